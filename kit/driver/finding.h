@@ -1,0 +1,45 @@
+/* A finding: a failure, what replays it, and all that reports show of it. */
+#ifndef JOSTLE_FINDING_H
+#define JOSTLE_FINDING_H
+
+#include "runner.h"
+
+#include <stdio.h>
+
+struct finding;
+
+/* How the search came to it. Pointers are copied from. */
+struct finding_origin {
+    uint64_t seed;
+    uint64_t runs;
+    double seconds;
+    uint32_t found_interventions; /* before shrinking */
+    uint32_t replays;             /* fresh runs made to confirm it */
+    uint32_t reproduced;          /* and how many of those failed in the same way */
+    const char *const *keep_env;  /* names given to --env, or NULL */
+    const char *const *needs_env; /* names without which it does not fail, or NULL */
+    uint64_t times_seen;          /* under --keep-going, of `runs_seen` runs; else 0 */
+    uint64_t runs_seen;
+};
+
+/* Symbolizes the runner's latest run, which was traced and failed. */
+struct finding *finding_from_run(const struct target *target, struct runner *runner,
+                                 const struct run_result *result,
+                                 const struct finding_origin *origin);
+void finding_free(struct finding *finding);
+
+/* Saves it atomically as a new folder in `directory`, and returns that folder's path. */
+char *finding_save(struct finding *finding, const char *directory, GError **error);
+
+/* Atomically replaces the finding that this command saved in, or loaded from, `folder`. */
+bool finding_update(struct finding *finding, const char *folder, GError **error);
+
+/* `path` is a finding's folder, its JSON file, or a bundle. */
+struct finding *finding_load(const char *path, GError **error);
+
+struct failure finding_failure(const struct finding *finding);
+
+/* The terminal report, ending with the command that replays it if it has been saved. */
+void finding_print(const struct finding *finding, FILE *stream);
+
+#endif

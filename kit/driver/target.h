@@ -1,0 +1,48 @@
+/* Everything, apart from the plan, that decides what a run does. A finding stores it. */
+#ifndef JOSTLE_TARGET_H
+#define JOSTLE_TARGET_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One injector that is on. Its position is its index, as in ASPECT_INJECTOR + index. */
+struct injector_use {
+    char *name;
+    char *plugin;  /* absolute path of its shared object, or NULL for a built-in one */
+    char *options; /* "KEY=VALUE,...", perhaps empty */
+    bool by_name;  /* the user asked for it, so it must have a chance to fire */
+};
+
+enum isolation {
+    ISOLATION_ON_DEMAND, /* none until a run is about to touch the real world */
+    ISOLATION_NEVER
+};
+
+/* Owns all that it points to. Read-only once a runner has it. */
+struct target {
+    GStrv argv;
+    GStrv environment;
+    char *directory;
+    GBytes *input;     /* standard input, or NULL for /dev/null */
+    GArray *injectors; /* of struct injector_use */
+    bool free_mode;
+    bool clients;      /* clients from outside will connect, so a listening socket is no deadlock */
+    enum isolation isolation;
+    uint32_t cpus;
+    uint64_t timeout;     /* real nanoseconds for one run */
+    uint64_t random_seed; /* of the bytes that the target takes for random */
+    int64_t realtime;     /* CLOCK_REALTIME when a run starts, in nanoseconds */
+    char *setup;          /* shell commands, or NULL */
+    char *check;
+    char *fail_on_output; /* a regular expression, or NULL */
+    GArray *ok_exits;     /* of int */
+};
+
+/* With the defaults, no command and no injector. */
+struct target *target_new(void);
+void target_free(struct target *target);
+void target_add_injector(struct target *target, const char *name, const char *plugin,
+                         const char *options, bool by_name);
+
+#endif

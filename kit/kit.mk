@@ -1,0 +1,42 @@
+# The command and the preloaded library.
+
+VERSION := 0.1.0
+
+DRIVER_PACKAGES := glib-2.0 jansson
+DRIVER_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(DRIVER_PACKAGES) 2>/dev/null)) \
+	-Ikit/include -DJOSTLE_VERSION='"$(VERSION)"'
+DRIVER_LIBS := $(shell pkg-config --libs $(DRIVER_PACKAGES) 2>/dev/null) -lZydis -lm
+# Sources under a late/ folder use slow-loading libraries; kit/capture/late.mk builds them.
+DRIVER_SOURCES := $(wildcard kit/driver/*.c kit/search/*.c kit/sites/*.c kit/capture/*.c reports/*.c)
+DRIVER_OBJECTS := $(DRIVER_SOURCES:%.c=$(BUILD)/obj/driver/%.o)
+
+# The runtime runs between any two of the target's instructions, so it keeps off the vector
+# registers, and it starts before libc has, so it takes no hardening that calls into libc.
+RUNTIME_CFLAGS := -Ikit/include -fPIC -fvisibility=hidden -mgeneral-regs-only -fexceptions \
+	-fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -fno-stack-protector
+RUNTIME_SOURCES := $(wildcard kit/runtime/*.c kit/runtime/*.S kit/runtime/*/*.c injectors/*.c \
+	injectors/runtimes/*.c)
+RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
+
+$(BUILD)/obj/driver/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(DRIVER_CFLAGS) -c $< -o $@
+
+$(BUILD)/obj/runtime/%.o: %
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(RUNTIME_CFLAGS) -c $< -o $@
+
+$(BUILD)/bin/jostle: $(DRIVER_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(DRIVER_LIBS) -o $@
+
+$(BUILD)/lib/libjostle.so: $(RUNTIME_OBJECTS) kit/runtime/exports.map
+	@mkdir -p $(@D)
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic \
+		-Wl,--version-script=kit/runtime/exports.map $(RUNTIME_OBJECTS) -o $@
+
+-include kit/capture/late.mk
+
+.PHONY: objects
+objects: $(DRIVER_OBJECTS) $(RUNTIME_OBJECTS)
+PRODUCTS += objects

@@ -1,0 +1,153 @@
+/* What one run leaves for the command to read. The runtime writes it in shared memory, and it
+ * stays valid until the job's next run. The target can scribble on it, so the runner checks counts
+ * and indexes before it hands a record on. */
+#ifndef JOSTLE_RECORD_H
+#define JOSTLE_RECORD_H
+
+#include "operation.h"
+#include "place.h"
+
+enum {
+    MAX_THREADS = 1 << 18, /* started in one run, those of all processes together */
+    MAX_PROCESSES = 1 << 16,
+    MAX_VISITS = 1 << 21,
+    MAX_INTERVENTIONS = 1 << 18,
+    MAX_EVENTS = 1 << 20,
+    MAX_STACKS = 1 << 13,
+    MAX_FRAMES = 62,
+    MAX_NOTE_BYTES = 1 << 20,
+    MAX_LOADED_MODULES = 1 << 14
+};
+
+#define INDEX_NONE UINT32_MAX
+
+/* All the times that one thread reached one site, in order of first arrival: the run's profile. */
+struct visit {
+    site_key site;
+    uint32_t thread;       /* index in `threads` */
+    uint32_t count;
+    uint32_t contested;    /* how many of them found another thread able to run */
+    uint32_t alternatives; /* for a value choice, the most that it offered, counting 0 */
+    uint32_t planned;      /* the runtime's own */
+    uint32_t operation;
+};
+
+/* Logged when a thread goes on from a preemption point, or blocks, so the log is in execution
+ * order. A call gives BEFORE, any number of BLOCK and WOKEN pairs, and AFTER. An atomic instruction
+ * gives BEFORE and AFTER, a plain one BEFORE. Value choices are not events. */
+struct event {
+    uint64_t object; /* see operation.h */
+    uint64_t extent; /* bytes touched; at WOKEN, the waker's latest step plus 1, or 0 for none */
+    uint64_t time;   /* virtual nanoseconds since the run began */
+    uint32_t visit;  /* index in `visits` */
+    uint32_t occurrence;
+};
+
+enum thread_state { THREAD_RUNNABLE, THREAD_HELD, THREAD_BLOCKED, THREAD_LOOSE, THREAD_ENDED };
+
+struct thread_record {
+    uint32_t id;
+    uint32_t parent;  /* index, or INDEX_NONE */
+    uint32_t ordinal; /* see thread_child_id */
+    uint32_t process; /* index in `processes` */
+    int32_t tid;
+    uint32_t state;
+    site_key site;      /* its latest point */
+    uint32_t operation; /* and what it does there */
+    uint32_t holder;    /* when blocked: index of the thread that holds the object, or INDEX_NONE */
+    uint64_t object;
+    uint32_t stack; /* index in `stacks`, or INDEX_NONE */
+    uint32_t spinning;
+    char name[16];
+};
+
+struct process_record {
+    int32_t pid;
+    uint32_t parent;     /* index, or INDEX_NONE */
+    uint32_t controlled; /* 0 for a member that runs freely, such as a static program */
+    int32_t fatal_signal;
+    char program[48]; /* base name of its latest executable */
+};
+
+/* Innermost first, without jostle's own frames. Each frame is a site whose aspect is FRAME_EXACT
+ * for the address of an instruction and FRAME_RETURN for a return address. */
+enum { FRAME_RETURN, FRAME_EXACT };
+
+struct stack {
+    uint64_t depth;
+    site_key frames[MAX_FRAMES];
+    uint64_t unused;
+};
+
+/* An intervention that took effect. In order, these are the run's schedule. */
+struct fired {
+    struct intervention intervention;
+    uint64_t step;     /* events logged before it */
+    uint64_t end_step; /* for a hold, events logged before the thread resumed, or UINT64_MAX */
+    uint32_t visit;
+    uint32_t planned; /* index in the plan, or INDEX_NONE when a picker chose it */
+    uint32_t stack;   /* index in `stacks`, or INDEX_NONE */
+    uint32_t unused;
+};
+
+/* Where a module was loaded, for turning an object's address into a variable's name. */
+struct loaded_module {
+    uint32_t process;
+    uint32_t module;
+    uint64_t bias;
+    uint64_t start;
+    uint64_t end;
+};
+
+/* Text from injectors and the runtime. `notes` is a sequence of these, each padded to 8 bytes. */
+enum note_kind {
+    NOTE_FAULT,     /* what intervention `index` did, such as "woke 20 ms late" */
+    NOTE_BACKTRACE, /* a language-level backtrace of thread `index`, a frame a line after a title */
+    NOTE_INJECTION, /* the same, of where intervention `index` fired */
+    NOTE_FAILURE,   /* why an injector failed the run, or why jostle could not go on */
+    NOTE_SUMMARY,   /* a fact for the summary of the search */
+    NOTE_GOAL,      /* the name of a must-be-reached mark; `index` is 1 if it was */
+    NOTE_TEST       /* the name of the test that thread `index` is running */
+};
+
+struct note {
+    uint16_t kind;
+    uint16_t length; /* of `text`, which has no terminator */
+    uint32_t index;
+    char text[];
+};
+
+/* Why the runtime ended the run. With ENDING_NONE the first process's status decides. */
+enum ending {
+    ENDING_NONE,
+    ENDING_DEADLOCK,
+    ENDING_LIVELOCK,
+    ENDING_TIMEOUT,
+    ENDING_INJECTOR,  /* an injector saw a wrong result */
+    ENDING_SANITIZER,
+    ENDING_ISOLATE,   /* about to touch the real world; start again isolated */
+    ENDING_ERROR      /* jostle cannot go on */
+};
+
+struct run_totals {
+    uint64_t steps;  /* events logged; event N is events[N % log_capacity], so the last remain */
+    uint64_t digest; /* of every event's thread, aspect and address; free of module ids */
+    uint64_t time;   /* virtual nanoseconds */
+    uint32_t threads;
+    uint32_t processes;
+    uint32_t visits;
+    uint32_t fired;
+    uint32_t stacks;
+    uint32_t note_bytes;
+    uint32_t loaded_modules;
+    uint32_t ending;
+    uint32_t culprit;    /* index of the thread that crashed or ended the run, or INDEX_NONE */
+    uint32_t loose;      /* times that a thread ran on without the turn */
+    uint32_t runaways;   /* how many of those were computing or spinning, not blocked */
+    uint32_t real_waits; /* times that the run waited on the outside in real time */
+    uint32_t could_fire; /* a bit for each injector that is off but had a chance */
+    uint32_t unused;
+    site_key crash_site; /* the first frame outside libc of the fatal signal, or SITE_NONE */
+};
+
+#endif

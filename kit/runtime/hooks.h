@@ -1,0 +1,80 @@
+/* The boundary between patched machine code and the rest of the runtime.
+ *
+ * The runtime is compiled with -mgeneral-regs-only and calls nothing in libc from these hooks, so
+ * an entry stub keeps only general registers, flags and the red zone. Hooks may block, nest (a
+ * signal handler runs inside one), and be unwound through by cancellation or an exception, so
+ * every stub has unwind tables that lead to the original instruction. */
+#ifndef JOSTLE_HOOKS_H
+#define JOSTLE_HOOKS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The target's registers, as they would be without a patch. */
+struct caller {
+    uintptr_t pc;
+    uintptr_t sp;
+    uintptr_t bp;
+};
+
+struct syscall_frame {
+    long rax; /* the call's number on entry, its result on return */
+    long args[6];
+    struct caller caller; /* pc is the address just after the `syscall` instruction */
+};
+
+/* Called in place of a `syscall` instruction. Returns true with the result in `rax`. Returns
+ * false to have the instruction executed on the original stack with `rax` and `args` as the hook
+ * left them (for clone and vfork); on_native_return then runs in each task that returns from it,
+ * on whatever stack that task has, and may change `rax`. Nothing saved on the stack before that
+ * instruction is relied on after it. */
+bool on_syscall(struct syscall_frame *frame);
+void on_native_return(struct syscall_frame *frame);
+
+struct access_frame {
+    uintptr_t address;
+    uint32_t *skip; /* the site's countdown: while above 0, the patch decrements it and moves on */
+    uint8_t operation; /* OP_LOAD, OP_STORE, OP_ATOMIC or OP_PAUSE */
+    uint8_t after;     /* 1 for the second call, after an atomic instruction; `address` is unset */
+    uint16_t size;
+    struct caller caller; /* pc is the instruction's first byte */
+};
+
+void on_access(const struct access_frame *frame);
+
+struct function_frame {
+    long args[6];
+    struct caller caller; /* pc is the return address, sp as it will be after the return */
+};
+
+/* Called at the first instruction of a function whose symbol request is SYMBOL_WATCH. */
+void on_function(uint32_t request, const struct function_frame *frame);
+
+/* The rest is provided by patch.c. Only the thread that has the turn calls it. */
+
+struct symbol_binding {
+    void *address; /* set by patch_apply: where the symbol is, or left alone if not in the module */
+    size_t size;
+    void *original;    /* set by patch_apply for SYMBOL_REPLACE: calls the unpatched function */
+    void *replacement; /* for SYMBOL_REPLACE: where calls go */
+};
+
+/* Applies a patch made by sites_patch to the module loaded at `bias`. `bindings` is indexed like
+ * the symbol requests. `*state` is NULL for a module not yet patched; otherwise that patch is
+ * replaced, and its trampolines stay mapped. The patch's bytes are not kept. False on failure. */
+bool patch_apply(const void *patch, uintptr_t bias, struct symbol_binding *bindings, void **state);
+
+/* The module has been unmapped. */
+void patch_forget(void *state);
+
+/* Writes over code, whatever its protection. */
+bool patch_write(void *code, const void *bytes, size_t size);
+
+/* For an address inside a trampoline, the instruction that it stands for; else `pc` itself. */
+uintptr_t patch_original_pc(uintptr_t pc);
+
+/* Whether `pc` lies in a sanitizer's runtime, be that a library or part of the executable. */
+bool patch_is_sanitizer(uintptr_t pc);
+
+#endif

@@ -1,0 +1,74 @@
+/* Finds preemption points in machine code, makes the patches that reach them, and learns which
+ * are worth keeping. Every function may be called from any thread. */
+#ifndef JOSTLE_SITES_H
+#define JOSTLE_SITES_H
+
+#include "../protocol/request.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+struct run_result;
+
+/* Modules have ids from 1 that hold for the life of the command. A module is its content: its
+ * identity is its build-id in hexadecimal, or a hash of its code where it has none. */
+struct module {
+    uint32_t id;
+    const char *identity;
+    const char *path; /* where it was last seen loaded, or the path that a finding gave */
+    bool seen;        /* a run has loaded it */
+};
+
+/* The returned modules are never freed. module_get returns NULL for an unknown id. */
+const struct module *module_intern(const char *identity, const char *path);
+const struct module *module_get(uint32_t id);
+uint32_t module_count(void);
+
+/* Which memory sites are armed. Immutable once shared, and counted: a run's behaviour depends on
+ * the binaries and its arming, never on the cache. A module that an arming does not list gets the
+ * default for its kind, limited by the filters. */
+struct arming;
+
+/* `filters` holds the --sites patterns, and may be NULL. */
+struct arming *arming_new(const char *const *filters);
+struct arming *arming_ref(struct arming *arming);
+void arming_unref(struct arming *arming);
+const char *const *arming_filters(const struct arming *arming);
+
+/* Lists a module: exactly these link-time addresses are armed. Copies them. */
+void arming_set(struct arming *arming, uint32_t module, const uint64_t *addresses, size_t count);
+
+/* False if the module is not listed. The addresses are sorted, and the arming's own. */
+bool arming_get(const struct arming *arming, uint32_t module, const uint64_t **addresses,
+                size_t *count);
+
+struct patch_order {
+    int fd; /* the module's file; stays the caller's */
+    const char *path;
+    bool is_executable;
+    enum patch_level level;
+    const struct symbol_request *symbols;
+    size_t symbol_count;
+};
+
+/* Makes the patch for one module, for patch_apply in the runtime, and gives the module's id. The
+ * patch is empty when there is nothing to change or report. NULL on error. */
+GBytes *sites_patch(struct arming *arming, const struct patch_order *order, uint32_t *module,
+                    GError **error);
+
+/* Up to `limit` function names in the modules seen so far that are nearest to `name`. */
+GStrv sites_similar_symbols(const char *name, size_t limit);
+
+/* Learns from runs which sites to keep armed. */
+struct focus;
+
+struct focus *focus_new(const char *const *filters);
+void focus_free(struct focus *focus);
+
+/* A new reference to the arming for the next run, and how many events its log should hold for
+ * focus_learn (0 for no need). A changed arming restarts the warm process, which costs a few
+ * milliseconds, so it changes only when that pays. */
+struct arming *focus_arming(struct focus *focus, uint32_t *log_capacity);
+void focus_learn(struct focus *focus, const struct run_result *result);
+
+#endif
