@@ -22,3 +22,23 @@ $(REPROS)/libfiber.so: $(FIBER_RUNTIME) $(filter-out %/options.c,$(REPRO_COMMON)
 
 $(REPROS)/fiber-pool: $(FIBER_POOL) $(REPROS)/libfiber.so
 	$(call repro_link,$(CC),$(FIBER_LINK))
+
+# Catalog. Its cases are always optimised, because their windows are windows in -O2 machine code.
+
+CATALOG_CASES := $(basename $(notdir $(wildcard repros/catalog/*.c)))
+CATALOG_PROGRAMS := $(CATALOG_CASES) $(CATALOG_CASES:=-fixed)
+
+PRODUCTS += $(addprefix $(REPROS)/catalog/,$(CATALOG_PROGRAMS))
+TEST_NEEDS += $(addprefix $(REPROS)/catalog-clang/,$(CATALOG_PROGRAMS))
+
+$(REPROS)/catalog/%: repros/catalog/%.c
+	$(call repro_link,$(CC),-O2 -g)
+
+$(REPROS)/catalog/%-fixed: repros/catalog/%.c
+	$(call repro_link,$(CC),-O2 -g -DFIXED)
+
+$(REPROS)/catalog-clang/%: repros/catalog/%.c
+	$(call repro_link,$(REPRO_CLANG),-O2 -g)
+
+$(REPROS)/catalog-clang/%-fixed: repros/catalog/%.c
+	$(call repro_link,$(REPRO_CLANG),-O2 -g -DFIXED)

@@ -1,6 +1,6 @@
 #include "options.h"
 
-#include <errno.h>
+#include <err.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,13 +10,9 @@ enum { EXIT_USAGE = 125 };
 
 void usage_error(const char *format, ...)
 {
-    char message[512];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
-    exit(EXIT_USAGE);
+    verrx(EXIT_USAGE, format, arguments);
 }
 
 int next_option(int argc, char **argv, const struct option *options, const char *usage)
