@@ -12,7 +12,7 @@ DRIVER_OBJECTS := $(DRIVER_SOURCES:%.c=$(BUILD)/obj/driver/%.o)
 
 # The runtime runs between any two of the target's instructions, so it keeps off the vector
 # registers, and it starts before libc has, so it takes no hardening that calls into libc.
-RUNTIME_CFLAGS := -Ikit/include -fPIC -fvisibility=hidden -mgeneral-regs-only -fexceptions \
+RUNTIME_CFLAGS := -Ikit/include -DJOSTLE_BUILT_IN -fPIC -fvisibility=hidden -mgeneral-regs-only -fexceptions \
 	-fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -fno-stack-protector
 RUNTIME_SOURCES := $(wildcard kit/runtime/*.c kit/runtime/*.S kit/runtime/*/*.c injectors/*.c \
 	injectors/runtimes/*.c)

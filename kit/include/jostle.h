@@ -1,0 +1,215 @@
+/* jostle's public interface: optional helpers for tests, and the API for injectors. */
+#ifndef JOSTLE_H
+#define JOSTLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define JOSTLE_API __attribute__((visibility("default")))
+
+/* ---- Injectors ----
+ *
+ * An injector is a `struct jostle_injector`, declared with JOSTLE_INJECTOR. Its callbacks run in
+ * the target, in the thread that the event is about, while no other thread runs. They may be deep
+ * inside libc, so they should not call malloc or stdio. Everything that varies between runs must
+ * come from jostle_choose: that is what makes search, replay and shrinking work. */
+
+enum { JOSTLE_ABI = 1 };
+
+enum jostle_event_kind {
+    JOSTLE_POINT = 1,   /* a preemption point before or after a call */
+    JOSTLE_WAIT = 2,    /* the thread is about to block */
+    JOSTLE_WOKEN = 4,   /* it has just started, or been woken by another thread */
+    JOSTLE_CALL = 8,    /* it is about to make a system call */
+    JOSTLE_LOADED = 16, /* a module has been mapped; its constructors have not run */
+    JOSTLE_FAILED = 32  /* a traced run has failed: the moment to note backtraces */
+};
+
+enum jostle_descriptor {
+    JOSTLE_NO_DESCRIPTOR,
+    JOSTLE_FILE,
+    JOSTLE_PIPE,
+    JOSTLE_STREAM_SOCKET,
+    JOSTLE_MESSAGE_SOCKET,
+    JOSTLE_TERMINAL,
+    JOSTLE_OTHER_DESCRIPTOR
+};
+
+struct jostle_event {
+    enum jostle_event_kind kind;
+    const char *operation; /* such as "mutex lock" or "read" */
+
+    /* JOSTLE_WAIT: what the call's contract allows here, and the injector's answer. */
+    bool may_be_spurious;
+    bool may_be_interrupted;
+    bool spurious;
+    bool interrupted;
+
+    /* JOSTLE_CALL. The injector may change `args`, or set `error` to fail the call unmade. */
+    long number;
+    long *args;
+    const char *name; /* the system call's, or NULL for one that jostle does not know */
+    const char *path; /* the path that it is given, or NULL */
+    enum jostle_descriptor descriptor;
+    int error;
+
+    /* A hook: the first six integer arguments are in `args`. */
+};
+
+enum jostle_tier {
+    JOSTLE_BY_DEFAULT, /* what any busy machine does */
+    JOSTLE_WITH_ALL,   /* what a correct program must still survive */
+    JOSTLE_BY_NAME
+};
+
+enum jostle_option_type { JOSTLE_TEXT, JOSTLE_NUMBER, JOSTLE_DURATION, JOSTLE_SYMBOL, JOSTLE_SIGNAL };
+
+struct jostle_option {
+    const char *name;
+    enum jostle_option_type type;
+    const char *help;
+    const char *choices; /* for JOSTLE_TEXT: the allowed words between '|', or NULL for any */
+};
+
+struct jostle_injector {
+    uint32_t abi; /* JOSTLE_ABI */
+    const char *name;
+    const char *summary;
+    enum jostle_tier tier;
+    const struct jostle_option *options; /* ends with a NULL name; may be NULL */
+    unsigned events;                     /* the kinds that on_event wants */
+    bool sweeps;       /* try its choices one at a time, in order */
+    bool excuses_exit; /* once it has fired, an error exit is no failure */
+    /* Once in each program, before it runs. Returns NULL, or why the options cannot work. */
+    const char *(*start)(void);
+    void (*on_event)(struct jostle_event *event);
+};
+
+/* JOSTLE_INJECTOR(mine) = {.abi = JOSTLE_ABI, .name = "mine", ...};
+ * A plug-in holds one. `&mine` is the `injector` that the functions below take. */
+#ifdef JOSTLE_BUILT_IN
+#define JOSTLE_INJECTOR(id)                                                                        \
+    static const struct jostle_injector id;                                                        \
+    __attribute__((used, section("jostle_injectors"))) static const struct jostle_injector         \
+        *const id##_entry = &id;                                                                   \
+    static const struct jostle_injector id
+#else
+#define JOSTLE_INJECTOR(id)                                                                        \
+    static const struct jostle_injector id;                                                        \
+    JOSTLE_API const struct jostle_injector *const jostle_plugin = &id;                            \
+    static const struct jostle_injector id
+#endif
+
+/* The one source of variation. Returns a value below `alternatives`: 0 for no fault, and otherwise
+ * the larger the bigger the fault. The choice's site is that of the current event, or else the
+ * caller of the innermost replaced function or of jostle_choose. */
+JOSTLE_API uint32_t jostle_choose(const struct jostle_injector *injector, uint32_t alternatives);
+
+/* Says what the latest non-zero choice did, for reports. Knows %s, %d, %u, %lu and %%. */
+JOSTLE_API __attribute__((format(printf, 1, 2))) void jostle_describe(const char *format, ...);
+
+/* An option's text, or NULL if it was not given. */
+JOSTLE_API const char *jostle_option(const struct jostle_injector *injector, const char *name);
+
+/* A JOSTLE_NUMBER, a JOSTLE_SIGNAL, or a JOSTLE_DURATION in nanoseconds. */
+JOSTLE_API uint64_t jostle_number(const struct jostle_injector *injector, const char *name,
+                                  uint64_t otherwise);
+
+/* 64 bytes that are zero when a run starts, and shared by all its processes. */
+JOSTLE_API void *jostle_run_state(const struct jostle_injector *injector);
+
+/* Stops this thread while the others run and `nanoseconds` of virtual time pass. */
+JOSTLE_API void jostle_stall(uint64_t nanoseconds);
+
+/* Whether time matters: another thread or a timer has a deadline within `nanoseconds`. */
+JOSTLE_API bool jostle_deadline_within(uint64_t nanoseconds);
+
+/* How many threads the target has now, in all its processes. */
+JOSTLE_API uint32_t jostle_threads(void);
+
+/* A bit, 1 << (N - 1), for each signal N that has a handler and that this thread does not block. */
+JOSTLE_API uint64_t jostle_handled_signals(void);
+
+/* The time until the next of this process's timers sends one of `signals`, or 0 for none. */
+JOSTLE_API uint64_t jostle_next_timer(uint64_t signals);
+
+/* Sends this thread a signal, which arrives when the callback has returned. */
+JOSTLE_API void jostle_raise(int signal);
+
+/* A function or variable of the target, exported or not, in any module now or later loaded. These
+ * three may be called from `start` only. `address` is NULL until the symbol has been found. */
+struct jostle_symbol {
+    void *address;
+    size_t size;
+    void *original; /* after jostle_replace: calls the function as it was */
+};
+
+JOSTLE_API const struct jostle_symbol *jostle_find(const char *name);
+
+/* `entered` runs, as the target's own code would, each time that the function is called. */
+JOSTLE_API const struct jostle_symbol *jostle_watch(const char *name,
+                                                    void (*entered)(struct jostle_event *event));
+
+JOSTLE_API const struct jostle_symbol *jostle_replace(const char *name, void *replacement);
+
+/* An exported symbol of a module that is loaded now, or NULL. May be called at any time. */
+JOSTLE_API void *jostle_exported(const char *name);
+
+/* How many calls of `function` the current stack holds. */
+JOSTLE_API unsigned jostle_depth(const struct jostle_symbol *function);
+
+/* Whether the current event is directly in the target's code or a call that it made, so that no
+ * lock of libc's is held and a callback may call anything. */
+JOSTLE_API bool jostle_outside_libc(void);
+
+/* Runs `function` from a callback as the target's own code: scheduled, and able to block. */
+JOSTLE_API void jostle_call(void (*function)(void));
+
+/* Whether this run is being recorded for a finding, so that backtraces are worth taking. Taking
+ * them must not change what the run does. */
+JOSTLE_API bool jostle_traced(void);
+
+enum jostle_note_kind {
+    JOSTLE_BACKTRACE = 1, /* of this thread, or one of its fibers: a title, then a frame a line */
+    JOSTLE_INJECTION = 2, /* the same, for where the latest non-zero choice was made */
+    JOSTLE_SUMMARY = 4,   /* a fact for the summary of the search */
+    JOSTLE_TEST = 6       /* the name of the test that is now running */
+};
+
+JOSTLE_API void jostle_note(enum jostle_note_kind kind, const char *text, size_t length);
+
+/* Ends the run as a failure of kind `check`. */
+JOSTLE_API __attribute__((noreturn)) void jostle_fail(const char *why);
+
+/* ---- Helpers for tests ----
+ *
+ * They need no library to link, and do nothing in a program that runs without jostle. */
+
+JOSTLE_API __attribute__((weak)) void jostle_hook_point(const char *name);
+JOSTLE_API __attribute__((weak)) uint32_t jostle_hook_choice(uint32_t alternatives);
+JOSTLE_API __attribute__((weak)) void jostle_hook_goal(const char *name, bool reached);
+JOSTLE_API __attribute__((weak)) void jostle_hook_start(void);
+
+/* A preemption point. */
+#define JOSTLE_PREEMPT(name) (jostle_hook_point ? jostle_hook_point(name) : (void)0)
+
+/* A value below `alternatives` that is searched, replayed and shrunk; 0 without jostle. */
+#define JOSTLE_CHOICE(alternatives) (jostle_hook_choice ? jostle_hook_choice(alternatives) : 0U)
+
+/* A search in which `condition` never holds here has not tested what it should, and is an error. */
+#define JOSTLE_MUST_REACH(name, condition)                                                         \
+    (jostle_hook_goal ? jostle_hook_goal(name, condition) : (void)0)
+
+/* The search spends no choices before this, the first time that it is reached. */
+#define JOSTLE_START_SEARCH() (jostle_hook_start ? jostle_hook_start() : (void)0)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
