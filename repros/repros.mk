@@ -6,6 +6,12 @@ REPRO_CLANG ?= clang
 REPRO_CFLAGS = $(filter-out -MMD -MP,$(BASE_CFLAGS)) $(CFLAGS)
 REPRO_COMMON := repros/common/options.c repros/common/system.c $(wildcard repros/common/*.h)
 
+REPRO_ASAN := -fsanitize=address,undefined -fno-sanitize-recover=undefined -fno-omit-frame-pointer
+REPRO_TOOLCHAIN_gcc-asan := gcc $(REPRO_ASAN)
+REPRO_TOOLCHAIN_gcc-tsan := gcc -fsanitize=thread
+REPRO_TOOLCHAIN_clang-asan := $(REPRO_CLANG) $(REPRO_ASAN)
+REPRO_TOOLCHAIN_clang-tsan := $(REPRO_CLANG) -fsanitize=thread
+
 # $(call repro_link,COMPILER,FLAGS): builds $@ from the C files among its prerequisites.
 repro_link = mkdir -p $(@D) && $(1) $(REPRO_CFLAGS) -o $@ $(filter %.c,$^) $(LDFLAGS) $(2)
 
@@ -42,3 +48,36 @@ $(REPROS)/catalog-clang/%: repros/catalog/%.c
 
 $(REPROS)/catalog-clang/%-fixed: repros/catalog/%.c
 	$(call repro_link,$(REPRO_CLANG),-O2 -g -DFIXED)
+
+# Task ring
+
+TASK_RING := $(wildcard repros/task_ring/*.[ch]) $(REPRO_COMMON)
+TASK_RING_SANITIZED := gcc-asan gcc-tsan clang-asan clang-tsan
+
+PRODUCTS += $(REPROS)/task-ring
+TEST_NEEDS += $(addprefix $(REPROS)/task-ring-,clang stripped $(TASK_RING_SANITIZED))
+
+$(REPROS)/task-ring: $(TASK_RING)
+	$(call repro_link,$(CC))
+
+$(REPROS)/task-ring-clang: $(TASK_RING)
+	$(call repro_link,$(REPRO_CLANG))
+
+$(REPROS)/task-ring-stripped: $(TASK_RING)
+	$(call repro_link,$(CC),-s)
+
+$(addprefix $(REPROS)/task-ring-,$(TASK_RING_SANITIZED)): $(REPROS)/task-ring-%: $(TASK_RING)
+	$(call repro_link,$(REPRO_TOOLCHAIN_$*))
+
+.PHONY: bench-task-ring
+bench-task-ring: $(REPROS)/task-ring
+	$< --benchmark
+
+# Load gate
+
+LOAD_GATE := $(wildcard repros/load_gate/*.[ch]) $(REPRO_COMMON)
+
+PRODUCTS += $(REPROS)/load-gate
+
+$(REPROS)/load-gate: $(LOAD_GATE)
+	$(call repro_link,$(CC))
