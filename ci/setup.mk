@@ -21,3 +21,8 @@ test-runtimes:
 	@ci/install-packages build test runtimes
 	@echo "Building..."
 	@$(MAKE) $(AGAIN) check-runtimes
+
+# Ruby 4 and its gems. RUBY=/path/to/ruby uses that one instead of conda-forge's.
+.PHONY: ruby
+ruby:
+	@ci/install-ruby $(BUILD)/runtimes-env "$(RUBY)"

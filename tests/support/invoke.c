@@ -19,6 +19,14 @@ void set_variable(const char *name, const char *value)
     g_setenv(name, value, true);
 }
 
+void use_ruby4(void)
+{
+    cr_assert(file_exists(built_path("runtimes-env/bin/ruby")), "no Ruby 4; run `make ruby`");
+    set_variable("PATH", formatted("%s:%s", built_path("runtimes-env/bin"), g_getenv("PATH")));
+    set_variable("GEM_HOME", built_path("runtimes-env/gems"));
+    set_variable("GEM_PATH", built_path("runtimes-env/gems"));
+}
+
 static bool drops_root(const struct invocation *invocation)
 {
     return invocation->unprivileged && geteuid() == 0;

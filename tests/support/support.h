@@ -61,6 +61,9 @@ const struct outcome *invoke(const struct invocation *invocation);
 /* Sets a variable for every later command of this test. */
 void set_variable(const char *name, const char *value);
 
+/* For tests/runtimes: from here on, "ruby" is Ruby 4, with the async and io-event gems. */
+void use_ruby4(void);
+
 /* A member of the result object, which must have it. */
 const char *result_string(const struct outcome *outcome, const char *key);
 int64_t result_integer(const struct outcome *outcome, const char *key);
