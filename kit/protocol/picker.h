@@ -4,11 +4,28 @@
 
 #include <stdint.h>
 
-enum picker_kind { PICKER_NONE };
+enum picker_kind { PICKER_NONE, PICKER_STAGGER, PICKER_SAMPLE };
 
 struct picker_settings {
     uint32_t kind;
+    uint32_t style; /* the kind's own */
     uint64_t seed;
+    uint64_t first_step; /* the picker leaves earlier choices alone */
 };
+
+/* SplitMix64. Any state is a good seed. */
+static inline uint64_t random_next(uint64_t *state)
+{
+    uint64_t bits = *state += 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return bits ^ bits >> 31;
+}
+
+/* From 0 to `bound` - 1, or 0 if `bound` is. */
+static inline uint32_t random_below(uint64_t *state, uint32_t bound)
+{
+    return (uint32_t)((random_next(state) >> 32) * bound >> 32);
+}
 
 #endif

@@ -1,0 +1,23 @@
+/* Hands the runtime's calls to the picker that the plan names. */
+#include "pickers.h"
+
+static const struct picker *picker_of(const struct picker_settings *settings)
+{
+    return settings->kind == PICKER_STAGGER ? &stagger_picker : &sample_picker;
+}
+
+void picker_start(const struct picker_settings *settings)
+{
+    picker_of(settings)->start(settings);
+}
+
+void picker_enqueued(const struct picker_settings *settings, uint32_t thread)
+{
+    picker_of(settings)->enqueued(settings, thread);
+}
+
+bool picker_choose(const struct picker_settings *settings, const struct visit *visit,
+                   struct intervention *choice)
+{
+    return visit->alternatives == 0 && picker_of(settings)->choose(settings, visit, choice);
+}

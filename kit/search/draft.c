@@ -1,0 +1,99 @@
+/* The parts from which strategies put plans together. */
+#include "strategy.h"
+
+enum {
+    MAX_BURST = 48,
+    FEW_VALUES = 8 /* up to this many are kinds of fault rather than sizes */
+};
+
+static bool same_place(const struct place *one, const struct place *other)
+{
+    return one->site == other->site && one->thread == other->thread &&
+           one->occurrence == other->occurrence;
+}
+
+void draft_add(struct draft *draft, const struct intervention *intervention)
+{
+    for (guint i = 0; i < draft->interventions->len; i++)
+        if (same_place(&g_array_index(draft->interventions, struct intervention, i).at,
+                       &intervention->at))
+            return;
+    g_array_append_vals(draft->interventions, intervention, 1);
+}
+
+void draft_hold(struct draft *draft, struct place at, uint32_t rank)
+{
+    draft_add(draft, &(struct intervention){at, {.site = SITE_NONE}, ACTION_HOLD, rank});
+}
+
+void draft_value(struct draft *draft, struct place at, uint32_t value)
+{
+    draft_add(draft, &(struct intervention){at, {.site = SITE_NONE}, ACTION_VALUE, value});
+}
+
+static const struct known_site *draw_point(struct knowledge *knowledge)
+{
+    const bool calls = profile_size(knowledge->profile, GROUP_INSTRUCTIONS) == 0 ||
+                       (profile_size(knowledge->profile, GROUP_CALLS) > 0 && one_in(knowledge, 2));
+    return profile_draw_site(knowledge->profile, calls ? GROUP_CALLS : GROUP_INSTRUCTIONS,
+                             &knowledge->random);
+}
+
+void draft_random_holds(struct draft *draft, struct knowledge *knowledge, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        const struct known_site *site = draw_point(knowledge);
+        if (!site)
+            return;
+        struct place at = profile_draw_place(site, &knowledge->random);
+        /* Where threads are alike, holding one only lets the next take its part. */
+        if (site->sighting_count > 1 && one_in(knowledge, site->sighting_count > 3 ? 2 : 3))
+            at.thread = THREAD_ANY;
+        draft_hold(draft, at, random_below(&knowledge->random, count));
+    }
+}
+
+bool group_has_faults(const struct knowledge *knowledge, unsigned group)
+{
+    const unsigned injector = group - ASPECT_INJECTOR;
+    return profile_size(knowledge->profile, group) > 0 &&
+           !(injector < 32 && knowledge->being_swept >> injector & 1);
+}
+
+/* A size may matter because it is the largest, because it lies in a window, or at any scale. */
+uint32_t draw_value(struct knowledge *knowledge, uint32_t alternatives)
+{
+    const uint32_t most = alternatives - 1;
+    switch (most <= FEW_VALUES ? 0 : random_below(&knowledge->random, 3)) {
+    case 0:
+        return 1 + random_below(&knowledge->random, most);
+    case 1:
+        return most;
+    default:
+        return random_log_uniform(&knowledge->random, most);
+    }
+}
+
+/* A fault never takes OCCURRENCE_ANY: a retry loop that always fails would never end. */
+void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsigned group)
+{
+    const struct known_site *site =
+        profile_draw_site(knowledge->profile, group, &knowledge->random);
+    const uint64_t places = (uint64_t)profile_size(knowledge->profile, group) *
+                            site->sighting_count * site->sightings[0].most;
+    const uint32_t burst = random_log_uniform(&knowledge->random, (uint32_t)MIN(places, MAX_BURST));
+    const bool one_site = one_in(knowledge, 3);
+    for (uint32_t i = 0; i < burst; i++) {
+        if (i > 0 && !one_site)
+            site = profile_draw_site(knowledge->profile, group, &knowledge->random);
+        const struct place at = profile_draw_place(site, &knowledge->random);
+        draft_value(draft, at, draw_value(knowledge, site->alternatives));
+    }
+}
+
+void draft_random_faults(struct draft *draft, struct knowledge *knowledge, uint32_t odds)
+{
+    for (unsigned group = FIRST_VALUE_GROUP; group < GROUP_COUNT; group++)
+        if (group_has_faults(knowledge, group) && one_in(knowledge, odds))
+            draft_group_faults(draft, knowledge, group);
+}

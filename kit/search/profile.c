@@ -1,0 +1,160 @@
+#include "profile.h"
+
+enum {
+    MAX_GROUP_SIZE = 1 << 13,
+    RIVALS = 3 /* sites compared in one draw */
+};
+
+struct profile {
+    GHashTable *sites; /* site_key * -> struct known_site *, which it owns */
+    GPtrArray *groups[GROUP_COUNT];
+};
+
+static guint hash_site(gconstpointer site)
+{
+    return (guint)hash_mix(0, *(const site_key *)site);
+}
+
+struct profile *profile_new(void)
+{
+    struct profile *profile = g_new0(struct profile, 1);
+    profile->sites = g_hash_table_new_full(hash_site, g_int64_equal, NULL, g_free);
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    for (unsigned group = 0; group < GROUP_COUNT; group++)
+        g_clear_pointer(&profile->groups[group], g_ptr_array_unref);
+    g_hash_table_unref(profile->sites);
+    g_free(profile);
+}
+
+/* GROUP_COUNT for a visit where no intervention would change anything. */
+static unsigned group_of(const struct visit *visit)
+{
+    const uint32_t aspect = site_aspect(visit->site);
+    if (visit->count == 0)
+        return GROUP_COUNT;
+    if (aspect >= FIRST_VALUE_GROUP)
+        return visit->alternatives > 1 ? aspect : GROUP_COUNT;
+    if (aspect == ASPECT_BLOCK || visit->contested == 0)
+        return GROUP_COUNT;
+    return operation_effects(visit->operation) & EFFECT_INSTRUCTION ? GROUP_INSTRUCTIONS
+                                                                    : GROUP_CALLS;
+}
+
+/* In a full group the new site takes the place of a random one. */
+static struct known_site *add_site(struct profile *profile, unsigned group,
+                                   const struct visit *visit, uint64_t *random)
+{
+    if (!profile->groups[group])
+        profile->groups[group] = g_ptr_array_new();
+    GPtrArray *members = profile->groups[group];
+    if (members->len == MAX_GROUP_SIZE)
+        g_hash_table_remove(profile->sites, g_ptr_array_remove_index_fast(
+                                                members, random_below(random, members->len)));
+    struct known_site *site = g_new0(struct known_site, 1);
+    site->site = visit->site;
+    site->operation = visit->operation;
+    g_ptr_array_add(members, site);
+    g_hash_table_add(profile->sites, site);
+    return site;
+}
+
+static void add_sighting(struct known_site *site, uint32_t thread, uint32_t count, uint64_t *random)
+{
+    uint32_t index = 0;
+    while (index < site->sighting_count && site->sightings[index].thread != thread)
+        index++;
+    if (index == site->sighting_count) {
+        /* The first thread to arrive stays, as it is the one that finds things uninitialised. */
+        if (index == MAX_SIGHTINGS)
+            index = 1 + random_below(random, 8 * MAX_SIGHTINGS);
+        else
+            site->sighting_count++;
+        if (index >= MAX_SIGHTINGS)
+            return;
+        site->sightings[index] = (struct sighting){.thread = thread};
+    }
+    site->sightings[index].latest = count;
+    site->sightings[index].most = MAX(site->sightings[index].most, count);
+}
+
+unsigned profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random)
+{
+    unsigned added = 0;
+    for (uint32_t i = 0; i < result->totals.visits; i++) {
+        const struct visit *visit = &result->visits[i];
+        const unsigned group = group_of(visit);
+        if (group == GROUP_COUNT)
+            continue;
+        struct known_site *site = g_hash_table_lookup(profile->sites, &visit->site);
+        if (!site) {
+            added += profile_size(profile, group) < MAX_GROUP_SIZE;
+            site = add_site(profile, group, visit, random);
+        }
+        site->alternatives = MAX(site->alternatives, visit->alternatives);
+        add_sighting(site, result->threads[visit->thread].id, visit->count, random);
+    }
+    return added;
+}
+
+unsigned profile_size(const struct profile *profile, unsigned group)
+{
+    return profile->groups[group] ? profile->groups[group]->len : 0;
+}
+
+const struct known_site *profile_find(const struct profile *profile, site_key site)
+{
+    return g_hash_table_lookup(profile->sites, &site);
+}
+
+static uint64_t staleness(const struct known_site *site)
+{
+    return (uint64_t)(site->draws + 1) * (4 + g_bit_storage(site->sightings[0].most));
+}
+
+const struct known_site *profile_draw_site(struct profile *profile, unsigned group,
+                                           uint64_t *random)
+{
+    const unsigned size = profile_size(profile, group);
+    if (size == 0)
+        return NULL;
+    struct known_site *best = NULL;
+    for (unsigned i = 0; i < RIVALS; i++) {
+        struct known_site *site = profile->groups[group]->pdata[random_below(random, size)];
+        if (!best || staleness(site) < staleness(best))
+            best = site;
+    }
+    best->draws++;
+    return best;
+}
+
+uint32_t random_log_uniform(uint64_t *random, uint32_t most)
+{
+    const uint32_t low = 1U << random_below(random, g_bit_storage(most));
+    return low + random_below(random, MIN(low, MAX(most, 1) - low + 1));
+}
+
+static uint32_t draw_occurrence(const struct sighting *sighting, uint64_t *random)
+{
+    switch (random_below(random, 5)) {
+    case 0:
+        return 1;
+    case 1:
+        return sighting->latest;
+    case 2:
+        return random_log_uniform(random, sighting->most);
+    case 3:
+        return sighting->latest + 1 - random_log_uniform(random, sighting->latest);
+    default:
+        return 1 + random_below(random, sighting->most);
+    }
+}
+
+struct place profile_draw_place(const struct known_site *site, uint64_t *random)
+{
+    const struct sighting *sighting = &site->sightings[random_below(random, site->sighting_count)];
+    return (struct place){site->site, sighting->thread, draw_occurrence(sighting, random)};
+}

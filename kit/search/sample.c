@@ -1,0 +1,22 @@
+/* Samples whole interleavings with kit/runtime/pickers/sample.c, for bugs that need more
+ * preemptions than a plan can guess.
+ *
+ * Invariant: it always has a new plan, and every order of the points has some chance. */
+#include "strategy.h"
+
+static unsigned share(const void *state, const struct knowledge *knowledge)
+{
+    (void)state;
+    (void)knowledge;
+    return SHARE_EVEN;
+}
+
+static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
+{
+    (void)state;
+    draft->picker.kind = PICKER_SAMPLE;
+    draft->picker.seed = random_next(&knowledge->random);
+    draft_random_faults(draft, knowledge, 3);
+}
+
+const struct strategy sample_strategy = {.name = "sample", .share = share, .plan = plan};
