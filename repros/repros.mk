@@ -81,3 +81,31 @@ PRODUCTS += $(REPROS)/load-gate
 
 $(REPROS)/load-gate: $(LOAD_GATE)
 	$(call repro_link,$(CC))
+
+# Tests. `make check-repros` runs these alone. Criterion cannot start under TSan, so
+# tests/system/repro_programs.c runs the TSan builds of the ring instead.
+
+REPRO_TESTS := $(REPROS)/tests
+REPRO_SUITES := $(addprefix $(REPRO_TESTS)/,fiber-pool fiber-pool-gcc-asan load-gate \
+	load-gate-gcc-asan task-ring task-ring-gcc-asan task-ring-clang-asan)
+
+TEST_SUITES += $(REPRO_SUITES)
+
+# $(call repro_suite,NAME,SOURCES): the rules for a plain suite and its sanitized builds.
+define repro_suite
+$(REPRO_TESTS)/$(1): $(filter-out %/main.c,$(2))
+	$$(call repro_link,$$(CC),-O0 -U_FORTIFY_SOURCE -lcriterion)
+
+$(REPRO_TESTS)/$(1)-%: $(filter-out %/main.c,$(2))
+	$$(call repro_link,$$(REPRO_TOOLCHAIN_$$*),-O0 -U_FORTIFY_SOURCE -lcriterion)
+endef
+
+repro_tests = $(wildcard repros/$(1)/tests/*.[ch])
+
+$(eval $(call repro_suite,fiber-pool,$(FIBER_POOL) $(FIBER_RUNTIME) $(call repro_tests,fiber_pool)))
+$(eval $(call repro_suite,task-ring,$(TASK_RING) $(call repro_tests,task_ring)))
+$(eval $(call repro_suite,load-gate,$(LOAD_GATE) $(FIBER_RUNTIME) $(call repro_tests,load_gate)))
+
+.PHONY: check-repros
+check-repros: $(REPRO_SUITES)
+	@status=0; for suite in $^; do echo "$$suite"; $$suite || status=1; done; exit $$status

@@ -49,6 +49,21 @@ static void after_switch(void *token, const void **previous_stack, size_t *previ
         __sanitizer_finish_switch_fiber(token, previous_stack, previous_size);
 }
 
+static void swap(ucontext_t *from, const ucontext_t *to)
+{
+#ifdef __SANITIZE_ADDRESS__
+    /* ASan's own swapcontext prints a warning and forgets what it knew of the stack. */
+    volatile bool resumed = false;
+    getcontext(from);
+    if (!resumed) {
+        resumed = true;
+        setcontext(to);
+    }
+#else
+    swapcontext(from, to);
+#endif
+}
+
 static void *receive(const struct fiber *fiber)
 {
     if (fiber->message.error)
@@ -115,7 +130,7 @@ static struct fiber_result switch_to(struct fiber *fiber, struct fiber_result me
     fiber->state = FIBER_RUNNING;
     current = fiber;
     before_switch(&token, fiber->mapping + GUARD_SIZE, STACK_SIZE);
-    swapcontext(&fiber->resumer, &fiber->context);
+    swap(&fiber->resumer, &fiber->context);
     after_switch(token, NULL, NULL);
     current = resumer;
     handler = resumer_handler;
@@ -143,7 +158,7 @@ void *fiber_yield(void *value)
     fiber->message = (struct fiber_result){.value = value};
     fiber->state = FIBER_SUSPENDED;
     before_switch(&token, fiber->resumer_stack, fiber->resumer_stack_size);
-    swapcontext(&fiber->context, &fiber->resumer);
+    swap(&fiber->context, &fiber->resumer);
     after_switch(token, &fiber->resumer_stack, &fiber->resumer_stack_size);
     handler = own_handler;
     return receive(fiber);
