@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -38,6 +39,22 @@ int64_t monotonic_nanoseconds(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * NANOSECONDS_PER_SECOND + now.tv_nsec;
+}
+
+pid_t start_child(void)
+{
+    const pid_t child = fork();
+    if (child < 0)
+        die("cannot start a process");
+    return child;
+}
+
+int await_child(pid_t child)
+{
+    int status;
+    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+        die("cannot wait for a process");
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 void die(const char *what)

@@ -18,6 +18,12 @@ bool write_fully(int descriptor, const void *buffer, size_t size);
 
 int64_t monotonic_nanoseconds(void);
 
+/* Like fork, but dies on failure. */
+pid_t start_child(void);
+
+/* Returns CHILD's exit status as a shell would. */
+int await_child(pid_t child);
+
 /* Reports that WHAT failed for the reason in errno, and exits with status 1. */
 _Noreturn void die(const char *what);
 

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,22 +18,6 @@ struct waiter_process {
     pid_t pid, mark, command;
     int mark_lifeline; /* the mark lives until this closes, so it cannot outlive its waiter */
 };
-
-pid_t start_child(void)
-{
-    const pid_t child = fork();
-    if (child < 0)
-        die("cannot start a process");
-    return child;
-}
-
-int await_child(pid_t child)
-{
-    int status;
-    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-        die("cannot wait for a process");
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
 
 void sleep_nanoseconds(int64_t duration)
 {

@@ -27,12 +27,6 @@ struct waiter_settings {
 /* Waits at the gate, runs the command, and returns its exit status as a shell would. */
 int waiter_process_run(const struct waiter_settings *settings);
 
-/* Like fork, but dies on failure. */
-pid_t start_child(void);
-
-/* Returns CHILD's exit status as a shell would. */
-int await_child(pid_t child);
-
 /* Sleeps for the whole of DURATION, whatever signals arrive. */
 void sleep_nanoseconds(int64_t duration);
 

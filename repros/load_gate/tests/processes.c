@@ -1,6 +1,5 @@
 #include "../process_table.h"
 #include "../trial.h"
-#include "../waiter_process.h"
 
 #include <criterion/criterion.h>
 #include <signal.h>
