@@ -1,0 +1,83 @@
+/* A patch: what the runtime must change in one module. The command makes it and patch_apply reads
+ * it. Addresses are link-time addresses, and a table's offset counts from the patch's first byte.
+ *
+ * A patch has a layer for each patch level. Layers touch disjoint bytes, and the first is the same
+ * at both levels, so a live process goes from one level to the next by adding a layer. */
+#ifndef JOSTLE_PATCH_H
+#define JOSTLE_PATCH_H
+
+#include <stdint.h>
+
+enum { PATCH_LAYERS = 2, JUMP_SIZE = 5, HOP_SIZE = 2, RED_ZONE = 128 };
+
+struct patch_table {
+    uint32_t offset; /* a multiple of 4 */
+    uint32_t count;
+};
+
+struct address_range {
+    uint32_t start;
+    uint32_t end;
+};
+
+struct patch_segment {
+    struct address_range range;
+    uint32_t protection;
+};
+
+/* A jump at `jump` to a trampoline. If `start` differs, a two-byte hop there leads to the jump. */
+struct patch_edit {
+    uint32_t start;
+    uint32_t jump;
+    uint32_t trampoline; /* offset in the layer's code */
+};
+
+/* From `offset` to the next mark, the layer's code stands for the instruction at `address`. */
+struct patch_mark {
+    uint32_t offset;
+    uint32_t address;
+};
+
+struct patch_symbol {
+    uint32_t request;
+    uint32_t address;
+    uint32_t size;
+    /* For SYMBOL_REPLACE, the offset in the first layer's code of the unpatched function, else 0.
+     * The eight bytes before it are to hold the replacement's address. */
+    uint32_t original;
+};
+
+/* A layer's code begins with a pointer to each entry stub. */
+enum patch_stub { STUB_SYSCALL, STUB_NATIVE_RETURN, STUB_ACCESS, STUB_FUNCTION, STUB_COUNT };
+
+/* Follows the jump that a call of STUB_ACCESS returns to. */
+struct __attribute__((packed)) access_note {
+    int32_t instruction; /* relative to the end of this field */
+    int32_t countdown;   /* likewise */
+    uint8_t operation;
+    uint8_t after;
+    uint16_t size;
+};
+
+struct patch_layer {
+    struct patch_table code;   /* bytes, made as if they were to lie at address 0 */
+    struct patch_table fixups; /* uint32_t: offsets of 32-bit distances from code to module */
+    struct patch_table edits;
+    struct patch_table marks; /* sorted */
+    uint32_t countdowns;      /* how many zeroed uint32_t lie just before the code */
+};
+
+struct patch_header {
+    struct address_range extent; /* of the whole module */
+    struct patch_table segments; /* the executable ones */
+    struct patch_table symbols;
+    struct patch_table sanitizer_ranges; /* sorted */
+    struct patch_layer layers[PATCH_LAYERS];
+};
+
+static inline const void *patch_entries(const struct patch_header *patch, struct patch_table table)
+{
+    return (const char *)patch + table.offset;
+}
+
+#endif

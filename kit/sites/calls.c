@@ -1,0 +1,141 @@
+#include "calls.h"
+
+#include <sys/syscall.h>
+
+/* An address that may need a probe. */
+struct candidate {
+    uint32_t address;
+    uint32_t kind;
+    uint32_t symbol; /* index in the patch's symbols */
+};
+
+static gint compare_candidates(gconstpointer a, gconstpointer b)
+{
+    const struct candidate *left = a;
+    const struct candidate *right = b;
+    if (left->address != right->address)
+        return left->address > right->address ? 1 : -1;
+    return (int)left->kind - (int)right->kind;
+}
+
+static struct patch_symbol *symbol_at(const struct calls *calls, uint32_t index)
+{
+    return (struct patch_symbol *)(void *)calls->symbols.bytes + index;
+}
+
+static void find_symbols(struct calls *calls, const struct image *image,
+                         const struct patch_order *order, GArray *candidates)
+{
+    const char *names[MAX_SYMBOL_REQUESTS] = {NULL};
+    const Elf64_Sym *found[MAX_SYMBOL_REQUESTS];
+    const size_t count = MIN(order->symbol_count, MAX_SYMBOL_REQUESTS);
+    for (size_t i = 0; i < count; i++) {
+        const struct symbol_request *request = &order->symbols[i];
+        const bool applies = (order->is_executable || !request->executable_only) &&
+                             memchr(request->name, '\0', sizeof request->name);
+        names[i] = applies ? request->name : "";
+    }
+    image_find_symbols(image, names, count, found);
+    for (uint32_t i = 0, kept = 0; i < count; i++) {
+        if (!found[i])
+            continue;
+        const uint32_t use = order->symbols[i].use;
+        const struct patch_symbol symbol = {i, (uint32_t)found[i]->st_value,
+                                            (uint32_t)found[i]->st_size, 0};
+        const struct candidate candidate = {
+            symbol.address, use == SYMBOL_WATCH ? PROBE_WATCH : PROBE_REPLACE, kept++};
+        buffer_append(&calls->symbols, &symbol, sizeof symbol);
+        if (use != SYMBOL_FIND)
+            g_array_append_val(candidates, candidate);
+    }
+}
+
+static void find_syscalls(const struct image *image, GArray *candidates)
+{
+    g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    image_scan_code(image, 0x0f, 0x05, addresses);
+    for (size_t i = 0; i < addresses->len; i++) {
+        const struct candidate candidate = {g_array_index(addresses, uint32_t, i), PROBE_SYSCALL,
+                                            0};
+        g_array_append_val(candidates, candidate);
+    }
+}
+
+/* rt_sigreturn reads the stack as it finds it. */
+static bool is_redirectable(const struct listing *listing, size_t index)
+{
+    static const uint8_t short_form[] = {0xb8, SYS_rt_sigreturn, 0, 0, 0};
+    static const uint8_t long_form[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0};
+    if (listing->instructions[index].kind != KIND_SYSCALL)
+        return false;
+    const size_t length = index > 0 ? listing->instructions[index - 1].length : 0;
+    return (length != sizeof short_form && length != sizeof long_form) ||
+           memcmp(listing_bytes(listing, index - 1),
+                  length == sizeof short_form ? short_form : long_form, length) != 0;
+}
+
+static void patch_function(struct calls *calls, struct flow *flow, struct listing *listing,
+                           const struct candidate *candidates, size_t count)
+{
+    g_autofree struct probe *probes = g_new(struct probe, count);
+    g_autofree uint32_t *symbols = g_new(uint32_t, count);
+    size_t wanted = 0;
+    for (size_t i = 0; i < count; i++) {
+        const size_t index = listing_find(listing, candidates[i].address);
+        const bool is_syscall = candidates[i].kind == PROBE_SYSCALL;
+        if (index == listing->count || (is_syscall && !is_redirectable(listing, index)))
+            continue;
+        symbols[wanted] = candidates[i].symbol;
+        probes[wanted] =
+            (struct probe){.index = (uint32_t)index, .kind = (uint8_t)candidates[i].kind};
+        if (!is_syscall) {
+            probes[wanted].request = symbol_at(calls, candidates[i].symbol)->request;
+            listing->instructions[index].flags |= IS_ENTRY;
+        }
+        wanted++;
+    }
+    if (wanted == 0)
+        return;
+    flow_annotate(flow, listing);
+    layer_add(&calls->layer, listing, probes, wanted);
+    for (size_t i = 0; i < wanted; i++) {
+        if (!probes[i].is_placed)
+            calls->missed++;
+        else if (probes[i].kind == PROBE_SYSCALL)
+            calls->syscalls++;
+        else
+            symbol_at(calls, symbols[i])->original = probes[i].original;
+    }
+}
+
+void calls_build(struct calls *calls, const struct image *image, const struct patch_order *order)
+{
+    g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+    *calls = (struct calls){0};
+    find_symbols(calls, image, order, array);
+    find_syscalls(image, array);
+    if (array->len == 0)
+        return;
+    g_array_sort(array, compare_candidates);
+
+    const struct candidate *candidates = (const struct candidate *)(void *)array->data;
+    struct flow *flow = flow_new(image);
+    struct listing listing = {0};
+    for (size_t first = 0, next = 1; first < array->len; first = next++) {
+        struct function function;
+        if (!functions_find(&flow->functions, candidates[first].address, &function))
+            continue;
+        while (next < array->len && candidates[next].address < function.limit)
+            next++;
+        if (flow_decode(flow, &function, &listing))
+            patch_function(calls, flow, &listing, candidates + first, next - first);
+    }
+    listing_clear(&listing);
+    flow_free(flow);
+}
+
+void calls_clear(struct calls *calls)
+{
+    layer_clear(&calls->layer);
+    g_free(calls->symbols.bytes);
+}

@@ -1,0 +1,267 @@
+#include "flow.h"
+
+#include <string.h>
+
+enum { MAX_TABLE_ENTRIES = 1 << 16, MAX_TABLE_BASES = 16, MAX_PADDING = 64 };
+
+struct flow *flow_new(const struct image *image)
+{
+    struct flow *flow = g_new0(struct flow, 1);
+    flow->image = image;
+    functions_open(&flow->functions, image);
+    flow->decoder = decoder_new();
+    flow->entries_size = (image->code.end - image->code.start) / 8 + 1;
+    flow->entries = g_malloc0(flow->entries_size);
+    return flow;
+}
+
+void flow_free(struct flow *flow)
+{
+    functions_close(&flow->functions);
+    decoder_free(flow->decoder);
+    g_free(flow->entries);
+    g_free(flow);
+}
+
+void listing_clear(struct listing *listing)
+{
+    g_free(listing->instructions);
+    *listing = (struct listing){0};
+}
+
+size_t listing_find(const struct listing *listing, uint32_t address)
+{
+    for (size_t low = 0, high = listing->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (listing->instructions[middle].address == address)
+            return middle;
+        if (listing->instructions[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return listing->count;
+}
+
+static void add_entry(struct flow *flow, uint64_t address)
+{
+    const uint64_t bit = address - flow->image->code.start;
+    if (range_holds(flow->image->code, address))
+        flow->entries[bit / 8] |= (uint8_t)(1U << bit % 8);
+}
+
+/* The entries among the `count` bytes from `address`, a bit for each; `count` is at most 16. */
+static uint32_t entries_at(const struct flow *flow, uint32_t address, unsigned count)
+{
+    const size_t bit = address - flow->image->code.start;
+    uint32_t bits = 0;
+    if (bit / 8 + sizeof bits <= flow->entries_size)
+        memcpy(&bits, flow->entries + bit / 8, sizeof bits);
+    else
+        memcpy(&bits, flow->entries + bit / 8, flow->entries_size - bit / 8);
+    return bits >> bit % 8 & ((1U << count) - 1);
+}
+
+bool flow_decode(struct flow *flow, const struct function *function, struct listing *listing)
+{
+    const struct address_range range = function->range;
+    listing->function = *function;
+    listing->bytes = image_bytes(flow->image, range.start, function->limit - range.start);
+    listing->count = 0;
+    listing->has_indirect_jump = false;
+    /* Hand-written code may run on past its unwind entry: glibc's clone does. */
+    bool runs_on = false;
+    for (uint32_t address = range.start; listing->bytes && address < function->limit;) {
+        if (listing->count == listing->capacity) {
+            listing->capacity = MAX(256, listing->capacity * 2);
+            listing->instructions =
+                g_renew(struct instruction, listing->instructions, listing->capacity);
+        }
+        struct instruction *next = &listing->instructions[listing->count];
+        const bool is_inside = address < range.end;
+        if (!decode_instruction(flow->decoder, listing->bytes + (address - range.start),
+                                (is_inside ? range.end : function->limit) - address, address, next))
+            return !is_inside;
+        if (!is_inside && !runs_on &&
+            (next->kind != KIND_PADDING || address - range.end >= MAX_PADDING))
+            break;
+        runs_on = falls_through(next) && !is_call(next) && next->kind != KIND_PADDING;
+        listing->has_indirect_jump |= next->kind == KIND_INDIRECT_JUMP && !next->relative;
+        listing->count++;
+        address += next->length;
+    }
+    return listing->count > 0;
+}
+
+/* Any word of data that points into the code: tables of labels, relocations, exported symbols. */
+static void add_data_entries(struct flow *flow)
+{
+    if (flow->has_data_entries)
+        return;
+    flow->has_data_entries = true;
+    for (size_t i = 0; i < flow->image->segment_count; i++) {
+        const struct segment *segment = &flow->image->segments[i];
+        uint64_t word;
+        for (uint64_t at = (segment->range.start + 7UL) & ~7UL;
+             at + sizeof word <= segment->range.end; at += sizeof word) {
+            /* Only a module with a single segment for both has such data among its code. */
+            if (segment->flags & PF_X && i > 0)
+                break;
+            memcpy(&word, segment->bytes + (at - segment->range.start), sizeof word);
+            add_entry(flow, word);
+        }
+    }
+}
+
+static bool starts_instruction(struct flow *flow, const struct listing *listing, uint32_t address)
+{
+    if (address >= listing->function.range.start && address < listing->function.limit)
+        return listing_find(listing, address) < listing->count;
+    /* A case may lie in the function's cold part. */
+    return range_holds(flow->image->code, address);
+}
+
+/* Reads distances from `base` until one is implausible. */
+static void add_table_entries(struct flow *flow, const struct listing *listing, uint32_t table,
+                              uint32_t base)
+{
+    for (uint32_t i = 0; i < MAX_TABLE_ENTRIES; i++) {
+        uint32_t distance;
+        const uint8_t *bytes =
+            image_bytes(flow->image, table + i * sizeof distance, sizeof distance);
+        if (!bytes)
+            return;
+        memcpy(&distance, bytes, sizeof distance);
+        if (!starts_instruction(flow, listing, base + distance))
+            return;
+        add_entry(flow, base + distance);
+    }
+}
+
+static bool takes_address(const struct flow *flow, const struct instruction *instruction)
+{
+    if (instruction->relative)
+        return instruction->kind == KIND_ADDRESS;
+    return flow->image->is_fixed && instruction->target && !is_direct_jump(instruction) &&
+           instruction->kind != KIND_CALL;
+}
+
+/* Every address that the function takes is tried as a jump table. A switch's table holds distances
+ * from itself, and a computed goto's may hold distances from a label. */
+static void add_jump_table_entries(struct flow *flow, const struct listing *listing)
+{
+    uint32_t labels[MAX_TABLE_BASES];
+    size_t label_count = 0;
+    for (size_t i = 0; i < listing->count && label_count < MAX_TABLE_BASES; i++) {
+        const struct instruction *instruction = &listing->instructions[i];
+        if (takes_address(flow, instruction) &&
+            range_holds(listing->function.range, instruction->target))
+            labels[label_count++] = instruction->target;
+    }
+    for (size_t i = 0; i < listing->count; i++) {
+        const uint32_t table = listing->instructions[i].target;
+        if (!takes_address(flow, &listing->instructions[i]))
+            continue;
+        add_table_entries(flow, listing, table, table);
+        for (size_t label = 0; label < label_count; label++)
+            add_table_entries(flow, listing, table, labels[label]);
+    }
+    add_data_entries(flow);
+}
+
+static void add_entries(struct flow *flow, const struct listing *listing)
+{
+    add_entry(flow, listing->function.range.start);
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct instruction *instruction = &listing->instructions[i];
+        /* Unsurveyed, a callee's entry is of no use, and would only touch another page. */
+        if (is_direct_jump(instruction) || takes_address(flow, instruction) ||
+            (instruction->kind == KIND_CALL &&
+             (flow->is_complete || range_holds(listing->function.range, instruction->target))))
+            add_entry(flow, instruction->target);
+    }
+    if (listing->has_indirect_jump)
+        add_jump_table_entries(flow, listing);
+    if (listing->function.exception_table) {
+        g_autoptr(GArray) pads = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        function_landing_pads(flow->image, &listing->function, pads);
+        for (size_t i = 0; i < pads->len; i++)
+            add_entry(flow, g_array_index(pads, uint32_t, i));
+    }
+}
+
+void flow_survey(struct flow *flow)
+{
+    if (flow->is_complete)
+        return;
+    flow->is_complete = true;
+    struct listing listing = {0};
+    for (struct function function = {0}; functions_next(&flow->functions, &function);)
+        if (flow_decode(flow, &function, &listing))
+            add_entries(flow, &listing);
+    listing_clear(&listing);
+    add_data_entries(flow);
+    const struct symbol_table *table = &flow->image->tables[SYMBOLS_DYNAMIC];
+    for (size_t i = 0; i < table->count; i++)
+        add_entry(flow, table->symbols[i].st_value);
+}
+
+/* A compiler moves a function's cold part elsewhere, from where it jumps back into the middle. */
+static void add_neighbours_entries(struct flow *flow, const struct listing *listing)
+{
+    struct listing other = {0};
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct instruction *instruction = &listing->instructions[i];
+        struct function function;
+        if (is_direct_jump(instruction) &&
+            !range_holds(listing->function.range, instruction->target) &&
+            !range_holds(other.function.range, instruction->target) &&
+            functions_find(&flow->functions, instruction->target, &function) &&
+            flow_decode(flow, &function, &other))
+            add_entries(flow, &other);
+    }
+    listing_clear(&other);
+}
+
+void flow_annotate(struct flow *flow, struct listing *listing)
+{
+    if (!flow->is_complete) {
+        add_entries(flow, listing);
+        add_neighbours_entries(flow, listing);
+    }
+    bool is_reached = true;
+    bool is_unsure = false;
+    listing->has_unknown_entries = false;
+    for (size_t i = 0; i < listing->count; i++) {
+        struct instruction *instruction = &listing->instructions[i];
+        const uint32_t entries = entries_at(flow, instruction->address, instruction->length);
+        if (entries & 1) {
+            is_reached = true;
+            is_unsure = false;
+        }
+        if (entries & 1 || (i > 0 && is_call(instruction - 1)))
+            instruction->flags |= IS_ENTRY;
+        if (entries > 1)
+            instruction->flags |= IS_FIXED; /* as when a branch skips a lock prefix */
+        if (!is_reached && instruction->kind == KIND_PADDING && entries == 0) {
+            instruction->flags |= IS_DEAD;
+            continue;
+        }
+        if (!is_reached) {
+            instruction->flags |= IS_ENTRY;
+            is_unsure = true;
+            listing->has_unknown_entries |= listing->has_indirect_jump;
+        }
+        if (is_unsure)
+            instruction->flags |= IS_UNSURE;
+        is_reached = falls_through(instruction);
+    }
+}
+
+bool flow_list(struct flow *flow, const struct function *function, struct listing *listing)
+{
+    if (!flow_decode(flow, function, listing))
+        return false;
+    flow_annotate(flow, listing);
+    return true;
+}

@@ -1,0 +1,35 @@
+/* Where a module's functions are, by its unwind tables and, for code that has none, its symbols.
+ * Nothing else is taken for code. For one thread at a time. */
+#ifndef JOSTLE_FUNCTIONS_H
+#define JOSTLE_FUNCTIONS_H
+
+#include "image.h"
+
+struct function {
+    struct address_range range;
+    uint32_t limit;           /* where the next one starts, or the segment ends */
+    uint32_t exception_table; /* its address, or 0 */
+};
+
+struct function_index {
+    const struct image *image;
+    const uint8_t *frames; /* the sorted table of .eh_frame_hdr */
+    size_t frame_count;
+    GArray *unframed; /* struct address_range, sorted */
+};
+
+void functions_open(struct function_index *index, const struct image *image);
+void functions_close(struct function_index *index);
+
+/* The last function that starts at or before `address`, if its limit is beyond that. */
+bool functions_find(const struct function_index *index, uint32_t address,
+                    struct function *function);
+
+/* Steps to the next function; a zeroed one steps to the first. False after the last. */
+bool functions_next(const struct function_index *index, struct function *function);
+
+/* Appends to `pads` (uint32_t) the places where exceptions enter the function. */
+void function_landing_pads(const struct image *image, const struct function *function,
+                           GArray *pads);
+
+#endif

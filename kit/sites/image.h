@@ -1,0 +1,89 @@
+/* A read-only view of an ELF file, by link-time address. Nothing in the file is trusted: every
+ * function checks its bounds. An image may be shared between threads. */
+#ifndef JOSTLE_IMAGE_H
+#define JOSTLE_IMAGE_H
+
+#include "../protocol/patch.h"
+
+#include <elf.h>
+#include <glib.h>
+#include <stdbool.h>
+
+enum { MAX_SEGMENTS = 32 };
+
+struct segment {
+    struct address_range range; /* the part that the file holds */
+    const uint8_t *bytes;
+    uint32_t flags; /* PF_R, PF_W and PF_X */
+};
+
+struct symbol_table {
+    const Elf64_Sym *symbols;
+    size_t count;
+    const char *names; /* ends with a terminator */
+    size_t names_size;
+    const Elf64_Versym *versions; /* or NULL */
+};
+
+enum { SYMBOLS_DYNAMIC, SYMBOLS_STATIC, SYMBOL_TABLES };
+
+struct image {
+    const uint8_t *file;
+    size_t size;
+    bool is_fixed; /* not position-independent */
+    struct segment segments[MAX_SEGMENTS];
+    size_t segment_count;
+    struct address_range extent;
+    struct address_range code; /* spans the executable segments */
+    struct address_range relro;
+    struct address_range build_id;
+    struct address_range dynamic;
+    uint32_t frame_index; /* address of .eh_frame_hdr, or 0 */
+    struct symbol_table tables[SYMBOL_TABLES];
+    const Elf64_Shdr *sections;
+    size_t section_count;
+};
+
+static inline bool range_holds(struct address_range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+/* `file` is 8-byte aligned and must outlive the image. False unless it is an x86-64 module that
+ * is linked below 2 GiB. */
+bool image_open(struct image *image, const void *file, size_t size);
+
+/* NULL for an address that the file does not hold. */
+const struct segment *image_segment(const struct image *image, uint64_t address);
+
+/* NULL unless the file holds all `size` bytes. */
+const uint8_t *image_bytes(const struct image *image, uint64_t address, size_t size);
+
+/* Whether nothing writes there once the module is relocated. */
+bool image_is_constant(const struct image *image, uint64_t address);
+
+/* Empty if there is no such section. */
+struct address_range image_section(const struct image *image, const char *name);
+
+/* Empty if there is none. */
+const char *image_soname(const struct image *image);
+
+/* The build-id in hexadecimal, or else a hash of the code. The caller frees it. */
+char *image_identity(const struct image *image);
+
+const char *symbol_name(const struct symbol_table *table, size_t index);
+
+/* Whether this defines a function or variable, in its default version. */
+bool symbol_is_definition(const struct symbol_table *table, size_t index);
+bool symbol_is_function(const struct symbol_table *table, size_t index);
+
+/* Sets found[i] to the definition of names[i], or NULL. Exported ones come first. */
+void image_find_symbols(const struct image *image, const char *const *names, size_t count,
+                        const Elf64_Sym **found);
+
+/* Appends to `addresses` (uint32_t) every place in the code that holds these two bytes. */
+void image_scan_code(const struct image *image, uint8_t first, uint8_t second, GArray *addresses);
+
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,61 @@
+/* Builds one layer of a patch. A probe asks for a hook at an instruction. The instructions around
+ * it, its window, move to a trampoline, and a jump takes their place. For one thread at a time. */
+#ifndef JOSTLE_LAYER_H
+#define JOSTLE_LAYER_H
+
+#include "flow.h"
+
+enum probe_kind { PROBE_WATCH, PROBE_REPLACE, PROBE_SYSCALL, PROBE_ACCESS };
+
+struct probe {
+    uint32_t index; /* of the instruction in its listing */
+    uint8_t kind;
+    bool is_placed; /* set by layer_add */
+    /* PROBE_ACCESS */
+    bool keeps_flags;
+    bool keeps_flags_after;
+    struct effects effects;
+    /* PROBE_WATCH and PROBE_REPLACE */
+    uint32_t request;
+    uint32_t original; /* set by layer_add; see struct patch_symbol */
+};
+
+/* Grows at its end. */
+struct buffer {
+    uint8_t *bytes;
+    size_t size;
+    size_t capacity;
+};
+
+/* Starts zeroed. The buffers hold the tables of struct patch_layer. */
+struct layer {
+    struct buffer code;
+    struct buffer fixups;
+    struct buffer edits;
+    struct buffer marks;
+    struct buffer claimed; /* struct address_range, sorted: what it moves or overwrites */
+    uint32_t countdowns;
+};
+
+void buffer_grow(struct buffer *buffer, size_t extra);
+
+static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (size >= buffer->capacity - buffer->size)
+        buffer_grow(buffer, size);
+    __builtin_memcpy(buffer->bytes + buffer->size, bytes, size);
+    buffer->size += size;
+}
+
+void layer_clear(struct layer *layer);
+
+/* Places as many of one function's probes as fit. They are sorted by instruction, then by kind,
+ * and functions come in order of address. Instructions that are IS_TAKEN are left alone. */
+void layer_add(struct layer *layer, struct listing *listing, struct probe *probes, size_t count);
+
+/* Appends the trampoline for the instructions from `first` to before `end`, and gives its offset.
+ * `probes` are those within them. */
+uint32_t trampoline_add(struct layer *layer, const struct listing *listing, size_t first,
+                        size_t end, struct probe *probes, size_t count);
+
+#endif
