@@ -1,0 +1,68 @@
+/* Usage, from the top of the tree: build/bench/bench [PART...]
+ *
+ * Settings come from the environment, or from make's command line:
+ *   BENCH_SEEDS        searches for each bug (10)
+ *   BENCH_SECONDS      the budget of each of them (10)
+ *   BENCH_MEMORY_RUNS  the length of the long search in `memory` (100000)
+ *   BENCH_FOLDER       the absolute path of a folder of executables, each with a bug, for `outside`
+ *   BENCH_PEERS        commands to time on them too, as NAME=COMMAND;NAME=COMMAND. {program} and
+ *                      {seed} are filled in, and a failing status means that the bug was found
+ *
+ * A missed target is shown and is no error. The status is 1 if something could not be measured. */
+#include "bench.h"
+
+#include <stdio.h>
+
+static const struct part {
+    const char *name;
+    const char *title;
+    void (*run)(void);
+} parts[] = {
+    {"throughput", "a three-thread program, against rerunning it", bench_throughput},
+    {"sleep", "a target that sleeps for ten seconds", bench_sleep},
+    {"point", "the cost of a preemption point", bench_point},
+    {"jobs", "two jobs against one", bench_jobs},
+    {"scale", "ten times the threads, or the steps", bench_scale},
+    {"memory", "a long search against a short one", bench_memory},
+    {"readiness", "the first run of an 8 MB executable", bench_readiness},
+    {"compute", "a compute-heavy program", bench_compute},
+    {"programs", "a run of a real program, against its plain run", bench_programs},
+    {"fix-cost", "what the task ring's fix costs", bench_fix_cost},
+    {"systems", "finding the three systems' bugs", bench_systems},
+    {"catalog", "finding the catalog's bugs", bench_catalog},
+    {"runtimes", "finding bugs in Ruby programs", bench_runtimes},
+    {"outside", "finding the bugs in BENCH_FOLDER", bench_outside},
+};
+
+static bool is_part(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (strcmp(parts[i].name, name) == 0)
+            return true;
+    fprintf(stderr, "bench: no part is named '%s'; choose from:\n", name);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        fprintf(stderr, "  %-11s %s\n", parts[i].name, parts[i].title);
+    return false;
+}
+
+int main(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        if (!is_part(argv[i]))
+            return 2;
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *build = g_canonicalize_filename("../..", self);
+    enter_scratch_folder(build);
+    use_cores(1);
+    printf("All on one core unless said. A unit is a plain run of a small program: %.3f ms.\n",
+           unit_seconds() * 1e3);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (argc > 1 && !g_strv_contains((const char *const *)argv + 1, parts[i].name))
+            continue;
+        printf("\n%s: %s\n", parts[i].name, parts[i].title);
+        parts[i].run();
+    }
+    remove_scratch_folder();
+    return any_figure_missing();
+}
