@@ -9,6 +9,7 @@ LINT_FORMATTED := $(filter %.c %.h %.cpp,$(LINT_FILES))
 LINT_SHELL := $(sort $(filter %.sh %.bash,$(LINT_FILES)) $(call scripts,sh|bash))
 LINT_RUBY := $(sort $(filter %.rb,$(LINT_FILES)) $(call scripts,ruby))
 LINT_PYTHON := $(sort $(filter %.py,$(LINT_FILES)) $(call scripts,python3))
+LINT_WORKFLOWS := $(filter .github/workflows/% %/github-actions.yml,$(LINT_FILES))
 
 LINT_FLAGS = $(filter-out -MMD -MP,$(BASE_CFLAGS)) -O2 $(LINT_AREA_FLAGS)
 lint/%: LINT_AREA_FLAGS = $(DRIVER_CFLAGS)
@@ -28,13 +29,13 @@ lint/%.cpp: %.cpp
 # clang-tidy counts aloud the warnings that it hides in system headers, so it speaks only on failure.
 tidy = output=$$(clang-tidy --quiet $< -- $(1) 2>&1) || { echo "$$output"; exit 1; }
 
-.PHONY: lint lint-files lint-format lint-shell lint-ruby lint-python
+.PHONY: lint lint-files lint-format lint-shell lint-ruby lint-python lint-workflows
 
 lint:
 	@ci/install-packages build test lint
 	@ci/lint
 
-lint-files: lint-format lint-shell lint-ruby lint-python \
+lint-files: lint-format lint-shell lint-ruby lint-python lint-workflows \
 	$(addprefix lint/,$(filter %.c %.cpp,$(LINT_FILES)))
 
 lint-format:
@@ -48,3 +49,6 @@ lint-ruby:
 
 lint-python:
 	$(if $(LINT_PYTHON),flake8 --max-line-length 100 $(LINT_PYTHON))
+
+lint-workflows:
+	$(if $(LINT_WORKFLOWS),ci/actionlint $(LINT_WORKFLOWS))
