@@ -2,11 +2,11 @@
 #ifndef JOSTLE_FINDING_H
 #define JOSTLE_FINDING_H
 
-#include "runner.h"
+#include "finding_model.h"
 
 #include <stdio.h>
 
-struct finding;
+typedef struct finding finding_t; /* for g_autoptr */
 
 /* How the search came to it. Pointers are copied from. */
 struct finding_origin {
@@ -27,6 +27,7 @@ struct finding *finding_from_run(const struct target *target, struct runner *run
                                  const struct run_result *result,
                                  const struct finding_origin *origin);
 void finding_free(struct finding *finding);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(finding_t, finding_free)
 
 /* Saves it atomically as a new folder in `directory`, and returns that folder's path. */
 char *finding_save(struct finding *finding, const char *directory, GError **error);
@@ -36,6 +37,13 @@ bool finding_update(struct finding *finding, const char *folder, GError **error)
 
 /* `path` is a finding's folder, its JSON file, or a bundle. */
 struct finding *finding_load(const char *path, GError **error);
+
+/* Adds the finding at `path`, or else each one, perhaps none, in a folder such as --out. */
+bool finding_load_all(GPtrArray *findings, const char *path, GError **error);
+
+/* Reads the events of a loaded finding. Without its timeline's file a finding has no events, which
+ * is not an error. */
+bool finding_load_timeline(struct finding *finding, GError **error);
 
 struct failure finding_failure(const struct finding *finding);
 

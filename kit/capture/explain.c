@@ -1,0 +1,153 @@
+#include "explain.h"
+#include "../driver/finding_schema.h"
+#include "story.h"
+
+enum { MOST_INTERVENTIONS = 6 };
+
+const char *story_keep(struct story *story, char *text)
+{
+    g_ptr_array_add(story->texts, text);
+    return text;
+}
+
+const char *story_format(struct story *story, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return story_keep(story, text);
+}
+
+const char *story_thread(struct story *story, uint32_t thread)
+{
+    return thread == INDEX_NONE ? "a thread" : story_format(story, "T%u", thread + 1);
+}
+
+const char *story_object(struct story *story, uint32_t object)
+{
+    return object == INDEX_NONE ? "it" : story_keep(story, object_words(story->finding, object));
+}
+
+const char *story_at(struct story *story, uint32_t location)
+{
+    if (location == INDEX_NONE ||
+        FINDING_ITEM(story->finding->locations, location, location)->module == INDEX_NONE)
+        return "";
+    return story_format(story, " at %s",
+                        story_keep(story, location_words(story->finding, location)));
+}
+
+const char *story_deed(struct story *story, const struct finding_event *event)
+{
+    char *doing = operation_words(story->finding, event->operation, event->object, VERB_PRESENT);
+    return story_format(story, "%s%s", story_keep(story, doing), story_at(story, event->location));
+}
+
+struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t thread,
+                                    uint32_t location, const char *text)
+{
+    struct finding_sentence *sentence = FINDING_ADD(story->finding->story, sentence);
+    sentence->text = g_strdup(text);
+    sentence->step = step;
+    sentence->thread = thread;
+    sentence->location = location;
+    return sentence;
+}
+
+void story_tell_event(struct story *story, const struct finding_event *event, const char *text,
+                      bool overrule)
+{
+    GArray *sentences = story->finding->story;
+    void *position;
+    if (!g_hash_table_lookup_extended(story->told, event, NULL, &position)) {
+        story_tell(story, event->step, event->thread, event->location, text);
+        g_hash_table_insert(story->told, (void *)event, GUINT_TO_POINTER(sentences->len));
+    } else if (overrule && position) {
+        struct finding_sentence *old =
+            FINDING_ITEM(sentences, sentence, GPOINTER_TO_UINT(position) - 1);
+        g_free(old->text);
+        old->text = g_strdup(text);
+    }
+}
+
+bool event_is_deed(const struct finding_event *event)
+{
+    return event->aspect == ASPECT_BEFORE && event->operation != OP_NONE &&
+           event->operation != OP_PAUSE && event->operation != OP_YIELD &&
+           event->operation != OP_CLOCK;
+}
+
+bool events_conflict(const struct finding_event *a, const struct finding_event *b)
+{
+    return a->object == b->object && a->object != INDEX_NONE && a->thread != b->thread &&
+           (operation_effects(a->operation) | operation_effects(b->operation)) & EFFECT_WRITE;
+}
+
+const struct finding_event *deed_before(const struct finding *finding, uint32_t thread, guint index)
+{
+    while (index-- > 0) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
+        if (event->thread == thread && event_is_deed(event))
+            return event;
+    }
+    return NULL;
+}
+
+const struct finding_event *deed_from(const struct finding *finding, uint32_t thread, guint index)
+{
+    for (; index < finding->events->len; index++) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
+        if (event->thread == thread && event_is_deed(event))
+            return event;
+    }
+    return NULL;
+}
+
+/* An intervention comes before the event that has its step. */
+static int compare_sentences(const void *left, const void *right)
+{
+    const struct finding_sentence *a = left;
+    const struct finding_sentence *b = right;
+    if (a->step != b->step)
+        return a->step < b->step ? -1 : 1;
+    return (a->intervention == INDEX_NONE) - (b->intervention == INDEX_NONE);
+}
+
+/* Turns the first "T2" about each thread into "T2 (worker)". */
+static void introduce(struct story *story, struct finding_sentence *sentence)
+{
+    const char *label = story_format(story, "%s ", story_thread(story, sentence->thread));
+    const char *found = strstr(sentence->text, label);
+    if (sentence->thread == INDEX_NONE || !found ||
+        !g_hash_table_add(story->introduced, GUINT_TO_POINTER(sentence->thread)))
+        return;
+    g_autofree char *old = sentence->text;
+    g_autofree char *name = thread_words(story->finding, sentence->thread);
+    sentence->text =
+        g_strdup_printf("%.*s%s %s", (int)(found - old), old, name, found + strlen(label));
+}
+
+void explain(struct finding *finding)
+{
+    struct story story = {finding, g_ptr_array_new_with_free_func(g_free),
+                          g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
+    const guint count = finding->schedule->len;
+    const guint first = count - MIN(count, MOST_INTERVENTIONS);
+    if (first > 0)
+        story_tell(&story, 0, INDEX_NONE, INDEX_NONE,
+                   story_format(&story,
+                                "The schedule starts with %u more intervention%s, which "
+                                "`jostle shrink` may be able to remove.",
+                                first, plural(first)))
+            ->intervention = 0;
+    for (guint i = first; i < count; i++)
+        explain_intervention(&story, i);
+    explain_ending(&story);
+    g_array_sort(finding->story, compare_sentences);
+    FINDING_EACH (sentence, sentence, finding->story)
+        introduce(&story, sentence);
+    g_hash_table_unref(story.introduced);
+    g_hash_table_unref(story.told);
+    g_ptr_array_unref(story.texts);
+}

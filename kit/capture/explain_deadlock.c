@@ -1,0 +1,209 @@
+/* Why nothing can run: a cycle of waits, or a wakeup that did not reach its waiter. */
+#include "story.h"
+
+enum { MOST_WAITERS = 3, LONGEST_CYCLE = 8 };
+
+static const struct finding_thread *thread_at(const struct story *story, uint32_t index)
+{
+    return FINDING_ITEM(story->finding->threads, thread, index);
+}
+
+static uint32_t awaited(const struct story *story, uint32_t index)
+{
+    const struct finding_thread *thread = thread_at(story, index);
+    return thread->state == THREAD_BLOCKED ? thread->holder : INDEX_NONE;
+}
+
+/* A thread that is on a cycle, or INDEX_NONE. */
+static uint32_t find_cycle(const struct story *story)
+{
+    const guint count = story->finding->threads->len;
+    g_autofree uint32_t *walk = g_new0(uint32_t, count + 1);
+    for (uint32_t start = 0; start < count; start++) {
+        uint32_t thread = start;
+        for (; thread != INDEX_NONE && !walk[thread]; thread = awaited(story, thread))
+            walk[thread] = start + 1;
+        if (thread != INDEX_NONE && walk[thread] == start + 1)
+            return thread;
+    }
+    return INDEX_NONE;
+}
+
+/* The deed with which a blocked thread began its last wait, or NULL. */
+static const struct finding_event *last_wait(const struct story *story, uint32_t index)
+{
+    const struct finding_event *deed =
+        deed_before(story->finding, index, story->finding->events->len);
+    return deed && deed->operation == thread_at(story, index)->operation ? deed : NULL;
+}
+
+static void tell_taking(struct story *story, uint32_t holder, uint32_t lock)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_event *wait = last_wait(story, holder);
+    for (const struct finding_event *deed = deed_before(finding, holder, finding->events->len);
+         deed; deed = deed_before(finding, holder, event_index(finding, deed))) {
+        const uint32_t effects = operation_effects(deed->operation);
+        if (deed != wait && deed->object == lock && effects & EFFECT_LOCK &&
+            effects & EFFECT_ACQUIRE) {
+            story_tell_event(
+                story, deed,
+                story_format(story, "%s %s.", story_thread(story, holder), story_deed(story, deed)),
+                false);
+            return;
+        }
+    }
+}
+
+static void tell_wait(struct story *story, uint32_t index)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_thread *thread = thread_at(story, index);
+    const uint32_t location = location_is_own(finding, thread->location)
+                                  ? thread->location
+                                  : stack_own_location(finding, thread->stack, thread->location);
+    const char *state = story_keep(story, state_words(finding, index));
+    const char *remark = strstr(state, ", which ");
+    const char *text = story_format(story, "%s %.*s%s%s.", story_thread(story, index),
+                                    (int)(remark ? (size_t)(remark - state) : strlen(state)), state,
+                                    story_at(story, location), remark ? remark : ", for ever");
+    const struct finding_event *wait = last_wait(story, index);
+    if (wait && location == wait->location)
+        story_tell_event(story, wait, text, true);
+    else
+        story_tell(story, wait ? wait->step : finding->steps, index, location, text);
+    if (thread->holder != INDEX_NONE)
+        tell_taking(story, thread->holder, thread->object);
+}
+
+static void tell_cycle(struct story *story, uint32_t first)
+{
+    const char *cycle = story_thread(story, first);
+    uint32_t thread = first;
+    for (unsigned length = 0; length == 0 || thread != first; length++) {
+        if (length == LONGEST_CYCLE) {
+            cycle = story_format(story, "%s -> ... -> %s", cycle, story_thread(story, first));
+            break;
+        }
+        tell_wait(story, thread);
+        thread = awaited(story, thread);
+        cycle = story_format(story, "%s -> %s", cycle, story_thread(story, thread));
+    }
+    story_tell(story, story->finding->steps, INDEX_NONE, INDEX_NONE,
+               story_format(story, "Deadlock: each waits for the next in the cycle %s.", cycle));
+}
+
+/* The thread that `waker` woke, or INDEX_NONE. */
+static uint32_t woken_by(const struct finding *finding, const struct finding_event *waker)
+{
+    for (guint i = event_index(finding, waker); i < finding->events->len; i++) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (event->waker == waker->step)
+            return event->thread;
+    }
+    return INDEX_NONE;
+}
+
+/* Tells what became of the last wakeup sent to the object that the thread waits on. */
+static bool tell_missed_wakeup(struct story *story, uint32_t index)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_event *wait = last_wait(story, index);
+    for (guint i = finding->events->len; wait && i-- > 0;) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (!event_is_deed(event) || !events_conflict(event, wait) ||
+            (event->operation != OP_COND_SIGNAL && event->operation != OP_FUTEX_WAKE))
+            continue;
+        const uint32_t woken = woken_by(finding, event);
+        const char *waiter = story_thread(story, index);
+        const char *outcome =
+            woken == index        ? NULL
+            : woken != INDEX_NONE ? story_format(story, "which wakes %s and not %s",
+                                                 story_thread(story, woken), waiter)
+            : event->step < wait->step
+                ? story_format(story, "too early: %s is not waiting yet, so the wakeup is lost",
+                               waiter)
+                : NULL;
+        if (outcome)
+            story_tell_event(story, event,
+                             story_format(story, "%s %s, %s.", story_thread(story, event->thread),
+                                          story_deed(story, event), outcome),
+                             true);
+        return outcome;
+    }
+    return false;
+}
+
+/* Tells who last woke the thread from the kind of wait in which it now hangs. */
+static void tell_last_wakeup(struct story *story, uint32_t index)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_thread *thread = thread_at(story, index);
+    for (guint i = finding->events->len; i-- > 0;) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (event->thread != index || event->waker == STEP_NONE ||
+            event->operation != thread->operation || event->object != thread->object)
+            continue;
+        const struct finding_event *waker =
+            FINDING_ITEM(finding->events, event, finding_event_index(finding, event->waker));
+        if (waker->step == event->waker)
+            story_tell_event(story, waker,
+                             story_format(story, "%s %s: the last wakeup that %s gets.",
+                                          story_thread(story, waker->thread),
+                                          story_deed(story, waker), story_thread(story, index)),
+                             true);
+        return;
+    }
+}
+
+/* From the first thread, through those that it waits for: the one whose wait is the cause. Other
+ * waiters are usually idle workers. */
+static uint32_t end_of_chain(struct story *story, uint32_t thread)
+{
+    for (unsigned length = 0;; length++) {
+        const uint32_t next = awaited(story, thread);
+        if (next == INDEX_NONE || thread_at(story, next)->state != THREAD_BLOCKED)
+            return thread;
+        if (thread_at(story, thread)->operation != OP_JOIN && length < LONGEST_CYCLE)
+            tell_wait(story, thread);
+        thread = next;
+    }
+}
+
+static void tell_waiters(struct story *story)
+{
+    const struct finding *finding = story->finding;
+    g_autoptr(GHashTable) causes = g_hash_table_new(NULL, NULL);
+    unsigned blocked = 0;
+    bool explained = false;
+    for (uint32_t i = 0; i < finding->threads->len; i++) {
+        const struct finding_thread *thread = thread_at(story, i);
+        if (thread->state != THREAD_BLOCKED)
+            continue;
+        blocked++;
+        if (explained || g_hash_table_size(causes) == MOST_WAITERS ||
+            thread->operation == OP_CHILD_WAIT)
+            continue;
+        const uint32_t cause = end_of_chain(story, i);
+        if (!g_hash_table_add(causes, GUINT_TO_POINTER(cause)))
+            continue;
+        tell_wait(story, cause);
+        if (!tell_missed_wakeup(story, cause))
+            tell_last_wakeup(story, cause);
+        explained = thread->process == 0;
+    }
+    story_tell(story, finding->steps, INDEX_NONE, INDEX_NONE,
+               blocked > 1
+                   ? story_format(story, "Deadlock: all %u threads wait, and no timer is pending.",
+                                  blocked)
+                   : "Deadlock: no other thread is left to wake it.");
+}
+
+void explain_deadlock(struct story *story)
+{
+    const uint32_t first = find_cycle(story);
+    if (first == INDEX_NONE)
+        tell_waiters(story);
+    else
+        tell_cycle(story, first);
+}

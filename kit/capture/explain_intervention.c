@@ -1,0 +1,239 @@
+/* What an intervention did, and what it let happen. A thread that stops opens a window. Of all
+ * that the others do in it, what matters is what conflicts with the stopped thread's own deeds,
+ * and the more so the nearer those lie to the stop. */
+#include "story.h"
+
+enum {
+    REACH = 12, /* deeds on each side of the stop that are looked at */
+    MOST_CLASHES = 3,
+    /* Distances added for a deed that says less: most locks are taken only to guard the data that
+     * matters, and a read changes nothing for the stopped thread. */
+    LOCK_DISTANCE = 6,
+    READ_DISTANCE = 1,
+    /* A clash this much further off than the nearest is left out. */
+    SLACK = 4
+};
+
+/* A deed of another thread in the window, and the stopped thread's that it conflicts with. */
+struct clash {
+    const struct finding_event *other;
+    const struct finding_event *own;
+    unsigned distance;
+};
+
+struct window {
+    const struct finding_intervention *intervention;
+    guint start;                  /* indexes of events */
+    guint end;                    /* the stopped thread's next, or the number of events */
+    struct finding_event pending; /* what it was about to do, if it never went on */
+    struct clash clashes[2 * REACH];
+    size_t count;
+};
+
+static bool writes(const struct finding_event *event)
+{
+    return operation_effects(event->operation) & EFFECT_WRITE;
+}
+
+static bool releases_lock(const struct finding_event *event)
+{
+    const uint32_t effects = operation_effects(event->operation);
+    return effects & EFFECT_LOCK && effects & EFFECT_RELEASE;
+}
+
+/* For a deed before the stop, the first that disturbs it; for one after, the last that it sees. */
+static void find_clash(const struct finding *finding, struct window *window,
+                       const struct finding_event *own, unsigned distance, bool after)
+{
+    const struct finding_event *best = NULL;
+    for (guint i = window->start; i < window->end; i++) {
+        const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
+        if (!event_is_deed(other) || !events_conflict(own, other) || releases_lock(other))
+            continue;
+        if (!best || writes(other) > writes(best) || (after && writes(other) == writes(best)))
+            best = other;
+    }
+    if (!best)
+        return;
+    distance += operation_effects(own->operation) & EFFECT_LOCK ? LOCK_DISTANCE : 0;
+    distance += writes(best) ? 0 : READ_DISTANCE;
+    window->clashes[window->count++] = (struct clash){best, own, distance};
+}
+
+static int nearest_first(const void *left, const void *right)
+{
+    const struct clash *a = left;
+    const struct clash *b = right;
+    if (a->distance != b->distance)
+        return a->distance < b->distance ? -1 : 1;
+    return (a->own->step < b->own->step) - (a->own->step > b->own->step);
+}
+
+static void find_clashes(const struct finding *finding, struct window *window)
+{
+    const uint32_t thread = window->intervention->thread;
+    const struct finding_event *own = deed_before(finding, thread, window->start);
+    for (unsigned i = 0; own && i < REACH; i++) {
+        find_clash(finding, window, own, i, false);
+        own = deed_before(finding, thread, event_index(finding, own));
+    }
+    own = deed_from(finding, thread, window->end);
+    for (unsigned i = 0; own && i < REACH; i++) {
+        find_clash(finding, window, own, i, true);
+        own = deed_from(finding, thread, event_index(finding, own) + 1);
+    }
+    if (window->end == finding->events->len && event_is_deed(&window->pending))
+        find_clash(finding, window, &window->pending, 0, true);
+    qsort(window->clashes, window->count, sizeof window->clashes[0], nearest_first);
+    while (window->count &&
+           window->clashes[window->count - 1].distance > window->clashes[0].distance + SLACK)
+        window->count--;
+}
+
+static void open_window(const struct finding *finding, struct window *window)
+{
+    const struct finding_intervention *intervention = window->intervention;
+    window->start = window->end = finding_event_index(finding, intervention->step);
+    window->pending = (struct finding_event){
+        .step = finding->steps,
+        .thread = intervention->thread,
+        .location = intervention->at.location,
+        .object = INDEX_NONE,
+        .operation = (uint16_t)intervention->at.operation,
+        .aspect = (uint16_t)intervention->at.aspect,
+    };
+    /* The log of a very long run no longer reaches back this far. */
+    if (window->start < finding->events->len &&
+        FINDING_ITEM(finding->events, event, window->start)->step != intervention->step)
+        return;
+    while (window->end < finding->events->len &&
+           FINDING_ITEM(finding->events, event, window->end)->thread != intervention->thread)
+        window->end++;
+    window->pending.object =
+        window->end < finding->events->len
+            ? FINDING_ITEM(finding->events, event, window->end)->object
+            : FINDING_ITEM(finding->threads, thread, intervention->thread)->object;
+    find_clashes(finding, window);
+}
+
+/* The stopped thread's nearest clashing deed on one side of the stop, or NULL. */
+static const struct finding_event *own_deed(const struct window *window, bool after)
+{
+    for (size_t i = 0; i < window->count; i++)
+        if ((window->clashes[i].own->step >= window->intervention->step) == after)
+            return window->clashes[i].own;
+    return NULL;
+}
+
+static const char *stop_words(struct story *story, const struct window *window, uint32_t location)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_event *pending = &window->pending;
+    const char *at = story_at(story, location);
+    const char *doing =
+        story_keep(story, operation_words(finding, pending->operation, pending->object, VERB_ING));
+    if (pending->operation == OP_THREAD_START)
+        return "is slow to start";
+    if (pending->aspect == ASPECT_WOKEN)
+        return story_format(story, "is woken from %s%s, but does not run yet", doing, at);
+    const char *stop = story_format(
+        story, "stops %s %s%s", pending->aspect == ASPECT_AFTER ? "after" : "before", doing, at);
+    const struct finding_event *earlier = own_deed(window, false);
+    if (!earlier || (pending->aspect == ASPECT_AFTER && earlier->location == pending->location))
+        return stop;
+    return story_format(story, "%s, then %s", story_deed(story, earlier), stop);
+}
+
+static const char *value_words(struct story *story, const struct window *window, uint32_t location)
+{
+    const struct finding_intervention *intervention = window->intervention;
+    const struct finding_place *place = &intervention->at;
+    const char *at = story_at(story, location);
+    if (intervention->fault)
+        return story_format(story, "%s%s (%s)", intervention->fault, at,
+                            place->injector ? place->injector : "injected");
+    if (place->aspect == ASPECT_WAITER)
+        return story_format(story, "wakes a waiter other than the first%s", at);
+    if (place->aspect == ASPECT_HEAP)
+        return story_format(story, "frees memory%s, which is then overwritten", at);
+    if (place->aspect == ASPECT_TARGET)
+        return story_format(story, "gets %u from `JOSTLE_CHOICE`%s", intervention->value, at);
+    return story_format(story, "meets a fault of size %u%s (%s)", intervention->value, at,
+                        place->injector ? place->injector : "injected");
+}
+
+static const char *turn_words(struct story *story, const struct window *window, uint32_t location)
+{
+    const struct finding_intervention *intervention = window->intervention;
+    const uint32_t next = finding_thread_index(story->finding, intervention->value);
+    const bool ends = intervention->at.operation == OP_THREAD_EXIT ||
+                      intervention->at.operation == OP_PROCESS_EXIT;
+    return story_format(story, "%s, and %s runs next, out of turn",
+                        ends ? "ends"
+                             : story_format(story, "has to wait%s", story_at(story, location)),
+                        story_keep(story, thread_words(story->finding, next)));
+}
+
+static int by_step(const void *left, const void *right)
+{
+    const struct finding_event *a = *(const struct finding_event *const *)left;
+    const struct finding_event *b = *(const struct finding_event *const *)right;
+    return (a->step > b->step) - (a->step < b->step);
+}
+
+static void tell_meanwhile(struct story *story, const struct window *window)
+{
+    const struct finding_event *chosen[MOST_CLASHES];
+    size_t count = 0;
+    for (size_t i = 0; i < window->count && count < MOST_CLASHES; i++) {
+        const struct finding_event *other = window->clashes[i].other;
+        bool repeats = false;
+        for (size_t j = 0; j < count; j++)
+            repeats |= chosen[j]->object == other->object || chosen[j]->location == other->location;
+        if (!repeats)
+            chosen[count++] = other;
+    }
+    qsort(chosen, count, sizeof chosen[0], by_step);
+    for (size_t i = 0; i < count; i++)
+        story_tell_event(story, chosen[i],
+                         story_format(story, "%s%s %s.", i == 0 ? "Meanwhile " : "",
+                                      story_thread(story, chosen[i]->thread),
+                                      story_deed(story, chosen[i])),
+                         false);
+}
+
+static void tell_resumption(struct story *story, const struct window *window)
+{
+    const struct finding_event *next = own_deed(window, true);
+    if (next && next != &window->pending)
+        story_tell_event(story, next,
+                         story_format(story, "%s goes on, and %s.",
+                                      story_thread(story, next->thread), story_deed(story, next)),
+                         false);
+}
+
+void explain_intervention(struct story *story, uint32_t index)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_intervention *intervention =
+        FINDING_ITEM(finding->schedule, intervention, index);
+    const uint32_t site = intervention->at.location;
+    const uint32_t location = location_is_own(finding, site)
+                                  ? site
+                                  : stack_own_location(finding, intervention->stack, site);
+    struct window window = {.intervention = intervention};
+    open_window(finding, &window);
+    const bool takes_turn = intervention->at.aspect == ASPECT_BLOCK;
+    const char *words = intervention->action == ACTION_VALUE ? value_words(story, &window, location)
+                        : takes_turn                         ? turn_words(story, &window, location)
+                                                             : stop_words(story, &window, location);
+    const bool shows_line = intervention->at.operation != OP_THREAD_START &&
+                            intervention->at.operation != OP_THREAD_EXIT;
+    story_tell(story, intervention->step, intervention->thread, shows_line ? location : INDEX_NONE,
+               story_format(story, "%s %s.", story_thread(story, intervention->thread), words))
+        ->intervention = index;
+    if (!takes_turn) {
+        tell_meanwhile(story, &window);
+        tell_resumption(story, &window);
+    }
+}

@@ -1,0 +1,16 @@
+# Code that needs slow-loading libraries, in a shared object that the command opens on demand.
+
+SYMBOLS_LIBRARY := $(BUILD)/lib/jostle/symbols.so
+SYMBOLS_OBJECTS := $(patsubst %.c,$(BUILD)/obj/late/%.o,$(wildcard kit/capture/late/symbols*.c))
+
+$(BUILD)/obj/late/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(DRIVER_CFLAGS) -fPIC -fvisibility=hidden -c $< -o $@
+
+$(SYMBOLS_LIBRARY): $(SYMBOLS_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,defs,--exclude-libs,ALL $^ \
+		$(shell pkg-config --libs glib-2.0 libdw zlib) -lZydis -liberty -o $@
+
+PRODUCTS += $(SYMBOLS_LIBRARY)
+$(BUILD)/bin/jostle: | $(SYMBOLS_LIBRARY)

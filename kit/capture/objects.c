@@ -1,0 +1,199 @@
+#include "objects.h"
+#include "../../reports/words.h"
+#include "../driver/finding_schema.h"
+#include "../sites/sites.h"
+#include "source.h"
+#include "symbols.h"
+
+#include <inttypes.h>
+
+enum object_class {
+    CLASS_NONE,
+    CLASS_ADDRESS,
+    CLASS_THREAD,
+    CLASS_DESCRIPTOR,
+    CLASS_PATH,
+    CLASS_COUNT
+};
+
+/* How an object was first seen. */
+struct sighting {
+    uint64_t value;
+    uint64_t size;
+    uint32_t process;
+    uint32_t operation;
+};
+
+struct objects {
+    struct finding *finding;
+    const struct run_result *result;
+    GArray *sightings;                /* one for each of the finding's objects */
+    GHashTable *indexes[CLASS_COUNT]; /* from a value to its index plus 1 */
+};
+
+/* Follows the groups in operation.h. */
+static enum object_class class_of(uint32_t operation)
+{
+    if (operation >= OP_LOAD && operation <= OP_FUTEX_WAKE && operation != OP_PAUSE)
+        return CLASS_ADDRESS;
+    if (operation >= OP_THREAD_CREATE && operation <= OP_CANCEL)
+        return CLASS_THREAD;
+    if (operation >= OP_READ && operation <= OP_FILE_LOCK)
+        return CLASS_DESCRIPTOR;
+    return operation == OP_FILE_LOOK || operation == OP_FILE_CHANGE ? CLASS_PATH : CLASS_NONE;
+}
+
+struct objects *objects_new(struct finding *finding, const struct run_result *result)
+{
+    struct objects *objects = g_new(struct objects, 1);
+    objects->finding = finding;
+    objects->result = result;
+    objects->sightings = g_array_new(false, false, sizeof(struct sighting));
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        objects->indexes[i] = g_hash_table_new(NULL, NULL);
+    return objects;
+}
+
+void objects_free(struct objects *objects)
+{
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        g_hash_table_unref(objects->indexes[i]);
+    g_array_unref(objects->sightings);
+    g_free(objects);
+}
+
+uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operation, uint64_t value,
+                     uint64_t size)
+{
+    const enum object_class class = class_of(operation);
+    if (class == CLASS_NONE || (value == 0 && class != CLASS_DESCRIPTOR))
+        return INDEX_NONE;
+    const guint known =
+        GPOINTER_TO_UINT(g_hash_table_lookup(objects->indexes[class], (void *)value));
+    if (known)
+        return known - 1;
+    const struct sighting sighting = {value, size, objects->result->threads[thread].process,
+                                      operation};
+    g_array_append_val(objects->sightings, sighting);
+    FINDING_ADD(objects->finding->objects, object);
+    g_hash_table_insert(objects->indexes[class], (void *)value,
+                        GUINT_TO_POINTER(objects->sightings->len));
+    return objects->sightings->len - 1;
+}
+
+/* A forked process has its parent's modules, and need not list them again. */
+static char *global_name(const struct run_result *result, const struct sighting *sighting)
+{
+    const struct loaded_module *holder = NULL;
+    for (uint32_t i = 0; i < result->totals.loaded_modules; i++) {
+        const struct loaded_module *loaded = &result->loaded_modules[i];
+        if (sighting->value >= loaded->start && sighting->value < loaded->end &&
+            (!holder || loaded->process == sighting->process))
+            holder = loaded;
+    }
+    const struct module *module = holder ? module_get(holder->module) : NULL;
+    return module ? symbols_data(module->path, sighting->value - holder->bias, sighting->size)
+                  : NULL;
+}
+
+typedef char *name_finder(const struct finding *finding, const struct finding_event *event);
+
+static char *name_from_debug_data(const struct finding *finding, const struct finding_event *event)
+{
+    const struct finding_location *location =
+        FINDING_ITEM(finding->locations, location, event->location);
+    if (!(operation_effects(event->operation) & EFFECT_INSTRUCTION) ||
+        location->module == INDEX_NONE)
+        return NULL;
+    return symbols_operand(FINDING_ITEM(finding->modules, module, location->module)->path,
+                           location->address);
+}
+
+static char *name_from_source(const struct finding *finding, const struct finding_event *event)
+{
+    const struct finding_frame *frame = location_frame(finding, event->location);
+    const char *line = location_is_own(finding, event->location)
+                           ? finding_source_line(finding, frame->file, frame->line)
+                           : NULL;
+    return line ? source_object_name(line, event->operation) : NULL;
+}
+
+/* Names each nameless object after the last event that shows what the program calls it. */
+static void name_from_events(struct finding *finding, name_finder *find)
+{
+    g_autoptr(GHashTable) answers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (guint i = finding->events->len; i-- > 0;) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (event->object == INDEX_NONE || class_of(event->operation) != CLASS_ADDRESS ||
+            event->operation == OP_FREE)
+            continue;
+        struct finding_object *object = FINDING_ITEM(finding->objects, object, event->object);
+        void *key = GUINT_TO_POINTER(event->location);
+        if (object->name)
+            continue;
+        if (!g_hash_table_contains(answers, key))
+            g_hash_table_insert(answers, key, find(finding, event));
+        object->name = g_strdup(g_hash_table_lookup(answers, key));
+    }
+}
+
+static const char *kind_of(uint32_t operation)
+{
+    static const char *const kinds[OPERATION_COUNT] = {
+        [OP_MUTEX_LOCK] = "mutex",     [OP_MUTEX_UNLOCK] = "mutex",  [OP_READ_LOCK] = "rwlock",
+        [OP_WRITE_LOCK] = "rwlock",    [OP_RW_UNLOCK] = "rwlock",    [OP_SPIN_LOCK] = "spinlock",
+        [OP_SPIN_UNLOCK] = "spinlock", [OP_COND_WAIT] = "condition", [OP_COND_SIGNAL] = "condition",
+        [OP_SEM_WAIT] = "semaphore",   [OP_SEM_POST] = "semaphore",  [OP_BARRIER] = "barrier",
+        [OP_ONCE] = "once flag",       [OP_FUTEX_WAIT] = "futex",    [OP_FUTEX_WAKE] = "futex",
+        [OP_FILE_LOOK] = "file",       [OP_FILE_CHANGE] = "file"};
+    return kinds[operation];
+}
+
+static guint count_use(GHashTable *uses, const char *name)
+{
+    const guint count = GPOINTER_TO_UINT(g_hash_table_lookup(uses, name)) + 1;
+    g_hash_table_insert(uses, g_strdup(name), GUINT_TO_POINTER(count));
+    return count;
+}
+
+static char *made_up_name(const struct finding *finding, const struct sighting *sighting,
+                          GHashTable *uses)
+{
+    const char *kind = kind_of(sighting->operation);
+    if (kind)
+        return g_strdup_printf("%s %u", kind, count_use(uses, kind));
+    if (class_of(sighting->operation) == CLASS_DESCRIPTOR)
+        return g_strdup_printf("descriptor %d", (int)sighting->value);
+    if (class_of(sighting->operation) == CLASS_THREAD)
+        return thread_words(finding, finding_thread_index(finding, (uint32_t)sighting->value));
+    return g_strdup_printf("memory at 0x%" PRIx64, sighting->value);
+}
+
+void objects_name(struct objects *objects)
+{
+    struct finding *finding = objects->finding;
+    const struct sighting *sightings = (const void *)objects->sightings->data;
+    for (guint i = 0; i < finding->objects->len; i++)
+        if (class_of(sightings[i].operation) == CLASS_ADDRESS)
+            FINDING_ITEM(finding->objects, object, i)->name =
+                global_name(objects->result, &sightings[i]);
+    name_from_events(finding, name_from_debug_data);
+    name_from_events(finding, name_from_source);
+
+    g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < finding->objects->len; i++) {
+        struct finding_object *object = FINDING_ITEM(finding->objects, object, i);
+        object->named = object->name;
+        if (!object->named) {
+            object->name = made_up_name(finding, &sightings[i], kinds);
+            continue;
+        }
+        /* Two locks that are both `account->lock` must be told apart in a cycle. */
+        const guint use = kind_of(sightings[i].operation) ? count_use(names, object->name) : 1;
+        if (use > 1) {
+            g_autofree char *shared = object->name;
+            object->name = g_strdup_printf("%s #%u", shared, use);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+/* Gives a finding one entry for each thing that its threads act on, and finds names for them. */
+#ifndef JOSTLE_OBJECTS_H
+#define JOSTLE_OBJECTS_H
+
+#include "../driver/finding_model.h"
+
+struct objects;
+
+/* The finding, which has its threads already, and the result must outlive it. */
+struct objects *objects_new(struct finding *finding, const struct run_result *result);
+void objects_free(struct objects *objects);
+
+/* The index of what `thread` gave to `operation`, or INDEX_NONE if that takes no object. `size` is
+ * that of a memory access, or 0. */
+uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operation, uint64_t value,
+                     uint64_t size);
+
+/* Names them all, once the finding has its events and sources. */
+void objects_name(struct objects *objects);
+
+#endif

@@ -1,0 +1,14 @@
+/* Reads the target's source files, for excerpts and for the names that a line gives things. */
+#ifndef JOSTLE_SOURCE_H
+#define JOSTLE_SOURCE_H
+
+#include "../driver/finding_model.h"
+
+/* Copies into the finding the lines around each of its locations, from the files that exist. */
+void source_add_excerpts(struct finding *finding);
+
+/* The expression in `line` that `operation` acts on, such as "pool->mutex", or NULL unless the
+ * line leaves no doubt. The caller frees it. */
+char *source_object_name(const char *line, uint32_t operation);
+
+#endif

@@ -1,0 +1,56 @@
+/* What the parts of the explanation share. Every text that these functions return belongs to the
+ * story, and lasts until it is finished. */
+#ifndef JOSTLE_STORY_H
+#define JOSTLE_STORY_H
+
+#include "../../reports/words.h"
+
+struct story {
+    struct finding *finding;
+    GPtrArray *texts;
+    GHashTable *told;       /* the events that a sentence is about */
+    GHashTable *introduced; /* the threads whose names have been given */
+};
+
+G_GNUC_PRINTF(2, 3) const char *story_format(struct story *story, const char *format, ...);
+const char *story_keep(struct story *story, char *text);
+
+/* "T2". The first sentence about a thread gets its name as well when the story is finished. */
+const char *story_thread(struct story *story, uint32_t thread);
+const char *story_object(struct story *story, uint32_t object);
+
+/* " at queue.c:41", or "" for a location that says nothing. */
+const char *story_at(struct story *story, uint32_t location);
+
+/* "writes `count` at queue.c:41" */
+const char *story_deed(struct story *story, const struct finding_event *event);
+
+/* Adds a sentence. Those with one step stay in the order in which they were added. */
+struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t thread,
+                                    uint32_t location, const char *text);
+
+/* Adds a sentence about an event, unless it has one. With `overrule`, it replaces that one. */
+void story_tell_event(struct story *story, const struct finding_event *event, const char *text,
+                      bool overrule);
+
+/* Whether an event is the one that stands for its operation, and that is worth a mention. */
+bool event_is_deed(const struct finding_event *event);
+
+/* Whether the order of two deeds matters. */
+bool events_conflict(const struct finding_event *a, const struct finding_event *b);
+
+/* The nearest deed of `thread` before, or from, the event at `index`; NULL if there is none. */
+const struct finding_event *deed_before(const struct finding *finding, uint32_t thread,
+                                        guint index);
+const struct finding_event *deed_from(const struct finding *finding, uint32_t thread, guint index);
+
+static inline guint event_index(const struct finding *finding, const struct finding_event *event)
+{
+    return (guint)(event - FINDING_ITEM(finding->events, event, 0));
+}
+
+void explain_intervention(struct story *story, uint32_t index);
+void explain_deadlock(struct story *story);
+void explain_ending(struct story *story);
+
+#endif

@@ -1,0 +1,22 @@
+/* Which parts of the environment a finding may hold. Findings get published, so it lists every
+ * name, but keeps a value only from a short safe list, on request, or when it is a plain switch. */
+#ifndef JOSTLE_FINDING_ENVIRONMENT_H
+#define JOSTLE_FINDING_ENVIRONMENT_H
+
+#include "finding_model.h"
+
+/* `keep` holds the names given to --env, and may be NULL. */
+bool environment_keeps(const char *name, const char *value, const char *const *keep);
+
+/* Fills in the finding's list. `needed` may be NULL too. */
+void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
+                        const char *const *needed);
+
+/* Replaces with ${NAME} each value that the finding does not keep and that could be a secret. */
+void environment_redact(GString *text, char *const *environment, const char *const *keep);
+
+/* A new environment: `base`, which may be NULL, with the finding's kept values. They replace those
+ * of `base` only if `overwrite`. */
+GStrv environment_restore(const struct finding *finding, char *const *base, bool overwrite);
+
+#endif
