@@ -6,6 +6,7 @@
 #ifndef JOSTLE_PATCH_H
 #define JOSTLE_PATCH_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { PATCH_LAYERS = 2, JUMP_SIZE = 5, HOP_SIZE = 2, RED_ZONE = 128 };
@@ -19,6 +20,11 @@ struct address_range {
     uint32_t start;
     uint32_t end;
 };
+
+static inline bool range_holds(struct address_range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
 
 struct patch_segment {
     struct address_range range;
@@ -71,8 +77,12 @@ struct patch_header {
     struct address_range extent; /* of the whole module */
     struct patch_table segments; /* the executable ones */
     struct patch_table symbols;
-    struct patch_table sanitizer_ranges; /* sorted */
+    struct address_range sanitizer; /* the code of a sanitizer's runtime */
     struct patch_layer layers[PATCH_LAYERS];
+    /* The rest is for the command alone. */
+    struct patch_table lasting; /* uint32_t: atomics, pauses and the loads of likely spin-waits */
+    uint32_t armed;             /* memory sites */
+    uint32_t dropped;           /* probes that no jump fits */
 };
 
 static inline const void *patch_entries(const struct patch_header *patch, struct patch_table table)

@@ -31,14 +31,13 @@ struct patched_module {
     bool used;
     uintptr_t bias;
     struct area areas[PATCH_LAYERS];
-    struct address_range *sanitizer_ranges;
-    uint32_t sanitizer_range_count;
+    struct address_range sanitizer;
 };
 
 static struct patched_module modules[MAX_PATCHED_MODULES];
 static size_t module_limit;
 
-/* The modules that have sanitizer ranges; patch_is_sanitizer is asked often. */
+/* The modules that hold a sanitizer; patch_is_sanitizer is asked often. */
 static const struct patched_module *sanitizers[MAX_SANITIZERS];
 static size_t sanitizer_count;
 
@@ -207,18 +206,13 @@ static bool activate_layer(const struct patch_header *patch, const struct patch_
     return protect_segments(patch, bias, 0);
 }
 
-static bool keep_sanitizer_ranges(struct patched_module *module, const struct patch_header *patch)
+static bool note_sanitizer(struct patched_module *module, const struct patch_header *patch)
 {
-    const size_t size = patch->sanitizer_ranges.count * sizeof(struct address_range);
-    if (size == 0)
+    if (patch->sanitizer.end == 0)
         return true;
     if (sanitizer_count == MAX_SANITIZERS)
         return false;
-    module->sanitizer_ranges = (struct address_range *)map_memory(0, size);
-    if (!module->sanitizer_ranges)
-        return false;
-    memcpy(module->sanitizer_ranges, patch_entries(patch, patch->sanitizer_ranges), size);
-    module->sanitizer_range_count = patch->sanitizer_ranges.count;
+    module->sanitizer = patch->sanitizer;
     sanitizers[sanitizer_count++] = module;
     return true;
 }
@@ -241,7 +235,7 @@ bool patch_apply(const void *bytes, uintptr_t bias, struct symbol_binding *bindi
     const struct patch_header *patch = bytes;
     const bool first_time = !*state;
     struct patched_module *module = first_time ? claim_module(bias) : *state;
-    if (!module || (first_time && !keep_sanitizer_ranges(module, patch)))
+    if (!module || (first_time && !note_sanitizer(module, patch)))
         return false;
     *state = module;
     for (size_t i = 0; i < PATCH_LAYERS; i++) {
@@ -269,9 +263,6 @@ void patch_forget(void *state)
     for (size_t i = 0; i < sanitizer_count; i++)
         if (sanitizers[i] == module)
             sanitizers[i] = sanitizers[--sanitizer_count];
-    if (module->sanitizer_ranges)
-        KERNEL(SYS_munmap, module->sanitizer_ranges,
-               module->sanitizer_range_count * sizeof(struct address_range));
     *module = (struct patched_module){0};
 }
 
@@ -318,13 +309,8 @@ uintptr_t patch_original_pc(uintptr_t pc)
 
 bool patch_is_sanitizer(uintptr_t pc)
 {
-    for (size_t i = 0; i < sanitizer_count; i++) {
-        const struct patched_module *module = sanitizers[i];
-        const uintptr_t address = pc - module->bias;
-        for (uint32_t j = 0; j < module->sanitizer_range_count; j++)
-            if (address >= module->sanitizer_ranges[j].start &&
-                address < module->sanitizer_ranges[j].end)
-                return true;
-    }
+    for (size_t i = 0; i < sanitizer_count; i++)
+        if (range_holds(sanitizers[i]->sanitizer, pc - sanitizers[i]->bias))
+            return true;
     return false;
 }

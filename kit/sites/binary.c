@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 static GMutex lock;
 static GHashTable *by_stamp;
 
-static uint64_t stamp_of(const struct stat *status)
+uint64_t file_stamp(const struct stat *status)
 {
     const uint64_t facts[] = {status->st_dev,
                               status->st_ino,
@@ -45,8 +44,9 @@ static struct binary *load(int fd, const struct stat *status, const char *path, 
     struct binary *binary = g_new0(struct binary, 1);
     binary->image = image;
     binary->identity = image_identity(&image);
-    binary->stamp = stamp_of(status);
+    binary->stamp = file_stamp(status);
     binary->module = module_intern(binary->identity, path)->id;
+    binary->groundwork = g_hash_table_new(g_int64_hash, g_int64_equal);
     binary->patches =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)g_bytes_unref);
     g_hash_table_insert(by_stamp, &binary->stamp, binary);
@@ -58,7 +58,7 @@ struct binary *binary_open(int fd, const char *path, GError **error)
     struct stat status;
     if (fstat(fd, &status) != 0)
         return fail_to_read(path, error);
-    const uint64_t stamp = stamp_of(&status);
+    const uint64_t stamp = file_stamp(&status);
     g_mutex_lock(&lock);
     if (!by_stamp)
         by_stamp = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -69,6 +69,14 @@ struct binary *binary_open(int fd, const char *path, GError **error)
     if (binary)
         module_loaded(binary->identity, path);
     return binary;
+}
+
+const struct patch_header *binary_unfocused(struct binary *binary)
+{
+    g_mutex_lock(&binary->lock);
+    const void *patch = binary->unfocused ? g_bytes_get_data(binary->unfocused, NULL) : NULL;
+    g_mutex_unlock(&binary->lock);
+    return patch;
 }
 
 static void append_binary(gpointer stamp G_GNUC_UNUSED, gpointer binary, gpointer list)

@@ -2,20 +2,37 @@
 #ifndef JOSTLE_BINARY_H
 #define JOSTLE_BINARY_H
 
-#include "image.h"
-#include "sites.h"
+#include "calls.h"
+
+#include <sys/stat.h>
+
+/* What all patches for one list of symbol requests share. */
+struct groundwork {
+    uint64_t key;
+    struct calls calls;
+    struct address_range sanitizer;
+};
 
 struct binary {
     struct image image;
     char *identity;
-    uint64_t stamp; /* changes whenever the file does */
+    uint64_t stamp;
     uint32_t module;
     GMutex lock; /* guards the rest */
+    GHashTable *groundwork;
     GHashTable *patches;
+    struct flow *surveyed; /* see memory_build */
+    GBytes *unfocused;     /* the patch with all its sites armed, once there is one */
 };
 
 /* NULL on error. */
 struct binary *binary_open(int fd, const char *path, GError **error);
+
+/* NULL until it has been patched with all its sites armed, and if that changed nothing. */
+const struct patch_header *binary_unfocused(struct binary *binary);
+
+/* Changes whenever the file does. */
+uint64_t file_stamp(const struct stat *status);
 
 /* Every binary so far. The caller frees the array. */
 GPtrArray *binaries_list(void);

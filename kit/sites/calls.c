@@ -119,7 +119,7 @@ void calls_build(struct calls *calls, const struct image *image, const struct pa
     g_array_sort(array, compare_candidates);
 
     const struct candidate *candidates = (const struct candidate *)(void *)array->data;
-    struct flow *flow = flow_new(image);
+    struct flow *flow = flow_new(image, (size_t)array->len * TYPICAL_FUNCTION);
     struct listing listing = {0};
     for (size_t first = 0, next = 1; first < array->len; first = next++) {
         struct function function;

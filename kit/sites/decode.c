@@ -9,7 +9,7 @@
 #include <glib.h>
 #include <string.h>
 
-enum { MAX_OPENING = 7, SHAPE_BITS = 12, EFFECTS_BITS = 15, HINT_BITS = 13 };
+enum { MAX_OPENING = 7, HINT_BITS = 13 };
 
 struct shape {
     uint64_t opening; /* its bytes, with its length in the top byte; 0 if too long to keep */
@@ -34,13 +34,16 @@ struct decoder {
     ZydisDecoder quick;
     ZydisDecoder full;
     uint8_t hints[1 << HINT_BITS]; /* by first bytes, the length of the last such opening */
-    struct shape shapes[1 << SHAPE_BITS];
+    struct shape *shapes;
     struct known_effects *effects;
+    unsigned bits; /* both tables have 2^bits slots */
 };
 
-struct decoder *decoder_new(void)
+struct decoder *decoder_new(size_t code_size)
 {
     struct decoder *decoder = g_new0(struct decoder, 1);
+    decoder->bits = CLAMP(g_bit_storage(code_size / 32), 8, 16);
+    decoder->shapes = g_new0(struct shape, 1UL << decoder->bits);
     ZydisDecoderInit(&decoder->full, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     decoder->quick = decoder->full;
     ZydisDecoderEnableMode(&decoder->quick, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
@@ -49,6 +52,7 @@ struct decoder *decoder_new(void)
 
 void decoder_free(struct decoder *decoder)
 {
+    g_free(decoder->shapes);
     g_free(decoder->effects);
     g_free(decoder);
 }
@@ -152,7 +156,7 @@ static struct shape shape_of(const ZydisDecodedInstruction *decoded, const uint8
 static const struct shape *recall(const struct decoder *decoder, uint64_t word, unsigned length)
 {
     const uint64_t opening = opening_of(word, length);
-    const struct shape *shape = &decoder->shapes[slot_of(opening, SHAPE_BITS)];
+    const struct shape *shape = &decoder->shapes[slot_of(opening, decoder->bits)];
     return shape->opening == opening ? shape : NULL;
 }
 
@@ -174,7 +178,7 @@ static inline struct shape find_shape(struct decoder *decoder, const uint8_t *by
         return (struct shape){0};
     const struct shape shape = shape_of(&decoded, bytes, word);
     if (shape.opening)
-        decoder->shapes[slot_of(shape.opening, SHAPE_BITS)] = shape;
+        decoder->shapes[slot_of(shape.opening, decoder->bits)] = shape;
     return shape;
 }
 
@@ -220,20 +224,36 @@ static bool is_data_access(const ZydisDecodedInstruction *decoded,
            category != ZYDIS_CATEGORY_PREFETCH;
 }
 
+static struct memory_operand operand_of(const ZydisDecodedOperand *operand)
+{
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+        return (struct memory_operand){0, register_number(operand->reg.value), REGISTER_NONE, 0};
+    return (struct memory_operand){
+        .displacement = (int32_t)operand->mem.disp.value,
+        .base = register_number(operand->mem.base),
+        .index = register_number(operand->mem.index),
+        .scale = operand->mem.scale ? (uint8_t)__builtin_ctz(operand->mem.scale) : 0};
+}
+
 static void describe_access(const ZydisDecodedInstruction *decoded,
                             const ZydisDecodedOperand *operand, struct effects *effects)
 {
     if (decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK || decoded->mnemonic == ZYDIS_MNEMONIC_XCHG)
         effects->operation = OP_ATOMIC;
+    else if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+        effects->operation = OP_STORE;
     else
-        effects->operation =
-            operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? OP_STORE : OP_LOAD;
+        effects->operation = OP_LOAD;
     effects->size = operand->size / 8;
-    effects->operand = (struct memory_operand){
-        .displacement = (int32_t)operand->mem.disp.value,
-        .base = register_number(operand->mem.base),
-        .index = register_number(operand->mem.index),
-        .scale = operand->mem.scale ? (uint8_t)__builtin_ctz(operand->mem.scale) : 0};
+    effects->operand = operand_of(operand);
+}
+
+static bool takes_address(const ZydisDecodedInstruction *decoded,
+                          const ZydisDecodedOperand *operands)
+{
+    return decoded->mnemonic == ZYDIS_MNEMONIC_LEA ||
+           (decoded->mnemonic == ZYDIS_MNEMONIC_MOV && decoded->raw.modrm.mod == 3 &&
+            operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER);
 }
 
 static enum flags_use flags_use_of(const ZydisDecodedInstruction *decoded)
@@ -274,6 +294,10 @@ static struct known_effects learn_effects(const struct decoder *decoder, const u
     }
     if (decoded.mnemonic == ZYDIS_MNEMONIC_PAUSE)
         known.effects.operation = OP_PAUSE;
+    if (takes_address(&decoded, operands)) {
+        known.effects.takes_address = true;
+        known.effects.operand = operand_of(&operands[1]);
+    }
     /* EVEX scales a short displacement, so there the bytes alone do not give it. */
     if (decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX) {
         known.opening = opening;
@@ -287,9 +311,9 @@ struct effects decode_effects(struct decoder *decoder, const uint8_t *bytes,
                               const struct instruction *instruction)
 {
     if (!decoder->effects)
-        decoder->effects = g_new0(struct known_effects, 1 << EFFECTS_BITS);
+        decoder->effects = g_new0(struct known_effects, 1UL << decoder->bits);
     const uint64_t opening = find_shape(decoder, bytes, instruction->length).opening;
-    struct known_effects *known = &decoder->effects[slot_of(opening, EFFECTS_BITS)];
+    struct known_effects *known = &decoder->effects[slot_of(opening, decoder->bits)];
     if (!opening || known->opening != opening)
         *known = learn_effects(decoder, bytes, instruction->length, opening);
     struct effects effects = known->effects;

@@ -80,12 +80,14 @@ struct effects {
     uint16_t registers_written; /* a bit for each */
     uint8_t operation;          /* OP_LOAD, OP_STORE, OP_ATOMIC, OP_PAUSE or OP_NONE */
     uint8_t flags_use;
+    bool takes_address; /* it puts the operand's address, or a copy of its base, in a register */
 };
 
 /* Remembers what it has decoded. For one thread at a time. */
 struct decoder;
 
-struct decoder *decoder_new(void);
+/* `code_size` is about how many bytes it will be given. */
+struct decoder *decoder_new(size_t code_size);
 void decoder_free(struct decoder *decoder);
 
 /* False if the bytes are no instruction. */

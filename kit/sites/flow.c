@@ -4,12 +4,12 @@
 
 enum { MAX_TABLE_ENTRIES = 1 << 16, MAX_TABLE_BASES = 16, MAX_PADDING = 64 };
 
-struct flow *flow_new(const struct image *image)
+struct flow *flow_new(const struct image *image, size_t expected)
 {
     struct flow *flow = g_new0(struct flow, 1);
     flow->image = image;
     functions_open(&flow->functions, image);
-    flow->decoder = decoder_new();
+    flow->decoder = decoder_new(expected);
     flow->entries_size = (image->code.end - image->code.start) / 8 + 1;
     flow->entries = g_malloc0(flow->entries_size);
     return flow;
@@ -60,6 +60,16 @@ static uint32_t entries_at(const struct flow *flow, uint32_t address, unsigned c
     else
         memcpy(&bits, flow->entries + bit / 8, flow->entries_size - bit / 8);
     return bits >> bit % 8 & ((1U << count) - 1);
+}
+
+const uint8_t *flow_decode_at(struct flow *flow, uint32_t address, struct instruction *instruction)
+{
+    const struct segment *segment = image_segment(flow->image, address);
+    if (!segment || !(segment->flags & PF_X))
+        return NULL;
+    const uint8_t *bytes = segment->bytes + (address - segment->range.start);
+    const size_t size = segment->range.end - address;
+    return decode_instruction(flow->decoder, bytes, size, address, instruction) ? bytes : NULL;
 }
 
 bool flow_decode(struct flow *flow, const struct function *function, struct listing *listing)

@@ -28,8 +28,11 @@ struct listing {
     bool has_unknown_entries; /* it jumps through a table that was not understood */
 };
 
-/* `image` must outlive the flow. */
-struct flow *flow_new(const struct image *image);
+/* About how many bytes are decoded to list the function around one address. */
+enum { TYPICAL_FUNCTION = 192 };
+
+/* `image` must outlive the flow. `expected` is about how many bytes it will decode. */
+struct flow *flow_new(const struct image *image, size_t expected);
 void flow_free(struct flow *flow);
 
 /* Finds the entries of all functions. */
@@ -44,6 +47,9 @@ bool flow_decode(struct flow *flow, const struct function *function, struct list
 
 /* Turns what flow_decode gave into what flow_list would have. */
 void flow_annotate(struct flow *flow, struct listing *listing);
+
+/* Decodes one instruction of the code, and gives its bytes; NULL if there is none. */
+const uint8_t *flow_decode_at(struct flow *flow, uint32_t address, struct instruction *instruction);
 
 void listing_clear(struct listing *listing);
 

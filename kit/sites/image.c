@@ -112,6 +112,7 @@ bool image_open(struct image *image, const void *file, size_t size)
     const Elf64_Phdr *headers = FILE_ARRAY(image, Elf64_Phdr, header->e_phoff, header->e_phnum);
     if (!headers)
         return false;
+    image->entry = header->e_entry;
     image->is_fixed = header->e_type == ET_EXEC;
     for (size_t i = 0; i < header->e_phnum; i++)
         if (headers[i].p_type == PT_LOAD && !add_segment(image, &headers[i]))
@@ -183,7 +184,7 @@ const char *image_soname(const struct image *image)
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
     /* Four independent chains keep the multiplier busy. */
-    uint64_t lanes[4] = {hash, size, 0, 0};
+    uint64_t lanes[4] = {size, 1, 2, 3};
     const uint8_t *next = bytes;
     for (; size >= sizeof lanes; size -= sizeof lanes, next += sizeof lanes) {
         uint64_t words[4];
@@ -216,6 +217,18 @@ char *image_identity(const struct image *image)
         g_string_printf(text, "%016" G_GINT64_MODIFIER "x", hash);
     }
     return g_string_free(text, FALSE);
+}
+
+uint64_t image_content_hash(const struct image *image, uint64_t seed)
+{
+    uint64_t hash = hash_bytes(seed, image->sections, image->section_count * sizeof(Elf64_Shdr));
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const struct segment *segment = &image->segments[i];
+        hash = hash_bytes(hash, segment->bytes, segment->range.end - segment->range.start);
+    }
+    const struct symbol_table *table = &image->tables[SYMBOLS_STATIC];
+    hash = hash_bytes(hash, table->symbols, table->count * sizeof(Elf64_Sym));
+    return hash_bytes(hash, table->names, table->count ? table->names_size : 0);
 }
 
 const char *symbol_name(const struct symbol_table *table, size_t index)

@@ -31,6 +31,7 @@ struct image {
     const uint8_t *file;
     size_t size;
     bool is_fixed; /* not position-independent */
+    uint64_t entry;
     struct segment segments[MAX_SEGMENTS];
     size_t segment_count;
     struct address_range extent;
@@ -43,11 +44,6 @@ struct image {
     const Elf64_Shdr *sections;
     size_t section_count;
 };
-
-static inline bool range_holds(struct address_range range, uint64_t address)
-{
-    return address >= range.start && address < range.end;
-}
 
 /* `file` is 8-byte aligned and must outlive the image. False unless it is an x86-64 module that
  * is linked below 2 GiB. */
@@ -70,6 +66,9 @@ const char *image_soname(const struct image *image);
 
 /* The build-id in hexadecimal, or else a hash of the code. The caller frees it. */
 char *image_identity(const struct image *image);
+
+/* Of everything that a patch depends on. */
+uint64_t image_content_hash(const struct image *image, uint64_t seed);
 
 const char *symbol_name(const struct symbol_table *table, size_t index);
 

@@ -5,13 +5,19 @@
 
 #include "flow.h"
 
-enum probe_kind { PROBE_WATCH, PROBE_REPLACE, PROBE_SYSCALL, PROBE_ACCESS };
+enum probe_kind {
+    PROBE_WATCH,
+    PROBE_REPLACE,
+    PROBE_RETURN, /* the point after the instruction before, a call that stands for an atomic */
+    PROBE_SYSCALL,
+    PROBE_ACCESS
+};
 
 struct probe {
     uint32_t index; /* of the instruction in its listing */
     uint8_t kind;
     bool is_placed; /* set by layer_add */
-    /* PROBE_ACCESS */
+    /* PROBE_ACCESS and PROBE_RETURN */
     bool keeps_flags;
     bool keeps_flags_after;
     struct effects effects;

@@ -1,94 +1,146 @@
-/* Puts patches together, and remembers them. */
+/* Makes each patch once, and remembers it. */
+#include "assemble.h"
 #include "binary.h"
-#include "calls.h"
+#include "cache.h"
+#include "sanitizer.h"
 
 #include "../protocol/place.h"
 
-#include <sys/mman.h>
+/* With less code than this, making a patch is about as quick as loading it. */
+enum { CACHED_CODE = 128 << 10 };
 
-static struct patch_table append_table(struct buffer *patch, const struct buffer *table,
-                                       size_t entry_size)
-{
-    static const uint8_t zeros[4];
-    const struct patch_table result = {(uint32_t)patch->size, (uint32_t)(table->size / entry_size)};
-    if (table->size > 0)
-        buffer_append(patch, table->bytes, table->size);
-    buffer_append(patch, zeros, -patch->size % sizeof zeros);
-    return result;
-}
-
-static struct patch_layer append_layer(struct buffer *patch, const struct layer *layer)
-{
-    struct patch_layer result = {.countdowns = layer->countdowns};
-    result.code = append_table(patch, &layer->code, 1);
-    result.fixups = append_table(patch, &layer->fixups, sizeof(uint32_t));
-    result.edits = append_table(patch, &layer->edits, sizeof(struct patch_edit));
-    result.marks = append_table(patch, &layer->marks, sizeof(struct patch_mark));
-    return result;
-}
-
-static struct patch_table append_segments(struct buffer *patch, const struct image *image)
-{
-    struct patch_table result = {(uint32_t)patch->size, 0};
-    for (size_t i = 0; i < image->segment_count; i++) {
-        const struct segment *segment = &image->segments[i];
-        const struct patch_segment entry = {
-            segment->range, PROT_READ | PROT_EXEC | (segment->flags & PF_W ? PROT_WRITE : 0)};
-        if (segment->flags & PF_X) {
-            buffer_append(patch, &entry, sizeof entry);
-            result.count++;
-        }
-    }
-    return result;
-}
-
-static GBytes *make_patch(const struct image *image, const struct patch_order *order)
-{
-    const char *soname = image_soname(image);
-    if (g_str_has_prefix(soname, "librrpreload") || g_str_has_prefix(soname, "librrpage") ||
-        strstr(order->path, "/librrp"))
-        return g_bytes_new(NULL, 0);
-    struct calls calls;
-    calls_build(&calls, image, order);
-    struct buffer patch = {0};
-    if (calls.layer.edits.size > 0 || calls.symbols.size > 0) {
-        struct patch_header header = {.extent = image->extent};
-        buffer_append(&patch, &header, sizeof header);
-        header.segments = append_segments(&patch, image);
-        header.symbols = append_table(&patch, &calls.symbols, sizeof(struct patch_symbol));
-        header.layers[PATCH_CALLS] = append_layer(&patch, &calls.layer);
-        memcpy(patch.bytes, &header, sizeof header);
-    }
-    calls_clear(&calls);
-    return g_bytes_new_take(patch.bytes, patch.size);
-}
-
-static uint64_t order_key(const struct patch_order *order)
+static uint64_t calls_key(const struct patch_order *order)
 {
     uint64_t key = order->is_executable;
     for (size_t i = 0; i < order->symbol_count; i++) {
         const struct symbol_request *request = &order->symbols[i];
-        key = hash_mix(key + 1, request->use * 2 + request->executable_only);
+        key += request->use * 2 + request->executable_only;
         key = hash_bytes(key, request->name, strnlen(request->name, sizeof request->name));
     }
     return key;
 }
 
-GBytes *sites_patch(struct arming *arming G_GNUC_UNUSED, const struct patch_order *order,
-                    uint32_t *module, GError **error)
+static uint64_t memory_key(const struct arming *arming, uint32_t module, uint64_t key)
+{
+    const uint64_t *addresses;
+    size_t count;
+    key = hash_bytes(key, "memory", sizeof "memory");
+    for (const char *const *filter = arming_filters(arming); *filter; filter++)
+        key = hash_bytes(key, *filter, strlen(*filter));
+    if (arming_get(arming, module, &addresses, &count))
+        key = hash_bytes(key + 1, addresses, count * sizeof *addresses);
+    return key;
+}
+
+static const struct groundwork *groundwork_for(struct binary *binary,
+                                               const struct patch_order *order, uint64_t key)
+{
+    struct groundwork *work = g_hash_table_lookup(binary->groundwork, &key);
+    if (work)
+        return work;
+    work = g_new0(struct groundwork, 1);
+    work->key = key;
+    calls_build(&work->calls, &binary->image, order);
+    if (module_kind_of(&binary->image, order->path) == MODULE_SANITIZER)
+        work->sanitizer = binary->image.code;
+    else if (order->is_executable)
+        work->sanitizer = sanitizer_linked_runtime(&binary->image);
+    g_hash_table_insert(binary->groundwork, &work->key, work);
+    return work;
+}
+
+static GBytes *build_memory_patch(struct binary *binary, const struct groundwork *work,
+                                  const struct memory_order *order)
+{
+    struct memory memory;
+    memory_build(&memory, &binary->image, order, &binary->surveyed);
+    GBytes *patch = assemble_patch(&binary->image, &work->calls, &memory, work->sanitizer);
+    memory_clear(&memory);
+    return patch;
+}
+
+static GBytes *make_memory_patch(struct binary *binary, const struct groundwork *work,
+                                 const struct arming *arming, const char *path)
+{
+    const struct image *image = &binary->image;
+    struct scope scope;
+    scope_init(&scope, image, path, arming_filters(arming));
+    struct memory_order order = {
+        .scope = &scope, .calls = &work->calls.layer, .sanitizer = work->sanitizer};
+    order.is_listed = arming_get(arming, binary->module, &order.addresses, &order.count);
+    const bool is_slow = !order.is_listed && !scope_is_empty(&scope) &&
+                         image->code.end - image->code.start >= CACHED_CODE;
+    const uint64_t key =
+        is_slow ? image_content_hash(image, hash_mix(work->key, scope_hash(&scope))) : 0;
+    GBytes *patch = is_slow ? cache_load(key) : NULL;
+    if (!patch) {
+        patch = build_memory_patch(binary, work, &order);
+        if (is_slow)
+            cache_save(key, patch);
+    }
+    if (!order.is_listed && g_bytes_get_size(patch) > 0)
+        binary->unfocused = patch;
+    scope_clear(&scope);
+    return patch;
+}
+
+static GBytes *find_patch(struct binary *binary, const struct arming *arming,
+                          const struct patch_order *order)
+{
+    const uint64_t base = calls_key(order);
+    const uint64_t key =
+        order->level == PATCH_MEMORY ? memory_key(arming, binary->module, base) : base;
+    GBytes *patch = g_hash_table_lookup(binary->patches, &key);
+    if (patch)
+        return patch;
+    if (module_kind_of(&binary->image, order->path) == MODULE_RECORDER) {
+        patch = g_bytes_new(NULL, 0);
+    } else {
+        const struct groundwork *work = groundwork_for(binary, order, base);
+        patch = order->level == PATCH_MEMORY
+                    ? make_memory_patch(binary, work, arming, order->path)
+                    : assemble_patch(&binary->image, &work->calls, NULL, work->sanitizer);
+    }
+    g_hash_table_insert(binary->patches, g_memdup2(&key, sizeof key), patch);
+    return patch;
+}
+
+GBytes *sites_patch(struct arming *arming, const struct patch_order *order, uint32_t *module,
+                    GError **error)
 {
     struct binary *binary = binary_open(order->fd, order->path, error);
     if (!binary)
         return NULL;
     *module = binary->module;
-    const uint64_t key = order_key(order);
     g_mutex_lock(&binary->lock);
-    GBytes *patch = g_hash_table_lookup(binary->patches, &key);
-    if (!patch) {
-        patch = make_patch(&binary->image, order);
-        g_hash_table_insert(binary->patches, g_memdup2(&key, sizeof key), patch);
-    }
-    g_bytes_ref(patch);
+    GBytes *patch = g_bytes_ref(find_patch(binary, arming, order));
     g_mutex_unlock(&binary->lock);
     return patch;
+}
+
+struct site_counts sites_count(void)
+{
+    struct site_counts counts = {0};
+    g_autoptr(GPtrArray) binaries = binaries_list();
+    for (size_t i = 0; i < binaries->len; i++) {
+        const struct patch_header *patch = binary_unfocused(g_ptr_array_index(binaries, i));
+        counts.armed += patch ? patch->armed : 0;
+        counts.dropped += patch ? patch->dropped : 0;
+    }
+    return counts;
+}
+
+const char *sites_unmatched_filter(const char *const *filters)
+{
+    g_autoptr(GPtrArray) binaries = binaries_list();
+    for (; filters && *filters; filters++) {
+        bool matched = false;
+        for (size_t i = 0; !matched && i < binaries->len; i++) {
+            const struct binary *binary = g_ptr_array_index(binaries, i);
+            matched = filter_matches(*filters, &binary->image, module_get(binary->module)->path);
+        }
+        if (!matched)
+            return *filters;
+    }
+    return NULL;
 }

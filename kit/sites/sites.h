@@ -59,6 +59,17 @@ GBytes *sites_patch(struct arming *arming, const struct patch_order *order, uint
 /* Up to `limit` function names in the modules seen so far that are nearest to `name`. */
 GStrv sites_similar_symbols(const char *name, size_t limit);
 
+/* Of the modules seen so far, before any focus. */
+struct site_counts {
+    uint64_t armed;   /* memory sites */
+    uint64_t dropped; /* instructions that should have had a hook, but that no jump fits */
+};
+
+struct site_counts sites_count(void);
+
+/* The first filter that names no module or function seen so far, or NULL. */
+const char *sites_unmatched_filter(const char *const *filters);
+
 /* Learns from runs which sites to keep armed. */
 struct focus;
 

@@ -194,7 +194,6 @@ static void emit_address(struct layer *layer, struct memory_operand operand)
 static void emit_detour(struct layer *layer, const struct detour *detour, uint32_t address)
 {
     const struct effects *effects = &detour->probe->effects;
-    emit_mark(layer, address);
     land(layer, detour->branch);
     if (keeps_flags(detour))
         EMIT(layer, 0x59); /* pop %rcx */
@@ -225,8 +224,8 @@ static void emit_instruction(struct layer *layer, const struct listing *listing,
             emit_watch(layer, &probes[i], instruction->address);
         else if (probes[i].kind == PROBE_REPLACE)
             emit_replace(layer, &probes[i]);
-        else if (probes[i].kind == PROBE_ACCESS)
-            emit_countdown(layer, &probes[i], false, detours);
+        else if (probes[i].kind != PROBE_SYSCALL)
+            emit_countdown(layer, &probes[i], probes[i].kind == PROBE_RETURN, detours);
     }
     const struct probe *last = count > 0 ? &probes[count - 1] : NULL;
     if (last && last->kind == PROBE_SYSCALL)
@@ -256,13 +255,12 @@ uint32_t trampoline_add(struct layer *layer, const struct listing *listing, size
         emit_instruction(layer, listing, index, probes + own, next - own, &detours);
         last = &listing->instructions[index];
     }
-    if (falls_through(last) && !is_call(last)) {
-        emit_mark(layer, instruction_end(last));
+    if (falls_through(last) && !is_call(last))
         emit_jump(layer, instruction_end(last));
-    }
     for (size_t offset = 0; offset < detours.size; offset += sizeof(struct detour)) {
         const struct detour *detour = (const struct detour *)(void *)(detours.bytes + offset);
-        emit_detour(layer, detour, listing->instructions[detour->probe->index].address);
+        const size_t site = detour->probe->index - (detour->probe->kind == PROBE_RETURN);
+        emit_detour(layer, detour, listing->instructions[site].address);
     }
     g_free(detours.bytes);
     return start;

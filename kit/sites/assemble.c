@@ -1,0 +1,62 @@
+#include "assemble.h"
+
+#include <sys/mman.h>
+
+static struct patch_table append_table(struct buffer *patch, const struct buffer *table,
+                                       size_t entry_size)
+{
+    static const uint8_t zeros[4];
+    const struct patch_table result = {(uint32_t)patch->size, (uint32_t)(table->size / entry_size)};
+    if (table->size > 0)
+        buffer_append(patch, table->bytes, table->size);
+    buffer_append(patch, zeros, -patch->size % sizeof zeros);
+    return result;
+}
+
+static struct patch_layer append_layer(struct buffer *patch, const struct layer *layer)
+{
+    struct patch_layer result = {.countdowns = layer->countdowns};
+    result.code = append_table(patch, &layer->code, 1);
+    result.fixups = append_table(patch, &layer->fixups, sizeof(uint32_t));
+    result.edits = append_table(patch, &layer->edits, sizeof(struct patch_edit));
+    result.marks = append_table(patch, &layer->marks, sizeof(struct patch_mark));
+    return result;
+}
+
+static struct patch_table append_segments(struct buffer *patch, const struct image *image)
+{
+    struct patch_table result = {(uint32_t)patch->size, 0};
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const struct segment *segment = &image->segments[i];
+        const struct patch_segment entry = {
+            segment->range, PROT_READ | PROT_EXEC | (segment->flags & PF_W ? PROT_WRITE : 0)};
+        if (segment->flags & PF_X) {
+            buffer_append(patch, &entry, sizeof entry);
+            result.count++;
+        }
+    }
+    return result;
+}
+
+GBytes *assemble_patch(const struct image *image, const struct calls *calls,
+                       const struct memory *memory, struct address_range sanitizer)
+{
+    if (calls->layer.edits.size == 0 && calls->symbols.size == 0 && sanitizer.end == 0 &&
+        (!memory || memory->armed + memory->dropped == 0))
+        return g_bytes_new(NULL, 0);
+    struct buffer patch = {0};
+    struct patch_header header = {
+        .extent = image->extent, .sanitizer = sanitizer, .dropped = calls->missed};
+    buffer_append(&patch, &header, sizeof header);
+    header.segments = append_segments(&patch, image);
+    header.symbols = append_table(&patch, &calls->symbols, sizeof(struct patch_symbol));
+    header.layers[PATCH_CALLS] = append_layer(&patch, &calls->layer);
+    if (memory) {
+        header.layers[PATCH_MEMORY] = append_layer(&patch, &memory->layer);
+        header.lasting = append_table(&patch, &memory->lasting, sizeof(uint32_t));
+        header.armed = memory->armed;
+        header.dropped += memory->dropped;
+    }
+    memcpy(patch.bytes, &header, sizeof header);
+    return g_bytes_new_take(patch.bytes, patch.size);
+}

@@ -1,0 +1,12 @@
+/* Puts the parts of a patch together, in the form of protocol/patch.h. */
+#ifndef JOSTLE_ASSEMBLE_H
+#define JOSTLE_ASSEMBLE_H
+
+#include "calls.h"
+#include "memory.h"
+
+/* `memory` may be NULL. Empty if the parts hold nothing. The caller owns the result. */
+GBytes *assemble_patch(const struct image *image, const struct calls *calls,
+                       const struct memory *memory, struct address_range sanitizer);
+
+#endif

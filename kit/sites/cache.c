@@ -1,0 +1,113 @@
+/* An entry is a checksum, seeded with its key, and then its bytes. */
+#include "cache.h"
+
+#include "binary.h"
+
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { MAX_CACHE_BYTES = 1 << 30 };
+
+struct entry {
+    char *path;
+    time_t used;
+    off_t size;
+};
+
+/* Entries become code in the target, so nobody else may be able to write them. */
+static char *private_folder(void)
+{
+    char *folder = g_build_filename(g_get_user_cache_dir(), "jostle", "sites", NULL);
+    struct stat status;
+    if (g_mkdir_with_parents(folder, 0700) == 0 && stat(folder, &status) == 0 &&
+        status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)))
+        return folder;
+    g_free(folder);
+    return NULL;
+}
+
+static uint64_t key_for_this_build(uint64_t key)
+{
+    struct stat status = {0};
+    stat("/proc/self/exe", &status);
+    return hash_bytes(file_stamp(&status), &key, sizeof key);
+}
+
+static char *entry_path(const char *folder, uint64_t key)
+{
+    return g_strdup_printf("%s/%016" G_GINT64_MODIFIER "x", folder, key);
+}
+
+GBytes *cache_load(uint64_t key)
+{
+    g_autofree char *folder = private_folder();
+    if (!folder)
+        return NULL;
+    key = key_for_this_build(key);
+    g_autofree char *path = entry_path(folder, key);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    uint64_t checksum;
+    if (!file || g_mapped_file_get_length(file) < sizeof checksum)
+        return NULL;
+    const char *contents = g_mapped_file_get_contents(file);
+    const size_t size = g_mapped_file_get_length(file) - sizeof checksum;
+    memcpy(&checksum, contents, sizeof checksum);
+    if (hash_bytes(key, contents + sizeof checksum, size) != checksum)
+        return NULL;
+    utimensat(AT_FDCWD, path, NULL, 0);
+    g_autoptr(GBytes) whole = g_mapped_file_get_bytes(file);
+    return g_bytes_new_from_bytes(whole, sizeof checksum, size);
+}
+
+static gint newest_first(gconstpointer a, gconstpointer b)
+{
+    const struct entry *left = a;
+    const struct entry *right = b;
+    return (left->used < right->used) - (left->used > right->used);
+}
+
+static void trim(const char *folder)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        char *path = g_build_filename(folder, name, NULL);
+        struct stat status = {0};
+        lstat(path, &status);
+        const struct entry entry = {path, status.st_mtime, status.st_size};
+        g_array_append_val(entries, entry);
+    }
+    g_array_sort(entries, newest_first);
+    off_t total = 0;
+    for (size_t i = 0; i < entries->len; i++) {
+        const struct entry *entry = &g_array_index(entries, struct entry, i);
+        total += entry->size;
+        if (total > MAX_CACHE_BYTES)
+            unlink(entry->path);
+        g_free(entry->path);
+    }
+}
+
+void cache_save(uint64_t key, GBytes *bytes)
+{
+    g_autofree char *folder = private_folder();
+    if (!folder)
+        return;
+    key = key_for_this_build(key);
+    g_autofree char *path = entry_path(folder, key);
+    g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
+    const int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return;
+    gsize size;
+    const void *data = g_bytes_get_data(bytes, &size);
+    uint64_t checksum = hash_bytes(key, data, size);
+    const struct iovec parts[] = {{&checksum, sizeof checksum}, {(void *)data, size}};
+    const bool is_whole = writev(fd, parts, 2) == (ssize_t)(sizeof checksum + size);
+    if (close(fd) != 0 || !is_whole || rename(draft, path) != 0)
+        unlink(draft);
+    trim(folder);
+}

@@ -1,0 +1,15 @@
+/* Keeps slow results between commands, in a private folder under XDG_CACHE_HOME. A damaged or
+ * unwritable cache only costs time. Any thread may call these. */
+#ifndef JOSTLE_CACHE_H
+#define JOSTLE_CACHE_H
+
+#include <glib.h>
+#include <stdint.h>
+
+/* What this same build of jostle saved under `key`, or NULL. The caller owns it. */
+GBytes *cache_load(uint64_t key);
+
+/* Also removes the entries used longest ago, if the cache has grown too large. */
+void cache_save(uint64_t key, GBytes *bytes);
+
+#endif

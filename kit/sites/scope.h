@@ -1,0 +1,36 @@
+/* Which of a module's code gets memory sites: the default for its kind, changed by filters.
+ *
+ * A filter is [+|-]MODULE[:FUNCTION], where both names are globs and an empty one matches all. "+"
+ * adds code and "-" removes it. If some filter has no sign, nothing is armed but what the filters
+ * add. The last filter that matches decides. */
+#ifndef JOSTLE_SCOPE_H
+#define JOSTLE_SCOPE_H
+
+#include "image.h"
+
+enum module_kind {
+    MODULE_ORDINARY,
+    MODULE_RUNTIME,   /* a language's runtime or interpreter: armed only if a filter names it */
+    MODULE_SYSTEM,    /* libc and the loader: never armed, since their calls are points already */
+    MODULE_SANITIZER, /* never armed, not even at pause */
+    MODULE_RECORDER   /* rr's own libraries: never patched at all */
+};
+
+enum module_kind module_kind_of(const struct image *image, const char *path);
+
+struct scope {
+    bool by_default;
+    GHashTable *exceptions; /* the start of a function to whether it is armed; or NULL */
+};
+
+void scope_init(struct scope *scope, const struct image *image, const char *path,
+                const char *const *filters);
+void scope_clear(struct scope *scope);
+bool scope_is_empty(const struct scope *scope);
+bool scope_holds(const struct scope *scope, uint32_t function);
+uint64_t scope_hash(const struct scope *scope);
+
+/* Whether the filter names this module, or some function in it. */
+bool filter_matches(const char *filter, const struct image *image, const char *path);
+
+#endif
