@@ -19,6 +19,7 @@ void flow_free(struct flow *flow)
 {
     functions_close(&flow->functions);
     decoder_free(flow->decoder);
+    listing_clear(&flow->other);
     g_free(flow->entries);
     g_free(flow);
 }
@@ -103,32 +104,44 @@ bool flow_decode(struct flow *flow, const struct function *function, struct list
     return listing->count > 0;
 }
 
-/* Any word of data that points into the code: tables of labels, relocations, exported symbols. */
-static void add_data_entries(struct flow *flow)
+static void add_pointers_in(struct flow *flow, struct address_range range)
 {
-    if (flow->has_data_entries)
-        return;
-    flow->has_data_entries = true;
-    for (size_t i = 0; i < flow->image->segment_count; i++) {
-        const struct segment *segment = &flow->image->segments[i];
-        uint64_t word;
-        for (uint64_t at = (segment->range.start + 7UL) & ~7UL;
-             at + sizeof word <= segment->range.end; at += sizeof word) {
-            /* Only a module with a single segment for both has such data among its code. */
-            if (segment->flags & PF_X && i > 0)
-                break;
-            memcpy(&word, segment->bytes + (at - segment->range.start), sizeof word);
-            add_entry(flow, word);
-        }
+    const uint8_t *bytes = image_bytes(flow->image, range.start, range.end - range.start);
+    uint64_t word;
+    for (uint64_t at = (range.start + 7UL) & ~7UL; bytes && at + sizeof word <= range.end;
+         at += sizeof word) {
+        memcpy(&word, bytes + (at - range.start), sizeof word);
+        add_entry(flow, word);
     }
 }
 
+/* Any word of data that points into the code, as in a table of labels. In a module that can move,
+ * such a word is in a relocation or in what one changes. */
+static void add_data_entries(struct flow *flow)
+{
+    const struct image *image = flow->image;
+    if (flow->has_data_entries)
+        return;
+    flow->has_data_entries = true;
+    const struct address_range relocations = image_section(image, ".rela.dyn");
+    add_pointers_in(flow, relocations);
+    for (size_t i = 0; i < image->segment_count; i++)
+        if (image->is_fixed || relocations.end == 0 || image->segments[i].flags & PF_W)
+            add_pointers_in(flow, image->segments[i].range);
+}
+
+/* A case may lie in another function: the cold part of this one. */
 static bool starts_instruction(struct flow *flow, const struct listing *listing, uint32_t address)
 {
-    if (address >= listing->function.range.start && address < listing->function.limit)
-        return listing_find(listing, address) < listing->count;
-    /* A case may lie in the function's cold part. */
-    return range_holds(flow->image->code, address);
+    struct function function;
+    if (!range_holds(listing->function.range, address)) {
+        listing = &flow->other;
+        if (!range_holds(listing->function.range, address) &&
+            !(functions_find(&flow->functions, address, &function) &&
+              flow_decode(flow, &function, &flow->other)))
+            return false;
+    }
+    return listing_find(listing, address) < listing->count;
 }
 
 /* Reads distances from `base` until one is implausible. */
@@ -233,6 +246,17 @@ static void add_neighbours_entries(struct flow *flow, const struct listing *list
     listing_clear(&other);
 }
 
+/* As when a branch skips a lock prefix. Other entries inside an instruction are wrong guesses. */
+static bool is_jumped_into(const struct listing *listing, const struct instruction *instruction)
+{
+    const struct address_range inside = {instruction->address + 1, instruction_end(instruction)};
+    for (size_t i = 0; i < listing->count; i++)
+        if (is_direct_jump(&listing->instructions[i]) &&
+            range_holds(inside, listing->instructions[i].target))
+            return true;
+    return false;
+}
+
 void flow_annotate(struct flow *flow, struct listing *listing)
 {
     if (!flow->is_complete) {
@@ -251,9 +275,9 @@ void flow_annotate(struct flow *flow, struct listing *listing)
         }
         if (entries & 1 || (i > 0 && is_call(instruction - 1)))
             instruction->flags |= IS_ENTRY;
-        if (entries > 1)
-            instruction->flags |= IS_FIXED; /* as when a branch skips a lock prefix */
-        if (!is_reached && instruction->kind == KIND_PADDING && entries == 0) {
+        if (entries > 1 && is_jumped_into(listing, instruction)) {
+            instruction->flags |= IS_FIXED;
+        } else if (!is_reached && instruction->kind == KIND_PADDING) {
             instruction->flags |= IS_DEAD;
             continue;
         }

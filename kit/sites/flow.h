@@ -7,16 +7,6 @@
 #include "decode.h"
 #include "functions.h"
 
-struct flow {
-    const struct image *image;
-    struct function_index functions;
-    struct decoder *decoder;
-    uint8_t *entries; /* a bit for each byte of image->code */
-    size_t entries_size;
-    bool has_data_entries;
-    bool is_complete; /* every function has been surveyed */
-};
-
 /* A function's instructions, without gaps, and the padding after them. Starts zeroed. */
 struct listing {
     struct function function;
@@ -26,6 +16,17 @@ struct listing {
     size_t capacity;
     bool has_indirect_jump;
     bool has_unknown_entries; /* it jumps through a table that was not understood */
+};
+
+struct flow {
+    const struct image *image;
+    struct function_index functions;
+    struct decoder *decoder;
+    uint8_t *entries; /* a bit for each byte of image->code */
+    size_t entries_size;
+    struct listing other; /* the function that a jump table last led out to */
+    bool has_data_entries;
+    bool is_complete; /* every function has been surveyed */
 };
 
 /* About how many bytes are decoded to list the function around one address. */
