@@ -62,7 +62,8 @@ struct __attribute__((packed)) access_note {
     int32_t countdown;   /* likewise */
     uint8_t operation;
     uint8_t after;
-    uint16_t size;
+    uint8_t size;
+    uint8_t allowance;
 };
 
 struct patch_layer {
@@ -83,6 +84,7 @@ struct patch_header {
     struct patch_table lasting; /* uint32_t: atomics, pauses and the loads of likely spin-waits */
     uint32_t armed;             /* memory sites */
     uint32_t dropped;           /* probes that no jump fits */
+    uint8_t allowance;          /* see thinning.h */
 };
 
 static inline const void *patch_entries(const struct patch_header *patch, struct patch_table table)

@@ -37,7 +37,8 @@ struct access_frame {
     uint32_t *skip; /* the site's countdown: while above 0, the patch decrements it and moves on */
     uint8_t operation; /* OP_LOAD, OP_STORE, OP_ATOMIC or OP_PAUSE */
     uint8_t after;     /* 1 for the second call, after an atomic instruction; `address` is unset */
-    uint16_t size;
+    uint8_t size;
+    uint8_t allowance; /* see thinning.h */
     struct caller caller; /* pc is the instruction's first byte */
 };
 

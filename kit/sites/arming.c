@@ -48,6 +48,12 @@ void arming_set(struct arming *arming, uint32_t module, const uint64_t *addresse
     GArray *list = g_array_sized_new(FALSE, FALSE, sizeof *addresses, (guint)count + 1);
     g_array_append_vals(list, addresses, (guint)count);
     g_array_sort(list, compare_addresses);
+    uint64_t *sorted = (uint64_t *)(void *)list->data;
+    guint distinct = 0;
+    for (size_t i = 0; i < count; i++)
+        if (distinct == 0 || sorted[i] != sorted[distinct - 1])
+            sorted[distinct++] = sorted[i];
+    g_array_set_size(list, distinct);
     g_hash_table_insert(arming->lists, GUINT_TO_POINTER(module), list);
 }
 

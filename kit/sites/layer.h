@@ -41,6 +41,7 @@ struct layer {
     struct buffer marks;
     struct buffer claimed; /* struct address_range, sorted: what it moves or overwrites */
     uint32_t countdowns;
+    uint8_t allowance; /* of its memory sites */
 };
 
 void buffer_grow(struct buffer *buffer, size_t extra);

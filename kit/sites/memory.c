@@ -1,6 +1,7 @@
 #include "memory.h"
 
 #include "../protocol/operation.h"
+#include "../protocol/thinning.h"
 #include "sanitizer.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
     /* In a module with more than this, only the lasting sites are armed unless a filter or a list
      * narrows it: every 1 MB of code takes about 4 MB of trampolines. */
     HUGE_CODE = 48 << 20,
+    CODE_PER_SITE = 32,
     MAX_SPIN_LOOP = 16,
     MAX_FLAGS_LOOKAHEAD = 24
 };
@@ -334,6 +336,11 @@ void memory_build(struct memory *memory, const struct image *image,
                             .probes = probes};
     for (size_t i = 0; i < G_N_ELEMENTS(private_sections); i++)
         finder.private_data[i] = image_section(image, private_sections[i]);
+
+    const uint32_t own_code =
+        code_size(&finder) - MIN(code_size(&finder), order->sanitizer.end - order->sanitizer.start);
+    memory->layer.allowance =
+        thinning_allowance(addresses ? addresses->len : own_code / CODE_PER_SITE);
 
     if (addresses)
         patch_functions_at(&finder, addresses);

@@ -210,8 +210,8 @@ static void emit_detour(struct layer *layer, const struct detour *detour, uint32
     /* struct access_note */
     emit_module_distance(layer, address, 0);
     emit_distance(layer, detour->countdown, 0);
-    EMIT(layer, effects->operation, detour->after, (uint8_t)effects->size,
-         (uint8_t)(effects->size >> 8));
+    EMIT(layer, effects->operation, detour->after, (uint8_t)MIN(effects->size, UINT8_MAX),
+         layer->allowance);
 }
 
 static void emit_instruction(struct layer *layer, const struct listing *listing, size_t index,

@@ -1,0 +1,20 @@
+/* Reads from a run's event log which memory sites touch what another thread also touches. */
+#ifndef JOSTLE_SHARING_H
+#define JOSTLE_SHARING_H
+
+#include "../driver/runner.h"
+
+struct sharing {
+    uint32_t samples; /* events in the log */
+    uint32_t moves;   /* how many of them had another address than the one before */
+    uint64_t address; /* the latest */
+    /* One access conflicts with another thread's: one of the two writes, and neither the start of
+     * a thread nor a join comes between them. Locks do not count, since one run's order of locking
+     * would hide most races. */
+    bool is_shared;
+};
+
+/* One for each of the run's visits. The caller frees the array. */
+struct sharing *sharing_find(const struct run_result *result);
+
+#endif
