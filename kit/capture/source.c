@@ -40,7 +40,8 @@ void source_add_excerpts(struct finding *finding)
         if (!wanted)
             g_hash_table_insert(files, frame->file, wanted = g_hash_table_new(NULL, NULL));
         for (uint32_t step = 0; step <= 2 * CONTEXT_LINES; step++)
-            lines += g_hash_table_add(wanted, GUINT_TO_POINTER(frame->line - CONTEXT_LINES + step));
+            lines += (size_t)g_hash_table_add(wanted,
+                                              GUINT_TO_POINTER(frame->line - CONTEXT_LINES + step));
     }
     GList *names = g_list_sort(g_hash_table_get_keys(files), (GCompareFunc)strcmp);
     for (const GList *name = names; name; name = name->next)
