@@ -31,6 +31,13 @@ char *printable_text(const char *text)
     return printable(text, strlen(text));
 }
 
+json_t *printable_json(char *text)
+{
+    g_autofree char *owned = text;
+    g_autofree char *shown = printable_text(owned);
+    return json_string(shown);
+}
+
 char *shell_word(const char *word)
 {
     static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@%";
@@ -247,6 +254,18 @@ char *operation_words(const struct finding *finding, uint32_t operation, uint32_
         return g_strdup(form == VERB_ING ? "making a call" : "makes a call");
     g_autofree char *name = verb->otherwise ? object_words(finding, object) : NULL;
     return g_strjoin(" ", verb->forms[form], name ? name : verb->otherwise, NULL);
+}
+
+char *event_words(const struct finding *finding, const struct finding_event *event)
+{
+    const char *stage = event_is_wait(event)                  ? "blocks in"
+                        : event->aspect == ASPECT_AFTER       ? "is done"
+                        : event->operation == OP_THREAD_START ? NULL
+                        : event->aspect == ASPECT_WOKEN       ? "wakes from"
+                                                              : NULL;
+    g_autofree char *words =
+        operation_words(finding, event->operation, event->object, stage ? VERB_ING : VERB_PRESENT);
+    return stage ? g_strconcat(stage, " ", words, NULL) : g_steal_pointer(&words);
 }
 
 static char *blocked_words(const struct finding *finding, uint32_t index)

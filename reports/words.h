@@ -6,9 +6,14 @@
 
 #include "../kit/driver/finding_model.h"
 
+#include <jansson.h>
+
 /* Valid UTF-8 in which any control character but newline and tab is spelled out, as in \x1b. */
 char *printable(const char *text, size_t size);
 char *printable_text(const char *text);
+
+/* The same as a new JSON string. Frees `text`. */
+json_t *printable_json(char *text);
 
 /* One word of a shell command, on one line. */
 char *shell_word(const char *word);
@@ -45,6 +50,9 @@ char *thread_words(const struct finding *finding, uint32_t thread);
 enum verb_form { VERB_PRESENT, VERB_ING };
 char *operation_words(const struct finding *finding, uint32_t operation, uint32_t object,
                       enum verb_form form);
+
+/* "locks `a`", "blocks in locking `a`", "is done locking `a`". */
+char *event_words(const struct finding *finding, const struct finding_event *event);
 
 /* "`count`" or "mutex 2"; NULL for INDEX_NONE. */
 char *object_words(const struct finding *finding, uint32_t object);

@@ -14,3 +14,7 @@ $(SYMBOLS_LIBRARY): $(SYMBOLS_OBJECTS)
 
 PRODUCTS += $(SYMBOLS_LIBRARY)
 $(BUILD)/bin/jostle: | $(SYMBOLS_LIBRARY)
+
+# The assembler puts these in the HTML report, which the compiler's list of dependencies misses.
+$(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/reports/html.o): \
+	reports/timeline.js reports/page.css

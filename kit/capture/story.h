@@ -44,11 +44,6 @@ const struct finding_event *deed_before(const struct finding *finding, uint32_t 
                                         guint index);
 const struct finding_event *deed_from(const struct finding *finding, uint32_t thread, guint index);
 
-static inline guint event_index(const struct finding *finding, const struct finding_event *event)
-{
-    return (guint)(event - FINDING_ITEM(finding->events, event, 0));
-}
-
 void explain_intervention(struct story *story, uint32_t index);
 void explain_deadlock(struct story *story);
 void explain_ending(struct story *story);

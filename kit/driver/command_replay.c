@@ -27,11 +27,8 @@ static void print_result(const char *verdict, enum failure_kind kind, const stru
 static void show_run(const struct finding *finding, const struct replay *replay,
                      struct runner *runner, const struct run_result *result)
 {
-    g_autoptr(GPtrArray) keep = g_ptr_array_new();
-    g_autoptr(GPtrArray) needs = g_ptr_array_new();
-    struct finding_origin origin = replay_origin(finding, keep, needs);
-    origin.runs = 0;
-    g_autoptr(finding_t) seen = finding_from_run(replay->target, runner, result, &origin);
+    g_autoptr(finding_t) seen = replay_finding(finding, replay, runner, result);
+    seen->history.runs = 0;
     finding_print(seen, stderr);
     fputc('\n', stderr);
 }

@@ -38,6 +38,9 @@ bool finding_update(struct finding *finding, const char *folder, GError **error)
 /* `path` is a finding's folder, its JSON file, or a bundle. */
 struct finding *finding_load(const char *path, GError **error);
 
+/* Whether it was loaded from a folder that finding_update can rewrite. */
+bool finding_is_in_folder(const struct finding *finding);
+
 /* Adds the finding at `path`, or else each one, perhaps none, in a folder such as --out. */
 bool finding_load_all(GPtrArray *findings, const char *path, GError **error);
 

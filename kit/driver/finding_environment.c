@@ -59,9 +59,14 @@ static bool is_switch(const char *value)
     return strlen(value) <= 2 && value[strspn(value, "0123456789")] == '\0';
 }
 
+bool environment_is_safe(const char *name)
+{
+    return is_listed(safe_names, name);
+}
+
 bool environment_keeps(const char *name, const char *value, const char *const *keep)
 {
-    return is_listed(safe_names, name) || is_listed(keep, name) || is_switch(value);
+    return environment_is_safe(name) || is_listed(keep, name) || is_switch(value);
 }
 
 /* The name in "NAME=VALUE", or NULL for an entry of another shape. */

@@ -5,6 +5,9 @@
 
 #include "finding_model.h"
 
+/* Whether the name is on the safe list. */
+bool environment_is_safe(const char *name);
+
 /* `keep` holds the names given to --env, and may be NULL. */
 bool environment_keeps(const char *name, const char *value, const char *const *keep);
 

@@ -208,6 +208,18 @@ uint32_t finding_thread_index(const struct finding *finding, uint32_t id);
 /* The index of the first event at or after `step`; the number of events if there is none. */
 guint finding_event_index(const struct finding *finding, uint64_t step);
 
+static inline guint event_index(const struct finding *finding, const struct finding_event *event)
+{
+    return (guint)(event - FINDING_ITEM(finding->events, event, 0));
+}
+
+/* Whether the thread blocks at this event, and does not just end. */
+static inline bool event_is_wait(const struct finding_event *event)
+{
+    return event->aspect == ASPECT_BLOCK && event->operation != OP_THREAD_EXIT &&
+           event->operation != OP_PROCESS_EXIT;
+}
+
 /* A line of source, or NULL if the finding does not hold it. */
 const char *finding_source_line(const struct finding *finding, const char *file, uint32_t line);
 

@@ -110,28 +110,25 @@ bool replay_reproduced(const struct finding *finding, const struct run_result *r
            result->failure.cause == finding->failure.cause;
 }
 
-struct finding_origin replay_origin(const struct finding *finding, GPtrArray *keep,
-                                    GPtrArray *needs)
+struct finding *replay_finding(const struct finding *saved, const struct replay *replay,
+                               struct runner *runner, const struct run_result *result)
 {
-    FINDING_EACH (variable, variable, finding->environment) {
-        if (variable->value && !environment_keeps(variable->name, variable->value, NULL))
+    g_autoptr(GPtrArray) keep = g_ptr_array_new();
+    g_autoptr(GPtrArray) needs = g_ptr_array_new();
+    FINDING_EACH (variable, variable, saved->environment) {
+        const char *now = g_environ_getenv(replay->target->environment, variable->name);
+        if (variable->value && g_strcmp0(variable->value, now) == 0)
             g_ptr_array_add(keep, variable->name);
         if (variable->needed)
             g_ptr_array_add(needs, variable->name);
     }
     g_ptr_array_add(keep, NULL);
     g_ptr_array_add(needs, NULL);
-    const struct finding_history *history = &finding->history;
-    return (struct finding_origin){.seed = history->seed,
-                                   .runs = history->runs,
-                                   .seconds = history->seconds,
-                                   .found_interventions = history->found_interventions,
-                                   .replays = history->replays,
-                                   .reproduced = history->reproduced,
-                                   .keep_env = (const char *const *)keep->pdata,
-                                   .needs_env = (const char *const *)needs->pdata,
-                                   .times_seen = history->times_seen,
-                                   .runs_seen = history->runs_seen};
+    const struct finding_origin origin = {.keep_env = (const char *const *)keep->pdata,
+                                          .needs_env = (const char *const *)needs->pdata};
+    struct finding *finding = finding_from_run(replay->target, runner, result, &origin);
+    finding->history = saved->history;
+    return finding;
 }
 
 static bool has_same_name(const char *left, const char *right)

@@ -45,9 +45,9 @@ bool replay_reproduced(const struct finding *finding, const struct run_result *r
 char *replay_difference(const struct finding *finding, const struct replay *replay,
                         const struct run_result *result);
 
-/* What finding_from_run needs to make the finding again. The origin points into the finding and
- * into `keep` and `needs`, which get names from it. */
-struct finding_origin replay_origin(const struct finding *finding, GPtrArray *keep,
-                                    GPtrArray *needs);
+/* A new finding from the runner's latest run, which was traced, with the saved one's history. It
+ * keeps no variable's value that the saved one did not. */
+struct finding *replay_finding(const struct finding *saved, const struct replay *replay,
+                               struct runner *runner, const struct run_result *result);
 
 #endif

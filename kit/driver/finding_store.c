@@ -217,6 +217,13 @@ struct finding *finding_load(const char *path, GError **error)
     return finding;
 }
 
+bool finding_is_in_folder(const struct finding *finding)
+{
+    g_autofree char *name = g_path_get_basename(finding->path);
+    return !finding->received &&
+           (g_str_equal(finding->path, finding->folder) || g_str_equal(name, FINDING_FILE));
+}
+
 bool finding_load_timeline(struct finding *finding, GError **error)
 {
     if (!finding->folder || finding->events->len)

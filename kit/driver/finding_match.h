@@ -1,0 +1,34 @@
+/* Carries a finding's schedule over to another build of its target, by function and line. */
+#ifndef JOSTLE_FINDING_MATCH_H
+#define JOSTLE_FINDING_MATCH_H
+
+#include "finding.h"
+
+struct match {
+    GArray *schedule; /* of struct intervention, in the new build's sites; the caller frees it */
+    unsigned fired;   /* how many of the finding's interventions took effect in the last run */
+    uint64_t runs;
+};
+
+/* A site is known only once a run has reached it, so this runs `target` again for as long as that
+ * matches more. `base` gives all of the plan but its interventions. Returns the last run, which
+ * is the first that fails, or NULL on error. Sets `match` either way. */
+const struct run_result *finding_match(const struct finding *finding, const struct target *target,
+                                       struct runner *runner, const struct run_plan *base,
+                                       struct match *match, GError **error);
+
+struct regressions {
+    unsigned replayed;
+    unsigned stale; /* of those, how many had an intervention that no longer takes effect */
+    uint64_t runs;
+    const struct run_result *failed; /* the runner's latest run if one failed, else NULL */
+    char *path;                      /* of the finding that it came from; the caller frees it */
+};
+
+/* Replays each finding in `folder` on `target`, whatever build it was made with, until one fails.
+ * Only schedules are taken from them: no command, variable or plug-in. */
+bool finding_replay_regressions(const char *folder, const struct target *target,
+                                struct runner *runner, struct regressions *regressions,
+                                GError **error);
+
+#endif
