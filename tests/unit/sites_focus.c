@@ -1,0 +1,157 @@
+/* Feeds made-up runs of the task ring's module to the focus. */
+#include "support/support.h"
+
+#include "../../kit/driver/runner.h"
+#include "../../kit/protocol/thinning.h"
+#include "../../kit/sites/sites.h"
+
+#include <fcntl.h>
+
+enum { MAIN, WORKER, THREADS, MAX_TEST_VISITS = 64, HOT = 2000 };
+
+static const struct thread_record threads[THREADS] = {{.id = 11}, {.id = 22}};
+static struct visit visits[MAX_TEST_VISITS];
+static struct event events[1 << 16];
+static struct run_result result = {.threads = threads,
+                                   .visits = visits,
+                                   .events = events,
+                                   .totals.threads = THREADS,
+                                   .log_capacity = MAX_EVENTS};
+static struct focus *focus;
+static uint32_t module;
+
+static void start(void)
+{
+    const char *path = built_path("repros/task-ring");
+    const struct patch_order order = {
+        .fd = open(path, O_RDONLY), .path = path, .is_executable = true, .level = PATCH_MEMORY};
+    uint32_t capacity;
+    focus = focus_new(NULL);
+    struct arming *arming = focus_arming(focus, &capacity);
+    g_bytes_unref(sites_patch(arming, &order, &module, NULL));
+    arming_unref(arming);
+}
+
+static void step(uint32_t thread, uint64_t site, enum operation operation, uint64_t object)
+{
+    const bool is_call = !(operation_effects(operation) & EFFECT_INSTRUCTION);
+    const site_key key = site_make(module, is_call ? ASPECT_AFTER : ASPECT_BEFORE, site);
+    uint32_t index = 0;
+    while (index < result.totals.visits &&
+           (visits[index].site != key || visits[index].thread != thread))
+        index++;
+    result.totals.visits = MAX(result.totals.visits, index + 1);
+    visits[index] = (struct visit){
+        .site = key, .thread = thread, .operation = operation, .count = visits[index].count + 1};
+    events[result.totals.steps++] = (struct event){.object = object, .extent = 4, .visit = index};
+}
+
+/* Learns from the run, and gives the arming for the next. */
+static const struct arming *learn(unsigned times)
+{
+    uint32_t capacity;
+    for (unsigned i = 0; i < times; i++) {
+        result.arming = focus_arming(focus, &capacity);
+        focus_learn(focus, &result);
+        arming_unref(result.arming);
+    }
+    struct arming *next = focus_arming(focus, &capacity);
+    arming_unref(next);
+    return next;
+}
+
+static bool is_armed(const struct arming *arming, uint64_t site)
+{
+    const uint64_t *addresses;
+    size_t count;
+    if (!arming_get(arming, module, &addresses, &count))
+        return true;
+    while (count > 0 && addresses[count - 1] != site)
+        count--;
+    return count > 0;
+}
+
+enum { PRIVATE_LOOP = 1 };
+
+static void compute(void)
+{
+    for (int i = 0; i < HOT; i++)
+        step(WORKER, PRIVATE_LOOP, OP_STORE, 0x900000 + i * 4);
+}
+
+TestSuite(sites_focus, .init = start);
+
+Test(sites_focus, a_cheap_target_stays_fully_armed)
+{
+    step(MAIN, 2, OP_STORE, 0x100);
+    const struct arming *first = learn(0);
+    for (int i = 0; i < 500; i++)
+        cr_assert_eq(learn(1), first);
+    uint32_t capacity;
+    arming_unref(focus_arming(focus, &capacity));
+    cr_assert_eq(capacity, 0);
+}
+
+Test(sites_focus, keeps_only_sites_that_conflict)
+{
+    step(MAIN, 2, OP_STORE, 0x100); /* before the worker exists */
+    step(MAIN, 90, OP_THREAD_CREATE, threads[WORKER].id);
+    step(WORKER, 3, OP_LOAD, 0x100);
+    step(MAIN, 4, OP_LOAD, 0x100); /* both only read */
+    step(MAIN, 5, OP_STORE, 0x200);
+    step(WORKER, 6, OP_STORE, 0x204); /* the next bytes */
+    step(WORKER, 7, OP_LOAD, 0x300);
+    step(MAIN, 8, OP_STORE, 0x302);
+    step(MAIN, 9, OP_LOAD, 0x400);
+    step(WORKER, 91, OP_ATOMIC, 0x400);
+    compute();
+    step(MAIN, 92, OP_JOIN, threads[WORKER].id);
+    step(MAIN, 10, OP_LOAD, 0x204);
+    const struct arming *arming = learn(4);
+    for (uint64_t site = 1; site <= 10; site++)
+        cr_assert_eq(is_armed(arming, site), site >= 7 && site <= 9, "site %d", (int)site);
+}
+
+Test(sites_focus, drops_bulk_work_but_not_a_hot_counter)
+{
+    for (int i = 0; i < HOT; i++) {
+        step(MAIN, 2, OP_STORE, 0x10000 + i * 4);
+        step(WORKER, 3, OP_LOAD, 0x10000 + i * 4);
+        step(i % 2, 4, OP_STORE, 0x100);
+    }
+    const struct arming *arming = learn(4);
+    cr_assert(!is_armed(arming, 2) && !is_armed(arming, 3) && is_armed(arming, 4));
+}
+
+Test(sites_focus, surveys_again_now_and_then)
+{
+    compute();
+    unsigned surveys = 0;
+    for (int i = 0; i < 1000; i++)
+        surveys += is_armed(learn(1), PRIVATE_LOOP);
+    cr_assert(surveys > 1 && surveys < 100, "%u", surveys);
+}
+
+Test(sites_focus, a_runaway_brings_hot_sites_back)
+{
+    compute();
+    cr_assert_not(is_armed(learn(1), PRIVATE_LOOP));
+    result.totals.runaways = 1;
+    cr_assert(is_armed(learn(1), PRIVATE_LOOP));
+    result.totals.runaways = 0;
+    cr_assert(is_armed(learn(1), PRIVATE_LOOP));
+}
+
+Test(sites_focus, thinning_bounds_points_and_can_be_undone)
+{
+    for (uint8_t allowance = 4; allowance <= 8; allowance += 2) {
+        uint64_t hits = 0;
+        uint32_t points = 0;
+        while (hits < 10000000) {
+            hits += 1 + thinning_skip(++points, allowance);
+            const uint64_t estimate = thinning_hits(points, allowance);
+            cr_assert(estimate >= hits / 3 && estimate <= hits * 3);
+        }
+        cr_assert_leq(points, 4U << allowance);
+    }
+}
