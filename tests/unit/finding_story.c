@@ -1,0 +1,80 @@
+#include "../../kit/capture/explain.h"
+#include "../../kit/capture/source.h"
+#include "finding_sample.h"
+
+static void assert_story(struct finding *finding, const char *const *expected)
+{
+    explain(finding);
+    g_autoptr(GString) told = g_string_new(NULL);
+    FINDING_EACH (sentence, sentence, finding->story)
+        g_string_append_printf(told, "%s%s", told->len ? "\n" : "", sentence->text);
+    g_autofree char *wanted = g_strjoinv("\n", (GStrv)expected);
+    cr_assert_str_eq(told->str, wanted, "the story is:\n%s", told->str);
+}
+
+Test(finding_story, a_cycle_of_locks)
+{
+    g_autoptr(finding_t) finding = sample_deadlock();
+    assert_story(finding,
+                 WORDS("T1 locks `a` at bank.c:1, then stops before locking `b` at bank.c:2.",
+                       "Meanwhile T2 locks `b` at bank.c:3.",
+                       "T2 waits for `a` at bank.c:4, which T1 holds.",
+                       "T1 waits for `b` at bank.c:2, which T2 holds.",
+                       "Deadlock: each waits for the next in the cycle T1 -> T2 -> T1."));
+}
+
+Test(finding_story, a_wakeup_that_comes_too_early)
+{
+    g_autoptr(finding_t) finding = sample_empty(FAILURE_DEADLOCK);
+    sample_add_event(finding, 0, OP_LOAD, ASPECT_BEFORE, 0, 1);
+    sample_add_hold(finding, 0, OP_COND_WAIT, 2);
+    sample_add_event(finding, 1, OP_STORE, ASPECT_BEFORE, 0, 3);
+    sample_add_event(finding, 1, OP_COND_SIGNAL, ASPECT_BEFORE, 1, 4);
+    sample_add_wait(finding, 0, OP_COND_WAIT, 1, 2);
+    FINDING_ITEM(finding->threads, thread, 1)->state = THREAD_ENDED;
+    assert_story(
+        finding,
+        WORDS(
+            "T1 reads `a` at bank.c:1, then stops before waiting on `b` at bank.c:2.",
+            "Meanwhile T2 writes `a` at bank.c:3.",
+            "T2 signals `b` at bank.c:4, too early: T1 is not waiting yet, so the wakeup is lost.",
+            "T1 waits on `b` at bank.c:2, for ever.",
+            "Deadlock: no other thread is left to wake it."));
+}
+
+Test(finding_story, leaves_out_what_does_not_conflict)
+{
+    g_autoptr(finding_t) finding = sample_empty(FAILURE_EXIT);
+    finding->failure.code = 3;
+    g_clear_pointer(&finding->output, g_bytes_unref);
+    sample_add_event(finding, 0, OP_LOAD, ASPECT_BEFORE, 0, 1);
+    sample_add_hold(finding, 0, OP_STORE, 2);
+    sample_add_event(finding, 1, OP_STORE, ASPECT_BEFORE, 1, 3);
+    sample_add_event(finding, 1, OP_STORE, ASPECT_BEFORE, 0, 4);
+    sample_add_event(finding, 0, OP_STORE, ASPECT_BEFORE, 0, 2);
+    assert_story(finding,
+                 WORDS("T1 reads `a` at bank.c:1, then stops before writing `a` at bank.c:2.",
+                       "Meanwhile T2 writes `a` at bank.c:4.",
+                       "T1 goes on, and writes `a` at bank.c:2.",
+                       "The target exits with status 3."));
+}
+
+static void assert_name(const char *line, uint32_t operation, const char *expected)
+{
+    g_autofree char *name = source_object_name(line, operation);
+    cr_assert_eq(g_strcmp0(name, expected), 0, "%s in %s", name, line);
+}
+
+Test(finding_story, takes_a_name_from_a_line_only_when_there_is_no_doubt)
+{
+    assert_name("pthread_mutex_lock(&pool->shards[i].lock);", OP_MUTEX_LOCK,
+                "pool->shards[i].lock");
+    assert_name("std::lock_guard<std::mutex> guard(mutex_);", OP_MUTEX_UNLOCK, "mutex_");
+    assert_name("pthread_cond_wait(&q->ready, &q->lock);", OP_COND_WAIT, "q->ready");
+    assert_name("t = atomic_fetch_add(&ring->tail, 1);", OP_ATOMIC, "ring->tail");
+    assert_name("if (state.count.load() > 0)", OP_LOAD, "state.count");
+    assert_name("node->next = node->next + 1;", OP_STORE, "node->next");
+    assert_name("node->next = list->head;", OP_STORE, NULL);
+    assert_name("lock(&a); lock(&b);", OP_MUTEX_LOCK, NULL);
+    assert_name("\xff count++;", OP_STORE, NULL);
+}
