@@ -19,7 +19,7 @@ static const char *workspace_path(const struct finding *finding, const char *fil
     const char *root = g_getenv("GITHUB_WORKSPACE");
     if (root && g_str_has_prefix(file, root) && file[strlen(root)] == '/')
         return file + strlen(root) + 1;
-    return source_path(finding, file);
+    return short_path(finding, file);
 }
 
 static void annotate(GString *out, const char *level, const struct finding *finding,

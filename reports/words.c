@@ -122,7 +122,7 @@ uint32_t stack_own_location(const struct finding *finding, const GArray *stack, 
     return otherwise;
 }
 
-const char *source_path(const struct finding *finding, const char *file)
+const char *short_path(const struct finding *finding, const char *file)
 {
     const char *directory = finding->target->directory;
     if (directory && g_str_has_prefix(file, directory) && file[strlen(directory)] == '/')
@@ -157,8 +157,8 @@ char *frame_words(const struct finding *finding, uint32_t location, guint index)
     const struct finding_frame *frame = FINDING_ITEM(frames, frame, index);
     g_autofree char *place =
         !frame->file  ? module_words(finding, location)
-        : frame->line ? g_strdup_printf("%s:%u", source_path(finding, frame->file), frame->line)
-                      : g_strdup(source_path(finding, frame->file));
+        : frame->line ? g_strdup_printf("%s:%u", short_path(finding, frame->file), frame->line)
+                      : g_strdup(short_path(finding, frame->file));
     return g_strdup_printf("%s  %s%s", frame->function ? frame->function : "?", place,
                            index + 1 < frames->len ? " (inlined)" : "");
 }

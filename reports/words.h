@@ -35,7 +35,7 @@ bool location_is_own(const struct finding *finding, uint32_t location);
 uint32_t stack_own_location(const struct finding *finding, const GArray *stack, uint32_t otherwise);
 
 /* A source file's path, from the target's directory if it lies there. Points into `file`. */
-const char *source_path(const struct finding *finding, const char *file);
+const char *short_path(const struct finding *finding, const char *file);
 
 /* A line of a stack: "pop  src/queue.c:41", or "libqueue.so+0x1234". */
 char *frame_words(const struct finding *finding, uint32_t location, guint frame);

@@ -128,6 +128,22 @@ static void introduce(struct story *story, struct finding_sentence *sentence)
         g_strdup_printf("%.*s%s %s", (int)(found - old), old, name, found + strlen(label));
 }
 
+/* Whether `next` happens while the thread that `stop` is about still stands still. */
+static bool is_meanwhile(const struct finding *finding, const struct finding_sentence *stop,
+                         const struct finding_sentence *next)
+{
+    if (stop->intervention == INDEX_NONE || stop->thread == INDEX_NONE ||
+        next->thread == INDEX_NONE || next->thread == stop->thread ||
+        FINDING_ITEM(finding->schedule, intervention, stop->intervention)->at.aspect ==
+            ASPECT_BLOCK)
+        return false;
+    const guint end = finding_event_index(finding, next->step);
+    for (guint i = finding_event_index(finding, stop->step); i < end; i++)
+        if (FINDING_ITEM(finding->events, event, i)->thread == stop->thread)
+            return false;
+    return true;
+}
+
 void explain(struct finding *finding)
 {
     struct story story = {finding, g_ptr_array_new_with_free_func(g_free),
@@ -145,8 +161,12 @@ void explain(struct finding *finding)
         explain_intervention(&story, i);
     explain_ending(&story);
     g_array_sort(finding->story, compare_sentences);
-    FINDING_EACH (sentence, sentence, finding->story)
+    for (guint i = 0; i < finding->story->len; i++) {
+        struct finding_sentence *sentence = FINDING_ITEM(finding->story, sentence, i);
         introduce(&story, sentence);
+        if (i > 0 && is_meanwhile(finding, sentence - 1, sentence))
+            sentence->text = g_strconcat("Meanwhile ", story_keep(&story, sentence->text), NULL);
+    }
     g_hash_table_unref(story.introduced);
     g_hash_table_unref(story.told);
     g_ptr_array_unref(story.texts);

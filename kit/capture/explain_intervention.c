@@ -139,6 +139,8 @@ static const char *stop_words(struct story *story, const struct window *window, 
     const char *stop = story_format(
         story, "stops %s %s%s", pending->aspect == ASPECT_AFTER ? "after" : "before", doing, at);
     const struct finding_event *earlier = own_deed(window, false);
+    if (earlier && !g_hash_table_contains(story->told, earlier))
+        g_hash_table_insert(story->told, (void *)earlier, NULL);
     if (!earlier || (pending->aspect == ASPECT_AFTER && earlier->location == pending->location))
         return stop;
     return story_format(story, "%s, then %s", story_deed(story, earlier), stop);
@@ -196,8 +198,7 @@ static void tell_meanwhile(struct story *story, const struct window *window)
     qsort(chosen, count, sizeof chosen[0], by_step);
     for (size_t i = 0; i < count; i++)
         story_tell_event(story, chosen[i],
-                         story_format(story, "%s%s %s.", i == 0 ? "Meanwhile " : "",
-                                      story_thread(story, chosen[i]->thread),
+                         story_format(story, "%s %s.", story_thread(story, chosen[i]->thread),
                                       story_deed(story, chosen[i])),
                          false);
 }

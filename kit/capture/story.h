@@ -8,7 +8,7 @@
 struct story {
     struct finding *finding;
     GPtrArray *texts;
-    GHashTable *told;       /* the events that a sentence is about */
+    GHashTable *told;       /* from an event to its sentence's number; 0 if it shares one */
     GHashTable *introduced; /* the threads whose names have been given */
 };
 
