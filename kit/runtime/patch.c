@@ -148,7 +148,7 @@ static void bind_symbols(const struct patch_header *patch, const struct patched_
         struct symbol_binding *binding = &bindings[symbols[i].request];
         binding->address = (void *)(module->bias + symbols[i].address);
         binding->size = symbols[i].size;
-        if (symbols[i].original) {
+        if (symbols[i].original && module->areas[0].code) {
             char *original = module->areas[0].code + symbols[i].original;
             binding->original = original;
             void *destination = binding->replacement ? binding->replacement : original;

@@ -77,35 +77,36 @@ static bool is_redirectable(const struct listing *listing, size_t index)
 static void patch_function(struct calls *calls, struct flow *flow, struct listing *listing,
                            const struct candidate *candidates, size_t count)
 {
-    g_autofree struct probe *probes = g_new(struct probe, count);
-    g_autofree uint32_t *symbols = g_new(uint32_t, count);
+    struct probe *probes = g_new(struct probe, count);
     size_t wanted = 0;
     for (size_t i = 0; i < count; i++) {
         const size_t index = listing_find(listing, candidates[i].address);
         const bool is_syscall = candidates[i].kind == PROBE_SYSCALL;
         if (index == listing->count || (is_syscall && !is_redirectable(listing, index)))
             continue;
-        symbols[wanted] = candidates[i].symbol;
+
         probes[wanted] =
             (struct probe){.index = (uint32_t)index, .kind = (uint8_t)candidates[i].kind};
         if (!is_syscall) {
+            probes[wanted].symbol = candidates[i].symbol;
             probes[wanted].request = symbol_at(calls, candidates[i].symbol)->request;
             listing->instructions[index].flags |= IS_ENTRY;
         }
         wanted++;
     }
-    if (wanted == 0)
-        return;
-    flow_annotate(flow, listing);
-    layer_add(&calls->layer, listing, probes, wanted);
+    if (wanted > 0) {
+        flow_annotate(flow, listing);
+        layer_add(&calls->layer, listing, probes, wanted);
+    }
     for (size_t i = 0; i < wanted; i++) {
         if (!probes[i].is_placed)
             calls->missed++;
         else if (probes[i].kind == PROBE_SYSCALL)
             calls->syscalls++;
         else
-            symbol_at(calls, symbols[i])->original = probes[i].original;
+            symbol_at(calls, probes[i].symbol)->original = probes[i].original;
     }
+    g_free(probes);
 }
 
 void calls_build(struct calls *calls, const struct image *image, const struct patch_order *order)

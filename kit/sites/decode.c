@@ -160,43 +160,50 @@ static const struct shape *recall(const struct decoder *decoder, uint64_t word, 
     return shape->opening == opening ? shape : NULL;
 }
 
-/* Its length is 0 for no instruction. */
-static inline struct shape find_shape(struct decoder *decoder, const uint8_t *bytes, size_t size)
+/* Its length is 0 for no instruction. It holds until the decoder's next use. */
+static const struct shape *learn_shape(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                                       uint64_t word)
+{
+    ZydisDecodedInstruction decoded;
+    struct shape shape = {0};
+    if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder->quick, NULL, bytes, size, &decoded)))
+        shape = shape_of(&decoded, bytes, word);
+    struct shape *slot = &decoder->shapes[slot_of(shape.opening, decoder->bits)];
+    *slot = shape;
+    return slot;
+}
+
+static inline const struct shape *find_shape(struct decoder *decoder, const uint8_t *bytes,
+                                             size_t size)
 {
     const uint64_t word = first_word(bytes, size);
-    uint8_t *hint = &decoder->hints[slot_of(word & 0xffff, HINT_BITS)];
+    /* After a REX prefix, it takes a byte more to tell an opening's length. */
+    const uint64_t start = word & ((word & 0xf0) == 0x40 ? 0xc7ffff : 0xffff);
+    uint8_t *hint = &decoder->hints[slot_of(start, HINT_BITS)];
     const struct shape *known = recall(decoder, word, *hint + 1U);
     for (uint8_t length = 1; !known && length <= MAX_OPENING; length++) {
         known = recall(decoder, word, length);
         if (known)
             *hint = length - 1;
     }
-    if (known)
-        return *known;
-    ZydisDecodedInstruction decoded;
-    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder->quick, NULL, bytes, size, &decoded)))
-        return (struct shape){0};
-    const struct shape shape = shape_of(&decoded, bytes, word);
-    if (shape.opening)
-        decoder->shapes[slot_of(shape.opening, decoder->bits)] = shape;
-    return shape;
+    return known ? known : learn_shape(decoder, bytes, size, word);
 }
 
 bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t size,
                         uint32_t address, struct instruction *instruction)
 {
-    const struct shape shape = find_shape(decoder, bytes, size);
-    if (shape.length == 0 || shape.length > size)
+    const struct shape *shape = find_shape(decoder, bytes, size);
+    if (shape->length == 0 || shape->length > size)
         return false;
-    const uint32_t value = (uint32_t)read_signed(bytes + shape.field, shape.field_size);
+    const uint32_t value = (uint32_t)read_signed(bytes + shape->field, shape->field_size);
     *instruction =
         (struct instruction){.address = address,
-                             .target = shape.is_distance ? address + shape.length + value : value,
-                             .length = shape.length,
-                             .kind = shape.kind,
-                             .relative = shape.is_operand ? shape.field : 0,
-                             .detail = shape.detail,
-                             .flags = shape.flags};
+                             .target = value + (shape->is_distance ? address + shape->length : 0),
+                             .length = shape->length,
+                             .kind = shape->kind,
+                             .relative = shape->is_operand ? shape->field : 0,
+                             .detail = shape->detail,
+                             .flags = shape->flags};
     return true;
 }
 
@@ -312,7 +319,7 @@ struct effects decode_effects(struct decoder *decoder, const uint8_t *bytes,
 {
     if (!decoder->effects)
         decoder->effects = g_new0(struct known_effects, 1UL << decoder->bits);
-    const uint64_t opening = find_shape(decoder, bytes, instruction->length).opening;
+    const uint64_t opening = find_shape(decoder, bytes, instruction->length)->opening;
     struct known_effects *known = &decoder->effects[slot_of(opening, decoder->bits)];
     if (!opening || known->opening != opening)
         *known = learn_effects(decoder, bytes, instruction->length, opening);

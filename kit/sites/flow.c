@@ -229,6 +229,15 @@ void flow_survey(struct flow *flow)
         add_entry(flow, table->symbols[i].st_value);
 }
 
+/* A jump straight after a pop has left its frame, and does not come back. */
+static bool is_tail_call(const struct listing *listing, size_t index)
+{
+    if (listing->instructions[index].kind != KIND_JUMP || index == 0)
+        return false;
+    const uint8_t *before = listing_bytes(listing, index - 1);
+    return (before[before[0] == 0x41] & 0xf8) == 0x58;
+}
+
 /* A compiler moves a function's cold part elsewhere, from where it jumps back into the middle. */
 static void add_neighbours_entries(struct flow *flow, const struct listing *listing)
 {
@@ -236,7 +245,7 @@ static void add_neighbours_entries(struct flow *flow, const struct listing *list
     for (size_t i = 0; i < listing->count; i++) {
         const struct instruction *instruction = &listing->instructions[i];
         struct function function;
-        if (is_direct_jump(instruction) &&
+        if (is_direct_jump(instruction) && !is_tail_call(listing, i) &&
             !range_holds(listing->function.range, instruction->target) &&
             !range_holds(other.function.range, instruction->target) &&
             functions_find(&flow->functions, instruction->target, &function) &&

@@ -23,6 +23,7 @@ struct probe {
     struct effects effects;
     /* PROBE_WATCH and PROBE_REPLACE */
     uint32_t request;
+    uint32_t symbol;   /* index in the patch's symbols */
     uint32_t original; /* set by layer_add; see struct patch_symbol */
 };
 

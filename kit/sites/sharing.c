@@ -117,7 +117,7 @@ static void read_access(struct analysis *analysis, const struct event *event, ui
     while (left > 0) {
         const uint64_t size = MIN(left, WORD - address % WORD);
         const struct touch touch = {step + 1, visit->thread,
-                                    (uint8_t)(((1U << size) - 1) << address % WORD)};
+                                    (uint8_t)((0xffU >> (WORD - size) % WORD) << address % WORD)};
         struct word *word = find_word(analysis, address / WORD + 1);
         if (!word)
             return;

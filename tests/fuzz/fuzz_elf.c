@@ -42,11 +42,12 @@ static void make_and_check(const struct image *image)
     memory_build(&memory, image, &order, &surveyed);
 
     g_autoptr(GBytes) bytes = assemble_patch(image, &calls, &memory, order.sanitizer);
-    g_autofree uint8_t *written = g_malloc0(image->code.end - image->code.start);
+    uint8_t *written = g_malloc0(image->code.end - image->code.start);
     const struct patch_header *patch = g_bytes_get_data(bytes, NULL);
     for (size_t i = 0; g_bytes_get_size(bytes) > 0 && i < PATCH_LAYERS; i++)
         check_layer(image, patch, &patch->layers[i], written);
 
+    g_free(written);
     if (surveyed)
         flow_free(surveyed);
     memory_clear(&memory);
