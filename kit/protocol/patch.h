@@ -56,12 +56,14 @@ struct patch_symbol {
 /* A layer's code begins with a pointer to each entry stub. */
 enum patch_stub { STUB_SYSCALL, STUB_NATIVE_RETURN, STUB_ACCESS, STUB_FUNCTION, STUB_COUNT };
 
+enum { TRAIT_AFTER = 1, TRAIT_MAY_SPIN = 2, TRAIT_UPDATES = 4 };
+
 /* Follows the jump that a call of STUB_ACCESS returns to. */
 struct __attribute__((packed)) access_note {
     int32_t instruction; /* relative to the end of this field */
     int32_t countdown;   /* likewise */
     uint8_t operation;
-    uint8_t after;
+    uint8_t traits; /* the bit-fields of struct access_frame */
     uint8_t size;
     uint8_t allowance;
 };

@@ -32,14 +32,19 @@ struct syscall_frame {
 bool on_syscall(struct syscall_frame *frame);
 void on_native_return(struct syscall_frame *frame);
 
+enum { SAVED_REGISTERS = 16 };
+
 struct access_frame {
     uintptr_t address;
     uint32_t *skip; /* the site's countdown: while above 0, the patch decrements it and moves on */
     uint8_t operation; /* OP_LOAD, OP_STORE, OP_ATOMIC or OP_PAUSE */
-    uint8_t after;     /* 1 for the second call, after an atomic instruction; `address` is unset */
+    bool after : 1;    /* the second call, after an atomic: no `address`, and `skip` is one lower */
+    bool may_spin : 1; /* a load in a loop that looks like a wait */
+    bool updates : 1;  /* a store that reads first, with no lock */
     uint8_t size;
-    uint8_t allowance; /* see thinning.h */
-    struct caller caller; /* pc is the instruction's first byte */
+    uint8_t allowance;         /* see thinning.h */
+    struct caller caller;      /* pc is the instruction's first byte */
+    const uint64_t *registers; /* SAVED_REGISTERS words: the flags, and all but sp and bp */
 };
 
 void on_access(const struct access_frame *frame);

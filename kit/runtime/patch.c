@@ -108,7 +108,9 @@ static void add_to_distance(char *field, uint32_t amount)
 static bool load_area(struct area *area, const struct patch_header *patch,
                       const struct patch_layer *layer, uintptr_t bias)
 {
-    const size_t countdown_size = page_up(layer->countdowns * sizeof(uint32_t));
+    /* A spare one, in case the last site is an atomic whose second call found no room. */
+    const size_t countdown_size =
+        layer->countdowns ? page_up((layer->countdowns + 1UL) * sizeof(uint32_t)) : 0;
     const size_t marks_offset = (layer->code.count + 7) & ~7U;
     const size_t marks_size = layer->marks.count * sizeof(struct patch_mark);
     const size_t size = countdown_size + page_up(marks_offset + marks_size);

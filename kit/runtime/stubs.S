@@ -140,18 +140,20 @@ begin stub_access, RED_ZONE + 16
     .cfi_undefined DWARF_RIP
     .cfi_rel_offset %rdi, 8
     save_flags
-    .irp register, %rax, %rcx, %rdx, %rsi, %r8, %r9, %r10, %r11
+    .irp register, %rax, %rcx, %rdx, %rsi, %r8, %r9, %r10, %r11, %rbx, %r12, %r13, %r14, %r15
     save \register
     .endr
-    mov 72(%rsp), %rsi
+    mov 112(%rsp), %rsi
     movslq 5(%rsi), %rax
     lea 10(%rsi, %rax), %rax
     push %rax
     .cfi_adjust_cfa_offset 8
     .cfi_rel_offset DWARF_RIP, 0
-    open_frame 48
+    open_frame 64
     dec %rax
-    store_caller 24, %rax, RED_ZONE + 104
+    store_caller 24, %rax, RED_ZONE + 144
+    lea 16(%rbp), %rax
+    mov %rax, 48(%rsp)
     mov %rdi, (%rsp)
     movslq 9(%rsi), %rax
     lea 13(%rsi, %rax), %rax
@@ -165,7 +167,7 @@ begin stub_access, RED_ZONE + 16
     pop %rax
     .cfi_adjust_cfa_offset -8
     .cfi_undefined DWARF_RIP
-    .irp register, %r11, %r10, %r9, %r8, %rsi, %rdx, %rcx, %rax
+    .irp register, %r15, %r14, %r13, %r12, %rbx, %r11, %r10, %r9, %r8, %rsi, %rdx, %rcx, %rax
     restore \register
     .endr
     restore_flags

@@ -252,6 +252,8 @@ static void describe_access(const ZydisDecodedInstruction *decoded,
     else
         effects->operation = OP_LOAD;
     effects->size = operand->size / 8;
+    effects->updates =
+        effects->operation == OP_STORE && operand->actions & ZYDIS_OPERAND_ACTION_READ;
     effects->operand = operand_of(operand);
 }
 

@@ -80,6 +80,7 @@ struct effects {
     uint16_t registers_written; /* a bit for each */
     uint8_t operation;          /* OP_LOAD, OP_STORE, OP_ATOMIC, OP_PAUSE or OP_NONE */
     uint8_t flags_use;
+    bool updates;       /* a store that reads first */
     bool takes_address; /* it puts the operand's address, or a copy of its base, in a register */
 };
 

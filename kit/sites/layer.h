@@ -20,6 +20,7 @@ struct probe {
     /* PROBE_ACCESS and PROBE_RETURN */
     bool keeps_flags;
     bool keeps_flags_after;
+    bool may_spin;
     struct effects effects;
     /* PROBE_WATCH and PROBE_REPLACE */
     uint32_t request;

@@ -190,6 +190,7 @@ static void add_probes(struct finder *finder, size_t index)
     struct probe probe = {.index = (uint32_t)index,
                           .kind = PROBE_ACCESS,
                           .keeps_flags = flags_are_live(finder->flow, instruction->address),
+                          .may_spin = g_array_index(finder->spins, bool, index),
                           .effects = *effects_at(finder, index)};
     if (probe.effects.operation == OP_ATOMIC)
         probe.keeps_flags_after = flags_are_live(finder->flow, instruction_end(instruction));

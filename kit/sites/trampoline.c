@@ -210,7 +210,10 @@ static void emit_detour(struct layer *layer, const struct detour *detour, uint32
     /* struct access_note */
     emit_module_distance(layer, address, 0);
     emit_distance(layer, detour->countdown, 0);
-    EMIT(layer, effects->operation, detour->after, (uint8_t)MIN(effects->size, UINT8_MAX),
+    const int traits = (detour->after ? TRAIT_AFTER : 0) |
+                       (detour->probe->may_spin ? TRAIT_MAY_SPIN : 0) |
+                       (effects->updates ? TRAIT_UPDATES : 0);
+    EMIT(layer, effects->operation, (uint8_t)traits, (uint8_t)MIN(effects->size, UINT8_MAX),
          layer->allowance);
 }
 

@@ -22,6 +22,10 @@ __asm__(".macro function name\n"
         "    mov %esi, (%rdi); mov %sil, 5(%rdi); mov %rsi, -8(%rdi, %rsi, 8); ret\n"
         "done adjacent_stores\n"
 
+        "function increment\n"
+        "    incq (%rdi); ret\n"
+        "done increment\n"
+
         "function fetch_and_add\n"
         "    mov %rsi, %rax; lock xadd %rax, (%rdi); ret\n"
         "done fetch_and_add\n"

@@ -131,6 +131,8 @@ Test(sites_patch, stops_before_and_after_an_atomic)
     cr_assert_eq(recording->access_count, 2);
     assert_access(0, OP_ATOMIC, &value, 8);
     cr_assert(recording->accesses[1].after);
+    cr_assert_eq(recording->accesses[1].skip, recording->accesses[0].skip - 1);
+    cr_assert_eq(recording->accesses[1].caller.sp % 16, 8);
     cr_assert_eq(recording->accesses[1].caller.pc, recording->accesses[0].caller.pc);
 }
 
@@ -153,6 +155,17 @@ Test(sites_patch, a_moved_call_returns_to_the_original_code)
     arm();
     cr_assert_eq(call("load_then_call", &(long){0}, (long)symbol("return_address")), 4);
     cr_assert_eq(recording->access_count, 1);
+}
+
+Test(sites_patch, tells_waits_and_updates_from_other_accesses)
+{
+    arm();
+    call("sum_of", &(long){2}, 1);
+    cr_assert(recording->accesses[0].may_spin);
+    call("increment", &(long){2}, 1);
+    cr_assert(recording->accesses[0].updates);
+    call("adjacent_stores", &(long){2}, 1);
+    cr_assert(!recording->accesses[0].may_spin && !recording->accesses[0].updates);
 }
 
 Test(sites_patch, a_countdown_passes_over_hits)
