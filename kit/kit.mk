@@ -7,14 +7,14 @@ DRIVER_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(DRIVER_
 	-Ikit/include -DJOSTLE_VERSION='"$(VERSION)"'
 DRIVER_LIBS := $(shell pkg-config --libs $(DRIVER_PACKAGES) 2>/dev/null) -lZydis -lm
 # Sources under a late/ folder use slow-loading libraries; kit/capture/late.mk builds them.
-DRIVER_SOURCES := $(wildcard kit/driver/*.c kit/search/*.c kit/sites/*.c kit/capture/*.c reports/*.c)
+DRIVER_SOURCES := $(wildcard kit/protocol/*.c kit/driver/*.c kit/search/*.c kit/sites/*.c kit/capture/*.c reports/*.c)
 DRIVER_OBJECTS := $(DRIVER_SOURCES:%.c=$(BUILD)/obj/driver/%.o)
 
 # The runtime runs between any two of the target's instructions, so it keeps off the vector
 # registers, and it starts before libc has, so it takes no hardening that calls into libc.
 RUNTIME_CFLAGS := -Ikit/include -DJOSTLE_BUILT_IN -fPIC -fvisibility=hidden -mgeneral-regs-only -fexceptions \
 	-fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -fno-stack-protector
-RUNTIME_SOURCES := $(wildcard kit/runtime/*.c kit/runtime/*.S kit/runtime/*/*.c injectors/*.c \
+RUNTIME_SOURCES := $(wildcard kit/protocol/*.c kit/runtime/*.c kit/runtime/*.S kit/runtime/*/*.c injectors/*.c \
 	injectors/runtimes/*.c)
 RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
 

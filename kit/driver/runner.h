@@ -14,7 +14,7 @@ struct run_plan {
     struct picker_settings picker;
     struct arming *arming;
     uint32_t log_capacity; /* a power of two up to MAX_EVENTS, or 0 to keep no events */
-    uint64_t step_limit;   /* more steps than this is a livelock; 0 for no limit */
+    uint64_t step_limit;   /* a greater totals.effort is a livelock; 0 for no limit */
     bool fresh;            /* start a new process instead of forking the warm one */
     bool traced;           /* take stacks and notes, for a finding; does not change the run */
 };

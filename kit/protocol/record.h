@@ -59,6 +59,8 @@ struct thread_record {
     uint32_t stack; /* index in `stacks`, or INDEX_NONE */
     uint32_t spinning;
     char name[16];
+    uint32_t gate;   /* the futex on which it waits for the turn: 1 while it must */
+    uint32_t errand; /* what it is to do when the gate opens; see shared.h */
 };
 
 struct process_record {
@@ -133,6 +135,7 @@ struct run_totals {
     uint64_t steps;  /* events logged; event N is events[N % log_capacity], so the last remain */
     uint64_t digest; /* of every event's thread, aspect and address; free of module ids */
     uint64_t time;   /* virtual nanoseconds */
+    uint64_t effort; /* steps, with switches and system calls counted at their cost in steps */
     uint32_t threads;
     uint32_t processes;
     uint32_t visits;
@@ -146,8 +149,8 @@ struct run_totals {
     uint32_t runaways;   /* how many of those were computing or spinning, not blocked */
     uint32_t real_waits; /* times that the run waited on the outside in real time */
     uint32_t could_fire; /* a bit for each injector that is off but had a chance */
-    uint32_t unused;
-    site_key crash_site; /* the first frame outside libc of the fatal signal, or SITE_NONE */
+    uint32_t crash_digest; /* of the innermost few frames outside libc of the fatal signal */
+    site_key crash_site;   /* the first of those frames, or SITE_NONE */
 };
 
 #endif

@@ -17,10 +17,12 @@ void *picker_memory(void);
 const struct thread_record *picker_threads(void);
 
 /* The threads that wait for the turn, in default order; the current one is not among them.
- * Held threads are not either. Both return INDEX_NONE at the end. picker_first_runnable first
- * looks for threads that input and output have made runnable. */
+ * Held threads are not either. Both return INDEX_NONE at the end. */
 uint32_t picker_first_runnable(void);
 uint32_t picker_next_runnable(uint32_t thread);
+
+/* How many events the run has logged. */
+uint64_t picker_step(void);
 
 /* The rest is provided by pickers. None is called when the kind is PICKER_NONE. */
 

@@ -1,0 +1,170 @@
+/* The memory that one job's runner, its keeper and the target's processes share.
+ *
+ * It is a System V segment that is already marked for removal: a process needs no descriptor to
+ * reach it, only the id in its environment, and it goes when its last user does. Pages cost nothing
+ * until they are touched. */
+#ifndef JOSTLE_SHARED_H
+#define JOSTLE_SHARED_H
+
+#include "picker.h"
+#include "record.h"
+#include "request.h"
+
+#include <limits.h>
+
+/* Its value is the segment's id and the index of the thread that the program continues, as ten
+ * digits each. The fixed width keeps the stack at one address in every run. */
+#define RUN_VARIABLE "JOSTLE_RUN"
+
+#define SHARED_MAGIC 0x31656c74736f6aU
+#define TIME_NEVER UINT64_MAX
+
+enum {
+    MAX_INJECTORS = 24,
+    MAX_INJECTOR_OPTIONS = 8,
+    MAX_INHERITED = 32,
+    MAX_PATCHES = 4096,
+    PATCH_AREA_BYTES = 256 << 20,
+    RUNTIME_AREA_BYTES = 128 << 20,
+    /* The index of a thread that has no record yet: the target's first. */
+    FIRST_PROGRAM = INT32_MAX
+};
+
+struct injector_setting {
+    char name[32];
+    char plugin[PATH_MAX];
+    uint32_t given; /* a bit for each option, in the order that the injector declares them */
+    uint64_t numbers[MAX_INJECTOR_OPTIONS];
+    char texts[MAX_INJECTOR_OPTIONS][256];
+};
+
+/* The same for all of a job's runs. */
+struct settings {
+    int32_t segment;
+    uint32_t user;
+    uint32_t cpus;
+    uint32_t free_mode;
+    uint32_t clients;
+    uint32_t injector_count;
+    uint64_t random_seed;
+    int64_t realtime;
+    uint64_t inherited[MAX_INHERITED]; /* inodes of descriptors from outside; 0 ends the list */
+    char tmpdir[PATH_MAX];
+    char preload[PATH_MAX]; /* the library and the plug-ins, as LD_PRELOAD lists them */
+    struct injector_setting injectors[MAX_INJECTORS];
+};
+
+struct plan_header {
+    uint32_t count;
+    uint32_t log_capacity;
+    uint64_t effort_limit;
+    uint32_t traced;
+    uint32_t survey; /* work out totals.could_fire */
+    struct picker_settings picker;
+};
+
+/* Sorted by site, thread and occurrence. */
+struct planned {
+    struct intervention intervention;
+    uint32_t index;
+};
+
+static inline int place_compare(const struct place *a, const struct place *b)
+{
+    if (a->site != b->site)
+        return a->site < b->site ? -1 : 1;
+    if (a->thread != b->thread)
+        return a->thread < b->thread ? -1 : 1;
+    return a->occurrence < b->occurrence ? -1 : a->occurrence > b->occurrence;
+}
+
+/* What a parked thread is woken for. */
+enum errand {
+    ERRAND_RUN,
+    ERRAND_LOOK,    /* check its process's waits, and give the turn back */
+    ERRAND_CAPTURE, /* record its stack, and give the turn back */
+    ERRAND_INHERIT, /* the thread in `vacated` is ending: pass the turn on */
+    ERRAND_RESCUE   /* the keeper took the turn from the thread in `vacated`: pass it on */
+};
+
+/* Where the first process stops to fork the runs. */
+enum warm_point {
+    WARM_NEVER,
+    WARM_LATE, /* just before it first does something that runs could not share */
+    WARM_EARLY /* before any of its own code */
+};
+
+/* `turn` is 0 or the index of the thread that has it, plus 1, with TURN_INSIDE while that thread
+ * is in the runtime. The keeper may take it, by compare-and-swap, from a thread that is outside or
+ * dead. */
+#define TURN_INSIDE 0x80000000U
+
+struct control {
+    uint64_t magic;
+    uint32_t attention; /* futex: raised when the runner has something to do */
+    uint32_t attached;  /* the library has started in the first program */
+    uint32_t turn;
+    uint32_t vacated; /* a thread's index */
+    uint32_t lender;  /* index of the thread that waits for an errand to end, or INDEX_NONE */
+    uint32_t eager;   /* threads and timers that would go on if the turn were taken */
+    uint32_t escaping; /* the turn's holder is becoming a program that cannot be controlled */
+    uint32_t overdue;  /* set by the keeper: the run is taking much real time */
+    uint64_t started;  /* the real monotonic clock when the run started */
+    uint64_t progress;
+    uint32_t warm_point; /* the runtime changes LATE to EARLY if it could not stop there */
+    uint32_t warm;       /* the first process has stopped, and forks a run for each `go` */
+    uint32_t arm_early;  /* the first process needed memory sites after it had been forked */
+    uint32_t go;         /* futex */
+    int32_t root;        /* pid of the run's first process */
+    uint32_t symbols_found[MAX_INJECTORS]; /* a bit for each JOSTLE_SYMBOL option that was */
+};
+
+/* A process asks for a module's patch by filling this in and setting `pending`; the runner adds
+ * the patch to the directory and clears it. */
+struct patch_request {
+    uint32_t pending; /* futex */
+    int32_t pid;
+    uint32_t level;
+    uint32_t is_executable;
+    uint32_t symbol_count;
+    uint64_t key;
+    char path[PATH_MAX];
+    struct symbol_request symbols[MAX_SYMBOL_REQUESTS];
+};
+
+struct patch_entry {
+    uint64_t key;
+    uint32_t module;
+    uint32_t offset; /* in `patch_area` */
+    uint32_t size;
+};
+
+struct shared {
+    struct control control;
+    struct plan_header plan;
+    struct run_totals totals;
+    /* The runtime's own state for the run starts here, on the same page as the above. */
+    _Alignas(64) unsigned char world[3584];
+    _Alignas(4096) struct settings settings;
+    struct patch_request request;
+    uint32_t patch_count;
+    struct patch_entry patches[MAX_PATCHES];
+    _Alignas(4096) struct planned planned[MAX_INTERVENTIONS];
+    _Alignas(4096) struct thread_record threads[MAX_THREADS];
+    struct process_record processes[MAX_PROCESSES];
+    struct visit visits[MAX_VISITS];
+    struct fired fired[MAX_INTERVENTIONS];
+    struct event events[MAX_EVENTS];
+    struct stack stacks[MAX_STACKS];
+    struct loaded_module loaded_modules[MAX_LOADED_MODULES];
+    _Alignas(8) char notes[MAX_NOTE_BYTES];
+    _Alignas(4096) unsigned char runtime_area[RUNTIME_AREA_BYTES];
+    unsigned char patch_area[PATCH_AREA_BYTES];
+};
+
+static inline uint32_t note_size(uint32_t length)
+{
+    return ((uint32_t)sizeof(struct note) + length + 7) & ~7U;
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* Preemption points at instructions, and telling a spin from work. For the turn's holder. */
+#ifndef JOSTLE_ACCESS_H
+#define JOSTLE_ACCESS_H
+
+#include "state.h"
+
+/* Another thread is about to run in this process: hot sites are heard in full again. */
+void access_resume(void);
+
+/* The thread has looked at something and found it as it was; `key` says what. If it does nothing
+ * else, it is spinning and gives way. `cost` is one look's real nanoseconds. */
+void spin_look(struct thread *self, uint64_t key, uint64_t cost);
+
+/* The thread has changed something that a spinner may be waiting for. */
+void spin_progress(struct thread *self);
+
+#endif

@@ -1,0 +1,247 @@
+#include "clone.h"
+
+#include "../choice.h"
+#include "../ending.h"
+#include "../injection.h"
+#include "../lifetime.h"
+#include "../signals.h"
+#include "../turn.h"
+#include "../unwind.h"
+#include "../warm.h"
+#include "exec.h"
+#include "table.h"
+
+#include <linux/sched.h>
+
+enum birth_kind {
+    BIRTH_NONE,
+    BIRTH_THREAD,
+    BIRTH_FORK,
+    BIRTH_VFORK,
+    BIRTH_SHARING /* a task of the target's own making that shares its creator's storage */
+};
+
+/* What the thread is creating, kept across the instruction. A new thread finds it zeroed, and any
+ * other child finds its parent's. */
+static __thread struct {
+    enum birth_kind kind;
+    struct thread *child;
+    struct step step;
+    bool execed;
+} birth;
+
+struct clone_request {
+    uint64_t flags;
+    int *child_tid;
+    char *storage;
+};
+
+bool clone_is_native(long number)
+{
+    return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
+}
+
+static struct clone_request read_request(const struct call *call)
+{
+    const long *args = call->args;
+    if (call->number == SYS_clone)
+        return (struct clone_request){(uint64_t)args[0], (int *)args[3], (char *)args[4]};
+    if (call->number == SYS_clone3) {
+        const struct clone_args *clone = (const struct clone_args *)args[0];
+        return (struct clone_request){clone->flags, (int *)clone->child_tid, (char *)clone->tls};
+    }
+    return (struct clone_request){.flags = call->number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0};
+}
+
+static enum birth_kind classify(uint64_t flags)
+{
+    if ((flags & CLONE_THREAD) && (flags & CLONE_SETTLS))
+        return BIRTH_THREAD;
+    if (!(flags & CLONE_VM))
+        return flags & CLONE_VFORK ? BIRTH_SHARING : BIRTH_FORK;
+    return flags & CLONE_VFORK ? BIRTH_VFORK : BIRTH_SHARING;
+}
+
+static struct thread *conceive(struct thread *self, const struct clone_request *request,
+                               enum birth_kind kind)
+{
+    struct thread *child =
+        thread_new(self, kind == BIRTH_THREAD ? self->process : process_new(self->process));
+    child->masked = true;
+    child->mask = self->mask;
+    child->spawned = kind == BIRTH_VFORK;
+    child->clear_tid = request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : NULL;
+    struct thread_record *record = record_of(child);
+    record->site = site_with_aspect(birth.step.site, ASPECT_WOKEN);
+    record->operation = OP_THREAD_START;
+    record->object = record->id;
+    if (kind == BIRTH_THREAD) {
+        const ptrdiff_t offset = (char *)&this_thread - (char *)__builtin_thread_pointer();
+        *(struct thread **)(request->storage + offset) = child;
+    }
+    return child;
+}
+
+static long clone_call(struct call *call)
+{
+    struct thread *self = call->self;
+    if (call->number == SYS_clone3 && !is_readable((const void *)call->args[0]))
+        return call_make(call);
+    const struct clone_request request = read_request(call);
+    const enum birth_kind kind = classify(request.flags);
+    call->native = true;
+    if (kind == BIRTH_SHARING) {
+        self->lent = true;
+        runtime_leave(self);
+        return 0;
+    }
+    if (kind == BIRTH_THREAD)
+        run_become_concurrent(self);
+    run_begin(self);
+    call_locate(call, kind == BIRTH_THREAD ? OP_THREAD_CREATE : OP_FORK);
+    schedule_call_point(self, &call->step, ASPECT_BEFORE);
+    if (kind == BIRTH_VFORK) { /* its child must start with the target's own signal mask */
+        runtime_leave(self);
+        runtime_enter();
+    } else {
+        runtime_mask(self);
+    }
+    birth.kind = kind;
+    birth.step = call->step;
+    birth.execed = false;
+    birth.child = conceive(self, &request, kind);
+    return 0;
+}
+
+bool clone_guest_call(struct syscall_frame *frame)
+{
+    if (birth.kind != BIRTH_VFORK)
+        return false;
+    if (frame->rax == SYS_rt_sigaction) {
+        frame->rax = signals_set_action(birth.child, frame->args);
+        return true;
+    }
+    if (frame->rax != SYS_execve && frame->rax != SYS_execveat)
+        return false;
+    birth.execed = true;
+    frame->rax = exec_perform(birth.child, frame->rax, frame->args);
+    birth.execed = false;
+    return true;
+}
+
+void clone_first_turn(struct thread *self)
+{
+    turn_await(self);
+    const struct thread_record *record = record_of(self);
+    const struct step step = {site_with_aspect(record->site, ASPECT_BEFORE), OP_THREAD_START,
+                              record->id, self->woken_by};
+    injection_woken(self, &step);
+    schedule_point(self, &step, ASPECT_WOKEN);
+}
+
+/* The parent of a vfork has resumed, so its child has either called exec or died. */
+static void await_spawn(struct thread *self, struct thread *child)
+{
+    const uint32_t process = child->process;
+    runtime_mask(self);
+    exec_release_environment();
+    if (birth.execed && !shared->processes[process].controlled) {
+        lifetime_lose_process(process);
+    } else {
+        while (__atomic_load_n(&child->execing, __ATOMIC_ACQUIRE) && !lifetime_has_died(process))
+            futex_sleep(&child->execing, 1, MILLISECOND);
+        if (!birth.execed || child->execing) {
+            lifetime_reap_process(self, process);
+            return;
+        }
+        schedule_ready(child);
+    }
+    wait_look(self, CHANNEL_ALL); /* exec has closed descriptors */
+}
+
+static void return_to_parent(struct thread *self, long result)
+{
+    const enum birth_kind kind = birth.kind;
+    struct thread *child = birth.child;
+    struct step step = birth.step;
+    birth.kind = BIRTH_NONE;
+    if (result < 0) {
+        thread_retire(child);
+        process_of(child)->ended |= kind != BIRTH_THREAD;
+    } else {
+        record_of(child)->tid = (int32_t)result;
+        if (kind != BIRTH_THREAD)
+            shared->processes[child->process].pid = (int32_t)result;
+        step.object = record_of(child)->id;
+        child->woken_by = self->last_step;
+        if (kind == BIRTH_VFORK)
+            await_spawn(self, child);
+        else
+            schedule_ready(child);
+    }
+    schedule_call_point(self, &step, ASPECT_AFTER);
+    runtime_leave(self);
+}
+
+void on_native_return(struct syscall_frame *frame)
+{
+    struct thread *self = this_thread;
+    if (!self)
+        return;
+    if (frame->rax != 0) {
+        if (birth.kind != BIRTH_NONE)
+            return_to_parent(self, frame->rax);
+        return;
+    }
+    if (birth.kind == BIRTH_FORK) {
+        this_thread = self = birth.child;
+        this_process = self->process;
+        birth.kind = BIRTH_NONE;
+    } else if (birth.kind == BIRTH_VFORK || self->lent) {
+        return;
+    } else if (self->last_step != 0 || self->index == 0) {
+        this_thread = NULL; /* forked by a call that passed straight through */
+        return;
+    }
+    clone_first_turn(self);
+    runtime_leave(self);
+}
+
+static long exit_call(struct call *call)
+{
+    call->step.object = record_of(call->self)->id;
+    call_locate(call, OP_THREAD_EXIT);
+    schedule_call_point(call->self, &call->step, ASPECT_BEFORE);
+    lifetime_exit_thread(call->self, &call->step, call->args[0]);
+}
+
+static long exit_group_call(struct call *call)
+{
+    struct thread *self = call->self;
+    const bool from_sanitizer = patch_is_sanitizer(call->caller->pc);
+    run_begin(self);
+    call_locate(call, OP_PROCESS_EXIT);
+    if (!from_sanitizer)
+        schedule_call_point(self, &call->step, ASPECT_BEFORE);
+    if (call->args[0] & 0xff)
+        run_exiting(self);
+    lifetime_end_process(self);
+    for (;;)
+        KERNEL(SYS_exit_group, call->args[0]);
+}
+
+static long set_tid_address_call(struct call *call)
+{
+    call->self->clear_tid = (int *)call->args[0];
+    return call_make(call);
+}
+
+SYSCALLS(clone_calls) = {
+    SYSCALL(clone, clone_call, OP_FORK, CALL_SHAREABLE | CALL_FROM_SANITIZER),
+    SYSCALL(clone3, clone_call, OP_FORK, CALL_SHAREABLE),
+    SYSCALL(fork, clone_call, OP_FORK, CALL_FROM_SANITIZER),
+    SYSCALL(vfork, clone_call, OP_FORK, 0),
+    SYSCALL(exit, exit_call, OP_THREAD_EXIT, 0),
+    SYSCALL(exit_group, exit_group_call, OP_PROCESS_EXIT, CALL_FROM_SANITIZER),
+    SYSCALL(set_tid_address, set_tid_address_call, OP_NONE, 0),
+};

@@ -1,0 +1,18 @@
+/* New threads and processes. */
+#ifndef JOSTLE_CLONE_H
+#define JOSTLE_CLONE_H
+
+#include "../hooks.h"
+#include "../state.h"
+
+/* Whether the call must run on the caller's own stack, even for a thread that is not controlled. */
+bool clone_is_native(long number);
+
+/* The child of a vfork runs on its parent's turn until it execs or exits. This handles the few of
+ * its calls that matter; false for the rest, and for any other task. */
+bool clone_guest_call(struct syscall_frame *frame);
+
+/* A new thread waits for its first turn. */
+void clone_first_turn(struct thread *self);
+
+#endif

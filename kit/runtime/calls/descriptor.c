@@ -1,0 +1,278 @@
+#include "descriptor.h"
+
+#include "../access.h"
+#include "../clock.h"
+#include "../timers.h"
+#include "../wait.h"
+#include "../warm.h"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <linux/major.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { RANDOM_MINOR = 8, URANDOM_MINOR = 9, LOOK_NANOSECONDS = 300 };
+
+int socket_option(int fd, int level, int name)
+{
+    int value = -1;
+    socklen_t size = sizeof value;
+    KERNEL(SYS_getsockopt, fd, level, name, &value, &size);
+    return value;
+}
+
+struct descriptor descriptor_inspect(long fd)
+{
+    struct stat status = {0};
+    struct descriptor descriptor = {.fd = (int)fd, .type = JOSTLE_OTHER_DESCRIPTOR};
+    if (KERNEL(SYS_fstat, descriptor.fd, &status) != 0)
+        return (struct descriptor){.fd = (int)fd, .type = JOSTLE_NO_DESCRIPTOR};
+    descriptor.inode = status.st_ino;
+    descriptor.regular = S_ISREG(status.st_mode);
+    if (S_ISFIFO(status.st_mode)) {
+        descriptor.type = JOSTLE_PIPE;
+    } else if (S_ISSOCK(status.st_mode)) {
+        const bool stream = socket_option(descriptor.fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM;
+        descriptor.type = stream ? JOSTLE_STREAM_SOCKET : JOSTLE_MESSAGE_SOCKET;
+    } else if (S_ISCHR(status.st_mode)) {
+        const bool memory = status.st_rdev >> 8 == MEM_MAJOR;
+        const uint64_t minor = status.st_rdev & 0xff;
+        descriptor.type = memory ? JOSTLE_FILE : JOSTLE_TERMINAL;
+        descriptor.random = memory && (minor == RANDOM_MINOR || minor == URANDOM_MINOR);
+    } else if (status.st_mode & S_IFMT) {
+        descriptor.type = JOSTLE_FILE;
+    }
+    return descriptor;
+}
+
+void descriptor_mark_outside(uint64_t inode)
+{
+    world->outside[world->outside_count++ % MAX_OUTSIDE] = inode;
+    world->any_outside = true;
+}
+
+bool descriptor_is_outside(int fd)
+{
+    if (!world->any_outside)
+        return false;
+    const struct descriptor descriptor = descriptor_inspect(fd);
+    if (descriptor.type == JOSTLE_TERMINAL ||
+        (shared->settings.clients && descriptor_is_socket(&descriptor)))
+        return true;
+    for (size_t i = 0; i < least(world->outside_count, MAX_OUTSIDE); i++)
+        if (world->outside[i] == descriptor.inode)
+            return true;
+    return false;
+}
+
+bool descriptor_is_ready(int fd, short events)
+{
+    struct pollfd request = {.fd = fd, .events = events};
+    return KERNEL(SYS_poll, &request, 1, 0) > 0;
+}
+
+static uint64_t channel_of(const struct descriptor *descriptor)
+{
+    return descriptor->type == JOSTLE_PIPE && descriptor->inode > CHANNEL_OUTSIDE
+               ? descriptor->inode
+               : CHANNEL_DESCRIPTORS;
+}
+
+void descriptor_changed(struct thread *self, const struct descriptor *descriptor)
+{
+    spin_progress(self);
+    wait_look(self, channel_of(descriptor));
+}
+
+struct descriptor_wait {
+    struct wait wait;
+    int fd;
+    short events;
+};
+
+static bool is_ready(struct wait *wait)
+{
+    const struct descriptor_wait *descriptor = (const struct descriptor_wait *)wait;
+    return descriptor_is_ready(descriptor->fd, descriptor->events);
+}
+
+static uint64_t socket_deadline(int fd, short events)
+{
+    struct timeval limit = {0};
+    socklen_t size = sizeof limit;
+    KERNEL(SYS_getsockopt, fd, SOL_SOCKET, events & POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &limit, &size);
+    const uint64_t time = from_timeval(&limit);
+    return time ? clock_deadline(CLOCK_MONOTONIC, false, time) : TIME_NEVER;
+}
+
+long descriptor_await(struct call *call, const struct descriptor *descriptor, short events)
+{
+    const int fd = descriptor->fd;
+    const long flags = KERNEL(SYS_fcntl, fd, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == (events & POLLIN ? O_WRONLY : O_RDONLY))
+        return -EBADF;
+    if (flags & O_NONBLOCK) {
+        spin_look(call->self, call->step.site + (uint64_t)fd, LOOK_NANOSECONDS);
+        return -EAGAIN;
+    }
+    const uint64_t deadline = descriptor_is_socket(descriptor) ? socket_deadline(fd, events) : TIME_NEVER;
+    struct descriptor_wait waiting = {
+        {.step = call->step,
+         .deadline = deadline,
+         .queue = &world->watching,
+         .key = channel_of(descriptor),
+         .ready = is_ready,
+         .interruption = deadline == TIME_NEVER ? INTERRUPT_RESTARTS : INTERRUPT_ALWAYS,
+         .outside = descriptor_is_outside(fd)},
+        fd,
+        events,
+    };
+    const enum wait_outcome outcome = wait_block(call->self, &waiting.wait);
+    return outcome == WAIT_TIMED_OUT ? -EAGAIN : outcome == WAIT_INTERRUPTED ? -EINTR : 0;
+}
+
+static void forget_timer(long fd)
+{
+    struct timer *timer = timer_find(TIMER_DESCRIPTOR, (int)fd);
+    if (timer)
+        timer_discard(timer);
+}
+
+static long close_call(struct call *call)
+{
+    if (!world->watching.length && !world->timer_count)
+        return call_make(call);
+    const struct descriptor descriptor = descriptor_inspect(call->args[0]);
+    forget_timer(descriptor.fd);
+    const long result = call_make(call);
+    if (descriptor.type == JOSTLE_FILE)
+        wait_look(call->self, CHANNEL_FILE_LOCKS);
+    else
+        descriptor_changed(call->self, &descriptor);
+    return result;
+}
+
+/* For a call that may make any descriptor ready. */
+static long changing_call(struct call *call)
+{
+    const long result = call_make(call);
+    wait_look(call->self, CHANNEL_ALL);
+    return result;
+}
+
+static long duplicate_call(struct call *call)
+{
+    const long result = changing_call(call);
+    if (result >= 0 && result != (int)call->args[0])
+        forget_timer(result);
+    return result;
+}
+
+static long close_range_call(struct call *call)
+{
+    const long result = changing_call(call);
+    for (uint32_t i = 0; result == 0 && !(call->args[2] & CLOSE_RANGE_CLOEXEC) && i < world->timer_count; i++) {
+        const uint32_t fd = (uint32_t)area->timers[i].id;
+        if (fd >= (uint32_t)call->args[0] && fd <= (uint32_t)call->args[1])
+            forget_timer(fd);
+    }
+    return result;
+}
+
+/* A file lock cannot be tested without taking it, so whoever looks takes it for the waiter. */
+struct lock_wait {
+    struct wait wait;
+    long number;
+    long args[3];
+    long result;
+};
+
+static bool try_lock(struct wait *wait)
+{
+    struct lock_wait *lock = (struct lock_wait *)wait;
+    if (lock->result == -EAGAIN || lock->result == -EACCES)
+        lock->result = KERNEL(lock->number, lock->args[0], lock->args[1], lock->args[2]);
+    return lock->result != -EAGAIN && lock->result != -EACCES;
+}
+
+static long lock_file(struct call *call, long operation, bool waits)
+{
+    struct thread *self = call->self;
+    const uint64_t bit = UINT64_C(1) << hash_mix(0, descriptor_inspect(call->args[0]).inode) % 64;
+    run_begin(self);
+    call->step.object = (uint32_t)call->args[0];
+    call_locate(call, OP_FILE_LOCK);
+    schedule_call_point(self, &call->step, ASPECT_BEFORE);
+    struct lock_wait lock = {
+        {.step = call->step,
+         .deadline = TIME_NEVER,
+         .queue = &world->watching,
+         .key = CHANNEL_FILE_LOCKS,
+         .ready = try_lock,
+         .outside = !(world->locked_files & bit)},
+        call->number,
+        {call->args[0], operation, call->args[2]},
+        -EAGAIN,
+    };
+    while (!try_lock(&lock.wait) && waits) {
+        world->any_outside |= lock.wait.outside;
+        wait_look(self, CHANNEL_FILE_LOCKS); /* a failed conversion has dropped the old lock */
+        if (wait_block(self, &lock.wait) == WAIT_INTERRUPTED)
+            lock.result = -EINTR;
+    }
+    if (lock.result == 0) {
+        world->locked_files |= bit;
+        wait_look(self, CHANNEL_FILE_LOCKS);
+    } else {
+        spin_look(self, call->step.site, LOOK_NANOSECONDS);
+    }
+    schedule_call_point(self, &call->step, ASPECT_AFTER);
+    return lock.result;
+}
+
+static long flock_call(struct call *call)
+{
+    return lock_file(call, call->args[1] | LOCK_NB, !(call->args[1] & LOCK_NB));
+}
+
+static long fcntl_call(struct call *call)
+{
+    const int command = (int)call->args[1];
+    if (command == F_SETLK || command == F_OFD_SETLK)
+        return lock_file(call, command, false);
+    if (command == F_SETLKW || command == F_OFD_SETLKW)
+        return lock_file(call, command == F_SETLKW ? F_SETLK : F_OFD_SETLK, true);
+    if (command != F_GETFD && command != F_SETFD && command != F_GETFL)
+        run_begin(call->self);
+    return call_make(call);
+}
+
+static long ioctl_call(struct call *call)
+{
+    const uint32_t request = (uint32_t)call->args[1];
+    if (request != TCGETS && request != TIOCGWINSZ && request != FIOCLEX && request != FIONCLEX)
+        run_begin(call->self);
+    return call_make(call);
+}
+
+SYSCALLS(descriptor_calls) = {
+    SYSCALL(close, close_call, OP_CLOSE, ON_DESCRIPTOR | CALL_SHAREABLE),
+    SYSCALL(close_range, close_range_call, OP_CLOSE, CALL_POINTS),
+    SYSCALL(dup2, duplicate_call, OP_CLOSE, ON_DESCRIPTOR),
+    SYSCALL(dup3, duplicate_call, OP_CLOSE, ON_DESCRIPTOR),
+    SYSCALL(shutdown, changing_call, OP_CLOSE, ON_DESCRIPTOR),
+    SYSCALL(epoll_ctl, changing_call, OP_WRITE, ON_DESCRIPTOR),
+    SYSCALL(flock, flock_call, OP_FILE_LOCK, CALL_DESCRIPTOR),
+    SYSCALL(fcntl, fcntl_call, OP_NONE, CALL_SHAREABLE | CALL_DESCRIPTOR),
+    SYSCALL(ioctl, ioctl_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(dup, NULL, OP_NONE, 0),
+    SYSCALL(pipe, NULL, OP_NONE, 0),
+    SYSCALL(pipe2, NULL, OP_NONE, 0),
+    SYSCALL(eventfd2, NULL, OP_NONE, 0),
+    SYSCALL(epoll_create1, NULL, OP_NONE, 0),
+};

@@ -1,0 +1,170 @@
+#include "exec.h"
+
+#include "../../protocol/executable.h"
+#include "../exports.h"
+#include "../text.h"
+#include "../turn.h"
+#include "../unwind.h"
+#include "../wait.h"
+#include "../warm.h"
+#include "clone.h"
+#include "table.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define PRELOAD "LD_PRELOAD="
+
+/* The two entries go last. The loader takes the last LD_PRELOAD, so the target's own can stay. */
+enum { ADDED_ENTRIES = 2, RUN_ENTRY_BYTES = 64 };
+
+static struct {
+    char **entries;
+    size_t size;
+} built;
+
+void exec_release_environment(void)
+{
+    if (built.entries)
+        KERNEL(SYS_munmap, built.entries, built.size);
+    built.entries = NULL;
+}
+
+static bool is_ours(char *const *entry)
+{
+    return text_after(entry[0], RUN_VARIABLE "=") ||
+           (text_after(entry[0], PRELOAD) && entry[1] && text_after(entry[1], RUN_VARIABLE "="));
+}
+
+static char **build_environment(char *const *given, const struct thread *thread, bool controlled)
+{
+    size_t count = 0;
+    const char *theirs = "";
+    for (; given && given[count]; count++)
+        if (text_after(given[count], PRELOAD) && !is_ours(&given[count]))
+            theirs = text_after(given[count], PRELOAD);
+    const size_t table_size = (count + ADDED_ENTRIES + 1) * sizeof(char *);
+    const size_t preload_size = sizeof PRELOAD + strlen(shared->settings.preload) + strlen(theirs) + 1;
+    built.size = table_size + preload_size + RUN_ENTRY_BYTES;
+    const long memory = KERNEL(SYS_mmap, NULL, built.size, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (kernel_failed(memory))
+        return NULL;
+    char **entry = built.entries = (char **)memory;
+    for (size_t i = 0; i < count; i++)
+        if (!is_ours(&given[i]))
+            *entry++ = given[i];
+    if (controlled) {
+        entry[0] = (char *)memory + table_size;
+        entry[1] = entry[0] + preload_size;
+        text_format(entry[0], preload_size, PRELOAD "%s:%s", shared->settings.preload, theirs);
+        text_format(entry[1], RUN_ENTRY_BYTES, RUN_VARIABLE "=%010d%010u", shared->settings.segment,
+                    thread->index);
+    }
+    return built.entries;
+}
+
+/* A program that has changed its user, or runs another jostle, cannot join this run. */
+static bool can_control(long number, const long args[6])
+{
+    char by_descriptor[32];
+    const bool at = number == SYS_execveat;
+    const char *path = (const char *)args[at];
+    if (!is_readable(path))
+        return true;
+    if (at && !*path) {
+        text_format(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", (int)args[0]);
+        path = by_descriptor;
+    }
+    return KERNEL(SYS_geteuid) == shared->settings.user &&
+           executable_inspect(at ? (int)args[0] : AT_FDCWD, path) == EXECUTABLE_CONTROLLABLE;
+}
+
+long exec_perform(struct thread *thread, long number, const long args[6])
+{
+    const bool at = number == SYS_execveat;
+    const bool controlled = can_control(number, args);
+    long changed[6];
+    memcpy(changed, args, sizeof changed);
+    changed[2 + at] = (long)build_environment((char *const *)args[2 + at], thread, controlled);
+    if (!changed[2 + at])
+        return -ENOMEM;
+    struct process_record *record = &shared->processes[thread->process];
+    const struct process_record before = *record;
+    record->pid = (int32_t)KERNEL(SYS_getpid);
+    record->controlled = thread->execing = controlled;
+    if (!controlled)
+        text_format(record->program, sizeof record->program, "%s",
+                    text_base_name((const char *)args[at]));
+    long result = 0;
+    if (controlled || thread->spawned) {
+        result = KERNEL(number, changed[0], changed[1], changed[2], changed[3], changed[4]);
+    } else {
+        /* Nothing will be left here to pass the turn on, so the keeper does it. */
+        shared->control.escaping = true;
+        result = runtime_call(thread, number, changed);
+        shared->control.escaping = false;
+    }
+    *record = before;
+    thread->execing = false;
+    exec_release_environment();
+    return result;
+}
+
+void exec_arrive(struct thread *self)
+{
+    runtime_mask(self);
+    __atomic_store_n(&self->execing, 0, __ATOMIC_RELEASE);
+    if (self->spawned) {
+        self->spawned = false;
+        KERNEL(SYS_futex, &self->execing, FUTEX_WAKE, 1);
+        clone_first_turn(self);
+    } else {
+        wait_look(self, CHANNEL_ALL); /* exec has closed descriptors */
+    }
+}
+
+static long exec_call(struct call *call)
+{
+    struct thread *self = call->self;
+    if (!can_control(call->number, call->args))
+        run_begin(self);
+    /* The new program inherits the signal mask, so it must be the target's own. */
+    runtime_leave(self);
+    runtime_enter();
+    return exec_perform(self, call->number, call->args);
+}
+
+SYSCALLS(exec_calls) = {
+    SYSCALL(execve, exec_call, OP_EXEC, CALL_SHAREABLE | CALL_POINTS | CALL_PATH | CALL_FROM_SANITIZER),
+    SYSCALL(execveat, exec_call, OP_EXEC, CALL_SHAREABLE | CALL_POINTS | CALL_PATH_AT),
+};
+
+/* The entries move to the front and are skipped, since some programs expect the auxiliary vector
+ * just past the end. A table that a constructor has had libc allocate must keep its start. */
+static void hide_entries(char **initial)
+{
+    size_t kept = 0, count = 0;
+    for (; environ && environ[count]; count++)
+        if (!is_ours(&environ[count]))
+            environ[kept++] = environ[count];
+    if (environ == initial) {
+        memmove(environ + count - kept, environ, kept * sizeof *environ);
+        environ += count - kept;
+    } else if (environ) {
+        environ[kept] = NULL;
+    }
+}
+
+typedef int start_function(void *, int, char **, void *, void *, void *, void *);
+
+EXPORTED start_function wrap_start_main __asm__("__libc_start_main");
+int wrap_start_main(void *main, int argc, char **argv, void *a, void *b, void *c, void *d)
+{
+    if (shared)
+        hide_entries(argv + argc + 1);
+    start_function *next = (start_function *)exports_find("__libc_start_main", true, NULL);
+    return next(main, argc, argv, a, b, c, d);
+}

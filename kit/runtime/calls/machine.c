@@ -1,0 +1,159 @@
+#include "machine.h"
+
+#include "../choice.h"
+#include "../text.h"
+#include "../unwind.h"
+#include "../warm.h"
+#include "table.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+void machine_random(struct thread *self, void *buffer, size_t size)
+{
+    unsigned char *bytes = buffer;
+    uint64_t word = 0;
+    for (size_t i = 0; i < size; i++, word >>= 8) {
+        if (i % sizeof word == 0) {
+            self->random += 0x9e3779b97f4a7c15U;
+            word = hash_mix(hash_mix(hash_mix(self->random, 1), 2), 3);
+        }
+        bytes[i] = (unsigned char)word;
+    }
+}
+
+static long getrandom_call(struct call *call)
+{
+    const long result = call_make(call);
+    if (result > 0)
+        machine_random(call->self, (void *)call->args[0], (size_t)result);
+    return result;
+}
+
+/* From glibc 2.41 this goes through the vDSO. */
+EXPORTED long wrap_getrandom(void *buffer, size_t size, unsigned flags) __asm__("getrandom");
+long wrap_getrandom(void *buffer, size_t size, unsigned flags)
+{
+    struct caller caller = CALLER();
+    caller.pc = patch_is_sanitizer(caller.pc) ? 0 : caller.pc;
+    return call_as_libc(SYS_getrandom, (long)buffer, (long)size, flags, &caller);
+}
+
+static long getaffinity_call(struct call *call)
+{
+    const uint32_t cpus = shared->settings.cpus;
+    const size_t needed = (cpus + 63UL) / 64 * 8, size = (uint32_t)call->args[1];
+    const long result = call_make(call);
+    if (result < 0 || size < needed)
+        return result < 0 ? result : -EINVAL;
+    unsigned char *set = memset((void *)call->args[2], 0, size);
+    for (uint32_t cpu = 0; cpu < cpus; cpu++)
+        set[cpu / 8] |= (unsigned char)(1U << cpu % 8);
+    return (long)needed;
+}
+
+/* The job stays on its own core. */
+static long setaffinity_call(struct call *call)
+{
+    const unsigned char *set = (const unsigned char *)call->args[2];
+    for (uint32_t cpu = 0; set && cpu < least(shared->settings.cpus, (uint32_t)call->args[1] * 8UL); cpu++)
+        if (set[cpu / 8] >> cpu % 8 & 1)
+            return 0;
+    return set ? -EINVAL : -EFAULT;
+}
+
+static long getcpu_call(struct call *call)
+{
+    if (call->args[0])
+        *(unsigned *)call->args[0] = record_of(call->self)->id % shared->settings.cpus;
+    if (call->args[1])
+        *(unsigned *)call->args[1] = 0;
+    return 0;
+}
+
+EXPORTED int wrap_getcpu(unsigned *cpu, unsigned *node) __asm__("getcpu");
+int wrap_getcpu(unsigned *cpu, unsigned *node)
+{
+    return (int)call_as_libc(SYS_getcpu, (long)cpu, (long)node, 0, &CALLER());
+}
+
+EXPORTED int wrap_sched_getcpu(void) __asm__("sched_getcpu");
+int wrap_sched_getcpu(void)
+{
+    unsigned cpu = 0;
+    return call_as_libc(SYS_getcpu, (long)&cpu, 0, 0, &CALLER()) < 0 ? -1 : (int)cpu;
+}
+
+/* Runs use SCHED_BATCH, so that a thread which passes the turn is not preempted before it parks. */
+static long getscheduler_call(struct call *call)
+{
+    const long result = call_make(call);
+    return result == SCHED_BATCH ? SCHED_OTHER : result;
+}
+
+static long mmap_call(struct call *call)
+{
+    if ((call->args[3] & MAP_SHARED) && (call->args[2] & PROT_WRITE))
+        run_become_concurrent(call->self);
+    return call_make(call);
+}
+
+static long shmat_call(struct call *call)
+{
+    run_become_concurrent(call->self);
+    return call_make(call);
+}
+
+static long madvise_call(struct call *call)
+{
+    if (call->args[2] == MADV_DONTFORK || call->args[2] == MADV_WIPEONFORK)
+        run_begin(call->self);
+    return call_make(call);
+}
+
+static long prctl_call(struct call *call)
+{
+    const int option = (int)call->args[0];
+    if (option != PR_CAPBSET_READ && option != PR_GET_NAME && option != PR_SET_NAME &&
+        option != PR_SET_THP_DISABLE && option != PR_SET_VMA)
+        run_begin(call->self);
+    return call_make(call);
+}
+
+/* The kernel completes its requests at moments that no schedule can fix. */
+static long refuse_io_uring(struct call *call)
+{
+    (void)call;
+    note_once(NOTE_SUMMARY, 0, "io_uring was reported as unavailable, as on a locked-down kernel");
+    return -EPERM;
+}
+
+
+SYSCALLS(machine_calls) = {
+    SYSCALL(getrandom, getrandom_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(sched_getaffinity, getaffinity_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(sched_setaffinity, setaffinity_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(getcpu, getcpu_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(sched_getscheduler, getscheduler_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(mmap, mmap_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(shmat, shmat_call, OP_NONE, 0),
+    SYSCALL(madvise, madvise_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(prctl, prctl_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(io_uring_setup, refuse_io_uring, OP_NONE, CALL_SHAREABLE),
+    SHAREABLE(brk),
+    SHAREABLE(munmap),
+    SHAREABLE(mremap),
+    SHAREABLE(mprotect),
+    SHAREABLE(uname),
+    SHAREABLE(getuid),
+    SHAREABLE(geteuid),
+    SHAREABLE(getgid),
+    SHAREABLE(getegid),
+    SHAREABLE(getgroups),
+    SHAREABLE(getppid),
+    SHAREABLE(getpgrp),
+    SHAREABLE(getrlimit),
+    SHAREABLE(prlimit64),
+    SHAREABLE(umask),
+};

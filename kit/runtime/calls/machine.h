@@ -1,0 +1,10 @@
+/* The machine as the target sees it: its processors, its random bytes, and its memory. */
+#ifndef JOSTLE_MACHINE_H
+#define JOSTLE_MACHINE_H
+
+#include "../state.h"
+
+/* Fills a buffer from the thread's own stream, which is the same in every run. */
+void machine_random(struct thread *self, void *buffer, size_t size);
+
+#endif

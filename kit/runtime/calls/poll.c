@@ -1,0 +1,180 @@
+/* poll, select and epoll. Each asks the kernel without waiting, and waits in the scheduler. */
+#include "../access.h"
+#include "../clock.h"
+#include "../signals.h"
+#include "../text.h"
+#include "../turn.h"
+#include "../wait.h"
+#include "../warm.h"
+#include "descriptor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/select.h>
+
+enum { MAX_SELECT = 1 << 20, SETS = 3, LOOK_NANOSECONDS = 300 };
+
+struct polling {
+    struct wait wait;
+    const long *args;
+    /* Makes the call with no timeout. With `keep`, it writes the results for the target. */
+    long (*attempt)(const long *args, bool keep);
+    bool (*is_outside)(const long *args);
+};
+
+static bool is_ready(struct wait *wait)
+{
+    const struct polling *polling = (const struct polling *)wait;
+    return polling->attempt(polling->args, false) != 0;
+}
+
+static long wait_for(struct call *call, struct polling *polling, uint64_t timeout, long mask)
+{
+    struct thread *self = call->self;
+    const uint64_t deadline = clock_deadline(CLOCK_MONOTONIC, false, timeout);
+    polling->args = call->args;
+    polling->wait = (struct wait){.step = call->step,
+                                  .deadline = deadline,
+                                  .queue = &world->watching,
+                                  .key = CHANNEL_DESCRIPTORS,
+                                  .ready = is_ready,
+                                  .interruption = INTERRUPT_ALWAYS,
+                                  .mask = (const uint64_t *)mask};
+    while (deadline > now() && !is_ready(&polling->wait)) {
+        polling->wait.outside = world->any_outside && polling->is_outside(call->args);
+        if (wait_block(self, &polling->wait) == WAIT_INTERRUPTED)
+            return -EINTR;
+    }
+    runtime_mask(self); /* a pending signal must not fail a call that does not wait */
+    const long result = polling->attempt(call->args, true);
+    if (result == 0 && timeout == 0) {
+        if (mask && signals_take(self, *(const uint64_t *)mask, false))
+            return -EINTR;
+        spin_look(self, call->step.site, LOOK_NANOSECONDS);
+    }
+    return result;
+}
+
+static uint64_t from_milliseconds(long argument)
+{
+    return (int)argument < 0 ? TIME_NEVER : (uint64_t)(int)argument * MILLISECOND;
+}
+
+/* `update` is for the calls that write back the time that is left. */
+static long wait_with_timespec(struct call *call, struct polling *polling, long address, long mask,
+                               bool update)
+{
+    struct timespec *limit = (struct timespec *)address;
+    if (limit && !timespec_is_valid(limit))
+        return -EINVAL;
+    const long result = wait_for(call, polling, limit ? from_timespec(limit) : TIME_NEVER, mask);
+    if (limit && update && polling->wait.deadline != TIME_NEVER)
+        *limit = to_timespec(time_until(polling->wait.deadline));
+    return result;
+}
+
+static long attempt_poll(const long *args, bool keep)
+{
+    (void)keep;
+    return KERNEL(SYS_poll, args[0], args[1], 0);
+}
+
+static bool poll_is_outside(const long *args)
+{
+    for (size_t i = 0; i < (uint32_t)args[1]; i++)
+        if (descriptor_is_outside(((const struct pollfd *)args[0])[i].fd))
+            return true;
+    return false;
+}
+
+static long poll_call(struct call *call)
+{
+    struct polling polling = {.attempt = attempt_poll, .is_outside = poll_is_outside};
+    if (call->number == SYS_ppoll)
+        return wait_with_timespec(call, &polling, call->args[2], call->args[3], true);
+    if ((int)call->args[2] != 0)
+        run_begin(call->self);
+    call_locate(call, OP_POLL);
+    return wait_for(call, &polling, from_milliseconds(call->args[2]), 0);
+}
+
+static long attempt_select(const long *args, bool keep)
+{
+    static unsigned char copies[SETS][MAX_SELECT / 8];
+    const long count = (int)args[0] < MAX_SELECT ? (int)args[0] : MAX_SELECT;
+    long sets[SETS] = {args[1], args[2], args[3]};
+    for (size_t i = 0; i < SETS && !keep && count > 0; i++)
+        if (sets[i])
+            sets[i] = (long)memcpy(copies[i], (const void *)sets[i], (size_t)(count + 63) / 64 * 8);
+    return KERNEL(SYS_select, count, sets[0], sets[1], sets[2], &(struct timeval){0});
+}
+
+static bool select_is_outside(const long *args)
+{
+    for (int fd = 0; fd < (int)args[0] && fd < MAX_SELECT; fd++)
+        for (size_t i = 1; i <= SETS; i++)
+            if (args[i] && (((const unsigned char *)args[i])[fd / 8] >> fd % 8 & 1) &&
+                descriptor_is_outside(fd))
+                return true;
+    return false;
+}
+
+static long select_call(struct call *call)
+{
+    struct polling polling = {.attempt = attempt_select, .is_outside = select_is_outside};
+    if (call->number == SYS_pselect6) {
+        const long *mask = (const long *)call->args[5];
+        return wait_with_timespec(call, &polling, call->args[4], mask ? *mask : 0, true);
+    }
+    struct timeval *limit = (struct timeval *)call->args[4];
+    if (limit && (limit->tv_sec < 0 || limit->tv_usec < 0))
+        return -EINVAL;
+    struct timespec time = to_timespec(limit ? from_timeval(limit) : 0);
+    const long result = wait_with_timespec(call, &polling, limit ? (long)&time : 0, 0, true);
+    if (limit)
+        *limit = to_timeval(from_timespec(&time));
+    return result;
+}
+
+static long attempt_epoll(const long *args, bool keep)
+{
+    if (keep)
+        return KERNEL(SYS_epoll_wait, args[0], args[1], args[2], 0);
+    return (int)args[2] <= 0 || descriptor_is_ready((int)args[0], POLLIN);
+}
+
+static bool epoll_is_outside(const long *args)
+{
+    static char info[1 << 16];
+    char path[40];
+    text_format(path, sizeof path, "/proc/self/fdinfo/%d", (int)args[0]);
+    if (text_read_file(path, info, sizeof info) == sizeof info - 1)
+        return true;
+    for (const char *at = info; *at; at++) {
+        const char *digits = text_after(at, "tfd:");
+        while (digits && *digits == ' ')
+            digits++;
+        if (digits && descriptor_is_outside((int)text_number(&digits, 10)))
+            return true;
+    }
+    return false;
+}
+
+static long epoll_call(struct call *call)
+{
+    struct polling polling = {.attempt = attempt_epoll, .is_outside = epoll_is_outside};
+    const long mask = call->number == SYS_epoll_wait ? 0 : call->args[4];
+    if (call->number == SYS_epoll_pwait2)
+        return wait_with_timespec(call, &polling, call->args[3], mask, false);
+    return wait_for(call, &polling, from_milliseconds(call->args[3]), mask);
+}
+
+SYSCALLS(poll_calls) = {
+    SYSCALL(poll, poll_call, OP_POLL, CALL_POINTS | CALL_SHAREABLE),
+    SYSCALL(ppoll, poll_call, OP_POLL, CALL_POINTS),
+    SYSCALL(select, select_call, OP_POLL, CALL_POINTS),
+    SYSCALL(pselect6, select_call, OP_POLL, CALL_POINTS),
+    SYSCALL(epoll_wait, epoll_call, OP_EPOLL, ON_DESCRIPTOR),
+    SYSCALL(epoll_pwait, epoll_call, OP_EPOLL, ON_DESCRIPTOR),
+    SYSCALL(epoll_pwait2, epoll_call, OP_EPOLL, ON_DESCRIPTOR),
+};

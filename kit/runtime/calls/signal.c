@@ -1,0 +1,189 @@
+/* Sending signals, and waiting for them and for children. */
+#include "../access.h"
+#include "../clock.h"
+#include "../signals.h"
+#include "../text.h"
+#include "../turn.h"
+#include "../wait.h"
+#include "table.h"
+
+#include <sys/wait.h>
+
+enum { LOOK_NANOSECONDS = 300 };
+
+static long sigaction_call(struct call *call)
+{
+    return signals_set_action(call->self, call->args);
+}
+
+static long send_to(struct call *call, long pid, long tid, int signal)
+{
+    struct thread *self = call->self;
+    const uint32_t process = process_by_pid(pid);
+    if (process == INDEX_NONE || (process == self->process && (signal == SIGSTOP || signal == SIGKILL)))
+        return call_make(call); /* the keeper sees to a process that stops or kills itself */
+    const long *args = call->args;
+    runtime_mask(self);
+    const long result = KERNEL(call->number, args[0], args[1], args[2], args[3]);
+    if (result == 0 && signal) {
+        signals_sent(self, process, (int32_t)tid, signal);
+        wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
+    }
+    return result;
+}
+
+/* A group's members get the signal one by one. The target starts in its keeper's group, which it
+ * must not reach, and "every process" means every one of its own. */
+static long send_to_group(struct call *call, long group, int signal)
+{
+    long result = -ESRCH;
+    for (uint32_t i = shared->totals.processes; i-- > 0;) {
+        const long pid = shared->processes[i].pid;
+        const bool wanted = group == 1 ? i != this_process : KERNEL(SYS_getpgid, pid) == group;
+        if (!area->processes[i].ended && pid > 0 && wanted && i != this_process) {
+            call->args[0] = pid;
+            result = send_to(call, pid, 0, signal);
+        }
+    }
+    if (group != 1 && KERNEL(SYS_getpgid, 0) == group) {
+        call->args[0] = shared->processes[this_process].pid;
+        return send_to(call, call->args[0], 0, signal);
+    }
+    call->args[0] = -group;
+    return result == -ESRCH && group != 1 ? call_make(call) : result;
+}
+
+static long kill_call(struct call *call)
+{
+    const long pid = (int)call->args[0];
+    const int signal = (int)call->args[1];
+    if (pid > 0)
+        return send_to(call, pid, 0, signal);
+    return send_to_group(call, pid ? -pid : KERNEL(SYS_getpgid, 0), signal);
+}
+
+static long tgkill_call(struct call *call)
+{
+    return send_to(call, (int)call->args[0], (int)call->args[1], (int)call->args[2]);
+}
+
+static long tkill_call(struct call *call)
+{
+    const struct thread *thread = thread_by_tid((int)call->args[0]);
+    return send_to(call, thread ? shared->processes[thread->process].pid : -1, (int)call->args[0],
+                   (int)call->args[1]);
+}
+
+static long pidfd_signal_call(struct call *call)
+{
+    char path[40], info[256];
+    text_format(path, sizeof path, "/proc/self/fdinfo/%d", (int)call->args[0]);
+    text_read_file(path, info, sizeof info);
+    const char *digits = NULL;
+    for (const char *at = info; *at && !digits; at++)
+        digits = text_after(at, "\nPid:\t");
+    return send_to(call, digits ? (long)text_number(&digits, 10) : -1, 0, (int)call->args[1]);
+}
+
+static long suspend_call(struct call *call)
+{
+    const bool has_mask = call->number == SYS_rt_sigsuspend;
+    if (has_mask && (!call->args[0] || call->args[1] != sizeof(uint64_t)))
+        return call_make(call);
+    struct wait wait = {.step = call->step,
+                        .deadline = TIME_NEVER,
+                        .interruption = INTERRUPT_ALWAYS,
+                        .mask = has_mask ? (const uint64_t *)call->args[0] : NULL,
+                        .hidden = true};
+    while (wait_block(call->self, &wait) != WAIT_INTERRUPTED)
+        continue;
+    return -EINTR;
+}
+
+static long sigtimedwait_call(struct call *call)
+{
+    const struct timespec *limit = (const struct timespec *)call->args[2], none = {0};
+    if (!call->args[0] || (limit && !timespec_is_valid(limit)))
+        return call_make(call);
+    struct wait wait = {
+        .step = call->step,
+        .deadline = limit ? clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit)) : TIME_NEVER,
+        .interruption = INTERRUPT_ALWAYS,
+        .accepts = *(const uint64_t *)call->args[0],
+    };
+    for (enum wait_outcome outcome = WAIT_WOKEN; outcome != WAIT_INTERRUPTED;
+         outcome = wait_block(call->self, &wait)) {
+        const long result = KERNEL(SYS_rt_sigtimedwait, call->args[0], call->args[1], &none, call->args[3]);
+        if (result != -EAGAIN || wait.deadline <= now())
+            return result;
+    }
+    return -EINTR;
+}
+
+struct child_wait {
+    struct wait wait;
+    long type;
+    long id;
+    long options;
+};
+
+static bool child_is_ready(struct wait *wait)
+{
+    const struct child_wait *child = (const struct child_wait *)wait;
+    siginfo_t info = {0};
+    return KERNEL(SYS_waitid, child->type, child->id, &info, child->options | WNOHANG | WNOWAIT) ||
+           info.si_pid;
+}
+
+static long wait_for_child(struct call *call, long type, long id, long options)
+{
+    struct child_wait child = {
+        {.step = call->step,
+         .deadline = TIME_NEVER,
+         .queue = &world->watching,
+         .key = CHANNEL_CHILDREN,
+         .ready = child_is_ready},
+        type,
+        id,
+        options & ~__WNOTHREAD,
+    };
+    while (!child_is_ready(&child.wait)) {
+        if (options & WNOHANG) {
+            spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
+            break;
+        }
+        if (wait_block(call->self, &child.wait) == WAIT_INTERRUPTED)
+            return -EINTR;
+    }
+    const long *args = call->args;
+    return KERNEL(call->number, args[0], args[1], args[2], args[3], args[4]);
+}
+
+static long wait4_call(struct call *call)
+{
+    const long pid = (int)call->args[0];
+    const long type = pid > 0 ? P_PID : pid == -1 ? P_ALL : P_PGID;
+    return wait_for_child(call, type, pid < 0 ? -pid : pid, (int)call->args[2] | WEXITED);
+}
+
+static long waitid_call(struct call *call)
+{
+    return wait_for_child(call, (int)call->args[0], (int)call->args[1], (int)call->args[3]);
+}
+
+SYSCALLS(signal_calls) = {
+    SYSCALL(rt_sigaction, sigaction_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(rt_sigprocmask, NULL, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(sigaltstack, NULL, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(kill, kill_call, OP_SIGNAL_SEND, CALL_POINTS),
+    SYSCALL(rt_sigqueueinfo, kill_call, OP_SIGNAL_SEND, CALL_POINTS),
+    SYSCALL(tgkill, tgkill_call, OP_SIGNAL_SEND, CALL_POINTS),
+    SYSCALL(rt_tgsigqueueinfo, tgkill_call, OP_SIGNAL_SEND, CALL_POINTS),
+    SYSCALL(tkill, tkill_call, OP_SIGNAL_SEND, CALL_POINTS),
+    SYSCALL(pidfd_send_signal, pidfd_signal_call, OP_SIGNAL_SEND, CALL_POINTS),
+    SYSCALL(pause, suspend_call, OP_SIGNAL_WAIT, CALL_POINTS),
+    SYSCALL(rt_sigsuspend, suspend_call, OP_SIGNAL_WAIT, CALL_POINTS),
+    SYSCALL(rt_sigtimedwait, sigtimedwait_call, OP_SIGNAL_WAIT, CALL_POINTS),
+    SYSCALL(wait4, wait4_call, OP_CHILD_WAIT, CALL_POINTS),
+    SYSCALL(waitid, waitid_call, OP_CHILD_WAIT, CALL_POINTS),
+};

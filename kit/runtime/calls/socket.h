@@ -1,0 +1,12 @@
+/* Connecting, accepting, and knowing which sockets lead outside the process tree. */
+#ifndef JOSTLE_SOCKET_H
+#define JOSTLE_SOCKET_H
+
+#include "descriptor.h"
+
+#include <sys/socket.h>
+
+/* The socket has just been given `message` to send. */
+void socket_sent(const struct descriptor *socket, const struct msghdr *message);
+
+#endif

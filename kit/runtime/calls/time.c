@@ -1,0 +1,199 @@
+#include "time.h"
+
+#include "../clock.h"
+#include "../ending.h"
+#include "../exports.h"
+#include "../lifetime.h"
+#include "../modules.h"
+#include "../text.h"
+#include "../unwind.h"
+#include "../wait.h"
+#include "table.h"
+
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <sys/time.h>
+#include <sys/times.h>
+
+enum {
+    /* Each read moves the clock, so that a loop that polls it ends. The step grows from about what
+     * a read costs, so that a few thousand reads still take less than a millisecond. */
+    FIRST_TICK = 40,
+    READS_FOR_A_NANOSECOND = 10,
+    LONGEST_TICK = 20 * MICROSECOND,
+    POLLING_READS = 100,
+    YIELD_NANOSECONDS = 300,
+    NANOSECONDS_PER_TICK = 10 * MILLISECOND
+};
+
+static uint64_t read_clock(struct call *call, clockid_t clock)
+{
+    struct thread *self = call->self;
+    const uint32_t reads = self->clock_reads += self->clock_reads != UINT32_MAX;
+    uint64_t tick = least(FIRST_TICK + reads / READS_FOR_A_NANOSECOND, LONGEST_TICK);
+    /* A loop that does much work between its reads would outlast the run's time limit. */
+    if (shared->control.overdue && reads > POLLING_READS) {
+        tick += time_until(clock_real() - shared->control.started);
+        shared->totals.real_waits++;
+    }
+    clock_advance(self, tick);
+    return clock_read(clock);
+}
+
+static long clock_gettime_call(struct call *call)
+{
+    const clockid_t clock = (clockid_t)call->args[0];
+    if (!call->args[1] || !clock_is_known(clock))
+        return call_make(call);
+    *(struct timespec *)call->args[1] = to_timespec(read_clock(call, clock));
+    return 0;
+}
+
+static long gettimeofday_call(struct call *call)
+{
+    if (call->args[0])
+        *(struct timeval *)call->args[0] = to_timeval(read_clock(call, CLOCK_REALTIME));
+    if (call->args[1])
+        *(struct timezone *)call->args[1] = (struct timezone){0};
+    return 0;
+}
+
+static long time_call(struct call *call)
+{
+    const time_t seconds = (time_t)(read_clock(call, CLOCK_REALTIME) / SECOND);
+    if (call->args[0])
+        *(time_t *)call->args[0] = seconds;
+    return seconds;
+}
+
+static long times_call(struct call *call)
+{
+    const uint64_t used = read_clock(call, CLOCK_PROCESS_CPUTIME_ID);
+    if (call->args[0])
+        *(struct tms *)call->args[0] = (struct tms){.tms_utime = (clock_t)(used / NANOSECONDS_PER_TICK)};
+    return (long)(clock_read(CLOCK_MONOTONIC) / NANOSECONDS_PER_TICK);
+}
+
+static long getrusage_call(struct call *call)
+{
+    const long result = call_make(call);
+    struct rusage *usage = (struct rusage *)call->args[1];
+    if (result == 0) {
+        const bool own = (int)call->args[0] != RUSAGE_CHILDREN;
+        *usage = (struct rusage){
+            .ru_utime = to_timeval(own ? read_clock(call, CLOCK_PROCESS_CPUTIME_ID) : 0),
+            .ru_maxrss = usage->ru_maxrss};
+    }
+    return result;
+}
+
+static long sysinfo_call(struct call *call)
+{
+    const long result = call_make(call);
+    if (result == 0)
+        ((struct sysinfo *)call->args[0])->uptime = (long)(clock_read(CLOCK_BOOTTIME) / SECOND);
+    return result;
+}
+
+/* A sanitizer's housekeeping thread has none of the target's code on its stack. */
+static bool is_sanitizer_thread(const struct call *call)
+{
+    return patch_is_sanitizer(call->caller->pc) &&
+           call->step.site == module_site(module_at(call->caller->pc), call->caller->pc) &&
+           call->self->index != 0;
+}
+
+static long sleep_until(struct call *call, clockid_t clock, bool absolute, long request, long remain)
+{
+    const struct timespec *time = (const struct timespec *)request;
+    if (!time || !timespec_is_valid(time) || !clock_is_known(clock) ||
+        clock == CLOCK_THREAD_CPUTIME_ID)
+        return call_make(call);
+    call_locate(call, OP_SLEEP);
+    if (is_sanitizer_thread(call)) {
+        lifetime_release_thread(call->self);
+        call->released = true;
+        return KERNEL(call->number, call->args[0], call->args[1], call->args[2], call->args[3]);
+    }
+    struct wait wait = {.step = call->step,
+                        .deadline = clock_deadline(clock, absolute, from_timespec(time)),
+                        .interruption = INTERRUPT_ALWAYS,
+                        .hidden = patch_is_sanitizer(call->caller->pc)};
+    /* Linux lets a sleep overrun by 50 microseconds, and even sleep(0) takes that long. */
+    if (wait.deadline == now())
+        wait.deadline += 50 * MICROSECOND;
+    for (;;) {
+        const enum wait_outcome outcome = wait_block(call->self, &wait);
+        if (outcome == WAIT_TIMED_OUT)
+            return 0;
+        if (outcome == WAIT_INTERRUPTED)
+            break;
+    }
+    if (remain && !absolute)
+        *(struct timespec *)remain = to_timespec(least(time_until(wait.deadline), from_timespec(time)));
+    return -EINTR;
+}
+
+static long nanosleep_call(struct call *call)
+{
+    return sleep_until(call, CLOCK_MONOTONIC, false, call->args[0], call->args[1]);
+}
+
+static long clock_nanosleep_call(struct call *call)
+{
+    return sleep_until(call, (clockid_t)call->args[0], call->args[1] & TIMER_ABSTIME, call->args[2],
+                       call->args[3]);
+}
+
+static long yield_call(struct call *call)
+{
+    schedule_give_way(call->self, YIELD_NANOSECONDS);
+    return 0;
+}
+
+#define READS_CLOCK (CALL_SHAREABLE | CALL_POINTS)
+
+SYSCALLS(time_calls) = {
+    SYSCALL(clock_gettime, clock_gettime_call, OP_CLOCK, READS_CLOCK),
+    SYSCALL(gettimeofday, gettimeofday_call, OP_CLOCK, READS_CLOCK),
+    SYSCALL(time, time_call, OP_CLOCK, READS_CLOCK),
+    SYSCALL(times, times_call, OP_CLOCK, CALL_SHAREABLE),
+    SYSCALL(getrusage, getrusage_call, OP_CLOCK, CALL_SHAREABLE),
+    SYSCALL(sysinfo, sysinfo_call, OP_CLOCK, CALL_SHAREABLE),
+    SYSCALL(clock_getres, NULL, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(nanosleep, nanosleep_call, OP_SLEEP, CALL_POINTS | CALL_FROM_SANITIZER),
+    SYSCALL(clock_nanosleep, clock_nanosleep_call, OP_SLEEP, CALL_POINTS),
+    SYSCALL(sched_yield, yield_call, OP_YIELD, CALL_SHAREABLE | CALL_POINTS | CALL_FROM_SANITIZER),
+};
+
+/* libc reaches these through the vDSO, with no system call to patch. */
+
+static int virtual_clock_gettime(clockid_t clock, struct timespec *time)
+{
+    return (int)call_as_libc(SYS_clock_gettime, clock, (long)time, 0, &CALLER());
+}
+
+EXPORTED int wrap_gettimeofday(struct timeval *time, void *zone) __asm__("gettimeofday");
+int wrap_gettimeofday(struct timeval *time, void *zone)
+{
+    return (int)call_as_libc(SYS_gettimeofday, (long)time, (long)zone, 0, &CALLER());
+}
+
+EXPORTED time_t wrap_time(time_t *seconds) __asm__("time");
+time_t wrap_time(time_t *seconds)
+{
+    return call_as_libc(SYS_time, (long)seconds, 0, 0, &CALLER());
+}
+
+void time_start(void)
+{
+    struct __attribute__((packed)) {
+        uint8_t load[2];
+        void *address;
+        uint8_t jump[2];
+    } const code = {{0x48, 0xb8}, virtual_clock_gettime, {0xff, 0xe0}}; /* through rax */
+    void *function = exports_find_in_libc("clock_gettime", NULL);
+    if (!function || !patch_write(function, &code, sizeof code))
+        run_abandon("cannot redirect clock_gettime; check that this machine lets a process change "
+                    "its own code");
+}

@@ -1,0 +1,197 @@
+/* alarm, interval timers, POSIX timers and timer descriptors. */
+#include "../clock.h"
+#include "../timers.h"
+#include "../wait.h"
+#include "../warm.h"
+#include "table.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
+
+static uint64_t remaining(const struct timer *timer)
+{
+    return !timer || timer->deadline == TIME_NEVER ? 0 : time_until(timer->deadline) + 1;
+}
+
+static void set_timer(struct call *call, struct timer *timer, bool absolute, uint64_t value,
+                      uint64_t interval)
+{
+    timer_arm(timer, value ? clock_deadline(timer->clock, absolute, value) : TIME_NEVER, interval);
+    /* Its handler may be what ends a spin. */
+    if (value && timer->signal)
+        run_become_concurrent(call->self);
+}
+
+static struct timer *interval_timer(int which)
+{
+    static const int signals[] = {SIGALRM, SIGVTALRM, SIGPROF};
+    struct timer *timer = timer_find(TIMER_INTERVAL, which);
+    if (!timer && (unsigned)which < COUNT_OF(signals) && (timer = timer_new(TIMER_INTERVAL, which))) {
+        timer->signal = signals[which];
+        timer->cpu = which != ITIMER_REAL;
+    }
+    return timer;
+}
+
+static long alarm_call(struct call *call)
+{
+    struct timer *timer = interval_timer(ITIMER_REAL);
+    if (!timer)
+        return 0;
+    const uint64_t left = remaining(timer);
+    set_timer(call, timer, false, (uint32_t)call->args[0] * SECOND, 0);
+    return left && left < SECOND ? 1 : (long)((left + SECOND / 2) / SECOND);
+}
+
+static void get_interval(const struct timer *timer, long address)
+{
+    const uint64_t left = remaining(timer);
+    if (address)
+        *(struct itimerval *)address = (struct itimerval){
+            to_timeval(timer->interval), to_timeval(left && left < MICROSECOND ? MICROSECOND : left)};
+}
+
+static long getitimer_call(struct call *call)
+{
+    const struct timer *timer = interval_timer((int)call->args[0]);
+    if (!timer || !call->args[1])
+        return call_make(call);
+    get_interval(timer, call->args[1]);
+    return 0;
+}
+
+static bool timeval_is_valid(const struct timeval *time)
+{
+    return time->tv_sec >= 0 && (uint64_t)time->tv_usec < SECOND / MICROSECOND;
+}
+
+static long setitimer_call(struct call *call)
+{
+    const struct itimerval wanted =
+        call->args[1] ? *(const struct itimerval *)call->args[1] : (struct itimerval){0};
+    struct timer *timer = interval_timer((int)call->args[0]);
+    if (!timer || !timeval_is_valid(&wanted.it_value) || !timeval_is_valid(&wanted.it_interval))
+        return -EINVAL;
+    get_interval(timer, call->args[2]);
+    const uint64_t value = from_timeval(&wanted.it_value);
+    set_timer(call, timer, false, value, value ? from_timeval(&wanted.it_interval) : 0);
+    return 0;
+}
+
+/* The kernel checks the arguments and gives out the id. Its timer is never armed. */
+static long timer_create_call(struct call *call)
+{
+    const long result = call_make(call);
+    if (result != 0)
+        return result;
+    const int id = *(const int *)call->args[2];
+    struct timer *timer = timer_new(TIMER_POSIX, id);
+    if (!timer) {
+        KERNEL(SYS_timer_delete, id);
+        return -EAGAIN;
+    }
+    const struct sigevent *event = (const struct sigevent *)call->args[1];
+    timer->clock = (clockid_t)call->args[0];
+    timer->cpu = clock_counts_cpu(timer->clock);
+    timer->signal = !event ? SIGALRM : event->sigev_notify == SIGEV_NONE ? 0 : event->sigev_signo;
+    timer->value = event ? (uintptr_t)event->sigev_value.sival_ptr : (uint64_t)id;
+    if (event && (event->sigev_notify & SIGEV_THREAD_ID))
+        timer->tid = event->_sigev_un._tid;
+    return 0;
+}
+
+static struct timer *timer_of(const struct call *call)
+{
+    const bool descriptor = call->number == SYS_timerfd_settime || call->number == SYS_timerfd_gettime;
+    return timer_find(descriptor ? TIMER_DESCRIPTOR : TIMER_POSIX, (int)call->args[0]);
+}
+
+static void get_specification(const struct timer *timer, long address)
+{
+    if (address)
+        *(struct itimerspec *)address =
+            (struct itimerspec){to_timespec(timer->interval), to_timespec(remaining(timer))};
+}
+
+static long gettime_call(struct call *call)
+{
+    const struct timer *timer = timer_of(call);
+    if (!timer)
+        return call_make(call);
+    get_specification(timer, call->args[1]);
+    return 0;
+}
+
+static void drain(struct timer *timer)
+{
+    struct pollfd readable = {.fd = timer->id, .events = POLLIN};
+    if (KERNEL(SYS_poll, &readable, 1, 0) == 1)
+        KERNEL(SYS_read, timer->id, &timer->owed, sizeof timer->owed);
+    timer->owed = 0;
+}
+
+static long settime_call(struct call *call)
+{
+    struct timer *timer = timer_of(call);
+    if (!timer)
+        return call_make(call);
+    if (!call->args[2])
+        return timer->kind == TIMER_DESCRIPTOR ? -EFAULT : -EINVAL;
+    const struct itimerspec wanted = *(const struct itimerspec *)call->args[2];
+    if (!timespec_is_valid(&wanted.it_value) || !timespec_is_valid(&wanted.it_interval))
+        return -EINVAL;
+    get_specification(timer, call->args[3]);
+    if (timer->kind == TIMER_DESCRIPTOR)
+        drain(timer);
+    set_timer(call, timer, call->args[1] & TIMER_ABSTIME, from_timespec(&wanted.it_value),
+              from_timespec(&wanted.it_interval));
+    clock_advance(call->self, 0);
+    return 0;
+}
+
+static long getoverrun_call(struct call *call)
+{
+    const struct timer *timer = timer_of(call);
+    return timer ? timer->overrun : call_make(call);
+}
+
+static long timer_delete_call(struct call *call)
+{
+    struct timer *timer = timer_of(call);
+    if (timer)
+        timer_discard(timer);
+    return call_make(call);
+}
+
+/* An eventfd reads and polls as a timerfd does, takes the same flags, and can be made to fire. */
+static long timerfd_create_call(struct call *call)
+{
+    const long checked = call_make(call);
+    if (checked < 0)
+        return checked;
+    KERNEL(SYS_close, checked);
+    const long fd = KERNEL(SYS_eventfd2, 0, call->args[1]);
+    struct timer *timer = fd < 0 ? NULL : timer_new(TIMER_DESCRIPTOR, (int)fd);
+    if (!timer) {
+        KERNEL(SYS_close, fd);
+        return -ENOMEM;
+    }
+    timer->clock = (clockid_t)call->args[0];
+    return fd;
+}
+
+SYSCALLS(timer_calls) = {
+    SYSCALL(alarm, alarm_call, OP_CLOCK, CALL_POINTS),
+    SYSCALL(getitimer, getitimer_call, OP_CLOCK, 0),
+    SYSCALL(setitimer, setitimer_call, OP_CLOCK, CALL_POINTS),
+    SYSCALL(timer_create, timer_create_call, OP_NONE, 0),
+    SYSCALL(timer_gettime, gettime_call, OP_CLOCK, 0),
+    SYSCALL(timer_settime, settime_call, OP_CLOCK, CALL_POINTS),
+    SYSCALL(timer_getoverrun, getoverrun_call, OP_NONE, 0),
+    SYSCALL(timer_delete, timer_delete_call, OP_CLOCK, CALL_POINTS),
+    SYSCALL(timerfd_create, timerfd_create_call, OP_NONE, 0),
+    SYSCALL(timerfd_gettime, gettime_call, OP_CLOCK, 0),
+    SYSCALL(timerfd_settime, settime_call, OP_WRITE, CALL_POINTS | CALL_DESCRIPTOR),
+};

@@ -1,0 +1,29 @@
+/* Choices and the record of a run. Every decision goes through `choose`. For the turn's holder. */
+#ifndef JOSTLE_CHOICE_H
+#define JOSTLE_CHOICE_H
+
+#include "state.h"
+
+/* Counts an arrival at a site; the visit's `count` is then the occurrence. */
+struct visit *visit_count(struct thread *self, site_key site, uint32_t operation);
+
+/* What the plan or the picker wants at the visit's latest occurrence; false for the default. */
+bool choose(const struct visit *visit, struct fired *choice);
+
+/* Adds a choice that took effect to the schedule, and returns its index there. */
+uint32_t choice_record(const struct fired *choice);
+
+/* A value below `alternatives`; 0 by default. */
+uint32_t choose_value(struct thread *self, site_key site, uint32_t operation,
+                      uint32_t alternatives);
+
+void event_log(struct thread *self, const struct visit *visit, uint64_t object, uint64_t extent);
+
+bool place_matches(const struct place *place, const struct visit *visit);
+
+void note_add(enum note_kind kind, uint32_t index, const char *text, size_t length);
+
+/* Adds a note unless the run has the same one already. */
+void note_once(enum note_kind kind, uint32_t index, const char *text);
+
+#endif

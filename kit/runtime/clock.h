@@ -1,0 +1,46 @@
+/* The virtual clock: nanoseconds since the run began. For the thread that has the turn. */
+#ifndef JOSTLE_CLOCK_H
+#define JOSTLE_CLOCK_H
+
+#include "state.h"
+
+#include <time.h>
+
+/* What the monotonic clocks read when a run begins: as if the machine had been up for 30 days. */
+#define MONOTONIC_START (30 * 86400 * SECOND)
+
+/* Wakes the threads, and fires the timers, whose deadlines have come. */
+void clock_expire(struct thread *self);
+
+static inline void clock_advance(struct thread *self, uint64_t nanoseconds)
+{
+    shared->totals.time += nanoseconds;
+    if (shared->totals.time >= world->next_deadline)
+        clock_expire(self);
+}
+
+/* The first deadline that can come while every thread waits, or TIME_NEVER. */
+uint64_t clock_next_idle_deadline(void);
+
+/* The real monotonic clock. */
+uint64_t clock_real(void);
+
+bool clock_is_known(clockid_t clock);
+bool clock_counts_cpu(clockid_t clock);
+uint64_t clock_read(clockid_t clock);
+
+/* The deadline for a time that is relative, or absolute on `clock`. */
+uint64_t clock_deadline(clockid_t clock, bool absolute, uint64_t nanoseconds);
+
+bool timespec_is_valid(const struct timespec *time);
+uint64_t from_timespec(const struct timespec *time);
+struct timespec to_timespec(uint64_t nanoseconds);
+uint64_t from_timeval(const struct timeval *time);
+struct timeval to_timeval(uint64_t nanoseconds);
+
+static inline uint64_t time_until(uint64_t deadline)
+{
+    return deadline - least(deadline, now());
+}
+
+#endif

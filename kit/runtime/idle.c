@@ -1,0 +1,116 @@
+#include "idle.h"
+
+#include "clock.h"
+#include "ending.h"
+#include "lifetime.h"
+#include "timers.h"
+#include "turn.h"
+#include "wait.h"
+
+enum {
+    SHORTEST_NAP = 50 * MICROSECOND,
+    LONGEST_NAP = 2 * MILLISECOND,
+    SETTLING_TIME = 60 * MILLISECOND,
+    /* What a jump of the clock costs, in steps. */
+    JUMP_EFFORT = 10
+};
+
+void idle_admit_loose(void)
+{
+    if (!world->loose.length)
+        return;
+    LIST_FOR_EACH (thread, &world->loose, LINK_QUEUE)
+        if (__atomic_exchange_n(&thread->returned, 0, __ATOMIC_SEQ_CST))
+            schedule_ready(thread);
+}
+
+static bool outside_may_act(void)
+{
+    if (world->loose.length || world->outsiders)
+        return true;
+    if (world->any_outside)
+        LIST_FOR_EACH (thread, &world->watching, LINK_QUEUE)
+            if (thread->outside)
+                return true;
+    return false;
+}
+
+static void look_outside(struct thread *self)
+{
+    lifetime_check_outsiders(self);
+    wait_look(self, CHANNEL_OUTSIDE);
+    idle_admit_loose();
+}
+
+void idle_look_around(struct thread *self)
+{
+    if (!outside_may_act())
+        return;
+    /* A spinner that waits for the outside makes no headway by using up its effort. */
+    const uint64_t before = clock_real();
+    futex_sleep(&world->returned, world->returned, SHORTEST_NAP);
+    shared->totals.real_waits++;
+    shared->totals.effort -= least(shared->totals.effort, 1024);
+    world->still_turns = 0;
+    clock_advance(self, clock_real() - before);
+    look_outside(self);
+}
+
+static void pass_idle_time(struct thread *self, uint64_t time)
+{
+    world->idle_time += time;
+    timers_pause_cpu(time);
+    clock_advance(self, time);
+}
+
+static void wait_in_real_time(struct thread *self, uint64_t deadline, uint64_t nap)
+{
+    const uint64_t effort = shared->totals.effort, before = clock_real();
+    const uint32_t returned = __atomic_load_n(&world->returned, __ATOMIC_SEQ_CST);
+    look_outside(self);
+    if (world->runnable.length)
+        return;
+    const uint64_t left = deadline - least(deadline, now());
+    futex_sleep(&world->returned, returned, least(nap, left) + 1);
+    shared->totals.real_waits++;
+    look_outside(self);
+    shared->totals.effort = effort;
+    pass_idle_time(self, least(clock_real() - before, left));
+}
+
+/* A delayed acknowledgement can hold loopback data back for 40 real milliseconds. */
+static void let_data_settle(struct thread *self)
+{
+    for (uint64_t waited = 0; waited < SETTLING_TIME; waited += LONGEST_NAP) {
+        if (world->runnable.length)
+            return;
+        futex_sleep(&world->returned, world->returned, LONGEST_NAP);
+        wait_look(self, CHANNEL_ALL);
+    }
+    world->in_flight = false;
+}
+
+void idle_until_runnable(struct thread *self)
+{
+    runtime_mask(self);
+    timers_forget_futility();
+    /* Some changes, such as a file event, come with no call that says so. */
+    wait_look(self, CHANNEL_ALL);
+    if (world->in_flight && world->watching.length)
+        let_data_settle(self);
+    for (uint64_t nap = SHORTEST_NAP; !world->runnable.length; nap = least(2 * nap, LONGEST_NAP)) {
+        if (shared->totals.ending == ENDING_TIMEOUT)
+            run_end(self, ENDING_TIMEOUT);
+        const uint64_t deadline = clock_next_idle_deadline();
+        if (outside_may_act()) {
+            wait_in_real_time(self, deadline, nap);
+        } else if (deadline != TIME_NEVER) {
+            shared->totals.effort += JUMP_EFFORT;
+            pass_idle_time(self, deadline - least(deadline, now()));
+        } else {
+            look_outside(self);
+            if (!world->runnable.length)
+                run_end(self, ENDING_DEADLOCK);
+        }
+    }
+}

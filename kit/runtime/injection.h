@@ -1,0 +1,45 @@
+/* Hands events to the injectors. For the thread that has the turn, inside the runtime. */
+#ifndef JOSTLE_INJECTION_H
+#define JOSTLE_INJECTION_H
+
+#include "wait.h"
+
+#include <jostle.h>
+
+/* Finds the run's injectors and starts them. Before modules_start. */
+void injection_start(void);
+
+bool injection_wants(enum jostle_event_kind kind);
+
+/* Offers an event that happens at `step`. `from_libc` if libc may hold a lock. */
+void injection_offer(struct thread *self, struct jostle_event *event, const struct step *step,
+                     bool from_libc);
+
+void injection_point(struct thread *self, const struct step *step);
+void injection_woken(struct thread *self, const struct step *step);
+void injection_loaded(struct thread *self);
+void injection_failed(struct thread *self);
+
+/* WAIT_SPURIOUS or WAIT_INTERRUPTED if the wait should end so at once; else WAIT_WOKEN. */
+enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, uint64_t mask);
+
+/* For injector_api.c. */
+
+struct active_injector {
+    const struct jostle_injector *injector;
+    const struct injector_setting *setting; /* NULL for one that is off, and only surveyed */
+    uint32_t index;                         /* in the settings, or among the built-in ones if off */
+};
+
+const struct active_injector *injection_find(const struct jostle_injector *injector);
+
+/* The injector whose `start` is running, or NULL. */
+const struct active_injector *injection_starting(void);
+
+/* Calls a function that may use vector registers, keeping their contents. */
+void call_keeping_vectors(void (*function)(void *), void *argument);
+
+/* Notes which of the symbols that options name have been found. */
+void injector_api_check_symbols(void);
+
+#endif

@@ -1,0 +1,293 @@
+/* The functions of jostle.h. An injector may call them from an event, inside the runtime, or from
+ * a hooked function, outside it. */
+#include "choice.h"
+#include "clock.h"
+#include "ending.h"
+#include "exports.h"
+#include "injection.h"
+#include "kernel.h"
+#include "modules.h"
+#include "signals.h"
+#include "text.h"
+#include "timers.h"
+#include "turn.h"
+#include "unwind.h"
+
+enum { MAX_DESCRIPTION = 200, MAX_DEPTH = 4096 };
+
+_Static_assert(offsetof(struct jostle_symbol, original) == offsetof(struct symbol_binding, original),
+               "a binding starts with a public symbol");
+
+static struct {
+    const struct symbol_binding *binding;
+    void (*entered)(struct jostle_event *event);
+    uint32_t injector;
+    uint32_t option; /* a bit for the option that named it, or 0 */
+} requests[MAX_SYMBOL_REQUESTS];
+
+/* The thread's latest non-zero choice, as an index in the schedule. */
+static __thread uint32_t latest_choice;
+
+struct entry {
+    struct thread *self; /* NULL in a thread that jostle does not control */
+    bool entered;
+};
+
+static struct entry api_enter(void)
+{
+    const bool entered = runtime_enter() != NULL;
+    return (struct entry){this_thread, entered};
+}
+
+static void api_leave(struct entry entry)
+{
+    if (entry.entered)
+        runtime_leave(entry.self);
+}
+
+static struct step current_step(const struct thread *self, const struct caller *caller)
+{
+    if (self->choice_site != SITE_NONE)
+        return (struct step){.site = self->choice_site, .operation = self->choice_operation};
+    return (struct step){.site = unwind_site(caller), .operation = OP_HOOK};
+}
+
+uint32_t jostle_choose(const struct jostle_injector *injector, uint32_t alternatives)
+{
+    const struct active_injector *active = injection_find(injector);
+    if (!active || !this_thread || alternatives < 2)
+        return 0;
+    const struct entry entry = api_enter();
+    uint32_t value = 0;
+    if (active->setting) {
+        const struct step step = current_step(entry.self, &CALLER());
+        value = choose_value(entry.self, site_with_aspect(step.site, ASPECT_INJECTOR + active->index),
+                             step.operation, alternatives);
+    } else {
+        shared->totals.could_fire |= 1U << active->index;
+    }
+    if (value)
+        latest_choice = shared->totals.fired - 1;
+    api_leave(entry);
+    return value;
+}
+
+bool jostle_traced(void)
+{
+    return shared && shared->plan.traced;
+}
+
+static void note(enum note_kind kind, const char *text, size_t length)
+{
+    const struct entry entry = api_enter();
+    const bool of_choice = kind == NOTE_FAULT || kind == NOTE_INJECTION;
+    if (entry.self)
+        note_add(kind, of_choice ? latest_choice : entry.self->index, text, length);
+    api_leave(entry);
+}
+
+void jostle_describe(const char *format, ...)
+{
+    if (!jostle_traced())
+        return;
+    char text[MAX_DESCRIPTION];
+    va_list arguments;
+    va_start(arguments, format);
+    note(NOTE_FAULT, text, text_vformat(text, sizeof text, format, arguments));
+    va_end(arguments);
+}
+
+void jostle_note(enum jostle_note_kind kind, const char *text, size_t length)
+{
+    if (kind == JOSTLE_SUMMARY || jostle_traced())
+        note((enum note_kind)kind, text, length);
+}
+
+void jostle_fail(const char *why)
+{
+    const struct entry entry = api_enter();
+    if (!entry.self)
+        __builtin_trap();
+    note_add(NOTE_FAILURE, 0, why, strlen(why));
+    run_end(entry.self, ENDING_INJECTOR);
+}
+
+static const struct injector_setting *find_option(const struct jostle_injector *injector,
+                                                  const char *name, size_t *index)
+{
+    const struct active_injector *active = injection_find(injector);
+    if (!active || !active->setting || !injector->options)
+        return NULL;
+    for (*index = 0; *index < MAX_INJECTOR_OPTIONS && injector->options[*index].name; ++*index)
+        if (strcmp(injector->options[*index].name, name) == 0)
+            return active->setting->given >> *index & 1 ? active->setting : NULL;
+    return NULL;
+}
+
+const char *jostle_option(const struct jostle_injector *injector, const char *name)
+{
+    size_t index = 0;
+    const struct injector_setting *setting = find_option(injector, name, &index);
+    return setting ? setting->texts[index] : NULL;
+}
+
+uint64_t jostle_number(const struct jostle_injector *injector, const char *name, uint64_t otherwise)
+{
+    size_t index = 0;
+    const struct injector_setting *setting = find_option(injector, name, &index);
+    return setting ? setting->numbers[index] : otherwise;
+}
+
+void *jostle_run_state(const struct jostle_injector *injector)
+{
+    static _Alignas(8) unsigned char unused[sizeof world->injector_state[0]];
+    const struct active_injector *active = injection_find(injector);
+    return active && active->setting ? world->injector_state[active->index] : unused;
+}
+
+void jostle_stall(uint64_t nanoseconds)
+{
+    const struct entry entry = api_enter();
+    /* About to block, a thread has already checked what it waits for, and must not miss a change. */
+    if (entry.self && entry.self->choice_kind != JOSTLE_WAIT) {
+        struct wait wait = {.step = current_step(entry.self, &CALLER()),
+                            .deadline = clock_deadline(CLOCK_MONOTONIC, false, nanoseconds),
+                            .interruption = INTERRUPT_NEVER};
+        const struct thread_record before = *record_of(entry.self);
+        wait.step.object = before.object;
+        world->stalled++;
+        wait_block(entry.self, &wait);
+        world->stalled--;
+    }
+    api_leave(entry);
+}
+
+bool jostle_deadline_within(uint64_t nanoseconds)
+{
+    return shared && time_until(least(clock_next_idle_deadline(), timers_first_deadline(false))) <=
+                         nanoseconds;
+}
+
+uint32_t jostle_threads(void)
+{
+    return shared ? world->live.length : 0;
+}
+
+uint64_t jostle_handled_signals(void)
+{
+    const struct entry entry = api_enter();
+    uint64_t signals = entry.self ? process_of(entry.self)->handled & ASYNCHRONOUS_SIGNALS : 0;
+    if (signals) {
+        runtime_mask(entry.self);
+        signals &= ~entry.self->mask;
+    }
+    api_leave(entry);
+    return signals;
+}
+
+uint64_t jostle_next_timer(uint64_t signals)
+{
+    const uint64_t deadline = shared ? timers_next_signal(signals) : TIME_NEVER;
+    return deadline == TIME_NEVER ? 0 : time_until(deadline) + 1;
+}
+
+void jostle_raise(int signal)
+{
+    const struct entry entry = api_enter();
+    if (entry.self) {
+        const siginfo_t info = {.si_signo = signal, .si_code = SI_USER};
+        signals_send(entry.self, this_process, record_of(entry.self)->tid, &info);
+    }
+    api_leave(entry);
+}
+
+static struct symbol_binding *request_symbol(const char *name, enum symbol_use use,
+                                             void (*entered)(struct jostle_event *event))
+{
+    const struct active_injector *active = injection_starting();
+    uint32_t index = 0;
+    struct symbol_binding *binding = active ? modules_request_symbol(name, use, false, &index) : NULL;
+    if (!binding)
+        run_abandon("an injector asked for '%s' outside its start function, or for more than %d "
+                    "symbols",
+                    name, MAX_SYMBOL_REQUESTS);
+    requests[index].binding = binding;
+    requests[index].entered = entered;
+    requests[index].injector = active->index;
+    for (unsigned i = 0; i < MAX_INJECTOR_OPTIONS; i++)
+        if (strcmp(active->setting->texts[i], name) == 0)
+            requests[index].option |= 1U << i;
+    return binding;
+}
+
+void injector_api_check_symbols(void)
+{
+    for (size_t i = 0; i < MAX_SYMBOL_REQUESTS; i++)
+        if (requests[i].option && requests[i].binding->address)
+            shared->control.symbols_found[requests[i].injector] |= requests[i].option;
+}
+
+const struct jostle_symbol *jostle_find(const char *name)
+{
+    return (const struct jostle_symbol *)request_symbol(name, SYMBOL_FIND, NULL);
+}
+
+const struct jostle_symbol *jostle_watch(const char *name,
+                                         void (*entered)(struct jostle_event *event))
+{
+    return (const struct jostle_symbol *)request_symbol(name, SYMBOL_WATCH, entered);
+}
+
+const struct jostle_symbol *jostle_replace(const char *name, void *replacement)
+{
+    struct symbol_binding *binding = request_symbol(name, SYMBOL_REPLACE, NULL);
+    binding->replacement = replacement;
+    return (const struct jostle_symbol *)binding;
+}
+
+void on_function(uint32_t request, const struct function_frame *frame)
+{
+    struct thread *self = this_thread;
+    if (!self || self->inside || !requests[request].entered)
+        return;
+    long args[6];
+    memcpy(args, frame->args, sizeof args);
+    struct jostle_event event = {.operation = operation_name(OP_HOOK), .args = args};
+    call_keeping_vectors((void (*)(void *))requests[request].entered, &event);
+}
+
+void *jostle_exported(const char *name)
+{
+    return exports_find(name, false, NULL);
+}
+
+unsigned jostle_depth(const struct jostle_symbol *function)
+{
+    const struct entry entry = api_enter();
+    unsigned calls = 0;
+    struct cursor cursor = unwind_here();
+    for (int depth = 0; entry.self && depth < MAX_DEPTH && unwind_step_safely(&cursor); depth++)
+        calls += cursor.pc - (uintptr_t)function->address < function->size;
+    api_leave(entry);
+    return calls;
+}
+
+bool jostle_outside_libc(void)
+{
+    return this_thread && !this_thread->choice_in_libc;
+}
+
+void jostle_call(void (*function)(void))
+{
+    struct thread *self = this_thread;
+    if (!self || !self->inside) {
+        function();
+        return;
+    }
+    const site_key site = self->choice_site;
+    self->choice_site = SITE_NONE;
+    runtime_leave(self);
+    call_keeping_vectors((void (*)(void *))function, NULL);
+    runtime_enter();
+    self->choice_site = site;
+}

@@ -1,0 +1,34 @@
+/* The ends of threads and processes. A task hands on the turn as it goes, and its heir waits until
+ * the kernel has finished with it, so that what it leaves behind (a closed pipe, a zombie, a robust
+ * mutex) appears at the same point in every run. For the thread that has the turn. */
+#ifndef JOSTLE_LIFETIME_H
+#define JOSTLE_LIFETIME_H
+
+#include "scheduler.h"
+
+__attribute__((noreturn)) void lifetime_exit_thread(struct thread *self, const struct step *step,
+                                                    long status);
+
+/* Takes the thread out of the scheduler's control for good, and out of the runtime. */
+void lifetime_release_thread(struct thread *self);
+
+/* This process is about to die: gives up the turn. The caller must not touch shared state again. */
+void lifetime_end_process(struct thread *self);
+
+/* Another member is dying: waits until it has, and tells those concerned. */
+void lifetime_reap_process(struct thread *self, uint32_t process);
+
+/* A member now runs a program that cannot be controlled. */
+void lifetime_lose_process(uint32_t process);
+
+void lifetime_set_stopped(struct thread *self, uint32_t process, bool stopped);
+
+/* The turn has come from `vacated`, which has ended, or from which the keeper took it. */
+void lifetime_settle(struct thread *self, struct thread *vacated, bool rescued);
+
+/* Notices the deaths of members that run freely. */
+void lifetime_check_outsiders(struct thread *self);
+
+bool lifetime_has_died(uint32_t process);
+
+#endif

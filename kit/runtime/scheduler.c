@@ -1,0 +1,271 @@
+#include "scheduler.h"
+
+#include "choice.h"
+#include "clock.h"
+#include "ending.h"
+#include "idle.h"
+#include "injection.h"
+#include "access.h"
+#include "turn.h"
+
+enum {
+    /* Long enough that small programs never meet it, and so keep their occurrences. */
+    QUANTUM_STEPS = 10000,
+    /* A hold must end even if the others poll for ever in a way that does not look like a spin. */
+    HOLD_STEPS = 200000,
+    /* Less than a step takes on any machine, so that no timeout fires early for being under us. */
+    STEP_NANOSECONDS = 2,
+    /* Rounds in which every thread only spins before a held one counts as being waited for. */
+    SPIN_ROUNDS = 4,
+    /* After this many idle turns a spin is taken to wait for the clock, which then runs 30 times
+     * too fast, and after LONG_SPIN 1 ms a turn. A bounded back-off stays below the first, and no
+     * plausible delay loop reaches the second. */
+    SHORT_SPIN = 2000,
+    LONG_SPIN = 1000000
+};
+
+void schedule_ready(struct thread *thread)
+{
+    thread_move(thread, THREAD_RUNNABLE, &world->runnable);
+    if (shared->plan.picker.kind != PICKER_NONE)
+        picker_enqueued(&shared->plan.picker, thread->index);
+}
+
+static void put_first(struct thread *thread)
+{
+    schedule_ready(thread);
+    list_remove(&world->runnable, LINK_QUEUE, thread);
+    list_insert(&world->runnable, LINK_QUEUE, thread, list_entry(world->runnable.first));
+}
+
+static void release_least_hold(void)
+{
+    struct thread *best = list_entry(world->held.first);
+    LIST_FOR_EACH (thread, &world->held, LINK_QUEUE) {
+        if (shared->fired[best->hold].intervention.value == 0)
+            break;
+        if (shared->fired[thread->hold].intervention.value <
+            shared->fired[best->hold].intervention.value)
+            best = thread;
+    }
+    put_first(best);
+    world->idle_turns = 0;
+}
+
+static void release_holds_at(const struct visit *visit)
+{
+    /* Backwards, so that they reach the queue in the order in which they were held. */
+    for (struct thread *thread = list_entry(world->held.last), *previous; thread;
+         thread = previous) {
+        previous = list_entry(thread->links[LINK_QUEUE].previous);
+        if (place_matches(&shared->fired[thread->hold].intervention.until, visit)) {
+            put_first(thread);
+            world->must_switch = true;
+        }
+    }
+}
+
+struct thread *schedule_pick(struct thread *self)
+{
+    for (;;) {
+        idle_admit_loose();
+        struct thread *next = list_entry(world->runnable.first);
+        if (!next) {
+            if (world->held.length)
+                release_least_hold();
+            else
+                idle_until_runnable(self);
+            continue;
+        }
+        const struct process *process = process_of(next);
+        if (process->stopped) {
+            thread_move(next, THREAD_RUNNABLE, &world->suspended);
+            continue;
+        }
+        if (process->taker)
+            next = list_entry(process->taker);
+        thread_move(next, THREAD_RUNNABLE, NULL);
+        world->must_switch = false;
+        world->quantum = 0;
+        return next;
+    }
+}
+
+static void run_others(struct thread *self)
+{
+    struct thread *next = schedule_pick(self);
+    if (next != self) {
+        turn_switch(self, next);
+        access_resume();
+    }
+}
+
+static void go_last(struct thread *self)
+{
+    schedule_ready(self);
+    run_others(self);
+}
+
+void schedule_admit_taker(struct thread *self)
+{
+    struct process *process = process_of(self);
+    while (process->taker && process->taker != self->index + 1) {
+        put_first(self);
+        run_others(self);
+    }
+    process->taker = 0;
+}
+
+static struct thread *find_waiting(uint32_t id)
+{
+    LIST_FOR_EACH (thread, &world->runnable, LINK_QUEUE)
+        if (record_of(thread)->id == id)
+            return thread;
+    LIST_FOR_EACH (thread, &world->held, LINK_QUEUE)
+        if (record_of(thread)->id == id)
+            return thread;
+    return NULL;
+}
+
+/* Puts the thread that a switch names first. False if that changes nothing. */
+static bool take_switch(const struct fired *choice, bool leaving)
+{
+    struct thread *next = find_waiting(choice->intervention.value);
+    if (!next || (leaving && next == list_entry(world->runnable.first)))
+        return false;
+    choice_record(choice);
+    put_first(next);
+    return true;
+}
+
+static bool intervene(struct thread *self, const struct fired *choice)
+{
+    const struct intervention *intervention = &choice->intervention;
+    if (intervention->action == ACTION_SWITCH && take_switch(choice, false)) {
+        go_last(self);
+        return true;
+    }
+    if (intervention->action != ACTION_HOLD)
+        return false;
+    self->hold = choice_record(choice);
+    self->hold_limit = shared->totals.steps + HOLD_STEPS;
+    world->holds_with_place += intervention->until.site != SITE_NONE;
+    world->idle_turns = 0;
+    thread_move(self, THREAD_HELD, &world->held);
+    run_others(self);
+    return true;
+}
+
+static void end_quantum(void)
+{
+    idle_admit_loose();
+    LIST_FOR_EACH (thread, &world->held, LINK_QUEUE)
+        if (thread->hold_limit <= shared->totals.steps)
+            schedule_ready(thread);
+    world->must_switch = true;
+}
+
+static struct visit *arrive(struct thread *self, const struct step *step, enum aspect aspect)
+{
+    struct thread_record *record = record_of(self);
+    record->site = site_with_aspect(step->site, aspect);
+    record->operation = step->operation;
+    record->object = step->object;
+    if (shared->totals.effort > shared->plan.effort_limit)
+        run_end(self, ENDING_LIVELOCK);
+    clock_advance(self, STEP_NANOSECONDS);
+    if (++world->quantum > QUANTUM_STEPS)
+        end_quantum();
+    return visit_count(self, record->site, step->operation);
+}
+
+static void depart(struct thread *self, const struct step *step, const struct visit *visit)
+{
+    event_log(self, visit, step->object, step->extent);
+    if (world->holds_with_place)
+        release_holds_at(visit);
+}
+
+uint32_t schedule_point(struct thread *self, const struct step *step, enum aspect aspect)
+{
+    if (!world->begun)
+        return 0;
+    struct visit *visit = arrive(self, step, aspect);
+    const bool contested = world->runnable.length + world->held.length > 0;
+    /* A thread that is about to take a signal goes straight on to its handler. */
+    if (process_of(self)->taker != self->index + 1) {
+        struct fired choice;
+        visit->contested += contested && world->searching;
+        const bool intervened = contested && choose(visit, &choice) && intervene(self, &choice);
+        if (!intervened && world->must_switch)
+            go_last(self);
+    }
+    depart(self, step, visit);
+    return visit->count;
+}
+
+void schedule_call_point(struct thread *self, const struct step *step, enum aspect aspect)
+{
+    injection_point(self, step);
+    schedule_point(self, step, aspect);
+}
+
+void schedule_last_point(struct thread *self, const struct step *step)
+{
+    struct visit *visit = arrive(self, step, ASPECT_BLOCK);
+    const bool contested = world->runnable.length + world->held.length > 1;
+    visit->contested += contested && world->searching;
+    world->idle_turns = 0;
+    record_of(self)->spinning = false;
+    depart(self, step, visit);
+    struct fired choice;
+    if (contested && choose(visit, &choice) && choice.intervention.action == ACTION_SWITCH)
+        take_switch(&choice, true);
+}
+
+void schedule_give_way(struct thread *self, uint64_t cost)
+{
+    if (!world->begun)
+        return;
+    record_of(self)->spinning = true;
+    const uint64_t still = ++world->still_turns;
+    if (still > LONG_SPIN || (still > SHORT_SPIN && world->stalled))
+        cost = MILLISECOND;
+    else if (still > SHORT_SPIN)
+        cost *= 30;
+    clock_advance(self, cost);
+    const uint32_t rounds = ++world->idle_turns / (world->runnable.length + 1);
+    if (rounds >= SPIN_ROUNDS && world->held.length)
+        release_least_hold();
+    else if (still > SHORT_SPIN && rounds > SHORT_SPIN && still % 64 != 0)
+        return; /* all have spun for long: a switch for each iteration would only cost time */
+    if (still % 256 == 0)
+        idle_look_around(self);
+    if (world->runnable.length)
+        go_last(self);
+}
+
+void *picker_memory(void)
+{
+    return area->picker;
+}
+
+const struct thread_record *picker_threads(void)
+{
+    return shared->threads;
+}
+
+uint32_t picker_first_runnable(void)
+{
+    return world->runnable.first - 1;
+}
+
+uint32_t picker_next_runnable(uint32_t thread)
+{
+    return area->threads[thread].links[LINK_QUEUE].next - 1;
+}
+
+uint64_t picker_step(void)
+{
+    return shared->totals.steps;
+}

@@ -1,0 +1,47 @@
+/* Signals. The kernel queues and delivers them; since parked threads block them all, the scheduler
+ * decides when. This module wakes the thread that the kernel would have chosen, and lets it go
+ * first. For the thread that has the turn, inside the runtime. */
+#ifndef JOSTLE_SIGNALS_H
+#define JOSTLE_SIGNALS_H
+
+#include "state.h"
+
+#include <signal.h>
+
+enum { LAST_SIGNAL = 64, SIGNAL_CANCEL = 32, SIGNAL_SETXID = 33 };
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+/* Those that can come at any moment: not faults, and not glibc's own. */
+#define ASYNCHRONOUS_SIGNALS                                                                       \
+    (~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |        \
+       SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGPIPE) |      \
+       SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGNAL_CANCEL) | SIGNAL_BIT(SIGNAL_SETXID)))
+
+static inline uint64_t signal_bit(long signal)
+{
+    return signal >= 1 && signal <= LAST_SIGNAL ? SIGNAL_BIT(signal) : 0;
+}
+
+/* Reads the program's dispositions, and catches the signals that would kill it. */
+void signals_start(struct thread *self);
+
+/* rt_sigaction, hiding the runtime's own handler. */
+long signals_set_action(struct thread *self, const long args[6]);
+
+/* Sends a signal to a member, or to one of its threads unless `tid` is 0. */
+void signals_send(struct thread *self, uint32_t process, int32_t tid, const siginfo_t *info);
+
+/* Acts on a signal that has just been sent. The caller blocked its own signals before that. */
+void signals_sent(struct thread *self, uint32_t process, int32_t tid, int signal);
+
+/* The same for signals that the outside has sent to this process. */
+void signals_route_pending(struct thread *self);
+
+/* The pending signals that `mask` lets through and that would have an effect. */
+uint64_t signals_pending(const struct thread *self, uint64_t mask);
+
+/* Runs the handlers of the signals that `mask` lets through. True if they interrupt a call. */
+bool signals_take(struct thread *self, uint64_t mask, bool restartable);
+
+#endif

@@ -1,0 +1,36 @@
+/* Interval timers, POSIX timers and timer descriptors on the virtual clock. For the thread that
+ * has the turn. */
+#ifndef JOSTLE_TIMERS_H
+#define JOSTLE_TIMERS_H
+
+#include "state.h"
+
+/* A new, disarmed timer of this process, or NULL if there are too many. */
+struct timer *timer_new(enum timer_kind kind, int id);
+
+/* This process's timer, or NULL. */
+struct timer *timer_find(enum timer_kind kind, int id);
+
+/* A deadline of TIME_NEVER disarms it. */
+void timer_arm(struct timer *timer, uint64_t deadline, uint64_t interval);
+void timer_discard(struct timer *timer);
+
+/* Deletes a process's timers; those that survive exec only if `all`. */
+void timers_discard(uint32_t process, bool all);
+
+void timers_fire(struct thread *self);
+
+/* With `idle`, only of the timers that could wake a thread while none runs. */
+uint64_t timers_first_deadline(bool idle);
+void timers_forget_futility(void);
+
+/* When one of this process's timers next sends one of `signals`, or TIME_NEVER. */
+uint64_t timers_next_signal(uint64_t signals);
+
+/* `time` is about to pass with no thread running. */
+void timers_pause_cpu(uint64_t time);
+
+/* A timer descriptor is an eventfd. This writes to this process's what they are owed. */
+void timers_pay_descriptors(void);
+
+#endif

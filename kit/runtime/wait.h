@@ -1,0 +1,57 @@
+/* Blocking. For the thread that has the turn, inside the runtime. */
+#ifndef JOSTLE_WAIT_H
+#define JOSTLE_WAIT_H
+
+#include "scheduler.h"
+
+/* What a watching thread waits on, so that a change wakes only those that it may concern. Any
+ * other value is the inode of a pipe. */
+enum {
+    CHANNEL_DESCRIPTORS, /* any descriptor */
+    CHANNEL_FILE_LOCKS,
+    CHANNEL_CHILDREN,
+    CHANNEL_ALL,    /* as a change: look at every watching thread */
+    CHANNEL_OUTSIDE /* as a change: and at futexes and signals, which the outside may have touched */
+};
+
+enum interruption {
+    INTERRUPT_RESTARTS, /* a handler with SA_RESTART resumes the wait */
+    INTERRUPT_ALWAYS,   /* any handler gives EINTR */
+    INTERRUPT_NEVER     /* the runtime's own wait: signals stay pending */
+};
+
+struct wait {
+    struct step step;
+    uint64_t deadline; /* virtual time, or TIME_NEVER */
+    struct list *queue;
+    uint64_t key; /* the channel, or a futex's address */
+    /* Whether it could end now. Any thread of the waiter's process may call it. */
+    bool (*ready)(struct wait *wait);
+    enum interruption interruption;
+    const uint64_t *mask; /* the signal mask for the wait, or NULL for the thread's own */
+    uint64_t accepts;     /* blocked signals that end it too */
+    bool outside;         /* something outside the process tree may end it */
+    bool may_be_spurious;
+    bool hidden; /* libc absorbs an EINTR from it, so injecting one would test nothing */
+};
+
+enum wait_outcome {
+    WAIT_WOKEN,
+    WAIT_TIMED_OUT,
+    WAIT_INTERRUPTED,
+    WAIT_SPURIOUS,
+    WAIT_SIGNALLED /* by a signal that does not interrupt the call, which should try again */
+};
+
+enum wait_outcome wait_block(struct thread *self, struct wait *wait);
+
+/* Ends a blocked thread's wait. `waker` may be NULL. */
+void wait_wake(struct thread *thread, const struct thread *waker, enum wait_outcome outcome);
+
+/* Something has changed on `channel`: wakes the threads, in any process, that are now ready. */
+void wait_look(struct thread *self, uint64_t channel);
+
+/* The part of wait_look that runs inside each process. */
+void wait_look_here(struct thread *self);
+
+#endif
