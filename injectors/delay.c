@@ -15,7 +15,8 @@ JOSTLE_INJECTOR(delay) = {
     .tier = JOSTLE_BY_DEFAULT,
     .options =
         (const struct jostle_option[]){
-            {"total", JOSTLE_DURATION, "virtual time that one run's delays may add up to (100ms)", NULL},
+            {"total", JOSTLE_DURATION, "virtual time that one run's delays may add up to (100ms)",
+             NULL},
             {0},
         },
     .events = JOSTLE_WOKEN,
@@ -33,7 +34,7 @@ static void on_woken(struct jostle_event *event)
     const uint32_t late = jostle_choose(&delay, left < INT32_MAX ? (uint32_t)left + 1 : INT32_MAX);
     if (late) {
         *spent += late;
-        jostle_describe("started %u ms late", late);
+        jostle_describe("starts %u ms late", late);
         jostle_stall(late * MILLISECOND);
     }
 }

@@ -1,4 +1,5 @@
-/* A runtime runs its finalizers inside a scheduler hook, before the hook has suspended its caller. */
+/* A runtime runs its finalizers inside a scheduler hook, before the hook has suspended its caller.
+ */
 #include <jostle.h>
 
 static const char *start(void);
@@ -26,7 +27,7 @@ static void on_hook(struct jostle_event *event)
     if (!call->address || jostle_depth(hook) > jostle_number(&finalizer, "depth", 2) ||
         !jostle_choose(&finalizer, 2))
         return;
-    jostle_describe("%s ran inside %s", jostle_option(&finalizer, "call"),
+    jostle_describe("runs `%s` inside `%s`", jostle_option(&finalizer, "call"),
                     jostle_option(&finalizer, "hook"));
     jostle_call((void (*)(void))call->address);
 }

@@ -16,7 +16,7 @@ JOSTLE_INJECTOR(spurious) = {
 static void on_wait(struct jostle_event *event)
 {
     if (event->may_be_spurious && jostle_choose(&spurious, 2)) {
-        jostle_describe("its %s returned unsignalled", event->operation);
+        jostle_describe("returns from its %s unsignalled", event->operation);
         event->spurious = true;
     }
 }

@@ -37,6 +37,4 @@ $(BUILD)/lib/libjostle.so: $(RUNTIME_OBJECTS) kit/runtime/exports.map
 
 -include kit/capture/late.mk
 
-.PHONY: objects
-objects: $(DRIVER_OBJECTS) $(RUNTIME_OBJECTS)
-PRODUCTS += objects
+PRODUCTS += $(BUILD)/bin/jostle $(BUILD)/lib/libjostle.so

@@ -9,7 +9,7 @@
 enum { STATUS_PASSED = 0, STATUS_FAILED = 1, STATUS_ERROR = 125 };
 
 #define JOSTLE_ERROR g_quark_from_static_string("jostle")
-enum { ERROR_OTHER, ERROR_INTERRUPTED };
+enum { ERROR_OTHER, ERROR_INTERRUPTED, ERROR_NEEDS_INPUT };
 
 struct command {
     const char *name;
@@ -21,10 +21,10 @@ struct command {
     int (*run)(int argc, char **argv, GError **error);
 };
 
-#define COMMAND(id)                                                                                \
-    static const struct command id;                                                                \
-    __attribute__((used, section("jostle_commands"))) static const struct command                  \
-        *const id##_entry = &id;                                                                   \
+#define COMMAND(id)                                                                             \
+    static const struct command id;                                                             \
+    __attribute__((                                                                             \
+        used, section("jostle_commands"))) static const struct command *const id##_entry = &id; \
     static const struct command id
 
 /* Sets `error` to a sentence that gives the cause and the remedy. Returns false. */
@@ -43,6 +43,15 @@ uint64_t command_elapsed(void);
 
 /* The signal that asked the command to stop, or 0. Once set, runner_run refuses to run. */
 int command_interrupted(void);
+
+/* Forgets that signal, so that the best result so far can be saved. Another is noticed again. */
+void command_resume(void);
+
+/* Runs the subcommand that argv names, and returns the exit status. */
+int command_main(int argc, char **argv);
+
+/* Prints "jostle: " and a line on standard error, with control characters made visible. */
+G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
 
 /* The absolute path of a file installed with the command, given relative to the prefix, such as
  * "lib/libjostle.so". The caller frees it. */

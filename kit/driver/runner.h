@@ -19,14 +19,14 @@ struct run_plan {
     bool traced;           /* take stacks and notes, for a finding; does not change the run */
 };
 
-#define FAILURE_KINDS(X)                                                                           \
-    X(NONE, "none")                                                                                \
-    X(DEADLOCK, "deadlock")                                                                        \
-    X(LIVELOCK, "livelock")                                                                        \
-    X(TIMEOUT, "timeout")                                                                          \
-    X(SIGNAL, "signal")                                                                            \
-    X(EXIT, "exit")                                                                                \
-    X(CHECK, "check")                                                                              \
+#define FAILURE_KINDS(X)    \
+    X(NONE, "none")         \
+    X(DEADLOCK, "deadlock") \
+    X(LIVELOCK, "livelock") \
+    X(TIMEOUT, "timeout")   \
+    X(SIGNAL, "signal")     \
+    X(EXIT, "exit")         \
+    X(CHECK, "check")       \
     X(SANITIZER, "sanitizer")
 
 enum failure_kind {
@@ -64,6 +64,7 @@ struct run_result {
     uint64_t real_time;  /* nanoseconds that the run took */
     uint32_t executions; /* above 1 if it had to start again, for instance isolated */
     bool isolated;
+    const uint32_t *symbols_found; /* for each injector, a bit for each JOSTLE_SYMBOL option */
 };
 
 /* The first step whose event is still in the log. */
@@ -98,6 +99,9 @@ void runner_free(struct runner *runner);
 /* NULL if jostle could not test, or was interrupted (ERROR_INTERRUPTED). */
 const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
                                     GError **error);
+
+/* Makes the run in flight, and every later one, give ERROR_INTERRUPTED. Any thread may call it. */
+void runner_cancel(struct runner *runner);
 
 /* What the latest run wrote to standard output and error, together. Excess keeps its head and
  * tail. The caller owns it. */

@@ -24,10 +24,12 @@ struct target {
     GStrv argv;
     GStrv environment;
     char *directory;
-    GBytes *input;     /* standard input, or NULL for /dev/null */
+    GBytes *input; /* standard input, or NULL for /dev/null */
+    /* Input may yet come down a pipe: a run that reads any gives ERROR_NEEDS_INPUT. Not stored. */
+    bool input_pending;
     GArray *injectors; /* of struct injector_use */
     bool free_mode;
-    bool clients;      /* clients from outside will connect, so a listening socket is no deadlock */
+    bool clients; /* clients from outside will connect, so a listening socket is no deadlock */
     enum isolation isolation;
     uint32_t cpus;
     uint64_t timeout;     /* real nanoseconds for one run */

@@ -24,7 +24,7 @@ enum {
 /* All the times that one thread reached one site, in order of first arrival: the run's profile. */
 struct visit {
     site_key site;
-    uint32_t thread;       /* index in `threads` */
+    uint32_t thread; /* index in `threads` */
     uint32_t count;
     uint32_t contested;    /* how many of them found another thread able to run */
     uint32_t alternatives; /* for a value choice, the most that it offered, counting 0 */
@@ -125,10 +125,10 @@ enum ending {
     ENDING_DEADLOCK,
     ENDING_LIVELOCK,
     ENDING_TIMEOUT,
-    ENDING_INJECTOR,  /* an injector saw a wrong result */
+    ENDING_INJECTOR, /* an injector saw a wrong result */
     ENDING_SANITIZER,
-    ENDING_ISOLATE,   /* about to touch the real world; start again isolated */
-    ENDING_ERROR      /* jostle cannot go on */
+    ENDING_ISOLATE, /* about to touch the real world; start again isolated */
+    ENDING_ERROR    /* jostle cannot go on */
 };
 
 struct run_totals {
@@ -144,11 +144,11 @@ struct run_totals {
     uint32_t note_bytes;
     uint32_t loaded_modules;
     uint32_t ending;
-    uint32_t culprit;    /* index of the thread that crashed or ended the run, or INDEX_NONE */
-    uint32_t loose;      /* times that a thread ran on without the turn */
-    uint32_t runaways;   /* how many of those were computing or spinning, not blocked */
-    uint32_t real_waits; /* times that the run waited on the outside in real time */
-    uint32_t could_fire; /* a bit for each injector that is off but had a chance */
+    uint32_t culprit;      /* index of the thread that crashed or ended the run, or INDEX_NONE */
+    uint32_t loose;        /* times that a thread ran on without the turn */
+    uint32_t runaways;     /* how many of those were computing or spinning, not blocked */
+    uint32_t real_waits;   /* times that the run waited on the outside in real time */
+    uint32_t could_fire;   /* a bit for each injector that is off but had a chance */
     uint32_t crash_digest; /* of the innermost few frames outside libc of the fatal signal */
     site_key crash_site;   /* the first of those frames, or SITE_NONE */
 };

@@ -17,6 +17,8 @@
 #define RUN_VARIABLE "JOSTLE_RUN"
 
 #define SHARED_MAGIC 0x31656c74736f6aU
+/* Asks a run that has timed out for its stacks: SIGSTKFLT, for which programs have no use. */
+#define STACKS_SIGNAL 16
 #define TIME_NEVER UINT64_MAX
 
 enum {
@@ -104,10 +106,12 @@ struct control {
     uint32_t attention; /* futex: raised when the runner has something to do */
     uint32_t attached;  /* the library has started in the first program */
     uint32_t turn;
-    uint32_t vacated; /* a thread's index */
-    uint32_t lender;  /* index of the thread that waits for an errand to end, or INDEX_NONE */
-    uint32_t eager;   /* threads and timers that would go on if the turn were taken */
+    uint32_t vacated;  /* a thread's index */
+    uint32_t lender;   /* index of the thread that waits for an errand to end, or INDEX_NONE */
+    uint32_t eager;    /* threads and timers that would go on if the turn were taken */
     uint32_t escaping; /* the turn's holder is becoming a program that cannot be controlled */
+    uint32_t execing;  /* the turn's holder is in exec */
+    uint32_t over;     /* the runtime has ended the run, and its record is complete */
     uint32_t overdue;  /* set by the keeper: the run is taking much real time */
     uint64_t started;  /* the real monotonic clock when the run started */
     uint64_t progress;

@@ -1,14 +1,11 @@
 #include "access.h"
 
+#include "../protocol/thinning.h"
 #include "modules.h"
 #include "scheduler.h"
 #include "turn.h"
 
 enum {
-    /* A site is a point this many times for each thread, and after that ever more rarely. */
-    PLAIN_IN_FULL = 256,
-    ATOMIC_IN_FULL = 4096,
-    LONGEST_SKIP = 4096,
     MAX_THINNED = 4096,
     /* Looks at the same few things, with nothing between, that make a spin. */
     SPIN_REPEATS = 24,
@@ -96,13 +93,13 @@ void on_access(const struct access_frame *frame)
         if (frame->operation == OP_LOAD)
             spin_look(self, hash_mix(step.site, frame->address), 0);
         const uint32_t count = schedule_point(self, &step, ASPECT_BEFORE);
-        const uint32_t in_full = frame->operation == OP_ATOMIC ? ATOMIC_IN_FULL : PLAIN_IN_FULL;
         if (frame->operation == OP_ATOMIC)
             atomic_address = frame->address;
         else if (frame->operation == OP_STORE)
             spin_progress(self);
-        if (count > in_full && self->repeats == 0)
-            thin(frame, (uint32_t)least(count - in_full, LONGEST_SKIP));
+        const uint32_t skip = thinning_skip(count, frame->allowance);
+        if (skip && self->repeats == 0)
+            thin(frame, skip);
     }
     runtime_leave(self);
 }

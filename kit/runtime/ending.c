@@ -76,7 +76,8 @@ static void capture_threads(struct thread *self, bool everywhere)
 
 static __attribute__((noreturn)) void finish(enum ending ending)
 {
-    __atomic_store_n(&shared->totals.ending, ending, __ATOMIC_RELEASE);
+    shared->totals.ending = ending;
+    __atomic_store_n(&shared->control.over, true, __ATOMIC_RELEASE);
     for (;;)
         KERNEL(SYS_exit_group, ENDED_STATUS);
 }

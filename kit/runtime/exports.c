@@ -112,7 +112,9 @@ bool exports_imported(const char *name)
         if (!tables.symbols || !tables.names)
             continue;
         /* A GNU hash table leaves the undefined symbols out, and they come first. */
-        const uint32_t count = tables.gnu_hash ? tables.gnu_hash[1] : tables.hash ? tables.hash[1] : 0;
+        const uint32_t count = tables.gnu_hash ? tables.gnu_hash[1]
+                               : tables.hash   ? tables.hash[1]
+                                               : 0;
         for (uint32_t index = 1; index < count; index++)
             if (tables.symbols[index].st_shndx == SHN_UNDEF && is_named(&tables, index, name))
                 return true;

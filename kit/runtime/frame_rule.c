@@ -67,7 +67,8 @@ static int64_t read_variable(struct reader *reader, bool is_signed)
         const unsigned char byte = *reader->at++;
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (!(byte & 0x80))
-            return (int64_t)(is_signed && (byte & 0x40) ? value | UINT64_MAX << (shift + 7) : value);
+            return (int64_t)(is_signed && (byte & 0x40) ? value | UINT64_MAX << (shift + 7)
+                                                        : value);
     }
     return 0;
 }
@@ -123,7 +124,8 @@ static void change_register(struct machine *machine, struct reader *reader, unsi
     } else if (code == CFA_EXPRESSION || code == CFA_VALUE_EXPRESSION) {
         const int64_t length = read_variable(reader, false);
         reader->at += length;
-    } else if (code == CFA_REGISTER || code == CFA_VALUE_OFFSET || code == CFA_VALUE_OFFSET_SIGNED) {
+    } else if (code == CFA_REGISTER || code == CFA_VALUE_OFFSET ||
+               code == CFA_VALUE_OFFSET_SIGNED) {
         read_variable(reader, false);
     } else if (code == CFA_RESTORE_EXTENDED && number == REGISTER_RETURN) {
         offset = -8;
@@ -145,7 +147,8 @@ static void execute(struct machine *machine, struct reader *reader)
     case CFA_ADVANCE_1:
     case CFA_ADVANCE_2:
     case CFA_ADVANCE_4:
-        machine->location += read_fixed(reader, 1U << (code - CFA_ADVANCE_1)) * machine->code_factor;
+        machine->location +=
+            read_fixed(reader, 1U << (code - CFA_ADVANCE_1)) * machine->code_factor;
         break;
     case CFA_OFFSET:
         set_saved(rule, operand, read_variable(reader, false) * machine->data_factor);
@@ -165,9 +168,9 @@ static void execute(struct machine *machine, struct reader *reader)
         __attribute__((fallthrough));
     case CFA_DEFINE_OFFSET:
     case CFA_DEFINE_OFFSET_SIGNED:
-        rule->offset = (int32_t)(code >= CFA_DEFINE_SIGNED
-                                     ? read_variable(reader, true) * machine->data_factor
-                                     : read_variable(reader, false));
+        rule->offset =
+            (int32_t)(code >= CFA_DEFINE_SIGNED ? read_variable(reader, true) * machine->data_factor
+                                                : read_variable(reader, false));
         break;
     case CFA_DEFINE_REGISTER:
         set_base(rule, read_variable(reader, false));
@@ -233,7 +236,8 @@ static const int32_t *search_table(const unsigned char *index, uintptr_t pc)
 
 struct frame_rule frame_rule_find(const unsigned char *index, uintptr_t pc)
 {
-    /* glibc's clone functions end their entry just before the system call, which changes no rule. */
+    /* glibc's clone functions end their entry just before the system call, which changes no rule.
+     */
     enum { CLONE_SLACK = 2 };
     const struct frame_rule unknown = {.base = FRAME_UNKNOWN};
     const int32_t *row = search_table(index, pc);

@@ -163,7 +163,8 @@ enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, u
         .may_be_interrupted =
             !wait->hidden && (process->handled & ASYNCHRONOUS_SIGNALS & ~mask & ~restarting),
     };
-    const bool may_be_spurious = event.may_be_spurious, may_be_interrupted = event.may_be_interrupted;
+    const bool may_be_spurious = event.may_be_spurious,
+               may_be_interrupted = event.may_be_interrupted;
     injection_offer(self, &event, &wait->step, true);
     if (event.spurious && may_be_spurious)
         return WAIT_SPURIOUS;

@@ -15,7 +15,8 @@
 
 enum { MAX_DESCRIPTION = 200, MAX_DEPTH = 4096 };
 
-_Static_assert(offsetof(struct jostle_symbol, original) == offsetof(struct symbol_binding, original),
+_Static_assert(offsetof(struct jostle_symbol, original) ==
+                   offsetof(struct symbol_binding, original),
                "a binding starts with a public symbol");
 
 static struct {
@@ -61,8 +62,9 @@ uint32_t jostle_choose(const struct jostle_injector *injector, uint32_t alternat
     uint32_t value = 0;
     if (active->setting) {
         const struct step step = current_step(entry.self, &CALLER());
-        value = choose_value(entry.self, site_with_aspect(step.site, ASPECT_INJECTOR + active->index),
-                             step.operation, alternatives);
+        value =
+            choose_value(entry.self, site_with_aspect(step.site, ASPECT_INJECTOR + active->index),
+                         step.operation, alternatives);
     } else {
         shared->totals.could_fire |= 1U << active->index;
     }
@@ -148,7 +150,8 @@ void *jostle_run_state(const struct jostle_injector *injector)
 void jostle_stall(uint64_t nanoseconds)
 {
     const struct entry entry = api_enter();
-    /* About to block, a thread has already checked what it waits for, and must not miss a change. */
+    /* About to block, a thread has already checked what it waits for, and must not miss a change.
+     */
     if (entry.self && entry.self->choice_kind != JOSTLE_WAIT) {
         struct wait wait = {.step = current_step(entry.self, &CALLER()),
                             .deadline = clock_deadline(CLOCK_MONOTONIC, false, nanoseconds),
@@ -206,7 +209,8 @@ static struct symbol_binding *request_symbol(const char *name, enum symbol_use u
 {
     const struct active_injector *active = injection_starting();
     uint32_t index = 0;
-    struct symbol_binding *binding = active ? modules_request_symbol(name, use, false, &index) : NULL;
+    struct symbol_binding *binding =
+        active ? modules_request_symbol(name, use, false, &index) : NULL;
     if (!binding)
         run_abandon("an injector asked for '%s' outside its start function, or for more than %d "
                     "symbols",

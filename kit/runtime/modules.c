@@ -104,7 +104,8 @@ static void patch_module(struct module *module)
         return;
     uint64_t key = text_hash(modules.symbol_digest + modules.level, path);
     key = hash_mix(hash_mix(key, status.st_ino), (uint64_t)status.st_size);
-    key = hash_mix(key, (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec);
+    key =
+        hash_mix(key, (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec);
     if (!find_patch(key))
         request_patch(path, is_executable, key);
     const struct patch_entry *patch = find_patch(key);

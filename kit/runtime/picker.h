@@ -13,7 +13,8 @@ enum { PICKER_MEMORY_BYTES = 32 << 20 };
 void *picker_memory(void);
 
 /* Indexed by thread index. `site`, `operation` and `object` say what a thread does next; before a
- * new thread has run, `site` is that of its creation with ASPECT_WOKEN. */
+ * new thread has run, `site` is its start routine's entry with ASPECT_WOKEN (that of its
+ * creation, for a process or for a routine inside a C++ or sanitizer runtime). */
 const struct thread_record *picker_threads(void);
 
 /* The threads that wait for the turn, in default order; the current one is not among them.

@@ -1,11 +1,11 @@
 #include "scheduler.h"
 
+#include "access.h"
 #include "choice.h"
 #include "clock.h"
 #include "ending.h"
 #include "idle.h"
 #include "injection.h"
-#include "access.h"
 #include "turn.h"
 
 enum {
@@ -156,8 +156,10 @@ static bool intervene(struct thread *self, const struct fired *choice)
     return true;
 }
 
-static void end_quantum(void)
+static void end_quantum(struct thread *self)
 {
+    if (shared->totals.ending == ENDING_TIMEOUT)
+        run_end(self, ENDING_TIMEOUT);
     idle_admit_loose();
     LIST_FOR_EACH (thread, &world->held, LINK_QUEUE)
         if (thread->hold_limit <= shared->totals.steps)
@@ -175,7 +177,7 @@ static struct visit *arrive(struct thread *self, const struct step *step, enum a
         run_end(self, ENDING_LIVELOCK);
     clock_advance(self, STEP_NANOSECONDS);
     if (++world->quantum > QUANTUM_STEPS)
-        end_quantum();
+        end_quantum(self);
     return visit_count(self, record->site, step->operation);
 }
 

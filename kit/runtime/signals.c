@@ -44,6 +44,8 @@ static void on_fatal_signal(int signal, siginfo_t *info, void *context)
 {
     (void)context;
     struct thread *self = runtime_enter();
+    if (!self && this_thread && shared->totals.ending == ENDING_TIMEOUT)
+        return; /* inside the runtime, which will notice */
     if (self) {
         run_crashed(self, signal);
         lifetime_end_process(self);

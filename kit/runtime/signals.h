@@ -13,9 +13,9 @@ enum { LAST_SIGNAL = 64, SIGNAL_CANCEL = 32, SIGNAL_SETXID = 33 };
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
 /* Those that can come at any moment: not faults, and not glibc's own. */
-#define ASYNCHRONOUS_SIGNALS                                                                       \
-    (~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |        \
-       SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGPIPE) |      \
+#define ASYNCHRONOUS_SIGNALS                                                                  \
+    (~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |   \
+       SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGPIPE) | \
        SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGNAL_CANCEL) | SIGNAL_BIT(SIGNAL_SETXID)))
 
 static inline uint64_t signal_bit(long signal)

@@ -50,14 +50,14 @@ struct thread {
     uint32_t queue; /* offset in the world of the LINK_QUEUE list that it is on, or 0 */
 
     /* Only the thread itself changes these. */
-    volatile bool inside;   /* it is in the runtime, so that its own calls pass straight through */
-    bool lent;              /* another task uses its thread-local storage */
-    bool masked;            /* the runtime has blocked its signals; `mask` is the target's */
-    uint32_t execing;       /* futex; 1 from its exec until the new program has started */
-    bool spawned;           /* it is the child of a vfork, and has not yet had the turn */
-    uint32_t returned;      /* futex; it ran without the turn, and now wants it */
+    volatile bool inside; /* it is in the runtime, so that its own calls pass straight through */
+    bool lent;            /* another task uses its thread-local storage */
+    bool masked;          /* the runtime has blocked its signals; `mask` is the target's */
+    uint32_t execing;     /* futex; 1 from its exec until the new program has started */
+    bool spawned;         /* it is the child of a vfork, and has not yet had the turn */
+    uint32_t returned;    /* futex; it ran without the turn, and now wants it */
     uint64_t mask;
-    int *clear_tid;         /* what the kernel would clear when it ends */
+    int *clear_tid; /* what the kernel would clear when it ends */
 
     /* While it is blocked. `wait` points into its own process. */
     struct wait *wait;
@@ -139,15 +139,15 @@ struct world {
     bool searching; /* false before a "start searching here" mark */
     bool must_switch;
     bool any_outside;
-    bool in_flight;  /* TCP may be holding data back on a real timer */
-    bool any_robust; /* a robust mutex has been locked */
+    bool in_flight;    /* TCP may be holding data back on a real timer */
+    bool any_robust;   /* a robust mutex has been locked */
     uint32_t returned; /* futex, raised by a loose thread */
     uint32_t quantum;
     uint32_t idle_turns;  /* turns given up by spinning since anything else happened */
     uint64_t still_turns; /* the same since memory was last written */
     uint32_t stalled;     /* threads that an injector has stopped */
     uint32_t holds_with_place;
-    uint32_t outsiders; /* live processes that run freely */
+    uint32_t outsiders;   /* live processes that run freely */
     uint32_t owned_locks; /* held before the run began, and marked with the thread's kernel id */
     uint32_t look_count;
     uint32_t visit_slots;
@@ -158,7 +158,7 @@ struct world {
     uint64_t next_deadline; /* no later than any thread's or timer's */
     uint64_t idle_time;     /* how much of the clock passed with every thread waiting */
     uint64_t look_channel;
-    uint64_t locked_files; /* a Bloom filter of the inodes that members have locked */
+    uint64_t locked_files;         /* a Bloom filter of the inodes that members have locked */
     uint16_t ports[MAX_PORTS];     /* the latest that members have bound */
     uint64_t outside[MAX_OUTSIDE]; /* the latest inodes known to lead outside the tree */
     _Alignas(8) unsigned char injector_state[MAX_INJECTORS][64];
@@ -213,9 +213,9 @@ static inline struct thread *list_entry(uint32_t entry)
 }
 
 /* The body may remove `thread`, and no other, from the list. */
-#define LIST_FOR_EACH(thread, list, kind)                                                          \
-    for (struct thread *thread = list_entry((list)->first), *thread##_next;                        \
-         thread && (thread##_next = list_entry(thread->links[kind].next), true);                   \
+#define LIST_FOR_EACH(thread, list, kind)                                        \
+    for (struct thread *thread = list_entry((list)->first), *thread##_next;      \
+         thread && (thread##_next = list_entry(thread->links[kind].next), true); \
          thread = thread##_next)
 
 /* Puts `thread` before `next`, or last for NULL. */

@@ -4,7 +4,7 @@
 #include "signals.h"
 #include "wait.h"
 
-#define FOR_EACH_TIMER(timer)                                                                      \
+#define FOR_EACH_TIMER(timer) \
     for (struct timer *timer = area->timers; timer < area->timers + world->timer_count; timer++)
 
 struct timer *timer_new(enum timer_kind kind, int id)

@@ -48,8 +48,9 @@ static bool step(struct cursor *cursor, bool check)
         return false;
     if (returns_from_signal(cursor->pc, check)) {
         const greg_t *registers = ((const ucontext_t *)cursor->sp)->uc_mcontext.gregs;
-        *cursor = (struct cursor){patch_original_pc((uintptr_t)registers[REG_RIP]),
-                                  (uintptr_t)registers[REG_RSP], (uintptr_t)registers[REG_RBP], true};
+        *cursor =
+            (struct cursor){patch_original_pc((uintptr_t)registers[REG_RIP]),
+                            (uintptr_t)registers[REG_RSP], (uintptr_t)registers[REG_RBP], true};
         return true;
     }
     const uintptr_t pc = cursor->pc - !cursor->exact;
@@ -61,7 +62,8 @@ static bool step(struct cursor *cursor, bool check)
     const struct frame_rule *rule = &cache[slot].rule;
     if (rule->base == FRAME_UNKNOWN)
         return false;
-    uintptr_t frame = (rule->base == FRAME_FROM_SP ? cursor->sp : cursor->bp) + (uintptr_t)rule->offset;
+    uintptr_t frame =
+        (rule->base == FRAME_FROM_SP ? cursor->sp : cursor->bp) + (uintptr_t)rule->offset;
     if (rule->base == FRAME_BEHIND_BP && !fetch(frame, check, &frame))
         return false;
     struct cursor next = {.sp = frame, .bp = cursor->bp, .exact = rule->interrupts};

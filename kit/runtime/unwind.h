@@ -23,9 +23,9 @@ static inline __attribute__((always_inline)) struct cursor unwind_here(void)
 }
 
 /* The caller of the function in which this is written. */
-#define CALLER()                                                                                   \
-    ((struct caller){(uintptr_t)__builtin_return_address(0),                                       \
-                     (uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *),                   \
+#define CALLER()                                                                 \
+    ((struct caller){(uintptr_t)__builtin_return_address(0),                     \
+                     (uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *), \
                      *(const uintptr_t *)__builtin_frame_address(0)})
 
 /* Moves to the caller's frame; false at the end. Checks each address that it reads, as the bottom

@@ -1,9 +1,9 @@
 #include "wait.h"
 
+#include "access.h"
 #include "clock.h"
 #include "injection.h"
 #include "signals.h"
-#include "access.h"
 #include "timers.h"
 #include "turn.h"
 #include "warm.h"

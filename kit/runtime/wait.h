@@ -11,7 +11,8 @@ enum {
     CHANNEL_FILE_LOCKS,
     CHANNEL_CHILDREN,
     CHANNEL_ALL,    /* as a change: look at every watching thread */
-    CHANNEL_OUTSIDE /* as a change: and at futexes and signals, which the outside may have touched */
+    CHANNEL_OUTSIDE /* as a change: and at futexes and signals, which the outside may have touched
+                     */
 };
 
 enum interruption {

@@ -2,8 +2,10 @@
 
 #include "../choice.h"
 #include "../ending.h"
+#include "../exports.h"
 #include "../injection.h"
 #include "../lifetime.h"
+#include "../modules.h"
 #include "../signals.h"
 #include "../turn.h"
 #include "../unwind.h"
@@ -62,6 +64,17 @@ static enum birth_kind classify(uint64_t flags)
     return flags & CLONE_VFORK ? BIRTH_VFORK : BIRTH_SHARING;
 }
 
+/* Threads that run the same function are alike, wherever they were created. */
+static site_key start_site(const struct clone_request *request, site_key creation)
+{
+    static const uint32_t *field;
+    if (!field)
+        field = exports_find_in_libc("_thread_db_pthread_start_routine", NULL);
+    const uintptr_t start = field ? *(const uintptr_t *)(request->storage + field[2]) : 0;
+    const struct module *module = module_at(start);
+    return module && !module_is_plumbing(module, start) ? module_site(module, start) : creation;
+}
+
 static struct thread *conceive(struct thread *self, const struct clone_request *request,
                                enum birth_kind kind)
 {
@@ -72,7 +85,9 @@ static struct thread *conceive(struct thread *self, const struct clone_request *
     child->spawned = kind == BIRTH_VFORK;
     child->clear_tid = request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : NULL;
     struct thread_record *record = record_of(child);
-    record->site = site_with_aspect(birth.step.site, ASPECT_WOKEN);
+    record->site = site_with_aspect(kind == BIRTH_THREAD ? start_site(request, birth.step.site)
+                                                         : birth.step.site,
+                                    ASPECT_WOKEN);
     record->operation = OP_THREAD_START;
     record->object = record->id;
     if (kind == BIRTH_THREAD) {
@@ -215,7 +230,7 @@ static long exit_call(struct call *call)
     lifetime_exit_thread(call->self, &call->step, call->args[0]);
 }
 
-static long exit_group_call(struct call *call)
+static __attribute__((noreturn)) long exit_group_call(struct call *call)
 {
     struct thread *self = call->self;
     const bool from_sanitizer = patch_is_sanitizer(call->caller->pc);

@@ -105,7 +105,8 @@ static uint64_t socket_deadline(int fd, short events)
 {
     struct timeval limit = {0};
     socklen_t size = sizeof limit;
-    KERNEL(SYS_getsockopt, fd, SOL_SOCKET, events & POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &limit, &size);
+    KERNEL(SYS_getsockopt, fd, SOL_SOCKET, events & POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &limit,
+           &size);
     const uint64_t time = from_timeval(&limit);
     return time ? clock_deadline(CLOCK_MONOTONIC, false, time) : TIME_NEVER;
 }
@@ -120,7 +121,8 @@ long descriptor_await(struct call *call, const struct descriptor *descriptor, sh
         spin_look(call->self, call->step.site + (uint64_t)fd, LOOK_NANOSECONDS);
         return -EAGAIN;
     }
-    const uint64_t deadline = descriptor_is_socket(descriptor) ? socket_deadline(fd, events) : TIME_NEVER;
+    const uint64_t deadline =
+        descriptor_is_socket(descriptor) ? socket_deadline(fd, events) : TIME_NEVER;
     struct descriptor_wait waiting = {
         {.step = call->step,
          .deadline = deadline,
@@ -176,7 +178,8 @@ static long duplicate_call(struct call *call)
 static long close_range_call(struct call *call)
 {
     const long result = changing_call(call);
-    for (uint32_t i = 0; result == 0 && !(call->args[2] & CLOSE_RANGE_CLOEXEC) && i < world->timer_count; i++) {
+    for (uint32_t i = 0;
+         result == 0 && !(call->args[2] & CLOSE_RANGE_CLOEXEC) && i < world->timer_count; i++) {
         const uint32_t fd = (uint32_t)area->timers[i].id;
         if (fd >= (uint32_t)call->args[0] && fd <= (uint32_t)call->args[1])
             forget_timer(fd);

@@ -46,7 +46,8 @@ static char **build_environment(char *const *given, const struct thread *thread,
         if (text_after(given[count], PRELOAD) && !is_ours(&given[count]))
             theirs = text_after(given[count], PRELOAD);
     const size_t table_size = (count + ADDED_ENTRIES + 1) * sizeof(char *);
-    const size_t preload_size = sizeof PRELOAD + strlen(shared->settings.preload) + strlen(theirs) + 1;
+    const size_t preload_size =
+        sizeof PRELOAD + strlen(shared->settings.preload) + strlen(theirs) + 1;
     built.size = table_size + preload_size + RUN_ENTRY_BYTES;
     const long memory = KERNEL(SYS_mmap, NULL, built.size, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -100,7 +101,9 @@ long exec_perform(struct thread *thread, long number, const long args[6])
                     text_base_name((const char *)args[at]));
     long result = 0;
     if (controlled || thread->spawned) {
+        shared->control.execing = !thread->spawned;
         result = KERNEL(number, changed[0], changed[1], changed[2], changed[3], changed[4]);
+        shared->control.execing = false;
     } else {
         /* Nothing will be left here to pass the turn on, so the keeper does it. */
         shared->control.escaping = true;
@@ -116,6 +119,7 @@ long exec_perform(struct thread *thread, long number, const long args[6])
 void exec_arrive(struct thread *self)
 {
     runtime_mask(self);
+    shared->control.execing = false;
     __atomic_store_n(&self->execing, 0, __ATOMIC_RELEASE);
     if (self->spawned) {
         self->spawned = false;
@@ -138,7 +142,8 @@ static long exec_call(struct call *call)
 }
 
 SYSCALLS(exec_calls) = {
-    SYSCALL(execve, exec_call, OP_EXEC, CALL_SHAREABLE | CALL_POINTS | CALL_PATH | CALL_FROM_SANITIZER),
+    SYSCALL(execve, exec_call, OP_EXEC,
+            CALL_SHAREABLE | CALL_POINTS | CALL_PATH | CALL_FROM_SANITIZER),
     SYSCALL(execveat, exec_call, OP_EXEC, CALL_SHAREABLE | CALL_POINTS | CALL_PATH_AT),
 };
 

@@ -36,8 +36,9 @@ static void note_opened(const char *path, long fd)
 {
     const struct descriptor descriptor = descriptor_inspect(fd);
     if (descriptor.type == JOSTLE_TERMINAL ||
-        (descriptor.type == JOSTLE_PIPE && path[0] == '/' && !text_after(path, shared->settings.tmpdir) &&
-         !text_after(path, "/dev/") && !text_after(path, "/proc/")))
+        (descriptor.type == JOSTLE_PIPE && path[0] == '/' &&
+         !text_after(path, shared->settings.tmpdir) && !text_after(path, "/dev/") &&
+         !text_after(path, "/proc/")))
         descriptor_mark_outside(descriptor.inode);
     if (!world->begun)
         warm_note_descriptor(descriptor.type == JOSTLE_FILE ? fd : INT_MAX);
@@ -54,7 +55,8 @@ static long open_call(struct call *call)
     if ((flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != O_RDONLY || shows_process(path))
         run_begin(call->self);
     char text[32];
-    const long fd = invent_contents(path, text, sizeof text) ? open_text(text, flags) : call_make(call);
+    const long fd =
+        invent_contents(path, text, sizeof text) ? open_text(text, flags) : call_make(call);
     if (fd >= 0)
         note_opened(path, fd);
     return fd;

@@ -141,7 +141,8 @@ static long wait_call(struct call *call, int command, bool raw)
 {
     struct thread *self = call->self;
     call_locate(call, call->step.operation);
-    struct futex_wait futex = prepare(&call->step, key_of(call, call->args[0]), (uint32_t)call->args[2]);
+    struct futex_wait futex =
+        prepare(&call->step, key_of(call, call->args[0]), (uint32_t)call->args[2]);
     struct wait *wait = &futex.wait;
     if (command == FUTEX_WAIT_BITSET)
         futex.bits = (uint32_t)call->args[5];
@@ -150,7 +151,8 @@ static long wait_call(struct call *call, int command, bool raw)
     wait->interruption = call->args[3] ? INTERRUPT_ALWAYS : INTERRUPT_RESTARTS;
     wait->hidden = !raw && call->step.operation != OP_SEM_WAIT;
     /* glibc absorbs an early return of 0, but leaves a condition wait cleanly on a timeout. */
-    const bool condition = call->step.operation == OP_COND_WAIT && (call->args[1] & FUTEX_CMD_MASK) != FUTEX_WAIT;
+    const bool condition =
+        call->step.operation == OP_COND_WAIT && (call->args[1] & FUTEX_CMD_MASK) != FUTEX_WAIT;
     wait->may_be_spurious = raw || condition;
     for (;;) {
         if (has_changed(wait)) {

@@ -10,7 +10,8 @@ enum wait_outcome futex_await(struct thread *self, const struct step *step, cons
 
 void futex_wake_all(struct thread *self, const void *word);
 
-/* A task has died, and the kernel may have marked its robust mutexes: wakes whoever waits for one. */
+/* A task has died, and the kernel may have marked its robust mutexes: wakes whoever waits for one.
+ */
 void futex_wake_robust(void);
 
 #endif

@@ -57,7 +57,8 @@ static long getaffinity_call(struct call *call)
 static long setaffinity_call(struct call *call)
 {
     const unsigned char *set = (const unsigned char *)call->args[2];
-    for (uint32_t cpu = 0; set && cpu < least(shared->settings.cpus, (uint32_t)call->args[1] * 8UL); cpu++)
+    for (uint32_t cpu = 0; set && cpu < least(shared->settings.cpus, (uint32_t)call->args[1] * 8UL);
+         cpu++)
         if (set[cpu / 8] >> cpu % 8 & 1)
             return 0;
     return set ? -EINVAL : -EFAULT;
@@ -128,7 +129,6 @@ static long refuse_io_uring(struct call *call)
     note_once(NOTE_SUMMARY, 0, "io_uring was reported as unavailable, as on a locked-down kernel");
     return -EPERM;
 }
-
 
 SYSCALLS(machine_calls) = {
     SYSCALL(getrandom, getrandom_call, OP_NONE, CALL_SHAREABLE),

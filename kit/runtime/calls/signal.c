@@ -20,7 +20,8 @@ static long send_to(struct call *call, long pid, long tid, int signal)
 {
     struct thread *self = call->self;
     const uint32_t process = process_by_pid(pid);
-    if (process == INDEX_NONE || (process == self->process && (signal == SIGSTOP || signal == SIGKILL)))
+    if (process == INDEX_NONE ||
+        (process == self->process && (signal == SIGSTOP || signal == SIGKILL)))
         return call_make(call); /* the keeper sees to a process that stops or kills itself */
     const long *args = call->args;
     runtime_mask(self);
@@ -107,13 +108,15 @@ static long sigtimedwait_call(struct call *call)
         return call_make(call);
     struct wait wait = {
         .step = call->step,
-        .deadline = limit ? clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit)) : TIME_NEVER,
+        .deadline =
+            limit ? clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit)) : TIME_NEVER,
         .interruption = INTERRUPT_ALWAYS,
         .accepts = *(const uint64_t *)call->args[0],
     };
     for (enum wait_outcome outcome = WAIT_WOKEN; outcome != WAIT_INTERRUPTED;
          outcome = wait_block(call->self, &wait)) {
-        const long result = KERNEL(SYS_rt_sigtimedwait, call->args[0], call->args[1], &none, call->args[3]);
+        const long result =
+            KERNEL(SYS_rt_sigtimedwait, call->args[0], call->args[1], &none, call->args[3]);
         if (result != -EAGAIN || wait.deadline <= now())
             return result;
     }

@@ -13,52 +13,52 @@
 enum { TRIES = 1 };
 
 /* Each takes at most four integer arguments, the first its object, and returns an int. */
-#define SYNC_CALLS(X)                                                                              \
-    X(pthread_mutex_lock, OP_MUTEX_LOCK, 0)                                                        \
-    X(pthread_mutex_trylock, OP_MUTEX_LOCK, TRIES)                                                 \
-    X(pthread_mutex_timedlock, OP_MUTEX_LOCK, 0)                                                   \
-    X(pthread_mutex_clocklock, OP_MUTEX_LOCK, 0)                                                   \
-    X(pthread_mutex_unlock, OP_MUTEX_UNLOCK, 0)                                                    \
-    X(pthread_rwlock_rdlock, OP_READ_LOCK, 0)                                                      \
-    X(pthread_rwlock_tryrdlock, OP_READ_LOCK, TRIES)                                               \
-    X(pthread_rwlock_timedrdlock, OP_READ_LOCK, 0)                                                 \
-    X(pthread_rwlock_clockrdlock, OP_READ_LOCK, 0)                                                 \
-    X(pthread_rwlock_wrlock, OP_WRITE_LOCK, 0)                                                     \
-    X(pthread_rwlock_trywrlock, OP_WRITE_LOCK, TRIES)                                              \
-    X(pthread_rwlock_timedwrlock, OP_WRITE_LOCK, 0)                                                \
-    X(pthread_rwlock_clockwrlock, OP_WRITE_LOCK, 0)                                                \
-    X(pthread_rwlock_unlock, OP_RW_UNLOCK, 0)                                                      \
-    X(pthread_spin_lock, OP_SPIN_LOCK, 0)                                                          \
-    X(pthread_spin_trylock, OP_SPIN_LOCK, TRIES)                                                   \
-    X(pthread_spin_unlock, OP_SPIN_UNLOCK, 0)                                                      \
-    X(pthread_cond_wait, OP_COND_WAIT, 0)                                                          \
-    X(pthread_cond_timedwait, OP_COND_WAIT, 0)                                                     \
-    X(pthread_cond_clockwait, OP_COND_WAIT, 0)                                                     \
-    X(pthread_cond_signal, OP_COND_SIGNAL, 0)                                                      \
-    X(pthread_cond_broadcast, OP_COND_SIGNAL, 0)                                                   \
-    X(pthread_barrier_wait, OP_BARRIER, 0)                                                         \
-    X(pthread_once, OP_ONCE, 0)                                                                    \
-    X(pthread_join, OP_JOIN, 0)                                                                    \
-    X(pthread_tryjoin_np, OP_JOIN, TRIES)                                                          \
-    X(pthread_timedjoin_np, OP_JOIN, 0)                                                            \
-    X(pthread_clockjoin_np, OP_JOIN, 0)                                                            \
-    X(pthread_detach, OP_DETACH, 0)                                                                \
-    X(pthread_cancel, OP_CANCEL, 0)                                                                \
-    X(sem_wait, OP_SEM_WAIT, 0)                                                                    \
-    X(sem_trywait, OP_SEM_WAIT, TRIES)                                                             \
-    X(sem_timedwait, OP_SEM_WAIT, 0)                                                               \
-    X(sem_clockwait, OP_SEM_WAIT, 0)                                                               \
-    X(sem_post, OP_SEM_POST, 0)                                                                    \
-    X(mtx_lock, OP_MUTEX_LOCK, 0)                                                                  \
-    X(mtx_trylock, OP_MUTEX_LOCK, TRIES)                                                           \
-    X(mtx_timedlock, OP_MUTEX_LOCK, 0)                                                             \
-    X(mtx_unlock, OP_MUTEX_UNLOCK, 0)                                                              \
-    X(cnd_wait, OP_COND_WAIT, 0)                                                                   \
-    X(cnd_timedwait, OP_COND_WAIT, 0)                                                              \
-    X(cnd_signal, OP_COND_SIGNAL, 0)                                                               \
-    X(cnd_broadcast, OP_COND_SIGNAL, 0)                                                            \
-    X(call_once, OP_ONCE, 0)                                                                       \
-    X(thrd_join, OP_JOIN, 0)                                                                       \
+#define SYNC_CALLS(X)                                 \
+    X(pthread_mutex_lock, OP_MUTEX_LOCK, 0)           \
+    X(pthread_mutex_trylock, OP_MUTEX_LOCK, TRIES)    \
+    X(pthread_mutex_timedlock, OP_MUTEX_LOCK, 0)      \
+    X(pthread_mutex_clocklock, OP_MUTEX_LOCK, 0)      \
+    X(pthread_mutex_unlock, OP_MUTEX_UNLOCK, 0)       \
+    X(pthread_rwlock_rdlock, OP_READ_LOCK, 0)         \
+    X(pthread_rwlock_tryrdlock, OP_READ_LOCK, TRIES)  \
+    X(pthread_rwlock_timedrdlock, OP_READ_LOCK, 0)    \
+    X(pthread_rwlock_clockrdlock, OP_READ_LOCK, 0)    \
+    X(pthread_rwlock_wrlock, OP_WRITE_LOCK, 0)        \
+    X(pthread_rwlock_trywrlock, OP_WRITE_LOCK, TRIES) \
+    X(pthread_rwlock_timedwrlock, OP_WRITE_LOCK, 0)   \
+    X(pthread_rwlock_clockwrlock, OP_WRITE_LOCK, 0)   \
+    X(pthread_rwlock_unlock, OP_RW_UNLOCK, 0)         \
+    X(pthread_spin_lock, OP_SPIN_LOCK, 0)             \
+    X(pthread_spin_trylock, OP_SPIN_LOCK, TRIES)      \
+    X(pthread_spin_unlock, OP_SPIN_UNLOCK, 0)         \
+    X(pthread_cond_wait, OP_COND_WAIT, 0)             \
+    X(pthread_cond_timedwait, OP_COND_WAIT, 0)        \
+    X(pthread_cond_clockwait, OP_COND_WAIT, 0)        \
+    X(pthread_cond_signal, OP_COND_SIGNAL, 0)         \
+    X(pthread_cond_broadcast, OP_COND_SIGNAL, 0)      \
+    X(pthread_barrier_wait, OP_BARRIER, 0)            \
+    X(pthread_once, OP_ONCE, 0)                       \
+    X(pthread_join, OP_JOIN, 0)                       \
+    X(pthread_tryjoin_np, OP_JOIN, TRIES)             \
+    X(pthread_timedjoin_np, OP_JOIN, 0)               \
+    X(pthread_clockjoin_np, OP_JOIN, 0)               \
+    X(pthread_detach, OP_DETACH, 0)                   \
+    X(pthread_cancel, OP_CANCEL, 0)                   \
+    X(sem_wait, OP_SEM_WAIT, 0)                       \
+    X(sem_trywait, OP_SEM_WAIT, TRIES)                \
+    X(sem_timedwait, OP_SEM_WAIT, 0)                  \
+    X(sem_clockwait, OP_SEM_WAIT, 0)                  \
+    X(sem_post, OP_SEM_POST, 0)                       \
+    X(mtx_lock, OP_MUTEX_LOCK, 0)                     \
+    X(mtx_trylock, OP_MUTEX_LOCK, TRIES)              \
+    X(mtx_timedlock, OP_MUTEX_LOCK, 0)                \
+    X(mtx_unlock, OP_MUTEX_UNLOCK, 0)                 \
+    X(cnd_wait, OP_COND_WAIT, 0)                      \
+    X(cnd_timedwait, OP_COND_WAIT, 0)                 \
+    X(cnd_signal, OP_COND_SIGNAL, 0)                  \
+    X(cnd_broadcast, OP_COND_SIGNAL, 0)               \
+    X(call_once, OP_ONCE, 0)                          \
+    X(thrd_join, OP_JOIN, 0)                          \
     X(thrd_detach, OP_DETACH, 0)
 
 /* Bits of glibc's mutex kind. */
@@ -94,13 +94,14 @@ static bool names_owner(const struct step *step)
             ((const pthread_rwlock_t *)step->object)->__data.__cur_writer);
 }
 
-static struct step describe(const struct sync_entry *entry, const struct caller *caller, long object,
-                            long second)
+static struct step describe(const struct sync_entry *entry, const struct caller *caller,
+                            long object, long second)
 {
     struct step step = {unwind_site(caller), entry->operation, (uint64_t)object, 0};
     if (step.operation == OP_COND_WAIT)
         step.extent = (uint64_t)second;
-    else if (step.operation == OP_JOIN || step.operation == OP_DETACH || step.operation == OP_CANCEL)
+    else if (step.operation == OP_JOIN || step.operation == OP_DETACH ||
+             step.operation == OP_CANCEL)
         step.object = thread_id_of(object);
     return step;
 }
@@ -163,12 +164,12 @@ static int sync_call(long a, long b, long c, long d, struct sync_entry *entry,
     return finish(entry, &step, result, owning);
 }
 
-#define X(name, operation, flags)                                                                  \
-    EXPORTED int wrap_##name(long a, long b, long c, long d) __asm__(#name);                       \
-    int wrap_##name(long a, long b, long c, long d)                                                \
-    {                                                                                              \
-        static struct sync_entry entry = {NULL, #name, operation, flags};                          \
-        return sync_call(a, b, c, d, &entry, &CALLER());                                           \
+#define X(name, operation, flags)                                            \
+    EXPORTED int wrap_##name(long a, long b, long c, long d) __asm__(#name); \
+    int wrap_##name(long a, long b, long c, long d)                          \
+    {                                                                        \
+        static struct sync_entry entry = {NULL, #name, operation, flags};    \
+        return sync_call(a, b, c, d, &entry, &CALLER());                     \
     }
 SYNC_CALLS(X)
 #undef X

@@ -5,7 +5,8 @@
 
 #include "../state.h"
 
-/* For a blocked thread of this process: the index of the thread that it waits for, or INDEX_NONE. */
+/* For a blocked thread of this process: the index of the thread that it waits for, or INDEX_NONE.
+ */
 uint32_t sync_holder(const struct thread_record *blocked);
 
 #endif

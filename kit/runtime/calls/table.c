@@ -145,7 +145,8 @@ bool on_syscall(struct syscall_frame *frame)
         return true;
     }
     /* A sanitizer's interceptor reads the clock on the target's behalf. */
-    const bool from_sanitizer = entry->operation != OP_CLOCK && patch_is_sanitizer(frame->caller.pc);
+    const bool from_sanitizer =
+        entry->operation != OP_CLOCK && patch_is_sanitizer(frame->caller.pc);
     struct thread *self =
         from_sanitizer && !(entry->flags & CALL_FROM_SANITIZER) ? NULL : runtime_enter();
     if (!self) {
@@ -158,7 +159,10 @@ bool on_syscall(struct syscall_frame *frame)
     long args[6] = {frame->args[0], frame->args[1], frame->args[2],
                     frame->args[3], frame->args[4], frame->args[5]};
     struct call call = {.self = self,
- .number = frame->rax, .args = args, .caller = &frame->caller, .step.site = SITE_NONE};
+                        .number = frame->rax,
+                        .args = args,
+                        .caller = &frame->caller,
+                        .step.site = SITE_NONE};
     const long result = handle(&call, entry, from_sanitizer);
     if (call.native)
         return false; /* on_native_return leaves the runtime */

@@ -43,12 +43,16 @@ struct syscall_entry {
     uint8_t flags;
 };
 
-#define SYSCALL(name, handler, operation, flags) {SYS_##name, #name, handler, operation, flags}
+#define SYSCALL(name, handler, operation, flags)     \
+    {                                                \
+        SYS_##name, #name, handler, operation, flags \
+    }
 
 #define SHAREABLE(name) SYSCALL(name, NULL, OP_NONE, CALL_SHAREABLE)
 
-#define SYSCALLS(id)                                                                               \
-    __attribute__((used, aligned(8), section("jostle_syscalls"))) static const struct syscall_entry id[]
+#define SYSCALLS(id)                 \
+    __attribute__((used, aligned(8), \
+                   section("jostle_syscalls"))) static const struct syscall_entry id[]
 
 void syscalls_start(void);
 

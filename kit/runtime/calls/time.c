@@ -70,7 +70,8 @@ static long times_call(struct call *call)
 {
     const uint64_t used = read_clock(call, CLOCK_PROCESS_CPUTIME_ID);
     if (call->args[0])
-        *(struct tms *)call->args[0] = (struct tms){.tms_utime = (clock_t)(used / NANOSECONDS_PER_TICK)};
+        *(struct tms *)call->args[0] =
+            (struct tms){.tms_utime = (clock_t)(used / NANOSECONDS_PER_TICK)};
     return (long)(clock_read(CLOCK_MONOTONIC) / NANOSECONDS_PER_TICK);
 }
 
@@ -103,7 +104,8 @@ static bool is_sanitizer_thread(const struct call *call)
            call->self->index != 0;
 }
 
-static long sleep_until(struct call *call, clockid_t clock, bool absolute, long request, long remain)
+static long sleep_until(struct call *call, clockid_t clock, bool absolute, long request,
+                        long remain)
 {
     const struct timespec *time = (const struct timespec *)request;
     if (!time || !timespec_is_valid(time) || !clock_is_known(clock) ||
@@ -130,7 +132,8 @@ static long sleep_until(struct call *call, clockid_t clock, bool absolute, long 
             break;
     }
     if (remain && !absolute)
-        *(struct timespec *)remain = to_timespec(least(time_until(wait.deadline), from_timespec(time)));
+        *(struct timespec *)remain =
+            to_timespec(least(time_until(wait.deadline), from_timespec(time)));
     return -EINTR;
 }
 

@@ -28,7 +28,8 @@ static struct timer *interval_timer(int which)
 {
     static const int signals[] = {SIGALRM, SIGVTALRM, SIGPROF};
     struct timer *timer = timer_find(TIMER_INTERVAL, which);
-    if (!timer && (unsigned)which < COUNT_OF(signals) && (timer = timer_new(TIMER_INTERVAL, which))) {
+    if (!timer && (unsigned)which < COUNT_OF(signals) &&
+        (timer = timer_new(TIMER_INTERVAL, which))) {
         timer->signal = signals[which];
         timer->cpu = which != ITIMER_REAL;
     }
@@ -49,8 +50,9 @@ static void get_interval(const struct timer *timer, long address)
 {
     const uint64_t left = remaining(timer);
     if (address)
-        *(struct itimerval *)address = (struct itimerval){
-            to_timeval(timer->interval), to_timeval(left && left < MICROSECOND ? MICROSECOND : left)};
+        *(struct itimerval *)address =
+            (struct itimerval){to_timeval(timer->interval),
+                               to_timeval(left && left < MICROSECOND ? MICROSECOND : left)};
 }
 
 static long getitimer_call(struct call *call)
@@ -104,7 +106,8 @@ static long timer_create_call(struct call *call)
 
 static struct timer *timer_of(const struct call *call)
 {
-    const bool descriptor = call->number == SYS_timerfd_settime || call->number == SYS_timerfd_gettime;
+    const bool descriptor =
+        call->number == SYS_timerfd_settime || call->number == SYS_timerfd_gettime;
     return timer_find(descriptor ? TIMER_DESCRIPTOR : TIMER_POSIX, (int)call->args[0]);
 }
 

@@ -61,8 +61,9 @@ static long attempt(struct thread *self, struct transfer *transfer)
     struct iovec piece;
     if (descriptor_is_socket(&transfer->descriptor)) {
         struct msghdr part = next_part(transfer, SIZE_MAX, &piece);
-        const long result = runtime_call(self, transfer->sending ? SYS_sendmsg : SYS_recvmsg,
-                                         (const long[6]){fd, (long)&part, transfer->flags | MSG_DONTWAIT});
+        const long result =
+            runtime_call(self, transfer->sending ? SYS_sendmsg : SYS_recvmsg,
+                         (const long[6]){fd, (long)&part, transfer->flags | MSG_DONTWAIT});
         if (result >= 0 && transfer->done == 0) {
             transfer->message.msg_namelen = part.msg_namelen;
             transfer->message.msg_controllen = part.msg_controllen;
@@ -74,13 +75,15 @@ static long attempt(struct thread *self, struct transfer *transfer)
     }
     if (!descriptor_is_ready(fd, transfer->sending ? POLLOUT : POLLIN))
         return -EAGAIN;
-    const bool large = transfer->sending && transfer->descriptor.type == JOSTLE_PIPE &&
-                       transfer->total > PIPE_BUF;
+    const bool large =
+        transfer->sending && transfer->descriptor.type == JOSTLE_PIPE && transfer->total > PIPE_BUF;
     const struct msghdr part = next_part(transfer, large ? pipe_room(fd) : SIZE_MAX, &piece);
     const bool plain = part.msg_iovlen == 1;
-    const long number = transfer->sending ? (plain ? SYS_write : SYS_writev) : (plain ? SYS_read : SYS_readv);
+    const long number =
+        transfer->sending ? (plain ? SYS_write : SYS_writev) : (plain ? SYS_read : SYS_readv);
     return runtime_call(self, number,
-                        (const long[6]){fd, plain ? (long)part.msg_iov->iov_base : (long)part.msg_iov,
+                        (const long[6]){fd,
+                                        plain ? (long)part.msg_iov->iov_base : (long)part.msg_iov,
                                         (long)(plain ? part.msg_iov->iov_len : part.msg_iovlen)});
 }
 
@@ -108,7 +111,8 @@ static long in_pieces(struct call *call, struct transfer *transfer)
         if (result == -EAGAIN && never_waits)
             spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
         else if (result == -EAGAIN)
-            result = descriptor_await(call, &transfer->descriptor, transfer->sending ? POLLOUT : POLLIN);
+            result =
+                descriptor_await(call, &transfer->descriptor, transfer->sending ? POLLOUT : POLLIN);
         if (result < 0)
             return transfer->done ? (long)transfer->done : result;
     }
@@ -134,7 +138,8 @@ static bool cannot_block(const struct transfer *transfer, bool socket_call)
     if (descriptor->type == JOSTLE_OTHER_DESCRIPTOR && transfer->total < SMALLEST_RECORD)
         return true;
     /* A FIFO that has never had a writer does not poll as ready, yet reads as ended. */
-    return descriptor->type == JOSTLE_PIPE && !descriptor_is_ready(descriptor->fd, POLLIN | POLLOUT) &&
+    return descriptor->type == JOSTLE_PIPE &&
+           !descriptor_is_ready(descriptor->fd, POLLIN | POLLOUT) &&
            (KERNEL(SYS_fcntl, descriptor->fd, F_GETFL) & O_NONBLOCK);
 }
 

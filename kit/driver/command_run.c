@@ -1,0 +1,198 @@
+/* jostle run: searches for a failure, and saves it. */
+#include "command.h"
+#include "conclude.h"
+#include "run_options.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_INPUT_BYTES = 64 << 20 };
+
+struct session {
+    struct run_options options;
+    GPtrArray *findings;
+    GPtrArray *folders;
+};
+
+static bool read_input(struct target *target, GError **error)
+{
+    g_autoptr(GByteArray) input = g_byte_array_new();
+    guint8 buffer[1 << 16];
+    for (ssize_t length; (length = read(STDIN_FILENO, buffer, sizeof buffer)) != 0;) {
+        if (length < 0 && errno == EAGAIN && poll(&(struct pollfd){.events = POLLIN}, 1, -1) > 0)
+            continue;
+        if (length < 0)
+            return fail(error, "cannot read standard input (%s); redirect it from /dev/null",
+                        g_strerror(errno));
+        if (input->len + (size_t)length > MAX_INPUT_BYTES)
+            return fail(error, "standard input is longer than %d MB; have the target read a file",
+                        MAX_INPUT_BYTES >> 20);
+        g_byte_array_append(input, buffer, (guint)length);
+    }
+    target->input_pending = false;
+    if (input->len)
+        target->input = g_byte_array_free_to_bytes(g_steal_pointer(&input));
+    return true;
+}
+
+/* Input is read only if the target reads it: a pipe that was merely inherited may never end, and
+ * may hold the rest of a script. */
+static bool has_input(void)
+{
+    struct stat status;
+    return fstat(STDIN_FILENO, &status) == 0 && !S_ISCHR(status.st_mode) &&
+           !S_ISDIR(status.st_mode);
+}
+
+static bool check_out(const char *out, GError **error)
+{
+    g_autofree char *path = g_canonicalize_filename(out, NULL);
+    while (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+        g_autofree char *child = path;
+        path = g_path_get_dirname(child);
+    }
+    const bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
+    g_autofree char *probe = g_build_filename(path, ".jostle-XXXXXX", NULL);
+    /* Even root cannot write everywhere that access() says it can. */
+    if (*out && is_folder && g_mkdtemp(probe) && rmdir(probe) == 0)
+        return true;
+    return fail(error, "cannot save findings in '%s' (%s); choose a writable folder with --out",
+                out,
+                g_strerror(!*out       ? ENOENT
+                           : is_folder ? errno
+                                       : ENOTDIR));
+}
+
+static bool on_failure(const struct sighting *sighting, void *data, GError **error)
+{
+    struct session *session = data;
+    const struct run_options *options = &session->options;
+    const struct conclusion_settings settings = {options->target, options->out,
+                                                 (const char *const *)options->keep_env,
+                                                 options->hunt.search.seed, options->shrink_time};
+    char *folder = NULL;
+    struct finding *finding = conclude(sighting, &settings, &folder, error);
+    if (!finding)
+        return false;
+    g_ptr_array_add(session->findings, finding);
+    g_ptr_array_add(session->folders, folder);
+    fputc('\n', stderr);
+    finding_print(finding, stderr);
+    return true;
+}
+
+static struct hunt *search(struct session *session, GError **error)
+{
+    struct run_options *options = &session->options;
+    options->hunt.on_failure = on_failure;
+    options->hunt.data = session;
+    options->target->input_pending = has_input();
+    say("searching with seed %" PRIu64, options->hunt.search.seed);
+    g_autoptr(GError) problem = NULL;
+    struct hunt *hunt = hunt_run(options->target, &options->hunt, &problem);
+    if (g_error_matches(problem, JOSTLE_ERROR, ERROR_NEEDS_INPUT))
+        return read_input(options->target, error) ? hunt_run(options->target, &options->hunt, error)
+                                                  : NULL;
+    if (problem)
+        g_propagate_error(error, g_steal_pointer(&problem));
+    return hunt;
+}
+
+static void record_rates(const struct session *session, const struct hunt *hunt)
+{
+    const uint64_t runs = hunt_runs(hunt);
+    say("%u distinct failure%s in %" PRIu64 " runs:", session->findings->len,
+        session->findings->len == 1 ? "" : "s", runs);
+    for (guint i = 0; i < session->findings->len; i++) {
+        struct finding *finding = session->findings->pdata[i];
+        const uint64_t times = hunt_times_seen(hunt, finding->failure.cause);
+        finding->history.times_seen = times;
+        finding->history.runs_seen = runs;
+        finding_update(finding, session->folders->pdata[i], NULL);
+        say("  %8" PRIu64 "  %6.2f%%  %s", times, 100.0 * (double)times / (double)runs,
+            (const char *)session->folders->pdata[i]);
+    }
+}
+
+static json_t *describe_finding(const struct session *session, guint index)
+{
+    const struct finding *finding = session->findings->pdata[index];
+    g_autofree char *folder = g_utf8_make_valid(session->folders->pdata[index], -1);
+    return json_pack("{sssIsfsssI}", "kind", failure_kind_name(finding->failure.kind), "runs",
+                     (json_int_t)finding->history.runs, "seconds", finding->history.seconds,
+                     "finding", folder, "interventions", (json_int_t)finding->schedule->len);
+}
+
+static void print_json(const struct session *session, const struct hunt *hunt)
+{
+    const bool failed = session->findings->len > 0;
+    json_auto_t *result = json_pack("{ss}", "verdict", failed ? "failed" : "passed");
+    json_object_update_new(result, failed ? describe_finding(session, 0)
+                                          : json_pack("{sIsf}", "runs", (json_int_t)hunt_runs(hunt),
+                                                      "seconds", hunt_seconds(hunt)));
+    if (failed && session->options.hunt.keep_going) {
+        json_t *all = json_array();
+        for (guint i = 0; i < session->findings->len; i++) {
+            const struct finding *finding = session->findings->pdata[i];
+            json_t *one = describe_finding(session, i);
+            json_object_set_new(one, "count",
+                                json_integer((json_int_t)finding->history.times_seen));
+            json_array_append_new(all, one);
+        }
+        json_object_set_new(result, "failures", all);
+        json_object_set_new(result, "total_runs", json_integer((json_int_t)hunt_runs(hunt)));
+    }
+    json_dumpf(result, stdout, JSON_REAL_PRECISION(7));
+    putchar('\n');
+}
+
+static int finish(const struct session *session, const struct hunt *hunt)
+{
+    const struct run_options *options = &session->options;
+    const bool failed = session->findings->len > 0;
+    if (!failed)
+        say("passed %" PRIu64 " run%s in %.2f s", hunt_runs(hunt), hunt_runs(hunt) == 1 ? "" : "s",
+            hunt_seconds(hunt));
+    else if (options->hunt.keep_going)
+        record_rates(session, hunt);
+    if (!failed || options->hunt.keep_going)
+        hunt_print_summary(hunt);
+    uint64_t ignored = 0;
+    for (guint i = 0; i < options->ignored->len; i++)
+        ignored += hunt_times_seen(hunt, g_array_index(options->ignored, uint64_t, i));
+    if (ignored)
+        say("  ignored: %" PRIu64 " failing run%s", ignored, ignored == 1 ? "" : "s");
+    if (options->json)
+        print_json(session, hunt);
+    return failed ? STATUS_FAILED : STATUS_PASSED;
+}
+
+static int run_search(int argc, char **argv, GError **error)
+{
+    g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+    struct session session = {.findings = findings, .folders = folders};
+    int status = STATUS_ERROR;
+    if (run_options_parse(&session.options, argc, argv, error) &&
+        check_out(session.options.out, error)) {
+        g_autoptr(hunt_t) hunt = search(&session, error);
+        if (hunt)
+            status = finish(&session, hunt);
+    }
+    run_options_clear(&session.options);
+    return status;
+}
+
+COMMAND(run) = {
+    .name = "run",
+    .usage = "-- COMMAND...",
+    .summary = "Run until it fails or the budget ends; confirm, shrink and save the failure",
+    .examples = "  jostle run -- ./program\n"
+                "  jostle run --time 10m --inject all -- make test\n"
+                "  jostle run --inject finalizer:hook=block_hook,call=run_finalizers -- ./server\n",
+    .run = run_search,
+};

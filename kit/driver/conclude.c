@@ -1,0 +1,124 @@
+#include "conclude.h"
+
+#include "../search/shrink.h"
+#include "command.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+enum { MAX_REPLAYS = 10, REPLAY_SECONDS = 10 };
+
+struct inquiry {
+    const struct conclusion_settings *settings;
+    struct runner *runner;
+    struct failure failure;
+    struct run_plan plan;
+    struct finding_origin origin;
+};
+
+static bool repeats(struct inquiry *inquiry, const GArray *schedule, bool traced, uint64_t margin,
+                    const struct run_result **result)
+{
+    struct run_plan plan = inquiry->plan;
+    plan.interventions = (const struct intervention *)schedule->data;
+    plan.count = schedule->len;
+    plan.fresh = true;
+    plan.traced = traced;
+    plan.log_capacity = traced ? MAX_EVENTS : 0;
+    plan.step_limit *= margin;
+    *result = runner_run(inquiry->runner, &plan, NULL);
+    return *result && (*result)->failure.kind == inquiry->failure.kind &&
+           (*result)->failure.cause == inquiry->failure.cause;
+}
+
+/* Replays the schedule once, or if that does not repeat the failure, often enough to give a rate.
+ * NULL if none does. */
+static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, unsigned most)
+{
+    struct finding *finding = NULL;
+    struct finding_origin *origin = &inquiry->origin;
+    origin->replays = origin->reproduced = 0;
+    const uint64_t end = command_elapsed() + REPLAY_SECONDS * UINT64_C(1000000000);
+    do {
+        const struct run_result *result = NULL;
+        const bool same = repeats(inquiry, schedule, !finding, 1, &result);
+        if (!result)
+            break;
+        origin->replays++;
+        origin->reproduced += same;
+        if (same && !finding)
+            finding = finding_from_run(inquiry->settings->target, inquiry->runner, result, origin);
+    } while (origin->reproduced < origin->replays && origin->replays < most &&
+             command_elapsed() < end);
+    if (finding) {
+        finding->history.replays = origin->replays;
+        finding->history.reproduced = origin->reproduced;
+    }
+    return finding;
+}
+
+/* The finding for a shorter schedule, or NULL if there is none that holds up. */
+static struct finding *shrink(struct inquiry *inquiry, const GArray *schedule)
+{
+    const bool livelock = inquiry->failure.kind == FAILURE_LIVELOCK;
+    const uint64_t budget =
+        inquiry->failure.kind == FAILURE_TIMEOUT ? 0 : inquiry->settings->shrink_time;
+    uint64_t runs = 0;
+    g_autoptr(GArray) shorter = shrink_schedule(inquiry->runner, &inquiry->plan, schedule,
+                                                &inquiry->failure, budget, &runs);
+    if (shorter->len == schedule->len &&
+        memcmp(shorter->data, schedule->data, schedule->len * sizeof(struct intervention)) == 0)
+        return NULL;
+    const int interruption = command_interrupted();
+    command_resume();
+    const struct run_result *result = NULL;
+    struct finding *finding =
+        !livelock || repeats(inquiry, shorter, false, LIVELOCK_MARGIN, &result)
+            ? confirm(inquiry, shorter, 1)
+            : NULL;
+    if (interruption)
+        raise(interruption);
+    return finding;
+}
+
+struct finding *conclude(const struct sighting *sighting,
+                         const struct conclusion_settings *settings, char **folder, GError **error)
+{
+    const struct run_result *result = sighting->result;
+    g_autoptr(GArray) schedule = run_schedule(result);
+    say("found a failure of kind '%s' in run %" PRIu64 ", after %.3f s",
+        failure_kind_name(result->failure.kind), sighting->runs, sighting->seconds);
+    /* The job's own runner keeps the run, in case that no replay repeats it. */
+    struct inquiry inquiry = {
+        .settings = settings,
+        .runner = runner_new(settings->target, sighting->job, error),
+        .failure = result->failure,
+        .plan = {.arming = result->arming, .step_limit = result->step_limit},
+        .origin = {.seed = settings->seed,
+                   .runs = sighting->runs,
+                   .seconds = sighting->seconds,
+                   .found_interventions = schedule->len,
+                   .keep_env = settings->keep_env},
+    };
+    if (!inquiry.runner)
+        return NULL;
+    g_autoptr(finding_t) finding = confirm(&inquiry, schedule, MAX_REPLAYS);
+    const bool repeatable = finding && inquiry.origin.reproduced == inquiry.origin.replays;
+    if (!finding)
+        finding = finding_from_run(settings->target, sighting->runner, result, &inquiry.origin);
+    *folder = finding_save(finding, settings->out, error);
+    if (*folder && repeatable && schedule->len > 0) {
+        if (settings->shrink_time)
+            say("saved it in %s; shrinking (Ctrl-C keeps the best so far)", *folder);
+        struct finding *shorter = shrink(&inquiry, schedule);
+        if (shorter && finding_update(shorter, *folder, NULL)) {
+            finding_free(finding);
+            finding = g_steal_pointer(&shorter);
+        }
+        finding_free(shorter);
+    }
+    runner_free(inquiry.runner);
+    if (!*folder)
+        finding_print(finding, stderr);
+    return *folder ? g_steal_pointer(&finding) : NULL;
+}

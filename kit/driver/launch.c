@@ -1,0 +1,244 @@
+#include "launch.h"
+
+#include "../protocol/executable.h"
+#include "command.h"
+#include "injectors.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void empty_folder(const char *path)
+{
+    chmod(path, S_IRWXU);
+    FTS *walk =
+        fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+    for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_D)
+            chmod(entry->fts_accpath, S_IRWXU);
+        else if (entry->fts_level > 0)
+            remove(entry->fts_accpath);
+    }
+    if (walk)
+        fts_close(walk);
+}
+
+static char *search_path(const struct target *target, const char *name)
+{
+    if (strchr(name, '/'))
+        return g_canonicalize_filename(name, target->directory);
+    const char *path = g_environ_getenv(target->environment, "PATH");
+    g_auto(GStrv) folders = g_strsplit(path ? path : "/usr/local/bin:/usr/bin:/bin", ":", -1);
+    for (char **folder = folders; *folder; folder++) {
+        g_autofree char *relative = g_build_filename(**folder ? *folder : ".", name, NULL);
+        g_autofree char *candidate = g_canonicalize_filename(relative, target->directory);
+        if (g_file_test(candidate, G_FILE_TEST_IS_REGULAR) && access(candidate, X_OK) == 0)
+            return g_steal_pointer(&candidate);
+    }
+    return NULL;
+}
+
+static bool find_program(struct launch *launch, GError **error)
+{
+    static const char *const refusals[] = {
+        [EXECUTABLE_STATIC] =
+            "is linked statically, so no library can be preloaded into it; link it "
+            "dynamically",
+        [EXECUTABLE_SETUID] = "is setuid or setgid, so no library can be preloaded into it; test a "
+                              "copy without those mode bits",
+        [EXECUTABLE_GO] = "is a Go program, whose runtime bypasses libc and schedules for itself; "
+                          "try 'go test -race' or 'rr record --chaos'",
+        [EXECUTABLE_FOREIGN] = "is not an x86-64 program; build it for x86-64",
+    };
+    const char *name = launch->target->argv[0];
+    launch->program = search_path(launch->target, name);
+    if (!launch->program && g_file_test(name, G_FILE_TEST_IS_REGULAR))
+        return fail(error, "'%s' is not on PATH; to run the file in this folder, write ./%s", name,
+                    name);
+    if (!launch->program || !g_file_test(launch->program, G_FILE_TEST_EXISTS))
+        return fail(error, "cannot find the program '%s'; check its name, and build it first",
+                    name);
+    if (!g_file_test(launch->program, G_FILE_TEST_IS_REGULAR))
+        return fail(error, "'%s' is not a file; name the program to run", name);
+    if (access(launch->program, X_OK) != 0)
+        return fail(error, "'%s' is not executable; use chmod +x, or name its interpreter first",
+                    name);
+    /* The name as it was given, since a program may look at how it was called. */
+    if (strchr(name, '/')) {
+        g_free(launch->program);
+        launch->program = g_strdup(name);
+    }
+    g_autofree char *path = search_path(launch->target, name);
+    const enum executable_kind kind = executable_inspect(AT_FDCWD, path);
+    struct stat status;
+    if (stat(path, &status) == 0 && (status.st_mode & S_ISUID))
+        return fail(error, "'%s' %s", name, refusals[EXECUTABLE_SETUID]);
+    return kind == EXECUTABLE_CONTROLLABLE || fail(error, "'%s' %s", name, refusals[kind]);
+}
+
+static bool attach_segment(struct launch *launch, GError **error)
+{
+    const int id = shmget(IPC_PRIVATE, sizeof(struct shared), IPC_CREAT | SHM_NORESERVE | 0600);
+    void *memory = id < 0 ? MAP_FAILED : shmat(id, NULL, 0);
+    const int cause = errno;
+    shmctl(id, IPC_RMID, NULL);
+    if (memory == MAP_FAILED)
+        return fail(error,
+                    "cannot map %zu MB of shared memory (%s); raise 'ulimit -v' or kernel.shmmax",
+                    sizeof(struct shared) >> 20, g_strerror(cause));
+    launch->shared = memory;
+    launch->shared->settings.segment = id;
+    return true;
+}
+
+static bool fits_preload(const char *path)
+{
+    return !strpbrk(path, " :$");
+}
+
+static bool make_folder(struct launch *launch, GError **error)
+{
+    const char *base = fits_preload(g_get_tmp_dir()) ? g_get_tmp_dir() : "/tmp";
+    g_autofree char *absolute = g_canonicalize_filename(base, NULL);
+    g_autofree char *folder = g_build_filename(absolute, "jostle-XXXXXX", NULL);
+    if (!g_mkdtemp(folder))
+        return fail(error, "cannot make a folder in %s (%s); set TMPDIR to one that is writable",
+                    base, g_strerror(errno));
+    launch->folder = g_steal_pointer(&folder);
+    launch->tmpdir = g_build_filename(launch->folder, "tmp", NULL);
+    return mkdir(launch->tmpdir, S_IRWXU) == 0 ||
+           fail(error, "cannot make %s (%s); free some space", launch->tmpdir, g_strerror(errno));
+}
+
+/* LD_PRELOAD has no quoting, so an awkward path goes through a link. */
+static void add_preload(struct launch *launch, const char *path, char used[PATH_MAX])
+{
+    char *preload = launch->shared->settings.preload;
+    g_snprintf(used, PATH_MAX, "%s/%zu.so", launch->folder, strlen(preload));
+    if (fits_preload(path) || symlink(path, used) != 0)
+        g_strlcpy(used, path, PATH_MAX);
+    if (*preload)
+        g_strlcat(preload, ":", PATH_MAX);
+    g_strlcat(preload, used, PATH_MAX);
+}
+
+static void note_inherited(struct settings *settings)
+{
+    enum { HIGHEST_LIKELY = 32 };
+    size_t count = 0;
+    for (int fd = STDERR_FILENO + 1; fd < HIGHEST_LIKELY; fd++) {
+        struct stat status;
+        if (fcntl(fd, F_GETFD) == 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+            settings->inherited[count++] = status.st_ino;
+    }
+}
+
+static bool write_settings(struct launch *launch, GError **error)
+{
+    const struct target *target = launch->target;
+    struct settings *settings = &launch->shared->settings;
+    settings->user = geteuid();
+    settings->cpus = target->cpus;
+    settings->free_mode = target->free_mode;
+    settings->clients = target->clients;
+    settings->random_seed = target->random_seed;
+    settings->realtime = target->realtime;
+    g_strlcpy(settings->tmpdir, launch->tmpdir, sizeof settings->tmpdir);
+    note_inherited(settings);
+    g_autofree char *library = command_installed_path("lib/libjostle.so");
+    add_preload(launch, library, (char[PATH_MAX]){0});
+    if (target->injectors->len > MAX_INJECTORS)
+        return fail(error, "at most %d injectors can be on; turn some off", MAX_INJECTORS);
+    settings->injector_count = target->injectors->len;
+    for (guint i = 0; i < target->injectors->len; i++) {
+        const struct injector_use *use = &g_array_index(target->injectors, struct injector_use, i);
+        launch->injectors[i] = injector_configure(use, &settings->injectors[i], error);
+        if (!launch->injectors[i])
+            return false;
+        if (use->plugin)
+            add_preload(launch, use->plugin, settings->injectors[i].plugin);
+    }
+    return true;
+}
+
+/* The two entries go last, as kit/runtime/calls/exec.c expects. */
+static void make_environments(struct launch *launch)
+{
+    const struct settings *settings = &launch->shared->settings;
+    GStrv own =
+        g_environ_setenv(g_strdupv(launch->target->environment), "TMPDIR", launch->tmpdir, true);
+    launch->environment = own = g_environ_unsetenv(own, RUN_VARIABLE);
+    const char *theirs = g_environ_getenv(own, "LD_PRELOAD");
+    g_autofree char *preload = g_strconcat("LD_PRELOAD=", settings->preload, ":", theirs, NULL);
+    g_autofree char *run =
+        g_strdup_printf(RUN_VARIABLE "=%010d%010d", settings->segment, FIRST_PROGRAM);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)own);
+    g_strv_builder_add_many(builder, preload, run, NULL);
+    launch->controlled = g_strv_builder_end(builder);
+}
+
+static int open_input(const struct target *target)
+{
+    if (!target->input && !target->input_pending)
+        return open("/dev/null", O_RDONLY | O_CLOEXEC);
+    /* With input pending, one byte shows whether the target reads any. */
+    gsize size = 1;
+    const void *data = target->input ? g_bytes_get_data(target->input, &size) : "\n";
+    const int fd = memfd_create("input", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && pwrite(fd, data, size, 0) != (ssize_t)size) {
+        close(fd);
+        return -1;
+    }
+    fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK);
+    return fd;
+}
+
+static bool open_streams(struct launch *launch, GError **error)
+{
+    launch->input = open_input(launch->target);
+    launch->output = memfd_create("output", MFD_CLOEXEC);
+    launch->command_output = memfd_create("command-output", MFD_CLOEXEC);
+    if (launch->input < 0 || launch->command_output < 0 || fcntl(launch->output, F_SETFL, O_APPEND))
+        return fail(error, "cannot make the target's standard streams (%s); check 'ulimit -a'",
+                    g_strerror(errno));
+    return true;
+}
+
+struct launch *launch_new(const struct target *target, GError **error)
+{
+    struct launch *launch = g_new0(struct launch, 1);
+    *launch = (struct launch){.target = target, .input = -1, .output = -1, .command_output = -1};
+    if (!find_program(launch, error) || !attach_segment(launch, error) ||
+        !make_folder(launch, error) || !write_settings(launch, error) ||
+        !open_streams(launch, error)) {
+        launch_free(launch);
+        return NULL;
+    }
+    make_environments(launch);
+    return launch;
+}
+
+void launch_free(struct launch *launch)
+{
+    if (launch->folder) {
+        empty_folder(launch->folder);
+        rmdir(launch->folder);
+    }
+    if (launch->shared)
+        shmdt(launch->shared);
+    close(launch->input);
+    close(launch->output);
+    close(launch->command_output);
+    g_free(launch->program);
+    g_free(launch->folder);
+    g_free(launch->tmpdir);
+    g_strfreev(launch->environment);
+    g_strfreev(launch->controlled);
+    g_free(launch);
+}

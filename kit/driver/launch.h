@@ -1,0 +1,32 @@
+/* All that a keeper needs to start the target: made once for a runner, before its keeper forks. */
+#ifndef JOSTLE_LAUNCH_H
+#define JOSTLE_LAUNCH_H
+
+#include "../protocol/shared.h"
+#include "target.h"
+
+#include <jostle.h>
+
+/* Owns all that it points to, but for the target. */
+struct launch {
+    const struct target *target;
+    struct shared *shared;
+    char *program;      /* the path that is executed */
+    char *folder;       /* private to the runner */
+    char *tmpdir;       /* in the folder; emptied after each run */
+    GStrv environment;  /* the target's own with its TMPDIR, for --setup and --check */
+    GStrv controlled;   /* the same with the library */
+    int input;          /* descriptors: standard input, */
+    int output;         /* standard output and error together, */
+    int command_output; /* and those of --setup and --check */
+    const struct jostle_injector *injectors[MAX_INJECTORS];
+};
+
+/* Checks that the target can be controlled. */
+struct launch *launch_new(const struct target *target, GError **error);
+void launch_free(struct launch *launch);
+
+/* Removes all that is in a folder, whatever its modes, without following links. */
+void empty_folder(const char *path);
+
+#endif

@@ -1,0 +1,56 @@
+#include "prepare.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+void prepare_program(const struct launch *launch, enum warm_point warm_point)
+{
+    struct shared *shared = launch->shared;
+    shared->control = (struct control){.magic = SHARED_MAGIC,
+                                       .warm_point = warm_point,
+                                       .arm_early = shared->control.arm_early,
+                                       .go = shared->control.go};
+    shared->totals = (struct run_totals){.culprit = INDEX_NONE, .crash_site = SITE_NONE};
+    shared->request.pending = false;
+    lseek(launch->input, 0, SEEK_SET);
+}
+
+static int by_place(const void *a, const void *b)
+{
+    const struct planned *left = a, *right = b;
+    const int order = place_compare(&left->intervention.at, &right->intervention.at);
+    return order ? order : (left->index > right->index) - (left->index < right->index);
+}
+
+static void empty_stream(int fd)
+{
+    if (lseek(fd, 0, SEEK_END) > 0 && ftruncate(fd, 0) == 0) {
+        lseek(fd, 0, SEEK_SET);
+        fcntl(fd, F_SETFL, O_APPEND);
+    }
+}
+
+void prepare_run(const struct launch *launch, const struct run_plan *plan, bool survey)
+{
+    struct shared *shared = launch->shared;
+    const uint32_t count = (uint32_t)MIN(plan->count, MAX_INTERVENTIONS);
+    for (uint32_t i = 0; i < count; i++)
+        shared->planned[i] = (struct planned){plan->interventions[i], i};
+    qsort(shared->planned, count, sizeof shared->planned[0], by_place);
+    shared->plan = (struct plan_header){
+        .count = count,
+        .log_capacity = plan->log_capacity,
+        .effort_limit = plan->step_limit ? plan->step_limit : UINT64_MAX,
+        .traced = plan->traced,
+        .survey = survey,
+        .picker = plan->picker,
+    };
+    empty_stream(launch->output);
+    if (launch->target->setup || launch->target->check)
+        empty_stream(launch->command_output);
+    struct control *control = &shared->control;
+    control->turn = control->escaping = control->execing = control->over = control->overdue = 0;
+    control->lender = INDEX_NONE;
+    control->started = (uint64_t)g_get_monotonic_time() * 1000;
+}

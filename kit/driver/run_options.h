@@ -1,0 +1,24 @@
+/* The options of `jostle run`. */
+#ifndef JOSTLE_RUN_OPTIONS_H
+#define JOSTLE_RUN_OPTIONS_H
+
+#include "hunt.h"
+
+/* Owns all that it points to. The hunt's settings point into it, and lack only the callback. */
+struct run_options {
+    struct target *target;
+    struct hunt_settings hunt;
+    char *out;
+    GStrv keep_env;
+    GStrv sites;
+    GStrv strategies;
+    GArray *ignored;
+    uint64_t shrink_time;
+    bool json;
+};
+
+/* `options` starts zeroed, and must be cleared whatever the result. */
+bool run_options_parse(struct run_options *options, int argc, char **argv, GError **error);
+void run_options_clear(struct run_options *options);
+
+#endif
