@@ -10,6 +10,5 @@ shift
 seq "$shards" | parallel --quote --joblog jostle-shards.log \
     jostle run --jobs 1 --shard "{}/$shards" --out jostle-out "$@"
 
-set -- jostle-out/*/
-[ ! -d "$1" ] || jostle report "$@"
+[ ! -d jostle-out ] || jostle report jostle-out
 exit "$(awk 'NR > 1 && $7 > worst { worst = $7 } END { print worst + 0 }' jostle-shards.log)"

@@ -1,6 +1,6 @@
 #!/bin/sh
 # sbatch slurm.sh JOSTLE-RUN-ARGUMENTS...
-# Each task of the array searches one shard. Afterwards: jostle report jostle-out/*/
+# Each task of the array searches one shard. Afterwards: jostle report jostle-out
 #SBATCH --array=1-16
 #SBATCH --cpus-per-task=4
 #SBATCH --time=00:15:00
