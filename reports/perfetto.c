@@ -70,8 +70,8 @@ static void write_event(struct trace *trace, const struct finding_event *event, 
 static void write_events(struct trace *trace)
 {
     const struct finding *finding = trace->finding;
-    g_autofree uint64_t *next = g_new0(uint64_t, finding->threads->len + 1);
-    g_autofree uint64_t *ends = g_new0(uint64_t, finding->events->len + 1);
+    uint64_t *next = g_new0(uint64_t, finding->threads->len + 1);
+    uint64_t *ends = g_new0(uint64_t, finding->events->len + 1);
     for (guint i = finding->events->len; i-- > 0;) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
         const uint64_t resumes = next[event->thread] ? next[event->thread] : finding->steps;
@@ -80,6 +80,8 @@ static void write_events(struct trace *trace)
     }
     FINDING_EACH (event, event, finding->events)
         write_event(trace, event, ends[event_index(finding, event)]);
+    g_free(ends);
+    g_free(next);
 }
 
 static void write_story(struct trace *trace)

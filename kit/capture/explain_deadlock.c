@@ -18,15 +18,17 @@ static uint32_t awaited(const struct story *story, uint32_t index)
 static uint32_t find_cycle(const struct story *story)
 {
     const guint count = story->finding->threads->len;
-    g_autofree uint32_t *walk = g_new0(uint32_t, count + 1);
-    for (uint32_t start = 0; start < count; start++) {
+    uint32_t *walk = g_new0(uint32_t, count + 1);
+    uint32_t found = INDEX_NONE;
+    for (uint32_t start = 0; start < count && found == INDEX_NONE; start++) {
         uint32_t thread = start;
         for (; thread != INDEX_NONE && !walk[thread]; thread = awaited(story, thread))
             walk[thread] = start + 1;
         if (thread != INDEX_NONE && walk[thread] == start + 1)
-            return thread;
+            found = thread;
     }
-    return INDEX_NONE;
+    g_free(walk);
+    return found;
 }
 
 /* The deed with which a blocked thread began its last wait, or NULL. */

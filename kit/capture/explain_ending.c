@@ -70,34 +70,43 @@ static void tell_spinners(struct story *story)
     }
 }
 
+/* A stack's title without its addresses, and without the sanitizer's own thread numbers. */
+static const char *plain_title(struct story *story, const struct finding_trace *trace)
+{
+    g_autoptr(GRegex) details = g_regex_new("^==\\d+==.*|.*runtime error.*|^Thread T.*| (at|on) "
+                                            "0x.*| (by |of |in )?(main )?thread.*| here:$|:$",
+                                            G_REGEX_RAW, 0, NULL);
+    char *title = g_regex_replace_literal(details, trace->title, -1, 0, "", 0, NULL);
+    return title ? story_keep(story, title) : "";
+}
+
+static void tell_other_access(struct story *story, const struct finding_trace *trace)
+{
+    const uint32_t location = stack_own_location(story->finding, trace->stack, INDEX_NONE);
+    const char *title = plain_title(story, trace);
+    const char *at = story_at(story, location);
+    const char *text =
+        strstr(title, "in stack")
+            ? story_format(story, "That memory is in the stack frame of the function%s.", at)
+        : g_ascii_islower(*title) ? story_format(story, "That memory was %s%s.", title, at)
+                                  : story_format(story, "%s%s.", title, at);
+    if (location != INDEX_NONE && *title)
+        story_tell(story, story->finding->steps, INDEX_NONE, location, text);
+}
+
 static void tell_sanitizer(struct story *story)
 {
     const struct finding *finding = story->finding;
     const GArray *traces = finding->sanitizer.traces;
-    const char *problem = story_keep(story, failure_words(finding));
-    if (traces->len == 0)
-        story_tell(story, finding->steps, INDEX_NONE, INDEX_NONE,
-                   story_format(story, "%s.", problem));
-    for (guint i = 0; i < MIN(traces->len, 2); i++) {
-        const struct finding_trace *trace = FINDING_ITEM(traces, trace, i);
-        const uint32_t location = stack_own_location(finding, trace->stack, INDEX_NONE);
-        /* The sanitizer's thread numbers are not ours, and its addresses say nothing here. */
-        g_autoptr(GRegex) details = g_regex_new(
-            "^==\\d+==.*|^Address 0x\\w+ | (at|on) 0x.*| (by|of) (main )?thread.*| here:$|:$",
-            G_REGEX_RAW, 0, NULL);
-        char *title = g_regex_replace_literal(details, trace->title, -1, 0, "", 0, NULL);
-        if (!story_keep(story, title) || (i > 0 && (location == INDEX_NONE || !*title)))
-            continue;
-        const char *at = story_at(story, location);
-        const char *text =
-            i == 0 ? story_format(story, "%s%s%s%s.", problem, *title ? ": " : "", title, at)
-            : strstr(title, "in stack")
-                ? story_format(story, "The memory is in the frame of the function%s.", at)
-            : strstr(title, "freed") || strstr(title, "allocated")
-                ? story_format(story, "The memory was %s%s.", title, at)
-                : story_format(story, "%s%s.", title, at);
-        story_tell(story, finding->steps, INDEX_NONE, location, text);
-    }
+    const struct finding_trace *first = traces->len ? FINDING_ITEM(traces, trace, 0) : NULL;
+    const uint32_t location =
+        first ? stack_own_location(finding, first->stack, INDEX_NONE) : INDEX_NONE;
+    const char *title = first ? plain_title(story, first) : "";
+    story_tell(story, finding->steps, INDEX_NONE, location,
+               story_format(story, "%s%s%s%s.", story_keep(story, failure_words(finding)),
+                            *title ? ": " : "", title, story_at(story, location)));
+    if (traces->len > 1)
+        tell_other_access(story, FINDING_ITEM(traces, trace, 1));
 }
 
 static void tell_death(struct story *story)

@@ -27,7 +27,7 @@ static void add_to_trace(struct reader *reader, uint32_t location)
         g_array_append_val(FINDING_ITEM(traces, trace, traces->len - 1)->stack, location);
 }
 
-/* A line that holds "(module+0xoffset)": a frame of a stack, or a summary. */
+/* A line that holds "(module+0xoffset)": a frame of a stack, a summary, or a global variable. */
 static bool read_located_line(struct reader *reader, const char *line)
 {
     g_autoptr(GMatchInfo) match = NULL;
@@ -38,7 +38,7 @@ static bool read_located_line(struct reader *reader, const char *line)
     g_autofree char *offset = g_match_info_fetch(match, 3);
     const uint32_t location =
         reader->locate(reader->context, module, g_ascii_strtoull(offset, NULL, 16));
-    if (!g_str_has_prefix(start, "SUMMARY"))
+    if (strchr(start, '#'))
         add_to_trace(reader, location);
     if (location == INDEX_NONE) {
         g_string_append_printf(reader->text, "%s\n", line);
@@ -79,9 +79,10 @@ static void read_line(struct reader *reader, const char *line)
 void sanitizer_read(struct finding *finding, const char *report, size_t size,
                     sanitizer_locate *locate, void *context)
 {
-    g_autoptr(GRegex) frame = g_regex_new(
-        "^(\\s*#\\d+|SUMMARY: [^(]*[^( ](?: \\([a-z ]+\\))?)[^(]*\\((.+?)\\+0x([0-9a-f]{1,16})\\)",
-        G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) frame =
+        g_regex_new("^(\\s*#\\d+|\\s*Location is global|SUMMARY: [^(]*[^( ](?: \\([a-z "
+                    "]+\\))?)[^(]*\\((.+?)\\+0x([0-9a-f]{1,16})\\)",
+                    G_REGEX_RAW, 0, NULL);
     g_autoptr(GRegex) problem = g_regex_new(
         "(?|(?:ERROR|WARNING): (\\w+Sanitizer: .+?)(?: on | \\(|:|$)|(runtime error: .+))",
         G_REGEX_RAW, 0, NULL);

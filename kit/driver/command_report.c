@@ -47,7 +47,7 @@ static int run_report(int argc, char **argv, GError **error)
 
 COMMAND(report) = {
     .name = "report",
-    .usage = "FINDING... [--format FORMAT]",
+    .usage = "FINDING...",
     .summary = "Render findings to standard output, merged by cause",
     .examples = "  jostle report jostle-out/deadlock-3f9a --format html > deadlock.html\n"
                 "  jostle report jostle-out --format junit > jostle.xml\n",

@@ -49,15 +49,15 @@ static bool shrink_finding(struct finding *finding, struct replay *replay, struc
     g_autoptr(GArray) failing = run_schedule(result);
     g_autoptr(GArray) shrunk =
         shrink_schedule(runner, &base, failing, &finding->failure, budget, &runs);
+    command_resume();
     g_autoptr(finding_t) smaller = record(finding, replay, runner, shrunk, error);
     if (*error)
         return false;
     const guint before = finding->schedule->len;
     if (!smaller || smaller->schedule->len > before ||
         (smaller->schedule->len == before && total_size(smaller) >= total_size(finding))) {
-        fprintf(stderr,
-                "jostle: no smaller schedule in %" PRIu64 " runs; it keeps its %u intervention%s\n",
-                runs, before, plural(before));
+        say("no smaller schedule in %" PRIu64 " runs; it keeps its %u intervention%s", runs, before,
+            plural(before));
         return true;
     }
     smaller->history.found_interventions = MAX(finding->history.found_interventions, before);
@@ -102,7 +102,7 @@ static int run_shrink(int argc, char **argv, GError **error)
 
 COMMAND(shrink) = {
     .name = "shrink",
-    .usage = "FINDING [--time DURATION]",
+    .usage = "FINDING",
     .summary = "Shrink a saved schedule further",
     .examples = "  jostle shrink jostle-out/deadlock-3f9a --time 5m\n",
     .run = run_shrink,

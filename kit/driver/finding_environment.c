@@ -79,6 +79,12 @@ static char *split_entry(const char *entry, const char **value)
     return g_strndup(entry, (size_t)(equals - entry));
 }
 
+void environment_mark_needed(struct finding *finding, const char *const *needed)
+{
+    FINDING_EACH (variable, variable, finding->environment)
+        variable->needed = is_listed(needed, variable->name);
+}
+
 void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
                         const char *const *needed)
 {
@@ -90,8 +96,8 @@ void environment_record(struct finding *finding, char *const *environment, const
         struct finding_variable *variable = FINDING_ADD(finding->environment, variable);
         variable->name = name;
         variable->value = environment_keeps(name, value, keep) ? g_strdup(value) : NULL;
-        variable->needed = is_listed(needed, name);
     }
+    environment_mark_needed(finding, needed);
 }
 
 /* Paths and plain words, such as a home folder or a user name, are what backtraces are made of. */
@@ -145,7 +151,7 @@ void environment_redact(GString *text, char *const *environment, const char *con
 
 GStrv environment_restore(const struct finding *finding, char *const *base, bool overwrite)
 {
-    GStrv environment = base ? g_strdupv((GStrv)base) : g_new0(char *, 1);
+    GStrv environment = g_strdupv(base ? (GStrv)base : (char *[]){NULL});
     FINDING_EACH (variable, variable, finding->environment)
         if (variable->value)
             environment = g_environ_setenv(environment, variable->name, variable->value, overwrite);

@@ -15,6 +15,9 @@ bool environment_keeps(const char *name, const char *value, const char *const *k
 void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
                         const char *const *needed);
 
+/* Marks variables, in a finding that has its list, as needed. */
+void environment_mark_needed(struct finding *finding, const char *const *needed);
+
 /* Replaces with ${NAME} each value that the finding does not keep and that could be a secret. */
 void environment_redact(GString *text, char *const *environment, const char *const *keep);
 

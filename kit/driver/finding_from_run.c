@@ -148,7 +148,7 @@ static char *thread_name(const struct builder *builder, uint32_t index, uint32_t
 static void name_threads(const struct builder *builder)
 {
     const struct run_result *result = builder->result;
-    g_autofree uint32_t *starts = g_new(uint32_t, result->totals.threads + 1);
+    uint32_t *starts = g_new(uint32_t, result->totals.threads + 1);
     memset(starts, 0xff, result->totals.threads * sizeof *starts);
     for (const struct visit *visit = result->visits; visit < result->visits + result->totals.visits;
          visit++)
@@ -157,6 +157,7 @@ static void name_threads(const struct builder *builder)
     for (uint32_t i = 0; i < result->totals.threads; i++)
         FINDING_ITEM(builder->finding->threads, thread, i)->name =
             thread_name(builder, i, starts[i]);
+    g_free(starts);
 }
 
 static void set_place(const struct builder *builder, struct finding_place *place,

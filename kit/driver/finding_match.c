@@ -5,6 +5,7 @@
 #include "../sites/sites.h"
 #include "command.h"
 #include "finding_replay.h"
+#include "hunt.h"
 
 enum { MOST_ROUNDS = 8 };
 
@@ -155,9 +156,24 @@ static void keep_placed(GArray *placed, const GArray *schedule)
             g_array_append_val(placed, g_array_index(schedule, struct intervention, i));
 }
 
+/* Another build, or other arguments, may take many more steps and still end. */
+static uint64_t step_limit(const struct finding *finding, const struct target *target)
+{
+    const bool same_work = g_strv_equal((const char *const *)finding->target->argv + 1,
+                                        (const char *const *)target->argv + 1);
+    return same_work && finding->failure.kind == FAILURE_LIVELOCK
+               ? finding->step_limit * LIVELOCK_MARGIN
+               : 0;
+}
+
+void match_clear(struct match *match)
+{
+    g_array_unref(match->schedule);
+    arming_unref(match->plan.arming);
+}
+
 const struct run_result *finding_match(const struct finding *finding, const struct target *target,
-                                       struct runner *runner, const struct run_plan *base,
-                                       struct match *match, GError **error)
+                                       struct runner *runner, struct match *match, GError **error)
 {
     g_autoptr(GArray) schedule = g_array_new(false, false, sizeof(struct intervention));
     FINDING_EACH (intervention, saved, finding->schedule) {
@@ -167,14 +183,16 @@ const struct run_result *finding_match(const struct finding *finding, const stru
                                               .value = saved->value};
         g_array_append_val(schedule, unplaced);
     }
-    *match = (struct match){.schedule = g_array_new(false, false, sizeof(struct intervention))};
+    *match = (struct match){.schedule = g_array_new(false, false, sizeof(struct intervention)),
+                            .plan = {.arming = replay_arming(finding),
+                                     .step_limit = step_limit(finding, target),
+                                     .fresh = true}};
     improve(schedule, finding, target, NULL);
     for (;;) {
         keep_placed(match->schedule, schedule);
-        struct run_plan plan = *base;
-        plan.interventions = (const void *)match->schedule->data;
-        plan.count = match->schedule->len;
-        const struct run_result *result = runner_run(runner, &plan, error);
+        match->plan.interventions = (const void *)match->schedule->data;
+        match->plan.count = match->schedule->len;
+        const struct run_result *result = runner_run(runner, &match->plan, error);
         if (!result)
             return NULL;
         match->fired = MIN(result->totals.fired, schedule->len);
@@ -182,6 +200,7 @@ const struct run_result *finding_match(const struct finding *finding, const stru
             return result;
         if (!improve(schedule, finding, target, result)) {
             keep_placed(match->schedule, schedule);
+            match->plan.count = match->schedule->len;
             return result;
         }
     }
@@ -197,17 +216,9 @@ bool finding_replay_regressions(const char *folder, const struct target *target,
         return false;
     for (guint i = 0; i < findings->len && !regressions->failed; i++) {
         const struct finding *finding = findings->pdata[i];
-        /* The saved step limit suits the saved command, which may do far less than this one. */
-        const bool same_work = g_strv_equal((const char *const *)finding->target->argv + 1,
-                                            (const char *const *)target->argv + 1);
-        const bool limited = same_work && finding->failure.kind == FAILURE_LIVELOCK;
-        const struct run_plan plan = {.arming = replay_arming(finding),
-                                      .step_limit = limited ? finding->step_limit : 0};
         struct match match;
-        const struct run_result *result =
-            finding_match(finding, target, runner, &plan, &match, error);
-        g_array_unref(match.schedule);
-        arming_unref(plan.arming);
+        const struct run_result *result = finding_match(finding, target, runner, &match, error);
+        match_clear(&match);
         if (!result)
             return false;
         regressions->replayed++;

@@ -5,17 +5,18 @@
 #include "finding.h"
 
 struct match {
-    GArray *schedule; /* of struct intervention, in the new build's sites; the caller frees it */
-    unsigned fired;   /* how many of the finding's interventions took effect in the last run */
-    uint64_t runs;
+    GArray *schedule;     /* of struct intervention, in the new build's sites */
+    struct run_plan plan; /* of the last run: that schedule, and a reference to an arming */
+    unsigned fired;       /* how many of the finding's interventions took effect in it */
+    uint32_t runs;
 };
 
 /* A site is known only once a run has reached it, so this runs `target` again for as long as that
- * matches more. `base` gives all of the plan but its interventions. Returns the last run, which
- * is the first that fails, or NULL on error. Sets `match` either way. */
+ * matches more. Returns the last run, which is the first that fails, or NULL on error. Either way
+ * the caller clears `match`. */
 const struct run_result *finding_match(const struct finding *finding, const struct target *target,
-                                       struct runner *runner, const struct run_plan *base,
-                                       struct match *match, GError **error);
+                                       struct runner *runner, struct match *match, GError **error);
+void match_clear(struct match *match);
 
 struct regressions {
     unsigned replayed;

@@ -110,21 +110,27 @@ bool replay_reproduced(const struct finding *finding, const struct run_result *r
            result->failure.cause == finding->failure.cause;
 }
 
+const char **replay_kept_names(const struct finding *saved, const struct target *target)
+{
+    GPtrArray *names = g_ptr_array_new();
+    FINDING_EACH (variable, variable, saved->environment)
+        if (variable->value &&
+            g_strcmp0(variable->value, g_environ_getenv(target->environment, variable->name)) == 0)
+            g_ptr_array_add(names, variable->name);
+    g_ptr_array_add(names, NULL);
+    return (const char **)g_ptr_array_free(names, false);
+}
+
 struct finding *replay_finding(const struct finding *saved, const struct replay *replay,
                                struct runner *runner, const struct run_result *result)
 {
-    g_autoptr(GPtrArray) keep = g_ptr_array_new();
+    g_autofree const char **keep = replay_kept_names(saved, replay->target);
     g_autoptr(GPtrArray) needs = g_ptr_array_new();
-    FINDING_EACH (variable, variable, saved->environment) {
-        const char *now = g_environ_getenv(replay->target->environment, variable->name);
-        if (variable->value && g_strcmp0(variable->value, now) == 0)
-            g_ptr_array_add(keep, variable->name);
+    FINDING_EACH (variable, variable, saved->environment)
         if (variable->needed)
             g_ptr_array_add(needs, variable->name);
-    }
-    g_ptr_array_add(keep, NULL);
     g_ptr_array_add(needs, NULL);
-    const struct finding_origin origin = {.keep_env = (const char *const *)keep->pdata,
+    const struct finding_origin origin = {.keep_env = keep,
                                           .needs_env = (const char *const *)needs->pdata};
     struct finding *finding = finding_from_run(replay->target, runner, result, &origin);
     finding->history = saved->history;
@@ -188,12 +194,13 @@ static void add_unreached(GPtrArray *causes, const struct finding *finding,
                           const struct run_result *result)
 {
     const guint count = finding->schedule->len;
-    g_autofree bool *fired = g_new0(bool, count + 1);
+    bool *fired = g_new0(bool, count + 1);
     for (uint32_t i = 0; i < result->totals.fired; i++)
         fired[MIN(result->fired[i].planned, count)] = true;
     guint first = 0;
     while (first < count && fired[first])
         first++;
+    g_free(fired);
     if (first == count)
         return;
     const struct finding_intervention *missed =

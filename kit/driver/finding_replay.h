@@ -45,6 +45,10 @@ bool replay_reproduced(const struct finding *finding, const struct run_result *r
 char *replay_difference(const struct finding *finding, const struct replay *replay,
                         const struct run_result *result);
 
+/* The variables that have in `target` the value that the finding keeps. The caller frees the array,
+ * but not the names. */
+const char **replay_kept_names(const struct finding *saved, const struct target *target);
+
 /* A new finding from the runner's latest run, which was traced, with the saved one's history. It
  * keeps no variable's value that the saved one did not. */
 struct finding *replay_finding(const struct finding *saved, const struct replay *replay,

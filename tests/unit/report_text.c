@@ -68,8 +68,8 @@ Test(report_text, merges_findings_by_cause)
 
 Test(report_text, a_shell_reads_back_every_quoted_word)
 {
-    const char *const words[] = {"plain",        "",          "a b", "it's $(id) `id` *",
-                                 "two\nlines\\", HOSTILE "'1"};
+    const char *const words[] = {"plain",       "", "a b", "it's $(id) `id` *", "two\nlines\\",
+                                 (HOSTILE "'1")};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         g_autofree char *quoted = shell_word(words[i]);
         cr_assert_null(strpbrk(quoted, "\n\033"));
