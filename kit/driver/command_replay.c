@@ -97,8 +97,6 @@ static bool save_failure(const struct sighting *sighting, void *data, GError **e
     if (!finding)
         return false;
     session->kind = finding->failure.kind;
-    fputc('\n', stderr);
-    finding_print(finding, stderr);
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* jostle run: searches for a failure, and saves it. */
 #include "command.h"
 #include "conclude.h"
+#include "finding_match.h"
 #include "run_options.h"
 
 #include <errno.h>
@@ -16,6 +17,8 @@ struct session {
     struct run_options options;
     GPtrArray *findings;
     GPtrArray *folders;
+    uint64_t earlier_runs; /* of regression schedules */
+    struct hunt *hunt;     /* NULL if one of those ended the search */
 };
 
 static bool read_input(struct target *target, GError **error)
@@ -74,32 +77,49 @@ static bool on_failure(const struct sighting *sighting, void *data, GError **err
     const struct conclusion_settings settings = {options->target, options->out,
                                                  (const char *const *)options->keep_env,
                                                  options->hunt.search.seed, options->shrink_time};
+    for (guint i = 0; i < session->findings->len; i++)
+        if (finding_failure(session->findings->pdata[i]).cause == sighting->result->failure.cause)
+            return true;
+    struct sighting counted = *sighting;
+    counted.runs += session->earlier_runs;
     char *folder = NULL;
-    struct finding *finding = conclude(sighting, &settings, &folder, error);
+    struct finding *finding = conclude(&counted, &settings, &folder, error);
     if (!finding)
         return false;
     g_ptr_array_add(session->findings, finding);
     g_ptr_array_add(session->folders, folder);
-    fputc('\n', stderr);
-    finding_print(finding, stderr);
+
     return true;
 }
 
-static struct hunt *search(struct session *session, GError **error)
+static bool replay_and_hunt(struct session *session, GError **error)
+{
+    const struct run_options *options = &session->options;
+    uint64_t runs = 0;
+    session->earlier_runs = 0;
+    if (options->regressions && !finding_replay_regressions(options->regressions, options->target,
+                                                            &options->hunt, &runs, error))
+        return false;
+    session->earlier_runs = runs;
+    if (session->findings->len > 0 && !options->hunt.keep_going)
+        return true;
+    session->hunt = hunt_run(options->target, &options->hunt, error);
+    return session->hunt;
+}
+
+static bool search(struct session *session, GError **error)
 {
     struct run_options *options = &session->options;
     options->hunt.on_failure = on_failure;
     options->hunt.data = session;
     options->target->input_pending = has_input();
     say("searching with seed %" PRIu64, options->hunt.search.seed);
-    g_autoptr(GError) problem = NULL;
-    struct hunt *hunt = hunt_run(options->target, &options->hunt, &problem);
-    if (g_error_matches(problem, JOSTLE_ERROR, ERROR_NEEDS_INPUT))
-        return read_input(options->target, error) ? hunt_run(options->target, &options->hunt, error)
-                                                  : NULL;
-    if (problem)
-        g_propagate_error(error, g_steal_pointer(&problem));
-    return hunt;
+    if (replay_and_hunt(session, error))
+        return true;
+    if (!g_error_matches(*error, JOSTLE_ERROR, ERROR_NEEDS_INPUT))
+        return false;
+    g_clear_error(error);
+    return read_input(options->target, error) && replay_and_hunt(session, error);
 }
 
 static void record_rates(const struct session *session, const struct hunt *hunt)
@@ -162,7 +182,7 @@ static int finish(const struct session *session, const struct hunt *hunt)
     if (!failed || options->hunt.keep_going)
         hunt_print_summary(hunt);
     uint64_t ignored = 0;
-    for (guint i = 0; i < options->ignored->len; i++)
+    for (guint i = 0; hunt && i < options->ignored->len; i++)
         ignored += hunt_times_seen(hunt, g_array_index(options->ignored, uint64_t, i));
     if (ignored)
         say("  ignored: %" PRIu64 " failing run%s", ignored, ignored == 1 ? "" : "s");
@@ -178,11 +198,9 @@ static int run_search(int argc, char **argv, GError **error)
     struct session session = {.findings = findings, .folders = folders};
     int status = STATUS_ERROR;
     if (run_options_parse(&session.options, argc, argv, error) &&
-        check_out(session.options.out, error)) {
-        g_autoptr(hunt_t) hunt = search(&session, error);
-        if (hunt)
-            status = finish(&session, hunt);
-    }
+        check_out(session.options.out, error) && search(&session, error))
+        status = finish(&session, session.hunt);
+    g_clear_pointer(&session.hunt, hunt_free);
     run_options_clear(&session.options);
     return status;
 }

@@ -2,11 +2,17 @@
 
 #include "../search/shrink.h"
 #include "command.h"
+#include "finding_environment.h"
+#include "finding_needs.h"
 
 #include <inttypes.h>
 #include <signal.h>
 
 enum { MAX_REPLAYS = 10, REPLAY_SECONDS = 10 };
+
+/* If a replay takes longer than this, shrinking will take seconds, so the failure is shown first.
+ */
+enum { SLOW_REPLAY_NANOSECONDS = 100 * 1000 * 1000 };
 
 struct inquiry {
     const struct conclusion_settings *settings;
@@ -14,6 +20,7 @@ struct inquiry {
     struct failure failure;
     struct run_plan plan;
     struct finding_origin origin;
+    uint64_t replay_time; /* of the latest */
 };
 
 static bool repeats(struct inquiry *inquiry, const GArray *schedule, bool traced, uint64_t margin,
@@ -45,6 +52,7 @@ static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, 
         if (!result)
             break;
         origin->replays++;
+        inquiry->replay_time = result->real_time;
         origin->reproduced += same;
         if (same && !finding)
             finding = finding_from_run(inquiry->settings->target, inquiry->runner, result, origin);
@@ -57,8 +65,8 @@ static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, 
     return finding;
 }
 
-/* The finding for a shorter schedule, or NULL if there is none that holds up. */
-static struct finding *shrink(struct inquiry *inquiry, const GArray *schedule)
+/* The finding for a shorter schedule, which replaces `schedule`, or NULL if none holds up. */
+static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 {
     const bool livelock = inquiry->failure.kind == FAILURE_LIVELOCK;
     const uint64_t budget =
@@ -78,7 +86,56 @@ static struct finding *shrink(struct inquiry *inquiry, const GArray *schedule)
             : NULL;
     if (interruption)
         raise(interruption);
+    if (finding)
+        g_array_append_vals(g_array_set_size(schedule, 0), shorter->data, shorter->len);
     return finding;
+}
+
+/* True if the failure needs any variable. */
+static bool mark_needs(const struct inquiry *inquiry, const GArray *schedule,
+                       struct finding *finding)
+{
+    struct run_plan plan = inquiry->plan;
+    plan.interventions = (const struct intervention *)schedule->data;
+    plan.count = schedule->len;
+    g_auto(GStrv) needed = finding_needed_variables(
+        inquiry->settings->target, &plan, &inquiry->failure, inquiry->settings->shrink_time / 2);
+    environment_mark_needed(finding, (const char *const *)needed);
+    return needed[0];
+}
+
+static void show(const struct finding *finding)
+{
+    fputc('\n', stderr);
+    finding_print(finding, stderr);
+}
+
+/* Shrinks a saved finding and learns what it needs. Shows what is on disk in the end. */
+static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **finding,
+                   const char *folder)
+{
+    const bool shrinks = schedule->len > 0 && inquiry->settings->shrink_time;
+    const bool shown = shrinks && inquiry->replay_time > SLOW_REPLAY_NANOSECONDS;
+    if (shown) {
+        show(*finding);
+        fputc('\n', stderr);
+    }
+    if (shrinks)
+        say("saved it in %s; shrinking (Ctrl-C keeps the best so far)", folder);
+    g_autoptr(finding_t) shorter = schedule->len ? shrink(inquiry, schedule) : NULL;
+    struct finding *best = shorter ? shorter : *finding;
+    const bool changed = mark_needs(inquiry, schedule, best) || shorter;
+    g_autoptr(GError) problem = NULL;
+    if (changed && !finding_update(best, folder, &problem)) {
+        say("%s", problem->message);
+    } else if (shorter) {
+        finding_free(*finding);
+        *finding = g_steal_pointer(&shorter);
+    }
+    if (!shown || (changed && !problem))
+        show(*finding);
+    else
+        say("the finding stays as it is shown above");
 }
 
 struct finding *conclude(const struct sighting *sighting,
@@ -107,18 +164,10 @@ struct finding *conclude(const struct sighting *sighting,
     if (!finding)
         finding = finding_from_run(settings->target, sighting->runner, result, &inquiry.origin);
     *folder = finding_save(finding, settings->out, error);
-    if (*folder && repeatable && schedule->len > 0) {
-        if (settings->shrink_time)
-            say("saved it in %s; shrinking (Ctrl-C keeps the best so far)", *folder);
-        struct finding *shorter = shrink(&inquiry, schedule);
-        if (shorter && finding_update(shorter, *folder, NULL)) {
-            finding_free(finding);
-            finding = g_steal_pointer(&shorter);
-        }
-        finding_free(shorter);
-    }
+    if (*folder && repeatable)
+        refine(&inquiry, schedule, &finding, *folder);
+    else
+        show(finding);
     runner_free(inquiry.runner);
-    if (!*folder)
-        finding_print(finding, stderr);
     return *folder ? g_steal_pointer(&finding) : NULL;
 }

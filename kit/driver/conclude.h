@@ -1,4 +1,5 @@
-/* From a failing run to a saved finding: confirms it in a fresh process, shrinks it and saves it.
+/* From a failing run to a saved finding: confirms it in a fresh process, saves it, shrinks it and
+ * shows it.
  */
 #ifndef JOSTLE_CONCLUDE_H
 #define JOSTLE_CONCLUDE_H

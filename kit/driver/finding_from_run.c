@@ -74,7 +74,8 @@ static void add_stack(const struct builder *builder, GArray *locations, uint32_t
         if (is_in_libc(stack->frames[i]) && (i + 1 == depth || is_in_libc(stack->frames[i + 1])))
             continue;
         const uint32_t location = locate_frame(builder->locator, stack->frames[i]);
-        if (location == INDEX_NONE)
+        if (location == INDEX_NONE ||
+            (is_in_libc(stack->frames[i]) && !function_at(builder->finding, location)))
             continue;
         g_array_append_val(locations, location);
         if (g_strcmp0(function_at(builder->finding, location), "main") == 0)
@@ -119,11 +120,11 @@ static const char *start_function(const struct finding *finding,
                                   const struct finding_thread *thread, uint32_t start)
 {
     if (location_is_own(finding, start))
-        return location_frame(finding, start)->function;
+        return function_at(finding, start);
     for (guint i = thread->stack->len; i-- > 0;) {
         const uint32_t location = g_array_index(thread->stack, uint32_t, i);
         if (location_is_own(finding, location))
-            return location_frame(finding, location)->function;
+            return function_at(finding, location);
     }
     return NULL;
 }

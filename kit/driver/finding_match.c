@@ -5,7 +5,6 @@
 #include "../sites/sites.h"
 #include "command.h"
 #include "finding_replay.h"
-#include "hunt.h"
 
 enum { MOST_ROUNDS = 8 };
 
@@ -206,28 +205,53 @@ const struct run_result *finding_match(const struct finding *finding, const stru
     }
 }
 
+struct regressions {
+    const struct target *target;
+    const struct hunt_settings *settings;
+    struct runner *runner;
+    uint64_t runs;
+    unsigned failed;
+};
+
+static bool replay_regression(struct regressions *all, const struct finding *finding,
+                              GError **error)
+{
+    const guint count = finding->schedule->len;
+    struct match match;
+    const struct run_result *result =
+        finding_match(finding, all->target, all->runner, &match, error);
+    bool fine = result;
+    all->runs += match.runs;
+    if (result && result->failure.kind != FAILURE_NONE &&
+        !hunt_ignores(all->settings, result->failure.cause)) {
+        const struct sighting sighting = {all->runner, result, all->runs,
+                                          (double)command_elapsed() / 1e9, 0};
+        say("the target fails while replaying %s", finding->path);
+        all->failed++;
+        fine = all->settings->on_failure(&sighting, all->settings->data, error);
+    } else if (result && match.fired < count) {
+        say("%s no longer tests what it did: %u of its %u intervention%s took effect",
+            finding->path, match.fired, count, plural(count));
+    }
+    match_clear(&match);
+    return fine;
+}
+
 bool finding_replay_regressions(const char *folder, const struct target *target,
-                                struct runner *runner, struct regressions *regressions,
+                                const struct hunt_settings *settings, uint64_t *runs,
                                 GError **error)
 {
-    *regressions = (struct regressions){0};
     g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
-    if (!finding_load_all(findings, folder, error))
+    struct regressions all = {.target = target, .settings = settings};
+    if (!finding_load_all(findings, folder, error) || !(all.runner = runner_new(target, 0, error)))
         return false;
-    for (guint i = 0; i < findings->len && !regressions->failed; i++) {
-        const struct finding *finding = findings->pdata[i];
-        struct match match;
-        const struct run_result *result = finding_match(finding, target, runner, &match, error);
-        match_clear(&match);
-        if (!result)
-            return false;
-        regressions->replayed++;
-        regressions->runs += match.runs;
-        regressions->stale += match.fired < finding->schedule->len;
-        if (result->failure.kind != FAILURE_NONE) {
-            regressions->failed = result;
-            regressions->path = g_strdup(finding->path);
-        }
-    }
-    return true;
+    bool fine = true;
+    for (guint i = 0; fine && i < findings->len && (!all.failed || settings->keep_going); i++)
+        fine = replay_regression(&all, findings->pdata[i], error);
+    if (fine && !all.failed)
+        say("replayed %u regression schedule%s from %s without a failure", findings->len,
+            plural(findings->len), folder);
+    runner_free(all.runner);
+    *runs = all.runs;
+    return fine;
 }

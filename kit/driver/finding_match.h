@@ -3,6 +3,7 @@
 #define JOSTLE_FINDING_MATCH_H
 
 #include "finding.h"
+#include "hunt.h"
 
 struct match {
     GArray *schedule;     /* of struct intervention, in the new build's sites */
@@ -18,18 +19,11 @@ const struct run_result *finding_match(const struct finding *finding, const stru
                                        struct runner *runner, struct match *match, GError **error);
 void match_clear(struct match *match);
 
-struct regressions {
-    unsigned replayed;
-    unsigned stale; /* of those, how many had an intervention that no longer takes effect */
-    uint64_t runs;
-    const struct run_result *failed; /* the runner's latest run if one failed, else NULL */
-    char *path;                      /* of the finding that it came from; the caller frees it */
-};
-
-/* Replays each finding in `folder` on `target`, whatever build it was made with, until one fails.
- * Only schedules are taken from them: no command, variable or plug-in. */
+/* Replays each finding in `folder` on `target`, whatever build it was made with, and reports the
+ * failures as a hunt with these settings would. Only schedules are taken from the findings: no
+ * command, variable or plug-in. Sets `runs` to the number that it made. */
 bool finding_replay_regressions(const char *folder, const struct target *target,
-                                struct runner *runner, struct regressions *regressions,
+                                const struct hunt_settings *settings, uint64_t *runs,
                                 GError **error);
 
 #endif

@@ -131,7 +131,7 @@ static const struct run_result *try_for_longer(struct job *job, const struct run
     return runner_run(job->runner, &plan, error);
 }
 
-static bool is_ignored(const struct hunt_settings *settings, uint64_t cause)
+bool hunt_ignores(const struct hunt_settings *settings, uint64_t cause)
 {
     for (guint i = 0; settings->ignored && i < settings->ignored->len; i++)
         if (g_array_index(settings->ignored, uint64_t, i) == cause)
@@ -148,7 +148,7 @@ static bool report_failure(struct job *job, const struct run_result *result, GEr
     const struct sighting sighting = {job->runner, result, hunt->runs,
                                       (double)command_elapsed() / 1e9, job->index};
     const uint64_t seen = hunt_times_seen(hunt, cause);
-    const bool is_new = !seen && !hunt->stopping && !is_ignored(settings, cause);
+    const bool is_new = !seen && !hunt->stopping && !hunt_ignores(settings, cause);
     g_hash_table_insert(hunt->causes, GSIZE_TO_POINTER(cause), GSIZE_TO_POINTER(seen + 1));
     hunt->found |= is_new;
     if (is_new && !settings->keep_going)
@@ -181,7 +181,7 @@ static bool run_once(struct job *job, uint64_t limit, bool first, GError **error
         search_learn(hunt->search, job->index, result);
         focus_learn(hunt->focus, result);
         if (result->failure.kind == FAILURE_LIVELOCK &&
-            !is_ignored(hunt->settings, result->failure.cause))
+            !hunt_ignores(hunt->settings, result->failure.cause))
             result = try_for_longer(job, &plan, result, error);
     }
     if (result)

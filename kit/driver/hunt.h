@@ -26,6 +26,8 @@ struct hunt_settings {
     void *data;
 };
 
+bool hunt_ignores(const struct hunt_settings *settings, uint64_t cause);
+
 struct hunt;
 
 /* NULL if jostle could not test, or was interrupted before it saw a failure. */

@@ -3,6 +3,7 @@
 #include "command.h"
 #include "finding.h"
 #include "injectors.h"
+#include "run_config.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -76,10 +77,17 @@ static bool read_words(struct words *words, struct run_options *options, int arg
         VALUES("sites", &options->sites, "[+|-]MODULE[:FUNCTION]",
                "Where to preempt in machine code"),
         VALUES("strategy", &options->strategies, "NAME", "Use only this strategy"),
+        VALUE("regressions", &options->regressions, "DIR", "Replay the findings in DIR first"),
+        VALUE("config", &options->config, "FILE",
+              "Take options from FILE (" DEFAULT_CONFIG ", if it exists)"),
         FLAG("json", &words->json, "Print the result object on standard output"),
         {0},
     };
     if (!command_parse(argc, argv, entries, &words->operands, &words->command, error))
+        return false;
+    if (!options->config && g_file_test(DEFAULT_CONFIG, G_FILE_TEST_EXISTS))
+        options->config = g_strdup(DEFAULT_CONFIG);
+    if (options->config && !(options->from_config = config_read(options->config, entries, error)))
         return false;
     if (words->command && words->operands[0])
         return fail(error, "'%s' is not an option; put the whole command after --",
@@ -186,7 +194,7 @@ static bool load_ignored(char *const *paths, GArray *causes, GError **error)
     return true;
 }
 
-bool run_options_parse(struct run_options *options, int argc, char **argv, GError **error)
+static bool parse_arguments(struct run_options *options, int argc, char **argv, GError **error)
 {
     __attribute__((cleanup(clear_words))) struct words words = {0};
     options->target = target_new();
@@ -204,6 +212,41 @@ bool run_options_parse(struct run_options *options, int argc, char **argv, GErro
     return true;
 }
 
+/* Starts afresh with the first `count` lines of the file, which the command line can override. */
+static bool parse_with(struct run_options *options, const GArray *lines, guint count, int argc,
+                       char **argv, GError **error)
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_new();
+    g_ptr_array_add(words, argv[0]);
+    for (guint i = 0; i < count; i++)
+        g_ptr_array_add(words, g_array_index(lines, struct config_line, i).argument);
+    for (int i = 1; i <= argc; i++)
+        g_ptr_array_add(words, i < argc ? argv[i] : NULL);
+    run_options_clear(options);
+    return parse_arguments(options, (int)words->len - 1, (char **)words->pdata, error);
+}
+
+bool run_options_parse(struct run_options *options, int argc, char **argv, GError **error)
+{
+    if (!parse_arguments(options, argc, argv, error))
+        return false;
+    g_autoptr(GArray) lines = g_steal_pointer(&options->from_config);
+    if (!lines || lines->len == 0)
+        return true;
+    g_autofree char *config = g_strdup(options->config);
+    if (parse_with(options, lines, lines->len, argc, argv, NULL)) {
+        say("taking options from %s", config);
+        return true;
+    }
+    /* The command line alone was fine, so the fault comes in with some line. */
+    guint count = 1;
+    while (parse_with(options, lines, count, argc, argv, error) && count < lines->len)
+        count++;
+    g_prefix_error(error, "%s:%u: ", config,
+                   g_array_index(lines, struct config_line, count - 1).number);
+    return !*error;
+}
+
 void run_options_clear(struct run_options *options)
 {
     target_free(options->target);
@@ -213,4 +256,9 @@ void run_options_clear(struct run_options *options)
     g_strfreev(options->strategies);
     if (options->ignored)
         g_array_unref(options->ignored);
+    g_free(options->regressions);
+    g_free(options->config);
+    if (options->from_config)
+        g_array_unref(options->from_config);
+    *options = (struct run_options){0};
 }

@@ -9,12 +9,15 @@ struct run_options {
     struct target *target;
     struct hunt_settings hunt;
     char *out;
+    char *regressions; /* a folder, or NULL */
     GStrv keep_env;
     GStrv sites;
     GStrv strategies;
     GArray *ignored;
     uint64_t shrink_time;
     bool json;
+    char *config;        /* the options file, or NULL */
+    GArray *from_config; /* of struct config_line */
 };
 
 /* `options` starts zeroed, and must be cleared whatever the result. */

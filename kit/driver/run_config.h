@@ -1,0 +1,22 @@
+/* A project's options for `jostle run`: a key file whose keys are the long options' names. */
+#ifndef JOSTLE_RUN_CONFIG_H
+#define JOSTLE_RUN_CONFIG_H
+
+#include <glib.h>
+
+#define DEFAULT_CONFIG "jostle.conf"
+
+struct config_line {
+    unsigned number;
+    char *argument; /* as it would stand on the command line, such as "--time=5s" */
+};
+
+/* A new array of struct config_line, which frees their texts. `entries` are the known options. An
+ * error starts with `name` and the line's number. */
+GArray *config_parse(const char *name, const char *text, size_t size, const GOptionEntry *entries,
+                     GError **error);
+
+/* The same, from the file at `path`. */
+GArray *config_read(const char *path, const GOptionEntry *entries, GError **error);
+
+#endif
