@@ -6,11 +6,21 @@
 
 enum picker_kind { PICKER_NONE, PICKER_STAGGER, PICKER_SAMPLE };
 
+/* A picker's choices follow from its route: from each leg's step on, it draws from that leg's
+ * seed. So a route that keeps the first legs of another repeats that run, and then branches. */
+enum { MAX_LEGS = 12 };
+
+struct route {
+    uint32_t length;
+    struct {
+        uint32_t step; /* ascending, from 0 */
+        uint32_t seed;
+    } legs[MAX_LEGS];
+};
+
 struct picker_settings {
     uint32_t kind;
-    uint32_t style; /* the kind's own */
-    uint64_t seed;
-    uint64_t first_step; /* the picker leaves earlier choices alone */
+    struct route route;
 };
 
 /* SplitMix64. Any state is a good seed. */

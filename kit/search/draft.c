@@ -6,29 +6,37 @@ enum {
     FEW_VALUES = 8 /* up to this many are kinds of fault rather than sizes */
 };
 
-static bool same_place(const struct place *one, const struct place *other)
+bool draft_has(const struct draft *draft, guint count, const struct place *place)
 {
-    return one->site == other->site && one->thread == other->thread &&
-           one->occurrence == other->occurrence;
+    for (guint i = 0; i < count; i++) {
+        const struct place *at = &g_array_index(draft->interventions, struct intervention, i).at;
+        if (at->site == place->site && at->occurrence == place->occurrence &&
+            (at->thread == place->thread || at->thread == THREAD_ANY))
+            return true;
+    }
+    return false;
 }
 
 void draft_add(struct draft *draft, const struct intervention *intervention)
 {
-    for (guint i = 0; i < draft->interventions->len; i++)
-        if (same_place(&g_array_index(draft->interventions, struct intervention, i).at,
-                       &intervention->at))
-            return;
-    g_array_append_vals(draft->interventions, intervention, 1);
+    if (!draft_has(draft, draft->interventions->len, &intervention->at))
+        g_array_append_vals(draft->interventions, intervention, 1);
 }
 
 void draft_hold(struct draft *draft, struct place at, uint32_t rank)
 {
-    draft_add(draft, &(struct intervention){at, {.site = SITE_NONE}, ACTION_HOLD, rank});
+    draft_add(draft, &(struct intervention){at, NOWHERE, ACTION_HOLD, rank});
 }
 
 void draft_value(struct draft *draft, struct place at, uint32_t value)
 {
-    draft_add(draft, &(struct intervention){at, {.site = SITE_NONE}, ACTION_VALUE, value});
+    draft_add(draft, &(struct intervention){at, NOWHERE, ACTION_VALUE, value});
+}
+
+void draft_picker(struct draft *draft, struct knowledge *knowledge, enum picker_kind kind)
+{
+    draft->picker =
+        (struct picker_settings){kind, {1, {{0, (uint32_t)random_next(&knowledge->random)}}}};
 }
 
 static const struct known_site *draw_point(struct knowledge *knowledge)

@@ -50,7 +50,7 @@ static void vary(struct intervention *intervention, struct knowledge *knowledge)
             intervention->at = profile_draw_place(site, &knowledge->random);
         break;
     default:
-        intervention->until = (struct place){.site = SITE_NONE};
+        intervention->until = NOWHERE;
         if (site && intervention->action == ACTION_VALUE && site->alternatives > 1)
             intervention->value = draw_value(knowledge, site->alternatives);
     }

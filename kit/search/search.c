@@ -9,8 +9,8 @@
 
 /* On equal clocks the earlier goes first, so this is also the opening order. */
 static const struct strategy *const strategies[] = {
-    &near_strategy,   &sweep_strategy, &stagger_strategy,
-    &faults_strategy, &holds_strategy, &sample_strategy,
+    &near_strategy,   &sweep_strategy, &stagger_strategy, &reverse_strategy,
+    &faults_strategy, &holds_strategy, &sample_strategy,  &branch_strategy,
 };
 
 enum {
@@ -34,6 +34,7 @@ struct member {
 
 struct job {
     struct draft draft;
+    struct analyser *analyser;
     struct member *author; /* NULL for a plan that no strategy made */
 };
 
@@ -88,9 +89,11 @@ struct search *search_new(const struct search_settings *settings, GError **error
     }
     search->job_count = MAX(settings->jobs, 1);
     search->jobs = g_new0(struct job, search->job_count);
-    for (unsigned i = 0; i < search->job_count; i++)
+    for (unsigned i = 0; i < search->job_count; i++) {
+        search->jobs[i].analyser = analyser_new();
         search->jobs[i].draft.interventions =
             g_array_new(FALSE, FALSE, sizeof(struct intervention));
+    }
     return search;
 }
 
@@ -101,8 +104,10 @@ void search_free(struct search *search)
     for (unsigned i = 0; i < search->member_count; i++)
         if (search->members[i].strategy->destroy)
             search->members[i].strategy->destroy(search->members[i].state);
-    for (unsigned i = 0; i < search->job_count; i++)
+    for (unsigned i = 0; i < search->job_count; i++) {
         g_array_unref(search->jobs[i].draft.interventions);
+        analyser_free(search->jobs[i].analyser);
+    }
     g_free(search->jobs);
     profile_free(search->knowledge.profile);
     g_mutex_clear(&search->lock);
@@ -139,7 +144,9 @@ static uint64_t hash_place(uint64_t hash, const struct place *place)
 /* The order of a plan's interventions means nothing, so their hashes are summed. */
 static uint64_t hash_draft(const struct draft *draft)
 {
-    uint64_t sum = hash_mix(draft->picker.kind, draft->picker.seed);
+    uint64_t sum = draft->picker.kind;
+    for (uint32_t i = 0; i < draft->picker.route.length; i++)
+        sum = hash_mix(sum, draft->picker.route.legs[i].seed);
     for (guint i = 0; i < draft->interventions->len; i++) {
         const struct intervention *entry =
             &g_array_index(draft->interventions, struct intervention, i);
@@ -188,17 +195,18 @@ void search_plan(struct search *search, unsigned job, struct run_plan *plan)
     plan->interventions = (const struct intervention *)(void *)draft->interventions->data;
     plan->count = draft->interventions->len;
     plan->picker = draft->picker;
-    plan->log_capacity = 0;
+    plan->log_capacity = ANALYSIS_LOG_CAPACITY;
 }
 
 void search_learn(struct search *search, unsigned job_index, const struct run_result *result)
 {
     struct job *job = &search->jobs[job_index];
-    struct lesson lesson = {.result = result, .draft = &job->draft};
+    struct lesson lesson = {
+        .result = result, .analysis = analyse(job->analyser, result), .draft = &job->draft};
     g_mutex_lock(&search->lock);
     search->runs++;
     distinct_add(&search->schedules, result->totals.digest);
-    if (recent_add(&search->orderings, result->totals.digest))
+    if (recent_add(&search->orderings, lesson.analysis->ordering))
         search->last_new_run = search->runs;
     profile_learn(search->knowledge.profile, result, &search->knowledge.random);
     for (unsigned i = 0; i < search->member_count; i++) {

@@ -11,8 +11,8 @@ struct search_settings {
     unsigned shard; /* from 0 */
     unsigned shards;
     const char *const *strategies; /* names to use, for an ablation; NULL for all */
-    uint32_t sweep_injectors; /* a bit for each injector whose choices are tried one by one */
-    const GArray *near;       /* a schedule to search around first, or NULL; copied */
+    uint32_t sweep_injectors;      /* a bit for each injector whose choices are tried one by one */
+    const GArray *near;            /* a schedule to search around first, or NULL; copied */
 };
 
 struct search_summary {

@@ -4,8 +4,19 @@
 #include "shrink.h"
 
 #include "../driver/command.h"
+#include "analysis.h"
 
-enum { LOG_CAPACITY = 1 << 16 };
+enum {
+    LOG_CAPACITY = 1 << 17,
+    MAX_GUESSES = 12, /* interventions tried alone */
+    SHORT = 12        /* up to this length, every stretch of a schedule is tried for merging */
+};
+
+/* What the log says about one intervention of the best schedule. Sites may be SITE_NONE. */
+struct context {
+    struct place before; /* the last event before it */
+    struct place during; /* the last event of another thread before its own went on */
+};
 
 struct shrinker {
     struct runner *runner;
@@ -14,8 +25,10 @@ struct shrinker {
     uint64_t deadline;
     uint64_t runs;
     bool stopped;
-    GArray *best;      /* of struct intervention */
-    GArray *candidate; /* the same */
+    GArray *best;         /* of struct intervention */
+    GArray *candidate;    /* the same */
+    GArray *contexts;     /* of struct context, one for each of `best` */
+    uint32_t last_thread; /* id of the thread that ran last under `best` */
 };
 
 static struct intervention *entry(const GArray *schedule, guint index)
@@ -43,25 +56,74 @@ static bool is_simpler(const GArray *schedule, const GArray *other)
                                        : complexity(schedule) < complexity(other);
 }
 
-/* Runs the candidate. True if its recording is the new best. */
-static bool try_candidate(struct shrinker *shrinker)
+static struct context *context(const struct shrinker *shrinker, guint index)
+{
+    return &g_array_index(shrinker->contexts, struct context, index);
+}
+
+/* The place of the event before `step`. */
+static struct place place_before(const struct run_result *result, uint64_t step)
+{
+    const bool logged = step > run_first_step(result) && step <= result->totals.steps;
+    return run_place(result, logged ? run_event(result, step - 1) : NULL);
+}
+
+/* One pass back through the log, noting where each thread next runs. */
+static void read_contexts(struct shrinker *shrinker, const struct run_result *result)
+{
+    uint64_t *resumes = g_new0(uint64_t, result->totals.threads);
+    g_array_set_size(shrinker->contexts, result->totals.fired);
+    uint64_t step = result->totals.steps;
+    for (guint i = result->totals.fired; i-- > 0;) {
+        const struct fired *fired = &result->fired[i];
+        for (; step > MAX(fired->step, run_first_step(result)); step--) {
+            const struct event *event = run_event(result, step - 1);
+            if (event)
+                resumes[result->visits[event->visit].thread] = step - 1;
+        }
+        *context(shrinker, i) =
+            (struct context){place_before(result, fired->step),
+                             place_before(result, resumes[result->visits[fired->visit].thread])};
+    }
+    g_free(resumes);
+    shrinker->last_thread = result->totals.culprit < result->totals.threads
+                                ? result->threads[result->totals.culprit].id
+                                : place_before(result, result->totals.steps).thread;
+}
+
+/* Runs the candidate. NULL unless it fails in the same way. */
+static const struct run_result *run_candidate(struct shrinker *shrinker)
 {
     if (shrinker->stopped)
-        return false;
-    shrinker->plan.interventions = entry(shrinker->candidate, 0);
+        return NULL;
+    shrinker->plan.interventions = (const struct intervention *)(void *)shrinker->candidate->data;
     shrinker->plan.count = shrinker->candidate->len;
     const struct run_result *result = runner_run(shrinker->runner, &shrinker->plan, NULL);
     shrinker->runs += result != NULL;
     shrinker->stopped = !result || command_elapsed() >= shrinker->deadline;
-    if (!result || result->failure.kind != shrinker->failure->kind ||
-        result->failure.cause != shrinker->failure->cause)
+    const bool same = result && result->failure.kind == shrinker->failure->kind &&
+                      result->failure.cause == shrinker->failure->cause;
+    return same ? result : NULL;
+}
+
+static void adopt(struct shrinker *shrinker, const struct run_result *result)
+{
+    g_array_unref(shrinker->best);
+    shrinker->best = run_schedule(result);
+    read_contexts(shrinker, result);
+}
+
+/* True if the candidate's recording is the new best. */
+static bool try_candidate(struct shrinker *shrinker)
+{
+    const struct run_result *result = run_candidate(shrinker);
+    if (!result)
         return false;
     g_autoptr(GArray) recorded = run_schedule(result);
-    if (!is_simpler(recorded, shrinker->best))
-        return false;
-    g_array_unref(shrinker->best);
-    shrinker->best = g_steal_pointer(&recorded);
-    return true;
+    const bool simpler = is_simpler(recorded, shrinker->best);
+    if (simpler)
+        adopt(shrinker, result);
+    return simpler;
 }
 
 /* Makes the candidate the best schedule without `count` entries from `first`. */
@@ -115,16 +177,113 @@ static bool reduce_value(struct shrinker *shrinker, guint index)
     return progress;
 }
 
-/* A hold that simply lasts as long as it can is the easiest intervention to explain. */
-static bool make_plain_hold(struct shrinker *shrinker, guint index)
+static struct intervention hold_at(struct place at, struct place until)
 {
-    const struct intervention *old = entry(shrinker->best, index);
-    const bool plain =
-        old->action == ACTION_HOLD && old->value == 0 && old->until.site == SITE_NONE;
-    if (plain || site_aspect(old->at.site) == ASPECT_BLOCK)
+    return (struct intervention){at, until, ACTION_HOLD, 0};
+}
+
+static bool can_hold(const struct intervention *intervention)
+{
+    return intervention->action != ACTION_VALUE &&
+           site_aspect(intervention->at.site) != ASPECT_BLOCK;
+}
+
+/* A hold says more than a switch, and one that simply lasts as long as it can says it best. */
+static bool make_hold(struct shrinker *shrinker, guint index)
+{
+    const struct intervention old = *entry(shrinker->best, index);
+    const struct place during = context(shrinker, index)->during;
+    const bool plain = old.action == ACTION_HOLD && old.value == 0 && old.until.site == SITE_NONE;
+    if (plain || !can_hold(&old))
         return false;
-    return try_replacing(shrinker, index,
-                         (struct intervention){old->at, {.site = SITE_NONE}, ACTION_HOLD, 0});
+    return try_replacing(shrinker, index, hold_at(old.at, NOWHERE)) ||
+           (old.action == ACTION_SWITCH && during.site != SITE_NONE &&
+            try_replacing(shrinker, index, hold_at(old.at, during)));
+}
+
+/* Tries `replacement`, or nothing for NULL, in place of the switches and holds from `first` up to
+ * `end`. Value choices stay. */
+static bool try_stretch(struct shrinker *shrinker, guint first, guint end,
+                        const struct intervention *replacement)
+{
+    g_array_set_size(shrinker->candidate, 0);
+    for (guint i = 0; i < shrinker->best->len; i++) {
+        if (i == first && replacement)
+            g_array_append_vals(shrinker->candidate, replacement, 1);
+        if (i < first || i >= end || entry(shrinker->best, i)->action == ACTION_VALUE)
+            g_array_append_vals(shrinker->candidate, entry(shrinker->best, i), 1);
+    }
+    return shrinker->candidate->len < shrinker->best->len && try_candidate(shrinker);
+}
+
+/* Replaces a stretch with one intervention, at its first place, that aims where the stretch led:
+ * a hold that lasts through it, or a switch straight to the thread that ran after it. */
+static bool merge(struct shrinker *shrinker, guint first, guint end)
+{
+    const struct intervention head = *entry(shrinker->best, first);
+    const struct intervention tail = *entry(shrinker->best, end - 1);
+    if (head.action == ACTION_VALUE || tail.action == ACTION_VALUE)
+        return false;
+    const struct place untils[] = {NOWHERE, context(shrinker, end - 1)->before,
+                                   context(shrinker, first)->during};
+    for (size_t i = 0; i < G_N_ELEMENTS(untils) && can_hold(&head); i++) {
+        const struct intervention hold = hold_at(head.at, untils[i]);
+        const bool sensible =
+            i == 0 || (hold.until.site != SITE_NONE && hold.until.thread != head.at.thread);
+        if (sensible && try_stretch(shrinker, first, end, &hold))
+            return true;
+    }
+    const uint32_t next =
+        end < shrinker->best->len ? entry(shrinker->best, end)->at.thread : shrinker->last_thread;
+    const struct intervention shortcut = {head.at, NOWHERE, ACTION_SWITCH, next};
+    return next != head.at.thread && try_stretch(shrinker, first, end, &shortcut);
+}
+
+static bool merge_stretches(struct shrinker *shrinker)
+{
+    const guint length = shrinker->best->len;
+    for (guint size = length; size >= 2; size = length <= SHORT ? size - 1 : size / 2) {
+        const guint stride = length <= SHORT ? 1 : size / 2;
+        for (guint first = 0; first + size <= length && !shrinker->stopped; first += stride)
+            if (merge(shrinker, first, first + size))
+                return true;
+    }
+    return false;
+}
+
+/* Two holds of one thread, or a hold and the switch that ends it, need not be neighbours. */
+static bool delete_pairs(struct shrinker *shrinker)
+{
+    const guint length = shrinker->best->len;
+    for (guint later = 1; later < length && length > 2 && length <= SHORT; later++) {
+        for (guint earlier = 0; earlier < later; earlier++) {
+            copy_without(shrinker, later, 1);
+            g_array_remove_index(shrinker->candidate, earlier);
+            if (try_candidate(shrinker))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* In a long sampled schedule, often one of the last preemptions did all the harm. */
+static bool guess_one(struct shrinker *shrinker)
+{
+    const guint length = shrinker->best->len;
+    if (length <= SHORT)
+        return false;
+    if (try_stretch(shrinker, 0, length, NULL) || merge(shrinker, 0, length))
+        return true;
+    unsigned guesses = 0;
+    for (guint i = length; i-- > 0 && guesses < MAX_GUESSES;) {
+        if (!can_hold(entry(shrinker->best, i)))
+            continue;
+        guesses++;
+        const struct intervention hold = hold_at(entry(shrinker->best, i)->at, NOWHERE);
+        if (try_stretch(shrinker, 0, length, &hold))
+            return true;
+    }
+    return false;
 }
 
 static bool simplify_entries(struct shrinker *shrinker)
@@ -132,8 +291,21 @@ static bool simplify_entries(struct shrinker *shrinker)
     bool progress = false;
     for (guint i = 0; i < shrinker->best->len && !shrinker->stopped; i++)
         progress |= entry(shrinker->best, i)->action == ACTION_VALUE ? reduce_value(shrinker, i)
-                                                                     : make_plain_hold(shrinker, i);
+                                                                     : make_hold(shrinker, i);
     return progress;
+}
+
+static void shrink(struct shrinker *shrinker)
+{
+    copy_without(shrinker, 0, 0);
+    const struct run_result *result = run_candidate(shrinker);
+    if (!result)
+        return;
+    adopt(shrinker, result);
+    guess_one(shrinker);
+    while (delete_chunks(shrinker) || simplify_entries(shrinker) || merge_stretches(shrinker) ||
+           delete_pairs(shrinker))
+        continue;
 }
 
 GArray *shrink_schedule(struct runner *runner, const struct run_plan *base, const GArray *failing,
@@ -141,16 +313,18 @@ GArray *shrink_schedule(struct runner *runner, const struct run_plan *base, cons
 {
     const uint64_t now = command_elapsed();
     struct shrinker shrinker = {.runner = runner,
-                                .plan = {.arming = base->arming, .step_limit = base->step_limit},
+                                .plan = {.arming = base->arming,
+                                         .step_limit = base->step_limit,
+                                         .log_capacity = LOG_CAPACITY},
                                 .failure = failure,
                                 .deadline = now + MIN(budget, UINT64_MAX - now),
                                 .best = g_array_copy((GArray *)failing),
-                                .candidate =
-                                    g_array_new(FALSE, FALSE, sizeof(struct intervention))};
-    bool progress = failing->len > 0 && !try_candidate(&shrinker);
-    while (progress && !shrinker.stopped)
-        progress = delete_chunks(&shrinker) || simplify_entries(&shrinker);
+                                .candidate = g_array_new(FALSE, FALSE, sizeof(struct intervention)),
+                                .contexts = g_array_new(FALSE, FALSE, sizeof(struct context))};
+    if (failing->len > 0 && !try_candidate(&shrinker))
+        shrink(&shrinker);
     g_array_unref(shrinker.candidate);
+    g_array_unref(shrinker.contexts);
     *runs += shrinker.runs;
     return shrinker.best;
 }

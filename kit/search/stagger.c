@@ -14,8 +14,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     (void)state;
-    draft->picker.kind = PICKER_STAGGER;
-    draft->picker.seed = random_next(&knowledge->random);
+    draft_picker(draft, knowledge, PICKER_STAGGER);
     draft_random_holds(draft, knowledge, 1);
     draft_random_faults(draft, knowledge, 2);
 }

@@ -4,6 +4,7 @@
 #ifndef JOSTLE_STRATEGY_H
 #define JOSTLE_STRATEGY_H
 
+#include "analysis.h"
 #include "profile.h"
 #include "search.h"
 
@@ -24,12 +25,16 @@ struct draft {
 
 struct lesson {
     const struct run_result *result;
+    const struct analysis *analysis;
     const struct draft *draft;
     bool own; /* this strategy made the plan */
 };
 
 /* Shares of the search's effort. */
 enum { SHARE_SMALL = 1, SHARE_EVEN = 4, SHARE_LARGE = 16, SHARE_URGENT = 256 };
+
+/* Most bugs are shallow, so strategies for deep ones hold back for this many plans. */
+enum { SHALLOW_PLANS = 64 };
 
 /* Only `name`, `share` and `plan` are needed. `state` is what `create` returned. */
 struct strategy {
@@ -43,6 +48,8 @@ struct strategy {
     void (*learn)(void *state, struct knowledge *knowledge, const struct lesson *lesson);
 };
 
+extern const struct strategy branch_strategy;
+extern const struct strategy reverse_strategy;
 extern const struct strategy faults_strategy;
 extern const struct strategy holds_strategy;
 extern const struct strategy near_strategy;
@@ -57,10 +64,16 @@ static inline bool one_in(struct knowledge *knowledge, uint32_t odds)
     return random_below(&knowledge->random, odds) == 0;
 }
 
+/* Whether one of the first `count` interventions is at `place`. */
+bool draft_has(const struct draft *draft, guint count, const struct place *place);
+
 /* These do nothing if the draft already has an intervention at that place. */
 void draft_add(struct draft *draft, const struct intervention *intervention);
 void draft_hold(struct draft *draft, struct place at, uint32_t rank);
 void draft_value(struct draft *draft, struct place at, uint32_t value);
+
+/* Gives the draft a picker, with a new route. */
+void draft_picker(struct draft *draft, struct knowledge *knowledge, enum picker_kind kind);
 
 /* Adds `count` holds at places drawn from the profile, if it has any. */
 void draft_random_holds(struct draft *draft, struct knowledge *knowledge, unsigned count);

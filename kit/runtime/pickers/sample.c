@@ -1,12 +1,13 @@
-/* Partial order sampling (Yuan, Yang and Gu, CAV 2018): each pending operation draws a rank, and
- * the least goes next. An operation keeps its rank while it waits, so long delays are likely,
- * which they are not in a random walk.
+/* Random delays with a heavy tail. Each pending operation draws a rank, and the least goes next,
+ * as in partial order sampling (Yuan, Yang and Gu, CAV 2018). A rank is the present plus a delay
+ * that is as likely to be of one order of magnitude as another: one thread often sits out many
+ * steps of the others, as it would not in a random walk, yet none starves.
  *
  * The queued threads are in a heap by rank. Entries go stale when the runtime runs a thread that
  * this picker did not choose, and are dropped when they reach the top. */
 #include "pickers.h"
 
-enum { FREE_OCCURRENCES = 16, HEAP_CAPACITY = 1 << 21 };
+enum { FREE_OCCURRENCES = 16 };
 
 struct entry {
     uint32_t rank;
@@ -15,45 +16,63 @@ struct entry {
 
 struct sample {
     uint64_t random;
+    uint32_t leg;   /* the next of the route */
+    uint32_t odds;  /* a point draws a rank once in this many times */
+    uint32_t scale; /* delays are below 2 to this power */
+    bool after;     /* points after an operation count too */
+    uint32_t now;   /* the rank of the latest thread chosen */
     uint32_t size;
     struct entry preempted; /* the thread that is about to join the queue, with its rank */
-    struct entry heap[HEAP_CAPACITY];
+    struct entry heap[MAX_THREADS];
+    uint32_t positions[MAX_THREADS]; /* in the heap; leftovers for a thread that is not in it */
 };
+
+static void put(struct sample *sample, uint32_t at, struct entry entry)
+{
+    sample->heap[at] = entry;
+    sample->positions[entry.thread] = at;
+}
+
+/* Fills the hole at `at`, moving it up or down to where `entry` belongs. */
+static void settle(struct sample *sample, uint32_t at, struct entry entry)
+{
+    const struct entry *heap = sample->heap;
+    for (; at > 0 && heap[(at - 1) / 2].rank > entry.rank; at = (at - 1) / 2)
+        put(sample, at, heap[(at - 1) / 2]);
+    for (uint32_t child; (child = 2 * at + 1) < sample->size; at = child) {
+        child += child + 1 < sample->size && heap[child + 1].rank < heap[child].rank;
+        if (heap[child].rank >= entry.rank)
+            break;
+        put(sample, at, heap[child]);
+    }
+    put(sample, at, entry);
+}
 
 static void push(struct sample *sample, struct entry entry)
 {
-    if (sample->size == HEAP_CAPACITY)
-        return;
-    uint32_t at = sample->size++;
-    for (; at > 0 && sample->heap[(at - 1) / 2].rank > entry.rank; at = (at - 1) / 2)
-        sample->heap[at] = sample->heap[(at - 1) / 2];
-    sample->heap[at] = entry;
+    const uint32_t at = sample->positions[entry.thread];
+    const bool present = at < sample->size && sample->heap[at].thread == entry.thread;
+    settle(sample, present ? at : sample->size++, entry);
 }
 
 static void pop(struct sample *sample)
 {
-    const struct entry last = sample->heap[--sample->size];
-    uint32_t at = 0;
-    for (uint32_t child = 1; child < sample->size; at = child, child = 2 * at + 1) {
-        child +=
-            child + 1 < sample->size && sample->heap[child + 1].rank < sample->heap[child].rank;
-        if (sample->heap[child].rank >= last.rank)
-            break;
-        sample->heap[at] = sample->heap[child];
-    }
-    sample->heap[at] = last;
+    if (--sample->size > 0)
+        settle(sample, 0, sample->heap[sample->size]);
 }
 
 static uint32_t draw_rank(struct sample *sample)
 {
-    return (uint32_t)(random_next(&sample->random) >> 33);
+    return sample->now +
+           random_below(&sample->random, 1U << random_below(&sample->random, sample->scale));
 }
 
 static void start(const struct picker_settings *settings)
 {
+    (void)settings;
     struct sample *sample = picker_memory();
-    sample->random = settings->seed;
-    sample->size = 0;
+    sample->random = 0;
+    sample->leg = sample->size = sample->now = sample->scale = 0;
     sample->preempted.thread = INDEX_NONE;
 }
 
@@ -67,15 +86,35 @@ static void enqueued(const struct picker_settings *settings, uint32_t thread)
         sample->preempted.thread = INDEX_NONE;
 }
 
+/* Each leg has a temper of its own, since no one suits every program. */
+static void begin_leg(struct sample *sample, uint32_t seed)
+{
+    sample->random = seed;
+    sample->odds = random_below(&sample->random, 2) ? 1 : 2U << random_below(&sample->random, 3);
+    sample->scale = 4 + random_below(&sample->random, 4);
+    sample->after = random_below(&sample->random, 4) == 0;
+    uint32_t thread = picker_first_runnable();
+    for (sample->size = 0; thread != INDEX_NONE; thread = picker_next_runnable(thread))
+        push(sample, (struct entry){draw_rank(sample), thread});
+}
+
+static bool draws_here(struct sample *sample, const struct visit *visit)
+{
+    return (sample->after || site_aspect(visit->site) != ASPECT_AFTER) &&
+           random_below(&sample->random, sample->odds) == 0 &&
+           picker_has_share(&sample->random, visit->count, FREE_OCCURRENCES);
+}
+
 static bool choose(const struct picker_settings *settings, const struct visit *visit,
                    struct intervention *choice)
 {
-    (void)settings;
     struct sample *sample = picker_memory();
+    const struct route *route = &settings->route;
+    while (sample->leg < route->length && route->legs[sample->leg].step <= picker_step())
+        begin_leg(sample, route->legs[sample->leg++].seed);
     const bool waits = site_aspect(visit->site) == ASPECT_BLOCK;
-    if (!waits && !picker_has_share(&sample->random, visit->count, FREE_OCCURRENCES))
-        return false;
-    const uint32_t first = picker_first_runnable();
+    const uint32_t first =
+        waits || draws_here(sample, visit) ? picker_first_runnable() : INDEX_NONE;
     if (first == INDEX_NONE)
         return false;
     const struct thread_record *threads = picker_threads();
@@ -85,13 +124,15 @@ static bool choose(const struct picker_settings *settings, const struct visit *v
     const uint32_t rank = waits ? UINT32_MAX : draw_rank(sample);
     if (sample->size == 0 || rank < sample->heap[0].rank)
         return false;
-    const uint32_t next = sample->heap[0].thread;
+    const struct entry next = sample->heap[0];
     pop(sample);
+    if (next.rank > sample->now)
+        sample->now = next.rank;
     if (!waits)
         sample->preempted = (struct entry){rank, visit->thread};
     choice->action = ACTION_SWITCH;
-    choice->value = threads[next].id;
-    return !waits || next != first;
+    choice->value = threads[next.thread].id;
+    return !waits || next.thread != first;
 }
 
 const struct picker sample_picker = {start, enqueued, choose};

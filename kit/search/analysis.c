@@ -1,0 +1,417 @@
+/* Each thread has two clocks. One follows only creation and joining, which no schedule can undo:
+ * operations that it orders are no conflict. The other follows all synchronisation, and grades the
+ * conflicts that remain. */
+#include "analysis.h"
+
+#include "ledger.h"
+
+enum { MAX_CONFLICTS = 1 << 9, MAX_FEATURES = 1 << 11, MAX_FREED_WORDS = 64 };
+
+/* Keys of objects that have no address. */
+#define KEY_DESCRIPTORS (UINT64_C(1) << 62)
+#define KEY_PATH (UINT64_C(1) << 63)
+
+struct timeline {
+    struct vector_clock family;
+    struct vector_clock synced;
+    uint32_t call; /* position of the point before the current call */
+    uint32_t lock_count;
+    struct lock_held locks[MAX_LOCKS];
+    uint64_t edge; /* its latest feature of one edge */
+};
+
+/* A meeting as positions in the log. */
+struct pair {
+    uint32_t hold;
+    uint32_t until;
+};
+
+struct analyser {
+    struct analysis analysis;
+    const struct run_result *result;
+    uint64_t first_step;
+    uint32_t position;
+    GArray *threads; /* of struct timeline */
+    GArray *by_id;   /* of uint32_t: an open hash table of thread indexes plus 1 */
+    struct ledger *ledger;
+    uint16_t conflict_slots[2 * MAX_CONFLICTS]; /* indexes plus 1 */
+    struct conflict conflicts[MAX_CONFLICTS];
+    struct pair firsts[MAX_CONFLICTS];
+    struct pair lasts[MAX_CONFLICTS];
+    uint16_t feature_slots[2 * MAX_FEATURES];
+    struct feature features[MAX_FEATURES];
+};
+
+struct analyser *analyser_new(void)
+{
+    struct analyser *analyser = g_new0(struct analyser, 1);
+    analyser->threads = g_array_new(FALSE, TRUE, sizeof(struct timeline));
+    analyser->by_id = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    analyser->ledger = ledger_new();
+    return analyser;
+}
+
+void analyser_free(struct analyser *analyser)
+{
+    g_array_unref(analyser->threads);
+    g_array_unref(analyser->by_id);
+    ledger_free(analyser->ledger);
+    g_free(analyser);
+}
+
+static struct timeline *state_of(struct analyser *analyser, uint32_t thread)
+{
+    return &g_array_index(analyser->threads, struct timeline, thread);
+}
+
+static uint32_t *slot_for_id(struct analyser *analyser, uint64_t id)
+{
+    for (uint64_t at = id;; at++) {
+        uint32_t *slot = &g_array_index(analyser->by_id, uint32_t, at % analyser->by_id->len);
+        if (*slot == 0 || analyser->result->threads[*slot - 1].id == id)
+            return slot;
+    }
+}
+
+static struct timeline *state_by_id(struct analyser *analyser, uint64_t id)
+{
+    const uint32_t slot = *slot_for_id(analyser, id);
+    return slot ? state_of(analyser, slot - 1) : NULL;
+}
+
+static const struct event *event_at(const struct analyser *analyser, uint32_t position)
+{
+    return run_event(analyser->result, analyser->first_step + position - 1);
+}
+
+static struct place place_at(const struct analyser *analyser, uint32_t position)
+{
+    return run_place(analyser->result, position ? event_at(analyser, position) : NULL);
+}
+
+static void add_conflict(struct analyser *analyser, site_key earlier, site_key later,
+                         enum conflict_grade grade, struct pair pair)
+{
+    uint64_t at = hash_mix(hash_mix(0, earlier), later);
+    uint16_t *slot;
+    for (; *(slot = &analyser->conflict_slots[at % (2 * MAX_CONFLICTS)]); at++) {
+        struct conflict *known = &analyser->conflicts[*slot - 1];
+        if (known->earlier != earlier || known->later != later)
+            continue;
+        if (grade < known->grade)
+            analyser->firsts[*slot - 1] = pair;
+        if (grade <= known->grade) {
+            analyser->lasts[*slot - 1] = pair;
+            known->grade = grade;
+        }
+        return;
+    }
+    /* The second half of the room is kept for the better grades. */
+    const uint32_t index = analyser->analysis.conflict_count;
+    if (index >= (grade == GRADE_ORDERED ? MAX_CONFLICTS / 2 : MAX_CONFLICTS))
+        return;
+    *slot = (uint16_t)++analyser->analysis.conflict_count;
+    analyser->conflicts[index].earlier = earlier;
+    analyser->conflicts[index].later = later;
+    analyser->conflicts[index].grade = grade;
+    analyser->firsts[index] = analyser->lasts[index] = pair;
+}
+
+/* The index in `earlier` of the outermost lock that both hold, or its lock_count. */
+static uint32_t common_lock(const struct access *earlier, const struct access *later)
+{
+    for (uint32_t i = 0; i < earlier->lock_count; i++)
+        for (uint32_t k = 0; k < later->lock_count; k++)
+            if (earlier->locks[i].lock == later->locks[k].lock)
+                return i;
+    return earlier->lock_count;
+}
+
+static void find_conflicts(struct analyser *analyser, struct object *object,
+                           const struct access *later)
+{
+    const struct timeline *state = state_of(analyser, later->thread);
+    const struct visit *visits = analyser->result->visits;
+    for (uint32_t i = 0; i < object->access_count; i++) {
+        const struct access *earlier = &object->accesses[i];
+        if (earlier->thread == later->thread || !(earlier->writes || later->writes) ||
+            !(earlier->bytes & later->bytes) ||
+            clock_knows(&state->family, earlier->thread, earlier->done))
+            continue;
+        object->shared = true;
+        const uint32_t lock = common_lock(earlier, later);
+        const bool locked = lock < earlier->lock_count;
+        /* A thread that stops with a lock of its own in hand may close a cycle. */
+        enum conflict_grade grade =
+            earlier->writes != later->writes || lock > 0 ? GRADE_DATA : GRADE_RACE;
+        if (!locked && clock_knows(&state->synced, earlier->thread, earlier->done))
+            grade = GRADE_ORDERED;
+        const struct pair pair = {locked ? earlier->locks[lock].position : earlier->position,
+                                  later->position};
+        add_conflict(analyser, visits[earlier->visit].site, visits[later->visit].site, grade, pair);
+    }
+}
+
+/* An access replaces that thread's last at the site; with no room, another thread's, or the oldest.
+ */
+static void remember(struct analyser *analyser, struct object *object, const struct access *access)
+{
+    const struct visit *visits = analyser->result->visits;
+    uint32_t victim = 0;
+    while (victim < object->access_count && object->accesses[victim].visit != access->visit)
+        victim++;
+    if (victim == MAX_ACCESSES) {
+        victim = 0;
+        while (victim < MAX_ACCESSES &&
+               visits[object->accesses[victim].visit].site != visits[access->visit].site)
+            victim++;
+        victim %= MAX_ACCESSES;
+    }
+    if (victim == object->access_count)
+        object->access_count++;
+    for (; victim + 1 < object->access_count; victim++)
+        object->accesses[victim] = object->accesses[victim + 1];
+    object->accesses[victim] = *access;
+}
+
+static void add_feature(struct analyser *analyser, uint64_t hash)
+{
+    uint16_t *slot;
+    for (uint64_t at = hash; *(slot = &analyser->feature_slots[at % (2 * MAX_FEATURES)]); at++)
+        if (analyser->features[*slot - 1].hash == hash)
+            return;
+    if (analyser->analysis.feature_count == MAX_FEATURES)
+        return;
+    *slot = (uint16_t)++analyser->analysis.feature_count;
+    analyser->features[*slot - 1] =
+        (struct feature){hash, analyser->first_step + analyser->position - 1};
+}
+
+static void note_behaviour(struct analyser *analyser, struct object *object,
+                           const struct access *access, const struct event *event)
+{
+    struct timeline *state = state_of(analyser, access->thread);
+    const site_key site = analyser->result->visits[access->visit].site;
+    const uint64_t place =
+        hash_mix(hash_mix(site, event->occurrence), analyser->result->threads[access->thread].id);
+    const bool foreign = object->writer && object->writer_thread != access->thread;
+    if (foreign)
+        analyser->analysis.ordering += hash_mix(place, object->writer);
+    if (foreign || object->shared) {
+        const uint64_t edge = hash_mix(hash_mix(foreign, site), object->writer_site);
+        add_feature(analyser, edge);
+        add_feature(analyser, hash_mix(edge, state->edge));
+        state->edge = edge;
+    }
+    if (access->writes) {
+        object->writer = place;
+        object->writer_site = site;
+        object->writer_thread = access->thread;
+    }
+}
+
+static void release(struct object *object, const struct timeline *state)
+{
+    if (object->released)
+        clock_join(&object->clock, &state->synced);
+    else
+        object->clock = state->synced;
+    object->released = true;
+}
+
+static struct access access_now(struct analyser *analyser, const struct event *event, bool writes)
+{
+    const uint32_t thread = analyser->result->visits[event->visit].thread;
+    const struct timeline *state = state_of(analyser, thread);
+    struct access access = {event->visit, thread, analyser->position,         analyser->position,
+                            0xff,         writes, (uint8_t)state->lock_count, {{0}}};
+    memcpy(access.locks, state->locks, sizeof access.locks);
+    return access;
+}
+
+/* A plain load counts as an acquire, since that is what an atomic load compiles to. */
+static void touch(struct analyser *analyser, struct object *object, const struct access *access,
+                  const struct event *event, uint32_t effects)
+{
+    struct timeline *state = state_of(analyser, access->thread);
+    find_conflicts(analyser, object, access);
+    remember(analyser, object, access);
+    note_behaviour(analyser, object, access, event);
+    if (object->released && effects & (EFFECT_ACQUIRE | EFFECT_READ))
+        clock_join(&state->synced, &object->clock);
+    if (effects & EFFECT_RELEASE)
+        release(object, state);
+}
+
+static void drop_lock(struct analyser *analyser, struct timeline *state, uint64_t address)
+{
+    struct object *object = ledger_get(analyser->ledger, address / 8);
+    release(object, state);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < state->lock_count; i++)
+        if (state->locks[i].lock != object->number)
+            state->locks[kept++] = state->locks[i];
+    state->lock_count = kept;
+}
+
+/* Called at the end of the call, as only then is the order of owners known. */
+static void take_lock(struct analyser *analyser, const struct event *event, uint64_t address,
+                      uint32_t effects)
+{
+    struct access access = access_now(analyser, event, effects & EFFECT_WRITE);
+    struct timeline *state = state_of(analyser, access.thread);
+    struct object *object = ledger_get(analyser->ledger, address / 8);
+    if (!state->call || !address) /* the log starts inside the call, or a try failed */
+        return;
+    access.position = state->call;
+    touch(analyser, object, &access, event, effects);
+    for (uint32_t i = 0; i < state->lock_count; i++)
+        if (state->locks[i].lock == object->number)
+            return;
+    if (state->lock_count < MAX_LOCKS)
+        state->locks[state->lock_count++] = (struct lock_held){object->number, state->call};
+}
+
+static void free_block(struct analyser *analyser, const struct event *event)
+{
+    const struct access access = access_now(analyser, event, true);
+    for (uint64_t word = 0; word < CLAMP(event->extent / 8, 1, MAX_FREED_WORDS); word++) {
+        struct object *object = ledger_find(analyser->ledger, event->object / 8 + word);
+        if (!object)
+            continue;
+        find_conflicts(analyser, object, &access);
+        object->access_count = 0;
+    }
+}
+
+/* The two ends of a pipe have different numbers, so all descriptors count as one object. */
+static uint64_t key_of(uint32_t operation, uint64_t object)
+{
+    if (operation == OP_FILE_LOOK || operation == OP_FILE_CHANGE)
+        return object | KEY_PATH;
+    return operation >= OP_READ || operation == OP_POLL || operation == OP_EPOLL ? KEY_DESCRIPTORS
+                                                                                 : object / 8;
+}
+
+static void begin_operation(struct analyser *analyser, const struct event *event,
+                            const struct visit *visit)
+{
+    struct timeline *state = state_of(analyser, visit->thread);
+    const uint32_t operation = visit->operation;
+    const bool polls = operation == OP_POLL || operation == OP_EPOLL;
+    const uint32_t effects = polls ? EFFECT_READ : operation_effects(operation);
+    state->call = analyser->position;
+    if (effects & EFFECT_LOCK) {
+        if (effects & EFFECT_RELEASE)
+            drop_lock(analyser, state, event->object);
+    } else if (operation == OP_FREE) {
+        free_block(analyser, event);
+    } else if (effects & (EFFECT_READ | EFFECT_WRITE)) {
+        struct access access = access_now(analyser, event, effects & EFFECT_WRITE);
+        if (effects & EFFECT_INSTRUCTION && event->extent - 1 < 7)
+            access.bytes = (uint8_t)(((1U << event->extent) - 1) << event->object % 8);
+        touch(analyser, ledger_get(analyser->ledger, key_of(operation, event->object)), &access,
+              event, effects);
+        if (operation == OP_COND_WAIT)
+            drop_lock(analyser, state, event->extent);
+    } else if (operation == OP_PROCESS_EXIT && visit->contested) {
+        add_conflict(analyser, visit->site, SITE_NONE, GRADE_DATA,
+                     (struct pair){analyser->position, 0});
+    }
+}
+
+static void inherit(struct timeline *heir, const struct timeline *from)
+{
+    if (!heir || !from || heir == from)
+        return;
+    clock_join(&heir->family, &from->family);
+    clock_join(&heir->synced, &from->synced);
+}
+
+static void end_operation(struct analyser *analyser, const struct event *event,
+                          const struct visit *visit)
+{
+    struct timeline *state = state_of(analyser, visit->thread);
+    const uint32_t effects = operation_effects(visit->operation);
+    if (effects & EFFECT_LOCK && effects & EFFECT_ACQUIRE)
+        take_lock(analyser, event, event->object, effects);
+    else if (visit->operation == OP_COND_WAIT)
+        take_lock(analyser, event, event->extent, EFFECTS_TAKE);
+    else if (visit->operation == OP_JOIN)
+        inherit(state, state_by_id(analyser, event->object));
+    else if (visit->operation == OP_THREAD_CREATE || visit->operation == OP_FORK)
+        inherit(state_by_id(analyser, event->object), state);
+}
+
+static void resume(struct analyser *analyser, const struct event *event, const struct visit *visit)
+{
+    struct timeline *state = state_of(analyser, visit->thread);
+    const uint32_t parent = analyser->result->threads[visit->thread].parent;
+    /* A child may start before its parent has left the call, and so before that call's event. */
+    if (visit->operation == OP_THREAD_START && parent != INDEX_NONE && state->family.known[0] == 0)
+        inherit(state, state_of(analyser, parent));
+    /* A thread that wakes on a condition has yet to take the mutex again. */
+    if (visit->operation == OP_COND_WAIT)
+        state->call = analyser->position;
+    const uint64_t waker = event->extent - analyser->first_step;
+    const struct event *wake =
+        waker > 0 && waker < analyser->position ? event_at(analyser, (uint32_t)waker) : NULL;
+    if (!wake)
+        return;
+    const uint32_t thread = analyser->result->visits[wake->visit].thread;
+    struct vector_clock then = state_of(analyser, thread)->synced;
+    then.known[clock_slot(thread)] = (int32_t)waker;
+    clock_join(&state->synced, &then);
+}
+
+static void read_event(struct analyser *analyser, const struct event *event)
+{
+    const struct visit *visit = &analyser->result->visits[event->visit];
+    struct timeline *state = state_of(analyser, visit->thread);
+    const uint32_t aspect = site_aspect(visit->site);
+    if (aspect == ASPECT_WOKEN)
+        resume(analyser, event, visit);
+    const uint32_t slot = clock_slot(visit->thread);
+    state->family.known[slot] = state->synced.known[slot] = (int32_t)analyser->position;
+    if (aspect == ASPECT_BEFORE)
+        begin_operation(analyser, event, visit);
+    else if (aspect == ASPECT_AFTER)
+        end_operation(analyser, event, visit);
+}
+
+static void start(struct analyser *analyser, const struct run_result *result)
+{
+    analyser->result = result;
+    analyser->first_step = run_first_step(result);
+    analyser->analysis =
+        (struct analysis){.conflicts = analyser->conflicts, .features = analyser->features};
+    memset(analyser->conflict_slots, 0, sizeof analyser->conflict_slots);
+    memset(analyser->feature_slots, 0, sizeof analyser->feature_slots);
+    ledger_clear(analyser->ledger);
+    g_array_set_size(g_array_set_size(analyser->threads, 0), result->totals.threads);
+    g_array_set_size(g_array_set_size(analyser->by_id, 0), 2 * result->totals.threads + 1);
+    for (uint32_t i = 0; i < result->totals.threads; i++)
+        *slot_for_id(analyser, result->threads[i].id) = i + 1;
+}
+
+static struct meeting meeting_of(const struct analyser *analyser, struct pair pair)
+{
+    return (struct meeting){place_at(analyser, pair.hold), place_at(analyser, pair.until),
+                            analyser->first_step + pair.hold - 1};
+}
+
+const struct analysis *analyse(struct analyser *analyser, const struct run_result *result)
+{
+    start(analyser, result);
+    const uint64_t length = result->totals.steps - analyser->first_step;
+    for (analyser->position = 1; analyser->position <= length; analyser->position++) {
+        const struct event *event = event_at(analyser, analyser->position);
+        if (event)
+            read_event(analyser, event);
+    }
+    for (uint32_t i = 0; i < analyser->analysis.conflict_count; i++) {
+        analyser->conflicts[i].first = meeting_of(analyser, analyser->firsts[i]);
+        analyser->conflicts[i].last = meeting_of(analyser, analyser->lasts[i]);
+    }
+    return &analyser->analysis;
+}
