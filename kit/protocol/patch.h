@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { PATCH_LAYERS = 2, JUMP_SIZE = 5, HOP_SIZE = 2, RED_ZONE = 128 };
+enum { PATCH_LAYERS = 2, JUMP_SIZE = 5, HOP_SIZE = 2, RED_ZONE = 128, COUNTDOWN_SIZE = 8 };
 
 struct patch_table {
     uint32_t offset; /* a multiple of 4 */
@@ -73,7 +73,7 @@ struct patch_layer {
     struct patch_table fixups; /* uint32_t: offsets of 32-bit distances from code to module */
     struct patch_table edits;
     struct patch_table marks; /* sorted */
-    uint32_t countdowns;      /* how many zeroed uint32_t lie just before the code */
+    uint32_t countdowns;      /* how many zeroed countdowns lie just before the code */
 };
 
 struct patch_header {
@@ -86,7 +86,6 @@ struct patch_header {
     struct patch_table lasting; /* uint32_t: atomics, pauses and the loads of likely spin-waits */
     uint32_t armed;             /* memory sites */
     uint32_t dropped;           /* probes that no jump fits */
-    uint8_t allowance;          /* see thinning.h */
 };
 
 static inline const void *patch_entries(const struct patch_header *patch, struct patch_table table)

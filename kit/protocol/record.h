@@ -30,6 +30,7 @@ struct visit {
     uint32_t alternatives; /* for a value choice, the most that it offered, counting 0 */
     uint32_t planned;      /* the runtime's own */
     uint32_t operation;
+    uint64_t hits; /* at a memory site, with those that thinning passed over, but not spins */
 };
 
 /* Logged when a thread goes on from a preemption point, or blocks, so the log is in execution

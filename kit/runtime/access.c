@@ -1,29 +1,90 @@
 #include "access.h"
 
 #include "../protocol/thinning.h"
+#include "kernel.h"
 #include "modules.h"
 #include "scheduler.h"
 #include "turn.h"
 
+#include <sys/uio.h>
+
 enum {
-    MAX_THINNED = 4096,
+    MAX_THINNED = 8192,
+    /* How many thinned sites may be heard again: at first, and more with each change of thread. */
+    FIRST_REHEARINGS = 4 * MAX_THINNED,
+    REHEARINGS_PER_SWITCH = 16,
+    /* Atomics are few and slow, and most races turn on one. */
+    ATOMIC_EXTRA_ALLOWANCE = 3,
     /* Looks at the same few things, with nothing between, that make a spin. */
     SPIN_REPEATS = 24,
-    PAUSE_NANOSECONDS = 30
+    /* A spin is thinned only once it has lasted. */
+    SPIN_ALLOWANCE = 10,
+    PAUSE_NANOSECONDS = 30,
+    WATCHED_SITES = 128
 };
 
 static struct {
     size_t count;
-    uint32_t *skips[MAX_THINNED];
+    uint64_t switches;
+    uint64_t reheard;
+    struct {
+        struct countdown *countdown;
+        struct visit *visit; /* or NULL */
+    } sites[MAX_THINNED];
 } thinned;
 
-/* The address of the atomic instruction that this thread is executing. */
-static __thread uintptr_t atomic_address;
+/* What a thread last saw at a site. Sites share slots, which at worst hides a spin for a while. */
+static struct watch {
+    uint64_t place; /* a hash of the visit and the address */
+    uint64_t value;
+    uint64_t registers; /* a hash */
+    uint64_t streak;    /* hits since the value last changed */
+} watches[WATCHED_SITES];
+
+/* The instruction that this thread is in the middle of. */
+static __thread struct {
+    uintptr_t pc; /* of an atomic whose second call is due, or 0 */
+    uintptr_t address;
+    struct visit *visit;
+    uint64_t value;
+    uint32_t passed;
+    uint8_t size;
+    bool has_value;
+    bool is_updating;
+} pending;
+
+void access_forget(void)
+{
+    while (thinned.count > 0) {
+        struct countdown *countdown = thinned.sites[--thinned.count].countdown;
+        struct visit *visit = thinned.sites[thinned.count].visit;
+        /* A loose thread may have counted past zero. */
+        if (visit && countdown->left <= countdown->given)
+            visit->hits += countdown->given - countdown->left;
+        *countdown = (struct countdown){0};
+    }
+}
 
 void access_resume(void)
 {
-    while (thinned.count > 0)
-        *thinned.skips[--thinned.count] = 0;
+    const uint64_t budget = FIRST_REHEARINGS + ++thinned.switches * REHEARINGS_PER_SWITCH;
+    if (thinned.reheard + thinned.count <= budget) {
+        thinned.reheard += thinned.count;
+        access_forget();
+    }
+}
+
+static void thin(struct countdown *countdown, struct visit *visit, uint32_t skip)
+{
+    if (skip > 0 && !countdown->is_listed) {
+        if (thinned.count == MAX_THINNED)
+            access_forget();
+        thinned.sites[thinned.count].countdown = countdown;
+        thinned.sites[thinned.count++].visit = visit;
+        countdown->is_listed = true;
+    }
+    countdown->left = skip;
+    countdown->given = skip & MAX_COUNTDOWN;
 }
 
 void spin_progress(struct thread *self)
@@ -33,73 +94,207 @@ void spin_progress(struct thread *self)
     world->still_turns = 0;
 }
 
-static bool is_repeat(struct thread *self, uint64_t key)
+static void repeat(struct thread *self, uint64_t cost)
+{
+    if (++self->repeats > SPIN_REPEATS)
+        schedule_give_way(self, cost);
+}
+
+void spin_look(struct thread *self, uint64_t key, uint64_t cost)
 {
     uint64_t *recent = self->recent;
-    if (key == recent[0] || key == recent[1] || key == recent[2] || key == recent[3])
-        return true;
+    if (key == recent[0] || key == recent[1] || key == recent[2] || key == recent[3]) {
+        repeat(self, cost);
+        return;
+    }
     recent[3] = recent[2];
     recent[2] = recent[1];
     recent[1] = recent[0];
     recent[0] = key;
     self->repeats = 0;
+}
+
+/* Only for an address that this thread has touched before, and so one that is unlikely to fault. */
+static uint64_t peek(uintptr_t address, size_t size)
+{
+    typedef uint64_t __attribute__((aligned(1))) any_uint64;
+    typedef uint32_t __attribute__((aligned(1))) any_uint32;
+    if (size >= sizeof(uint64_t))
+        return *(const volatile any_uint64 *)address;
+    if (size >= sizeof(uint32_t))
+        return *(const volatile any_uint32 *)address;
+    const volatile uint8_t *bytes = (const volatile uint8_t *)address;
+    return size > 1 ? bytes[0] | (uint64_t)bytes[1] << 8 : bytes[0];
+}
+
+/* Whether the registers are as they were when this was last asked of `watch`. */
+static bool is_stuck(struct watch *watch, const struct access_frame *frame)
+{
+    uint64_t hash = frame->caller.bp;
+    for (size_t i = 0; i < SAVED_REGISTERS; i++)
+        hash = (hash << 7 | hash >> 57) + frame->registers[i];
+    const bool is_same = hash == watch->registers;
+    watch->registers = hash;
+    return is_same;
+}
+
+static struct watch *watch_of(const struct visit *visit)
+{
+    return &watches[(size_t)(visit - shared->visits) % WATCHED_SITES];
+}
+
+/* Whether the thread touched this same address the last time that it was heard here. */
+static bool is_steady(const struct visit *visit, uintptr_t address)
+{
+    const uint64_t place = hash_mix((uint64_t)(visit - shared->visits) << 48, address);
+    struct watch *watch = watch_of(visit);
+    if (watch->place == place)
+        return true;
+    *watch = (struct watch){.place = place};
     return false;
 }
 
-void spin_look(struct thread *self, uint64_t key, uint64_t cost)
+static uint32_t count_hits(struct visit *visit, uint32_t passed, unsigned allowance)
 {
-    if (is_repeat(self, key) && ++self->repeats > SPIN_REPEATS)
-        schedule_give_way(self, cost);
+    visit->hits += 1 + passed;
+    return thinning_skip(visit->hits, allowance);
 }
 
-static void thin(const struct access_frame *frame, uint32_t skip)
+/* The thread has found nothing new. These hits do not make the site hot, so that the next wait
+ * here is noticed as soon. With the same registers too, only another thread can end the loop, and
+ * it does no harm to hurry the clock. */
+static uint32_t count_spin(struct thread *self, const struct visit *visit, uint32_t passed,
+                           bool hurries)
 {
-    if (thinned.count == MAX_THINNED)
-        access_resume();
-    if (thinned.count == 0 || thinned.skips[thinned.count - 1] != frame->skip)
-        thinned.skips[thinned.count++] = frame->skip;
-    *frame->skip = skip;
+    struct watch *watch = watch_of(visit);
+    const uint64_t streak = watch->streak += 1 + passed;
+    repeat(self, hurries ? (1 + passed) * (uint64_t)PAUSE_NANOSECONDS : passed / 4);
+    return thinning_skip(streak, SPIN_ALLOWANCE);
 }
 
-static void after_atomic(struct thread *self, struct step *step)
+/* A computation may read one variable again and again, but its registers keep changing. */
+static uint32_t follow_load(struct thread *self, const struct access_frame *frame,
+                            struct visit *visit, uint32_t passed)
 {
-    step->object = atomic_address;
-    const uint64_t value = *(const volatile uint8_t *)atomic_address;
-    const uint64_t key = hash_mix(step->site + value, atomic_address);
+    struct watch *watch = watch_of(visit);
+    if (is_steady(visit, frame->address) && frame->size <= sizeof(uint64_t)) {
+        const uint64_t last = watch->value;
+        const bool stuck = is_stuck(watch, frame);
+        watch->value = peek(frame->address, frame->size);
+        if (watch->value == last && (stuck || frame->may_spin))
+            return count_spin(self, visit, passed, stuck);
+    }
+    watch->streak = 0;
+    self->repeats = 0;
+    return count_hits(visit, passed, frame->allowance);
+}
+
+static bool read_safely(uintptr_t address, size_t size, uint64_t *value)
+{
+    const struct iovec to = {value, size}, from = {(void *)address, size};
+    *value = 0;
+    return KERNEL(SYS_process_vm_readv, KERNEL(SYS_gettid), &to, 1, &from, 1, 0) == (long)size;
+}
+
+void access_interrupt(void)
+{
+    if (pending.is_updating)
+        pending.has_value = read_safely(pending.address, pending.size, &pending.value);
+}
+
+/* Another processor can write between the read and the write of an instruction such as
+ * `incl (%rdi)`. Putting back what it had read, just before it runs, has the same effect. */
+static void split_update(struct thread *self, const struct step *step)
+{
+    pending.is_updating = true;
+    pending.has_value = false;
+    pending.address = step->object;
+    pending.size = (uint8_t)step->extent;
     schedule_point(self, step, ASPECT_AFTER);
-    if (!is_repeat(self, key))
+    pending.is_updating = false;
+    uint64_t value;
+    if (pending.has_value && read_safely(step->object, step->extent, &value) &&
+        value != pending.value)
+        __builtin_memcpy((void *)step->object, &pending.value, step->extent);
+}
+
+/* A wait may count its rounds in memory, so a steady store does not end this thread's spin. */
+static uint32_t follow_store(struct thread *self, const struct access_frame *frame,
+                             const struct step *step, struct visit *visit, uint32_t passed)
+{
+    if (frame->updates && frame->size <= sizeof(uint64_t) && shared->settings.cpus > 1)
+        split_update(self, step);
+    if (!is_steady(visit, frame->address))
         spin_progress(self);
+    world->still_turns = 0;
+    return count_hits(visit, passed, frame->allowance);
+}
+
+static void begin_atomic(const struct access_frame *frame, struct visit *visit, uint32_t passed)
+{
+    pending.pc = frame->caller.pc;
+    pending.address = frame->address;
+    pending.visit = visit;
+    pending.passed = passed;
+    pending.has_value = is_steady(visit, frame->address);
+    pending.value = pending.has_value ? peek(frame->address, frame->size) : 0;
+    thin(frame->countdown - 1, NULL, 0);
+}
+
+/* An atomic that changed nothing, such as a failed compare-and-swap, is a look. Both of its
+ * countdowns are set here, so that they run out together. */
+static void end_atomic(struct thread *self, const struct access_frame *frame, struct step *step)
+{
+    struct visit *visit = pending.visit;
+    const uint32_t passed = pending.passed;
+    const bool is_look = pending.has_value && peek(pending.address, frame->size) == pending.value;
+    pending.pc = 0;
+    step->object = pending.address;
+    schedule_point(self, step, ASPECT_AFTER);
+    uint32_t skip;
+    if (is_look) {
+        skip = count_spin(self, visit, passed, is_stuck(watch_of(visit), frame));
+    } else {
+        watch_of(visit)->streak = 0;
+        spin_progress(self);
+        skip = count_hits(visit, passed, frame->allowance + (unsigned)ATOMIC_EXTRA_ALLOWANCE);
+    }
+    thin(frame->countdown, NULL, skip);
+    thin(frame->countdown + 1, visit, skip);
+}
+
+static void begin_access(struct thread *self, const struct access_frame *frame,
+                         const struct step *step)
+{
+    const uint32_t passed = frame->countdown->given;
+    frame->countdown->given = 0;
+    if (passed >= HITS_PER_STEP)
+        schedule_charge(self, passed / HITS_PER_STEP);
+    struct visit *visit = schedule_point(self, step, ASPECT_BEFORE);
+    if (frame->operation == OP_PAUSE)
+        schedule_give_way(self, PAUSE_NANOSECONDS);
+    else if (frame->operation == OP_ATOMIC)
+        begin_atomic(frame, visit, passed);
+    else if (frame->operation == OP_LOAD)
+        thin(frame->countdown, visit, follow_load(self, frame, visit, passed));
     else
-        spin_look(self, key, PAUSE_NANOSECONDS);
+        thin(frame->countdown, visit, follow_store(self, frame, step, visit, passed));
 }
 
 void on_access(const struct access_frame *frame)
 {
+    if (frame->after && pending.pc != frame->caller.pc)
+        return;
     struct thread *self = runtime_enter();
     if (!self)
         return;
     struct step step = {module_site(module_at(frame->caller.pc), frame->caller.pc),
                         frame->operation, frame->address, frame->size};
-    if (!process_of(self)->concurrent) {
-        thin(frame, UINT32_MAX);
-    } else if (frame->after) {
-        if (atomic_address)
-            after_atomic(self, &step);
-        atomic_address = 0;
-    } else if (frame->operation == OP_PAUSE) {
-        schedule_point(self, &step, ASPECT_BEFORE);
-        schedule_give_way(self, PAUSE_NANOSECONDS);
-    } else {
-        if (frame->operation == OP_LOAD)
-            spin_look(self, hash_mix(step.site, frame->address), 0);
-        const uint32_t count = schedule_point(self, &step, ASPECT_BEFORE);
-        if (frame->operation == OP_ATOMIC)
-            atomic_address = frame->address;
-        else if (frame->operation == OP_STORE)
-            spin_progress(self);
-        const uint32_t skip = thinning_skip(count, frame->allowance);
-        if (skip && self->repeats == 0)
-            thin(frame, skip);
-    }
+    if (!process_of(self)->concurrent || !world->begun)
+        thin(frame->countdown, NULL, MAX_COUNTDOWN);
+    else if (frame->after)
+        end_atomic(self, frame, &step);
+    else
+        begin_access(self, frame, &step);
     runtime_leave(self);
 }

@@ -4,8 +4,14 @@
 
 #include "state.h"
 
-/* Another thread is about to run in this process: hot sites are heard in full again. */
+/* An intervention is about to stop the calling thread at its current point. */
+void access_interrupt(void);
+
+/* Another thread is about to run in this process: hot sites are heard again. */
 void access_resume(void);
+
+/* A module is about to be unmapped. */
+void access_forget(void);
 
 /* The thread has looked at something and found it as it was; `key` says what. If it does nothing
  * else, it is spinning and gives way. `cost` is one look's real nanoseconds. */

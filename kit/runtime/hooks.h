@@ -32,13 +32,21 @@ struct syscall_frame {
 bool on_syscall(struct syscall_frame *frame);
 void on_native_return(struct syscall_frame *frame);
 
-enum { SAVED_REGISTERS = 16 };
+enum { SAVED_REGISTERS = 16, MAX_COUNTDOWN = INT32_MAX };
+
+/* One for each site, zeroed at first. */
+struct countdown {
+    uint32_t left; /* while above 0, the patch decrements it and moves on */
+    /* The hook's own. */
+    uint32_t given : 31;
+    uint32_t is_listed : 1;
+};
 
 struct access_frame {
     uintptr_t address;
-    uint32_t *skip; /* the site's countdown: while above 0, the patch decrements it and moves on */
+    struct countdown *countdown;
     uint8_t operation; /* OP_LOAD, OP_STORE, OP_ATOMIC or OP_PAUSE */
-    bool after : 1;    /* the second call, after an atomic: no `address`, and `skip` is one lower */
+    bool after : 1;    /* the second call at an atomic: no `address`, and the countdown below */
     bool may_spin : 1; /* a load in a loop that looks like a wait */
     bool updates : 1;  /* a store that reads first, with no lock */
     uint8_t size;

@@ -1,5 +1,6 @@
 #include "modules.h"
 
+#include "access.h"
 #include "ending.h"
 #include "exports.h"
 #include "injection.h"
@@ -206,6 +207,7 @@ void modules_unmapping(uintptr_t start, size_t size)
         struct module *module = &modules.all[i];
         if (module->start - start >= size)
             continue;
+        access_forget();
         if (module->patch)
             patch_forget(module->patch);
         *module = modules.all[--modules.count];

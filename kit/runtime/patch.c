@@ -12,6 +12,8 @@ enum { PAGE = 4096, MAX_PATCHED_MODULES = 4096, MAX_SANITIZERS = 16 };
 /* Places are tried this far apart when the nearest is taken. */
 enum { SEARCH_STEP = 16 << 20, SEARCH_STEPS = 120 };
 
+_Static_assert(sizeof(struct countdown) == COUNTDOWN_SIZE, "trampolines rely on it");
+
 void stub_syscall(void);
 void stub_native_return(void);
 void stub_access(void);
@@ -110,7 +112,7 @@ static bool load_area(struct area *area, const struct patch_header *patch,
 {
     /* A spare one, in case the last site is an atomic whose second call found no room. */
     const size_t countdown_size =
-        layer->countdowns ? page_up((layer->countdowns + 1UL) * sizeof(uint32_t)) : 0;
+        layer->countdowns ? page_up((layer->countdowns + 1UL) * COUNTDOWN_SIZE) : 0;
     const size_t marks_offset = (layer->code.count + 7) & ~7U;
     const size_t marks_size = layer->marks.count * sizeof(struct patch_mark);
     const size_t size = countdown_size + page_up(marks_offset + marks_size);

@@ -141,6 +141,7 @@ static bool take_switch(const struct fired *choice, bool leaving)
 static bool intervene(struct thread *self, const struct fired *choice)
 {
     const struct intervention *intervention = &choice->intervention;
+    access_interrupt();
     if (intervention->action == ACTION_SWITCH && take_switch(choice, false)) {
         go_last(self);
         return true;
@@ -188,10 +189,19 @@ static void depart(struct thread *self, const struct step *step, const struct vi
         release_holds_at(visit);
 }
 
-uint32_t schedule_point(struct thread *self, const struct step *step, enum aspect aspect)
+void schedule_charge(struct thread *self, uint32_t steps)
+{
+    shared->totals.effort += steps;
+    world->quantum += steps;
+    clock_advance(self, (uint64_t)steps * STEP_NANOSECONDS);
+    LIST_FOR_EACH (thread, &world->held, LINK_QUEUE)
+        thread->hold_limit -= least(thread->hold_limit, steps);
+}
+
+struct visit *schedule_point(struct thread *self, const struct step *step, enum aspect aspect)
 {
     if (!world->begun)
-        return 0;
+        return NULL;
     struct visit *visit = arrive(self, step, aspect);
     const bool contested = world->runnable.length + world->held.length > 0;
     /* A thread that is about to take a signal goes straight on to its handler. */
@@ -203,7 +213,7 @@ uint32_t schedule_point(struct thread *self, const struct step *step, enum aspec
             go_last(self);
     }
     depart(self, step, visit);
-    return visit->count;
+    return visit;
 }
 
 void schedule_call_point(struct thread *self, const struct step *step, enum aspect aspect)

@@ -8,8 +8,11 @@
 
 #include "state.h"
 
-/* A preemption point: other threads may run before it returns. Gives the occurrence. */
-uint32_t schedule_point(struct thread *self, const struct step *step, enum aspect aspect);
+/* A preemption point: other threads may run before it returns. NULL before the run has begun. */
+struct visit *schedule_point(struct thread *self, const struct step *step, enum aspect aspect);
+
+/* The thread has done work worth this many steps without reaching a point. */
+void schedule_charge(struct thread *self, uint32_t steps);
 
 /* The same at a call, where injectors get a say as well. */
 void schedule_call_point(struct thread *self, const struct step *step, enum aspect aspect);

@@ -54,7 +54,6 @@ GBytes *assemble_patch(const struct image *image, const struct calls *calls,
     if (memory) {
         header.layers[PATCH_MEMORY] = append_layer(&patch, &memory->layer);
         header.lasting = append_table(&patch, &memory->lasting, sizeof(uint32_t));
-        header.allowance = memory->layer.allowance;
         header.armed = memory->armed;
         header.dropped += memory->dropped;
     }

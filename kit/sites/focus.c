@@ -13,7 +13,6 @@ enum {
     /* Costs, as numbers of events. */
     RUN_COST = 4000,
     CHEAP_RUN = 12000,
-    HITS_PER_EVENT = 50,
     FORKED_SITES_PER_EVENT = 16,
     RESTART_COST = 60000,
     RESTART_COST_PER_SITE = 2,
@@ -114,16 +113,13 @@ static const struct patch_header *patch_of(const GPtrArray *patches, uint32_t mo
 }
 
 /* 0 unless the visit is to a memory site that could be disarmed. */
-static uint64_t hits_of(const struct run_result *result, const struct visit *visit,
-                        const GPtrArray *patches)
+static uint64_t hits_of(const struct visit *visit, const GPtrArray *patches)
 {
-    const struct patch_header *patch = patch_of(patches, site_module(visit->site));
-    const uint64_t *addresses;
-    size_t count;
-    if (!patch || (visit->operation != OP_LOAD && visit->operation != OP_STORE))
-        return 0;
-    const bool is_listed = arming_get(result->arming, site_module(visit->site), &addresses, &count);
-    return thinning_hits(visit->count, is_listed ? thinning_allowance(count) : patch->allowance);
+    const bool is_plain = (visit->operation == OP_LOAD || visit->operation == OP_STORE) &&
+                          site_aspect(visit->site) == ASPECT_BEFORE;
+    return is_plain && patch_of(patches, site_module(visit->site))
+               ? CLAMP(visit->hits, 1, UINT32_MAX)
+               : 0;
 }
 
 static uint64_t site_total(const GPtrArray *patches)
@@ -139,8 +135,8 @@ static uint64_t cost_of_sites(const struct run_result *result, const GPtrArray *
 {
     uint64_t cost = 0;
     for (uint32_t i = 0; i < result->totals.visits; i++) {
-        const uint64_t hits = hits_of(result, &result->visits[i], patches);
-        cost += hits ? result->visits[i].count + hits / HITS_PER_EVENT : 0;
+        const uint64_t hits = hits_of(&result->visits[i], patches);
+        cost += hits ? result->visits[i].count + hits / HITS_PER_STEP : 0;
     }
     return cost;
 }
@@ -161,7 +157,7 @@ static void gather_facts(struct focus *focus, const struct run_result *result,
 {
     g_autofree struct sharing *sharing = sharing_find(result);
     for (uint32_t i = 0; i < result->totals.visits; i++) {
-        const uint64_t hits = hits_of(result, &result->visits[i], patches);
+        const uint64_t hits = hits_of(&result->visits[i], patches);
         if (hits == 0)
             continue;
         struct fact *fact = fact_of(focus, result->visits[i].site);
@@ -266,7 +262,7 @@ static void learn(struct focus *focus, const struct run_result *result)
 {
     g_autoptr(GPtrArray) patches = unfocused_patches();
     const uint64_t cost = cost_of_sites(result, patches);
-    focus->spent += RUN_COST + result->totals.steps + cost;
+    focus->spent += RUN_COST + result->totals.effort;
     if (!focus->has_focused && focus->runs == 0 && !is_worth_focusing(focus, cost, patches)) {
         focus->is_surveying = false;
     } else if (focus->is_surveying) {

@@ -150,7 +150,7 @@ static void emit_countdown(struct layer *layer, const struct probe *probe, bool 
                            struct buffer *detours)
 {
     struct detour detour = {
-        .probe = probe, .countdown = 0 - ++layer->countdowns * 4, .after = after};
+        .probe = probe, .countdown = 0 - ++layer->countdowns * COUNTDOWN_SIZE, .after = after};
     if (keeps_flags(&detour)) {
         EMIT(layer, SKIP_RED_ZONE, 0x51, 0x8b, 0x0d); /* push %rcx; mov countdown(%rip), %ecx */
         emit_distance(layer, detour.countdown, 0);

@@ -41,7 +41,7 @@ void on_native_return(struct syscall_frame *frame)
 void on_access(const struct access_frame *frame)
 {
     recording.accesses[recording.access_count++ % MAX_RECORDED] = *frame;
-    *frame->skip = recording.skip;
+    frame->countdown->left = recording.skip;
     leave_hook();
 }
 

@@ -43,6 +43,8 @@ static void step(uint32_t thread, uint64_t site, enum operation operation, uint6
     result.totals.visits = MAX(result.totals.visits, index + 1);
     visits[index] = (struct visit){
         .site = key, .thread = thread, .operation = operation, .count = visits[index].count + 1};
+    visits[index].hits = visits[index].count < HOT ? visits[index].count : 10000000;
+    result.totals.effort += 100;
     events[result.totals.steps++] = (struct event){.object = object, .extent = 4, .visit = index};
 }
 
@@ -142,16 +144,13 @@ Test(sites_focus, a_runaway_brings_hot_sites_back)
     cr_assert(is_armed(learn(1), PRIVATE_LOOP));
 }
 
-Test(sites_focus, thinning_bounds_points_and_can_be_undone)
+Test(sites_focus, thinning_bounds_a_sites_points)
 {
-    for (uint8_t allowance = 4; allowance <= 8; allowance += 2) {
-        uint64_t hits = 0;
+    for (unsigned allowance = 6; allowance <= 8; allowance++) {
         uint32_t points = 0;
-        while (hits < 10000000) {
-            hits += 1 + thinning_skip(++points, allowance);
-            const uint64_t estimate = thinning_hits(points, allowance);
-            cr_assert(estimate >= hits / 3 && estimate <= hits * 3);
-        }
-        cr_assert_leq(points, 4U << allowance);
+        for (uint64_t hits = 1; hits < 10000000; hits += 1 + thinning_skip(hits, allowance))
+            points++;
+        cr_assert(points > 1U << allowance && points < 4U << allowance, "%u", points);
+        cr_assert_eq(thinning_skip((1U << allowance) - 1, allowance), 0);
     }
 }

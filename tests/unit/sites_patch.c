@@ -131,7 +131,7 @@ Test(sites_patch, stops_before_and_after_an_atomic)
     cr_assert_eq(recording->access_count, 2);
     assert_access(0, OP_ATOMIC, &value, 8);
     cr_assert(recording->accesses[1].after);
-    cr_assert_eq(recording->accesses[1].skip, recording->accesses[0].skip - 1);
+    cr_assert_eq(recording->accesses[1].countdown, recording->accesses[0].countdown - 1);
     cr_assert_eq(recording->accesses[1].caller.sp % 16, 8);
     cr_assert_eq(recording->accesses[1].caller.pc, recording->accesses[0].caller.pc);
 }
