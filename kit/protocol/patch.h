@@ -68,6 +68,11 @@ struct __attribute__((packed)) access_note {
     uint8_t allowance;
 };
 
+struct patch_site {
+    uint32_t address : 31;
+    uint32_t is_lasting : 1; /* an atomic, a pause, or a load in a likely wait: never disarmed */
+};
+
 struct patch_layer {
     struct patch_table code;   /* bytes, made as if they were to lie at address 0 */
     struct patch_table fixups; /* uint32_t: offsets of 32-bit distances from code to module */
@@ -83,9 +88,8 @@ struct patch_header {
     struct address_range sanitizer; /* the code of a sanitizer's runtime */
     struct patch_layer layers[PATCH_LAYERS];
     /* The rest is for the command alone. */
-    struct patch_table lasting; /* uint32_t: atomics, pauses and the loads of likely spin-waits */
-    uint32_t armed;             /* memory sites */
-    uint32_t dropped;           /* probes that no jump fits */
+    struct patch_table sites; /* the armed memory sites, sorted */
+    uint32_t dropped;         /* probes that no jump fits */
 };
 
 static inline const void *patch_entries(const struct patch_header *patch, struct patch_table table)

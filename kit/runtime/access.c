@@ -20,7 +20,9 @@ enum {
     /* A spin is thinned only once it has lasted. */
     SPIN_ALLOWANCE = 10,
     PAUSE_NANOSECONDS = 30,
-    WATCHED_SITES = 128
+    WATCHED_SITES = 128,
+    NEAR_STACK = 128,
+    PAGE = 4096
 };
 
 static struct {
@@ -37,7 +39,7 @@ static struct {
 static struct watch {
     uint64_t place; /* a hash of the visit and the address */
     uint64_t value;
-    uint64_t registers; /* a hash */
+    uint64_t registers; /* see is_stuck */
     uint64_t streak;    /* hits since the value last changed */
 } watches[WATCHED_SITES];
 
@@ -127,12 +129,21 @@ static uint64_t peek(uintptr_t address, size_t size)
     return size > 1 ? bytes[0] | (uint64_t)bytes[1] << 8 : bytes[0];
 }
 
-/* Whether the registers are as they were when this was last asked of `watch`. */
+static uint64_t fold(uint64_t hash, uint64_t word)
+{
+    return (hash << 7 | hash >> 57) + word;
+}
+
+/* Whether the registers are as they were when this was last asked of `watch`, and so is the top of
+ * the stack, where unoptimised code keeps its loop counters. */
 static bool is_stuck(struct watch *watch, const struct access_frame *frame)
 {
     uint64_t hash = frame->caller.bp;
     for (size_t i = 0; i < SAVED_REGISTERS; i++)
-        hash = (hash << 7 | hash >> 57) + frame->registers[i];
+        hash = fold(hash, frame->registers[i]);
+    const uintptr_t end = least(frame->caller.sp + NEAR_STACK, (frame->caller.sp | (PAGE - 1)) - 7);
+    for (uintptr_t at = frame->caller.sp - NEAR_STACK; at <= end; at += sizeof(uint64_t))
+        hash = fold(hash, peek(at, sizeof(uint64_t)));
     const bool is_same = hash == watch->registers;
     watch->registers = hash;
     return is_same;
@@ -172,20 +183,24 @@ static uint32_t count_spin(struct thread *self, const struct visit *visit, uint3
     return thinning_skip(streak, SPIN_ALLOWANCE);
 }
 
-/* A computation may read one variable again and again, but its registers keep changing. */
+/* A computation may read one variable again and again, but its registers keep changing. A wait may
+ * read its own count of rounds. */
 static uint32_t follow_load(struct thread *self, const struct access_frame *frame,
                             struct visit *visit, uint32_t passed)
 {
     struct watch *watch = watch_of(visit);
+    bool is_own_count = false;
     if (is_steady(visit, frame->address) && frame->size <= sizeof(uint64_t)) {
         const uint64_t last = watch->value;
-        const bool stuck = is_stuck(watch, frame);
         watch->value = peek(frame->address, frame->size);
+        const bool stuck = watch->value == last && is_stuck(watch, frame);
         if (watch->value == last && (stuck || frame->may_spin))
             return count_spin(self, visit, passed, stuck);
+        is_own_count = watch->value != last && !frame->may_spin;
     }
     watch->streak = 0;
-    self->repeats = 0;
+    if (!is_own_count)
+        self->repeats = 0;
     return count_hits(visit, passed, frame->allowance);
 }
 

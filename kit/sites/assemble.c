@@ -42,7 +42,7 @@ GBytes *assemble_patch(const struct image *image, const struct calls *calls,
                        const struct memory *memory, struct address_range sanitizer)
 {
     if (calls->layer.edits.size == 0 && calls->symbols.size == 0 && sanitizer.end == 0 &&
-        (!memory || memory->armed + memory->dropped == 0))
+        (!memory || memory->sites.size + memory->dropped == 0))
         return g_bytes_new(NULL, 0);
     struct buffer patch = {0};
     struct patch_header header = {
@@ -53,8 +53,7 @@ GBytes *assemble_patch(const struct image *image, const struct calls *calls,
     header.layers[PATCH_CALLS] = append_layer(&patch, &calls->layer);
     if (memory) {
         header.layers[PATCH_MEMORY] = append_layer(&patch, &memory->layer);
-        header.lasting = append_table(&patch, &memory->lasting, sizeof(uint32_t));
-        header.armed = memory->armed;
+        header.sites = append_table(&patch, &memory->sites, sizeof(struct patch_site));
         header.dropped += memory->dropped;
     }
     memcpy(patch.bytes, &header, sizeof header);

@@ -25,6 +25,10 @@ enum {
     /* A site with this many hits in one thread is hot, and bulk work if its address keeps moving.
      */
     HOT_HITS = 20000,
+    COLD_HITS = 64,
+    SMALL_MODULE = 1024, /* sites */
+    /* Bytes of code. */
+    NEIGHBOURHOOD = 48,
     HEARTBEAT_SPAN = 1024
 };
 
@@ -101,7 +105,7 @@ static GPtrArray *unfocused_patches(void)
     for (size_t i = 0; i < binaries->len; i++) {
         struct binary *binary = g_ptr_array_index(binaries, i);
         const struct patch_header *patch = binary_unfocused(binary);
-        if (patch && patch->armed > patch->lasting.count)
+        if (patch)
             g_ptr_array_index(patches, binary->module) = (gpointer)patch;
     }
     return patches;
@@ -112,12 +116,12 @@ static const struct patch_header *patch_of(const GPtrArray *patches, uint32_t mo
     return module < patches->len ? g_ptr_array_index(patches, module) : NULL;
 }
 
-/* 0 unless the visit is to a memory site that could be disarmed. */
+/* 0 unless the visit is to a memory site. */
 static uint64_t hits_of(const struct visit *visit, const GPtrArray *patches)
 {
-    const bool is_plain = (visit->operation == OP_LOAD || visit->operation == OP_STORE) &&
-                          site_aspect(visit->site) == ASPECT_BEFORE;
-    return is_plain && patch_of(patches, site_module(visit->site))
+    const bool is_access = operation_effects(visit->operation) & EFFECT_INSTRUCTION &&
+                           site_aspect(visit->site) == ASPECT_BEFORE;
+    return is_access && patch_of(patches, site_module(visit->site))
                ? CLAMP(visit->hits, 1, UINT32_MAX)
                : 0;
 }
@@ -126,7 +130,7 @@ static uint64_t site_total(const GPtrArray *patches)
 {
     uint64_t total = 0;
     for (uint32_t module = 0; module < patches->len; module++)
-        total += patch_of(patches, module) ? patch_of(patches, module)->armed : 0;
+        total += patch_of(patches, module) ? patch_of(patches, module)->sites.count : 0;
     return total;
 }
 
@@ -135,8 +139,10 @@ static uint64_t cost_of_sites(const struct run_result *result, const GPtrArray *
 {
     uint64_t cost = 0;
     for (uint32_t i = 0; i < result->totals.visits; i++) {
-        const uint64_t hits = hits_of(&result->visits[i], patches);
-        cost += hits ? result->visits[i].count + hits / HITS_PER_STEP : 0;
+        const struct visit *visit = &result->visits[i];
+        const uint64_t hits = hits_of(visit, patches);
+        if (hits && (visit->operation == OP_LOAD || visit->operation == OP_STORE))
+            cost += MIN(visit->count, hits) + hits / HITS_PER_STEP;
     }
     return cost;
 }
@@ -174,48 +180,62 @@ static bool matters(const struct fact *fact)
     return !fact->is_logged || (fact->is_shared && (fact->hits < HOT_HITS || fact->is_steady));
 }
 
-static gint compare_facts(gconstpointer a, gconstpointer b)
+static const struct fact *find_fact(const struct focus *focus, uint32_t module, uint32_t address)
 {
-    const site_key left = ((const struct fact *)a)->site;
-    const site_key right = ((const struct fact *)b)->site;
-    return (left > right) - (left < right);
+    const site_key site = site_make(module, ASPECT_BEFORE, address);
+    return g_hash_table_lookup(focus->facts, &site);
 }
 
-/* `facts` is sorted, and starts with this module's. Gives the rest. */
-static GList *choose_sites(const struct focus *focus, GList *facts, uint32_t module, GArray *chosen)
+/* Whether a site that matters lies close to sites[index]. */
+static bool has_neighbour(const struct patch_site *sites, const GArray *mattering, size_t *next,
+                          size_t index)
 {
+    while (*next < mattering->len &&
+           g_array_index(mattering, uint32_t, *next) + NEIGHBOURHOOD < sites[index].address)
+        ++*next;
+    return *next < mattering->len && g_array_index(mattering, uint32_t, *next) <=
+                                         sites[index].address + (uint32_t)NEIGHBOURHOOD;
+}
+
+/* A survey misses sharing that only another schedule brings about, so cold sites stay where they
+ * cost little: next to shared ones, and anywhere in a small module. */
+static void choose_sites(const struct focus *focus, uint32_t module,
+                         const struct patch_header *patch, GArray *chosen)
+{
+    const struct patch_site *sites = patch_entries(patch, patch->sites);
+    g_autoptr(GArray) mattering = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (size_t i = 0; i < patch->sites.count; i++) {
+        const uint32_t address = sites[i].address;
+        const struct fact *fact = find_fact(focus, module, address);
+        if (fact && fact->is_shared && matters(fact))
+            g_array_append_val(mattering, address);
+    }
     uint64_t next_beat = 0;
-    for (; facts && site_module(((struct fact *)facts->data)->site) == module;
-         facts = facts->next) {
-        const struct fact *fact = facts->data;
-        const uint64_t address = site_address(fact->site);
-        const bool beats = fact->hits >= HOT_HITS && focus->heartbeat != HEARTBEAT_NONE &&
+    for (size_t i = 0, next = 0; i < patch->sites.count; i++) {
+        const uint64_t address = sites[i].address;
+        const struct fact *fact = find_fact(focus, module, sites[i].address);
+        const uint64_t hits = fact ? fact->hits : 0;
+        const bool beats = hits >= HOT_HITS && focus->heartbeat != HEARTBEAT_NONE &&
                            (address >= next_beat || focus->heartbeat == HEARTBEAT_ALL);
+        const bool is_spared = hits <= COLD_HITS && (patch->sites.count <= SMALL_MODULE ||
+                                                     has_neighbour(sites, mattering, &next, i));
         if (beats)
             next_beat = address + HEARTBEAT_SPAN;
-        if (beats || matters(fact))
+        if (sites[i].is_lasting || beats || is_spared || (fact && matters(fact)))
             g_array_append_val(chosen, address);
     }
-    return facts;
 }
 
 static struct arming *focused_arming(const struct focus *focus, const GPtrArray *patches)
 {
     struct arming *arming = arming_new(arming_filters(focus->full));
-    g_autoptr(GList) facts = g_list_sort(g_hash_table_get_keys(focus->facts), compare_facts);
-    GList *rest = facts;
     for (uint32_t module = 0; module < patches->len; module++) {
-        const struct patch_header *patch = patch_of(patches, module);
-        g_autoptr(GArray) chosen = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-        rest = choose_sites(focus, rest, module, chosen);
-        if (!patch)
+        if (!patch_of(patches, module))
             continue;
-        const uint32_t *lasting = patch_entries(patch, patch->lasting);
-        for (uint32_t i = 0; i < patch->lasting.count; i++) {
-            const uint64_t address = lasting[i];
-            g_array_append_val(chosen, address);
-        }
-        arming_set(arming, module, (const uint64_t *)(void *)chosen->data, chosen->len);
+        g_autoptr(GArray) chosen = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+        choose_sites(focus, module, patch_of(patches, module), chosen);
+        if (chosen->len < patch_of(patches, module)->sites.count)
+            arming_set(arming, module, (const uint64_t *)(void *)chosen->data, chosen->len);
     }
     return arming;
 }

@@ -100,7 +100,20 @@ static bool uses_register(struct memory_operand operand, uint32_t registers)
     return (registers >> operand.base | registers >> operand.index) & 1;
 }
 
-/* A short loop that calls nothing and always touches the same addresses is likely to be waiting. */
+static bool is_stored_to(const struct finder *finder, struct memory_operand operand, size_t first,
+                         size_t last)
+{
+    for (size_t i = first; i <= last; i++) {
+        const struct effects *effects = effects_at(finder, i);
+        if (effects->operation == OP_STORE && effects->operand.base == operand.base &&
+            effects->operand.displacement == operand.displacement)
+            return true;
+    }
+    return false;
+}
+
+/* A short loop that calls nothing and always touches the same addresses is likely to be waiting,
+ * for one of those that it does not write itself. */
 static void mark_spin(struct finder *finder, size_t first, size_t last)
 {
     uint32_t written = 0;
@@ -109,14 +122,17 @@ static void mark_spin(struct finder *finder, size_t first, size_t last)
             return;
         written |= effects_at(finder, i)->registers_written;
     }
+    for (size_t i = first; i <= last; i++)
+        if (effects_at(finder, i)->operation != OP_NONE &&
+            uses_register(effects_at(finder, i)->operand, written) &&
+            effects_at(finder, i)->operation != OP_PAUSE)
+            return;
     for (size_t i = first; i <= last; i++) {
         const struct effects *effects = effects_at(finder, i);
-        if (effects->operation == OP_STORE ||
-            (effects->operation == OP_LOAD && uses_register(effects->operand, written)))
-            return;
+        if (effects->operation == OP_LOAD && effects->size <= sizeof(uint64_t) &&
+            !is_stored_to(finder, effects->operand, first, last))
+            g_array_index(finder->spins, bool, i) = true;
     }
-    for (size_t i = first; i <= last; i++)
-        g_array_index(finder->spins, bool, i) |= effects_at(finder, i)->operation == OP_LOAD;
 }
 
 static void find_spins(struct finder *finder)
@@ -258,9 +274,11 @@ static void count_probes(struct finder *finder)
         const uint32_t address = finder->listing.instructions[probe->index].address;
         if (probe->kind != PROBE_ACCESS)
             continue;
-        *(probe->is_placed ? &finder->memory->armed : &finder->memory->dropped) += 1;
-        if (probe->is_placed && is_lasting(finder, probe->index))
-            buffer_append(&finder->memory->lasting, &address, sizeof address);
+        const struct patch_site site = {address & INT32_MAX, is_lasting(finder, probe->index)};
+        if (probe->is_placed)
+            buffer_append(&finder->memory->sites, &site, sizeof site);
+        else
+            finder->memory->dropped++;
     }
 }
 
@@ -356,5 +374,5 @@ void memory_build(struct memory *memory, const struct image *image,
 void memory_clear(struct memory *memory)
 {
     layer_clear(&memory->layer);
-    g_free(memory->lasting.bytes);
+    g_free(memory->sites.bytes);
 }

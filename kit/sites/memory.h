@@ -17,8 +17,7 @@ struct memory_order {
 
 struct memory {
     struct layer layer;
-    struct buffer lasting; /* see struct patch_header */
-    uint32_t armed;
+    struct buffer sites; /* struct patch_site */
     uint32_t dropped;
 };
 

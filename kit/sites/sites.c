@@ -124,7 +124,7 @@ struct site_counts sites_count(void)
     g_autoptr(GPtrArray) binaries = binaries_list();
     for (size_t i = 0; i < binaries->len; i++) {
         const struct patch_header *patch = binary_unfocused(g_ptr_array_index(binaries, i));
-        counts.armed += patch ? patch->armed : 0;
+        counts.armed += patch ? patch->sites.count : 0;
         counts.dropped += patch ? patch->dropped : 0;
     }
     return counts;

@@ -1,10 +1,12 @@
-/* Feeds made-up runs of the task ring's module to the focus. */
+/* Feeds made-up runs of a large module to the focus. */
 #include "support/support.h"
 
 #include "../../kit/driver/runner.h"
+#include "../../kit/protocol/patch.h"
 #include "../../kit/protocol/thinning.h"
 #include "../../kit/sites/sites.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 
 enum { MAIN, WORKER, THREADS, MAX_TEST_VISITS = 64, HOT = 2000 };
@@ -20,22 +22,37 @@ static struct run_result result = {.threads = threads,
 static struct focus *focus;
 static uint32_t module;
 
+/* Tests number their sites from 1. These are the addresses, which lie far apart in GLib. */
+static uint64_t addresses[100];
+static uint64_t next_door; /* a site just after the seventh */
+
 static void start(void)
 {
-    const char *path = built_path("repros/task-ring");
+    Dl_info glib;
+    dladdr(g_free, &glib);
+    g_setenv("XDG_CACHE_HOME", scratch_path("cache"), TRUE);
     const struct patch_order order = {
-        .fd = open(path, O_RDONLY), .path = path, .is_executable = true, .level = PATCH_MEMORY};
+        .fd = open(glib.dli_fname, O_RDONLY), .path = glib.dli_fname, .level = PATCH_MEMORY};
     uint32_t capacity;
     focus = focus_new(NULL);
     struct arming *arming = focus_arming(focus, &capacity);
-    g_bytes_unref(sites_patch(arming, &order, &module, NULL));
+    g_autoptr(GBytes) bytes = sites_patch(arming, &order, &module, NULL);
     arming_unref(arming);
+    const struct patch_header *patch = g_bytes_get_data(bytes, NULL);
+    const struct patch_site *site = patch_entries(patch, patch->sites);
+    for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++) {
+        site += 64;
+        while (site[0].is_lasting || site[1].is_lasting || site[1].address - site[0].address > 16)
+            site++;
+        addresses[i] = site[0].address;
+        next_door = i == 7 ? site[1].address : next_door;
+    }
 }
 
 static void step(uint32_t thread, uint64_t site, enum operation operation, uint64_t object)
 {
     const bool is_call = !(operation_effects(operation) & EFFECT_INSTRUCTION);
-    const site_key key = site_make(module, is_call ? ASPECT_AFTER : ASPECT_BEFORE, site);
+    const site_key key = site_make(module, is_call ? ASPECT_AFTER : ASPECT_BEFORE, addresses[site]);
     uint32_t index = 0;
     while (index < result.totals.visits &&
            (visits[index].site != key || visits[index].thread != thread))
@@ -62,15 +79,20 @@ static const struct arming *learn(unsigned times)
     return next;
 }
 
-static bool is_armed(const struct arming *arming, uint64_t site)
+static bool is_armed_at(const struct arming *arming, uint64_t address)
 {
-    const uint64_t *addresses;
+    const uint64_t *armed;
     size_t count;
-    if (!arming_get(arming, module, &addresses, &count))
+    if (!arming_get(arming, module, &armed, &count))
         return true;
-    while (count > 0 && addresses[count - 1] != site)
+    while (count > 0 && armed[count - 1] != address)
         count--;
     return count > 0;
+}
+
+static bool is_armed(const struct arming *arming, uint64_t site)
+{
+    return is_armed_at(arming, addresses[site]);
 }
 
 enum { PRIVATE_LOOP = 1 };
@@ -112,6 +134,7 @@ Test(sites_focus, keeps_only_sites_that_conflict)
     const struct arming *arming = learn(4);
     for (uint64_t site = 1; site <= 10; site++)
         cr_assert_eq(is_armed(arming, site), site >= 7 && site <= 9, "site %d", (int)site);
+    cr_assert(is_armed_at(arming, next_door));
 }
 
 Test(sites_focus, drops_bulk_work_but_not_a_hot_counter)

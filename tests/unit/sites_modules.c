@@ -74,18 +74,18 @@ Test(sites_modules, runtimes_get_only_pause_unless_named)
 {
     const char *libc = library("libc.so.6", "getpid");
     const char *cxx = library("libstdc++.so.6", "__cxa_guard_acquire");
-    cr_assert(patch_of(libc, NULL)->armed > 0 && patch_of(libc, NULL)->armed < 50);
-    cr_assert_lt(patch_of(libc, WORDS("+libc.so*"))->armed, 50);
-    cr_assert_lt(patch_of(cxx, NULL)->armed, 50);
-    cr_assert_lt(patch_of(cxx, WORDS("+*"))->armed, 50);
-    cr_assert_gt(patch_of(cxx, WORDS("+libstdc++*"))->armed, 10000);
+    cr_assert(patch_of(libc, NULL)->sites.count > 0 && patch_of(libc, NULL)->sites.count < 50);
+    cr_assert_lt(patch_of(libc, WORDS("+libc.so*"))->sites.count, 50);
+    cr_assert_lt(patch_of(cxx, NULL)->sites.count, 50);
+    cr_assert_lt(patch_of(cxx, WORDS("+*"))->sites.count, 50);
+    cr_assert_gt(patch_of(cxx, WORDS("+libstdc++*"))->sites.count, 10000);
 }
 
 Test(sites_modules, a_large_library_loses_next_to_no_site)
 {
     const struct patch_header *glib = patch_of(path_of(g_free), NULL);
-    cr_assert_gt(glib->armed, 5000);
-    cr_assert_leq(glib->dropped, glib->armed / 1000);
+    cr_assert_gt(glib->sites.count, 5000);
+    cr_assert_leq(glib->dropped, glib->sites.count / 1000);
 }
 
 static uint32_t address_of(const char *path, const char *name)
@@ -109,16 +109,26 @@ Test(sites_modules, finds_a_sanitizer_inside_a_stripped_executable)
         cr_assert(range_holds(patch->sanitizer, address_of(path, "__interceptor_pthread_create")));
         cr_assert_not(range_holds(patch->sanitizer, address_of(path, "benchmark_run")));
         cr_assert_not(range_holds(patch->sanitizer, address_of(path, "main")));
-        cr_assert(patch->armed > 100 && patch->armed < 1000, "%u", patch->armed);
+        cr_assert(patch->sites.count > 100 && patch->sites.count < 1000, "%u", patch->sites.count);
     }
     cr_assert_eq(patch_of(built_path("repros/task-ring"), NULL)->sanitizer.end, 0);
+}
+
+static unsigned lasting_sites(const char *path)
+{
+    const struct patch_header *patch = patch_of(path, NULL);
+    const struct patch_site *sites = patch_entries(patch, patch->sites);
+    unsigned count = 0;
+    for (size_t i = 0; i < patch->sites.count; i++)
+        count += sites[i].is_lasting;
+    return count;
 }
 
 /* These builds have no atomic instruction of their own. */
 Test(sites_modules, calls_of_tsan_atomics_are_lasting_sites)
 {
-    cr_assert_gt(patch_of(built_path("repros/task-ring-gcc-tsan"), NULL)->lasting.count, 5);
-    cr_assert_gt(patch_of(built_path("repros/task-ring-clang-tsan"), NULL)->lasting.count, 5);
+    cr_assert_gt(lasting_sites(built_path("repros/task-ring-gcc-tsan")), 5);
+    cr_assert_gt(lasting_sites(built_path("repros/task-ring-clang-tsan")), 5);
 }
 
 Test(sites_modules, a_module_is_its_content)
@@ -173,5 +183,5 @@ Test(sites_modules, the_cache_ignores_what_it_cannot_trust)
 Test(sites_modules, works_without_a_cache)
 {
     write_text("cache", "a file in the folder's place");
-    cr_assert_gt(patch_of(path_of(g_free), NULL)->armed, 5000);
+    cr_assert_gt(patch_of(path_of(g_free), NULL)->sites.count, 5000);
 }
