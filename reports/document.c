@@ -111,12 +111,13 @@ static void append_lines(const struct writer *writer, GString *out, const char *
 static void add_story(const struct writer *writer)
 {
     const struct finding *finding = writer->finding;
+    g_autoptr(GHashTable) quoted = g_hash_table_new(NULL, NULL);
     unsigned number = 0;
     FINDING_EACH (sentence, sentence, finding->story) {
         const struct finding_frame *frame = location_frame(finding, sentence->location);
         const char *line = frame ? finding_source_line(finding, frame->file, frame->line) : NULL;
         g_autoptr(GString) code = g_string_new(NULL);
-        if (line)
+        if (line && g_hash_table_add(quoted, (void *)line))
             g_string_printf(code, "%u | %s\n", frame->line, line + strspn(line, " \t"));
         const char *backtrace =
             sentence->intervention == INDEX_NONE || sentence->thread == INDEX_NONE

@@ -83,7 +83,7 @@ const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static bool is_own(const struct finding_frame *frame)
+bool frame_is_own(const struct finding_frame *frame)
 {
     static const char *const system[] = {"/usr/include/", "/usr/lib/",      "/rustc/",
                                          "/include/c++/", "/libsanitizer/", "/compiler-rt/"};
@@ -102,7 +102,7 @@ const struct finding_frame *location_frame(const struct finding *finding, uint32
         return NULL;
     FINDING_EACH (frame, frame, FINDING_ITEM(finding->locations, location, location)->frames) {
         last = frame;
-        if (is_own(frame))
+        if (frame_is_own(frame))
             break;
     }
     return last;
@@ -111,7 +111,7 @@ const struct finding_frame *location_frame(const struct finding *finding, uint32
 bool location_is_own(const struct finding *finding, uint32_t location)
 {
     const struct finding_frame *frame = location_frame(finding, location);
-    return frame && is_own(frame);
+    return frame && frame_is_own(frame);
 }
 
 uint32_t stack_own_location(const struct finding *finding, const GArray *stack, uint32_t otherwise)
@@ -200,7 +200,7 @@ static const struct verb {
     [OP_STORE] = {{"writes", "writing"}, "memory"},
     [OP_ATOMIC] = {{"atomically updates", "atomically updating"}, "memory"},
     [OP_PAUSE] = {{"spins", "spinning"}, NULL},
-    [OP_FREE] = {{"frees", "freeing"}, "memory"},
+    [OP_FREE] = {{"frees the block that holds", "freeing the block that holds"}, "some memory"},
     [OP_MUTEX_LOCK] = {{"locks", "locking"}, "a mutex"},
     [OP_MUTEX_UNLOCK] = {{"unlocks", "unlocking"}, "a mutex"},
     [OP_READ_LOCK] = {{"read-locks", "read-locking"}, "a lock"},
@@ -240,9 +240,10 @@ static const struct verb {
     [OP_ACCEPT] = {{"accepts on", "accepting on"}, "a socket"},
     [OP_CONNECT] = {{"connects", "connecting"}, "a socket"},
     [OP_CLOSE] = {{"closes", "closing"}, "a descriptor"},
-    [OP_FILE_LOCK] = {{"locks or unlocks", "locking or unlocking"}, "a file"},
+    [OP_FILE_LOCK] = {{"takes or drops a lock on", "taking or dropping a lock on"}, "a file"},
     [OP_FILE_LOOK] = {{"looks at", "looking at"}, "a file"},
-    [OP_FILE_CHANGE] = {{"changes", "changing"}, "a file"},
+    [OP_FILE_CHANGE] = {{"creates, changes or removes", "creating, changing or removing"},
+                        "a file"},
     [OP_OTHER_WAIT] = {{"waits", "waiting"}, NULL},
 };
 
@@ -258,7 +259,8 @@ char *operation_words(const struct finding *finding, uint32_t operation, uint32_
 
 char *event_words(const struct finding *finding, const struct finding_event *event)
 {
-    const char *stage = event_is_wait(event)                  ? "blocks in"
+    const char *stage = event->operation == OP_STORE          ? NULL
+                        : event_is_wait(event)                ? "blocks in"
                         : event->aspect == ASPECT_AFTER       ? "is done"
                         : event->operation == OP_THREAD_START ? NULL
                         : event->aspect == ASPECT_WOKEN       ? "wakes from"

@@ -25,6 +25,9 @@ char *duration_words(uint64_t nanoseconds);
 /* "s" unless `count` is 1. */
 const char *plural(uint64_t count);
 
+/* Whether it has a line that is not in a system header. */
+bool frame_is_own(const struct finding_frame *frame);
+
 /* The innermost frame that is not in a system header, else the outermost. NULL for none. */
 const struct finding_frame *location_frame(const struct finding *finding, uint32_t location);
 

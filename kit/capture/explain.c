@@ -2,7 +2,8 @@
 #include "../driver/finding_schema.h"
 #include "story.h"
 
-enum { MOST_INTERVENTIONS = 6 };
+/* Early interventions tend only to set the stage for the last. */
+enum { MOST_INTERVENTIONS = 6, TOLD_IN_FULL = 2 };
 
 const char *story_keep(struct story *story, char *text)
 {
@@ -55,20 +56,23 @@ struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t
     return sentence;
 }
 
+/* A sentence without a text is dropped in the end. */
+void story_absorb(struct story *story, const struct finding_event *event)
+{
+    const guint number = GPOINTER_TO_UINT(g_hash_table_lookup(story->told, event));
+    if (number)
+        g_clear_pointer(&FINDING_ITEM(story->finding->story, sentence, number - 1)->text, g_free);
+    g_hash_table_insert(story->told, (void *)event, NULL);
+}
+
 void story_tell_event(struct story *story, const struct finding_event *event, const char *text,
                       bool overrule)
 {
-    GArray *sentences = story->finding->story;
-    void *position;
-    if (!g_hash_table_lookup_extended(story->told, event, NULL, &position)) {
-        story_tell(story, event->step, event->thread, event->location, text);
-        g_hash_table_insert(story->told, (void *)event, GUINT_TO_POINTER(sentences->len));
-    } else if (overrule && position) {
-        struct finding_sentence *old =
-            FINDING_ITEM(sentences, sentence, GPOINTER_TO_UINT(position) - 1);
-        g_free(old->text);
-        old->text = g_strdup(text);
-    }
+    if (!overrule && g_hash_table_contains(story->told, event))
+        return;
+    story_absorb(story, event);
+    story_tell(story, event->step, event->thread, event->location, text);
+    g_hash_table_insert(story->told, (void *)event, GUINT_TO_POINTER(story->finding->story->len));
 }
 
 bool event_is_deed(const struct finding_event *event)
@@ -114,6 +118,22 @@ static int compare_sentences(const void *left, const void *right)
     return (a->intervention == INDEX_NONE) - (b->intervention == INDEX_NONE);
 }
 
+static void fold_repeats(struct story *story)
+{
+    GArray *sentences = story->finding->story;
+    for (guint i = 0; i < sentences->len; i++) {
+        struct finding_sentence *first = FINDING_ITEM(sentences, sentence, i);
+        unsigned times = 1;
+        for (; i + 1 < sentences->len && g_str_equal(first->text, first[1].text); times++) {
+            g_free(first[1].text);
+            g_array_remove_index(sentences, i + 1);
+        }
+        if (times > 1)
+            first->text =
+                g_strdup_printf("%s This happens %u times.", story_keep(story, first->text), times);
+    }
+}
+
 /* Turns the first "T2" about each thread into "T2 (worker)". */
 static void introduce(struct story *story, struct finding_sentence *sentence)
 {
@@ -146,8 +166,11 @@ static bool is_meanwhile(const struct finding *finding, const struct finding_sen
 
 void explain(struct finding *finding)
 {
-    struct story story = {finding, g_ptr_array_new_with_free_func(g_free),
-                          g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
+    struct story story = {.finding = finding,
+                          .texts = g_ptr_array_new_with_free_func(g_free),
+                          .told = g_hash_table_new(NULL, NULL),
+                          .introduced = g_hash_table_new(NULL, NULL)};
+    const bool has_cycle = story_has_cycle(&story);
     const guint count = finding->schedule->len;
     const guint first = count - MIN(count, MOST_INTERVENTIONS);
     if (first > 0)
@@ -158,9 +181,13 @@ void explain(struct finding *finding)
                                 first, plural(first)))
             ->intervention = 0;
     for (guint i = first; i < count; i++)
-        explain_intervention(&story, i);
+        explain_intervention(&story, i, i + TOLD_IN_FULL >= count && !has_cycle);
     explain_ending(&story);
+    for (guint i = finding->story->len; i-- > 0;)
+        if (!FINDING_ITEM(finding->story, sentence, i)->text)
+            g_array_remove_index(finding->story, i);
     g_array_sort(finding->story, compare_sentences);
+    fold_repeats(&story);
     for (guint i = 0; i < finding->story->len; i++) {
         struct finding_sentence *sentence = FINDING_ITEM(finding->story, sentence, i);
         introduce(&story, sentence);

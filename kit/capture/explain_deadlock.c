@@ -39,25 +39,24 @@ static const struct finding_event *last_wait(const struct story *story, uint32_t
     return deed && deed->operation == thread_at(story, index)->operation ? deed : NULL;
 }
 
-static void tell_taking(struct story *story, uint32_t holder, uint32_t lock)
+/* The deed with which `holder` took `lock`, or NULL. */
+static const struct finding_event *find_taking(const struct story *story, uint32_t holder,
+                                               uint32_t lock)
 {
     const struct finding *finding = story->finding;
     const struct finding_event *wait = last_wait(story, holder);
-    for (const struct finding_event *deed = deed_before(finding, holder, finding->events->len);
-         deed; deed = deed_before(finding, holder, event_index(finding, deed))) {
+    const struct finding_event *deed = deed_before(finding, holder, finding->events->len);
+    for (; deed; deed = deed_before(finding, holder, event_index(finding, deed))) {
         const uint32_t effects = operation_effects(deed->operation);
         if (deed != wait && deed->object == lock && effects & EFFECT_LOCK &&
-            effects & EFFECT_ACQUIRE) {
-            story_tell_event(
-                story, deed,
-                story_format(story, "%s %s.", story_thread(story, holder), story_deed(story, deed)),
-                false);
-            return;
-        }
+            effects & EFFECT_ACQUIRE)
+            break;
     }
+    return deed;
 }
 
-static void tell_wait(struct story *story, uint32_t index)
+/* `taking` is how it got the lock that another waits for, or NULL. */
+static void tell_wait(struct story *story, uint32_t index, const struct finding_event *taking)
 {
     const struct finding *finding = story->finding;
     const struct finding_thread *thread = thread_at(story, index);
@@ -66,16 +65,31 @@ static void tell_wait(struct story *story, uint32_t index)
                                   : stack_own_location(finding, thread->stack, thread->location);
     const char *state = story_keep(story, state_words(finding, index));
     const char *remark = strstr(state, ", which ");
-    const char *text = story_format(story, "%s %.*s%s%s.", story_thread(story, index),
-                                    (int)(remark ? (size_t)(remark - state) : strlen(state)), state,
-                                    story_at(story, location), remark ? remark : ", for ever");
+    const char *text =
+        story_format(story, "%s %s%.*s%s%s.", story_thread(story, index),
+                     taking && !g_hash_table_contains(story->told, taking)
+                         ? story_format(story, "%s, then ", story_deed(story, taking))
+                         : "",
+                     (int)(remark ? (size_t)(remark - state) : strlen(state)), state,
+                     story_at(story, location), remark ? remark : ", for ever");
     const struct finding_event *wait = last_wait(story, index);
     if (wait && location == wait->location)
         story_tell_event(story, wait, text, true);
     else
         story_tell(story, wait ? wait->step : finding->steps, index, location, text);
-    if (thread->holder != INDEX_NONE)
-        tell_taking(story, thread->holder, thread->object);
+}
+
+static void tell_wait_and_holder(struct story *story, uint32_t index)
+{
+    const struct finding_thread *thread = thread_at(story, index);
+    const struct finding_event *taking =
+        thread->holder == INDEX_NONE ? NULL : find_taking(story, thread->holder, thread->object);
+    tell_wait(story, index, NULL);
+    if (taking)
+        story_tell_event(story, taking,
+                         story_format(story, "%s %s.", story_thread(story, taking->thread),
+                                      story_deed(story, taking)),
+                         false);
 }
 
 static void tell_cycle(struct story *story, uint32_t first)
@@ -87,8 +101,9 @@ static void tell_cycle(struct story *story, uint32_t first)
             cycle = story_format(story, "%s -> ... -> %s", cycle, story_thread(story, first));
             break;
         }
-        tell_wait(story, thread);
+        const uint32_t lock = thread_at(story, thread)->object;
         thread = awaited(story, thread);
+        tell_wait(story, thread, find_taking(story, thread, lock));
         cycle = story_format(story, "%s -> %s", cycle, story_thread(story, thread));
     }
     story_tell(story, story->finding->steps, INDEX_NONE, INDEX_NONE,
@@ -119,13 +134,13 @@ static bool tell_missed_wakeup(struct story *story, uint32_t index)
         const uint32_t woken = woken_by(finding, event);
         const char *waiter = story_thread(story, index);
         const char *outcome =
-            woken == index        ? NULL
+            woken == index ? NULL
+            : event->step < wait->step
+                ? story_format(story, "too early: %s is not waiting yet, so it misses the wakeup",
+                               waiter)
             : woken != INDEX_NONE ? story_format(story, "which wakes %s and not %s",
                                                  story_thread(story, woken), waiter)
-            : event->step < wait->step
-                ? story_format(story, "too early: %s is not waiting yet, so the wakeup is lost",
-                               waiter)
-                : NULL;
+                                  : NULL;
         if (outcome)
             story_tell_event(story, event,
                              story_format(story, "%s %s, %s.", story_thread(story, event->thread),
@@ -167,7 +182,7 @@ static uint32_t end_of_chain(struct story *story, uint32_t thread)
         if (next == INDEX_NONE || thread_at(story, next)->state != THREAD_BLOCKED)
             return thread;
         if (thread_at(story, thread)->operation != OP_JOIN && length < LONGEST_CYCLE)
-            tell_wait(story, thread);
+            tell_wait_and_holder(story, thread);
         thread = next;
     }
 }
@@ -189,16 +204,22 @@ static void tell_waiters(struct story *story)
         const uint32_t cause = end_of_chain(story, i);
         if (!g_hash_table_add(causes, GUINT_TO_POINTER(cause)))
             continue;
-        tell_wait(story, cause);
-        if (!tell_missed_wakeup(story, cause))
+        tell_wait_and_holder(story, cause);
+        if (!story->has_cause && !tell_missed_wakeup(story, cause))
             tell_last_wakeup(story, cause);
         explained = thread->process == 0;
     }
     story_tell(story, finding->steps, INDEX_NONE, INDEX_NONE,
-               blocked > 1
+               blocked == 2 ? "Deadlock: both threads wait, and no timer is pending."
+               : blocked > 1
                    ? story_format(story, "Deadlock: all %u threads wait, and no timer is pending.",
                                   blocked)
                    : "Deadlock: no other thread is left to wake it.");
+}
+
+bool story_has_cycle(const struct story *story)
+{
+    return story->finding->failure.kind == FAILURE_DEADLOCK && find_cycle(story) != INDEX_NONE;
 }
 
 void explain_deadlock(struct story *story)

@@ -1,9 +1,10 @@
 /* How the run ends. */
+#include "../driver/finding_schema.h"
 #include "story.h"
 
 #include <inttypes.h>
 
-enum { REACH = 8, MOST_SPINNERS = 3, LONGEST_QUOTE = 200 };
+enum { REACH = 8, MOST_SPINNERS = 3, LONGEST_QUOTE = 200, LONGEST_HELPER = 8 };
 
 /* Tells the last value that `thread` took from another, which is likely the one that was wrong. */
 static void tell_last_influence(struct story *story, uint32_t thread)
@@ -40,7 +41,7 @@ static uint32_t last_location(const struct finding *finding, uint32_t index, uin
                                     otherwise);
 }
 
-/* ", saying: ..." with the output's last line if that is all or nearly all of it, else "". */
+/* Ends a sentence, and quotes the output's last line unless that is long. */
 static const char *last_words(struct story *story)
 {
     GBytes *output = story->finding->output;
@@ -50,7 +51,7 @@ static const char *last_words(struct story *story)
     const char *line = newline ? newline + 1 : text;
     if (!*line || strlen(line) > LONGEST_QUOTE)
         return ".";
-    return story_format(story, ". Its last line: %s", line);
+    return story_format(story, ". The last output is: %s", line);
 }
 
 static void tell_spinners(struct story *story)
@@ -109,13 +110,49 @@ static void tell_sanitizer(struct story *story)
         tell_other_access(story, FINDING_ITEM(traces, trace, 1));
 }
 
+/* The call that led to `location` in `stack`, as a location of its own; INDEX_NONE if unknown. */
+static uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t location)
+{
+    const struct finding_frame *callee = location_frame(finding, location);
+    const struct finding_location inner = *FINDING_ITEM(finding->locations, location, location);
+    const struct finding_frame *end = FINDING_ITEM(inner.frames, frame, inner.frames->len);
+    if (callee + 1 < end) {
+        struct finding_location *outer = FINDING_ADD(finding->locations, location);
+        *outer =
+            (struct finding_location){inner.module, inner.address, inner.offset, outer->frames};
+        for (const struct finding_frame *frame = callee + 1; frame < end; frame++)
+            *FINDING_ADD(outer->frames, frame) =
+                (struct finding_frame){g_strdup(frame->function), g_strdup(frame->file),
+                                       frame->line, frame->column, frame->function_line};
+        return finding->locations->len - 1;
+    }
+    for (guint i = 0; i + 1 < stack->len; i++)
+        if (g_array_index(stack, uint32_t, i) == location)
+            return g_array_index(stack, uint32_t, i + 1);
+    return INDEX_NONE;
+}
+
+/* A line that only gives up says nothing about why; the line that called it does. */
+static uint32_t telling_location(struct finding *finding, uint32_t thread, uint32_t location)
+{
+    const struct finding_frame *frame = location_frame(finding, location);
+    const char *line = frame ? finding_source_line(finding, frame->file, frame->line) : NULL;
+    if (thread == INDEX_NONE || !line || frame->line > frame->function_line + LONGEST_HELPER ||
+        !g_regex_match_simple("^\\s*(std::)?(abort|_?exit)\\(\\w*\\);$", line, G_REGEX_RAW, 0))
+        return location;
+    const uint32_t caller =
+        caller_of(finding, FINDING_ITEM(finding->threads, thread, thread)->stack, location);
+    return location_is_own(finding, caller) ? caller : location;
+}
+
 static void tell_death(struct story *story)
 {
     const struct finding *finding = story->finding;
     const uint32_t culprit = finding->culprit;
     const char *who = culprit == INDEX_NONE ? "The target" : story_thread(story, culprit);
     const bool crashed = finding->crash != INDEX_NONE || finding->failure.kind == FAILURE_SIGNAL;
-    const uint32_t location = last_location(finding, culprit, finding->crash);
+    const uint32_t location =
+        telling_location(story->finding, culprit, last_location(finding, culprit, finding->crash));
     const char *how = finding->failure.kind == FAILURE_SIGNAL
                           ? story_format(story, "is %s", story_keep(story, failure_words(finding)))
                       : crashed

@@ -5,13 +5,15 @@
 
 enum {
     REACH = 12, /* deeds on each side of the stop that are looked at */
-    MOST_CLASHES = 3,
+    MOST_CLASHES = 2,
     /* Distances added for a deed that says less: most locks are taken only to guard the data that
      * matters, and a read changes nothing for the stopped thread. */
     LOCK_DISTANCE = 6,
     READ_DISTANCE = 1,
     /* A clash this much further off than the nearest is left out. */
-    SLACK = 4
+    SLACK = 3,
+    MOST_LANDMARKS = 2,
+    NOTICEABLE_NANOSECONDS = 1000000
 };
 
 /* A deed of another thread in the window, and the stopped thread's that it conflicts with. */
@@ -46,7 +48,7 @@ static void find_clash(const struct finding *finding, struct window *window,
                        const struct finding_event *own, unsigned distance, bool after)
 {
     const struct finding_event *best = NULL;
-    for (guint i = window->start; i < window->end; i++) {
+    for (guint i = window->start; i < window->end && !releases_lock(own); i++) {
         const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
         if (!event_is_deed(other) || !events_conflict(own, other) || releases_lock(other))
             continue;
@@ -136,13 +138,18 @@ static const char *stop_words(struct story *story, const struct window *window, 
         return "is slow to start";
     if (pending->aspect == ASPECT_WOKEN)
         return story_format(story, "is woken from %s%s, but does not run yet", doing, at);
-    const char *stop = story_format(
-        story, "stops %s %s%s", pending->aspect == ASPECT_AFTER ? "after" : "before", doing, at);
+    if (pending->operation == OP_STORE && pending->aspect == ASPECT_AFTER)
+        return story_format(story, "stops between reading and writing %s%s",
+                            story_object(story, pending->object), at);
+    const bool after = pending->aspect == ASPECT_AFTER;
+    const char *stop = story_format(story, "stops %s %s%s", after ? "after" : "before", doing, at);
+    const struct finding_event *last = deed_before(finding, pending->thread, window->start);
     const struct finding_event *earlier = own_deed(window, false);
-    if (earlier && !g_hash_table_contains(story->told, earlier))
-        g_hash_table_insert(story->told, (void *)earlier, NULL);
-    if (!earlier || (pending->aspect == ASPECT_AFTER && earlier->location == pending->location))
+    if (after && last && last->location == pending->location)
+        story_absorb(story, last);
+    if (!earlier || (after && earlier->location == pending->location))
         return stop;
+    story_absorb(story, earlier);
     return story_format(story, "%s, then %s", story_deed(story, earlier), stop);
 }
 
@@ -203,17 +210,53 @@ static void tell_meanwhile(struct story *story, const struct window *window)
                          false);
 }
 
-static void tell_resumption(struct story *story, const struct window *window)
+static void tell_resumption(struct story *story, const struct finding_event *next)
 {
-    const struct finding_event *next = own_deed(window, true);
-    if (next && next != &window->pending)
-        story_tell_event(story, next,
-                         story_format(story, "%s goes on, and %s.",
-                                      story_thread(story, next->thread), story_deed(story, next)),
-                         false);
+    story_tell_event(story, next,
+                     story_format(story, "%s goes on, and %s.", story_thread(story, next->thread),
+                                  story_deed(story, next)),
+                     false);
 }
 
-void explain_intervention(struct story *story, uint32_t index)
+static bool is_landmark(const struct finding_event *event)
+{
+    return event_is_deed(event) &&
+           (event->operation == OP_FORK || event->operation == OP_EXEC ||
+            event->operation == OP_SIGNAL_SEND || event->operation == OP_SLEEP);
+}
+
+/* Processes can race through what jostle does not see as shared, such as the process table. Then
+ * the story gives the others' last forks, signals and sleeps, and the thread's own next step. */
+static void tell_landmarks(struct story *story, const struct window *window)
+{
+    const struct finding *finding = story->finding;
+    unsigned told = 0;
+    for (guint i = window->end; i-- > window->start && told < MOST_LANDMARKS;) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (!is_landmark(event) || event->operation == OP_SLEEP)
+            continue;
+        const uint64_t elapsed =
+            event->time - FINDING_ITEM(finding->events, event, window->start)->time;
+        story_tell_event(
+            story, event,
+            story_format(story, "%s %s%s.", story_thread(story, event->thread),
+                         story_deed(story, event),
+                         elapsed < NOTICEABLE_NANOSECONDS
+                             ? ""
+                             : story_format(story, ", %s later",
+                                            story_keep(story, duration_words(elapsed)))),
+            false);
+        told++;
+    }
+    const struct finding_event *next =
+        deed_from(finding, window->intervention->thread, window->end);
+    while (next && !is_landmark(next))
+        next = deed_from(finding, next->thread, event_index(finding, next) + 1);
+    if (told && next)
+        tell_resumption(story, next);
+}
+
+void explain_intervention(struct story *story, uint32_t index, bool in_full)
 {
     const struct finding *finding = story->finding;
     const struct finding_intervention *intervention =
@@ -233,8 +276,14 @@ void explain_intervention(struct story *story, uint32_t index)
     story_tell(story, intervention->step, intervention->thread, shows_line ? location : INDEX_NONE,
                story_format(story, "%s %s.", story_thread(story, intervention->thread), words))
         ->intervention = index;
-    if (!takes_turn) {
-        tell_meanwhile(story, &window);
-        tell_resumption(story, &window);
-    }
+    if (takes_turn || !in_full)
+        return;
+    const struct finding_event *next = own_deed(&window, true);
+    tell_meanwhile(story, &window);
+    if (next && next != &window.pending)
+        tell_resumption(story, next);
+    if (window.count == 0)
+        tell_landmarks(story, &window);
+    if (window.count == 0 && intervention->action == ACTION_VALUE)
+        explain_fault(story, intervention);
 }

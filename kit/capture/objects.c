@@ -16,12 +16,15 @@ enum object_class {
     CLASS_COUNT
 };
 
+enum { RECENT_FREES = 64 };
+
 /* How an object was first seen. */
 struct sighting {
     uint64_t value;
     uint64_t size;
     uint32_t process;
     uint32_t operation;
+    uint64_t freed; /* the size of the latest block that was freed at this address */
 };
 
 struct objects {
@@ -68,17 +71,41 @@ uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operatio
     const enum object_class class = class_of(operation);
     if (class == CLASS_NONE || (value == 0 && class != CLASS_DESCRIPTOR))
         return INDEX_NONE;
-    const guint known =
-        GPOINTER_TO_UINT(g_hash_table_lookup(objects->indexes[class], (void *)value));
-    if (known)
-        return known - 1;
-    const struct sighting sighting = {value, size, objects->result->threads[thread].process,
-                                      operation};
-    g_array_append_val(objects->sightings, sighting);
-    FINDING_ADD(objects->finding->objects, object);
-    g_hash_table_insert(objects->indexes[class], (void *)value,
-                        GUINT_TO_POINTER(objects->sightings->len));
-    return objects->sightings->len - 1;
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(objects->indexes[class], (void *)value));
+    if (!number) {
+        const struct sighting sighting = {value, size, objects->result->threads[thread].process,
+                                          operation, 0};
+        number = g_array_append_val(objects->sightings, sighting)->len;
+        FINDING_ADD(objects->finding->objects, object);
+        g_hash_table_insert(objects->indexes[class], (void *)value, GUINT_TO_POINTER(number));
+    }
+    if (operation == OP_FREE)
+        g_array_index(objects->sightings, struct sighting, number - 1).freed = size;
+    return number - 1;
+}
+
+void objects_link_frees(struct objects *objects)
+{
+    const struct sighting *sightings = (const void *)objects->sightings->data;
+    struct finding_event *frees[RECENT_FREES] = {0};
+    size_t next = 0;
+    FINDING_EACH (event, event, objects->finding->events) {
+        if (event->object == INDEX_NONE || class_of(event->operation) != CLASS_ADDRESS)
+            continue;
+        if (event->operation == OP_FREE) {
+            if (event->aspect == ASPECT_BEFORE)
+                frees[next++ % RECENT_FREES] = event;
+            continue;
+        }
+        for (size_t i = 0; i < MIN(next, RECENT_FREES); i++) {
+            const struct sighting *block = frees[i] ? &sightings[frees[i]->object] : NULL;
+            if (block && frees[i]->thread != event->thread &&
+                sightings[event->object].value - block->value < block->freed) {
+                frees[i]->object = event->object;
+                frees[i] = NULL;
+            }
+        }
+    }
 }
 
 /* A forked process has its parent's modules, and need not list them again. */
@@ -124,7 +151,8 @@ static void name_from_events(struct finding *finding, name_finder *find)
     g_autoptr(GHashTable) answers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = finding->events->len; i-- > 0;) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (event->object == INDEX_NONE || class_of(event->operation) != CLASS_ADDRESS ||
+        if (event->object == INDEX_NONE || class_of(event->operation) == CLASS_THREAD ||
+            (event->operation == OP_MUTEX_LOCK && event->aspect != ASPECT_BEFORE) ||
             event->operation == OP_FREE)
             continue;
         struct finding_object *object = FINDING_ITEM(finding->objects, object, event->object);

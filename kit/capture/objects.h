@@ -11,9 +11,13 @@ struct objects *objects_new(struct finding *finding, const struct run_result *re
 void objects_free(struct objects *objects);
 
 /* The index of what `thread` gave to `operation`, or INDEX_NONE if that takes no object. `size` is
- * that of a memory access, or 0. */
+ * that of a memory access or a freed block, or 0. */
 uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operation, uint64_t value,
                      uint64_t size);
+
+/* Makes each event that frees memory be about the first thing in it that another thread then uses.
+ */
+void objects_link_frees(struct objects *objects);
 
 /* Names them all, once the finding has its events and sources. */
 void objects_name(struct objects *objects);

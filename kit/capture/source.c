@@ -27,22 +27,28 @@ static void add_lines(struct finding *finding, const char *file, GHashTable *wan
     }
 }
 
+/* Returns how many of the lines around `frame` are new to `files`. */
+static size_t want_lines(GHashTable *files, const struct finding_frame *frame)
+{
+    size_t added = 0;
+    GHashTable *wanted = g_hash_table_lookup(files, frame->file);
+    if (!wanted)
+        g_hash_table_insert(files, frame->file, wanted = g_hash_table_new(NULL, NULL));
+    for (uint32_t i = 0; i <= 2 * CONTEXT_LINES; i++)
+        added +=
+            (size_t)g_hash_table_add(wanted, GUINT_TO_POINTER(frame->line - CONTEXT_LINES + i));
+    return added;
+}
+
 void source_add_excerpts(struct finding *finding)
 {
     g_autoptr(GHashTable) files =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_hash_table_unref);
     size_t lines = 0;
-    for (guint i = 0; i < finding->locations->len && lines < MOST_LINES; i++) {
-        const struct finding_frame *frame = location_frame(finding, i);
-        if (!frame || !frame->file || frame->line == 0)
-            continue;
-        GHashTable *wanted = g_hash_table_lookup(files, frame->file);
-        if (!wanted)
-            g_hash_table_insert(files, frame->file, wanted = g_hash_table_new(NULL, NULL));
-        for (uint32_t step = 0; step <= 2 * CONTEXT_LINES; step++)
-            lines += (size_t)g_hash_table_add(wanted,
-                                              GUINT_TO_POINTER(frame->line - CONTEXT_LINES + step));
-    }
+    FINDING_EACH (location, location, finding->locations)
+        FINDING_EACH (frame, frame, location->frames)
+            if (lines < MOST_LINES && frame_is_own(frame))
+                lines += want_lines(files, frame);
     GList *names = g_list_sort(g_hash_table_get_keys(files), (GCompareFunc)strcmp);
     for (const GList *name = names; name; name = name->next)
         add_lines(finding, name->data, g_hash_table_lookup(files, name->data));
@@ -56,6 +62,10 @@ void source_add_excerpts(struct finding *finding)
 #define ADDRESS_PASSED_TO(words) "(?i:" words ")\\w*\\(\\s*&" PATH "\\s*[,)]"
 #define METHOD(words) PATH "(?:\\.|->)(?:" words ")\\w*\\("
 
+#define ATOMIC_OBJECT                  \
+    ADDRESS_PASSED_TO("atomic|__sync") \
+    "|" METHOD("load|store|fetch_|exchange|compare_exchange|swap")
+
 /* Each alternative has one group: the expression. */
 static const char *pattern_for(uint32_t operation)
 {
@@ -65,11 +75,18 @@ static const char *pattern_for(uint32_t operation)
             "lock|unlock|try_lock") "|"
                                     "(?:lock_guard|unique_lock|scoped_lock|shared_lock)[^(]*"
                                     "\\(" PATH "\\))";
+    if (operation == OP_FILE_LOOK || operation == OP_FILE_CHANGE)
+        return "\\b(?:f?open|creat|unlink|remove|l?stat|access|mkdir|rmdir)\\(\\s*(?|" PATH
+               "|(\"[^\"`]+\"))\\s*[,)]";
+    /* A descriptor's number says more than a wrapper's `fd` does. */
+    if (operation >= OP_READ && operation <= OP_FILE_LOCK)
+        return "(?:read|write|recv|send|accept4?|connect|close|flock)\\(\\s*" MEMBER "\\s*[,)]";
     if (!(effects & EFFECT_INSTRUCTION))
         return "(?|" ADDRESS_PASSED_TO("wait|signal|broadcast|post|once") "|" METHOD(
             "wait|notify") ")";
-    return "(?|" ADDRESS_PASSED_TO("atomic|__sync") "|" METHOD(
-        "load|store|fetch_|exchange|compare_exchange|swap") "|" MEMBER ")";
+    if (operation == OP_STORE)
+        return "(?|" ATOMIC_OBJECT "|" MEMBER "\\s*(?:[-+|&^]?=(?!=)|\\+\\+|--))";
+    return "(?|" ATOMIC_OBJECT "|" MEMBER ")";
 }
 
 char *source_object_name(const char *line, uint32_t operation)

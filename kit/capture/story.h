@@ -10,6 +10,7 @@ struct story {
     GPtrArray *texts;
     GHashTable *told;       /* from an event to its sentence's number; 0 if it shares one */
     GHashTable *introduced; /* the threads whose names have been given */
+    bool has_cause;         /* the interventions already say why a thread is left waiting */
 };
 
 G_GNUC_PRINTF(2, 3) const char *story_format(struct story *story, const char *format, ...);
@@ -44,7 +45,15 @@ const struct finding_event *deed_before(const struct finding *finding, uint32_t 
                                         guint index);
 const struct finding_event *deed_from(const struct finding *finding, uint32_t thread, guint index);
 
-void explain_intervention(struct story *story, uint32_t index);
+/* Takes back the sentence about an event, or forestalls it, because another will mention it. */
+void story_absorb(struct story *story, const struct finding_event *event);
+
+/* Whether the failure is a deadlock with a cycle of waits. */
+bool story_has_cycle(const struct story *story);
+
+/* With `in_full`, also what it led to. */
+void explain_intervention(struct story *story, uint32_t index, bool in_full);
+void explain_fault(struct story *story, const struct finding_intervention *fault);
 void explain_deadlock(struct story *story);
 void explain_ending(struct story *story);
 

@@ -46,13 +46,15 @@ static void print_result(const struct session *session, int status)
     putchar('\n');
 }
 
-/* Shows what this run did, which for a faithful replay is what the finding says. */
+/* A run that took the saved steps has the saved story, and only its output can be new. */
 static void show_run(const struct session *session, const struct run_result *result)
 {
     g_autoptr(finding_t) seen =
-        replay_finding(session->finding, session->replay, session->runner, result);
-    seen->history.runs = 0;
-    finding_print(seen, stderr);
+        replay_finding(session->finding, session->replay, session->runner, result, NULL);
+    struct finding shown = seen->digest == session->finding->digest ? *session->finding : *seen;
+    shown.output = seen->output;
+    shown.path = NULL;
+    finding_print(&shown, stderr);
     fputc('\n', stderr);
 }
 

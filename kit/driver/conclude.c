@@ -10,6 +10,9 @@
 
 enum { MAX_REPLAYS = 10, REPLAY_SECONDS = 10 };
 
+/* A longer schedule will be shrunk, so its explanation is not worth a run of its own. */
+enum { SHORT_SCHEDULE = 6 };
+
 /* If a replay takes longer than this, shrinking will take seconds, so the failure is shown first.
  */
 enum { SLOW_REPLAY_NANOSECONDS = 100 * 1000 * 1000 };
@@ -23,12 +26,18 @@ struct inquiry {
     uint64_t replay_time; /* of the latest */
 };
 
-static bool repeats(struct inquiry *inquiry, const GArray *schedule, bool traced, uint64_t margin,
-                    const struct run_result **result)
+static struct run_plan plan_for(const struct inquiry *inquiry, const GArray *schedule)
 {
     struct run_plan plan = inquiry->plan;
     plan.interventions = (const struct intervention *)schedule->data;
     plan.count = schedule->len;
+    return plan;
+}
+
+static bool repeats(struct inquiry *inquiry, const GArray *schedule, bool traced, uint64_t margin,
+                    const struct run_result **result)
+{
+    struct run_plan plan = plan_for(inquiry, schedule);
     plan.fresh = true;
     plan.traced = traced;
     plan.log_capacity = traced ? MAX_EVENTS : 0;
@@ -45,6 +54,11 @@ static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, 
     struct finding *finding = NULL;
     struct finding_origin *origin = &inquiry->origin;
     origin->replays = origin->reproduced = 0;
+    if (!origin->usual_sites && schedule->len <= SHORT_SCHEDULE &&
+        inquiry->failure.kind != FAILURE_TIMEOUT) {
+        const struct run_plan plan = plan_for(inquiry, schedule);
+        origin->usual_sites = finding_usual_sites(inquiry->runner, &plan);
+    }
     const uint64_t end = command_elapsed() + REPLAY_SECONDS * UINT64_C(1000000000);
     do {
         const struct run_result *result = NULL;
@@ -95,9 +109,7 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 static bool mark_needs(const struct inquiry *inquiry, const GArray *schedule,
                        struct finding *finding)
 {
-    struct run_plan plan = inquiry->plan;
-    plan.interventions = (const struct intervention *)schedule->data;
-    plan.count = schedule->len;
+    struct run_plan plan = plan_for(inquiry, schedule);
     g_auto(GStrv) needed = finding_needed_variables(
         inquiry->settings->target, &plan, &inquiry->failure, inquiry->settings->shrink_time / 2);
     environment_mark_needed(finding, (const char *const *)needed);
@@ -169,5 +181,6 @@ struct finding *conclude(const struct sighting *sighting,
     else
         show(finding);
     runner_free(inquiry.runner);
+    g_clear_pointer(&inquiry.origin.usual_sites, g_hash_table_unref);
     return *folder ? g_steal_pointer(&finding) : NULL;
 }

@@ -20,7 +20,12 @@ struct finding_origin {
     const char *const *needs_env; /* names without which it does not fail, or NULL */
     uint64_t times_seen;          /* under --keep-going, of `runs_seen` runs; else 0 */
     uint64_t runs_seen;
+    GHashTable *usual_sites; /* from finding_usual_sites, or NULL */
 };
+
+/* The set of sites that `plan` reaches without its interventions, which costs a run. NULL if that
+ * does not pass, or if the explanation of this plan has no use for it. */
+GHashTable *finding_usual_sites(struct runner *runner, const struct run_plan *plan);
 
 /* Symbolizes the runner's latest run, which was traced and failed. */
 struct finding *finding_from_run(const struct target *target, struct runner *runner,

@@ -142,7 +142,9 @@ static char *thread_name(const struct builder *builder, uint32_t index, uint32_t
         return g_steal_pointer(&given);
     if (record->parent != INDEX_NONE &&
         builder->result->threads[record->parent].process != record->process)
-        return g_strdup_printf("%s process", program);
+        return g_strdup(g_str_equal(program, FINDING_ITEM(finding->processes, process, 0)->program)
+                            ? "child process"
+                            : program);
     return g_strdup(start_function(finding, FINDING_ITEM(finding->threads, thread, index), start));
 }
 
@@ -242,31 +244,52 @@ static bool is_worth_keeping(const struct run_result *result, uint64_t step)
     return false;
 }
 
+static void add_event(const struct builder *builder, uint64_t step, const struct event *event,
+                      uint32_t operation)
+{
+    const struct visit *visit = &builder->result->visits[event->visit];
+    const uint32_t aspect = MIN(site_aspect(visit->site), ASPECT_INJECTOR);
+    const bool sized = operation_effects(operation) & EFFECT_INSTRUCTION || operation == OP_FREE;
+    GHashTable *usual = builder->origin->usual_sites;
+    const struct finding_event entry = {
+        .step = step,
+        .time = event->time,
+        .waker = aspect == ASPECT_WOKEN && event->extent <= step ? event->extent - 1 : STEP_NONE,
+        .thread = visit->thread,
+        .location = locate_site(builder->locator, visit->site, operation),
+        .object = objects_add(builder->objects, visit->thread, operation, event->object,
+                              sized ? event->extent : 0),
+        .occurrence = event->occurrence,
+        .operation = (uint16_t)operation,
+        .aspect = (uint16_t)aspect,
+        .unusual = usual && !g_hash_table_contains(usual, (void *)visit->site),
+    };
+    g_array_append_val(builder->finding->events, entry);
+}
+
+/* A condition wait can block twice at its one site: for the signal, and then for its mutex. */
 static void add_events(const struct builder *builder)
 {
     const struct run_result *result = builder->result;
+    struct event *calls = g_new0(struct event, result->totals.threads + 1);
     for (uint64_t step = run_first_step(result); step < result->totals.steps; step++) {
         const struct event *event = is_worth_keeping(result, step) ? run_event(result, step) : NULL;
         const struct visit *visit = event ? &result->visits[event->visit] : NULL;
         if (!visit || visit->site == SITE_NONE || visit->operation >= OPERATION_COUNT)
             continue;
-        const uint32_t aspect = MIN(site_aspect(visit->site), ASPECT_INJECTOR);
-        const bool sized = operation_effects(visit->operation) & EFFECT_INSTRUCTION;
-        const struct finding_event entry = {
-            .step = step,
-            .time = event->time,
-            .waker =
-                aspect == ASPECT_WOKEN && event->extent <= step ? event->extent - 1 : STEP_NONE,
-            .thread = visit->thread,
-            .location = locate_site(builder->locator, visit->site, visit->operation),
-            .object = objects_add(builder->objects, visit->thread, visit->operation, event->object,
-                                  sized ? event->extent : 0),
-            .occurrence = event->occurrence,
-            .operation = (uint16_t)visit->operation,
-            .aspect = (uint16_t)aspect,
-        };
-        g_array_append_val(builder->finding->events, entry);
+        struct event *call = &calls[visit->thread];
+        const struct visit *called = &result->visits[call->visit];
+        if (site_aspect(visit->site) == ASPECT_BEFORE)
+            *call = *event;
+        const bool waits = called->operation == OP_COND_WAIT &&
+                           site_aspect(visit->site) != ASPECT_BEFORE &&
+                           site_with_aspect(visit->site, ASPECT_BEFORE) == called->site;
+        add_event(builder, step, event,
+                  !waits                          ? visit->operation
+                  : event->object == call->extent ? OP_MUTEX_LOCK
+                                                  : OP_COND_WAIT);
     }
+    g_free(calls);
 }
 
 static void add_output(const struct builder *builder, struct runner *runner)
@@ -309,6 +332,21 @@ static void add_facts(const struct builder *builder)
     finding->stamp = (uint64_t)g_random_int() << 32 | g_random_int();
 }
 
+GHashTable *finding_usual_sites(struct runner *runner, const struct run_plan *plan)
+{
+    bool has_fault = false;
+    for (size_t i = 0; i < plan->count; i++)
+        has_fault |= plan->interventions[i].action == ACTION_VALUE;
+    const struct run_plan plain = {.arming = plan->arming, .step_limit = plan->step_limit};
+    const struct run_result *result = has_fault ? runner_run(runner, &plain, NULL) : NULL;
+    if (!result || result->failure.kind != FAILURE_NONE)
+        return NULL;
+    GHashTable *sites = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < result->totals.visits; i++)
+        g_hash_table_add(sites, (void *)result->visits[i].site);
+    return sites;
+}
+
 struct finding *finding_from_run(const struct target *target, struct runner *runner,
                                  const struct run_result *result,
                                  const struct finding_origin *origin)
@@ -327,6 +365,7 @@ struct finding *finding_from_run(const struct target *target, struct runner *run
         add_note(&builder, note);
     add_output(&builder, runner);
     add_events(&builder);
+    objects_link_frees(builder.objects);
     source_add_excerpts(finding);
     objects_name(builder.objects);
     explain(finding);

@@ -130,6 +130,7 @@ struct finding_event {
     uint32_t occurrence;
     uint16_t operation;
     uint16_t aspect;
+    bool unusual; /* its site is not among the origin's usual ones; not saved */
 };
 
 struct finding_history {

@@ -122,7 +122,8 @@ const char **replay_kept_names(const struct finding *saved, const struct target 
 }
 
 struct finding *replay_finding(const struct finding *saved, const struct replay *replay,
-                               struct runner *runner, const struct run_result *result)
+                               struct runner *runner, const struct run_result *result,
+                               GHashTable *usual_sites)
 {
     g_autofree const char **keep = replay_kept_names(saved, replay->target);
     g_autoptr(GPtrArray) needs = g_ptr_array_new();
@@ -131,7 +132,8 @@ struct finding *replay_finding(const struct finding *saved, const struct replay 
             g_ptr_array_add(needs, variable->name);
     g_ptr_array_add(needs, NULL);
     const struct finding_origin origin = {.keep_env = keep,
-                                          .needs_env = (const char *const *)needs->pdata};
+                                          .needs_env = (const char *const *)needs->pdata,
+                                          .usual_sites = usual_sites};
     struct finding *finding = finding_from_run(replay->target, runner, result, &origin);
     finding->history = saved->history;
     return finding;

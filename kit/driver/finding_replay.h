@@ -52,6 +52,7 @@ const char **replay_kept_names(const struct finding *saved, const struct target 
 /* A new finding from the runner's latest run, which was traced, with the saved one's history. It
  * keeps no variable's value that the saved one did not. */
 struct finding *replay_finding(const struct finding *saved, const struct replay *replay,
-                               struct runner *runner, const struct run_result *result);
+                               struct runner *runner, const struct run_result *result,
+                               GHashTable *usual_sites);
 
 #endif

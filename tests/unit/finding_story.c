@@ -15,12 +15,12 @@ static void assert_story(struct finding *finding, const char *const *expected)
 Test(finding_story, a_cycle_of_locks)
 {
     g_autoptr(finding_t) finding = sample_deadlock();
-    assert_story(finding,
-                 WORDS("T1 locks `a` at bank.c:1, then stops before locking `b` at bank.c:2.",
-                       "Meanwhile T2 locks `b` at bank.c:3.",
-                       "T2 waits for `a` at bank.c:4, which T1 holds.",
-                       "T1 waits for `b` at bank.c:2, which T2 holds.",
-                       "Deadlock: each waits for the next in the cycle T1 -> T2 -> T1."));
+    assert_story(
+        finding,
+        WORDS("T1 locks `a` at bank.c:1, then stops before locking `b` at bank.c:2.",
+              "Meanwhile T2 locks `b` at bank.c:3, then waits for `a` at bank.c:4, which T1 holds.",
+              "T1 waits for `b` at bank.c:2, which T2 holds.",
+              "Deadlock: each waits for the next in the cycle T1 -> T2 -> T1."));
 }
 
 Test(finding_story, a_wakeup_that_comes_too_early)
@@ -32,14 +32,13 @@ Test(finding_story, a_wakeup_that_comes_too_early)
     sample_add_event(finding, 1, OP_COND_SIGNAL, ASPECT_BEFORE, 1, 4);
     sample_add_wait(finding, 0, OP_COND_WAIT, 1, 2);
     FINDING_ITEM(finding->threads, thread, 1)->state = THREAD_ENDED;
-    assert_story(
-        finding,
-        WORDS(
-            "T1 reads `a` at bank.c:1, then stops before waiting on `b` at bank.c:2.",
-            "Meanwhile T2 writes `a` at bank.c:3.",
-            "T2 signals `b` at bank.c:4, too early: T1 is not waiting yet, so the wakeup is lost.",
-            "T1 waits on `b` at bank.c:2, for ever.",
-            "Deadlock: no other thread is left to wake it."));
+    assert_story(finding,
+                 WORDS("T1 reads `a` at bank.c:1, then stops before waiting on `b` at bank.c:2.",
+                       "Meanwhile T2 writes `a` at bank.c:3.",
+                       "T2 signals `b` at bank.c:4, too early: T1 is not waiting yet, so it misses "
+                       "the wakeup.",
+                       "T1 waits on `b` at bank.c:2, for ever.",
+                       "Deadlock: no other thread is left to wake it."));
 }
 
 Test(finding_story, leaves_out_what_does_not_conflict)
@@ -74,7 +73,11 @@ Test(finding_story, takes_a_name_from_a_line_only_when_there_is_no_doubt)
     assert_name("t = atomic_fetch_add(&ring->tail, 1);", OP_ATOMIC, "ring->tail");
     assert_name("if (state.count.load() > 0)", OP_LOAD, "state.count");
     assert_name("node->next = node->next + 1;", OP_STORE, "node->next");
-    assert_name("node->next = list->head;", OP_STORE, NULL);
+    assert_name("node->next = list->head;", OP_STORE, "node->next");
+    assert_name("node->next = list->head;", OP_LOAD, NULL);
+    assert_name("total = list->count;", OP_STORE, NULL);
+    assert_name("if (unlink(lock_path))", OP_FILE_CHANGE, "lock_path");
+    assert_name("write(fd, text, 1);", OP_WRITE, NULL);
     assert_name("lock(&a); lock(&b);", OP_MUTEX_LOCK, NULL);
     assert_name("\xff count++;", OP_STORE, NULL);
 }

@@ -1,0 +1,111 @@
+/* What follows from a fault that stops no thread: where a callback re-enters its caller, and which
+ * code runs that otherwise would not. */
+#include "story.h"
+
+/* Of the function that holds a location, and those inlined there, the first that is in `stack`. */
+static const char *shared_function(const struct finding *finding, uint32_t location,
+                                   const GArray *stack, guint first, guint count)
+{
+    FINDING_EACH (frame, frame, FINDING_ITEM(finding->locations, location, location)->frames)
+        for (guint i = first; frame->function && i < MIN(stack->len, first + count); i++)
+            FINDING_EACH (
+                frame, caller,
+                FINDING_ITEM(finding->locations, location, g_array_index(stack, uint32_t, i))
+                    ->frames)
+                if (g_strcmp0(frame->function, caller->function) == 0)
+                    return frame->function;
+    return NULL;
+}
+
+static uint32_t location_in(const struct finding *finding, const GArray *stack,
+                            const char *function)
+{
+    for (guint i = 0; i < stack->len; i++) {
+        const struct finding_frame *frame =
+            location_frame(finding, g_array_index(stack, uint32_t, i));
+        if (frame && g_strcmp0(frame->function, function) == 0)
+            return g_array_index(stack, uint32_t, i);
+    }
+    return INDEX_NONE;
+}
+
+static void tell_deed(struct story *story, const struct finding_event *event, const char *remark)
+{
+    story_tell_event(story, event,
+                     story_format(story, "%s %s%s.", story_thread(story, event->thread),
+                                  story_deed(story, event), remark),
+                     true);
+}
+
+/* Tells how the thread is next woken: the first atomic that another thread writes and it then does.
+ */
+static void tell_handover(struct story *story, const struct finding_event *from)
+{
+    const struct finding *finding = story->finding;
+    g_autoptr(GHashTable) given = g_hash_table_new(NULL, NULL);
+    for (guint i = event_index(finding, from); i < finding->events->len; i++) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        void *object = GUINT_TO_POINTER(event->object);
+        if (!event_is_deed(event) || event->operation != OP_ATOMIC)
+            continue;
+        const struct finding_event *other = g_hash_table_lookup(given, object);
+        if (event->thread != from->thread) {
+            g_hash_table_insert(given, object, (void *)event);
+        } else if (other) {
+            tell_deed(story, other, "");
+            tell_deed(story, event, "");
+            return;
+        }
+    }
+}
+
+/* Until the thread is next seen in the hook's own code, it is surely still in the callback. Returns
+ * the index of that event, or `start` if there is none. */
+static guint tell_reentry(struct story *story, const struct finding_intervention *fault,
+                          guint start)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_event *again = NULL;
+    const char *function = NULL;
+    const struct finding_event *deed = deed_from(finding, fault->thread, start);
+    for (; deed && !shared_function(finding, deed->location, fault->stack, 0, 1);
+         deed = deed_from(finding, fault->thread, event_index(finding, deed) + 1)) {
+        const char *caller =
+            operation_effects(deed->operation) & EFFECT_INSTRUCTION
+                ? NULL
+                : shared_function(finding, deed->location, fault->stack, 1, MAX_FRAMES);
+        again = caller ? deed : again;
+        function = caller ? caller : function;
+    }
+    if (!deed)
+        return start;
+    if (again) {
+        const uint32_t outer = location_in(finding, fault->stack, function);
+        story_tell_event(story, again,
+                         story_format(story,
+                                      "%s is still inside `%s`%s, and now enters it again: it %s.",
+                                      story_thread(story, again->thread), function,
+                                      story_at(story, outer), story_deed(story, again)),
+                         true);
+        tell_handover(story, deed);
+        story->has_cause = true;
+    }
+    return event_index(finding, deed);
+}
+
+void explain_fault(struct story *story, const struct finding_intervention *fault)
+{
+    const struct finding *finding = story->finding;
+    guint start = finding_event_index(finding, fault->step);
+    if (fault->at.operation == OP_HOOK)
+        start = tell_reentry(story, fault, start);
+    for (guint i = start; i < finding->events->len; i++) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (event->unusual && event_is_deed(event) && location_is_own(finding, event->location) &&
+            event->thread == fault->thread && operation_effects(event->operation) & EFFECT_WRITE &&
+            event->operation != OP_WRITE) {
+            tell_deed(story, event, ", which a run with no intervention never reaches");
+            return;
+        }
+    }
+}
