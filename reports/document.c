@@ -117,7 +117,7 @@ static void add_story(const struct writer *writer)
         const struct finding_frame *frame = location_frame(finding, sentence->location);
         const char *line = frame ? finding_source_line(finding, frame->file, frame->line) : NULL;
         g_autoptr(GString) code = g_string_new(NULL);
-        if (line && g_hash_table_add(quoted, (void *)line))
+        if (line && line[strspn(line, " \t{}")] && g_hash_table_add(quoted, (void *)line))
             g_string_printf(code, "%u | %s\n", frame->line, line + strspn(line, " \t"));
         const char *backtrace =
             sentence->intervention == INDEX_NONE || sentence->thread == INDEX_NONE

@@ -2,8 +2,9 @@
 #include "../driver/finding_schema.h"
 #include "story.h"
 
-/* Early interventions tend only to set the stage for the last. */
-enum { MOST_INTERVENTIONS = 6, TOLD_IN_FULL = 2 };
+/* Early interventions tend only to set the stage for the last, so they are told from the last back,
+ * and in full only until there are enough sentences. */
+enum { MOST_INTERVENTIONS = 6, ENOUGH_SENTENCES = 4 };
 
 const char *story_keep(struct story *story, char *text)
 {
@@ -41,6 +42,11 @@ const char *story_at(struct story *story, uint32_t location)
 
 const char *story_deed(struct story *story, const struct finding_event *event)
 {
+    const bool is_last = event_index(story->finding, event) + 1 == story->finding->events->len;
+    if (operation_effects(event->operation) & EFFECT_LOCK && !is_last &&
+        event[1].thread == event->thread && event_is_wait(&event[1]))
+        return story_format(story, "has to wait for %s%s", story_object(story, event->object),
+                            story_at(story, event->location));
     char *doing = operation_words(story->finding, event->operation, event->object, VERB_PRESENT);
     return story_format(story, "%s%s", story_keep(story, doing), story_at(story, event->location));
 }
@@ -73,6 +79,14 @@ void story_tell_event(struct story *story, const struct finding_event *event, co
     story_absorb(story, event);
     story_tell(story, event->step, event->thread, event->location, text);
     g_hash_table_insert(story->told, (void *)event, GUINT_TO_POINTER(story->finding->story->len));
+}
+
+void story_tell_deed(struct story *story, const struct finding_event *event)
+{
+    story_tell_event(
+        story, event,
+        story_format(story, "%s %s.", story_thread(story, event->thread), story_deed(story, event)),
+        false);
 }
 
 bool event_is_deed(const struct finding_event *event)
@@ -115,7 +129,7 @@ static int compare_sentences(const void *left, const void *right)
     const struct finding_sentence *b = right;
     if (a->step != b->step)
         return a->step < b->step ? -1 : 1;
-    return (a->intervention == INDEX_NONE) - (b->intervention == INDEX_NONE);
+    return (a->intervention > b->intervention) - (a->intervention < b->intervention);
 }
 
 static void fold_repeats(struct story *story)
@@ -130,7 +144,8 @@ static void fold_repeats(struct story *story)
         }
         if (times > 1)
             first->text =
-                g_strdup_printf("%s This happens %u times.", story_keep(story, first->text), times);
+                g_strdup_printf("%s This happens %s.", story_keep(story, first->text),
+                                times == 2 ? "twice" : story_format(story, "%u times", times));
     }
 }
 
@@ -180,8 +195,8 @@ void explain(struct finding *finding)
                                 "`jostle shrink` may be able to remove.",
                                 first, plural(first)))
             ->intervention = 0;
-    for (guint i = first; i < count; i++)
-        explain_intervention(&story, i, i + TOLD_IN_FULL >= count && !has_cycle);
+    for (guint i = count; i-- > first;)
+        explain_intervention(&story, i, !has_cycle && finding->story->len < ENOUGH_SENTENCES);
     explain_ending(&story);
     for (guint i = finding->story->len; i-- > 0;)
         if (!FINDING_ITEM(finding->story, sentence, i)->text)

@@ -64,15 +64,18 @@ static void tell_wait(struct story *story, uint32_t index, const struct finding_
                                   ? thread->location
                                   : stack_own_location(finding, thread->stack, thread->location);
     const char *state = story_keep(story, state_words(finding, index));
+    const struct finding_event *wait = last_wait(story, index);
+    bool at_once = taking && wait && !g_hash_table_contains(story->told, taking);
+    for (const struct finding_event *event = taking; at_once && event < wait; event++)
+        at_once = event->thread == index;
     const char *remark = strstr(state, ", which ");
     const char *text =
         story_format(story, "%s %s%.*s%s%s.", story_thread(story, index),
-                     taking && !g_hash_table_contains(story->told, taking)
-                         ? story_format(story, "%s, then ", story_deed(story, taking))
-                         : "",
+                     at_once ? story_format(story, "%s, then ", story_deed(story, taking)) : "",
                      (int)(remark ? (size_t)(remark - state) : strlen(state)), state,
                      story_at(story, location), remark ? remark : ", for ever");
-    const struct finding_event *wait = last_wait(story, index);
+    if (taking && !at_once)
+        story_tell_deed(story, taking);
     if (wait && location == wait->location)
         story_tell_event(story, wait, text, true);
     else
@@ -86,10 +89,7 @@ static void tell_wait_and_holder(struct story *story, uint32_t index)
         thread->holder == INDEX_NONE ? NULL : find_taking(story, thread->holder, thread->object);
     tell_wait(story, index, NULL);
     if (taking)
-        story_tell_event(story, taking,
-                         story_format(story, "%s %s.", story_thread(story, taking->thread),
-                                      story_deed(story, taking)),
-                         false);
+        story_tell_deed(story, taking);
 }
 
 static void tell_cycle(struct story *story, uint32_t first)
@@ -151,8 +151,8 @@ static bool tell_missed_wakeup(struct story *story, uint32_t index)
     return false;
 }
 
-/* Tells who last woke the thread from the kind of wait in which it now hangs. */
-static void tell_last_wakeup(struct story *story, uint32_t index)
+/* The deed that last woke the thread from the kind of wait in which it now hangs, or NULL. */
+static const struct finding_event *last_waker(const struct story *story, uint32_t index)
 {
     const struct finding *finding = story->finding;
     const struct finding_thread *thread = thread_at(story, index);
@@ -163,14 +163,35 @@ static void tell_last_wakeup(struct story *story, uint32_t index)
             continue;
         const struct finding_event *waker =
             FINDING_ITEM(finding->events, event, finding_event_index(finding, event->waker));
-        if (waker->step == event->waker)
-            story_tell_event(story, waker,
-                             story_format(story, "%s %s: the last wakeup that %s gets.",
-                                          story_thread(story, waker->thread),
-                                          story_deed(story, waker), story_thread(story, index)),
-                             true);
-        return;
+        return waker->step == event->waker ? waker : NULL;
     }
+    return NULL;
+}
+
+/* Tells of the last deed of the kind that used to wake the thread, and of the read that followed.
+ */
+static void tell_last_wakeup(struct story *story, uint32_t index)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_event *waker = last_waker(story, index);
+    if (!waker)
+        return;
+    const struct finding_event *last =
+        FINDING_ITEM(finding->events, event, finding->events->len - 1);
+    while (last > waker &&
+           (!event_is_deed(last) || last->thread == index || last->object == INDEX_NONE ||
+            last->operation != waker->operation || last->object != waker->object))
+        last--;
+    story_tell_event(story, last,
+                     story_format(story, "%s %s: the last wakeup sent to %s.",
+                                  story_thread(story, last->thread), story_deed(story, last),
+                                  story_thread(story, index)),
+                     true);
+    const struct finding_event *next = deed_from(finding, index, event_index(finding, last));
+    while (next && next->operation != OP_READ)
+        next = deed_from(finding, index, event_index(finding, next) + 1);
+    if (next && last->operation == OP_WRITE && next != last_wait(story, index))
+        story_tell_deed(story, next);
 }
 
 /* From the first thread, through those that it waits for: the one whose wait is the cause. Other
@@ -205,8 +226,11 @@ static void tell_waiters(struct story *story)
         if (!g_hash_table_add(causes, GUINT_TO_POINTER(cause)))
             continue;
         tell_wait_and_holder(story, cause);
-        if (!story->has_cause && !tell_missed_wakeup(story, cause))
-            tell_last_wakeup(story, cause);
+        if (!story->has_cause && thread_at(story, cause)->holder == INDEX_NONE) {
+            if (!tell_missed_wakeup(story, cause))
+                tell_last_wakeup(story, cause);
+            story_tell_unseen(story, cause);
+        }
         explained = thread->process == 0;
     }
     story_tell(story, finding->steps, INDEX_NONE, INDEX_NONE,

@@ -6,6 +6,42 @@
 
 enum { REACH = 8, MOST_SPINNERS = 3, LONGEST_QUOTE = 200, LONGEST_HELPER = 8 };
 
+static uint64_t first_intervention_step(const struct finding *finding)
+{
+    return finding->schedule->len ? FINDING_ITEM(finding->schedule, intervention, 0)->step : 0;
+}
+
+static bool writes_to(const struct finding_event *event, uint32_t object)
+{
+    return event_is_deed(event) && event->object == object &&
+           operation_effects(event->operation) & EFFECT_WRITE;
+}
+
+void story_tell_unseen(struct story *story, uint32_t thread)
+{
+    const struct finding *finding = story->finding;
+    g_autoptr(GHashTable) seen_later = g_hash_table_new(NULL, NULL);
+    const struct finding_event *own = deed_before(finding, thread, finding->events->len);
+    for (unsigned distance = 0; own && distance < REACH;
+         distance++, own = deed_before(finding, thread, event_index(finding, own))) {
+        if (!g_hash_table_add(seen_later, GUINT_TO_POINTER(own->object)) ||
+            own->operation != OP_LOAD)
+            continue;
+        for (guint i = event_index(finding, own); i < finding->events->len; i++) {
+            const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
+            if (!writes_to(other, own->object) || !events_conflict(own, other))
+                continue;
+            story_tell_deed(story, own);
+            story_tell_event(story, other,
+                             story_format(story, "%s %s; %s never reads it again.",
+                                          story_thread(story, other->thread),
+                                          story_deed(story, other), story_thread(story, thread)),
+                             true);
+            return;
+        }
+    }
+}
+
 /* Tells the last value that `thread` took from another, which is likely the one that was wrong. */
 static void tell_last_influence(struct story *story, uint32_t thread)
 {
@@ -17,17 +53,13 @@ static void tell_last_influence(struct story *story, uint32_t thread)
             continue;
         for (guint i = event_index(finding, own); i-- > 0;) {
             const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
-            if (!event_is_deed(other) || other->object != own->object ||
-                !(operation_effects(other->operation) & EFFECT_WRITE))
+            if (!writes_to(other, own->object))
                 continue;
             if (other->thread == thread)
                 break;
-            const struct finding_event *both[] = {other, own};
-            for (size_t j = 0; j < G_N_ELEMENTS(both); j++)
-                story_tell_event(story, both[j],
-                                 story_format(story, "%s %s.", story_thread(story, both[j]->thread),
-                                              story_deed(story, both[j])),
-                                 false);
+            if (other->step >= first_intervention_step(finding))
+                story_tell_deed(story, other);
+            story_tell_deed(story, own);
             return;
         }
     }

@@ -24,7 +24,8 @@ struct clash {
 };
 
 struct window {
-    const struct finding_intervention *intervention;
+    uint32_t thread;
+    uint64_t step;
     guint start;                  /* indexes of events */
     guint end;                    /* the stopped thread's next, or the number of events */
     struct finding_event pending; /* what it was about to do, if it never went on */
@@ -52,7 +53,8 @@ static void find_clash(const struct finding *finding, struct window *window,
         const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
         if (!event_is_deed(other) || !events_conflict(own, other) || releases_lock(other))
             continue;
-        if (!best || writes(other) > writes(best) || (after && writes(other) == writes(best)))
+        if (!best || writes(other) > writes(best) ||
+            (after && own->operation != OP_STORE && writes(other) == writes(best)))
             best = other;
     }
     if (!best)
@@ -73,7 +75,7 @@ static int nearest_first(const void *left, const void *right)
 
 static void find_clashes(const struct finding *finding, struct window *window)
 {
-    const uint32_t thread = window->intervention->thread;
+    const uint32_t thread = window->thread;
     const struct finding_event *own = deed_before(finding, thread, window->start);
     for (unsigned i = 0; own && i < REACH; i++) {
         find_clash(finding, window, own, i, false);
@@ -92,29 +94,20 @@ static void find_clashes(const struct finding *finding, struct window *window)
         window->count--;
 }
 
+/* The thread, the step and what is pending are set. */
 static void open_window(const struct finding *finding, struct window *window)
 {
-    const struct finding_intervention *intervention = window->intervention;
-    window->start = window->end = finding_event_index(finding, intervention->step);
-    window->pending = (struct finding_event){
-        .step = finding->steps,
-        .thread = intervention->thread,
-        .location = intervention->at.location,
-        .object = INDEX_NONE,
-        .operation = (uint16_t)intervention->at.operation,
-        .aspect = (uint16_t)intervention->at.aspect,
-    };
+    window->start = window->end = finding_event_index(finding, window->step);
     /* The log of a very long run no longer reaches back this far. */
     if (window->start < finding->events->len &&
-        FINDING_ITEM(finding->events, event, window->start)->step != intervention->step)
+        FINDING_ITEM(finding->events, event, window->start)->step != window->step)
         return;
     while (window->end < finding->events->len &&
-           FINDING_ITEM(finding->events, event, window->end)->thread != intervention->thread)
+           FINDING_ITEM(finding->events, event, window->end)->thread != window->thread)
         window->end++;
-    window->pending.object =
-        window->end < finding->events->len
-            ? FINDING_ITEM(finding->events, event, window->end)->object
-            : FINDING_ITEM(finding->threads, thread, intervention->thread)->object;
+    window->pending.object = window->end < finding->events->len
+                                 ? FINDING_ITEM(finding->events, event, window->end)->object
+                                 : FINDING_ITEM(finding->threads, thread, window->thread)->object;
     find_clashes(finding, window);
 }
 
@@ -122,7 +115,7 @@ static void open_window(const struct finding *finding, struct window *window)
 static const struct finding_event *own_deed(const struct window *window, bool after)
 {
     for (size_t i = 0; i < window->count; i++)
-        if ((window->clashes[i].own->step >= window->intervention->step) == after)
+        if ((window->clashes[i].own->step >= window->step) == after)
             return window->clashes[i].own;
     return NULL;
 }
@@ -153,9 +146,9 @@ static const char *stop_words(struct story *story, const struct window *window, 
     return story_format(story, "%s, then %s", story_deed(story, earlier), stop);
 }
 
-static const char *value_words(struct story *story, const struct window *window, uint32_t location)
+static const char *value_words(struct story *story, const struct finding_intervention *intervention,
+                               uint32_t location)
 {
-    const struct finding_intervention *intervention = window->intervention;
     const struct finding_place *place = &intervention->at;
     const char *at = story_at(story, location);
     if (intervention->fault)
@@ -171,9 +164,9 @@ static const char *value_words(struct story *story, const struct window *window,
                         place->injector ? place->injector : "injected");
 }
 
-static const char *turn_words(struct story *story, const struct window *window, uint32_t location)
+static const char *turn_words(struct story *story, const struct finding_intervention *intervention,
+                              uint32_t location)
 {
-    const struct finding_intervention *intervention = window->intervention;
     const uint32_t next = finding_thread_index(story->finding, intervention->value);
     const bool ends = intervention->at.operation == OP_THREAD_EXIT ||
                       intervention->at.operation == OP_PROCESS_EXIT;
@@ -204,10 +197,7 @@ static void tell_meanwhile(struct story *story, const struct window *window)
     }
     qsort(chosen, count, sizeof chosen[0], by_step);
     for (size_t i = 0; i < count; i++)
-        story_tell_event(story, chosen[i],
-                         story_format(story, "%s %s.", story_thread(story, chosen[i]->thread),
-                                      story_deed(story, chosen[i])),
-                         false);
+        story_tell_deed(story, chosen[i]);
 }
 
 static void tell_resumption(struct story *story, const struct finding_event *next)
@@ -218,22 +208,50 @@ static void tell_resumption(struct story *story, const struct finding_event *nex
                      false);
 }
 
+/* A hold that ends at a place stops the thread that has just passed it: a second window. */
+static void tell_overtaken(struct story *story, const struct window *held)
+{
+    const struct finding *finding = story->finding;
+    if (held->end == held->start || held->end == finding->events->len)
+        return;
+    const struct finding_event *last = FINDING_ITEM(finding->events, event, held->end - 1);
+    if (last->aspect == ASPECT_BLOCK)
+        return;
+    struct window window = {.thread = last->thread, .step = last->step + 1};
+    open_window(finding, &window);
+    const struct finding_event *next =
+        last->thread == finding->culprit ? deed_from(finding, last->thread, window.end) : NULL;
+    for (const struct clash *clash = window.clashes; clash < window.clashes + window.count;
+         clash++) {
+        if (clash->own->step >= window.step &&
+            !(operation_effects(clash->own->operation) & EFFECT_LOCK)) {
+            story_tell_deed(story, clash->other);
+            next = clash->own;
+            break;
+        }
+    }
+    if (next)
+        story_tell_event(story, next,
+                         story_format(story, "Only then does %s go on: it %s.",
+                                      story_thread(story, next->thread), story_deed(story, next)),
+                         false);
+}
+
 static bool is_landmark(const struct finding_event *event)
 {
-    return event_is_deed(event) &&
-           (event->operation == OP_FORK || event->operation == OP_EXEC ||
-            event->operation == OP_SIGNAL_SEND || event->operation == OP_SLEEP);
+    return event_is_deed(event) && (event->operation == OP_FORK || event->operation == OP_EXEC ||
+                                    event->operation == OP_SIGNAL_SEND);
 }
 
 /* Processes can race through what jostle does not see as shared, such as the process table. Then
- * the story gives the others' last forks, signals and sleeps, and the thread's own next step. */
+ * the story gives the others' last forks, execs and signals, and the thread's own next step. */
 static void tell_landmarks(struct story *story, const struct window *window)
 {
     const struct finding *finding = story->finding;
     unsigned told = 0;
     for (guint i = window->end; i-- > window->start && told < MOST_LANDMARKS;) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (!is_landmark(event) || event->operation == OP_SLEEP)
+        if (!is_landmark(event))
             continue;
         const uint64_t elapsed =
             event->time - FINDING_ITEM(finding->events, event, window->start)->time;
@@ -248,8 +266,7 @@ static void tell_landmarks(struct story *story, const struct window *window)
             false);
         told++;
     }
-    const struct finding_event *next =
-        deed_from(finding, window->intervention->thread, window->end);
+    const struct finding_event *next = deed_from(finding, window->thread, window->end);
     while (next && !is_landmark(next))
         next = deed_from(finding, next->thread, event_index(finding, next) + 1);
     if (told && next)
@@ -265,12 +282,20 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
     const uint32_t location = location_is_own(finding, site)
                                   ? site
                                   : stack_own_location(finding, intervention->stack, site);
-    struct window window = {.intervention = intervention};
+    struct window window = {.thread = intervention->thread,
+                            .step = intervention->step,
+                            .pending = {.step = finding->steps,
+                                        .thread = intervention->thread,
+                                        .location = site,
+                                        .object = INDEX_NONE,
+                                        .operation = (uint16_t)intervention->at.operation,
+                                        .aspect = (uint16_t)intervention->at.aspect}};
     open_window(finding, &window);
     const bool takes_turn = intervention->at.aspect == ASPECT_BLOCK;
-    const char *words = intervention->action == ACTION_VALUE ? value_words(story, &window, location)
-                        : takes_turn                         ? turn_words(story, &window, location)
-                                                             : stop_words(story, &window, location);
+    const char *words = intervention->action == ACTION_VALUE
+                            ? value_words(story, intervention, location)
+                        : takes_turn ? turn_words(story, intervention, location)
+                                     : stop_words(story, &window, location);
     const bool shows_line = intervention->at.operation != OP_THREAD_START &&
                             intervention->at.operation != OP_THREAD_EXIT;
     story_tell(story, intervention->step, intervention->thread, shows_line ? location : INDEX_NONE,
@@ -282,6 +307,8 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
     tell_meanwhile(story, &window);
     if (next && next != &window.pending)
         tell_resumption(story, next);
+    if (intervention->until.location != INDEX_NONE)
+        tell_overtaken(story, &window);
     if (window.count == 0)
         tell_landmarks(story, &window);
     if (window.count == 0 && intervention->action == ACTION_VALUE)

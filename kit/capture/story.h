@@ -45,6 +45,12 @@ const struct finding_event *deed_before(const struct finding *finding, uint32_t 
                                         guint index);
 const struct finding_event *deed_from(const struct finding *finding, uint32_t thread, guint index);
 
+/* Adds the plainest sentence about a deed, unless it has one. */
+void story_tell_deed(struct story *story, const struct finding_event *event);
+
+/* Tells of a value that `thread` read shortly before it stuck, and that another then changed. */
+void story_tell_unseen(struct story *story, uint32_t thread);
+
 /* Takes back the sentence about an event, or forestalls it, because another will mention it. */
 void story_absorb(struct story *story, const struct finding_event *event);
 

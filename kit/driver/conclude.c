@@ -6,6 +6,7 @@
 #include "finding_needs.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 
 enum { MAX_REPLAYS = 10, REPLAY_SECONDS = 10 };
@@ -171,6 +172,9 @@ struct finding *conclude(const struct sighting *sighting,
     };
     if (!inquiry.runner)
         return NULL;
+    /* Some of the work uses runners for job 0, which would leave this thread on that job's core. */
+    cpu_set_t cores;
+    const bool pinned = sched_getaffinity(0, sizeof cores, &cores) == 0;
     g_autoptr(finding_t) finding = confirm(&inquiry, schedule, MAX_REPLAYS);
     const bool repeatable = finding && inquiry.origin.reproduced == inquiry.origin.replays;
     if (!finding)
@@ -181,6 +185,8 @@ struct finding *conclude(const struct sighting *sighting,
     else
         show(finding);
     runner_free(inquiry.runner);
+    if (pinned)
+        sched_setaffinity(0, sizeof cores, &cores);
     g_clear_pointer(&inquiry.origin.usual_sites, g_hash_table_unref);
     return *folder ? g_steal_pointer(&finding) : NULL;
 }

@@ -268,14 +268,16 @@ static void add_event(const struct builder *builder, uint64_t step, const struct
 }
 
 /* A condition wait can block twice at its one site: for the signal, and then for its mutex. */
-static void add_events(const struct builder *builder)
+static void add_events(const struct builder *builder, const struct run_result *log, uint64_t end)
 {
     const struct run_result *result = builder->result;
     struct event *calls = g_new0(struct event, result->totals.threads + 1);
-    for (uint64_t step = run_first_step(result); step < result->totals.steps; step++) {
-        const struct event *event = is_worth_keeping(result, step) ? run_event(result, step) : NULL;
-        const struct visit *visit = event ? &result->visits[event->visit] : NULL;
-        if (!visit || visit->site == SITE_NONE || visit->operation >= OPERATION_COUNT)
+    for (uint64_t step = run_first_step(log); step < MIN(end, log->totals.steps); step++) {
+        const struct event *event = is_worth_keeping(result, step) ? run_event(log, step) : NULL;
+        const struct visit *visit =
+            event && event->visit < result->totals.visits ? &result->visits[event->visit] : NULL;
+        if (!visit || visit->site != log->visits[event->visit].site || visit->site == SITE_NONE ||
+            visit->operation >= OPERATION_COUNT)
             continue;
         struct event *call = &calls[visit->thread];
         const struct visit *called = &result->visits[call->visit];
@@ -290,6 +292,35 @@ static void add_events(const struct builder *builder)
                                                   : OP_COND_WAIT);
     }
     g_free(calls);
+}
+
+/* The log of a long run, such as a livelock, has lost the events around its interventions. The same
+ * run, cut short soon after the last of them, has them. */
+static void add_early_events(const struct builder *builder)
+{
+    const struct run_result *result = builder->result;
+    const uint32_t count = result->totals.fired;
+    const uint64_t first_kept = run_first_step(result);
+    if (count == 0 || result->log_capacity < MAX_EVENTS || builder->target->free_mode ||
+        result->fired[count - 1].step >= first_kept)
+        return;
+    const double effort_a_step = (double)result->totals.effort / (double)result->totals.steps;
+    g_autoptr(GArray) schedule = run_schedule(result);
+    const struct run_plan plan = {
+        .interventions = (const void *)schedule->data,
+        .count = schedule->len,
+        .arming = result->arming,
+        .log_capacity = MAX_EVENTS,
+        .fresh = true,
+        .step_limit =
+            (uint64_t)(effort_a_step * ((double)result->fired[count - 1].step + MAX_EVENTS / 2.0))};
+    struct runner *runner = runner_new(builder->target, 0, NULL);
+    const struct run_result *early = runner ? runner_run(runner, &plan, NULL) : NULL;
+    if (early && early->totals.fired == count &&
+        early->fired[count - 1].step == result->fired[count - 1].step)
+        add_events(builder, early, first_kept);
+    if (runner)
+        runner_free(runner);
 }
 
 static void add_output(const struct builder *builder, struct runner *runner)
@@ -364,7 +395,8 @@ struct finding *finding_from_run(const struct target *target, struct runner *run
     for (const struct note *note = NULL; (note = run_next_note(result, note));)
         add_note(&builder, note);
     add_output(&builder, runner);
-    add_events(&builder);
+    add_early_events(&builder);
+    add_events(&builder, result, result->totals.steps);
     objects_link_frees(builder.objects);
     source_add_excerpts(finding);
     objects_name(builder.objects);

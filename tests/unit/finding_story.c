@@ -34,7 +34,7 @@ Test(finding_story, a_wakeup_that_comes_too_early)
     FINDING_ITEM(finding->threads, thread, 1)->state = THREAD_ENDED;
     assert_story(finding,
                  WORDS("T1 reads `a` at bank.c:1, then stops before waiting on `b` at bank.c:2.",
-                       "Meanwhile T2 writes `a` at bank.c:3.",
+                       "Meanwhile T2 writes `a` at bank.c:3; T1 never reads it again.",
                        "T2 signals `b` at bank.c:4, too early: T1 is not waiting yet, so it misses "
                        "the wakeup.",
                        "T1 waits on `b` at bank.c:2, for ever.",
