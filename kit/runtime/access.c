@@ -20,6 +20,9 @@ enum {
     /* A spin is thinned only once it has lasted. */
     SPIN_ALLOWANCE = 10,
     PAUSE_NANOSECONDS = 30,
+    LOOKS_PER_TURN = 4,
+    /* Pauses are thinned once no thread has written for 2^12 turns. */
+    PAUSE_ALLOWANCE = 12,
     WATCHED_SITES = 128,
     NEAR_STACK = 128,
     PAGE = 4096
@@ -96,17 +99,17 @@ void spin_progress(struct thread *self)
     world->still_turns = 0;
 }
 
-static void repeat(struct thread *self, uint64_t cost)
+static void repeat(struct thread *self, uint64_t cost, uint32_t turns)
 {
     if (++self->repeats > SPIN_REPEATS)
-        schedule_give_way(self, cost);
+        schedule_spin(self, cost, turns);
 }
 
 void spin_look(struct thread *self, uint64_t key, uint64_t cost)
 {
     uint64_t *recent = self->recent;
     if (key == recent[0] || key == recent[1] || key == recent[2] || key == recent[3]) {
-        repeat(self, cost);
+        repeat(self, cost, 1);
         return;
     }
     recent[3] = recent[2];
@@ -179,7 +182,10 @@ static uint32_t count_spin(struct thread *self, const struct visit *visit, uint3
 {
     struct watch *watch = watch_of(visit);
     const uint64_t streak = watch->streak += 1 + passed;
-    repeat(self, hurries ? (1 + passed) * (uint64_t)PAUSE_NANOSECONDS : passed / 4);
+    if (hurries)
+        repeat(self, PAUSE_NANOSECONDS, 1 + passed / LOOKS_PER_TURN);
+    else
+        repeat(self, passed / 4, 1);
     return thinning_skip(streak, SPIN_ALLOWANCE);
 }
 
@@ -278,6 +284,14 @@ static void end_atomic(struct thread *self, const struct access_frame *frame, st
     thin(frame->countdown + 1, visit, skip);
 }
 
+/* Each pause that was passed over counts as it would have, had it been heard. */
+static uint32_t follow_pause(struct thread *self, uint32_t passed)
+{
+    shared->totals.effort += passed;
+    schedule_spin(self, PAUSE_NANOSECONDS, 1 + passed);
+    return thinning_skip(world->still_turns, PAUSE_ALLOWANCE);
+}
+
 static void begin_access(struct thread *self, const struct access_frame *frame,
                          const struct step *step)
 {
@@ -287,7 +301,7 @@ static void begin_access(struct thread *self, const struct access_frame *frame,
         schedule_charge(self, passed / HITS_PER_STEP);
     struct visit *visit = schedule_point(self, step, ASPECT_BEFORE);
     if (frame->operation == OP_PAUSE)
-        schedule_give_way(self, PAUSE_NANOSECONDS);
+        thin(frame->countdown, NULL, follow_pause(self, passed));
     else if (frame->operation == OP_ATOMIC)
         begin_atomic(frame, visit, passed);
     else if (frame->operation == OP_LOAD)

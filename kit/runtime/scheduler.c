@@ -237,15 +237,22 @@ void schedule_last_point(struct thread *self, const struct step *step)
 
 void schedule_give_way(struct thread *self, uint64_t cost)
 {
+    schedule_spin(self, cost, 1);
+}
+
+void schedule_spin(struct thread *self, uint64_t cost, uint32_t turns)
+{
     if (!world->begun)
         return;
     record_of(self)->spinning = true;
-    const uint64_t still = ++world->still_turns;
+    const uint64_t still = world->still_turns += turns;
     if (still > LONG_SPIN || (still > SHORT_SPIN && world->stalled))
         cost = MILLISECOND;
     else if (still > SHORT_SPIN)
         cost *= 30;
-    clock_advance(self, cost);
+    /* Many turns at once must not leap over one deadline to the next. */
+    const uint64_t until_deadline = world->next_deadline - least(world->next_deadline, now());
+    clock_advance(self, cost + least(cost * (turns - 1), until_deadline));
     const uint32_t rounds = ++world->idle_turns / (world->runnable.length + 1);
     if (rounds >= SPIN_ROUNDS && world->held.length)
         release_least_hold();

@@ -23,6 +23,9 @@ void schedule_last_point(struct thread *self, const struct step *step);
 /* The thread is spinning: lets the others run. `cost` is one iteration's real nanoseconds. */
 void schedule_give_way(struct thread *self, uint64_t cost);
 
+/* The same for several iterations at once. */
+void schedule_spin(struct thread *self, uint64_t cost, uint32_t turns);
+
 /* Puts a thread at the back of the queue. */
 void schedule_ready(struct thread *thread);
 

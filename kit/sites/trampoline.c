@@ -233,7 +233,7 @@ static void emit_instruction(struct layer *layer, const struct listing *listing,
     const struct probe *last = count > 0 ? &probes[count - 1] : NULL;
     if (last && last->kind == PROBE_SYSCALL)
         emit_syscall(layer, instruction_end(instruction));
-    else
+    else if (!last || instruction->kind != KIND_PAUSE) /* the hook does a pause's job */
         emit_moved(layer, instruction, listing_bytes(listing, index));
     if (last && last->kind == PROBE_ACCESS && last->effects.operation == OP_ATOMIC &&
         !is_call(instruction))

@@ -88,6 +88,13 @@ static void *spin(void *unused)
     return unused;
 }
 
+static void *spin_with_pause(void *unused)
+{
+    while (!flag)
+        __builtin_ia32_pause();
+    return unused;
+}
+
 static void *spin_counting(void *unused)
 {
     static volatile long spins;
@@ -155,6 +162,7 @@ static const struct {
     {"spin-counting", spin_counting, set_flag, 0},
     {"spin-through-call", spin_through_call, set_flag, 0},
     {"spin-on-sleeper", spin, sleep_then_set_flag, 0},
+    {"pause-on-sleeper", spin_with_pause, sleep_then_set_flag, 0},
     {"spin-on-worker", spin, compute_then_set_flag, 0},
     {"spin-for-ever", reset_then_spin, set_flag, 0},
     {"race-after-work", compute_then_publish, compute_then_check, 0},
