@@ -18,6 +18,7 @@ static const struct limits all_limits[] = {
 
 struct writer {
     const struct finding *finding;
+    enum document_detail detail;
     const struct limits *limits;
     GArray *blocks;
 };
@@ -131,21 +132,47 @@ static void add_story(const struct writer *writer)
     }
 }
 
-char *document_stack(const struct finding *finding, const GArray *stack, unsigned limit)
+struct stack_line {
+    uint32_t location;
+    guint frame;
+    bool own;
+    bool system;
+};
+
+static GArray *stack_lines(const struct finding *finding, const GArray *stack)
 {
-    GString *text = g_string_new(NULL);
-    unsigned total = 0;
+    GArray *lines = g_array_new(true, false, sizeof(struct stack_line));
     for (guint i = 0; i < stack->len; i++) {
         const uint32_t location = g_array_index(stack, uint32_t, i);
-        const guint frames =
-            location == INDEX_NONE
-                ? 0
-                : FINDING_ITEM(finding->locations, location, location)->frames->len;
-        for (guint frame = 0; frame < MAX(frames, 1); frame++) {
-            g_autofree char *words = total++ < limit ? frame_words(finding, location, frame) : NULL;
-            if (words)
-                g_string_append_printf(text, "%s\n", words);
+        const GArray *frames = location == INDEX_NONE
+                                   ? NULL
+                                   : FINDING_ITEM(finding->locations, location, location)->frames;
+        const guint count = frames ? frames->len : 0;
+        for (guint j = 0; j < MAX(count, 1); j++) {
+            const struct finding_frame *frame = count ? FINDING_ITEM(frames, frame, j) : NULL;
+            const struct stack_line line = {location, j, frame && frame_is_own(frame),
+                                            frame && frame->file && is_system_source(frame->file)};
+            g_array_append_val(lines, line);
         }
+    }
+    return lines;
+}
+
+char *document_stack(const struct finding *finding, const GArray *stack,
+                     enum document_detail detail)
+{
+    const unsigned limit = all_limits[detail].frames;
+    const bool skips =
+        detail == DOCUMENT_BRIEF && stack_own_location(finding, stack, INDEX_NONE) != INDEX_NONE;
+    g_autoptr(GArray) lines = stack_lines(finding, stack);
+    GString *text = g_string_new(NULL);
+    unsigned total = 0;
+    for (guint i = 0; i < lines->len; i++) {
+        const struct stack_line *line = &g_array_index(lines, struct stack_line, i);
+        if ((skips && line->system && !line[1].own) || total++ >= limit)
+            continue;
+        g_autofree char *words = frame_words(finding, line->location, line->frame);
+        g_string_append_printf(text, "%s\n", words);
     }
     if (total > limit)
         g_string_append_printf(text, "[%u more frame%s]\n", total - limit, plural(total - limit));
@@ -155,7 +182,7 @@ char *document_stack(const struct finding *finding, const GArray *stack, unsigne
 static char *thread_listing(const struct writer *writer, const struct finding_thread *thread)
 {
     GString *text = g_string_new(NULL);
-    g_autofree char *stack = document_stack(writer->finding, thread->stack, writer->limits->frames);
+    g_autofree char *stack = document_stack(writer->finding, thread->stack, writer->detail);
     g_autofree char *site = !*stack && thread->location != INDEX_NONE
                                 ? frame_words(writer->finding, thread->location, 0)
                                 : NULL;
@@ -249,7 +276,7 @@ static void add_faults(const struct writer *writer)
         g_autofree char *text = g_strdup_printf("%s: %s %s", intervention->at.injector, name,
                                                 intervention->fault ? intervention->fault : "");
         g_autofree char *stack =
-            document_stack(writer->finding, intervention->stack, writer->limits->frames);
+            document_stack(writer->finding, intervention->stack, writer->detail);
         add(writer, BLOCK_LISTING, g_strchomp(text), stack);
     }
 }
@@ -286,7 +313,7 @@ static void add_replay(const struct writer *writer)
 GArray *document_new(const struct report_entry *entry, enum document_detail detail)
 {
     const struct finding *finding = entry->finding;
-    const struct writer writer = {finding, &all_limits[detail],
+    const struct writer writer = {finding, detail, &all_limits[detail],
                                   g_array_new(false, false, sizeof(struct block))};
     g_array_set_clear_func(writer.blocks, clear_block);
     add_title(&writer);

@@ -28,8 +28,10 @@ enum document_detail { DOCUMENT_BRIEF, DOCUMENT_FULL };
 /* A new array of struct block, which frees its texts. */
 GArray *document_new(const struct report_entry *entry, enum document_detail detail);
 
-/* The lines of a stack, at most `limit` of them. The caller frees the text. */
-char *document_stack(const struct finding *finding, const GArray *stack, unsigned limit);
+/* The lines of a stack. In brief, of a standard library's frames only those that the program
+ * called. The caller frees the text. */
+char *document_stack(const struct finding *finding, const GArray *stack,
+                     enum document_detail detail);
 
 /* Calls `plain` and `name` for the pieces of prose outside and between backticks. */
 typedef void prose_writer(GString *out, const char *piece);

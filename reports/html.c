@@ -11,7 +11,7 @@
 EMBED(timeline_script, "reports/timeline.js");
 EMBED(page_style, "reports/page.css");
 
-enum { EXCERPT_CONTEXT = 2, MOST_FRAMES = 64 };
+enum { EXCERPT_CONTEXT = 2 };
 
 static void write_plain(GString *out, const char *piece)
 {
@@ -51,8 +51,8 @@ static json_t *location_data(const struct finding *finding, uint32_t location)
                                             printable_json(g_strdup(line)), number == frame->line));
     }
     return json_pack("{sososo}", "place", printable_json(location_words(finding, location)),
-                     "stack", printable_json(document_stack(finding, alone, MOST_FRAMES)), "lines",
-                     lines);
+                     "stack", printable_json(document_stack(finding, alone, DOCUMENT_FULL)),
+                     "lines", lines);
 }
 
 /* The stack that was taken at the moment that a sentence is about, or "". */
@@ -63,12 +63,12 @@ static char *sentence_stack(const struct finding *finding, const struct finding_
     if (sentence->intervention != INDEX_NONE)
         return document_stack(
             finding, FINDING_ITEM(finding->schedule, intervention, sentence->intervention)->stack,
-            MOST_FRAMES);
+            DOCUMENT_FULL);
     return sentence->step < finding->steps
                ? g_strdup("")
                : document_stack(finding,
                                 FINDING_ITEM(finding->threads, thread, sentence->thread)->stack,
-                                MOST_FRAMES);
+                                DOCUMENT_FULL);
 }
 
 static json_t *tables_data(const struct finding *finding)
@@ -82,7 +82,7 @@ static json_t *tables_data(const struct finding *finding)
                                "state", printable_json(state_words(finding, i)), "stack",
                                printable_json(document_stack(
                                    finding, FINDING_ITEM(finding->threads, thread, i)->stack,
-                                   MOST_FRAMES))));
+                                   DOCUMENT_FULL))));
     for (uint32_t i = 0; i < finding->locations->len; i++)
         json_array_append_new(locations, location_data(finding, i));
     FINDING_EACH (sentence, sentence, finding->story)

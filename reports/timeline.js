@@ -127,8 +127,8 @@ class Timeline {
     this.canvas.setAttribute("role", "application");
     this.canvas.setAttribute("aria-label", `Timeline of ${this.run.events.length} events`);
     element(section, "p", "help",
-      "Click an event. ← → step through events, ↑ ↓ change thread, N and P follow the story, " +
-      "+ and − or Ctrl and the wheel zoom, and dragging pans. An arrow is a wakeup.");
+      "Arrows are wakeups. Click an event, or drag to pan. " +
+      "Keys: ← → events, ↑ ↓ threads, N and P the story, + and − zoom.");
     const details = element(section, "div", "details");
     details.setAttribute("aria-live", "polite");
     this.summary = element(details, "p", "summary");

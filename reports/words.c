@@ -85,14 +85,7 @@ const char *plural(uint64_t count)
 
 bool frame_is_own(const struct finding_frame *frame)
 {
-    static const char *const system[] = {"/usr/include/", "/usr/lib/",      "/rustc/",
-                                         "/include/c++/", "/libsanitizer/", "/compiler-rt/"};
-    if (!frame->file || frame->line == 0)
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(system); i++)
-        if (strstr(frame->file, system[i]))
-            return false;
-    return true;
+    return frame->file && frame->line && !is_system_source(frame->file);
 }
 
 const struct finding_frame *location_frame(const struct finding *finding, uint32_t location)

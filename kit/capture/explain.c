@@ -33,7 +33,8 @@ const char *story_object(struct story *story, uint32_t object)
 
 const char *story_at(struct story *story, uint32_t location)
 {
-    if (location == INDEX_NONE ||
+    const struct finding_frame *frame = location_frame(story->finding, location);
+    if (location == INDEX_NONE || (frame && frame->file && is_system_source(frame->file)) ||
         FINDING_ITEM(story->finding->locations, location, location)->module == INDEX_NONE)
         return "";
     return story_format(story, " at %s",
@@ -157,8 +158,11 @@ static void introduce(struct story *story, struct finding_sentence *sentence)
     if (sentence->thread == INDEX_NONE || !found ||
         !g_hash_table_add(story->introduced, GUINT_TO_POINTER(sentence->thread)))
         return;
-    g_autofree char *old = sentence->text;
     g_autofree char *name = thread_words(story->finding, sentence->thread);
+    FINDING_EACH (sentence, earlier, story->finding->story)
+        if (earlier < sentence && strstr(earlier->text, name))
+            return;
+    g_autofree char *old = sentence->text;
     sentence->text =
         g_strdup_printf("%.*s%s %s", (int)(found - old), old, name, found + strlen(label));
 }

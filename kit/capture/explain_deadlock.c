@@ -208,19 +208,21 @@ static uint32_t end_of_chain(struct story *story, uint32_t thread)
     }
 }
 
+/* A lock built on a futex does not name its holder, so there the other such waiters are told too.
+ */
 static void tell_waiters(struct story *story)
 {
     const struct finding *finding = story->finding;
     g_autoptr(GHashTable) causes = g_hash_table_new(NULL, NULL);
     unsigned blocked = 0;
-    bool explained = false;
+    uint32_t explained = OP_NONE; /* the kind of wait that stops the first process */
     for (uint32_t i = 0; i < finding->threads->len; i++) {
         const struct finding_thread *thread = thread_at(story, i);
         if (thread->state != THREAD_BLOCKED)
             continue;
         blocked++;
-        if (explained || g_hash_table_size(causes) == MOST_WAITERS ||
-            thread->operation == OP_CHILD_WAIT)
+        if ((explained && (explained != OP_FUTEX_WAIT || thread->operation != OP_FUTEX_WAIT)) ||
+            g_hash_table_size(causes) == MOST_WAITERS || thread->operation == OP_CHILD_WAIT)
             continue;
         const uint32_t cause = end_of_chain(story, i);
         if (!g_hash_table_add(causes, GUINT_TO_POINTER(cause)))
@@ -231,7 +233,8 @@ static void tell_waiters(struct story *story)
                 tell_last_wakeup(story, cause);
             story_tell_unseen(story, cause);
         }
-        explained = thread->process == 0;
+        if (thread->process == 0)
+            explained = thread_at(story, cause)->operation;
     }
     story_tell(story, finding->steps, INDEX_NONE, INDEX_NONE,
                blocked == 2 ? "Deadlock: both threads wait, and no timer is pending."

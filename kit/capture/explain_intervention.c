@@ -230,6 +230,9 @@ static void tell_overtaken(struct story *story, const struct window *held)
             break;
         }
     }
+    const struct finding_event *passed = deed_before(finding, last->thread, held->end);
+    if (next && held->count == 0 && passed && passed->step >= held->step)
+        story_tell_deed(story, passed);
     if (next)
         story_tell_event(story, next,
                          story_format(story, "Only then does %s go on: it %s.",

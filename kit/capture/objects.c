@@ -165,6 +165,22 @@ static void name_from_events(struct finding *finding, name_finder *find)
     }
 }
 
+/* Without inlining, a lock is taken in a library's header, and only a stack leads to its name. */
+static void name_from_stacks(struct finding *finding)
+{
+    FINDING_EACH (thread, thread, finding->threads) {
+        if (thread->object == INDEX_NONE || class_of(thread->operation) != CLASS_ADDRESS ||
+            thread->state != THREAD_BLOCKED)
+            continue;
+        struct finding_object *object = FINDING_ITEM(finding->objects, object, thread->object);
+        const struct finding_event wait = {
+            .location = stack_own_location(finding, thread->stack, INDEX_NONE),
+            .operation = (uint16_t)thread->operation};
+        if (!object->name)
+            object->name = name_from_source(finding, &wait);
+    }
+}
+
 static const char *kind_of(uint32_t operation)
 {
     static const char *const kinds[OPERATION_COUNT] = {
@@ -207,6 +223,7 @@ void objects_name(struct objects *objects)
                 global_name(objects->result, &sightings[i]);
     name_from_events(finding, name_from_debug_data);
     name_from_events(finding, name_from_source);
+    name_from_stacks(finding);
 
     g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -64,7 +64,9 @@ void source_add_excerpts(struct finding *finding)
 
 #define ATOMIC_OBJECT                  \
     ADDRESS_PASSED_TO("atomic|__sync") \
-    "|" METHOD("load|store|fetch_|exchange|compare_exchange|swap")
+    "|" METHOD("load|store|fetch_|exchange|compare_exchange|swap|lock|try_lock")
+
+#define ASSIGNED "\\s*(?:[-+|&^]?=(?!=)|\\+\\+|--)"
 
 /* Each alternative has one group: the expression. */
 static const char *pattern_for(uint32_t operation)
@@ -85,7 +87,7 @@ static const char *pattern_for(uint32_t operation)
         return "(?|" ADDRESS_PASSED_TO("wait|signal|broadcast|post|once") "|" METHOD(
             "wait|notify") ")";
     if (operation == OP_STORE)
-        return "(?|" ATOMIC_OBJECT "|" MEMBER "\\s*(?:[-+|&^]?=(?!=)|\\+\\+|--))";
+        return "(?|" ATOMIC_OBJECT "|" MEMBER ASSIGNED "|^\\s*" PATH ASSIGNED ")";
     return "(?|" ATOMIC_OBJECT "|" MEMBER ")";
 }
 

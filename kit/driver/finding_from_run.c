@@ -116,17 +116,28 @@ static void add_threads(const struct builder *builder)
                 finding_thread_index(finding, (uint32_t)result->threads[i].object);
 }
 
+static const char *outermost_own_function(const struct finding *finding, uint32_t location)
+{
+    const char *function = NULL;
+    FINDING_EACH (frame, frame, FINDING_ITEM(finding->locations, location, location)->frames)
+        function = frame_is_own(frame) ? frame->function : function;
+    return function;
+}
+
+/* A thread that starts in a library's trampoline has its creation for a start site, and that is
+ * not at the start of a function. */
 static const char *start_function(const struct finding *finding,
                                   const struct finding_thread *thread, uint32_t start)
 {
-    if (location_is_own(finding, start))
+    const bool direct =
+        start != INDEX_NONE && FINDING_ITEM(finding->locations, location, start)->offset == 0;
+    const char *function = direct ? outermost_own_function(finding, start) : NULL;
+    for (guint i = thread->stack->len; !function && i-- > 0;)
+        function = outermost_own_function(finding, g_array_index(thread->stack, uint32_t, i));
+    if (!function && direct &&
+        !(location_frame(finding, start) && location_frame(finding, start)->file))
         return function_at(finding, start);
-    for (guint i = thread->stack->len; i-- > 0;) {
-        const uint32_t location = g_array_index(thread->stack, uint32_t, i);
-        if (location_is_own(finding, location))
-            return function_at(finding, location);
-    }
-    return NULL;
+    return function;
 }
 
 /* The name that the program gave it, else its process's or the function that it started in. */

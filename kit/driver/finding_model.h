@@ -28,6 +28,18 @@ struct finding_frame {
     uint32_t function_line;
 };
 
+/* Whether a source file belongs to the compiler or the system, and not to the program. */
+static inline bool is_system_source(const char *file)
+{
+    static const char *const parts[] = {"/usr/include/", "/usr/lib/",     "/rustc/",
+                                        "/rust/deps/",   "/include/c++/", "/libsanitizer/",
+                                        "/compiler-rt/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (strstr(file, parts[i]))
+            return true;
+    return false;
+}
+
 /* A code address. It has no frames where the module has no symbols. */
 struct finding_location {
     uint32_t module;

@@ -134,12 +134,18 @@ static bool is_in_register(Dwarf_Die *variable, uint64_t address, unsigned numbe
            count == 1 && steps->atom == DW_OP_reg0 + number;
 }
 
-static char *name_through(Dwarf_Die *variable, const struct operand *operand)
+static bool is_in_library(Dwarf_Die *die)
+{
+    const char *file = dwarf_decl_file(die);
+    return file && is_system_source(file);
+}
+
+static char *name_through(Dwarf_Die *scope, Dwarf_Die *variable, const struct operand *operand)
 {
     const char *pointer = dwarf_diename(variable);
     Dwarf_Die type;
-    if (!pointer || is_internal(pointer) || !type_of(variable, &type) ||
-        dwarf_peel_type(&type, &type) != 0 ||
+    if (!pointer || is_internal(pointer) || is_in_library(scope) || is_in_library(variable) ||
+        !type_of(variable, &type) || dwarf_peel_type(&type, &type) != 0 ||
         (dwarf_tag(&type) != DW_TAG_pointer_type && dwarf_tag(&type) != DW_TAG_reference_type) ||
         !type_of(&type, &type))
         return NULL;
@@ -160,9 +166,10 @@ char *describe_operand(const char *path, uint64_t address)
         Dwarf_Die variable;
         for (int end = dwarf_child(&g_array_index(scopes, Dwarf_Die, i), &variable); !end;
              end = dwarf_siblingof(&variable, &variable)) {
-            char *name = is_in_register(&variable, address, operand.base)
-                             ? name_through(&variable, &operand)
-                             : NULL;
+            char *name =
+                is_in_register(&variable, address, operand.base)
+                    ? name_through(&g_array_index(scopes, Dwarf_Die, i), &variable, &operand)
+                    : NULL;
             if (name)
                 return name;
         }

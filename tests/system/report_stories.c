@@ -1,0 +1,95 @@
+/* The story of each reference bug names the lines of its race. */
+#include "support/support.h"
+
+/* Only the numbered sentences and their excerpts. */
+static const char *story_of(const struct outcome *outcome)
+{
+    const char *report = JOSTLE("report", finding_of(outcome))->out;
+    const char *start = strstr(report, "\n  1. ");
+    cr_assert(start, "%s", report);
+    return formatted("%.*s", (int)(strstr(start, "\n\n") - start), start);
+}
+
+/* "file.c:N" for the first line of a source file that holds `code`. */
+static const char *line_of(const char *file, const char *code)
+{
+    const char *text = read_text(source_path(file));
+    const char *found = strstr(text, code);
+    cr_assert(found, "%s has no %s", file, code);
+    unsigned line = 1;
+    for (; text < found; text++)
+        line += *text == '\n';
+    return formatted("%s:%u", strrchr(file, '/') + 1, line);
+}
+
+Test(report_stories, fiber_pool_reenters_its_wait_and_spends_the_wakeup)
+{
+    const char *story = story_of(assert_found(
+        "deadlock", "--inject", "finalizer:hook=fiber_scheduler_block,call=fiber_run_finalizers",
+        "--runs", "200", "--", built_path("repros/fiber-pool")));
+    assert_contains(story, "runs `fiber_run_finalizers` inside `fiber_scheduler_block`");
+    assert_contains(
+        story, formatted("still inside `await_completion` at %s, and now enters it again",
+                         line_of("repros/fiber_pool/worker_pool.c", "fiber_protect(block_fiber")));
+    assert_contains(story, line_of("repros/fiber_pool/runtime/event_loop.c",
+                                   "atomic_fetch_add(&task->wakeups"));
+    assert_contains(story, line_of("repros/fiber_pool/runtime/event_loop.c",
+                                   "atomic_fetch_sub(&task->wakeups"));
+    assert_contains(story, "waits in epoll");
+}
+
+/* Each of its three windows lies next to the tail's reset or to the draw of a ticket. */
+Test(report_stories, task_ring_shows_a_dispatch_meeting_a_late_worker)
+{
+    const char *story =
+        story_of(assert_found(NULL, "--runs", "2000", "--", built_path("repros/task-ring")));
+    assert_contains(story, " stops ");
+    assert_contains(story, "Meanwhile ");
+    assert_contains(story, "atomically updates `");
+    cr_assert(strstr(story, "task_tail` at ring.h:") || strstr(story, "task_count` at ring.h:") ||
+                  strstr(story, "pending` at ring.h:"),
+              "%s", story);
+}
+
+Test(report_stories, a_lost_signal_is_named_with_the_flag_that_went_unseen)
+{
+    const char *file = "repros/catalog/cond_stop_flag_unlocked.c";
+    const char *story = story_of(assert_found(
+        "deadlock", "--runs", "5000", "--", built_path("repros/catalog/cond_stop_flag_unlocked")));
+    assert_contains(story, formatted("reads `stop` at %s", line_of(file, "!atomic_load(&stop)")));
+    assert_contains(story, "signals `has_work`");
+    assert_contains(story, "too early");
+}
+
+Test(report_stories, a_cycle_names_each_lock_and_its_holder)
+{
+    const char *story = story_of(assert_found("deadlock", "--runs", "2000", "--",
+                                              built_path("repros/catalog/three_lock_cycle")));
+    assert_contains(story, "waits for `journal.lock`");
+    assert_contains(story, "waits for `search_index.lock`");
+    assert_contains(story, "waits for `cache.lock`");
+    cr_assert(g_regex_match_simple("cycle (T\\d) -> T\\d -> T\\d -> \\1\\.", story, 0, 0), "%s",
+              story);
+}
+
+Test(report_stories, a_livelock_is_told_from_before_its_long_spin)
+{
+    const char *story =
+        story_of(assert_found("livelock", "--runs", "200", "--", target_path("report_spin")));
+    assert_contains(story, formatted("reads `pending` at %s", line_of("tests/targets/report_spin.c",
+                                                                      "= atomic_load(&pending)")));
+    assert_contains(story, "Meanwhile ");
+    assert_contains(story, "T1 spins at report_spin.c:");
+}
+
+Test(report_stories, a_finding_of_the_first_release_still_opens)
+{
+    const char *finding = source_path("tests/data/finding-v1");
+    assert_contains(JOSTLE("report", finding)->out, "waits for `accounts[1].lock` at bank.c:25");
+    assert_contains(JOSTLE("report", finding, "--format", "perfetto")->out, "blocks in locking");
+    const struct outcome *outcome =
+        JOSTLE("replay", finding, "--json", "--", target_path("report_bank"));
+    assert_status(outcome, 1);
+    cr_assert_eq(result_integer(outcome, "matched"), 1);
+    cr_assert_eq(result_integer(outcome, "reproduced"), 1);
+}
