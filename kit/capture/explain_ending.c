@@ -2,8 +2,6 @@
 #include "../driver/finding_schema.h"
 #include "story.h"
 
-#include <inttypes.h>
-
 enum { REACH = 8, MOST_SPINNERS = 3, LONGEST_QUOTE = 200, LONGEST_HELPER = 8 };
 
 static uint64_t first_intervention_step(const struct finding *finding)
@@ -211,9 +209,7 @@ void explain_ending(struct story *story)
         break;
     case FAILURE_LIVELOCK:
         tell_spinners(story);
-        conclude(story,
-                 story_format(story, "Livelock: the run has not ended after %" PRIu64 " steps.",
-                              finding->steps));
+        conclude(story, "Livelock: threads keep running, but the run does not end.");
         break;
     case FAILURE_TIMEOUT:
         tell_spinners(story);

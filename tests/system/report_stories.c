@@ -72,14 +72,22 @@ Test(report_stories, a_cycle_names_each_lock_and_its_holder)
               story);
 }
 
-Test(report_stories, a_livelock_is_told_from_before_its_long_spin)
+Test(report_stories, a_livelock_says_who_spins)
 {
     const char *story =
         story_of(assert_found("livelock", "--runs", "200", "--", target_path("report_spin")));
+    assert_contains(story, formatted("T1 (main) spins at %s",
+                                     line_of("tests/targets/report_spin.c", "_pause()")));
+}
+
+Test(report_stories, a_race_is_told_though_the_log_has_long_moved_on)
+{
+    const struct outcome *outcome =
+        assert_found("exit", "--runs", "200", "--", target_path("report_spin"), "long");
+    const char *story = story_of(outcome);
     assert_contains(story, formatted("reads `pending` at %s", line_of("tests/targets/report_spin.c",
-                                                                      "= atomic_load(&pending)")));
+                                                                      "before = atomic_load")));
     assert_contains(story, "Meanwhile ");
-    assert_contains(story, "T1 spins at report_spin.c:");
 }
 
 Test(report_stories, a_finding_of_the_first_release_still_opens)
