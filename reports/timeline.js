@@ -51,7 +51,8 @@ class Run {
     }
     this.waits = [...this.events.keys()].filter((i) => this.events[i].deed.class === "wait");
     this.assignLanes(following);
-    for (const item of [...this.story, ...this.interventions]) item.column = this.columnOf(item.step);
+    for (const item of [...this.story, ...this.interventions])
+      item.column = this.columnOf(item.step);
     for (const intervention of this.interventions) intervention.end = this.resumption(intervention);
   }
 
@@ -126,9 +127,13 @@ class Timeline {
     this.canvas.style.height = `${AXIS + this.run.lanes.length * LANE}px`;
     this.canvas.setAttribute("role", "application");
     this.canvas.setAttribute("aria-label", `Timeline of ${this.run.events.length} events`);
-    element(section, "p", "help",
+    element(
+      section,
+      "p",
+      "help",
       "Arrows are wakeups. Click an event, or drag to pan. " +
-      "Keys: ← → events, ↑ ↓ threads, N and P the story, + and − zoom.");
+        "Keys: ← → events, ↑ ↓ threads, N and P the story, + and − zoom.",
+    );
     const details = element(section, "div", "details");
     details.setAttribute("aria-live", "polite");
     this.summary = element(details, "p", "summary");
@@ -156,7 +161,10 @@ class Timeline {
     this.items.forEach((item, index) => {
       item.tabIndex = 0;
       item.addEventListener("click", () => this.selectSentence(index));
-      item.addEventListener("keydown", (event) => event.key === "Enter" && this.selectSentence(index));
+      item.addEventListener(
+        "keydown",
+        (event) => event.key === "Enter" && this.selectSentence(index),
+      );
     });
     new ResizeObserver(() => this.view(this.left)).observe(this.canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
@@ -209,9 +217,11 @@ class Timeline {
   followStory(direction) {
     const { story } = this.run;
     const index =
-      this.sentence >= 0 ? this.sentence + direction
-      : direction > 0 ? story.findIndex(({ column }) => column >= this.column)
-      : story.findLastIndex(({ column }) => column <= this.column);
+      this.sentence >= 0
+        ? this.sentence + direction
+        : direction > 0
+          ? story.findIndex(({ column }) => column >= this.column)
+          : story.findLastIndex(({ column }) => column <= this.column);
     if (index in story) this.selectSentence(index);
   }
 
@@ -235,17 +245,28 @@ class Timeline {
     this.items.forEach((item, index) => (item.ariaCurrent = index === sentence ? "step" : null));
     const where = this.run.locations[location];
     this.summary.replaceChildren();
-    text.split("`").forEach((piece, i) => element(this.summary, i % 2 ? "code" : "span", "", piece));
+    text
+      .split("`")
+      .forEach((piece, i) => element(this.summary, i % 2 ? "code" : "span", "", piece));
     this.stack.textContent = stack || (where?.stack ?? "");
     this.source.replaceChildren();
     for (const [number, line, isHere] of where?.lines ?? []) {
-      element(this.source, isHere ? "mark" : "span", "", `${String(number).padStart(4)} | ${line}\n`);
+      element(
+        this.source,
+        isHere ? "mark" : "span",
+        "",
+        `${String(number).padStart(4)} | ${line}\n`,
+      );
     }
     const isShown = column >= this.left && column + 1 <= this.left + this.columns;
     this.view(isShown ? this.left : column - this.columns / 2);
     const scroller = this.canvas.parentElement;
     const y = this.middleOf(this.lane);
-    scroller.scrollTop = clamp(scroller.scrollTop, y + LANE - scroller.clientHeight, y - LANE - AXIS);
+    scroller.scrollTop = clamp(
+      scroller.scrollTop,
+      y + LANE - scroller.clientHeight,
+      y - LANE - AXIS,
+    );
   }
 
   get room() {
@@ -326,7 +347,12 @@ class Timeline {
       pen.fillRect(0, AXIS + lane * LANE, this.canvas.clientWidth, LANE);
       pen.fillStyle = this.colours.text;
       const name = thread < 0 ? "other threads" : this.run.threads[thread].name;
-      pen.fillText(name.length > 26 ? `${name.slice(0, 25)}…` : name, 8, this.middleOf(lane), LABELS - 12);
+      pen.fillText(
+        name.length > 26 ? `${name.slice(0, 25)}…` : name,
+        8,
+        this.middleOf(lane),
+        LABELS - 12,
+      );
     });
   }
 
@@ -376,12 +402,18 @@ class Timeline {
     }
     if (this.sentence >= 0) return;
     pen.strokeStyle = this.colours.text;
-    pen.strokeRect(this.xOf(this.column + 0.5) - width / 2 - 2, this.middleOf(this.lane) - 9, width + 4, 18);
+    pen.strokeRect(
+      this.xOf(this.column + 0.5) - width / 2 - 2,
+      this.middleOf(this.lane) - 9,
+      width + 4,
+      18,
+    );
   }
 
   drawWakeups(pen, first, last) {
     const arrows = [];
-    for (const wait of this.run.waits) this.addArrow(arrows, this.run.events[wait].next, first, last);
+    for (const wait of this.run.waits)
+      this.addArrow(arrows, this.run.events[wait].next, first, last);
     if (arrows.length > MOST_ARROWS) return;
     pen.strokeStyle = pen.fillStyle = this.colours.faint;
     for (const ends of arrows) {
