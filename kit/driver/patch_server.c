@@ -58,8 +58,8 @@ static GBytes *make_patch(struct arming *arming, const struct patch_request *req
         return NULL;
     }
     const struct patch_order order = {
-        fd,      path, request->is_executable, request->level ? PATCH_MEMORY : PATCH_CALLS,
-        symbols, count};
+        fd,      path,  request->is_executable, request->level ? PATCH_MEMORY : PATCH_CALLS,
+        symbols, count, request->may_refer};
     GBytes *patch = sites_patch(arming, &order, module, error);
     close(fd);
     return patch;

@@ -9,7 +9,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { PATCH_LAYERS = 2, JUMP_SIZE = 5, HOP_SIZE = 2, RED_ZONE = 128, COUNTDOWN_SIZE = 8 };
+enum {
+    PATCH_LAYERS = 2,
+    JUMP_SIZE = 5,
+    HOP_SIZE = 2,
+    RED_ZONE = 128,
+    COUNTDOWN_SIZE = 8,
+    PATCH_PAGE = 4096
+};
 
 struct patch_table {
     uint32_t offset; /* a multiple of 4 */
@@ -74,14 +81,19 @@ struct patch_site {
 };
 
 struct patch_layer {
-    struct patch_table code;   /* bytes, made as if they were to lie at address 0 */
+    struct patch_table code;   /* bytes; the marks follow at the next multiple of 4 */
     struct patch_table fixups; /* uint32_t: offsets of 32-bit distances from code to module */
     struct patch_table edits;
     struct patch_table marks; /* sorted */
-    uint32_t countdowns;      /* how many zeroed countdowns lie just before the code */
+    int32_t address;     /* where the code can lie without its fixups; may be before the module */
+    uint32_t countdowns; /* how many zeroed countdowns lie just before the code */
 };
 
 struct patch_header {
+    /* If this is not empty, it is a path and its terminator, and nothing else here is set. The
+     * patch is at the start of that file, and its second layer's code is on a page boundary there.
+     */
+    struct patch_table file;
     struct address_range extent; /* of the whole module */
     struct patch_table segments; /* the executable ones */
     struct patch_table symbols;
@@ -95,6 +107,15 @@ struct patch_header {
 static inline const void *patch_entries(const struct patch_header *patch, struct patch_table table)
 {
     return (const char *)patch + table.offset;
+}
+
+/* Adds to the distance that a fixup names. */
+static inline void patch_adjust(void *field, uint32_t amount)
+{
+    uint32_t distance;
+    __builtin_memcpy(&distance, field, sizeof distance);
+    distance += amount;
+    __builtin_memcpy(field, &distance, sizeof distance);
 }
 
 #endif

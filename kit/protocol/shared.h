@@ -130,6 +130,7 @@ struct patch_request {
     int32_t pid;
     uint32_t level;
     uint32_t is_executable;
+    uint32_t may_refer; /* see struct patch_order */
     uint32_t symbol_count;
     uint64_t key;
     char path[PATH_MAX];

@@ -19,6 +19,8 @@ enum {
     SPIN_REPEATS = 24,
     /* A spin is thinned only once it has lasted. */
     SPIN_ALLOWANCE = 10,
+    /* A wait that counts its rounds changes a register or two, and the flags. */
+    COUNTING_CHANGES = 3,
     PAUSE_NANOSECONDS = 30,
     LOOKS_PER_TURN = 4,
     /* Pauses are thinned once no thread has written for 2^12 turns. */
@@ -42,8 +44,9 @@ static struct {
 static struct watch {
     uint64_t place; /* a hash of the visit and the address */
     uint64_t value;
-    uint64_t registers; /* see is_stuck */
-    uint64_t streak;    /* hits since the value last changed */
+    uint64_t whole; /* a hash of the registers and the stack */
+    uint8_t registers[SAVED_REGISTERS];
+    uint64_t streak; /* hits since the value last changed */
 } watches[WATCHED_SITES];
 
 /* The instruction that this thread is in the middle of. */
@@ -132,24 +135,36 @@ static uint64_t peek(uintptr_t address, size_t size)
     return size > 1 ? bytes[0] | (uint64_t)bytes[1] << 8 : bytes[0];
 }
 
-static uint64_t fold(uint64_t hash, uint64_t word)
+static uint8_t digest(uint64_t word)
 {
-    return (hash << 7 | hash >> 57) + word;
+    return (uint8_t)(word * 0x9e3779b97f4a7c15U >> 56);
 }
 
-/* Whether the registers are as they were when this was last asked of `watch`, and so is the top of
- * the stack, where unoptimised code keeps its loop counters. */
-static bool is_stuck(struct watch *watch, const struct access_frame *frame)
+/* Unoptimised code keeps its loop counters near the top of the stack. */
+static uint64_t hash_stack(const struct caller *caller)
 {
-    uint64_t hash = frame->caller.bp;
-    for (size_t i = 0; i < SAVED_REGISTERS; i++)
-        hash = fold(hash, frame->registers[i]);
-    const uintptr_t end = least(frame->caller.sp + NEAR_STACK, (frame->caller.sp | (PAGE - 1)) - 7);
-    for (uintptr_t at = frame->caller.sp - NEAR_STACK; at <= end; at += sizeof(uint64_t))
-        hash = fold(hash, peek(at, sizeof(uint64_t)));
-    const bool is_same = hash == watch->registers;
-    watch->registers = hash;
-    return is_same;
+    const uintptr_t end = least(caller->sp + NEAR_STACK, (caller->sp | (PAGE - 1)) - 7);
+    uint64_t hash = caller->bp;
+    for (uintptr_t at = caller->sp - NEAR_STACK; at <= end; at += sizeof(uint64_t))
+        hash = (hash << 7 | hash >> 57) + peek(at, sizeof(uint64_t));
+    return hash;
+}
+
+/* How many registers have changed since this was last asked of `watch`. If none has, the stack
+ * counts as one. */
+static unsigned count_changes(struct watch *watch, const struct access_frame *frame)
+{
+    uint64_t whole = hash_stack(&frame->caller);
+    unsigned changes = 0;
+    for (size_t i = 0; i < SAVED_REGISTERS; i++) {
+        const uint8_t now = digest(frame->registers[i]);
+        changes += now != watch->registers[i];
+        watch->registers[i] = now;
+        whole = (whole << 7 | whole >> 57) + frame->registers[i];
+    }
+    changes += changes == 0 && whole != watch->whole;
+    watch->whole = whole;
+    return changes;
 }
 
 static struct watch *watch_of(const struct visit *visit)
@@ -199,9 +214,10 @@ static uint32_t follow_load(struct thread *self, const struct access_frame *fram
     if (is_steady(visit, frame->address) && frame->size <= sizeof(uint64_t)) {
         const uint64_t last = watch->value;
         watch->value = peek(frame->address, frame->size);
-        const bool stuck = watch->value == last && is_stuck(watch, frame);
-        if (watch->value == last && (stuck || frame->may_spin))
-            return count_spin(self, visit, passed, stuck);
+        const unsigned changes =
+            watch->value == last ? count_changes(watch, frame) : SAVED_REGISTERS;
+        if (changes <= (frame->may_spin ? COUNTING_CHANGES : 0))
+            return count_spin(self, visit, passed, changes == 0);
         is_own_count = watch->value != last && !frame->may_spin;
     }
     watch->streak = 0;
@@ -274,7 +290,7 @@ static void end_atomic(struct thread *self, const struct access_frame *frame, st
     schedule_point(self, step, ASPECT_AFTER);
     uint32_t skip;
     if (is_look) {
-        skip = count_spin(self, visit, passed, is_stuck(watch_of(visit), frame));
+        skip = count_spin(self, visit, passed, count_changes(watch_of(visit), frame) == 0);
     } else {
         watch_of(visit)->streak = 0;
         spin_progress(self);

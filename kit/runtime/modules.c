@@ -77,12 +77,13 @@ static const struct patch_entry *find_patch(uint64_t key)
     return NULL;
 }
 
-static void request_patch(const char *path, bool is_executable, uint64_t key)
+static void request_patch(const char *path, bool is_executable, bool may_refer, uint64_t key)
 {
     struct patch_request *request = &shared->request;
     request->pid = (int32_t)KERNEL(SYS_getpid);
     request->level = modules.level;
     request->is_executable = is_executable;
+    request->may_refer = may_refer;
     request->key = key;
     request->symbol_count = modules.symbol_count;
     memcpy(request->symbols, symbols, modules.symbol_count * sizeof symbols[0]);
@@ -91,6 +92,18 @@ static void request_patch(const char *path, bool is_executable, uint64_t key)
     futex_raise(&shared->control.attention);
     while (__atomic_load_n(&request->pending, __ATOMIC_ACQUIRE))
         futex_sleep(&request->pending, 1, 0);
+}
+
+static bool try_patch(struct module *module, const char *path, uint64_t key, bool may_refer)
+{
+    if (!find_patch(key))
+        request_patch(path, module == modules.all, may_refer, key);
+    const struct patch_entry *patch = find_patch(key);
+    if (!patch)
+        run_abandon("no patch came for %s", path);
+    module->id = patch->module;
+    return !patch->size ||
+           patch_apply(shared->patch_area + patch->offset, module->bias, bindings, &module->patch);
 }
 
 static void patch_module(struct module *module)
@@ -107,14 +120,8 @@ static void patch_module(struct module *module)
     key = hash_mix(hash_mix(key, status.st_ino), (uint64_t)status.st_size);
     key =
         hash_mix(key, (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec);
-    if (!find_patch(key))
-        request_patch(path, is_executable, key);
-    const struct patch_entry *patch = find_patch(key);
-    if (!patch)
-        run_abandon("no patch came for %s", path);
-    module->id = patch->module;
-    if (patch->size &&
-        !patch_apply(shared->patch_area + patch->offset, module->bias, bindings, &module->patch))
+    /* The process may have lost sight of the file that a large patch is in. */
+    if (!try_patch(module, path, key, true) && !try_patch(module, path, key + 1, false))
         run_abandon("cannot patch %s in memory; check that this machine lets a process change "
                     "its own code",
                     path);

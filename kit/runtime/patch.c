@@ -6,8 +6,9 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-enum { PAGE = 4096, MAX_PATCHED_MODULES = 4096, MAX_SANITIZERS = 16 };
+enum { PAGE = PATCH_PAGE, MAX_PATCHED_MODULES = 4096, MAX_SANITIZERS = 16 };
 
 /* Places are tried this far apart when the nearest is taken. */
 enum { SEARCH_STEP = 16 << 20, SEARCH_STEPS = 120 };
@@ -98,33 +99,38 @@ static char *map_near(uintptr_t low, uintptr_t high, size_t size)
     return memory;
 }
 
-static void add_to_distance(char *field, uint32_t amount)
+/* Mapping the code costs nothing for the pages that never run. Some file systems forbid it. */
+static void fill_code(char *code, size_t size, const struct patch_header *patch,
+                      const struct patch_layer *layer, long fd)
 {
-    uint32_t distance;
-    __builtin_memcpy(&distance, field, sizeof distance);
-    distance += amount;
-    __builtin_memcpy(field, &distance, sizeof distance);
+    if (fd >= 0 && layer->code.offset % PAGE == 0 &&
+        KERNEL(SYS_mmap, code, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_FIXED,
+               fd, layer->code.offset) == (long)code)
+        return;
+    populate((uintptr_t)code, (uintptr_t)code + size);
+    memcpy(code, patch_entries(patch, layer->code), size);
 }
 
-/* Leaves the area writable. */
+/* Leaves the area writable. `fd` is the patch's file, or negative. */
 static bool load_area(struct area *area, const struct patch_header *patch,
-                      const struct patch_layer *layer, uintptr_t bias)
+                      const struct patch_layer *layer, uintptr_t bias, long fd)
 {
     /* A spare one, in case the last site is an atomic whose second call found no room. */
     const size_t countdown_size =
         layer->countdowns ? page_up((layer->countdowns + 1UL) * COUNTDOWN_SIZE) : 0;
-    const size_t marks_offset = (layer->code.count + 7) & ~7U;
-    const size_t marks_size = layer->marks.count * sizeof(struct patch_mark);
-    const size_t size = countdown_size + page_up(marks_offset + marks_size);
-    char *start = map_near(bias + patch->extent.start, bias + patch->extent.end, size);
+    const size_t marks_offset = layer->marks.offset - layer->code.offset;
+    const size_t content_size = marks_offset + layer->marks.count * sizeof(struct patch_mark);
+    const size_t size = countdown_size + page_up(content_size);
+    const uintptr_t low = bias + patch->extent.start, high = bias + patch->extent.end;
+    const uintptr_t preferred = bias + (uintptr_t)layer->address;
+    char *start =
+        layer->address ? map_within_reach(preferred - countdown_size, size, low, high) : NULL;
+    start = start ? start : map_near(low, high, size);
     if (!start)
         return false;
 
     char *code = start + countdown_size;
-    populate((uintptr_t)code, (uintptr_t)start + size);
-    memcpy(code, patch_entries(patch, layer->code), layer->code.count);
-    memcpy(code + marks_offset, patch_entries(patch, layer->marks), marks_size);
-
+    fill_code(code, content_size, patch, layer, fd);
     void (**stubs)(void) = (void (**)(void))code;
     stubs[STUB_SYSCALL] = stub_syscall;
     stubs[STUB_NATIVE_RETURN] = stub_native_return;
@@ -132,8 +138,8 @@ static bool load_area(struct area *area, const struct patch_header *patch,
     stubs[STUB_FUNCTION] = stub_function;
 
     const uint32_t *fixups = patch_entries(patch, layer->fixups);
-    for (uint32_t i = 0; i < layer->fixups.count; i++)
-        add_to_distance(code + fixups[i], (uint32_t)(bias - (uintptr_t)code));
+    for (uint32_t i = 0; (uintptr_t)code != preferred && i < layer->fixups.count; i++)
+        patch_adjust(code + fixups[i], (uint32_t)(preferred - (uintptr_t)code));
 
     *area = (struct area){.start = start,
                           .size = size,
@@ -234,9 +240,9 @@ static struct patched_module *claim_module(uintptr_t bias)
     return &modules[index];
 }
 
-bool patch_apply(const void *bytes, uintptr_t bias, struct symbol_binding *bindings, void **state)
+static bool apply(const struct patch_header *patch, long fd, uintptr_t bias,
+                  struct symbol_binding *bindings, void **state)
 {
-    const struct patch_header *patch = bytes;
     const bool first_time = !*state;
     struct patched_module *module = first_time ? claim_module(bias) : *state;
     if (!module || (first_time && !note_sanitizer(module, patch)))
@@ -246,7 +252,7 @@ bool patch_apply(const void *bytes, uintptr_t bias, struct symbol_binding *bindi
         const struct patch_layer *layer = &patch->layers[i];
         struct area *area = &module->areas[i];
         const bool is_new = layer->edits.count > 0 && !area->start;
-        if (is_new && !load_area(area, patch, layer, bias))
+        if (is_new && !load_area(area, patch, layer, bias, fd))
             return false;
         if (i == 0 && first_time)
             bind_symbols(patch, module, bindings);
@@ -254,6 +260,25 @@ bool patch_apply(const void *bytes, uintptr_t bias, struct symbol_binding *bindi
             return false;
     }
     return true;
+}
+
+bool patch_apply(const void *bytes, uintptr_t bias, struct symbol_binding *bindings, void **state)
+{
+    const struct patch_header *patch = bytes;
+    if (patch->file.count == 0)
+        return apply(patch, -1, bias, bindings, state);
+    const long fd =
+        KERNEL(SYS_openat, AT_FDCWD, patch_entries(patch, patch->file), O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const long size = KERNEL(SYS_lseek, fd, 0, SEEK_END);
+    const long file = KERNEL(SYS_mmap, 0, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    const bool applied =
+        !kernel_failed(file) && apply((const void *)file, fd, bias, bindings, state);
+    if (!kernel_failed(file))
+        KERNEL(SYS_munmap, file, size);
+    KERNEL(SYS_close, fd);
+    return applied;
 }
 
 void patch_forget(void *state)

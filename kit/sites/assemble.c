@@ -13,14 +13,40 @@ static struct patch_table append_table(struct buffer *patch, const struct buffer
     return result;
 }
 
-static struct patch_layer append_layer(struct buffer *patch, const struct layer *layer)
+/* `address` is where the code should lie, or 0 for anywhere. */
+static struct patch_layer append_layer(struct buffer *patch, const struct layer *layer,
+                                       int32_t address)
 {
-    struct patch_layer result = {.countdowns = layer->countdowns};
-    result.code = append_table(patch, &layer->code, 1);
-    result.fixups = append_table(patch, &layer->fixups, sizeof(uint32_t));
+    static const uint8_t zeros[PATCH_PAGE];
+    struct patch_layer result = {.countdowns = layer->countdowns, .address = address};
     result.edits = append_table(patch, &layer->edits, sizeof(struct patch_edit));
+    result.fixups = append_table(patch, &layer->fixups, sizeof(uint32_t));
+    buffer_append(patch, zeros, address ? -patch->size % sizeof zeros : 0);
+    result.code = append_table(patch, &layer->code, 1);
     result.marks = append_table(patch, &layer->marks, sizeof(struct patch_mark));
+    const uint32_t *fixups = (const uint32_t *)(void *)layer->fixups.bytes;
+    for (size_t i = 0; address && i < result.fixups.count; i++)
+        patch_adjust(patch->bytes + result.code.offset + fixups[i], (uint32_t)-address);
     return result;
+}
+
+/* Somewhere that is likely to be free: far above an executable that cannot move, and otherwise
+ * below the module, at a distance that differs between neighbours. */
+static int32_t likely_room(const struct image *image, const struct layer *layer)
+{
+    enum { STEP = 128 << 20, STEPS = 12 };
+    if (layer->code.size < MAPPED_CODE)
+        return 0;
+    return image->is_fixed ? STEP * STEPS : -STEP * (int32_t)(3 + layer->countdowns % STEPS);
+}
+
+GBytes *assemble_reference(const char *path)
+{
+    const struct patch_header header = {.file = {sizeof header, (uint32_t)strlen(path) + 1}};
+    struct buffer patch = {0};
+    buffer_append(&patch, &header, sizeof header);
+    buffer_append(&patch, path, header.file.count);
+    return g_bytes_new_take(patch.bytes, patch.size);
 }
 
 static struct patch_table append_segments(struct buffer *patch, const struct image *image)
@@ -50,9 +76,10 @@ GBytes *assemble_patch(const struct image *image, const struct calls *calls,
     buffer_append(&patch, &header, sizeof header);
     header.segments = append_segments(&patch, image);
     header.symbols = append_table(&patch, &calls->symbols, sizeof(struct patch_symbol));
-    header.layers[PATCH_CALLS] = append_layer(&patch, &calls->layer);
+    header.layers[PATCH_CALLS] = append_layer(&patch, &calls->layer, 0);
     if (memory) {
-        header.layers[PATCH_MEMORY] = append_layer(&patch, &memory->layer);
+        header.layers[PATCH_MEMORY] =
+            append_layer(&patch, &memory->layer, likely_room(image, &memory->layer));
         header.sites = append_table(&patch, &memory->sites, sizeof(struct patch_site));
         header.dropped += memory->dropped;
     }

@@ -1,4 +1,4 @@
-/* An entry is a checksum, seeded with its key, and then its bytes. */
+/* An entry is its bytes and then a checksum, seeded with its key. */
 #include "cache.h"
 
 #include "binary.h"
@@ -41,7 +41,7 @@ static char *entry_path(const char *folder, uint64_t key)
     return g_strdup_printf("%s/%016" G_GINT64_MODIFIER "x", folder, key);
 }
 
-GBytes *cache_load(uint64_t key)
+GBytes *cache_load(uint64_t key, char **found)
 {
     g_autofree char *folder = private_folder();
     if (!folder)
@@ -54,12 +54,13 @@ GBytes *cache_load(uint64_t key)
         return NULL;
     const char *contents = g_mapped_file_get_contents(file);
     const size_t size = g_mapped_file_get_length(file) - sizeof checksum;
-    memcpy(&checksum, contents, sizeof checksum);
-    if (hash_bytes(key, contents + sizeof checksum, size) != checksum)
+    memcpy(&checksum, contents + size, sizeof checksum);
+    if (hash_bytes(key, contents, size) != checksum)
         return NULL;
     utimensat(AT_FDCWD, path, NULL, 0);
     g_autoptr(GBytes) whole = g_mapped_file_get_bytes(file);
-    return g_bytes_new_from_bytes(whole, sizeof checksum, size);
+    *found = g_canonicalize_filename(path, NULL);
+    return g_bytes_new_from_bytes(whole, 0, size);
 }
 
 static gint newest_first(gconstpointer a, gconstpointer b)
@@ -105,7 +106,7 @@ void cache_save(uint64_t key, GBytes *bytes)
     gsize size;
     const void *data = g_bytes_get_data(bytes, &size);
     uint64_t checksum = hash_bytes(key, data, size);
-    const struct iovec parts[] = {{&checksum, sizeof checksum}, {(void *)data, size}};
+    const struct iovec parts[] = {{(void *)data, size}, {&checksum, sizeof checksum}};
     const bool is_whole = writev(fd, parts, 2) == (ssize_t)(sizeof checksum + size);
     if (close(fd) != 0 || !is_whole || rename(draft, path) != 0)
         unlink(draft);

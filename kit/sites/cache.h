@@ -6,8 +6,9 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* What this same build of jostle saved under `key`, or NULL. The caller owns it. */
-GBytes *cache_load(uint64_t key);
+/* What this same build of jostle saved under `key`, or NULL. The caller owns it. `*path`
+ * is set to a new string: the file, which starts with those bytes. */
+GBytes *cache_load(uint64_t key, char **path);
 
 /* Also removes the entries used longest ago, if the cache has grown too large. */
 void cache_save(uint64_t key, GBytes *bytes);

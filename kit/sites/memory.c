@@ -112,13 +112,14 @@ static bool is_stored_to(const struct finder *finder, struct memory_operand oper
     return false;
 }
 
-/* A short loop that calls nothing and always touches the same addresses is likely to be waiting,
- * for one of those that it does not write itself. */
+/* A short loop that calls nothing, stores at most a count, and always touches the same addresses is
+ * likely to be waiting, for one of those that it does not write itself. */
 static void mark_spin(struct finder *finder, size_t first, size_t last)
 {
     uint32_t written = 0;
-    for (size_t i = first; i <= last; i++) {
-        if (is_call(&finder->listing.instructions[i]))
+    for (size_t i = first, stores = 0; i <= last; i++) {
+        stores += effects_at(finder, i)->operation == OP_STORE;
+        if (is_call(&finder->listing.instructions[i]) || stores > 1)
             return;
         written |= effects_at(finder, i)->registers_written;
     }

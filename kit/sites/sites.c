@@ -9,6 +9,11 @@
 /* With less code than this, making a patch is about as quick as loading it. */
 enum { CACHED_CODE = 128 << 10 };
 
+struct made_patch {
+    GBytes *whole;
+    GBytes *reference; /* to the same in the cache, or NULL */
+};
+
 static uint64_t calls_key(const struct patch_order *order)
 {
     uint64_t key = order->is_executable;
@@ -59,8 +64,26 @@ static GBytes *build_memory_patch(struct binary *binary, const struct groundwork
     return patch;
 }
 
-static GBytes *make_memory_patch(struct binary *binary, const struct groundwork *work,
-                                 const struct arming *arming, const char *path)
+static struct made_patch load_or_build(struct binary *binary, const struct groundwork *work,
+                                       const struct memory_order *order)
+{
+    const uint64_t key =
+        image_content_hash(&binary->image, hash_mix(work->key, scope_hash(order->scope)));
+    g_autofree char *path = NULL;
+    struct made_patch made = {cache_load(key, &path), NULL};
+    if (!made.whole) {
+        g_autoptr(GBytes) built = build_memory_patch(binary, work, order);
+        cache_save(key, built);
+        made.whole = cache_load(key, &path);
+        made.whole = made.whole ? made.whole : g_steal_pointer(&built);
+    }
+    if (path && g_bytes_get_size(made.whole) > MAPPED_CODE)
+        made.reference = assemble_reference(path);
+    return made;
+}
+
+static struct made_patch make_memory_patch(struct binary *binary, const struct groundwork *work,
+                                           const struct arming *arming, const char *path)
 {
     const struct image *image = &binary->image;
     struct scope scope;
@@ -68,20 +91,16 @@ static GBytes *make_memory_patch(struct binary *binary, const struct groundwork 
     struct memory_order order = {
         .scope = &scope, .calls = &work->calls.layer, .sanitizer = work->sanitizer};
     order.is_listed = arming_get(arming, binary->module, &order.addresses, &order.count);
-    const bool is_slow = !order.is_listed && !scope_is_empty(&scope) &&
-                         image->code.end - image->code.start >= CACHED_CODE;
-    const uint64_t key =
-        is_slow ? image_content_hash(image, hash_mix(work->key, scope_hash(&scope))) : 0;
-    GBytes *patch = is_slow ? cache_load(key) : NULL;
-    if (!patch) {
-        patch = build_memory_patch(binary, work, &order);
-        if (is_slow)
-            cache_save(key, patch);
-    }
-    if (!order.is_listed && g_bytes_get_size(patch) > 0)
-        binary->unfocused = patch;
+    struct made_patch made = {0};
+    if (order.is_listed || scope_is_empty(&scope) ||
+        image->code.end - image->code.start < CACHED_CODE)
+        made.whole = build_memory_patch(binary, work, &order);
+    else
+        made = load_or_build(binary, work, &order);
+    if (!order.is_listed && g_bytes_get_size(made.whole) > 0)
+        binary->unfocused = made.whole;
     scope_clear(&scope);
-    return patch;
+    return made;
 }
 
 static GBytes *find_patch(struct binary *binary, const struct arming *arming,
@@ -90,19 +109,19 @@ static GBytes *find_patch(struct binary *binary, const struct arming *arming,
     const uint64_t base = calls_key(order);
     const uint64_t key =
         order->level == PATCH_MEMORY ? memory_key(arming, binary->module, base) : base;
-    GBytes *patch = g_hash_table_lookup(binary->patches, &key);
-    if (patch)
-        return patch;
-    if (module_kind_of(&binary->image, order->path) == MODULE_RECORDER) {
-        patch = g_bytes_new(NULL, 0);
-    } else {
+    struct made_patch *made = g_hash_table_lookup(binary->patches, &key);
+    if (!made) {
+        made = g_new0(struct made_patch, 1);
+        g_hash_table_insert(binary->patches, g_memdup2(&key, sizeof key), made);
         const struct groundwork *work = groundwork_for(binary, order, base);
-        patch = order->level == PATCH_MEMORY
-                    ? make_memory_patch(binary, work, arming, order->path)
-                    : assemble_patch(&binary->image, &work->calls, NULL, work->sanitizer);
+        if (module_kind_of(&binary->image, order->path) == MODULE_RECORDER)
+            made->whole = g_bytes_new(NULL, 0);
+        else if (order->level == PATCH_MEMORY)
+            *made = make_memory_patch(binary, work, arming, order->path);
+        else
+            made->whole = assemble_patch(&binary->image, &work->calls, NULL, work->sanitizer);
     }
-    g_hash_table_insert(binary->patches, g_memdup2(&key, sizeof key), patch);
-    return patch;
+    return made->reference && order->may_refer ? made->reference : made->whole;
 }
 
 GBytes *sites_patch(struct arming *arming, const struct patch_order *order, uint32_t *module,

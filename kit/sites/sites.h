@@ -49,6 +49,7 @@ struct patch_order {
     enum patch_level level;
     const struct symbol_request *symbols;
     size_t symbol_count;
+    bool may_refer; /* a large patch may be only the name of a file, for the runtime to map */
 };
 
 /* Makes the patch for one module, for patch_apply in the runtime, and gives the module's id. The

@@ -155,7 +155,8 @@ Test(sites_modules, refuses_a_file_that_is_no_module)
 
 static bool is_cached(uint64_t key, GBytes *bytes)
 {
-    g_autoptr(GBytes) loaded = cache_load(key);
+    g_autofree char *path = NULL;
+    g_autoptr(GBytes) loaded = cache_load(key, &path);
     cr_assert(!loaded || g_bytes_equal(loaded, bytes));
     return loaded;
 }
@@ -169,7 +170,7 @@ Test(sites_modules, the_cache_ignores_what_it_cannot_trust)
     cr_assert_str_eq(SHELL("stat -c %a cache/jostle/sites cache/jostle/sites/*")->out,
                      "700\n600\n");
 
-    static const char *const damage[] = {"printf X | dd of=$f bs=1 seek=12 conv=notrunc",
+    static const char *const damage[] = {"printf X | dd of=$f bs=1 seek=2 conv=notrunc",
                                          "truncate -s 12 $f", "truncate -s 0 $f",
                                          "chmod 777 cache/jostle/sites"};
     for (size_t i = 0; i < G_N_ELEMENTS(damage); i++) {

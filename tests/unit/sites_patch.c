@@ -64,8 +64,8 @@ static uintptr_t bias(void)
 static void apply(struct arming *arming, enum patch_level level)
 {
     const char *path = target_path("libsites_shapes.so");
-    const struct patch_order order = {open(path, O_RDONLY),  path, false, level, requests,
-                                      G_N_ELEMENTS(requests)};
+    const struct patch_order order = {open(path, O_RDONLY),   path, false, level, requests,
+                                      G_N_ELEMENTS(requests), false};
     uint32_t module;
     g_autoptr(GBytes) patch = sites_patch(arming, &order, &module, NULL);
     __typeof__(patch_apply) *apply_patch = dlsym(hooks, "patch_apply");
