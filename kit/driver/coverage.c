@@ -98,6 +98,10 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
         ++*(injector < MAX_INJECTORS ? &coverage->faults[injector] : &coverage->preemptions);
     }
     add_notes(coverage, result);
+    if (result->isolated && result->executions > 1)
+        add_remark(coverage,
+                   g_strdup("the target changes files or takes a port, so each run had a world "
+                            "of its own, which was discarded"));
 }
 
 static const struct injector_use *use_at(const struct coverage *coverage, guint index)

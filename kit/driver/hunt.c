@@ -99,6 +99,7 @@ static void count_run(struct hunt *hunt, const struct run_result *result)
     if (hunt->stopping)
         return;
     hunt->runs += result->executions;
+    hunt->claimed += result->executions - 1;
     if (result->failure.kind == FAILURE_NONE)
         hunt->longest_pass = MAX(hunt->longest_pass, result->totals.effort + 1);
     coverage_add(hunt->coverage, result);

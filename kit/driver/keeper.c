@@ -1,6 +1,7 @@
 #include "keeper.h"
 
 #include "command.h"
+#include "isolation.h"
 #include "watchdog.h"
 
 #include <dirent.h>
@@ -35,6 +36,8 @@ struct keeper {
 struct duty {
     struct keeper *keeper;
     const struct launch *launch;
+    const struct confinement *confinement;
+    int real_folder; /* the launch's, reachable from inside a view */
     pid_t command;
     pid_t first; /* the process that it last started: a fresh run's, or the warm one */
     sigset_t events;
@@ -72,9 +75,11 @@ static void end_children(pid_t spared)
 static __attribute__((noreturn)) void quit(const struct duty *duty)
 {
     end_children(0);
-    if (duty->keeper->state != STATE_QUITTING) { /* the command has died */
-        empty_folder(duty->launch->folder);
-        rmdir(duty->launch->folder);
+    const bool command_died = duty->keeper->state != STATE_QUITTING;
+    if (command_died && fchdir(duty->real_folder) == 0 && chdir("..") == 0) {
+        const char *name = strrchr(duty->launch->folder, '/') + 1;
+        empty_folder(name);
+        rmdir(name);
     }
     _exit(0);
 }
@@ -149,7 +154,8 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
     report->status = status;
     report->timed_out = target_ran && duty->watchdog.timed_out;
     report->warm_lost = !warm;
-    if (launch->target->check && target_ran && !report->exec_error) {
+    if (launch->target->check && target_ran && !report->exec_error &&
+        launch->shared->totals.ending == ENDING_NONE) {
         lseek(launch->output, 0, SEEK_SET);
         report->check_status = run_command(duty, launch->target->check, launch->output);
     }
@@ -169,9 +175,14 @@ static void start_fresh(struct duty *duty)
     if (duty->first)
         end_children(0);
     duty->first = 0;
-    if (launch->target->setup)
-        duty->keeper->report.setup_status = run_command(duty, launch->target->setup, STDIN_FILENO);
-    if (!duty->keeper->report.setup_status)
+    struct keeper_report *report = &duty->keeper->report;
+    const struct confinement *confinement = duty->confinement;
+    if (confinement->isolator)
+        report->isolation_error =
+            isolator_enter(confinement->isolator, NULL, confinement->private_network);
+    if (launch->target->setup && !report->isolation_error)
+        report->setup_status = run_command(duty, launch->target->setup, STDIN_FILENO);
+    if (!report->setup_status && !report->isolation_error)
         duty->first = spawn(duty, launch->program, launch->target->argv, launch->controlled,
                             launch->input, launch->output);
     if (duty->first <= 0) {
@@ -219,6 +230,7 @@ static void settle_in(struct duty *duty)
     sigaddset(&duty->events, SIGALRM);
     sigaddset(&duty->events, SIGUSR1);
     setitimer(ITIMER_REAL, &tick, NULL);
+    duty->real_folder = open(duty->launch->folder, O_PATH | O_CLOEXEC);
     clear_tmpdir(duty);
 }
 
@@ -248,11 +260,13 @@ static __attribute__((noreturn)) void serve(struct duty *duty)
     }
 }
 
-struct keeper *keeper_new(const struct launch *launch, GError **error)
+struct keeper *keeper_new(const struct launch *launch, const struct confinement *confinement,
+                          GError **error)
 {
     struct keeper *keeper =
         mmap(NULL, sizeof *keeper, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    struct duty duty = {.keeper = keeper, .launch = launch, .command = getpid()};
+    struct duty duty = {
+        .keeper = keeper, .launch = launch, .confinement = confinement, .command = getpid()};
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

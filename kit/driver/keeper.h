@@ -4,11 +4,12 @@
 #ifndef JOSTLE_KEEPER_H
 #define JOSTLE_KEEPER_H
 
-#include "launch.h"
+#include "confinement.h"
 
 struct keeper_report {
-    int status;       /* the first process's wait status */
-    int exec_error;   /* errno if it could not be started */
+    int status;     /* the first process's wait status */
+    int exec_error; /* errno if it could not be started */
+    int isolation_error;
     int setup_status; /* wait statuses of --setup and --check, or 0 */
     int check_status;
     bool timed_out;
@@ -17,7 +18,8 @@ struct keeper_report {
 
 struct keeper;
 
-struct keeper *keeper_new(const struct launch *launch, GError **error);
+struct keeper *keeper_new(const struct launch *launch, const struct confinement *confinement,
+                          GError **error);
 
 /* Ends the keeper and all its descendants, and waits for that. */
 void keeper_free(struct keeper *keeper);

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -104,8 +105,9 @@ static bool fits_preload(const char *path)
 static bool make_folder(struct launch *launch, GError **error)
 {
     const char *base = fits_preload(g_get_tmp_dir()) ? g_get_tmp_dir() : "/tmp";
-    g_autofree char *absolute = g_canonicalize_filename(base, NULL);
-    g_autofree char *folder = g_build_filename(absolute, "jostle-XXXXXX", NULL);
+    /* The runtime compares paths with this one after it has followed their links. */
+    g_autofree char *real = realpath(base, NULL);
+    g_autofree char *folder = g_build_filename(real ? real : base, "jostle-XXXXXX", NULL);
     if (!g_mkdtemp(folder))
         return fail(error, "cannot make a folder in %s (%s); set TMPDIR to one that is writable",
                     base, g_strerror(errno));

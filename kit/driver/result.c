@@ -49,6 +49,7 @@ static bool has_sound_counts(const struct run_totals *totals)
     return totals->threads <= MAX_THREADS && totals->processes <= MAX_PROCESSES &&
            totals->visits <= MAX_VISITS && totals->fired <= MAX_INTERVENTIONS &&
            totals->stacks <= MAX_STACKS && totals->note_bytes <= MAX_NOTE_BYTES &&
+           totals->sanitizer_bytes <= MAX_SANITIZER_BYTES &&
            totals->loaded_modules <= MAX_LOADED_MODULES && totals->ending <= ENDING_ERROR &&
            is_index(totals->culprit, totals->threads);
 }
@@ -151,6 +152,10 @@ static bool check_tested(const struct run_result *result, const struct launch *l
         g_autofree char *words = last_words(launch->command_output);
         return fail(error, "the --setup command failed%s; make it exit with 0", words);
     }
+    if (report->isolation_error)
+        return fail(error,
+                    "cannot isolate a run (%s); use --no-isolate to let it change real files",
+                    g_strerror(report->isolation_error));
     if (report->exec_error)
         return fail(error,
                     "cannot run '%s' (%s); check that it, and any interpreter that it names, "
@@ -245,7 +250,8 @@ bool result_judge(struct run_result *result, const struct launch *launch,
     failure->cause = hash_mix(failure->kind, (uint64_t)failure->code << 8);
     if (failure->kind == FAILURE_DEADLOCK)
         failure->cause = hash_mix(failure->cause, digest_waits(result));
-    else if (failure->kind == FAILURE_SIGNAL || failure->kind == FAILURE_EXIT)
+    else if (failure->kind == FAILURE_SIGNAL || failure->kind == FAILURE_EXIT ||
+             failure->kind == FAILURE_SANITIZER)
         failure->cause = hash_mix(failure->cause, result->totals.crash_digest);
     return true;
 }

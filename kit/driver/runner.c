@@ -22,6 +22,7 @@ struct runner {
     struct launch *launch;
     struct keeper *keeper;
     struct patch_server patches;
+    struct confinement confinement;
     GRegex *bad_output;
     unsigned job;
     uint64_t runs;
@@ -50,6 +51,7 @@ struct runner *runner_new(const struct target *target, unsigned job, GError **er
     runner->launch = launch;
     runner->bad_output = g_steal_pointer(&bad_output);
     runner->job = job;
+    runner->confinement = confinement_start(target);
     /* The program's start-up must see what --setup has done. */
     runner->warm_point = target->setup ? WARM_NEVER : WARM_LATE;
     return runner;
@@ -61,6 +63,7 @@ void runner_free(struct runner *runner)
         return;
     if (runner->keeper)
         keeper_free(runner->keeper);
+    confinement_clear(&runner->confinement);
     launch_free(runner->launch);
     if (runner->patches.arming)
         arming_unref(runner->patches.arming);
@@ -107,6 +110,7 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
         prepare_program(launch, stay_warm ? runner->warm_point : WARM_NEVER);
     }
     prepare_run(launch, plan, runner->runs < SURVEYED_RUNS && !plan->traced);
+    control->guards = runner->confinement.guards;
     keeper_start_run(runner->keeper, fresh);
     if (!fresh) {
         __atomic_add_fetch(&control->go, 1, __ATOMIC_SEQ_CST);
@@ -161,34 +165,52 @@ static bool finish_run(struct runner *runner, const struct keeper_report *report
     return result_judge(&runner->result, launch, report, runner->bad_output, error);
 }
 
-const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
-                                    GError **error)
+static const struct keeper_report *attempt(struct runner *runner, const struct run_plan *plan,
+                                           GError **error)
 {
     if (!check_wanted(runner, error))
         return NULL;
     if (!runner->keeper) {
         pin_to_core(runner->job);
         runner->warm = false;
-        runner->keeper = keeper_new(runner->launch, error);
+        runner->keeper = keeper_new(runner->launch, &runner->confinement, error);
         if (!runner->keeper)
             return NULL;
     }
-    const uint64_t start = command_elapsed();
     const bool stale = patch_server_prepare(&runner->patches, runner->launch->shared, plan->arming);
-    const bool alone = plan->fresh || plan->traced;
+    /* A warm process would stay in the first run's view of the files. */
+    const bool alone = plan->fresh || plan->traced || runner->confinement.isolator;
+    confinement_lock(&runner->confinement);
     start_run(runner, plan, alone || stale || !runner->warm, !alone);
-    runner->runs++;
     const struct keeper_report *report = await_run(runner, error);
-    if (!report) {
+    if (!report)
         keeper_free(g_steal_pointer(&runner->keeper));
-        return NULL;
+    confinement_unlock(&runner->confinement);
+    return report;
+}
+
+const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
+                                    GError **error)
+{
+    for (uint32_t executions = 1;; executions++) {
+        const uint64_t start = command_elapsed();
+        const struct keeper_report *report = attempt(runner, plan, error);
+        if (!report)
+            return NULL;
+        if (runner->launch->shared->totals.ending == ENDING_ISOLATE && runner->confinement.guards) {
+            keeper_free(g_steal_pointer(&runner->keeper));
+            confinement_grow(&runner->confinement, runner->launch);
+            continue;
+        }
+        runner->runs++;
+        runner->result = (struct run_result){.log_capacity = plan->log_capacity,
+                                             .arming = plan->arming,
+                                             .step_limit = plan->step_limit,
+                                             .real_time = command_elapsed() - start,
+                                             .executions = executions,
+                                             .isolated = runner->confinement.isolator != NULL};
+        return finish_run(runner, report, error) ? &runner->result : NULL;
     }
-    runner->result = (struct run_result){.log_capacity = plan->log_capacity,
-                                         .arming = plan->arming,
-                                         .step_limit = plan->step_limit,
-                                         .real_time = command_elapsed() - start,
-                                         .executions = 1};
-    return finish_run(runner, report, error) ? &runner->result : NULL;
 }
 
 GBytes *runner_output(struct runner *runner)
@@ -202,6 +224,6 @@ GBytes *runner_output(struct runner *runner)
 
 GBytes *runner_sanitizer_output(struct runner *runner)
 {
-    (void)runner;
-    return NULL;
+    const uint32_t size = runner->result.totals.sanitizer_bytes;
+    return size ? g_bytes_new(runner->launch->shared->sanitizer_text, size) : NULL;
 }

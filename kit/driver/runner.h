@@ -107,7 +107,7 @@ void runner_cancel(struct runner *runner);
  * tail. The caller owns it. */
 GBytes *runner_output(struct runner *runner);
 
-/* The sanitizer reports of the latest run, unsymbolized, or NULL. The caller owns it. */
+/* The sanitizer reports of the latest run, if it was traced, or NULL. The caller owns it. */
 GBytes *runner_sanitizer_output(struct runner *runner);
 
 #endif

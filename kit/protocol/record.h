@@ -16,6 +16,7 @@ enum {
     MAX_STACKS = 1 << 13,
     MAX_FRAMES = 62,
     MAX_NOTE_BYTES = 1 << 20,
+    MAX_SANITIZER_BYTES = 1 << 18,
     MAX_LOADED_MODULES = 1 << 14
 };
 
@@ -143,6 +144,7 @@ struct run_totals {
     uint32_t fired;
     uint32_t stacks;
     uint32_t note_bytes;
+    uint32_t sanitizer_bytes;
     uint32_t loaded_modules;
     uint32_t ending;
     uint32_t culprit;      /* index of the thread that crashed or ended the run, or INDEX_NONE */

@@ -101,10 +101,24 @@ enum warm_point {
  * dead. */
 #define TURN_INSIDE 0x80000000U
 
+/* What a run may turn out to need, beyond what it was started with. */
+enum need {
+    NEED_FILES = 1,    /* files of its own */
+    NEED_LOOPBACK = 2, /* those, and ports of its own */
+    NEED_NETWORK = 4   /* a server that its own loopback cannot reach */
+};
+
+struct isolation_request {
+    uint32_t need;
+    char path[PATH_MAX];            /* what it was about to change */
+    uint8_t outside_ports[1 << 13]; /* a bit for each loopback port that is served outside */
+};
+
 struct control {
     uint64_t magic;
     uint32_t attention; /* futex: raised when the runner has something to do */
     uint32_t attached;  /* the library has started in the first program */
+    uint32_t guards;    /* the needs at which the run ends with ENDING_ISOLATE */
     uint32_t turn;
     uint32_t vacated;  /* a thread's index */
     uint32_t lender;   /* index of the thread that waits for an errand to end, or INDEX_NONE */
@@ -151,6 +165,7 @@ struct shared {
     /* The runtime's own state for the run starts here, on the same page as the above. */
     _Alignas(64) unsigned char world[3584];
     _Alignas(4096) struct settings settings;
+    struct isolation_request isolation;
     struct patch_request request;
     uint32_t patch_count;
     struct patch_entry patches[MAX_PATCHES];
@@ -163,6 +178,7 @@ struct shared {
     struct stack stacks[MAX_STACKS];
     struct loaded_module loaded_modules[MAX_LOADED_MODULES];
     _Alignas(8) char notes[MAX_NOTE_BYTES];
+    char sanitizer_text[MAX_SANITIZER_BYTES];
     _Alignas(4096) unsigned char runtime_area[RUNTIME_AREA_BYTES];
     unsigned char patch_area[PATCH_AREA_BYTES];
 };

@@ -74,7 +74,7 @@ static void capture_threads(struct thread *self, bool everywhere)
     }
 }
 
-static __attribute__((noreturn)) void finish(enum ending ending)
+void run_finish(enum ending ending)
 {
     shared->totals.ending = ending;
     __atomic_store_n(&shared->control.over, true, __ATOMIC_RELEASE);
@@ -87,11 +87,9 @@ void run_end(struct thread *self, enum ending ending)
     if (ending != ENDING_DEADLOCK)
         shared->totals.culprit = self->index;
     shared->plan.effort_limit = UINT64_MAX;
-    if (ending != ENDING_ISOLATE) {
-        capture_threads(self, true);
-        jostle_run_failed();
-    }
-    finish(ending);
+    capture_threads(self, true);
+    jostle_run_failed();
+    run_finish(ending);
 }
 
 void run_abandon(const char *format, ...)
@@ -101,12 +99,13 @@ void run_abandon(const char *format, ...)
     va_start(arguments, format);
     note_add(NOTE_FAILURE, 0, message, text_vformat(message, sizeof message, format, arguments));
     va_end(arguments);
-    finish(ENDING_ERROR);
+    run_finish(ENDING_ERROR);
 }
 
-static void note_crash_site(void)
+void run_blame(struct thread *self)
 {
     struct run_totals *totals = &shared->totals;
+    totals->culprit = self->index;
     totals->crash_site = SITE_NONE;
     totals->crash_digest = 0;
     struct cursor cursor = unwind_here();
@@ -136,10 +135,8 @@ void run_crashed(struct thread *self, int signal)
     /* A child that is told to stop has not crashed, and a parent that passes on its child's
      * death has not either. */
     const bool first = self->process == 0;
-    if ((is_fault(signal) || first) && shared->totals.crash_site == SITE_NONE) {
-        shared->totals.culprit = self->index;
-        note_crash_site();
-    }
+    if ((is_fault(signal) || first) && shared->totals.crash_site == SITE_NONE)
+        run_blame(self);
     if (is_fault(signal) || first)
         capture_threads(self, first);
     if (shared->totals.culprit == self->index)

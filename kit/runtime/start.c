@@ -9,6 +9,7 @@
 #include "injection.h"
 #include "kernel.h"
 #include "modules.h"
+#include "sanitizer.h"
 #include "signals.h"
 #include "text.h"
 #include "timers.h"
@@ -113,6 +114,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     injection_start();
     modules_start((const ElfW(auxv_t) *)(end + 1));
     time_start();
+    sanitizer_start();
     if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_EARLY)
         warm_serve(self);
     else if (index != FIRST_PROGRAM)

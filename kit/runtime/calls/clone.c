@@ -3,6 +3,7 @@
 #include "../choice.h"
 #include "../ending.h"
 #include "../exports.h"
+#include "../heap.h"
 #include "../injection.h"
 #include "../lifetime.h"
 #include "../modules.h"
@@ -103,7 +104,9 @@ static long clone_call(struct call *call)
     if (call->number == SYS_clone3 && !is_readable((const void *)call->args[0]))
         return call_make(call);
     const struct clone_request request = read_request(call);
-    const enum birth_kind kind = classify(request.flags);
+    /* What a sanitizer starts, a symbolizer or a tracer, is no part of the target. */
+    const enum birth_kind kind =
+        patch_is_sanitizer(call->caller->pc) ? BIRTH_SHARING : classify(request.flags);
     call->native = true;
     if (kind == BIRTH_SHARING) {
         self->lent = true;
@@ -114,6 +117,8 @@ static long clone_call(struct call *call)
         run_become_concurrent(self);
     run_begin(self);
     call_locate(call, kind == BIRTH_THREAD ? OP_THREAD_CREATE : OP_FORK);
+    if (kind == BIRTH_THREAD)
+        heap_choose(self, call->step.site);
     schedule_call_point(self, &call->step, ASPECT_BEFORE);
     if (kind == BIRTH_VFORK) { /* its child must start with the target's own signal mask */
         runtime_leave(self);

@@ -1,8 +1,10 @@
 #include "table.h"
 
 #include "../exports.h"
+#include "../guard.h"
 #include "../injection.h"
 #include "../modules.h"
+#include "../sanitizer.h"
 #include "../text.h"
 #include "../turn.h"
 #include "../unwind.h"
@@ -147,8 +149,13 @@ bool on_syscall(struct syscall_frame *frame)
     /* A sanitizer's interceptor reads the clock on the target's behalf. */
     const bool from_sanitizer =
         entry->operation != OP_CLOCK && patch_is_sanitizer(frame->caller.pc);
-    struct thread *self =
-        from_sanitizer && !(entry->flags & CALL_FROM_SANITIZER) ? NULL : runtime_enter();
+    if ((from_sanitizer && !(entry->flags & CALL_FROM_SANITIZER)) ||
+        (sanitizer_is_reporting() && !clone_is_native(frame->rax))) {
+        frame->rax = sanitizer_call(frame);
+        return true;
+    }
+    guard_check(frame);
+    struct thread *self = runtime_enter();
     if (!self) {
         if (clone_is_native(frame->rax))
             return false;

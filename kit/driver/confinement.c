@@ -1,0 +1,95 @@
+#include "confinement.h"
+
+#include "command.h"
+#include "isolation.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static GMutex real_world;
+
+struct confinement confinement_start(const struct target *target)
+{
+    if (target->isolation == ISOLATION_NEVER)
+        return (struct confinement){0};
+    /* Clients from outside could not reach a private loopback. */
+    return (struct confinement){.guards = target->clients ? NEED_FILES : NEED_FILES | NEED_LOOPBACK,
+                                .one_at_a_time = target->clients};
+}
+
+void confinement_clear(struct confinement *confinement)
+{
+    if (confinement->isolator)
+        isolator_free(confinement->isolator);
+    confinement->isolator = NULL;
+}
+
+static void note_served_ports(uint8_t *ports, const char *table, unsigned serving_state)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(table, &text, NULL, NULL))
+        return;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        unsigned port = 0, state = 0;
+        if (sscanf(*line, "%*d: %*[0-9A-F]:%4x %*s %2x", &port, &state) == 2 &&
+            state == serving_state)
+            ports[port / 8] |= (uint8_t)(1U << port % 8);
+    }
+}
+
+static void note_outside_servers(uint8_t *ports)
+{
+    enum { UDP_UNCONNECTED = 0x07, TCP_LISTENING = 0x0a };
+    note_served_ports(ports, "/proc/net/tcp", TCP_LISTENING);
+    note_served_ports(ports, "/proc/net/tcp6", TCP_LISTENING);
+    note_served_ports(ports, "/proc/net/udp", UDP_UNCONNECTED);
+    note_served_ports(ports, "/proc/net/udp6", UDP_UNCONNECTED);
+}
+
+static void share_real_world(struct confinement *confinement, const char *reason)
+{
+    static gint said;
+    confinement->one_at_a_time = true;
+    confinement->private_network = false;
+    confinement->guards = 0;
+    if (g_atomic_int_compare_and_exchange(&said, false, true))
+        say("using one job, because %s", reason);
+}
+
+void confinement_grow(struct confinement *confinement, const struct launch *launch)
+{
+    struct isolation_request *request = &launch->shared->isolation;
+    const uint32_t need = request->need & confinement->guards;
+    g_autofree char *path = g_strndup(request->path, sizeof request->path - 1);
+    g_autoptr(GError) problem = NULL;
+    if (!confinement->isolator)
+        confinement->isolator = isolator_new(
+            launch->target->directory, (const char *const[]){path, launch->tmpdir, NULL}, &problem);
+    confinement->guards &= ~(need | NEED_FILES);
+    if (problem) {
+        g_autofree char *reason = g_strdup_printf(
+            "the target changes files or takes a port, and its runs must do so for real: %s",
+            problem->message);
+        share_real_world(confinement, reason);
+    } else if (need == NEED_LOOPBACK) {
+        confinement->private_network = true;
+        confinement->guards = NEED_NETWORK;
+        note_outside_servers(request->outside_ports);
+    } else if (need != NEED_FILES) {
+        share_real_world(confinement,
+                         "the target takes a fixed port and also needs a server outside");
+    }
+}
+
+void confinement_lock(const struct confinement *confinement)
+{
+    if (confinement->one_at_a_time)
+        g_mutex_lock(&real_world);
+}
+
+void confinement_unlock(const struct confinement *confinement)
+{
+    if (confinement->one_at_a_time)
+        g_mutex_unlock(&real_world);
+}
