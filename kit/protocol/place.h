@@ -24,18 +24,19 @@ static inline uint32_t thread_child_id(uint32_t parent, uint32_t ordinal)
 
 /* Which of the choices at one code address a site means. */
 enum aspect {
-    ASPECT_BEFORE,  /* preemption point before a call or instruction */
-    ASPECT_AFTER,   /* preemption point after it */
-    ASPECT_BLOCK,   /* the thread waits or ends here: who runs next? */
-    ASPECT_WOKEN,   /* preemption point where it starts, or resumes after waiting */
-    ASPECT_WAITER,  /* which of several waiters wakes */
-    ASPECT_HEAP,    /* what happens to freed memory */
-    ASPECT_TARGET,  /* a choice that the target asked for through jostle.h */
+    ASPECT_BEFORE,       /* preemption point before a call or instruction */
+    ASPECT_AFTER,        /* preemption point after it */
+    ASPECT_BLOCK,        /* the thread waits or ends here: who runs next? */
+    ASPECT_WOKEN,        /* preemption point where it starts, or resumes after waiting */
+    ASPECT_WAITER,       /* which of several waiters wakes */
+    ASPECT_HEAP,         /* what happens to freed memory */
+    ASPECT_TARGET,       /* a choice that the target asked for through jostle.h */
     ASPECT_INJECTOR = 16 /* plus the injector's index in the run's settings */
 };
 
-/* A site: module id, aspect, and link-time address within the module. For a call the address is
- * the return address, the first one outside libc; for an instruction it is its first byte.
+/* A site: module id, aspect, and link-time address within the module. For an instruction the
+ * address is its first byte. For a call it is the last byte of the innermost call outside libc,
+ * which is where no instruction starts.
  * Module 0 is code outside every module, such as JIT output, and has address 0. */
 typedef uint64_t site_key;
 

@@ -73,7 +73,8 @@ static __attribute__((noinline)) void watch_free(void *block, uintptr_t caller)
         const struct module *module = module_at(caller);
         if (frees < FREES_IN_FULL && !module_is_plumbing(module, caller)) {
             frees++;
-            const struct step step = {module_site(module, caller), OP_FREE, (uintptr_t)block, size};
+            const struct step step = {module_site(module, caller - 1), OP_FREE, (uintptr_t)block,
+                                      size};
             schedule_point(self, &step, ASPECT_BEFORE);
         }
         const bool holds = heap.poisoning && size > 0 && size <= LARGEST_HELD;

@@ -88,7 +88,7 @@ site_key unwind_site(const struct caller *caller)
     for (int depth = 0; depth < MAX_PLUMBING_FRAMES; depth++) {
         const struct module *module = module_at(cursor.pc);
         if (!module_is_plumbing(module, cursor.pc))
-            return module_site(module, cursor.pc);
+            return module_site(module, cursor.pc - 1);
         if (!step(&cursor, false))
             break;
     }
