@@ -140,7 +140,7 @@ static void fold_repeats(struct story *story)
         struct finding_sentence *first = FINDING_ITEM(sentences, sentence, i);
         unsigned times = 1;
         for (; i + 1 < sentences->len && g_str_equal(first->text, first[1].text); times++) {
-            g_free(first[1].text);
+            story_keep(story, first[1].text);
             g_array_remove_index(sentences, i + 1);
         }
         if (times > 1)

@@ -136,8 +136,8 @@ static void tell_sanitizer(struct story *story)
     story_tell(story, finding->steps, INDEX_NONE, location,
                story_format(story, "%s%s%s%s.", story_keep(story, failure_words(finding)),
                             *title ? ": " : "", title, story_at(story, location)));
-    if (traces->len > 1)
-        tell_other_access(story, FINDING_ITEM(traces, trace, 1));
+    if (first && traces->len > 1)
+        tell_other_access(story, first + 1);
 }
 
 /* The call that led to `location` in `stack`, as a location of its own; INDEX_NONE if unknown. */

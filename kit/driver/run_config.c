@@ -21,9 +21,10 @@ static bool parse_line(const char *line, const GOptionEntry *entry, char **argum
 {
     g_autoptr(GKeyFile) file = g_key_file_new();
     g_autofree char *data = g_strconcat("[" GROUP "]\n", line, NULL);
-    g_auto(GStrv) groups = NULL;
-    if (!g_key_file_load_from_data(file, data, strlen(data), G_KEY_FILE_KEEP_TRANSLATIONS, NULL) ||
-        (groups = g_key_file_get_groups(file, NULL))[1])
+    const bool parsed =
+        g_key_file_load_from_data(file, data, strlen(data), G_KEY_FILE_KEEP_TRANSLATIONS, NULL);
+    g_auto(GStrv) groups = g_key_file_get_groups(file, NULL);
+    if (!parsed || g_strv_length(groups) != 1)
         return fail(error, "this is not an option; write NAME = VALUE, as in: time = 30s");
     g_auto(GStrv) keys = g_key_file_get_keys(file, GROUP, NULL, NULL);
     const char *key = keys[0];

@@ -2,14 +2,13 @@
 #include "../../kit/capture/source.h"
 #include "finding_sample.h"
 
-static void assert_story(struct finding *finding, const char *const *expected)
+static void assert_story(struct finding *finding, const char *expected)
 {
     explain(finding);
     g_autoptr(GString) told = g_string_new(NULL);
     FINDING_EACH (sentence, sentence, finding->story)
-        g_string_append_printf(told, "%s%s", told->len ? "\n" : "", sentence->text);
-    g_autofree char *wanted = g_strjoinv("\n", (GStrv)expected);
-    cr_assert_str_eq(told->str, wanted, "the story is:\n%s", told->str);
+        g_string_append_printf(told, "%s\n", sentence->text);
+    cr_assert_str_eq(told->str, expected, "the story is:\n%s", told->str);
 }
 
 Test(finding_story, a_cycle_of_locks)
@@ -17,10 +16,10 @@ Test(finding_story, a_cycle_of_locks)
     g_autoptr(finding_t) finding = sample_deadlock();
     assert_story(
         finding,
-        WORDS("T1 locks `a` at bank.c:1, then stops before locking `b` at bank.c:2.",
-              "Meanwhile T2 locks `b` at bank.c:3, then waits for `a` at bank.c:4, which T1 holds.",
-              "T1 waits for `b` at bank.c:2, which T2 holds.",
-              "Deadlock: each waits for the next in the cycle T1 -> T2 -> T1."));
+        "T1 locks `a` at bank.c:1, then stops before locking `b` at bank.c:2.\n"
+        "Meanwhile T2 locks `b` at bank.c:3, then waits for `a` at bank.c:4, which T1 holds.\n"
+        "T1 waits for `b` at bank.c:2, which T2 holds.\n"
+        "Deadlock: each waits for the next in the cycle T1 -> T2 -> T1.\n");
 }
 
 Test(finding_story, a_wakeup_that_comes_too_early)
@@ -32,13 +31,13 @@ Test(finding_story, a_wakeup_that_comes_too_early)
     sample_add_event(finding, 1, OP_COND_SIGNAL, ASPECT_BEFORE, 1, 4);
     sample_add_wait(finding, 0, OP_COND_WAIT, 1, 2);
     FINDING_ITEM(finding->threads, thread, 1)->state = THREAD_ENDED;
-    assert_story(finding,
-                 WORDS("T1 reads `a` at bank.c:1, then stops before waiting on `b` at bank.c:2.",
-                       "Meanwhile T2 writes `a` at bank.c:3; T1 never reads it again.",
-                       "T2 signals `b` at bank.c:4, too early: T1 is not waiting yet, so it misses "
-                       "the wakeup.",
-                       "T1 waits on `b` at bank.c:2, for ever.",
-                       "Deadlock: no other thread is left to wake it."));
+    assert_story(
+        finding,
+        "T1 reads `a` at bank.c:1, then stops before waiting on `b` at bank.c:2.\n"
+        "Meanwhile T2 writes `a` at bank.c:3; T1 never reads it again.\n"
+        "T2 signals `b` at bank.c:4, too early: T1 is not waiting yet, so it misses the wakeup.\n"
+        "T1 waits on `b` at bank.c:2, for ever.\n"
+        "Deadlock: no other thread is left to wake it.\n");
 }
 
 Test(finding_story, leaves_out_what_does_not_conflict)
@@ -51,11 +50,10 @@ Test(finding_story, leaves_out_what_does_not_conflict)
     sample_add_event(finding, 1, OP_STORE, ASPECT_BEFORE, 1, 3);
     sample_add_event(finding, 1, OP_STORE, ASPECT_BEFORE, 0, 4);
     sample_add_event(finding, 0, OP_STORE, ASPECT_BEFORE, 0, 2);
-    assert_story(finding,
-                 WORDS("T1 reads `a` at bank.c:1, then stops before writing `a` at bank.c:2.",
-                       "Meanwhile T2 writes `a` at bank.c:4.",
-                       "T1 goes on, and writes `a` at bank.c:2.",
-                       "The target exits with status 3."));
+    assert_story(finding, "T1 reads `a` at bank.c:1, then stops before writing `a` at bank.c:2.\n"
+                          "Meanwhile T2 writes `a` at bank.c:4.\n"
+                          "T1 goes on, and writes `a` at bank.c:2.\n"
+                          "The target exits with status 3.\n");
 }
 
 static void assert_name(const char *line, uint32_t operation, const char *expected)
