@@ -13,6 +13,8 @@
 enum {
     /* A thread that has slept through this many ticks is blocked where no hook can see. */
     ASLEEP_TICKS = 2,
+    /* The same when the others all wait, so that only the outside could wake them. */
+    UNHURRIED_ASLEEP_TICKS = 25,
     /* One that runs for this many hundredths of a second with no preemption point may be spinning.
      * Taking the turn from it makes the run unrepeatable, so a long computation gets time, unless
      * the run is unrepeatable already. */
@@ -119,9 +121,9 @@ static bool is_stuck(struct watchdog *watchdog, const struct shared *shared,
         return true;
     if (shared->control.escaping)
         return ++watchdog->asleep >= ASLEEP_TICKS;
-    if (!shared->control.eager)
-        return false;
     watchdog->asleep = task.state == 'S' || task.state == 'T' ? watchdog->asleep + 1 : 0;
+    if (!shared->control.eager)
+        return watchdog->asleep >= UNHURRIED_ASLEEP_TICKS;
     if (!watchdog->first_cpu)
         watchdog->first_cpu = task.cpu + 1;
     const uint64_t patience = shared->totals.runaways ? NEXT_RUNAWAY_TIME : RUNAWAY_TIME;

@@ -7,6 +7,8 @@
 /* About 146 years. Anything later is for ever, as programs that pass a type's maximum intend. */
 #define FAR_FUTURE (UINT64_C(1) << 62)
 
+enum { CLOCK_OF_THREAD = 4 };
+
 static uint64_t first_thread_deadline(void)
 {
     uint64_t first = TIME_NEVER;
@@ -46,10 +48,22 @@ bool clock_counts_cpu(clockid_t clock)
     return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
 }
 
+/* A negative id holds a thread's or a process's id, inverted, above three bits. */
+static uint64_t cpu_time(clockid_t clock)
+{
+    const long id = clock < 0 ? ~(clock >> 3) : 0;
+    if (clock < 0 ? clock & CLOCK_OF_THREAD : clock == CLOCK_THREAD_CPUTIME_ID) {
+        const struct thread *thread = id ? thread_by_tid(id) : this_thread;
+        return thread ? thread->cpu_time : 0;
+    }
+    const uint32_t process = id ? process_by_pid(id) : this_process;
+    return process == INDEX_NONE ? 0 : area->processes[process].cpu_time;
+}
+
 uint64_t clock_read(clockid_t clock)
 {
     if (clock_counts_cpu(clock))
-        return now() - world->idle_time;
+        return cpu_time(clock);
     if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ||
         clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI)
         return (uint64_t)shared->settings.realtime + now();

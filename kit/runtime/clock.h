@@ -9,14 +9,26 @@
 /* What the monotonic clocks read when a run begins: as if the machine had been up for 30 days. */
 #define MONOTONIC_START (30 * 86400 * SECOND)
 
+/* The unit of times(2) and of /proc. */
+#define CLOCK_TICK (10 * MILLISECOND)
+
 /* Wakes the threads, and fires the timers, whose deadlines have come. */
 void clock_expire(struct thread *self);
 
-static inline void clock_advance(struct thread *self, uint64_t nanoseconds)
+/* Time that no thread spends. */
+static inline void clock_pass(struct thread *self, uint64_t nanoseconds)
 {
     shared->totals.time += nanoseconds;
     if (shared->totals.time >= world->next_deadline)
         clock_expire(self);
+}
+
+/* Time that this thread spends running. */
+static inline void clock_advance(struct thread *self, uint64_t nanoseconds)
+{
+    self->cpu_time += nanoseconds;
+    process_of(self)->cpu_time += nanoseconds;
+    clock_pass(self, nanoseconds);
 }
 
 /* The first deadline that can come while every thread waits, or TIME_NEVER. */

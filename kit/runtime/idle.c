@@ -60,7 +60,7 @@ static void pass_idle_time(struct thread *self, uint64_t time)
 {
     world->idle_time += time;
     timers_pause_cpu(time);
-    clock_advance(self, time);
+    clock_pass(self, time);
 }
 
 static void wait_in_real_time(struct thread *self, uint64_t deadline, uint64_t nap)

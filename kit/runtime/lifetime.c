@@ -117,6 +117,30 @@ void lifetime_set_stopped(struct thread *self, uint32_t index, bool stopped)
     wait_look(self, CHANNEL_ALL);
 }
 
+bool lifetime_stop_self(struct thread *self)
+{
+    bool helped = false;
+    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+        helped |= thread->process != self->process && record_of(thread)->gate &&
+                  !process_of(thread)->stopped;
+    if (!helped)
+        return false;
+    runtime_mask(self);
+    process_of(self)->stopped = process_of(self)->stopping = true;
+    thread_move(self, THREAD_RUNNABLE, &world->suspended);
+    record_of(self)->gate = 1;
+    gate_open(turn_bequeath(self));
+    turn_await(self);
+    return true;
+}
+
+static void settle_stop(struct thread *self, uint32_t index)
+{
+    area->processes[index].stopped = area->processes[index].stopping = false;
+    KERNEL(SYS_kill, shared->processes[index].pid, SIGSTOP);
+    lifetime_set_stopped(self, index, true);
+}
+
 static void bequeath_now(struct thread *self)
 {
     uint32_t *gate = turn_bequeath(self);
@@ -200,6 +224,8 @@ void lifetime_settle(struct thread *self, struct thread *vacated, bool rescued)
 {
     if (rescued && record_of(vacated)->state != THREAD_ENDED)
         settle_rescue(self, vacated);
+    else if (process_of(vacated)->stopping)
+        settle_stop(self, vacated->process);
     else if (process_of(vacated)->threads.length == 0)
         lifetime_reap_process(self, vacated->process);
 }

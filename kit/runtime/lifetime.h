@@ -23,7 +23,12 @@ void lifetime_lose_process(uint32_t process);
 
 void lifetime_set_stopped(struct thread *self, uint32_t process, bool stopped);
 
-/* The turn has come from `vacated`, which has ended, or from which the keeper took it. */
+/* Has another member stop this one, and returns once it has been continued. False if there is no
+ * other member to do it. */
+bool lifetime_stop_self(struct thread *self);
+
+/* The turn has come from `vacated`, which has ended or is to be stopped, or from which the keeper
+ * took it. */
 void lifetime_settle(struct thread *self, struct thread *vacated, bool rescued);
 
 /* Notices the deaths of members that run freely. */

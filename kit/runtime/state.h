@@ -83,6 +83,7 @@ struct thread {
     bool choice_in_libc;
     bool call_in_libc; /* its latest call was made deep in libc, which may hold a lock */
 
+    uint64_t cpu_time;
     uint32_t clock_reads; /* since it last blocked */
     uint32_t repeats;     /* see access.c */
     uint64_t recent[4];
@@ -95,6 +96,7 @@ struct process {
     uint32_t taker;      /* index plus 1 of the thread that must run first, to take a signal */
     bool ended;
     bool stopped;
+    bool stopping; /* it has asked the heir of its turn to stop it */
     bool concurrent; /* another thread, a process or a timer can change its memory */
     uint32_t looked; /* see wait_look */
     /* A bit for each signal. */
@@ -102,6 +104,7 @@ struct process {
     uint64_t ignored;
     uint64_t restarting;
     uint64_t birth; /* virtual time */
+    uint64_t cpu_time;
 };
 
 enum timer_kind { TIMER_FREE, TIMER_INTERVAL, TIMER_POSIX, TIMER_DESCRIPTOR };
@@ -121,6 +124,17 @@ struct timer {
     uint64_t interval;
     uint64_t owed; /* expirations not yet written to the descriptor */
 };
+
+enum file_time { FILE_ACCESSED, FILE_MODIFIED, FILE_CHANGED, FILE_BORN, FILE_TIMES };
+
+/* See calls/file_times.h. */
+struct file_stamp {
+    uint64_t key;
+    uint64_t times[FILE_TIMES];
+    uint32_t next;
+};
+
+enum { MAX_FILE_STAMPS = 1 << 16, FILE_STAMP_BUCKETS = 1024 };
 
 enum { FUTEX_BUCKETS = 32, MAX_TIMERS = 4096, MAX_PORTS = 128, MAX_OUTSIDE = 64 };
 
@@ -153,6 +167,7 @@ struct world {
     uint32_t visit_slots;
     uint32_t timer_count;
     uint32_t armed_timers;
+    uint32_t stamp_count;
     uint32_t port_count;
     uint32_t outside_count;
     uint64_t next_deadline; /* no later than any thread's or timer's */
@@ -168,6 +183,8 @@ struct runtime_area {
     struct thread threads[MAX_THREADS];
     struct process processes[MAX_PROCESSES];
     struct timer timers[MAX_TIMERS];
+    uint32_t stamp_buckets[FILE_STAMP_BUCKETS];
+    struct file_stamp stamps[MAX_FILE_STAMPS];
     uint32_t visit_slots[2 * MAX_VISITS];
     _Alignas(4096) unsigned char picker[PICKER_MEMORY_BYTES];
 };

@@ -63,7 +63,7 @@ enum wait_outcome wait_block(struct thread *self, struct wait *wait)
 
     struct step woken = wait->step;
     woken.extent = self->woken_by;
-    if (outcome == WAIT_WOKEN)
+    if (outcome == WAIT_WOKEN || outcome == WAIT_TIMED_OUT)
         injection_woken(self, &woken);
     schedule_point(self, &woken, ASPECT_WOKEN);
     if (outcome != WAIT_SIGNALLED)

@@ -33,7 +33,8 @@ struct descriptor descriptor_inspect(long fd)
     if (KERNEL(SYS_fstat, descriptor.fd, &status) != 0)
         return (struct descriptor){.fd = (int)fd, .type = JOSTLE_NO_DESCRIPTOR};
     descriptor.inode = status.st_ino;
-    descriptor.regular = S_ISREG(status.st_mode);
+    descriptor.device = status.st_dev;
+    descriptor.regular = S_ISREG(status.st_mode) && status.st_nlink > 0;
     if (S_ISFIFO(status.st_mode)) {
         descriptor.type = JOSTLE_PIPE;
     } else if (S_ISSOCK(status.st_mode)) {

@@ -12,7 +12,8 @@ struct descriptor {
     int fd;
     enum jostle_descriptor type; /* JOSTLE_FILE for all that never block, such as /dev/null */
     bool random;                 /* /dev/random or /dev/urandom */
-    bool regular;
+    bool regular; /* a regular file that has a name */
+    uint64_t device;
     uint64_t inode;
 };
 

@@ -1,6 +1,7 @@
 /* Sending signals, and waiting for them and for children. */
 #include "../access.h"
 #include "../clock.h"
+#include "../lifetime.h"
 #include "../signals.h"
 #include "../text.h"
 #include "../turn.h"
@@ -20,9 +21,14 @@ static long send_to(struct call *call, long pid, long tid, int signal)
 {
     struct thread *self = call->self;
     const uint32_t process = process_by_pid(pid);
-    if (process == INDEX_NONE ||
-        (process == self->process && (signal == SIGSTOP || signal == SIGKILL)))
-        return call_make(call); /* the keeper sees to a process that stops or kills itself */
+    if (process == self->process && signal == SIGKILL) {
+        lifetime_end_process(self);
+        KERNEL(SYS_kill, pid, SIGKILL);
+    }
+    if (process == self->process && signal == SIGSTOP)
+        return lifetime_stop_self(self) ? 0 : call_make(call);
+    if (process == INDEX_NONE)
+        return call_make(call);
     const long *args = call->args;
     runtime_mask(self);
     const long result = KERNEL(call->number, args[0], args[1], args[2], args[3]);

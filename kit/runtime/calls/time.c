@@ -22,8 +22,7 @@ enum {
     READS_FOR_A_NANOSECOND = 10,
     LONGEST_TICK = 20 * MICROSECOND,
     POLLING_READS = 100,
-    YIELD_NANOSECONDS = 300,
-    NANOSECONDS_PER_TICK = 10 * MILLISECOND
+    YIELD_NANOSECONDS = 300
 };
 
 static uint64_t read_clock(struct call *call, clockid_t clock)
@@ -71,8 +70,8 @@ static long times_call(struct call *call)
     const uint64_t used = read_clock(call, CLOCK_PROCESS_CPUTIME_ID);
     if (call->args[0])
         *(struct tms *)call->args[0] =
-            (struct tms){.tms_utime = (clock_t)(used / NANOSECONDS_PER_TICK)};
-    return (long)(clock_read(CLOCK_MONOTONIC) / NANOSECONDS_PER_TICK);
+            (struct tms){.tms_utime = (clock_t)(used / CLOCK_TICK)};
+    return (long)(clock_read(CLOCK_MONOTONIC) / CLOCK_TICK);
 }
 
 static long getrusage_call(struct call *call)
@@ -81,8 +80,10 @@ static long getrusage_call(struct call *call)
     struct rusage *usage = (struct rusage *)call->args[1];
     if (result == 0) {
         const bool own = (int)call->args[0] != RUSAGE_CHILDREN;
+        const clockid_t clock = (int)call->args[0] == RUSAGE_THREAD ? CLOCK_THREAD_CPUTIME_ID
+                                                                    : CLOCK_PROCESS_CPUTIME_ID;
         *usage = (struct rusage){
-            .ru_utime = to_timeval(own ? read_clock(call, CLOCK_PROCESS_CPUTIME_ID) : 0),
+            .ru_utime = to_timeval(own ? read_clock(call, clock) : 0),
             .ru_maxrss = usage->ru_maxrss};
     }
     return result;

@@ -4,7 +4,7 @@
 #include "../turn.h"
 #include "../wait.h"
 #include "../warm.h"
-#include "descriptor.h"
+#include "file_times.h"
 #include "machine.h"
 #include "socket.h"
 
@@ -165,6 +165,8 @@ static long perform(struct call *call, struct transfer *transfer, bool socket_ca
     const long result = call_make(call);
     if (result == -EAGAIN)
         spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
+    else if (result > 0 && transfer->sending)
+        file_written(descriptor);
     return result;
 }
 
@@ -254,6 +256,8 @@ static long sendfile_call(struct call *call)
     const struct descriptor descriptor = descriptor_inspect(call->args[0]);
     if (descriptor_is_socket(&descriptor))
         socket_sent(&descriptor, &(struct msghdr){0});
+    else if (result > 0)
+        file_written(&descriptor);
     return result;
 }
 
@@ -278,8 +282,4 @@ SYSCALLS(transfer_calls) = {
     SYSCALL(sendfile, sendfile_call, OP_WRITE, ON_DESCRIPTOR),
     SYSCALL(splice, splice_call, OP_READ, ON_DESCRIPTOR),
     SYSCALL(tee, splice_call, OP_READ, ON_DESCRIPTOR),
-    SYSCALL(pread64, NULL, OP_READ, ON_DESCRIPTOR | CALL_SHAREABLE),
-    SYSCALL(preadv, NULL, OP_READ, ON_DESCRIPTOR | CALL_SHAREABLE),
-    SYSCALL(pwrite64, NULL, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(pwritev, NULL, OP_WRITE, ON_DESCRIPTOR),
 };

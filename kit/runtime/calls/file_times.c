@@ -1,0 +1,169 @@
+#include "file_times.h"
+
+#include "../clock.h"
+#include "../text.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+/* In place of a virtual time: the program set this one itself, or nothing is known of it. */
+#define AS_IT_IS UINT64_MAX
+#define UNKNOWN 0
+
+static struct file_stamp *find_stamp(uint64_t device, uint64_t inode, bool add)
+{
+    if (world->stamp_count == 0 && !add)
+        return NULL;
+    if (world->stamp_count == 0)
+        memset(area->stamp_buckets, 0, sizeof area->stamp_buckets);
+    const uint64_t key = hash_mix(hash_mix(0, device), inode);
+    uint32_t *link = &area->stamp_buckets[(key >> 32) % COUNT_OF(area->stamp_buckets)];
+    for (; *link; link = &area->stamps[*link - 1].next)
+        if (area->stamps[*link - 1].key == key)
+            return &area->stamps[*link - 1];
+    if (!add || world->stamp_count == MAX_FILE_STAMPS)
+        return NULL;
+    *link = ++world->stamp_count;
+    area->stamps[*link - 1] = (struct file_stamp){.key = key};
+    return &area->stamps[*link - 1];
+}
+
+static void stamp(uint64_t device, uint64_t inode, bool created)
+{
+    struct file_stamp *stamp = find_stamp(device, inode, true);
+    if (!stamp)
+        return;
+    stamp->times[FILE_MODIFIED] = stamp->times[FILE_CHANGED] = clock_read(CLOCK_REALTIME);
+    if (created)
+        stamp->times[FILE_ACCESSED] = stamp->times[FILE_BORN] = clock_read(CLOCK_REALTIME);
+}
+
+void file_written(const struct descriptor *file)
+{
+    if (file->regular)
+        stamp(file->device, file->inode, false);
+}
+
+static void stamp_path(long folder, const char *path, int flags, bool created)
+{
+    struct stat status = {0};
+    if (KERNEL(SYS_newfstatat, folder, path, &status, flags | AT_EMPTY_PATH) == 0)
+        stamp(status.st_dev, status.st_ino, created);
+}
+
+void file_written_at(long folder, const char *path)
+{
+    stamp_path(folder, path, 0, false);
+}
+
+void file_entry_changed(long folder, const char *path, bool created)
+{
+    static char parent[PATH_MAX];
+    size_t length = text_format(parent, sizeof parent, "%s", path);
+    while (length > 1 && parent[length - 1] == '/')
+        length--;
+    while (length > 0 && parent[length - 1] != '/')
+        length--;
+    parent[length] = '\0';
+    stamp_path(folder, parent, 0, false);
+    if (created)
+        stamp_path(folder, path, AT_SYMLINK_NOFOLLOW, true);
+}
+
+static uint64_t real_date(void)
+{
+    struct timespec time = {0};
+    KERNEL(SYS_clock_gettime, CLOCK_REALTIME, &time);
+    return from_timespec(&time);
+}
+
+/* Every run starts at one date, which the real clock soon passes. What has really happened since
+ * is squeezed, in order, into the second before, so that no file seems to come from the future. */
+static uint64_t translate(uint64_t device, uint64_t inode, enum file_time which, int64_t seconds,
+                          uint64_t nanoseconds)
+{
+    struct file_stamp *known = find_stamp(device, inode, false);
+    if (known && known->times[which] != UNKNOWN)
+        return known->times[which];
+    const uint64_t edge = (uint64_t)shared->settings.realtime - SECOND;
+    const uint64_t time = from_timespec(&(struct timespec){seconds, (long)nanoseconds});
+    if (seconds < 0 || time <= edge || time > real_date())
+        return AS_IT_IS;
+    const bool in_run = real_date() - time < clock_real() - shared->control.started;
+    if (!in_run || !world->begun || which == FILE_ACCESSED)
+        return edge + least((time - edge) / MILLISECOND, SECOND - 1);
+    /* Changed unseen, by a mapping or by a process that runs freely. */
+    known = find_stamp(device, inode, true);
+    return known ? known->times[which] = clock_read(CLOCK_REALTIME) : AS_IT_IS;
+}
+
+static void edit_time(const struct stat *status, enum file_time which, struct timespec *time)
+{
+    const uint64_t shown =
+        translate(status->st_dev, status->st_ino, which, time->tv_sec, (uint64_t)time->tv_nsec);
+    if (shown != AS_IT_IS)
+        *time = to_timespec(shown);
+}
+
+static long stat_call(struct call *call)
+{
+    const long result = call_make(call);
+    struct stat *status = (struct stat *)call->args[call->number == SYS_newfstatat ? 2 : 1];
+    if (result == 0) {
+        edit_time(status, FILE_ACCESSED, &status->st_atim);
+        edit_time(status, FILE_MODIFIED, &status->st_mtim);
+        edit_time(status, FILE_CHANGED, &status->st_ctim);
+    }
+    return result;
+}
+
+static long statx_call(struct call *call)
+{
+    const long result = call_make(call);
+    if (result != 0)
+        return result;
+    struct statx *status = (struct statx *)call->args[4];
+    struct statx_timestamp *const times[FILE_TIMES] = {&status->stx_atime, &status->stx_mtime,
+                                                       &status->stx_ctime, &status->stx_btime};
+    const uint64_t device = makedev(status->stx_dev_major, status->stx_dev_minor);
+    for (enum file_time which = 0; which < FILE_TIMES; which++) {
+        struct statx_timestamp *time = times[which];
+        const uint64_t shown =
+            translate(device, status->stx_ino, which, time->tv_sec, time->tv_nsec);
+        if (shown != AS_IT_IS) {
+            time->tv_sec = (int64_t)(shown / SECOND);
+            time->tv_nsec = (uint32_t)(shown % SECOND);
+        }
+    }
+    return result;
+}
+
+static long utimensat_call(struct call *call)
+{
+    const long *args = call->args, result = call_make(call);
+    const struct timespec *given = (const struct timespec *)args[2];
+    struct stat status = {0};
+    if (result != 0 || KERNEL(SYS_newfstatat, args[0], args[1] ? (const char *)args[1] : "",
+                              &status, args[3] | AT_EMPTY_PATH) != 0)
+        return result;
+    struct file_stamp *stamp = find_stamp(status.st_dev, status.st_ino, true);
+    for (enum file_time which = 0; stamp && which <= FILE_CHANGED; which++) {
+        const long request = given && which != FILE_CHANGED ? given[which].tv_nsec : UTIME_NOW;
+        if (request != UTIME_OMIT)
+            stamp->times[which] = request == UTIME_NOW ? clock_read(CLOCK_REALTIME) : AS_IT_IS;
+    }
+    return result;
+}
+
+#define LOOKS(name, handler, path) \
+    SYSCALL(name, handler, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS | (path))
+
+SYSCALLS(file_time_calls) = {
+    LOOKS(stat, stat_call, CALL_PATH),
+    LOOKS(lstat, stat_call, CALL_PATH),
+    LOOKS(newfstatat, stat_call, CALL_PATH_AT),
+    LOOKS(statx, statx_call, CALL_PATH_AT),
+    SYSCALL(fstat, stat_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(utimensat, utimensat_call, OP_FILE_CHANGE, CALL_POINTS | CALL_PATH_AT),
+};

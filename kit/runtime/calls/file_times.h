@@ -1,0 +1,16 @@
+/* The times of files, on the virtual clock. The files keep their real times; a table says when the
+ * run changed each, and what stat returns is edited. For the thread that has the turn. */
+#ifndef JOSTLE_FILE_TIMES_H
+#define JOSTLE_FILE_TIMES_H
+
+#include "descriptor.h"
+
+void file_written(const struct descriptor *file);
+
+/* The same by name. `folder` is a descriptor or AT_FDCWD. */
+void file_written_at(long folder, const char *path);
+
+/* `path` has been added to its folder or removed from it; `created` if the file itself is new. */
+void file_entry_changed(long folder, const char *path, bool created);
+
+#endif
