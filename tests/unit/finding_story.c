@@ -73,7 +73,7 @@ Test(finding_story, takes_a_name_from_a_line_only_when_there_is_no_doubt)
     assert_name("node->next = node->next + 1;", OP_STORE, "node->next");
     assert_name("node->next = list->head;", OP_STORE, "node->next");
     assert_name("node->next = list->head;", OP_LOAD, NULL);
-    assert_name("total = list->count;", OP_STORE, NULL);
+    assert_name("total = list->count;", OP_STORE, "total");
     assert_name("if (unlink(lock_path))", OP_FILE_CHANGE, "lock_path");
     assert_name("write(fd, text, 1);", OP_WRITE, NULL);
     assert_name("lock(&a); lock(&b);", OP_MUTEX_LOCK, NULL);
