@@ -36,7 +36,7 @@ _finding_, which replays it.
 *debug* _FINDING_ [*--stop* _N_] [*--* _GDB-ARGUMENTS_...]
 	Replay under gdb, stopped at the failure or at intervention _N_.
 
-*report* _FINDING_... [*--format* *text*|*md*|*html*|*junit*|*perfetto*]
+*report* _FINDING_... [*--format* *text*|*md*|*html*|*junit*|*github*|*perfetto*]
 	Render findings to standard output, merged by cause.
 
 *bundle* _FINDING_ *-o* _FILE.tar.gz_
@@ -86,6 +86,9 @@ A _DURATION_ is written like *500ms*, *30s* or *2h*.
 *--no-shrink*
 	Save the failure as found.
 
+*--shrink-time* _DURATION_
+	The limit on shrinking a failure. The default is *20s*.
+
 *--keep-going*
 	Use the whole budget, group failures by cause, and give their rates.
 
@@ -110,6 +113,21 @@ A _DURATION_ is written like *500ms*, *30s* or *2h*.
 
 *--no-isolate*
 	Let runs change the real files and share the real loopback network.
+
+*--clients*
+	Clients will connect from outside, so waiting for one is no deadlock.
+
+*--sites* [*+*|*-*]_MODULE_[:_FUNCTION_]
+	Where to preempt in machine code.
+
+*--strategy* _NAME_
+	Search with this strategy alone.
+
+*--regressions* _FOLDER_
+	Replay the findings in _FOLDER_ before searching.
+
+*--config* _FILE_
+	Take options from _FILE_. The default is *jostle.conf*, if it exists.
 
 *--json*
 	Print the result object, and nothing else, on standard output.

@@ -4,19 +4,18 @@ jostle run -- pytest -p no:cacheprovider test_mailer.py
 """
 
 import os
+import queue
 import threading
 import time
 
 
 def test_mail_is_sent() -> None:
+    waiting: queue.Queue[str] = queue.Queue()
     outbox: list[str] = []
-
-    def send() -> None:
-        time.sleep(0.001)
-        outbox.append("hello")
-
-    sender = threading.Thread(target=send)
+    sender = threading.Thread(target=lambda: outbox.append(waiting.get()))
     sender.start()
+
+    waiting.put("hello")
     if os.environ.get("FIXED"):
         sender.join()
     else:
