@@ -17,6 +17,7 @@ struct coverage {
     const struct target *target;
     uint64_t runs;
     uint64_t unrepeatable_runs;
+    uint64_t runs_in_place;
     uint64_t preemptions;
     uint32_t threads;
     uint32_t processes;
@@ -78,6 +79,7 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
     const struct run_totals *totals = &result->totals;
     const bool in_full = coverage->runs < RUNS_IN_FULL || coverage->runs % SAMPLING == 0;
     coverage->runs++;
+    coverage->runs_in_place += result->in_place;
     coverage->unrepeatable_runs += totals->loose || totals->real_waits;
     coverage->threads = MAX(coverage->threads, totals->threads);
     coverage->processes = MAX(coverage->processes, totals->processes);
@@ -191,6 +193,9 @@ void coverage_print(const struct coverage *coverage, const struct search_summary
     print_faults(coverage);
     for (guint i = 0; i < coverage->remarks->len; i++)
         say("  %s", (const char *)coverage->remarks->pdata[i]);
+    if (coverage->runs_in_place)
+        say("  %" PRIu64 " run%s restarted in place", coverage->runs_in_place,
+            plural(coverage->runs_in_place, "s"));
     if (coverage->unrepeatable_runs)
         say("  %" PRIu64 " run%s depended on real time or on something outside jostle's control",
             coverage->unrepeatable_runs, plural(coverage->unrepeatable_runs, "s"));

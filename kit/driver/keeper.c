@@ -304,6 +304,11 @@ void keeper_start_run(struct keeper *keeper, bool fresh)
         kill(keeper->pid, SIGUSR1);
 }
 
+void keeper_end_run(struct keeper *keeper)
+{
+    __atomic_store_n(&keeper->state, STATE_IDLE, __ATOMIC_SEQ_CST);
+}
+
 const struct keeper_report *keeper_report(const struct keeper *keeper)
 {
     return keeper->state == STATE_IDLE ? &keeper->report : NULL;

@@ -30,6 +30,9 @@ void keeper_start_run(struct keeper *keeper, bool fresh);
 /* NULL until the run is over and cleared away; then the keeper raises control.attention. */
 const struct keeper_report *keeper_report(const struct keeper *keeper);
 
+/* The run has passed, and its process stays for the next. */
+void keeper_end_run(struct keeper *keeper);
+
 bool keeper_is_alive(const struct keeper *keeper);
 
 void futex_wake(uint32_t *word);

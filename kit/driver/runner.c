@@ -15,7 +15,10 @@ enum {
     /* How soon an interrupt is noticed in a thread that did not get the signal. */
     POLL_NANOSECONDS = 20 * 1000 * 1000,
     /* The first few runs also note what the injectors that are off could have done. */
-    SURVEYED_RUNS = 4
+    SURVEYED_RUNS = 4,
+    /* Readying a process for reuse costs about one fork, which a short search would not earn back.
+     */
+    RUNS_BEFORE_REUSE = 8
 };
 
 struct runner {
@@ -27,8 +30,11 @@ struct runner {
     unsigned job;
     uint64_t runs;
     bool cancelled;
-    bool warm;        /* a warm process is waiting */
-    bool armed_early; /* and had memory sites armed before it stopped */
+    bool warm;           /* a warm process is waiting */
+    bool armed_early;    /* and had memory sites armed before it stopped */
+    bool resting;        /* and so is the process of the latest run */
+    bool reused;         /* the latest run was not its process's first */
+    uint64_t reuse_from; /* the next run at which to try that */
     enum warm_point warm_point;
     struct run_result result;
 };
@@ -51,6 +57,7 @@ struct runner *runner_new(const struct target *target, unsigned job, GError **er
     runner->launch = launch;
     runner->bad_output = g_steal_pointer(&bad_output);
     runner->job = job;
+    runner->reuse_from = target->check ? UINT64_MAX : RUNS_BEFORE_REUSE;
     runner->confinement = confinement_start(target);
     /* The program's start-up must see what --setup has done. */
     runner->warm_point = target->setup ? WARM_NEVER : WARM_LATE;
@@ -111,8 +118,13 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
     }
     prepare_run(launch, plan, runner->runs < SURVEYED_RUNS && !plan->traced);
     control->guards = runner->confinement.guards;
+    control->reuse = stay_warm && runner->runs >= runner->reuse_from;
+    runner->reused = runner->resting && !fresh;
     keeper_start_run(runner->keeper, fresh);
-    if (!fresh) {
+    if (runner->reused) {
+        __atomic_store_n(&control->rested, false, __ATOMIC_SEQ_CST);
+        futex_wake(&control->rested);
+    } else if (!fresh) {
         __atomic_add_fetch(&control->go, 1, __ATOMIC_SEQ_CST);
         futex_wake(&control->go);
     }
@@ -131,6 +143,10 @@ static const struct keeper_report *await_run(struct runner *runner, GError **err
     struct shared *shared = runner->launch->shared;
     for (;;) {
         const uint32_t attention = __atomic_load_n(&shared->control.attention, __ATOMIC_SEQ_CST);
+        runner->resting = __atomic_load_n(&shared->control.rested, __ATOMIC_ACQUIRE) &&
+                          shared->control.magic == SHARED_MAGIC;
+        if (runner->resting)
+            keeper_end_run(runner->keeper);
         const struct keeper_report *report = keeper_report(runner->keeper);
         if (report)
             return report;
@@ -189,8 +205,8 @@ static const struct keeper_report *attempt(struct runner *runner, const struct r
     return report;
 }
 
-const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
-                                    GError **error)
+static const struct run_result *run_confined(struct runner *runner, const struct run_plan *plan,
+                                             GError **error)
 {
     for (uint32_t executions = 1;; executions++) {
         const uint64_t start = command_elapsed();
@@ -208,9 +224,32 @@ const struct run_result *runner_run(struct runner *runner, const struct run_plan
                                              .step_limit = plan->step_limit,
                                              .real_time = command_elapsed() - start,
                                              .executions = executions,
+                                             .in_place = runner->reused,
                                              .isolated = runner->confinement.isolator != NULL};
         return finish_run(runner, report, error) ? &runner->result : NULL;
     }
+}
+
+const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
+                                    GError **error)
+{
+    const struct run_result *result = run_confined(runner, plan, error);
+    if (!result)
+        return NULL;
+    /* A target whose runs cannot be undone is asked ever more rarely. */
+    if (runner->launch->shared->control.reuse && !runner->resting && !runner->reused)
+        runner->reuse_from = runner->runs + runner->runs / 4;
+    if (!runner->reused || result->failure.kind == FAILURE_NONE)
+        return result;
+    /* Only a new process is believed. */
+    const struct failure first = result->failure;
+    const uint64_t reuse_from = runner->reuse_from;
+    runner->reuse_from = UINT64_MAX;
+    runner->warm &= !runner->resting;
+    result = run_confined(runner, plan, error);
+    if (result && result->failure.cause == first.cause)
+        runner->reuse_from = reuse_from;
+    return result;
 }
 
 GBytes *runner_output(struct runner *runner)

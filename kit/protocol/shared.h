@@ -85,6 +85,7 @@ enum errand {
     ERRAND_RUN,
     ERRAND_LOOK,    /* check its process's waits, and give the turn back */
     ERRAND_CAPTURE, /* record its stack, and give the turn back */
+    ERRAND_REST,    /* the run is over: wait for the next, and give the turn back */
     ERRAND_INHERIT, /* the thread in `vacated` is ending: pass the turn on */
     ERRAND_RESCUE   /* the keeper took the turn from the thread in `vacated`: pass it on */
 };
@@ -133,6 +134,8 @@ struct control {
     uint32_t warm;       /* the first process has stopped, and forks a run for each `go` */
     uint32_t arm_early;  /* the first process needed memory sites after it had been forked */
     uint32_t go;         /* futex */
+    uint32_t reuse;      /* a forked process should try to serve later runs too */
+    uint32_t rested;     /* futex: it has passed a run, and starts the next when this is cleared */
     int32_t root;        /* pid of the run's first process */
     uint32_t symbols_found[MAX_INJECTORS]; /* a bit for each JOSTLE_SYMBOL option that was */
 };

@@ -2,6 +2,7 @@
 
 #include "calls/futex.h"
 #include "kernel.h"
+#include "reuse/reuse.h"
 #include "signals.h"
 #include "text.h"
 #include "timers.h"
@@ -191,11 +192,7 @@ void lifetime_exit_thread(struct thread *self, const struct step *step, long sta
         futex_wake_robust();
     schedule_last_point(self, step);
     thread_retire(self);
-    /* The kernel clears and wakes this word when it is done with the thread: so the turn passes
-     * only when the thread's stack is free and its robust mutexes are marked. */
-    KERNEL(SYS_set_tid_address, turn_bequeath(self));
-    for (;;)
-        KERNEL(SYS_exit, status);
+    reuse_exit_thread(self, turn_bequeath(self), status);
 }
 
 static void settle_rescue(struct thread *self, struct thread *vacated)

@@ -5,6 +5,7 @@
 #include "exports.h"
 #include "injection.h"
 #include "kernel.h"
+#include "reuse/reuse.h"
 #include "text.h"
 #include "turn.h"
 #include "unwind.h"
@@ -96,6 +97,7 @@ static void request_patch(const char *path, bool is_executable, bool may_refer, 
 
 static bool try_patch(struct module *module, const char *path, uint64_t key, bool may_refer)
 {
+    reuse_spoil();
     if (!find_patch(key))
         request_patch(path, module == modules.all, may_refer, key);
     const struct patch_entry *patch = find_patch(key);

@@ -3,6 +3,7 @@
 #include "ending.h"
 #include "kernel.h"
 #include "lifetime.h"
+#include "reuse/reuse.h"
 #include "scheduler.h"
 #include "wait.h"
 
@@ -69,6 +70,9 @@ void turn_await(struct thread *self)
         const enum errand errand = park(self);
         if (errand == ERRAND_RUN)
             return;
+        if (errand == ERRAND_REST)
+            reuse_exit_thread(self,
+                              address_turn(&area->threads[shared->control.lender], ERRAND_RUN), 0);
         if (errand == ERRAND_LOOK || errand == ERRAND_CAPTURE) {
             if (errand == ERRAND_LOOK)
                 wait_look_here(self);

@@ -4,6 +4,7 @@
 #include "ending.h"
 #include "kernel.h"
 #include "modules.h"
+#include "reuse/reuse.h"
 #include "text.h"
 #include "turn.h"
 #include "unwind.h"
@@ -91,6 +92,8 @@ void warm_serve(struct thread *self)
     }
     KERNEL(SYS_set_robust_list, robust, robust_size);
     KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    if (control->reuse && reuse_start())
+        restore(self);
     shared->processes[0].pid = record_of(self)->tid = *self->clear_tid;
     __atomic_store_n(&control->turn, 1 | TURN_INSIDE, __ATOMIC_RELEASE);
 }

@@ -7,6 +7,7 @@
 #include "../injection.h"
 #include "../lifetime.h"
 #include "../modules.h"
+#include "../reuse/reuse.h"
 #include "../signals.h"
 #include "../turn.h"
 #include "../unwind.h"
@@ -98,6 +99,49 @@ static struct thread *conceive(struct thread *self, const struct clone_request *
     return child;
 }
 
+/* The parent of a vfork has resumed, so its child has either called exec or died. */
+static void await_spawn(struct thread *self, struct thread *child)
+{
+    const uint32_t process = child->process;
+    runtime_mask(self);
+    exec_release_environment();
+    if (birth.execed && !shared->processes[process].controlled) {
+        lifetime_lose_process(process);
+    } else {
+        while (__atomic_load_n(&child->execing, __ATOMIC_ACQUIRE) && !lifetime_has_died(process))
+            futex_sleep(&child->execing, 1, MILLISECOND);
+        if (!birth.execed || child->execing) {
+            lifetime_reap_process(self, process);
+            return;
+        }
+        schedule_ready(child);
+    }
+    wait_look(self, CHANNEL_ALL); /* exec has closed descriptors */
+}
+
+static void finish_birth(struct thread *self, long result)
+{
+    const enum birth_kind kind = birth.kind;
+    struct thread *child = birth.child;
+    struct step step = birth.step;
+    birth.kind = BIRTH_NONE;
+    if (result < 0) {
+        thread_retire(child);
+        process_of(child)->ended |= kind != BIRTH_THREAD;
+    } else {
+        record_of(child)->tid = (int32_t)result;
+        if (kind != BIRTH_THREAD)
+            shared->processes[child->process].pid = (int32_t)result;
+        step.object = record_of(child)->id;
+        child->woken_by = self->last_step;
+        if (kind == BIRTH_VFORK)
+            await_spawn(self, child);
+        else
+            schedule_ready(child);
+    }
+    schedule_call_point(self, &step, ASPECT_AFTER);
+}
+
 static long clone_call(struct call *call)
 {
     struct thread *self = call->self;
@@ -109,6 +153,7 @@ static long clone_call(struct call *call)
         patch_is_sanitizer(call->caller->pc) ? BIRTH_SHARING : classify(request.flags);
     call->native = true;
     if (kind == BIRTH_SHARING) {
+        reuse_spoil();
         self->lent = true;
         runtime_leave(self);
         return 0;
@@ -130,7 +175,12 @@ static long clone_call(struct call *call)
     birth.step = call->step;
     birth.execed = false;
     birth.child = conceive(self, &request, kind);
-    return 0;
+    const long kept = reuse_adopt(call, birth.child);
+    if (kept) {
+        call->native = false;
+        finish_birth(self, kept);
+    }
+    return kept;
 }
 
 bool clone_guest_call(struct syscall_frame *frame)
@@ -159,58 +209,16 @@ void clone_first_turn(struct thread *self)
     schedule_point(self, &step, ASPECT_WOKEN);
 }
 
-/* The parent of a vfork has resumed, so its child has either called exec or died. */
-static void await_spawn(struct thread *self, struct thread *child)
-{
-    const uint32_t process = child->process;
-    runtime_mask(self);
-    exec_release_environment();
-    if (birth.execed && !shared->processes[process].controlled) {
-        lifetime_lose_process(process);
-    } else {
-        while (__atomic_load_n(&child->execing, __ATOMIC_ACQUIRE) && !lifetime_has_died(process))
-            futex_sleep(&child->execing, 1, MILLISECOND);
-        if (!birth.execed || child->execing) {
-            lifetime_reap_process(self, process);
-            return;
-        }
-        schedule_ready(child);
-    }
-    wait_look(self, CHANNEL_ALL); /* exec has closed descriptors */
-}
-
-static void return_to_parent(struct thread *self, long result)
-{
-    const enum birth_kind kind = birth.kind;
-    struct thread *child = birth.child;
-    struct step step = birth.step;
-    birth.kind = BIRTH_NONE;
-    if (result < 0) {
-        thread_retire(child);
-        process_of(child)->ended |= kind != BIRTH_THREAD;
-    } else {
-        record_of(child)->tid = (int32_t)result;
-        if (kind != BIRTH_THREAD)
-            shared->processes[child->process].pid = (int32_t)result;
-        step.object = record_of(child)->id;
-        child->woken_by = self->last_step;
-        if (kind == BIRTH_VFORK)
-            await_spawn(self, child);
-        else
-            schedule_ready(child);
-    }
-    schedule_call_point(self, &step, ASPECT_AFTER);
-    runtime_leave(self);
-}
-
 void on_native_return(struct syscall_frame *frame)
 {
     struct thread *self = this_thread;
     if (!self)
         return;
     if (frame->rax != 0) {
-        if (birth.kind != BIRTH_NONE)
-            return_to_parent(self, frame->rax);
+        if (birth.kind != BIRTH_NONE) {
+            finish_birth(self, frame->rax);
+            runtime_leave(self);
+        }
         return;
     }
     if (birth.kind == BIRTH_FORK) {
@@ -245,6 +253,8 @@ static __attribute__((noreturn)) long exit_group_call(struct call *call)
         schedule_call_point(self, &call->step, ASPECT_BEFORE);
     if (call->args[0] & 0xff)
         run_exiting(self);
+    else
+        reuse_finish(self);
     lifetime_end_process(self);
     for (;;)
         KERNEL(SYS_exit_group, call->args[0]);

@@ -4,6 +4,7 @@
 #include "../guard.h"
 #include "../injection.h"
 #include "../modules.h"
+#include "../reuse/reuse.h"
 #include "../sanitizer.h"
 #include "../text.h"
 #include "../turn.h"
@@ -109,8 +110,11 @@ static long handle(struct call *call, const struct syscall_entry *entry, bool fr
     }
     const bool offered = entry->name && !from_sanitizer && injection_wants(JOSTLE_CALL);
     long result = offered ? -offer_call(call, entry) : 0;
-    if (result == 0)
+    const bool seen = world->begun;
+    if (result == 0 && !reuse_call(call, &result))
         result = entry->handler ? entry->handler(call) : call_make(call);
+    if (!seen && call->number != SYS_clone3) /* the run may have begun in the handler */
+        reuse_spoil();
     if (points)
         schedule_call_point(self, &call->step, ASPECT_AFTER);
     return result;
@@ -126,6 +130,7 @@ static long make_directly(const struct syscall_frame *frame)
  * makes a new one's relocations read-only before it runs any of its constructors. */
 static long loader_call(const struct syscall_frame *frame)
 {
+    reuse_spoil();
     const bool loading = frame->rax == SYS_mprotect && frame->args[2] == PROT_READ;
     struct thread *self = loading || frame->rax == SYS_munmap ? runtime_enter() : NULL;
     if (self) {
@@ -157,6 +162,7 @@ bool on_syscall(struct syscall_frame *frame)
     guard_check(frame);
     struct thread *self = runtime_enter();
     if (!self) {
+        reuse_spoil();
         if (clone_is_native(frame->rax))
             return false;
         if (!clone_guest_call(frame))

@@ -1,0 +1,87 @@
+#include "reuse.h"
+
+#include "../turn.h"
+#include "store.h"
+
+#include <sys/mman.h>
+
+/* Far from where the kernel puts anything, so that the target's addresses are as without it. */
+#define STORE_ADDRESS 0x200000000000
+
+struct store *store;
+
+/* Saves the stack pointer in `save`, calls `function` on another stack, and returns its result at
+ * the stack pointer in `resume`: from this call, or from one whose frames have been put back. */
+bool on_other_stack(bool (*function)(void), void *top, uintptr_t *save, const uintptr_t *resume)
+    __attribute__((visibility("hidden")));
+
+__asm__(".pushsection .text\n"
+        ".globl on_other_stack\n"
+        ".hidden on_other_stack\n"
+        "on_other_stack:\n"
+        "    .irp register, rbx, rbp, r12, r13, r14, r15\n"
+        "    push %\\register\n"
+        "    .endr\n"
+        "    mov %rsp, (%rdx)\n"
+        "    mov %rcx, %rbx\n"
+        "    mov %rsi, %rsp\n"
+        "    call *%rdi\n"
+        "    mov (%rbx), %rsp\n"
+        "    .irp register, r15, r14, r13, r12, rbp, rbx\n"
+        "    pop %\\register\n"
+        "    .endr\n"
+        "    ret\n"
+        ".popsection");
+
+static void *own_stack_top(void)
+{
+    return store->own_stack + sizeof store->own_stack;
+}
+
+static bool begin_first_run(void)
+{
+    store->spoiled = !snapshot_take();
+    return false;
+}
+
+bool reuse_start(void)
+{
+    const long address =
+        KERNEL(SYS_mmap, STORE_ADDRESS, sizeof *store, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    if (address != STORE_ADDRESS)
+        return false;
+    store = (struct store *)address;
+    store->program_break = (uintptr_t)KERNEL(SYS_brk, 0);
+    store->only_stacks = true;
+    __asm__("stmxcsr %0; fnstcw %1" : "=m"(store->float_control), "=m"(store->x87_control));
+    return on_other_stack(begin_first_run, own_stack_top(), &store->resume, &store->resume);
+}
+
+static bool begin_next_run(void)
+{
+    undo_run();
+    if (!snapshot_restore())
+        KERNEL(SYS_exit_group, 0);
+    __asm__ volatile("ldmxcsr %0; fldcw %1" : : "m"(store->float_control), "m"(store->x87_control));
+    struct control *control = &shared->control;
+    __atomic_store_n(&control->rested, true, __ATOMIC_RELEASE);
+    futex_raise(&control->attention);
+    while (__atomic_load_n(&control->rested, __ATOMIC_ACQUIRE))
+        futex_sleep(&control->rested, true, 0);
+    return true;
+}
+
+void reuse_finish(struct thread *self)
+{
+    if (!store_is_live() || self->index != 0 || world->any_robust || shared->totals.loose)
+        return;
+    runtime_mask(self);
+    const uint64_t effort = shared->totals.effort;
+    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+        if (thread != self)
+            turn_lend(self, thread, ERRAND_REST);
+    shared->totals.effort = effort;
+    uintptr_t unused = 0;
+    on_other_stack(begin_next_run, own_stack_top(), &unused, &store->resume);
+}

@@ -1,0 +1,160 @@
+/* Saves the process's private memory, and puts back the pages that runs have written.
+ *
+ * The process is a fork, so a page that it has written is one that it no longer shares with the
+ * warm process; and the first write to each is a page fault, so the kernel need be asked again
+ * only after a run that had one. */
+#include "../text.h"
+#include "store.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#define PAGE_PRESENT (UINT64_C(1) << 63)
+#define PAGE_SWAPPED (UINT64_C(1) << 62)
+#define PAGE_OF_FILE (UINT64_C(1) << 61)
+#define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
+
+enum { MAX_WRITABLE_BYTES = 256 << 20 };
+
+static uintptr_t read_hexadecimal(const char **text)
+{
+    uintptr_t value = 0;
+    for (char c; (c = *(*text)++) != '-' && c != ' ' && c;)
+        value = value << 4 | (uintptr_t)(c <= '9' ? c - '0' : c - 'a' + 10);
+    return value;
+}
+
+static bool read_maps(void)
+{
+    const long fd = KERNEL(SYS_open, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    char *text = store->scratch.maps;
+    size_t length = 0;
+    long got = 0;
+    while ((got = KERNEL(SYS_read, fd, text + length, sizeof store->scratch.maps - 1 - length)) > 0)
+        length += (size_t)got;
+    KERNEL(SYS_close, fd);
+    text[length] = '\0';
+    return got == 0 && length < sizeof store->scratch.maps - 1;
+}
+
+static bool save_page(uintptr_t page)
+{
+    if (store->saved_count == MAX_SAVED_PAGES)
+        return false;
+    memcpy(store->saved[store->saved_count], (const void *)page, PAGE_BYTES);
+    store->saved_pages[store->saved_count++] = page;
+    return true;
+}
+
+/* Calls `visit` with each page's entry in the page map, until it returns false. */
+static bool each_page(long pagemap, struct range region, bool (*visit)(uintptr_t, uint64_t))
+{
+    uint64_t *entries = store->scratch.entries;
+    for (uintptr_t page = region.start; page < region.end;) {
+        const size_t count =
+            least((region.end - page) / PAGE_BYTES, COUNT_OF(store->scratch.entries));
+        if (KERNEL(SYS_pread64, pagemap, entries, count * sizeof *entries,
+                   page / PAGE_BYTES * sizeof *entries) != (long)(count * sizeof *entries))
+            return false;
+        for (size_t i = 0; i < count; i++, page += PAGE_BYTES)
+            if (!visit(page, entries[i]))
+                return false;
+    }
+    return true;
+}
+
+static bool save_if_resident(uintptr_t page, uint64_t entry)
+{
+    return !(entry & (PAGE_PRESENT | PAGE_SWAPPED)) || save_page(page);
+}
+
+/* A file's pages are read in, so that only those of anonymous memory can be absent. */
+static bool find_regions(void)
+{
+    const size_t device_field = sizeof "rw-p 00000000";
+    size_t writable = 0;
+    for (const char *line = store->scratch.maps; *line;) {
+        struct range region = {.start = read_hexadecimal(&line)};
+        region.end = read_hexadecimal(&line);
+        const bool of_file = !text_after(line + device_field, "00:00 0");
+        const bool trampolines = of_file && line[2] == 'x';
+        if (line[1] == 'w' && line[3] == 'p' && !trampolines && region.start != (uintptr_t)store) {
+            writable += region.end - region.start;
+            if (store->region_count == MAX_REGIONS || writable > MAX_WRITABLE_BYTES)
+                return false;
+            store->regions[store->region_count++] = region;
+            for (uintptr_t page = region.start; of_file && page < region.end; page += PAGE_BYTES)
+                if (KERNEL(SYS_madvise, page, PAGE_BYTES, MADV_POPULATE_READ) != 0)
+                    return false;
+        }
+        while (*line && *line++ != '\n')
+            continue;
+    }
+    return true;
+}
+
+static bool each_writable_page(bool (*visit)(uintptr_t, uint64_t))
+{
+    const long pagemap = KERNEL(SYS_open, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    bool complete = true;
+    for (size_t i = 0; complete && i < store->region_count; i++)
+        complete = each_page(pagemap, store->regions[i], visit);
+    KERNEL(SYS_close, pagemap);
+    return complete;
+}
+
+bool snapshot_take(void)
+{
+    return read_maps() && find_regions() && each_writable_page(save_if_resident);
+}
+
+static const void *find_original(uintptr_t page)
+{
+    size_t low = 0, high = store->saved_count;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (store->saved_pages[middle] < page)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < store->saved_count && store->saved_pages[low] == page ? store->saved[low] : NULL;
+}
+
+static bool list_if_written(uintptr_t page, uint64_t entry)
+{
+    if (!(entry & PAGE_SWAPPED) && (entry & (PAGE_EXCLUSIVE | PAGE_OF_FILE)) != PAGE_EXCLUSIVE)
+        return true;
+    if (store->dirty_count == MAX_DIRTY_PAGES)
+        return false;
+    store->dirty[store->dirty_count].page = (void *)page;
+    store->dirty[store->dirty_count++].original = find_original(page);
+    return true;
+}
+
+static uint64_t count_faults(void)
+{
+    struct rusage usage = {0};
+    KERNEL(SYS_getrusage, RUSAGE_SELF, &usage);
+    return (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+}
+
+bool snapshot_restore(void)
+{
+    struct store *own = store;
+    const uint64_t faults = count_faults();
+    if (faults != own->faults) {
+        own->faults = faults;
+        own->dirty_count = 0;
+        if (!each_writable_page(list_if_written))
+            return false;
+    }
+    for (size_t i = 0; i < own->dirty_count; i++) {
+        if (own->dirty[i].original)
+            memcpy(own->dirty[i].page, own->dirty[i].original, PAGE_BYTES);
+        else
+            memset(own->dirty[i].page, 0, PAGE_BYTES);
+    }
+    return true;
+}

@@ -1,0 +1,106 @@
+/* What outlives a run in a process that is used again. It lies in a mapping of its own, far from
+ * the target's, which is never put back. */
+#ifndef JOSTLE_REUSE_STORE_H
+#define JOSTLE_REUSE_STORE_H
+
+#include "../calls/table.h"
+
+enum {
+    PAGE_BYTES = 4096,
+    MAX_REGIONS = 256,
+    /* Past these, copying pages back would cost more than a fork. */
+    MAX_SAVED_PAGES = 4096,
+    MAX_DIRTY_PAGES = 2048,
+    MAX_KEPT_THREADS = 2048,
+    MAX_NEW_MAPPINGS = 256
+};
+
+struct range {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+static inline bool range_holds(struct range outer, struct range inner)
+{
+    return inner.start >= outer.start && inner.end <= outer.end;
+}
+
+/* It sleeps on the gate of the thread record with its index. pool.c's assembly knows the layout. */
+struct kept_thread {
+    uintptr_t stack; /* 0 until it has been given something to run */
+    uintptr_t storage;
+    void (*function)(void *);
+    void *argument;
+    uint32_t float_control;
+    int32_t tid; /* 0 if there is none */
+};
+
+struct kept_stack {
+    struct range range;
+    bool prepared; /* glibc has made all but its guard writable */
+    bool unwanted; /* the run has unmapped it */
+    size_t guard;
+};
+
+struct store {
+    bool spoiled;
+    uintptr_t resume; /* the stack pointer at which each run starts */
+    uintptr_t program_break;
+    uint32_t float_control;
+    uint16_t x87_control;
+
+    /* snapshot.c */
+    uint64_t faults;
+    size_t region_count;
+    size_t saved_count;
+    size_t dirty_count;
+
+    size_t thread_count;
+
+    /* undo.c */
+    bool break_moved;
+    bool only_stacks; /* the run has mapped nothing else, so addresses fall as they did last time */
+    bool stack_freed;
+    bool first_stack_freed;
+    struct range first_stack; /* that of the thread whose creation began the run; may be empty */
+    uint64_t descriptors;     /* a bit for each that the run has opened */
+    size_t mapping_count;
+    size_t stack_count;
+    size_t stacks_used;
+
+    struct range mappings[MAX_NEW_MAPPINGS];
+    struct kept_stack stacks[MAX_KEPT_THREADS];
+    struct kept_thread threads[MAX_KEPT_THREADS];
+    struct range regions[MAX_REGIONS];
+    struct {
+        void *page;
+        const void *original; /* NULL for zeroes */
+    } dirty[MAX_DIRTY_PAGES];
+    uintptr_t saved_pages[MAX_SAVED_PAGES];
+    union {
+        char maps[1 << 16];
+        uint64_t entries[1 << 13];
+    } scratch;
+    _Alignas(16) unsigned char own_stack[1 << 14];
+    _Alignas(PAGE_BYTES) unsigned char saved[MAX_SAVED_PAGES][PAGE_BYTES];
+};
+
+/* NULL unless this process may be used again. */
+extern struct store *store;
+
+static inline bool store_is_live(void)
+{
+    return store && this_process == 0 && !store->spoiled;
+}
+
+/* snapshot.c. Both run on the store's stack, and are false if the process is too large. */
+bool snapshot_take(void);
+bool snapshot_restore(void);
+
+/* pool.c: ends the kept threads that this run has not taken. */
+void pool_dismiss(void);
+
+/* undo.c: takes back what the run did in the kernel. */
+void undo_run(void);
+
+#endif

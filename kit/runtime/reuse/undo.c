@@ -1,0 +1,288 @@
+/* Which system calls a run may make and still be undone, and undoing them. */
+#include "../text.h"
+#include "reuse.h"
+#include "store.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MAX_DESCRIPTOR = 64, THREAD_STACK_FLAGS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK };
+
+static struct range range_of(long start, long size)
+{
+    return (struct range){(uintptr_t)start, (uintptr_t)start + (((size_t)size + PAGE_BYTES - 1) &
+                                                                -(size_t)PAGE_BYTES)};
+}
+
+static void unmap(struct range range)
+{
+    KERNEL(SYS_munmap, range.start, range.end - range.start);
+}
+
+static void note_mapping(struct range range)
+{
+    if (store->mapping_count == MAX_NEW_MAPPINGS)
+        reuse_spoil();
+    else
+        store->mappings[store->mapping_count++] = range;
+}
+
+/* The kernel is about to choose an address, so the address space must be as in a new process: with
+ * no stack that this run has not asked for, or has given back. */
+static void drop_spare_stacks(void)
+{
+    if (!store->only_stacks)
+        return;
+    store->only_stacks = false;
+    if (store->first_stack_freed) {
+        unmap(store->first_stack);
+        reuse_spoil();
+    }
+    size_t kept = 0;
+    while (kept < store->stacks_used && !store->stacks[kept].unwanted)
+        kept++;
+    for (size_t i = kept; i < store->stack_count; i++) {
+        if (i >= store->stacks_used || store->stacks[i].unwanted)
+            unmap(store->stacks[i].range);
+        else
+            note_mapping(store->stacks[i].range);
+    }
+    store->stack_count = store->stacks_used = kept;
+}
+
+void reuse_spoil(void)
+{
+    if (!store_is_live())
+        return;
+    store->spoiled = true;
+    pool_dismiss();
+    drop_spare_stacks();
+}
+
+static struct kept_stack *find_stack(struct range range)
+{
+    /* Stacks mostly lie in falling order, and the latest are the likeliest. */
+    for (size_t i = store->stacks_used; i-- > 0;)
+        if (range_holds(store->stacks[i].range, range))
+            return &store->stacks[i];
+    return NULL;
+}
+
+static bool can_keep_stack(const struct call *call)
+{
+    const long *args = call->args;
+    const struct kept_stack *next = &store->stacks[store->stacks_used];
+    return store->only_stacks && !store->stack_freed && !args[0] && args[2] == PROT_NONE &&
+           args[3] == THREAD_STACK_FLAGS && !call_is_raw(call) &&
+           store->stacks_used < MAX_KEPT_THREADS &&
+           (store->stacks_used == store->stack_count ||
+            next->range.end - next->range.start == (size_t)args[1]);
+}
+
+static long map_stack(struct call *call)
+{
+    struct kept_stack *stack = &store->stacks[store->stacks_used];
+    if (store->stacks_used < store->stack_count) {
+        /* glibc expects the thread's descriptor, at the top, to be zero. */
+        memset((void *)(stack->range.end - PAGE_BYTES), 0, PAGE_BYTES);
+        stack->unwanted = false;
+    } else {
+        const long address = call_make(call);
+        if (kernel_failed(address))
+            return address;
+        *stack = (struct kept_stack){.range = range_of(address, call->args[1])};
+        store->stack_count++;
+    }
+    store->stacks_used++;
+    return (long)stack->range.start;
+}
+
+static bool map_memory(struct call *call, long *result)
+{
+    if (can_keep_stack(call)) {
+        *result = map_stack(call);
+        return true;
+    }
+    drop_spare_stacks();
+    if (call->args[3] & (MAP_FIXED | MAP_SHARED)) {
+        reuse_spoil();
+        return false;
+    }
+    *result = call_make(call);
+    if (!kernel_failed(*result))
+        note_mapping(range_of(*result, call->args[1]));
+    return true;
+}
+
+/* True if the call need not be made. */
+static bool change_stack(const struct call *call, struct kept_stack *stack, struct range range)
+{
+    if (call->number == SYS_madvise && !call_is_raw(call))
+        return true;
+    if (call->number == SYS_munmap && store->only_stacks && range_holds(range, stack->range))
+        return stack->unwanted = store->stack_freed = true;
+    const size_t guard = range.start - stack->range.start;
+    const bool prepares = call->number == SYS_mprotect && range.end == stack->range.end &&
+                          call->args[2] == (PROT_READ | PROT_WRITE);
+    if (prepares && stack->prepared && guard == stack->guard)
+        return true;
+    if (!prepares || stack->prepared) {
+        /* No longer a stack to keep, nor are those after it. */
+        for (struct kept_stack *later = stack; later < store->stacks + store->stacks_used; later++)
+            if (later->unwanted)
+                unmap(later->range);
+            else
+                note_mapping(later->range);
+        const size_t kept = (size_t)(stack - store->stacks);
+        for (size_t i = store->stacks_used; i < store->stack_count; i++)
+            unmap(store->stacks[i].range);
+        store->stack_count = store->stacks_used = kept;
+        drop_spare_stacks();
+        return false;
+    }
+    stack->prepared = true;
+    stack->guard = guard;
+    return false;
+}
+
+static bool change_memory(const struct call *call, long *result)
+{
+    const struct range range = range_of(call->args[0], call->args[1]);
+    struct kept_stack *stack = find_stack(range);
+    *result = 0;
+    if (stack)
+        return change_stack(call, stack, range);
+    for (size_t i = 0; i < store->mapping_count; i++)
+        if (range_holds(store->mappings[i], range))
+            return false;
+    if (call->number == SYS_madvise && !call_is_raw(call) &&
+        range.end - store->first_stack.start < store->first_stack.end - store->first_stack.start)
+        return true;
+    if (call->number == SYS_munmap && store->only_stacks && range.end == store->first_stack.end) {
+        store->first_stack = range;
+        return store->first_stack_freed = store->stack_freed = true;
+    }
+    reuse_spoil();
+    return false;
+}
+
+static bool is_own(long fd)
+{
+    return (uint32_t)fd < MAX_DESCRIPTOR && store->descriptors >> (uint32_t)fd & 1;
+}
+
+static void note_descriptors(long result, const int *pair)
+{
+    for (int i = 0; result >= 0 && i < (pair ? 2 : 1); i++) {
+        const long fd = pair ? pair[i] : result;
+        if (fd < MAX_DESCRIPTOR)
+            store->descriptors |= UINT64_C(1) << fd;
+        else
+            reuse_spoil();
+    }
+}
+
+static bool is_harmless(const struct call *call)
+{
+    const long *args = call->args;
+    switch (call->number) {
+    case SYS_write:
+    case SYS_writev:
+        return is_own(args[0]) || (int)args[0] == STDOUT_FILENO || (int)args[0] == STDERR_FILENO;
+    case SYS_read:
+    case SYS_readv:
+        return is_own(args[0]) || (int)args[0] == STDIN_FILENO;
+    case SYS_close:
+    case SYS_epoll_ctl:
+    case SYS_sendto:
+    case SYS_recvfrom:
+    case SYS_shutdown:
+        return is_own(args[0]);
+    case SYS_fcntl:
+        return is_own(args[0]) && args[1] >= F_GETFD && args[1] <= F_SETFL;
+    case SYS_ioctl:
+        return (uint32_t)args[1] == TCGETS;
+    case SYS_prlimit64:
+        return !args[2];
+    case SYS_exit:
+        return call->self->index != 0;
+    case SYS_brk:
+        store->break_moved = true;
+        return !args[0] || (uintptr_t)args[0] >= store->program_break;
+    case SYS_clone3: /* reuse_adopt sees to it */
+    case SYS_exit_group:
+    case SYS_futex:
+    case SYS_rt_sigprocmask:
+    case SYS_sched_yield:
+    case SYS_sched_getaffinity:
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_clock_gettime:
+    case SYS_gettimeofday:
+    case SYS_time:
+    case SYS_getpid:
+    case SYS_gettid:
+    case SYS_getcpu:
+    case SYS_getrandom:
+    case SYS_fstat:
+    case SYS_newfstatat:
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool reuse_call(struct call *call, long *result)
+{
+    if (!store_is_live())
+        return false;
+    switch (call->number) {
+    case SYS_mmap:
+        return map_memory(call, result);
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_madvise:
+        return change_memory(call, result);
+    case SYS_pipe:
+    case SYS_pipe2:
+    case SYS_socketpair:
+        *result = call_make(call);
+        note_descriptors(*result, (const int *)call->args[call->number == SYS_socketpair ? 3 : 0]);
+        return true;
+    case SYS_eventfd2:
+    case SYS_epoll_create1:
+        *result = call_make(call);
+        note_descriptors(*result, NULL);
+        return true;
+    case SYS_rseq: /* a kept thread would go on writing to its old descriptor */
+        *result = 0;
+        return true;
+    case SYS_set_robust_list:
+        return false;
+    default:
+        if (!is_harmless(call))
+            reuse_spoil();
+        return false;
+    }
+}
+
+void undo_run(void)
+{
+    for (size_t i = 0; i < store->mapping_count; i++)
+        unmap(store->mappings[i]);
+    for (uint64_t open = store->descriptors; open; open &= open - 1)
+        KERNEL(SYS_close, __builtin_ctzll(open));
+    if (store->break_moved)
+        KERNEL(SYS_brk, store->program_break);
+    store->mapping_count = store->stacks_used = store->descriptors = 0;
+    store->break_moved = store->stack_freed = store->first_stack_freed = false;
+    store->only_stacks = true;
+}
