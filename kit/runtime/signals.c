@@ -1,6 +1,7 @@
 #include "signals.h"
 
 #include "ending.h"
+#include "faults.h"
 #include "kernel.h"
 #include "lifetime.h"
 #include "turn.h"
@@ -42,7 +43,6 @@ static long set_real_action(long signal, const struct kernel_action *action,
  * signal then arrives again, with its own details, once the handler has returned. */
 static void on_fatal_signal(int signal, siginfo_t *info, void *context)
 {
-    (void)context;
     struct thread *self = runtime_enter();
     if (!self && this_thread && shared->totals.ending == ENDING_TIMEOUT)
         return; /* inside the runtime, which will notice */
@@ -50,6 +50,7 @@ static void on_fatal_signal(int signal, siginfo_t *info, void *context)
         run_crashed(self, signal);
         lifetime_end_process(self);
     }
+    fault_disguise(info, context);
     set_real_action(signal, &(struct kernel_action){.handler = SIG_DFL}, NULL);
     KERNEL(SYS_rt_tgsigqueueinfo, KERNEL(SYS_getpid), KERNEL(SYS_gettid), signal, info);
     const uint64_t others = ~signal_bit(signal);
@@ -85,6 +86,29 @@ void signals_start(struct thread *self)
     }
 }
 
+/* Puts fault_forward in the place of a handler of faults, and hides it from `old`. */
+static long set_fault_action(long signal, const struct kernel_action *action,
+                             struct kernel_action *old, long mask_size)
+{
+    static unsigned long own_flags[COUNT_OF(fault_handlers)];
+    struct kernel_action real = action ? *action : (struct kernel_action){0};
+    const struct kernel_action wanted = real;
+    if (real.handler != SIG_DFL && real.handler != SIG_IGN && real.handler != on_fatal_signal) {
+        real.handler = fault_forward;
+        real.flags |= SA_SIGINFO;
+    }
+    const long result = KERNEL(SYS_rt_sigaction, signal, action ? &real : NULL, old, mask_size);
+    if (result == 0 && old && old->handler == fault_forward) {
+        old->handler = fault_handlers[signal];
+        old->flags = own_flags[signal];
+    }
+    if (result == 0 && real.handler == fault_forward) {
+        fault_handlers[signal] = wanted.handler;
+        own_flags[signal] = wanted.flags;
+    }
+    return result;
+}
+
 long signals_set_action(struct thread *self, const long args[6])
 {
     const long signal = (int)args[0];
@@ -93,7 +117,9 @@ long signals_set_action(struct thread *self, const long args[6])
     const struct kernel_action wanted = action ? *action : (struct kernel_action){0};
     if (action && wanted.handler == SIG_DFL && (signal_bit(signal) & FATAL))
         action = &catch_fatal;
-    const long result = KERNEL(SYS_rt_sigaction, signal, action, old, args[3]);
+    const long result = fault_is_signal(signal)
+                            ? set_fault_action(signal, action, old, args[3])
+                            : KERNEL(SYS_rt_sigaction, signal, action, old, args[3]);
     if (result == 0 && old && old->handler == on_fatal_signal)
         *old = (struct kernel_action){.handler = SIG_DFL};
     if (result == 0 && action)

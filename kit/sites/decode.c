@@ -116,17 +116,14 @@ static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
-/* A moved call pushes its return address before it reads its operand. */
-static bool is_movable_call(const ZydisDecodedInstruction *decoded, const uint8_t *bytes)
+/* A moved call pushes its operand, which must then be eight bytes long. */
+static bool is_movable_call(const ZydisDecodedInstruction *decoded)
 {
-    const uint8_t *modrm = bytes + decoded->raw.modrm.offset;
-    const bool has_index_byte = decoded->raw.modrm.mod != 3 && decoded->raw.modrm.rm == 4;
-    const unsigned base = (has_index_byte ? modrm[1] : modrm[0]) & 7;
-    return decoded->raw.modrm.reg == 2 && (base != REGISTER_SP || decoded->raw.rex.B);
+    return decoded->raw.modrm.reg == 2 &&
+           (decoded->raw.rex.W || !(decoded->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE));
 }
 
-static struct shape shape_of(const ZydisDecodedInstruction *decoded, const uint8_t *bytes,
-                             uint64_t word)
+static struct shape shape_of(const ZydisDecodedInstruction *decoded, uint64_t word)
 {
     const struct ZydisDecodedInstructionRaw_ *raw = &decoded->raw;
     const unsigned opening = raw->disp.size     ? raw->disp.offset
@@ -148,7 +145,7 @@ static struct shape shape_of(const ZydisDecodedInstruction *decoded, const uint8
     shape.detail = shape.kind == KIND_BRANCH ? decoded->opcode & 0xf : raw->modrm.offset;
     if (shape.kind == KIND_SHORT_BRANCH || shape.kind == KIND_TRAP || shape.field_size == 2 ||
         decoded->mnemonic == ZYDIS_MNEMONIC_INT3 ||
-        (shape.kind == KIND_INDIRECT_CALL && !is_movable_call(decoded, bytes)))
+        (shape.kind == KIND_INDIRECT_CALL && !is_movable_call(decoded)))
         shape.flags = IS_FIXED;
     return shape;
 }
@@ -167,7 +164,7 @@ static const struct shape *learn_shape(struct decoder *decoder, const uint8_t *b
     ZydisDecodedInstruction decoded;
     struct shape shape = {0};
     if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder->quick, NULL, bytes, size, &decoded)))
-        shape = shape_of(&decoded, bytes, word);
+        shape = shape_of(&decoded, word);
     struct shape *slot = &decoder->shapes[slot_of(shape.opening, decoder->bits)];
     *slot = shape;
     return slot;

@@ -203,7 +203,8 @@ static void add_entries(struct flow *flow, const struct listing *listing)
              (flow->is_complete || range_holds(listing->function.range, instruction->target))))
             add_entry(flow, instruction->target);
     }
-    if (listing->has_indirect_jump)
+    /* A function's cold part may jump through a table that the rest has picked. */
+    if (listing->has_indirect_jump || flow->is_complete)
         add_jump_table_entries(flow, listing);
     if (listing->function.exception_table) {
         g_autoptr(GArray) pads = g_array_new(FALSE, FALSE, sizeof(uint32_t));

@@ -166,19 +166,35 @@ struct address_range image_section(const struct image *image, const char *name)
     return (struct address_range){0};
 }
 
-const char *image_soname(const struct image *image)
+static bool find_dynamic(const struct image *image, int64_t tag, uint64_t *value)
 {
-    const struct symbol_table *table = &image->tables[SYMBOLS_DYNAMIC];
     Elf64_Dyn entry;
     for (uint64_t at = image->dynamic.start; at < image->dynamic.end; at += sizeof entry) {
         const uint8_t *bytes = image_bytes(image, at, sizeof entry);
-        if (!bytes || !table->names)
+        if (!bytes)
             break;
         memcpy(&entry, bytes, sizeof entry);
-        if (entry.d_tag == DT_SONAME && entry.d_un.d_val < table->names_size)
-            return table->names + entry.d_un.d_val;
+        *value = entry.d_un.d_val;
+        if (entry.d_tag == tag)
+            return true;
     }
-    return "";
+    return false;
+}
+
+const char *image_soname(const struct image *image)
+{
+    const struct symbol_table *table = &image->tables[SYMBOLS_DYNAMIC];
+    uint64_t offset;
+    return table->names && find_dynamic(image, DT_SONAME, &offset) && offset < table->names_size
+               ? table->names + offset
+               : "";
+}
+
+bool image_has_text_relocations(const struct image *image)
+{
+    uint64_t flags;
+    return find_dynamic(image, DT_TEXTREL, &flags) ||
+           (find_dynamic(image, DT_FLAGS, &flags) && flags & DF_TEXTREL);
 }
 
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)

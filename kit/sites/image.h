@@ -64,6 +64,8 @@ struct address_range image_section(const struct image *image, const char *name);
 /* Empty if there is none. */
 const char *image_soname(const struct image *image);
 
+bool image_has_text_relocations(const struct image *image);
+
 /* The build-id in hexadecimal, or else a hash of the code. The caller frees it. */
 char *image_identity(const struct image *image);
 

@@ -16,13 +16,14 @@ static const struct {
     {"libc++abi.so", MODULE_RUNTIME},   {"libunwind.so", MODULE_RUNTIME},
     {"libasan.so", MODULE_SANITIZER},   {"libtsan.so", MODULE_SANITIZER},
     {"liblsan.so", MODULE_SANITIZER},   {"libubsan.so", MODULE_SANITIZER},
-    {"libclang_rt.", MODULE_SANITIZER}, {"librrpreload", MODULE_RECORDER},
-    {"librrpage", MODULE_RECORDER},     {"librraudit", MODULE_RECORDER},
+    {"libclang_rt.", MODULE_SANITIZER}, {"librrpreload", MODULE_UNPATCHABLE},
+    {"librrpage", MODULE_UNPATCHABLE},  {"librraudit", MODULE_UNPATCHABLE},
 };
 
-/* What CRuby, CPython, a JVM and V8 export to their embedders. */
-static const char *const interpreter_exports[] = {"ruby_init", "Py_Initialize", "JNI_CreateJavaVM",
-                                                  "_ZN2v87Isolate10GetCurrentEv"};
+/* What CRuby, CPython, a JVM, V8, .NET, Mono and Julia export to their embedders. */
+static const char *const interpreter_exports[] = {
+    "ruby_init",          "Py_Initialize", "JNI_CreateJavaVM", "_ZN2v87Isolate10GetCurrentEv",
+    "coreclr_initialize", "mono_jit_init", "ijl_gc_collect"};
 
 static const char *base_name(const char *path)
 {
@@ -33,6 +34,9 @@ static const char *base_name(const char *path)
 enum module_kind module_kind_of(const struct image *image, const char *path)
 {
     const char *soname = image_soname(image);
+    /* Go's stacks have no room for a hook. */
+    if (image_section(image, ".go.buildinfo").end != 0 || image_has_text_relocations(image))
+        return MODULE_UNPATCHABLE;
     for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++)
         if (g_str_has_prefix(*soname ? soname : base_name(path), libraries[i].prefix))
             return libraries[i].kind;

@@ -10,10 +10,10 @@
 
 enum module_kind {
     MODULE_ORDINARY,
-    MODULE_RUNTIME,   /* a language's runtime or interpreter: armed only if a filter names it */
-    MODULE_SYSTEM,    /* libc and the loader: never armed, since their calls are points already */
-    MODULE_SANITIZER, /* never armed, not even at pause */
-    MODULE_RECORDER   /* rr's own libraries: never patched at all */
+    MODULE_RUNTIME,    /* a language's runtime or interpreter: armed only if a filter names it */
+    MODULE_SYSTEM,     /* libc and the loader: never armed, since their calls are points already */
+    MODULE_SANITIZER,  /* never armed, not even at pause */
+    MODULE_UNPATCHABLE /* rr's own libraries, Go, and code that the loader changes */
 };
 
 enum module_kind module_kind_of(const struct image *image, const char *path);

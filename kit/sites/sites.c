@@ -114,7 +114,7 @@ static GBytes *find_patch(struct binary *binary, const struct arming *arming,
         made = g_new0(struct made_patch, 1);
         g_hash_table_insert(binary->patches, g_memdup2(&key, sizeof key), made);
         const struct groundwork *work = groundwork_for(binary, order, base);
-        if (module_kind_of(&binary->image, order->path) == MODULE_RECORDER)
+        if (module_kind_of(&binary->image, order->path) == MODULE_UNPATCHABLE)
             made->whole = g_bytes_new(NULL, 0);
         else if (order->level == PATCH_MEMORY)
             *made = make_memory_patch(binary, work, arming, order->path);

@@ -90,22 +90,35 @@ static void emit_copy(struct layer *layer, const struct instruction *instruction
     buffer_append(&layer->code, bytes + instruction->length - rest, rest);
 }
 
+/* It reads its operand first, so that a fault there finds the stack as it should be. */
+static void emit_indirect_call(struct layer *layer, const struct instruction *instruction,
+                               const uint8_t *bytes)
+{
+    const uint32_t start = here(layer);
+    emit_copy(layer, instruction, bytes);
+    layer->code.bytes[start + instruction->detail] ^= 0x20; /* call becomes push */
+    EMIT(layer, 0xff, 0x34, 0x24, 0x50, 0x48, 0x8d,
+         0x05); /* push (%rsp); push %rax; lea next(%rip), %rax */
+    emit_module_distance(layer, instruction_end(instruction), 0);
+    EMIT(layer, 0x48, 0x89, 0x44, 0x24, 0x10, 0x58); /* mov %rax, 16(%rsp); pop %rax */
+    EMIT(layer, 0x48, 0x8d, 0x64, 0x24, 0x08, 0xff, 0x64, 0x24, 0xf8); /* drop a word; jmp to it */
+}
+
 /* A moved call returns to the original code, so that stacks look as they would have. */
 static void emit_moved(struct layer *layer, const struct instruction *instruction,
                        const uint8_t *bytes)
 {
-    if (is_call(instruction))
+    if (instruction->kind == KIND_CALL)
         emit_push_address(layer, instruction_end(instruction));
     if (instruction->kind == KIND_BRANCH) {
         EMIT(layer, 0x0f, 0x80 | instruction->detail);
         emit_module_distance(layer, instruction->target, 0);
     } else if (instruction->kind == KIND_JUMP || instruction->kind == KIND_CALL) {
         emit_jump(layer, instruction->target);
+    } else if (instruction->kind == KIND_INDIRECT_CALL) {
+        emit_indirect_call(layer, instruction, bytes);
     } else {
-        const uint32_t start = here(layer);
         emit_copy(layer, instruction, bytes);
-        if (instruction->kind == KIND_INDIRECT_CALL)
-            layer->code.bytes[start + instruction->detail] ^= 0x30; /* call becomes jmp */
     }
 }
 

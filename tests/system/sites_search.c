@@ -50,6 +50,13 @@ Test(sites_search, a_focused_finding_replays_without_the_cache)
     assert_replays(finding, 2);
 }
 
+Test(sites_search, a_fault_appears_at_the_original_instruction)
+{
+    assert_passes("--runs", "20", RACES("handled-fault"));
+    assert_contains(assert_found("signal", "--runs", "200", RACES("null"))->err,
+                    "counter = *target;");
+}
+
 Test(sites_search, exceptions_unwind_through_patched_code)
 {
     assert_passes("--runs", "100", "--", target_path("sites_exceptions"));

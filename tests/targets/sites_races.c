@@ -1,12 +1,13 @@
 /* Races and waits that only sites in machine code can reach. Usage: sites_races CASE */
 #include <assert.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static long counter;
@@ -149,6 +150,43 @@ static void *watch_the_clock(void *unused)
     return unused;
 }
 
+static int *volatile target = &(int){0};
+
+static void *clear_target(void *unused)
+{
+    target = NULL;
+    return unused;
+}
+
+static void *read_target(void *unused)
+{
+    if (target)
+        counter = *target;
+    return unused;
+}
+
+extern const char guarded_store[];
+
+/* As a garbage collector does: checks where the fault is, and lets the store try again. */
+static void unprotect(int signal, siginfo_t *info, void *context)
+{
+    if (((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] != (greg_t)guarded_store)
+        _exit(signal);
+    mprotect(info->si_addr, 1, PROT_READ | PROT_WRITE);
+}
+
+static void *store_through_fault(void *unused)
+{
+    struct sigaction action = {.sa_sigaction = unprotect, .sa_flags = SA_SIGINFO};
+    long *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGSEGV, NULL, &action);
+    assert(action.sa_sigaction == unprotect);
+    __asm__ volatile("add (%0), %%rax; guarded_store: incq (%0)" : : "D"(page) : "rax", "memory");
+    counter = *page;
+    return unused;
+}
+
 static const struct {
     const char *name;
     void *(*first)(void *);
@@ -166,6 +204,8 @@ static const struct {
     {"spin-on-worker", spin, compute_then_set_flag, 0},
     {"spin-for-ever", reset_then_spin, set_flag, 0},
     {"race-after-work", compute_then_publish, compute_then_check, 0},
+    {"null", clear_target, read_target, 0},
+    {"handled-fault", store_through_fault, set_flag, 1},
     {"watchdog", watch_the_clock, compute_then_set_flag, 0},
 };
 
