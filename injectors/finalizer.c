@@ -1,6 +1,6 @@
 /* A runtime runs its finalizers inside a scheduler hook, before the hook has suspended its caller.
  */
-#include <jostle.h>
+#include "runtimes/interpreter.h"
 
 static const char *start(void);
 
@@ -16,7 +16,9 @@ JOSTLE_INJECTOR(finalizer) = {
             {"depth", JOSTLE_NUMBER, "how deeply those calls may nest (2)", NULL},
             {0},
         },
+    .events = JOSTLE_FAILED,
     .start = start,
+    .on_event = interpreter_failed,
 };
 
 static const struct jostle_symbol *hook, *call;
@@ -41,6 +43,8 @@ static const char *start(void)
     if (hook_name) {
         hook = jostle_watch(hook_name, on_hook);
         call = jostle_find(call_name);
+    } else {
+        interpreter_enlist(ROLE_FINALIZER, &finalizer);
     }
     return NULL;
 }

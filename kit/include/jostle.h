@@ -110,8 +110,21 @@ struct jostle_injector {
  * caller of the innermost replaced function or of jostle_choose. */
 JOSTLE_API uint32_t jostle_choose(const struct jostle_injector *injector, uint32_t alternatives);
 
+/* The same for code that has no address, such as a line of a script. `site` is any number that
+ * names it in every run; the search gives each site its share of attention. */
+JOSTLE_API uint32_t jostle_choose_at(const struct jostle_injector *injector, uint64_t site,
+                                     uint32_t alternatives);
+
+/* Brackets a runtime's start-up: between `true` and `false` the search spends no choices, unless
+ * the target has other processes. */
+JOSTLE_API void jostle_skip_start_up(bool skip);
+
 /* Says what the latest non-zero choice did, for reports. Knows %s, %d, %u, %lu and %%. */
 JOSTLE_API __attribute__((format(printf, 1, 2))) void jostle_describe(const char *format, ...);
+
+/* Formats as jostle_describe does, cutting to fit. Returns the length. */
+JOSTLE_API __attribute__((format(printf, 3, 4))) size_t jostle_format(char *buffer, size_t size,
+                                                                      const char *format, ...);
 
 /* An option's text, or NULL if it was not given. */
 JOSTLE_API const char *jostle_option(const struct jostle_injector *injector, const char *name);

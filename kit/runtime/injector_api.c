@@ -53,7 +53,9 @@ static struct step current_step(const struct thread *self, const struct caller *
     return (struct step){.site = unwind_site(caller), .operation = OP_HOOK};
 }
 
-uint32_t jostle_choose(const struct jostle_injector *injector, uint32_t alternatives)
+/* At `site`, or for SITE_NONE where the current event or `caller` is. */
+static uint32_t choose_for(const struct jostle_injector *injector, site_key site,
+                           const struct caller *caller, uint32_t alternatives)
 {
     const struct active_injector *active = injection_find(injector);
     if (!active || !this_thread || alternatives < 2)
@@ -61,7 +63,9 @@ uint32_t jostle_choose(const struct jostle_injector *injector, uint32_t alternat
     const struct entry entry = api_enter();
     uint32_t value = 0;
     if (active->setting) {
-        const struct step step = current_step(entry.self, &CALLER());
+        const struct step step = site == SITE_NONE
+                                     ? current_step(entry.self, caller)
+                                     : (struct step){.site = site, .operation = OP_HOOK};
         value =
             choose_value(entry.self, site_with_aspect(step.site, ASPECT_INJECTOR + active->index),
                          step.operation, alternatives);
@@ -72,6 +76,40 @@ uint32_t jostle_choose(const struct jostle_injector *injector, uint32_t alternat
         latest_choice = shared->totals.fired - 1;
     api_leave(entry);
     return value;
+}
+
+uint32_t jostle_choose(const struct jostle_injector *injector, uint32_t alternatives)
+{
+    return choose_for(injector, SITE_NONE, &CALLER(), alternatives);
+}
+
+uint32_t jostle_choose_at(const struct jostle_injector *injector, uint64_t site,
+                          uint32_t alternatives)
+{
+    return choose_for(injector, site_address(hash_mix(hash_mix(0, site), 0)), NULL, alternatives);
+}
+
+void jostle_skip_start_up(bool skip)
+{
+    static bool skipping;
+    if (skip == skipping || !this_thread)
+        return;
+    const struct entry entry = api_enter();
+    if (!skip ||
+        (world->searching && world->live.length == process_of(entry.self)->threads.length)) {
+        skipping = skip;
+        world->searching = !skip;
+    }
+    api_leave(entry);
+}
+
+size_t jostle_format(char *buffer, size_t size, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const size_t length = text_vformat(buffer, size, format, arguments);
+    va_end(arguments);
+    return length;
 }
 
 bool jostle_traced(void)

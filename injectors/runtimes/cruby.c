@@ -1,0 +1,245 @@
+/* CRuby runs finalizers and switches threads only at its interrupt checks. So a choice made at a
+ * line of the script acts through a postponed job, which CRuby runs at its next check. */
+#include "cruby.h"
+
+enum { HOOK_TAKES_TRACE = 0x1 | 0x4, OFFLOAD_SAFE = 0x4 };
+
+enum finalization { FINALIZE_NOTHING, FINALIZE_GARBAGE, FINALIZE_OFFLOADING };
+
+struct ruby ruby;
+__thread struct ruby_context *ruby_context;
+
+static const struct jostle_symbol *options, *run_node, *scheduler_block, *operation_wait;
+static bool running; /* the virtual machine can be looked at */
+static bool skipped_in_finalizer;
+
+/* What this thread does at its next interrupt check. */
+struct request {
+    enum finalization finalization;
+    bool switches;
+    bool chosen; /* the thread's latest choice asked for it */
+};
+
+static __thread struct request request;
+static __thread enum { HOOK_UNKNOWN, HOOK_INSIDE, HOOK_OUTSIDE } hook_position;
+
+static bool is_in_job(void)
+{
+    const uint32_t mask = RUBY_POSTPONED_JOB | RUBY_TRAP;
+    return ruby_context && (ruby_context->masked_interrupts & mask) == mask;
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* Stands for a finalizer that closes or unlinks a file, as Tempfile's does. */
+static VALUE offload(VALUE unused)
+{
+    const bool collector_was_off = ruby.rb_gc_disable();
+    if (!collector_was_off) {
+        ruby.rb_gc_enable();
+        ruby.rb_nogvl(do_nothing, NULL, NULL, NULL, OFFLOAD_SAFE);
+    }
+    return unused;
+}
+
+static void at_interrupt_check(void *unused)
+{
+    (void)unused;
+    if (!is_in_job())
+        return;
+    const struct request wanted = request;
+    request = (struct request){0};
+    if (wanted.chosen && jostle_traced())
+        ruby_note_backtrace(JOSTLE_INJECTION);
+    if (wanted.finalization == FINALIZE_GARBAGE)
+        ruby.rb_gc();
+
+    /* A job's errors are discarded, so Thread#raise and Thread#kill must wait until it is over. */
+    struct ruby_context *context = ruby_context;
+    const uint32_t deferred = (RUBY_PENDING | RUBY_TERMINATE) & ~context->masked_interrupts;
+    context->masked_interrupts |= deferred;
+    if (wanted.switches) {
+        interpreter_let_others_run();
+        ruby.rb_thread_schedule();
+    }
+    if (wanted.finalization == FINALIZE_OFFLOADING)
+        ruby.rb_protect(offload, ruby.nil, NULL);
+    context->masked_interrupts &= ~deferred;
+}
+
+static bool is_in_hook(void)
+{
+    if (hook_position == HOOK_UNKNOWN)
+        hook_position = ruby.rb_fiber_scheduler_get() != ruby.nil && ruby_is_in_hook()
+                            ? HOOK_INSIDE
+                            : HOOK_OUTSIDE;
+    return hook_position == HOOK_INSIDE;
+}
+
+/* Each line of a hook is a site. The application's own lines share one, so that the hooks get
+ * most of the search however large it is. */
+static enum finalization choose_finalization(const char *path, uint64_t site)
+{
+    if (!is_in_hook())
+        return interpreter_is_library(path) ? FINALIZE_NOTHING
+                                            : interpreter_choose(ROLE_FINALIZER, 0, 2);
+    const bool offloads = operation_wait->address && ruby.rb_fiber_scheduler_current() != ruby.nil;
+    return interpreter_choose(ROLE_FINALIZER, site, offloads ? 3 : 2);
+}
+
+static void choose_request(uint32_t event)
+{
+    const char *path = ruby.rb_sourcefile();
+    if (!path)
+        return;
+    const uint64_t site = interpreter_site(path, (uint64_t)ruby.rb_sourceline() << 16 | event);
+    request.finalization = choose_finalization(path, site);
+    request.chosen = request.finalization != FINALIZE_NOTHING;
+    if (request.chosen) {
+        jostle_describe("%s%s",
+                        request.finalization == FINALIZE_GARBAGE
+                            ? "collects garbage and runs its finalizers"
+                            : "runs a finalizer that offloads a blocking operation",
+                        is_in_hook() ? " inside a hook of the fiber scheduler" : "");
+    } else if (!ruby.rb_thread_alone()) {
+        jostle_skip_start_up(false);
+        request.chosen = interpreter_choose(ROLE_TIMESLICE, site, 2);
+        request.switches = request.chosen || interpreter_slice_is_over();
+        if (request.chosen)
+            jostle_describe("comes to the end of its time slice");
+    }
+}
+
+static void on_trace(VALUE unused, const struct ruby_trace *trace)
+{
+    (void)unused;
+    const struct ruby_context *previous = ruby_context;
+    ruby_context = trace->context;
+    if (trace->event == RUBY_FIBER_SWITCH) {
+        request = (struct request){0};
+        hook_position = HOOK_UNKNOWN;
+        if (jostle_traced())
+            ruby_remember_fiber(previous);
+        return;
+    }
+    const bool of_method = trace->event & (RUBY_CALL | RUBY_RETURN);
+    if (of_method && jostle_traced())
+        ruby_follow_tests(trace);
+    if (trace->event != RUBY_CALL && !is_in_job()) {
+        if (!request.chosen && !request.switches)
+            choose_request(trace->event);
+        if (request.chosen || request.switches)
+            ruby.rb_postponed_job_register_one(0, at_interrupt_check, NULL);
+    }
+    if (of_method && trace->self == ruby.rb_fiber_scheduler_get())
+        hook_position = HOOK_UNKNOWN;
+}
+
+static VALUE block_with_stale_wakeup(VALUE scheduler, VALUE blocker, VALUE timeout)
+{
+    const char *path = ruby.rb_sourcefile();
+    if (path && interpreter_choose(ROLE_STALE_UNBLOCK,
+                                   interpreter_site(path, (uint64_t)ruby.rb_sourceline()), 2)) {
+        jostle_describe("blocks a fiber that has a wakeup left over from an earlier wait");
+        if (jostle_traced())
+            ruby_note_backtrace(JOSTLE_INJECTION);
+        ruby.rb_fiber_scheduler_unblock(scheduler, blocker, ruby.rb_fiber_current());
+    }
+    return ((VALUE(*)(VALUE, VALUE, VALUE))scheduler_block->original)(scheduler, blocker, timeout);
+}
+
+struct operation {
+    void *(*function)(void *);
+    void *data;
+    bool performed;
+};
+
+static void *perform(void *argument)
+{
+    struct operation *operation = argument;
+    operation->performed = true;
+    return operation->function(operation->data);
+}
+
+#define SKIPPED "Ruby's fiber scheduler reported a blocking operation as done, but never ran it"
+
+/* An operation that is cancelled by an error does not return here. */
+static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void *data,
+                                void (*unblock)(void *), void *unblock_data, int flags, void *state)
+{
+    struct operation operation = {function, data, false};
+    const VALUE result = ((__typeof__(&wait_for_operation))operation_wait->original)(
+        scheduler, perform, &operation, unblock, unblock_data, flags, state);
+    if (result == ruby.undefined || operation.performed)
+        return result;
+    if (!is_in_job())
+        jostle_fail(SKIPPED);
+    /* The wait that the finalizer interrupted may now hang, which is the better finding. */
+    skipped_in_finalizer = true;
+    return result;
+}
+
+/* ruby_options loads RubyGems and whatever -r names, and compiles the script. */
+static void *start_up(int count, char **arguments)
+{
+    running = true;
+    ruby_prepare_tests();
+    ruby.rb_add_event_hook2(
+        on_trace, RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN | RUBY_FIBER_SWITCH,
+        ruby.nil, HOOK_TAKES_TRACE);
+    /* Once the timer thread waits, the calls that load libraries have no rival to race with. */
+    if (jostle_threads() > 1)
+        interpreter_let_others_run();
+    jostle_skip_start_up(true);
+    void *script = ((void *(*)(int, char **))options->original)(count, arguments);
+    jostle_skip_start_up(false);
+    return script;
+}
+
+static int run_script(void *script)
+{
+    const int status = ((int (*)(void *))run_node->original)(script);
+    running = false;
+    if (status == 0 && skipped_in_finalizer)
+        jostle_fail(SKIPPED " (a finalizer asked for it)");
+    return status;
+}
+
+static bool attach(void)
+{
+    if (!INTERPRETER_BIND(ruby, ruby_api_version))
+        return false;
+    const int version = 100 * ruby.ruby_api_version[0] + ruby.ruby_api_version[1];
+    bool usable = version >= 301 && version <= 400 && INTERPRETER_BIND(ruby, rb_cString) &&
+                  INTERPRETER_BIND(ruby, rb_cArray) && INTERPRETER_BIND(ruby, rb_cHash);
+#define X(result, name, ...) usable = usable && INTERPRETER_BIND(ruby, name);
+    RUBY_FUNCTIONS(X)
+#undef X
+    if (!usable) {
+        static const char text[] = "this Ruby is not CRuby 3.1 to 4.0, so its scripts got no "
+                                   "finalizers and no thread switches";
+        jostle_note(JOSTLE_SUMMARY, text, sizeof text - 1);
+        return false;
+    }
+    ruby.nil = version == 301 ? 0x08 : 0x04;
+    ruby.undefined = version == 301 ? 0x34 : 0x24;
+    options = jostle_replace("ruby_options", start_up);
+    run_node = jostle_replace("ruby_run_node", run_script);
+    scheduler_block = jostle_replace("rb_fiber_scheduler_block", block_with_stale_wakeup);
+    operation_wait =
+        jostle_replace("rb_fiber_scheduler_blocking_operation_wait", wait_for_operation);
+    return true;
+}
+
+static void note_backtraces(void)
+{
+    if (running) {
+        ruby_note_backtrace(JOSTLE_BACKTRACE);
+        ruby_note_fibers();
+    }
+}
+
+const struct interpreter cruby = {attach, note_backtraces};

@@ -1,0 +1,111 @@
+/* The parts of CRuby, 3.1 to 4.0, that its adapter uses. Functions are found by name when the
+ * target starts, so that the build needs no Ruby. */
+#ifndef JOSTLE_CRUBY_H
+#define JOSTLE_CRUBY_H
+
+#include "interpreter.h"
+
+typedef uintptr_t VALUE;
+typedef uintptr_t ID;
+
+enum ruby_event {
+    RUBY_LINE = 0x1,
+    RUBY_CALL = 0x8,
+    RUBY_RETURN = 0x10,
+    RUBY_BLOCK_RETURN = 0x200,
+    RUBY_FIBER_SWITCH = 0x1000
+};
+
+enum ruby_interrupt {
+    RUBY_PENDING = 0x2, /* Thread#raise and Thread#kill */
+    RUBY_POSTPONED_JOB = 0x4,
+    RUBY_TRAP = 0x8,
+    RUBY_TERMINATE = 0x10
+};
+
+struct ruby_stack {
+    VALUE *base;
+    size_t size;
+    void *frame;
+};
+
+/* How rb_execution_context_t, of which each fiber has one, begins. */
+struct ruby_context {
+    struct ruby_stack stack;
+    void *tag;
+    uint32_t interrupts;
+    uint32_t masked_interrupts;
+};
+
+/* How rb_trace_arg_t begins. */
+struct ruby_trace {
+    uint32_t event;
+    struct ruby_context *context;
+    void *frame;
+    VALUE self;
+};
+
+#define RUBY_FUNCTIONS(X)                                                                         \
+    X(void, rb_add_event_hook2, void (*)(VALUE, const struct ruby_trace *), uint32_t, VALUE, int) \
+    X(int, rb_postponed_job_register_one, unsigned, void (*)(void *), void *)                     \
+    X(VALUE, rb_protect, VALUE (*)(VALUE), VALUE, int *)                                          \
+    X(void, rb_gc, void)                                                                          \
+    X(VALUE, rb_gc_disable, void)                                                                 \
+    X(VALUE, rb_gc_enable, void)                                                                  \
+    X(void *, rb_nogvl, void *(*)(void *), void *, void (*)(void *), void *, int)                 \
+    X(int, rb_thread_alone, void)                                                                 \
+    X(void, rb_thread_schedule, void)                                                             \
+    X(VALUE, rb_fiber_current, void)                                                              \
+    X(VALUE, rb_fiber_scheduler_get, void)                                                        \
+    X(VALUE, rb_fiber_scheduler_current, void)                                                    \
+    X(VALUE, rb_fiber_scheduler_unblock, VALUE, VALUE, VALUE)                                     \
+    X(const char *, rb_sourcefile, void)                                                          \
+    X(int, rb_sourceline, void)                                                                   \
+    X(int, rb_profile_frames, int, int, VALUE *, int *)                                           \
+    X(VALUE, rb_profile_frame_path, VALUE)                                                        \
+    X(VALUE, rb_profile_frame_label, VALUE)                                                       \
+    X(VALUE, rb_profile_frame_method_name, VALUE)                                                 \
+    X(int, rb_frame_method_id_and_class, ID *, VALUE *)                                           \
+    X(VALUE, rb_class_path_cached, VALUE)                                                         \
+    X(VALUE, rb_obj_class, VALUE)                                                                 \
+    X(ID, rb_intern, const char *)                                                                \
+    X(VALUE, rb_id2sym, ID)                                                                       \
+    X(VALUE, rb_attr_get, VALUE, ID)                                                              \
+    X(VALUE, rb_hash_lookup, VALUE, VALUE)                                                        \
+    X(VALUE, rb_ary_entry, VALUE, long)                                                           \
+    X(char *, rb_string_value_ptr, VALUE *)
+
+struct ruby {
+#define X(result, name, ...) result (*name)(__VA_ARGS__);
+    RUBY_FUNCTIONS(X)
+#undef X
+    const VALUE *rb_cString, *rb_cArray, *rb_cHash;
+    const int *ruby_api_version;
+    VALUE nil, undefined;
+};
+
+extern struct ruby ruby;
+
+/* The fiber that this thread runs, or NULL. */
+extern __thread struct ruby_context *ruby_context;
+
+/* cruby_inspect.c. None of these allocates or runs Ruby code, so a traced run may call them and
+ * still do exactly what an untraced one does. */
+
+/* Whether one of the innermost few frames is a hook of the fiber scheduler. */
+bool ruby_is_in_hook(void);
+
+void ruby_note_backtrace(enum jostle_note_kind kind);
+
+/* This thread has just switched from the fiber `previous`, which may be NULL. */
+void ruby_remember_fiber(const struct ruby_context *previous);
+
+void ruby_note_fibers(void);
+
+/* Once, in every run, before ruby_follow_tests. */
+void ruby_prepare_tests(void);
+
+/* For a call or return of a method. */
+void ruby_follow_tests(const struct ruby_trace *trace);
+
+#endif

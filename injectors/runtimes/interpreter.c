@@ -1,0 +1,81 @@
+#include "interpreter.h"
+
+#include <string.h>
+
+enum {
+    SLICE_LINES = 20000,
+    /* Less than those lines take on any machine, so that no timeout fires early. */
+    SLICE_NANOSECONDS = 100000,
+    MAX_TEST_NAME = 400
+};
+
+static const struct jostle_injector *injectors[ROLE_COUNT];
+static const struct interpreter *attached;
+static char running_test[MAX_TEST_NAME], failed_test[MAX_TEST_NAME];
+
+void interpreter_enlist(enum role role, const struct jostle_injector *injector)
+{
+    static bool tried;
+    injectors[role] = injector;
+    if (!tried)
+        attached = cruby.attach() ? &cruby : NULL;
+    tried = true;
+}
+
+void interpreter_failed(struct jostle_event *event)
+{
+    static __thread bool noted; /* each injector passes the event on */
+    (void)event;
+    if (!attached || noted)
+        return;
+    noted = true;
+    attached->note_backtraces();
+    const char *test = running_test[0] ? running_test : failed_test;
+    if (test[0])
+        jostle_note(JOSTLE_TEST, test, strlen(test));
+}
+
+uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives)
+{
+    return injectors[role] ? jostle_choose_at(injectors[role], site, alternatives) : 0;
+}
+
+uint64_t interpreter_site(const char *path, uint64_t position)
+{
+    const uint64_t prime = 0x100000001b3;
+    const char *slash = strrchr(path, '/');
+    uint64_t hash = 0;
+    for (const char *letter = slash ? slash + 1 : path; *letter; letter++)
+        hash = (hash ^ (unsigned char)*letter) * prime;
+    return (hash ^ position) * prime;
+}
+
+bool interpreter_is_library(const char *path)
+{
+    return path[0] == '<' ? strcmp(path, "<string>") != 0 && strcmp(path, "<stdin>") != 0
+                          : strstr(path, "/lib/ruby/") || strstr(path, "/gems/") ||
+                                strstr(path, "/lib/python3") || strstr(path, "-packages/");
+}
+
+bool interpreter_slice_is_over(void)
+{
+    static __thread unsigned lines;
+    return ++lines % SLICE_LINES == 0;
+}
+
+void interpreter_let_others_run(void)
+{
+    jostle_stall(SLICE_NANOSECONDS);
+}
+
+void interpreter_test_starts(const char *group, const char *name)
+{
+    jostle_format(running_test, sizeof running_test, "%s%s%s", group, group[0] ? "#" : "", name);
+}
+
+void interpreter_test_ends(bool failed)
+{
+    if (failed && !failed_test[0])
+        memcpy(failed_test, running_test, sizeof failed_test);
+    running_test[0] = '\0';
+}

@@ -1,0 +1,62 @@
+/* What the supported interpreters share. Several injectors act through one adapter, which is
+ * started by the first of them. Everything here is for the thread that has the turn. */
+#ifndef JOSTLE_INTERPRETER_H
+#define JOSTLE_INTERPRETER_H
+
+#include <jostle.h>
+
+/* For injectors. */
+
+enum role { ROLE_FINALIZER, ROLE_TIMESLICE, ROLE_STALE_UNBLOCK, ROLE_COUNT };
+
+/* From the injector's `start`. Does nothing in a program that has no known interpreter. */
+void interpreter_enlist(enum role role, const struct jostle_injector *injector);
+
+/* Handles JOSTLE_FAILED: notes the thread's backtraces and the test's name. */
+void interpreter_failed(struct jostle_event *event);
+
+/* For adapters. */
+
+struct interpreter {
+    bool (*attach)(void); /* false if the program is not this interpreter */
+    void (*note_backtraces)(void);
+};
+
+extern const struct interpreter cruby;
+
+/* 0 if no injector has that role. */
+uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives);
+
+/* A site for a position in a script, the same wherever the script is installed. */
+uint64_t interpreter_site(const char *path, uint64_t position);
+
+/* Whether a script belongs to the standard library or to an installed package. */
+bool interpreter_is_library(const char *path);
+
+/* Counts a line that ran while other threads exist. True when the thread has had its fair share,
+ * so that one which spins cannot starve the rest. */
+bool interpreter_slice_is_over(void);
+
+/* Lets every other thread run until it waits, be it for the interpreter's lock. */
+void interpreter_let_others_run(void);
+
+/* Only traced runs need these. */
+void interpreter_test_starts(const char *group, const char *name);
+void interpreter_test_ends(bool failed);
+
+/* A title, then a frame a line. What does not fit is left out. */
+struct backtrace {
+    size_t length;
+    char text[4096];
+};
+
+#define BACKTRACE_ADD(backtrace, ...)                       \
+    ((backtrace)->length +=                                 \
+     jostle_format((backtrace)->text + (backtrace)->length, \
+                   sizeof(backtrace)->text - (backtrace)->length, __VA_ARGS__))
+
+/* Fills the member `name` of the table of functions `api`; false if the target lacks it. */
+#define INTERPRETER_BIND(api, name) \
+    (((api).name = (__typeof__((api).name))jostle_exported(#name)) != NULL)
+
+#endif
