@@ -84,8 +84,7 @@ static bool is_in_hook(void)
 static enum finalization choose_finalization(const char *path, uint64_t site)
 {
     if (!is_in_hook())
-        return interpreter_is_library(path) ? FINALIZE_NOTHING
-                                            : interpreter_choose(ROLE_FINALIZER, 0, 2);
+        return library_script(path) ? FINALIZE_NOTHING : interpreter_choose(ROLE_FINALIZER, 0, 2);
     const bool offloads = operation_wait->address && ruby.rb_fiber_scheduler_current() != ruby.nil;
     return interpreter_choose(ROLE_FINALIZER, site, offloads ? 3 : 2);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_FRAMES = 40, HOOK_FRAMES = 12, MAX_FIBERS = 512 };
+enum { MAX_FRAMES = 256, HOOK_FRAMES = 12, MAX_FIBERS = 512 };
 
 /* Where each suspended fiber stopped. By the time of a failure its memory may have been freed. */
 static struct suspended {
@@ -55,35 +55,29 @@ static bool has_frames(const struct ruby_context *context)
            (size_t)((VALUE *)context->stack.frame - context->stack.base) < context->stack.size;
 }
 
-/* Like Ruby, shows a method written in C at the line that called it. */
+/* Methods written in C have no line. Like Ruby, shows the innermost at the line that called it. */
 static bool describe_stack(struct backtrace *backtrace, const char *title)
 {
     static VALUE frames[MAX_FRAMES];
     static int lines[MAX_FRAMES];
     const int count = ruby.rb_profile_frames(0, MAX_FRAMES, frames, lines);
-    backtrace->length = 0;
-    BACKTRACE_ADD(backtrace, "%s", title);
-    bool any = false;
+    backtrace_start(backtrace, title);
     for (int i = 0; i < count; i++) {
-        int caller = i;
-        while (caller < count && !lines[caller])
-            caller++;
-        const char *label = text_of(ruby.rb_profile_frame_label(frames[i]));
-        if (caller == count)
-            break;
-        BACKTRACE_ADD(backtrace, "\n%s:%d:in '%s'",
-                      text_of(ruby.rb_profile_frame_path(frames[caller])), lines[caller],
-                      label[0] ? label : text_of(ruby.rb_profile_frame_method_name(frames[i])));
-        any = true;
+        if (!lines[i])
+            continue;
+        const bool calls_c = backtrace->frames == 0 && i > 0;
+        backtrace_add(backtrace, text_of(ruby.rb_profile_frame_path(frames[i])), lines[i],
+                      text_of(calls_c ? ruby.rb_profile_frame_method_name(frames[0])
+                                      : ruby.rb_profile_frame_label(frames[i])));
     }
-    return any;
+    return backtrace->frames > 0;
 }
 
 void ruby_note_backtrace(enum jostle_note_kind kind)
 {
     static struct backtrace backtrace;
     if (has_frames(ruby_context) && describe_stack(&backtrace, "Ruby backtrace"))
-        jostle_note(kind, backtrace.text, backtrace.length);
+        backtrace_note(&backtrace, kind);
 }
 
 static struct suspended *find_suspended(const struct ruby_context *context)
@@ -114,9 +108,9 @@ void ruby_remember_fiber(const struct ruby_context *previous)
 
 void ruby_note_fibers(void)
 {
-    for (const struct suspended *entry = suspended; entry < suspended + MAX_FIBERS; entry++)
+    for (struct suspended *entry = suspended; entry < suspended + MAX_FIBERS; entry++)
         if (entry->context && entry->thread == &ruby_context)
-            jostle_note(JOSTLE_BACKTRACE, entry->backtrace.text, entry->backtrace.length);
+            backtrace_note(&entry->backtrace, JOSTLE_BACKTRACE);
 }
 
 void ruby_prepare_tests(void)

@@ -50,13 +50,6 @@ uint64_t interpreter_site(const char *path, uint64_t position)
     return (hash ^ position) * prime;
 }
 
-bool interpreter_is_library(const char *path)
-{
-    return path[0] == '<' ? strcmp(path, "<string>") != 0 && strcmp(path, "<stdin>") != 0
-                          : strstr(path, "/lib/ruby/") || strstr(path, "/gems/") ||
-                                strstr(path, "/lib/python3") || strstr(path, "-packages/");
-}
-
 bool interpreter_slice_is_over(void)
 {
     static __thread unsigned lines;

@@ -3,7 +3,7 @@
 #ifndef JOSTLE_INTERPRETER_H
 #define JOSTLE_INTERPRETER_H
 
-#include <jostle.h>
+#include "backtrace.h"
 
 /* For injectors. */
 
@@ -30,9 +30,6 @@ uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives
 /* A site for a position in a script, the same wherever the script is installed. */
 uint64_t interpreter_site(const char *path, uint64_t position);
 
-/* Whether a script belongs to the standard library or to an installed package. */
-bool interpreter_is_library(const char *path);
-
 /* Counts a line that ran while other threads exist. True when the thread has had its fair share,
  * so that one which spins cannot starve the rest. */
 bool interpreter_slice_is_over(void);
@@ -43,17 +40,6 @@ void interpreter_let_others_run(void);
 /* Only traced runs need these. */
 void interpreter_test_starts(const char *group, const char *name);
 void interpreter_test_ends(bool failed);
-
-/* A title, then a frame a line. What does not fit is left out. */
-struct backtrace {
-    size_t length;
-    char text[4096];
-};
-
-#define BACKTRACE_ADD(backtrace, ...)                       \
-    ((backtrace)->length +=                                 \
-     jostle_format((backtrace)->text + (backtrace)->length, \
-                   sizeof(backtrace)->text - (backtrace)->length, __VA_ARGS__))
 
 /* Fills the member `name` of the table of functions `api`; false if the target lacks it. */
 #define INTERPRETER_BIND(api, name) \

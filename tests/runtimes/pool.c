@@ -15,9 +15,9 @@ Test(pool, hang_is_found_with_no_option_and_replays)
     set_variable("ASYNC_SCHEDULER_WORKER_POOL", "true");
     const struct outcome *found =
         assert_found("deadlock", "--runs", "100", "--", "ruby", script("uploads"));
-    assert_contains(found->err, "inside a hook of the fiber scheduler");
-    assert_contains(found->err, "Suspended Ruby fiber");
-    assert_contains(found->err, "uploads.rb:1");
+    const char *report = JOSTLE("report", finding_of(found))->out;
+    assert_contains(report, "Suspended Ruby fiber");
+    assert_contains(report, "uploads.rb:1");
     assert_replays(finding_of(found), 10);
 }
 
@@ -33,4 +33,10 @@ Test(pool, passes_without_the_pool)
 {
     assert_contains(assert_passes("--runs", "30", "--", "ruby", script("uploads"))->err,
                     " finalizer");
+}
+
+Test(pool, fixed_twin_passes)
+{
+    set_variable("ASYNC_SCHEDULER_WORKER_POOL", "true");
+    assert_passes("--runs", "60", "--", "ruby", script("uploads_fixed"));
 }

@@ -1,0 +1,70 @@
+#include "backtrace.h"
+
+#include <string.h>
+
+/* Library frames are shown only where the thread is, not where the application was called from. */
+enum { INNERMOST_LIBRARY_FRAMES = 4 };
+
+#define APPEND(backtrace, ...)                              \
+    ((backtrace)->length +=                                 \
+     jostle_format((backtrace)->text + (backtrace)->length, \
+                   sizeof(backtrace)->text - (backtrace)->length, __VA_ARGS__))
+
+static const char *after_last(const char *path, const char *part)
+{
+    const char *rest = NULL;
+    for (const char *found; (found = strstr(rest ? rest : path, part));)
+        rest = found + strlen(part);
+    return rest;
+}
+
+const char *library_script(const char *path)
+{
+    if (path[0] == '<')
+        return strcmp(path, "<string>") != 0 && strcmp(path, "<stdin>") != 0 ? path : NULL;
+    const char *rest = after_last(path, "/gems/");
+    if (rest || (rest = after_last(path, "-packages/")))
+        return rest;
+    if ((rest = after_last(path, "/lib/ruby/")) || (rest = after_last(path, "/lib/python3.")))
+        rest = strchr(rest, '/');
+    return rest ? rest + 1 : NULL;
+}
+
+void backtrace_start(struct backtrace *backtrace, const char *title)
+{
+    backtrace->frames = backtrace->in_library = 0;
+    backtrace->left_library = false;
+    backtrace->length = 0;
+    APPEND(backtrace, "%s", title);
+}
+
+static unsigned shown_library_frames(const struct backtrace *backtrace)
+{
+    return backtrace->left_library ? 0 : INNERMOST_LIBRARY_FRAMES;
+}
+
+static void leave_library(struct backtrace *backtrace)
+{
+    const unsigned shown = shown_library_frames(backtrace);
+    if (backtrace->in_library > shown)
+        APPEND(backtrace, "\n[%u in libraries]", backtrace->in_library - shown);
+    backtrace->in_library = 0;
+    backtrace->left_library = true;
+}
+
+void backtrace_add(struct backtrace *backtrace, const char *path, int line, const char *name)
+{
+    const char *library = library_script(path);
+    backtrace->frames++;
+    if (!library)
+        leave_library(backtrace);
+    if (!library || ++backtrace->in_library <= shown_library_frames(backtrace))
+        APPEND(backtrace, "\n%s:%d:in '%s'", library ? library : path, line, name);
+}
+
+void backtrace_note(struct backtrace *backtrace, enum jostle_note_kind kind)
+{
+    leave_library(backtrace);
+    if (backtrace->frames)
+        jostle_note(kind, backtrace->text, backtrace->length);
+}
