@@ -9,7 +9,8 @@ enum finalization { FINALIZE_NOTHING, FINALIZE_GARBAGE, FINALIZE_OFFLOADING };
 struct ruby ruby;
 __thread struct ruby_context *ruby_context;
 
-static const struct jostle_symbol *options, *run_node, *scheduler_block, *operation_wait;
+static const struct jostle_symbol *options, *run_node, *scheduler_block, *operation_wait,
+    *process_id;
 static bool running; /* the virtual machine can be looked at */
 static bool skipped_in_finalizer;
 
@@ -112,6 +113,19 @@ static void choose_request(uint32_t event)
     }
 }
 
+/* When CRuby collects on its own depends on stale words in the stack, so it would not replay. Its
+ * finalizers wait until a hook has returned, and those that run inside one are the search's. */
+static void arm_next_check(uint32_t event)
+{
+    if (!request.chosen && !request.switches)
+        choose_request(event);
+    ruby_context->masked_interrupts &= ~(uint32_t)RUBY_POSTPONED_JOB;
+    if (request.chosen || request.switches)
+        ruby.rb_postponed_job_register_one(0, at_interrupt_check, NULL);
+    else if (interpreter_has(ROLE_FINALIZER) && is_in_hook())
+        ruby_context->masked_interrupts |= RUBY_POSTPONED_JOB;
+}
+
 static void on_trace(VALUE unused, const struct ruby_trace *trace)
 {
     (void)unused;
@@ -127,12 +141,8 @@ static void on_trace(VALUE unused, const struct ruby_trace *trace)
     const bool of_method = trace->event & (RUBY_CALL | RUBY_RETURN);
     if (of_method && jostle_traced())
         ruby_follow_tests(trace);
-    if (trace->event != RUBY_CALL && !is_in_job()) {
-        if (!request.chosen && !request.switches)
-            choose_request(trace->event);
-        if (request.chosen || request.switches)
-            ruby.rb_postponed_job_register_one(0, at_interrupt_check, NULL);
-    }
+    if (trace->event != RUBY_CALL && !is_in_job())
+        arm_next_check(trace->event);
     if (of_method && trace->self == ruby.rb_fiber_scheduler_get())
         hook_position = HOOK_UNKNOWN;
 }
@@ -181,10 +191,32 @@ static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void
     return result;
 }
 
+/* Before 3.4, CRuby mixes its pid into every random seed, such as the one that orders tests. */
+static struct {
+    bool learning;
+    const void *caller;
+} seeding;
+
+static int get_process_id(void)
+{
+    const void *caller = __builtin_return_address(0);
+    if (seeding.learning)
+        seeding.caller = caller;
+    return caller == seeding.caller ? 0 : ((int (*)(void))process_id->original)();
+}
+
+static void pin_random_seeds(void)
+{
+    seeding.learning = true;
+    ruby.rb_funcallv(*ruby.rb_cRandom, ruby.rb_intern("srand"), 0, NULL);
+    seeding.learning = false;
+}
+
 /* ruby_options loads RubyGems and whatever -r names, and compiles the script. */
 static void *start_up(int count, char **arguments)
 {
     running = true;
+    pin_random_seeds();
     ruby_prepare_tests();
     ruby.rb_add_event_hook2(
         on_trace, RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN | RUBY_FIBER_SWITCH,
@@ -213,7 +245,8 @@ static bool attach(void)
         return false;
     const int version = 100 * ruby.ruby_api_version[0] + ruby.ruby_api_version[1];
     bool usable = version >= 301 && version <= 400 && INTERPRETER_BIND(ruby, rb_cString) &&
-                  INTERPRETER_BIND(ruby, rb_cArray) && INTERPRETER_BIND(ruby, rb_cHash);
+                  INTERPRETER_BIND(ruby, rb_cArray) && INTERPRETER_BIND(ruby, rb_cHash) &&
+                  INTERPRETER_BIND(ruby, rb_cRandom);
 #define X(result, name, ...) usable = usable && INTERPRETER_BIND(ruby, name);
     RUBY_FUNCTIONS(X)
 #undef X
@@ -225,6 +258,7 @@ static bool attach(void)
     }
     ruby.nil = version == 301 ? 0x08 : 0x04;
     ruby.undefined = version == 301 ? 0x34 : 0x24;
+    process_id = jostle_replace("getpid", get_process_id);
     options = jostle_replace("ruby_options", start_up);
     run_node = jostle_replace("ruby_run_node", run_script);
     scheduler_block = jostle_replace("rb_fiber_scheduler_block", block_with_stale_wakeup);

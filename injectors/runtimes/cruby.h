@@ -49,6 +49,7 @@ struct ruby_trace {
     X(void, rb_add_event_hook2, void (*)(VALUE, const struct ruby_trace *), uint32_t, VALUE, int) \
     X(int, rb_postponed_job_register_one, unsigned, void (*)(void *), void *)                     \
     X(VALUE, rb_protect, VALUE (*)(VALUE), VALUE, int *)                                          \
+    X(VALUE, rb_funcallv, VALUE, ID, int, const VALUE *)                                          \
     X(void, rb_gc, void)                                                                          \
     X(VALUE, rb_gc_disable, void)                                                                 \
     X(VALUE, rb_gc_enable, void)                                                                  \
@@ -79,7 +80,7 @@ struct ruby {
 #define X(result, name, ...) result (*name)(__VA_ARGS__);
     RUBY_FUNCTIONS(X)
 #undef X
-    const VALUE *rb_cString, *rb_cArray, *rb_cHash;
+    const VALUE *rb_cString, *rb_cArray, *rb_cHash, *rb_cRandom;
     const int *ruby_api_version;
     VALUE nil, undefined;
 };

@@ -35,6 +35,11 @@ void interpreter_failed(struct jostle_event *event)
         jostle_note(JOSTLE_TEST, test, strlen(test));
 }
 
+bool interpreter_has(enum role role)
+{
+    return injectors[role] != NULL;
+}
+
 uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives)
 {
     return injectors[role] ? jostle_choose_at(injectors[role], site, alternatives) : 0;

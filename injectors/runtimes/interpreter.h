@@ -24,6 +24,8 @@ struct interpreter {
 
 extern const struct interpreter cruby;
 
+bool interpreter_has(enum role role);
+
 /* 0 if no injector has that role. */
 uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives);
 
