@@ -12,6 +12,7 @@ struct limits {
 };
 
 static const struct limits all_limits[] = {
+    [DOCUMENT_STORY] = {10, 0, 0, 0, 400},
     [DOCUMENT_BRIEF] = {10, 8, 12, 40, 400},
     [DOCUMENT_FULL] = {64, 200, 2000, 2000, 4000},
 };
@@ -139,6 +140,12 @@ struct stack_line {
     bool system;
 };
 
+static bool is_system(const struct finding_frame *frame)
+{
+    return frame->file ? is_system_source(frame->file)
+                       : frame->function && g_str_has_prefix(frame->function, "__");
+}
+
 static GArray *stack_lines(const struct finding *finding, const GArray *stack)
 {
     GArray *lines = g_array_new(true, false, sizeof(struct stack_line));
@@ -151,7 +158,7 @@ static GArray *stack_lines(const struct finding *finding, const GArray *stack)
         for (guint j = 0; j < MAX(count, 1); j++) {
             const struct finding_frame *frame = count ? FINDING_ITEM(frames, frame, j) : NULL;
             const struct stack_line line = {location, j, frame && frame_is_own(frame),
-                                            frame && frame->file && is_system_source(frame->file)};
+                                            frame && is_system(frame)};
             g_array_append_val(lines, line);
         }
     }
@@ -319,6 +326,8 @@ GArray *document_new(const struct report_entry *entry, enum document_detail deta
     add_title(&writer);
     add_summary(&writer, entry);
     add_story(&writer);
+    if (detail == DOCUMENT_STORY)
+        return writer.blocks;
     add_faults(&writer);
     add_threads(&writer);
     if (finding->sanitizer.text)

@@ -22,8 +22,8 @@ struct block {
     const struct finding_sentence *sentence;
 };
 
-/* How much of each stack and of the output to show. */
-enum document_detail { DOCUMENT_BRIEF, DOCUMENT_FULL };
+/* How much of each stack and of the output to show: none, the gist, or nearly all. */
+enum document_detail { DOCUMENT_STORY, DOCUMENT_BRIEF, DOCUMENT_FULL };
 
 /* A new array of struct block, which frees its texts. */
 GArray *document_new(const struct report_entry *entry, enum document_detail detail);

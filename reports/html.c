@@ -71,6 +71,12 @@ static char *sentence_stack(const struct finding *finding, const struct finding_
                                 DOCUMENT_FULL);
 }
 
+static bool is_stalled(const struct finding *finding, const struct finding_intervention *fault)
+{
+    const guint index = finding_event_index(finding, fault->step);
+    return index < finding->events->len && finding_is_stall(finding, fault->step, index);
+}
+
 static json_t *tables_data(const struct finding *finding)
 {
     json_t *threads = json_array();
@@ -98,7 +104,9 @@ static json_t *tables_data(const struct finding *finding)
         json_array_append_new(interventions,
                               json_pack("{sIsosb}", "step", (json_int_t)intervention->step,
                                         "thread", index_value(intervention->thread), "stops",
-                                        intervention->at.aspect != ASPECT_BLOCK));
+                                        intervention->at.aspect != ASPECT_BLOCK &&
+                                            (intervention->action != ACTION_VALUE ||
+                                             is_stalled(finding, intervention))));
     return json_pack("{sosososo}", "threads", threads, "locations", locations, "story", story,
                      "interventions", interventions);
 }

@@ -95,8 +95,23 @@ char *report_plain_text(const struct report_entry *entry)
     return g_string_free(out, false);
 }
 
+static void print(const struct finding *finding, FILE *stream, bool story_only)
+{
+    struct report_entry entry;
+    struct report report = {
+        .entries = &entry, .count = merge(&entry, &finding, 1), .story_only = story_only};
+    g_autoptr(GString) out = g_string_new(NULL);
+    fit_to_stream(&report, stream);
+    report_format_named("text", NULL)->write(out, &report);
+    fputs(out->str, stream);
+}
+
 void finding_print(const struct finding *finding, FILE *stream)
 {
-    g_autofree char *text = report_render(report_format_named("text", NULL), &finding, 1, stream);
-    fputs(text, stream);
+    print(finding, stream, false);
+}
+
+void finding_print_story(const struct finding *finding, FILE *stream)
+{
+    print(finding, stream, true);
 }

@@ -19,6 +19,7 @@ struct report {
     size_t count;
     unsigned width; /* of the terminal, or 0 to leave lines whole */
     bool colour;
+    bool story_only; /* for the terminal, while a better finding is on its way */
 };
 
 struct report_format {

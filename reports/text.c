@@ -114,7 +114,8 @@ static bool starts_section(const struct block *block)
 static void write_text(GString *out, const struct report *report)
 {
     for (size_t i = 0; i < report->count; i++) {
-        g_autoptr(GArray) blocks = document_new(&report->entries[i], DOCUMENT_BRIEF);
+        g_autoptr(GArray) blocks =
+            document_new(&report->entries[i], report->story_only ? DOCUMENT_STORY : DOCUMENT_BRIEF);
         for (guint j = 0; j < blocks->len; j++) {
             const struct block *block = &g_array_index(blocks, struct block, j);
             if ((i > 0 || j > 0) && starts_section(block))

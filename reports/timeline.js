@@ -81,6 +81,7 @@ class Run {
 
   resumption({ column, thread, stops, step }) {
     if (!stops || this.events[column]?.step !== step) return column;
+    if (this.events[column].deed.class === "wait") column++;
     while (column < this.events.length && this.events[column].thread !== thread) column++;
     return column;
   }

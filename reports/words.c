@@ -235,8 +235,7 @@ static const struct verb {
     [OP_CLOSE] = {{"closes", "closing"}, "a descriptor"},
     [OP_FILE_LOCK] = {{"takes or drops a lock on", "taking or dropping a lock on"}, "a file"},
     [OP_FILE_LOOK] = {{"looks at", "looking at"}, "a file"},
-    [OP_FILE_CHANGE] = {{"creates, changes or removes", "creating, changing or removing"},
-                        "a file"},
+    [OP_FILE_CHANGE] = {{"opens or changes", "opening or changing"}, "a file"},
     [OP_OTHER_WAIT] = {{"waits", "waiting"}, NULL},
 };
 

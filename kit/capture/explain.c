@@ -41,6 +41,19 @@ const char *story_at(struct story *story, uint32_t location)
                         story_keep(story, location_words(story->finding, location)));
 }
 
+/* A new thread or process is known only once the call has made it. */
+static uint32_t object_of(const struct finding *finding, const struct finding_event *event)
+{
+    if (event->operation != OP_FORK && event->operation != OP_THREAD_CREATE)
+        return event->object;
+    for (guint i = event_index(finding, event); i < finding->events->len; i++) {
+        const struct finding_event *after = FINDING_ITEM(finding->events, event, i);
+        if (after->thread == event->thread && after->aspect == ASPECT_AFTER)
+            return after->operation == event->operation ? after->object : INDEX_NONE;
+    }
+    return INDEX_NONE;
+}
+
 const char *story_deed(struct story *story, const struct finding_event *event)
 {
     const bool is_last = event_index(story->finding, event) + 1 == story->finding->events->len;
@@ -48,7 +61,8 @@ const char *story_deed(struct story *story, const struct finding_event *event)
         event[1].thread == event->thread && event_is_wait(&event[1]))
         return story_format(story, "has to wait for %s%s", story_object(story, event->object),
                             story_at(story, event->location));
-    char *doing = operation_words(story->finding, event->operation, event->object, VERB_PRESENT);
+    char *doing = operation_words(story->finding, event->operation,
+                                  object_of(story->finding, event), VERB_PRESENT);
     return story_format(story, "%s%s", story_keep(story, doing), story_at(story, event->location));
 }
 
@@ -88,6 +102,32 @@ void story_tell_deed(struct story *story, const struct finding_event *event)
         story, event,
         story_format(story, "%s %s.", story_thread(story, event->thread), story_deed(story, event)),
         false);
+}
+
+static bool is_same_line(const struct finding_frame *a, const struct finding_frame *b)
+{
+    return a && a->line == b->line && g_strcmp0(a->file, b->file) == 0;
+}
+
+uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t location)
+{
+    const struct finding_frame *callee = location_frame(finding, location);
+    const struct finding_location inner = *FINDING_ITEM(finding->locations, location, location);
+    const struct finding_frame *end = FINDING_ITEM(inner.frames, frame, inner.frames->len);
+    if (callee + 1 < end) {
+        struct finding_location *outer = FINDING_ADD(finding->locations, location);
+        *outer =
+            (struct finding_location){inner.module, inner.address, inner.offset, outer->frames};
+        for (const struct finding_frame *frame = callee + 1; frame < end; frame++)
+            *FINDING_ADD(outer->frames, frame) =
+                (struct finding_frame){g_strdup(frame->function), g_strdup(frame->file),
+                                       frame->line, frame->column, frame->function_line};
+        return finding->locations->len - 1;
+    }
+    for (guint i = 0; i + 1 < stack->len; i++)
+        if (is_same_line(location_frame(finding, g_array_index(stack, uint32_t, i)), callee))
+            return g_array_index(stack, uint32_t, i + 1);
+    return INDEX_NONE;
 }
 
 bool event_is_deed(const struct finding_event *event)
@@ -178,7 +218,8 @@ static bool is_meanwhile(const struct finding *finding, const struct finding_sen
         return false;
     const guint end = finding_event_index(finding, next->step);
     for (guint i = finding_event_index(finding, stop->step); i < end; i++)
-        if (FINDING_ITEM(finding->events, event, i)->thread == stop->thread)
+        if (FINDING_ITEM(finding->events, event, i)->thread == stop->thread &&
+            !finding_is_stall(finding, stop->step, i))
             return false;
     return true;
 }

@@ -106,8 +106,11 @@ static void tell_cycle(struct story *story, uint32_t first)
         tell_wait(story, thread, find_taking(story, thread, lock));
         cycle = story_format(story, "%s -> %s", cycle, story_thread(story, thread));
     }
-    story_tell(story, story->finding->steps, INDEX_NONE, INDEX_NONE,
-               story_format(story, "Deadlock: each waits for the next in the cycle %s.", cycle));
+    story_tell(
+        story, story->finding->steps, INDEX_NONE, INDEX_NONE,
+        awaited(story, first) == first
+            ? "Deadlock: it waits for itself."
+            : story_format(story, "Deadlock: each waits for the next in the cycle %s.", cycle));
 }
 
 /* The thread that `waker` woke, or INDEX_NONE. */
@@ -182,6 +185,9 @@ static void tell_last_wakeup(struct story *story, uint32_t index)
            (!event_is_deed(last) || last->thread == index || last->object == INDEX_NONE ||
             last->operation != waker->operation || last->object != waker->object))
         last--;
+    if (finding->schedule->len &&
+        last->step < FINDING_ITEM(finding->schedule, intervention, 0)->step)
+        return;
     story_tell_event(story, last,
                      story_format(story, "%s %s: the last wakeup sent to %s.",
                                   story_thread(story, last->thread), story_deed(story, last),

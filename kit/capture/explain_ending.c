@@ -1,5 +1,4 @@
 /* How the run ends. */
-#include "../driver/finding_schema.h"
 #include "story.h"
 
 enum { REACH = 8, MOST_SPINNERS = 3, LONGEST_QUOTE = 200, LONGEST_HELPER = 8 };
@@ -138,28 +137,6 @@ static void tell_sanitizer(struct story *story)
                             *title ? ": " : "", title, story_at(story, location)));
     if (first && traces->len > 1)
         tell_other_access(story, first + 1);
-}
-
-/* The call that led to `location` in `stack`, as a location of its own; INDEX_NONE if unknown. */
-static uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t location)
-{
-    const struct finding_frame *callee = location_frame(finding, location);
-    const struct finding_location inner = *FINDING_ITEM(finding->locations, location, location);
-    const struct finding_frame *end = FINDING_ITEM(inner.frames, frame, inner.frames->len);
-    if (callee + 1 < end) {
-        struct finding_location *outer = FINDING_ADD(finding->locations, location);
-        *outer =
-            (struct finding_location){inner.module, inner.address, inner.offset, outer->frames};
-        for (const struct finding_frame *frame = callee + 1; frame < end; frame++)
-            *FINDING_ADD(outer->frames, frame) =
-                (struct finding_frame){g_strdup(frame->function), g_strdup(frame->file),
-                                       frame->line, frame->column, frame->function_line};
-        return finding->locations->len - 1;
-    }
-    for (guint i = 0; i + 1 < stack->len; i++)
-        if (g_array_index(stack, uint32_t, i) == location)
-            return g_array_index(stack, uint32_t, i + 1);
-    return INDEX_NONE;
 }
 
 /* A line that only gives up says nothing about why; the line that called it does. */

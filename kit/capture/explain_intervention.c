@@ -4,7 +4,8 @@
 #include "story.h"
 
 enum {
-    REACH = 12, /* deeds on each side of the stop that are looked at */
+    REACH = 12,     /* deeds on each side of the stop that are looked at */
+    FILE_REACH = 2, /* less, because opening a file only to read it looks like a change */
     MOST_CLASHES = 2,
     /* Distances added for a deed that says less: most locks are taken only to guard the data that
      * matters, and a read changes nothing for the stopped thread. */
@@ -13,6 +14,7 @@ enum {
     /* A clash this much further off than the nearest is left out. */
     SLACK = 3,
     MOST_LANDMARKS = 2,
+    LONGEST_WRAPPER = 4, /* lines from a function's name to the call that it wraps */
     NOTICEABLE_NANOSECONDS = 1000000
 };
 
@@ -57,7 +59,7 @@ static void find_clash(const struct finding *finding, struct window *window,
             (after && own->operation != OP_STORE && writes(other) == writes(best)))
             best = other;
     }
-    if (!best)
+    if (!best || (own->operation >= OP_FILE_LOOK && distance > FILE_REACH))
         return;
     distance += operation_effects(own->operation) & EFFECT_LOCK ? LOCK_DISTANCE : 0;
     distance += writes(best) ? 0 : READ_DISTANCE;
@@ -103,7 +105,8 @@ static void open_window(const struct finding *finding, struct window *window)
         FINDING_ITEM(finding->events, event, window->start)->step != window->step)
         return;
     while (window->end < finding->events->len &&
-           FINDING_ITEM(finding->events, event, window->end)->thread != window->thread)
+           (FINDING_ITEM(finding->events, event, window->end)->thread != window->thread ||
+            finding_is_stall(finding, window->step, window->end)))
         window->end++;
     window->pending.object = window->end < finding->events->len
                                  ? FINDING_ITEM(finding->events, event, window->end)->object
@@ -146,18 +149,32 @@ static const char *stop_words(struct story *story, const struct window *window, 
     return story_format(story, "%s, then %s", story_deed(story, earlier), stop);
 }
 
+/* A wrapper's line is the same for all its callers. */
+static const char *called_from(struct story *story, const GArray *stack, uint32_t location)
+{
+    const struct finding_frame *frame = location_frame(story->finding, location);
+    if (!frame || !frame_is_own(frame) || frame->line > frame->function_line + LONGEST_WRAPPER)
+        return "";
+    const uint32_t caller = caller_of(story->finding, stack, location);
+    const char *function = location_is_own(story->finding, caller)
+                               ? location_frame(story->finding, caller)->function
+                               : NULL;
+    return function ? story_format(story, ", called from `%s`%s", function, story_at(story, caller))
+                    : "";
+}
+
 static const char *value_words(struct story *story, const struct finding_intervention *intervention,
                                uint32_t location)
 {
     const struct finding_place *place = &intervention->at;
     const char *at = story_at(story, location);
     if (intervention->fault)
-        return story_format(story, "%s%s (%s)", intervention->fault, at,
-                            place->injector ? place->injector : "injected");
+        return story_format(
+            story, "%s%s%s (%s)", intervention->fault, at,
+            place->operation == OP_HOOK ? "" : called_from(story, intervention->stack, location),
+            place->injector ? place->injector : "injected");
     if (place->aspect == ASPECT_WAITER)
         return story_format(story, "wakes a waiter other than the first%s", at);
-    if (place->aspect == ASPECT_HEAP)
-        return story_format(story, "frees memory%s, which is then overwritten", at);
     if (place->aspect == ASPECT_TARGET)
         return story_format(story, "gets %u from `JOSTLE_CHOICE`%s", intervention->value, at);
     return story_format(story, "meets a fault of size %u%s (%s)", intervention->value, at,
@@ -281,6 +298,12 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
     const struct finding *finding = story->finding;
     const struct finding_intervention *intervention =
         FINDING_ITEM(finding->schedule, intervention, index);
+    if (intervention->at.aspect == ASPECT_HEAP) {
+        story_tell(story, intervention->step, INDEX_NONE, INDEX_NONE,
+                   "Freed memory is poisoned and not reused, so that a use after free shows.")
+            ->intervention = index;
+        return;
+    }
     const uint32_t site = intervention->at.location;
     const uint32_t location = location_is_own(finding, site)
                                   ? site
@@ -304,9 +327,13 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
     story_tell(story, intervention->step, intervention->thread, shows_line ? location : INDEX_NONE,
                story_format(story, "%s %s.", story_thread(story, intervention->thread), words))
         ->intervention = index;
-    if (takes_turn || !in_full)
+    if (intervention->at.operation == OP_HOOK && intervention->action == ACTION_VALUE)
+        explain_fault(story, intervention);
+    if (takes_turn || !in_full || intervention->at.operation == OP_HOOK)
         return;
     const struct finding_event *next = own_deed(&window, true);
+    if (!next && window.count && window.thread == finding->culprit)
+        next = deed_from(finding, window.thread, window.end);
     tell_meanwhile(story, &window);
     if (next && next != &window.pending)
         tell_resumption(story, next);

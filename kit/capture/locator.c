@@ -61,13 +61,10 @@ uint32_t locate_frame(struct locator *locator, site_key frame)
     return finding->locations->len - 1;
 }
 
-uint32_t locate_site(struct locator *locator, site_key site, uint32_t operation)
+uint32_t locate_site(struct locator *locator, site_key site)
 {
-    const bool exact =
-        operation_effects(operation) & EFFECT_INSTRUCTION || operation == OP_THREAD_START;
-    if (site == SITE_NONE)
-        return INDEX_NONE;
-    return locate_frame(locator, site_with_aspect(site, exact ? FRAME_EXACT : FRAME_RETURN));
+    return site == SITE_NONE ? INDEX_NONE
+                             : locate_frame(locator, site_with_aspect(site, FRAME_EXACT));
 }
 
 /* A sanitizer may name a library by its link, such as libfoo.so.1 for libfoo.so.1.2. */
@@ -78,9 +75,8 @@ static bool is_called(const char *path, const char *module)
     return g_str_equal(name, wanted) || (strstr(wanted, ".so") && g_str_has_prefix(name, wanted));
 }
 
-uint32_t locate_by_name(void *context, const char *module, uint64_t address)
+uint32_t locate_by_name(struct locator *locator, const char *module, uint64_t address)
 {
-    struct locator *locator = context;
     uint32_t id = 0;
     for (guint i = 0; i < locator->ids->len; i++) {
         const char *path = FINDING_ITEM(locator->finding->modules, module, i)->path;

@@ -13,13 +13,13 @@ void locator_free(struct locator *locator);
 /* The index in the finding's modules for a module id; INDEX_NONE for an unknown one. */
 uint32_t locate_module(struct locator *locator, uint32_t id);
 
-/* The index in its locations for a site at which `operation` is done; INDEX_NONE for SITE_NONE. */
-uint32_t locate_site(struct locator *locator, site_key site, uint32_t operation);
+/* The index in its locations for a site; INDEX_NONE for SITE_NONE. */
+uint32_t locate_site(struct locator *locator, site_key site);
 
 /* The same for a frame of a `struct stack`. */
 uint32_t locate_frame(struct locator *locator, site_key frame);
 
-/* A sanitizer_locate, for the modules that the locator has been asked about. */
-uint32_t locate_by_name(void *locator, const char *module, uint64_t address);
+/* The same for an instruction in a module, by path or file name, that it has been asked about. */
+uint32_t locate_by_name(struct locator *locator, const char *module, uint64_t address);
 
 #endif

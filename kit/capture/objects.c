@@ -65,19 +65,37 @@ void objects_free(struct objects *objects)
     g_free(objects);
 }
 
+/* A descriptor's number means something only in its process. Processes that lock a file are the
+ * exception, as they tend to have it under one number, and their order is what matters. */
+static void *key_of(const struct objects *objects, uint32_t thread, uint32_t operation,
+                    uint64_t value)
+{
+    if (class_of(operation) != CLASS_DESCRIPTOR || operation == OP_FILE_LOCK)
+        return (void *)value;
+    return (void *)((uint64_t)(objects->result->threads[thread].process + 1) << 32 |
+                    (uint32_t)value);
+}
+
+void objects_close(struct objects *objects, uint32_t thread, uint64_t descriptor)
+{
+    g_hash_table_remove(objects->indexes[CLASS_DESCRIPTOR],
+                        key_of(objects, thread, OP_CLOSE, descriptor));
+}
+
 uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operation, uint64_t value,
                      uint64_t size)
 {
     const enum object_class class = class_of(operation);
     if (class == CLASS_NONE || (value == 0 && class != CLASS_DESCRIPTOR))
         return INDEX_NONE;
-    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(objects->indexes[class], (void *)value));
+    void *key = key_of(objects, thread, operation, value);
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(objects->indexes[class], key));
     if (!number) {
         const struct sighting sighting = {value, size, objects->result->threads[thread].process,
                                           operation, 0};
         number = g_array_append_val(objects->sightings, sighting)->len;
         FINDING_ADD(objects->finding->objects, object);
-        g_hash_table_insert(objects->indexes[class], (void *)value, GUINT_TO_POINTER(number));
+        g_hash_table_insert(objects->indexes[class], key, GUINT_TO_POINTER(number));
     }
     if (operation == OP_FREE)
         g_array_index(objects->sightings, struct sighting, number - 1).freed = size;
@@ -109,15 +127,23 @@ void objects_link_frees(struct objects *objects)
 }
 
 /* A forked process has its parent's modules, and need not list them again. */
-static char *global_name(const struct run_result *result, const struct sighting *sighting)
+const struct loaded_module *loaded_module_at(const struct run_result *result, uint32_t process,
+                                             uint64_t address)
 {
     const struct loaded_module *holder = NULL;
     for (uint32_t i = 0; i < result->totals.loaded_modules; i++) {
         const struct loaded_module *loaded = &result->loaded_modules[i];
-        if (sighting->value >= loaded->start && sighting->value < loaded->end &&
-            (!holder || loaded->process == sighting->process))
+        if (address >= loaded->start && address < loaded->end &&
+            (!holder || holder->process != process))
             holder = loaded;
     }
+    return holder;
+}
+
+static char *global_name(const struct run_result *result, const struct sighting *sighting)
+{
+    const struct loaded_module *holder =
+        loaded_module_at(result, sighting->process, sighting->value);
     const struct module *module = holder ? module_get(holder->module) : NULL;
     return module ? symbols_data(module->path, sighting->value - holder->bias, sighting->size)
                   : NULL;

@@ -4,9 +4,13 @@
 
 #include "../driver/finding_model.h"
 
+/* The module that holds an address of a running process, or NULL. */
+const struct loaded_module *loaded_module_at(const struct run_result *result, uint32_t process,
+                                             uint64_t address);
+
 struct objects;
 
-/* The finding, which has its threads already, and the result must outlive it. */
+/* The finding and the result must outlive it. */
 struct objects *objects_new(struct finding *finding, const struct run_result *result);
 void objects_free(struct objects *objects);
 
@@ -15,11 +19,14 @@ void objects_free(struct objects *objects);
 uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operation, uint64_t value,
                      uint64_t size);
 
+/* From here on, that number is another descriptor. */
+void objects_close(struct objects *objects, uint32_t thread, uint64_t descriptor);
+
 /* Makes each event that frees memory be about the first thing in it that another thread then uses.
  */
 void objects_link_frees(struct objects *objects);
 
-/* Names them all, once the finding has its events and sources. */
+/* Names them all, once the finding has its events, threads and sources. */
 void objects_name(struct objects *objects);
 
 #endif

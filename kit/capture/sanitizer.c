@@ -10,6 +10,7 @@ struct reader {
     void *context;
     GString *text;
     GRegex *frame;
+    GRegex *named_frame;
     GRegex *problem;
     char *title;      /* the latest line that was not a frame, until a stack takes it */
     bool in_trace;    /* frames go to the last trace */
@@ -23,8 +24,28 @@ static void add_to_trace(struct reader *reader, uint32_t location)
         FINDING_ADD(traces, trace)->title = g_steal_pointer(&reader->title);
         reader->in_trace = true;
     }
-    if (reader->in_trace && location != INDEX_NONE)
-        g_array_append_val(FINDING_ITEM(traces, trace, traces->len - 1)->stack, location);
+    GArray *stack = reader->in_trace ? FINDING_ITEM(traces, trace, traces->len - 1)->stack : NULL;
+    /* The sanitizer repeats an address for each call that is inlined there. */
+    if (stack && location != INDEX_NONE &&
+        (stack->len == 0 || g_array_index(stack, uint32_t, stack->len - 1) != location))
+        g_array_append_val(stack, location);
+}
+
+/* A frame that the sanitizer has symbolized. It keeps its own words, and ends with its place in a
+ * module or else starts with its address. */
+static bool read_named_frame(struct reader *reader, const char *line)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(reader->named_frame, line, 0, &match))
+        return false;
+    g_autofree char *module = g_match_info_fetch(match, 1);
+    g_autofree char *address = g_match_info_fetch(match, 2);
+    add_to_trace(reader, reader->locate(reader->context, *module ? module : NULL,
+                                        g_ascii_strtoull(address, NULL, 16)));
+    const char *build = strstr(line, " (BuildId: ");
+    g_string_append_len(reader->text, line, build ? build - line : -1);
+    g_string_append_c(reader->text, '\n');
+    return true;
 }
 
 /* A line that holds "(module+0xoffset)": a frame of a stack, a summary, or a global variable. */
@@ -64,7 +85,7 @@ static void read_line(struct reader *reader, const char *line)
     const bool is_summary = g_str_has_prefix(line, "SUMMARY: ");
     read_problem(reader, line);
     reader->first_ended |= is_summary;
-    if (read_located_line(reader, line))
+    if (read_named_frame(reader, line) || read_located_line(reader, line))
         return;
     g_string_append_printf(reader->text, "%s\n", line);
     reader->in_trace = false;
@@ -79,15 +100,24 @@ static void read_line(struct reader *reader, const char *line)
 void sanitizer_read(struct finding *finding, const char *report, size_t size,
                     sanitizer_locate *locate, void *context)
 {
-    g_autoptr(GRegex) frame =
-        g_regex_new("^(\\s*#\\d+|\\s*Location is global|SUMMARY: [^(]*[^( ](?: \\([a-z "
-                    "]+\\))?)[^(]*\\((.+?)\\+0x([0-9a-f]{1,16})\\)",
-                    G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) frame = g_regex_new(
+        "^(\\s*#\\d+|\\s*Location is global(?= '<null>')|SUMMARY: [^(]*[^( ](?: \\([a-z "
+        "]+\\))?)[^(]*\\((.+?)\\+0x([0-9a-f]{1,16})\\)",
+        G_REGEX_RAW, 0, NULL);
     g_autoptr(GRegex) problem = g_regex_new(
         "(?|(?:ERROR|WARNING): (\\w+Sanitizer: .+?)(?: on | \\(|:|$)|(runtime error: .+))",
         G_REGEX_RAW, 0, NULL);
-    struct reader reader = {finding, locate, context, g_string_new(NULL), frame, problem,
-                            NULL,    false,  false};
+    g_autoptr(GRegex) named_frame =
+        g_regex_new("^\\s*#\\d+ (?|()0x([0-9a-f]{1,16}) in |(?!0x|<null> <null>).* "
+                    "\\(([^()]+)\\+0x([0-9a-f]{1,16})\\))",
+                    G_REGEX_RAW, 0, NULL);
+    struct reader reader = {.finding = finding,
+                            .locate = locate,
+                            .context = context,
+                            .text = g_string_new(NULL),
+                            .frame = frame,
+                            .named_frame = named_frame,
+                            .problem = problem};
     size_t done = 0;
     while (done < size && reader.text->len < MOST_BYTES) {
         const char *newline = memchr(report + done, '\n', size - done);

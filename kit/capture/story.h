@@ -34,6 +34,9 @@ struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t
 void story_tell_event(struct story *story, const struct finding_event *event, const char *text,
                       bool overrule);
 
+/* The call that led to `location` in `stack`, as a location of its own; INDEX_NONE if unknown. */
+uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t location);
+
 /* Whether an event is the one that stands for its operation, and that is worth a mention. */
 bool event_is_deed(const struct finding_event *event);
 

@@ -84,8 +84,7 @@ static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, 
 static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 {
     const bool livelock = inquiry->failure.kind == FAILURE_LIVELOCK;
-    const uint64_t budget =
-        inquiry->failure.kind == FAILURE_TIMEOUT ? 0 : inquiry->settings->shrink_time;
+    const uint64_t budget = inquiry->settings->shrink_time;
     uint64_t runs = 0;
     g_autoptr(GArray) shorter = shrink_schedule(inquiry->runner, &inquiry->plan, schedule,
                                                 &inquiry->failure, budget, &runs);
@@ -128,9 +127,9 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
                    const char *folder)
 {
     const bool shrinks = schedule->len > 0 && inquiry->settings->shrink_time;
-    const bool shown = shrinks && inquiry->replay_time > SLOW_REPLAY_NANOSECONDS;
-    if (shown) {
-        show(*finding);
+    if (shrinks && inquiry->replay_time > SLOW_REPLAY_NANOSECONDS) {
+        fputc('\n', stderr);
+        finding_print_story(*finding, stderr);
         fputc('\n', stderr);
     }
     if (shrinks)
@@ -145,10 +144,7 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
         finding_free(*finding);
         *finding = g_steal_pointer(&shorter);
     }
-    if (!shown || (changed && !problem))
-        show(*finding);
-    else
-        say("the finding stays as it is shown above");
+    show(*finding);
 }
 
 struct finding *conclude(const struct sighting *sighting,
@@ -175,12 +171,18 @@ struct finding *conclude(const struct sighting *sighting,
     /* Some of the work uses runners for job 0, which would leave this thread on that job's core. */
     cpu_set_t cores;
     const bool pinned = sched_getaffinity(0, sizeof cores, &cores) == 0;
-    g_autoptr(finding_t) finding = confirm(&inquiry, schedule, MAX_REPLAYS);
+    /* Each run that times out costs the whole limit, so a timeout gets one such run and no
+     * shrinking: with no intervention if that is enough, and else with them all. */
+    const bool timeout = inquiry.failure.kind == FAILURE_TIMEOUT;
+    g_autoptr(GArray) none = g_array_new(false, false, sizeof(struct intervention));
+    g_autoptr(finding_t) finding = timeout && schedule->len ? confirm(&inquiry, none, 1) : NULL;
+    if (!finding)
+        finding = confirm(&inquiry, schedule, MAX_REPLAYS);
     const bool repeatable = finding && inquiry.origin.reproduced == inquiry.origin.replays;
     if (!finding)
         finding = finding_from_run(settings->target, sighting->runner, result, &inquiry.origin);
     *folder = finding_save(finding, settings->out, error);
-    if (*folder && repeatable)
+    if (*folder && repeatable && !timeout)
         refine(&inquiry, schedule, &finding, *folder);
     else
         show(finding);

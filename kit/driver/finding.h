@@ -58,4 +58,7 @@ struct failure finding_failure(const struct finding *finding);
 /* The terminal report, ending with the command that replays it if it has been saved. */
 void finding_print(const struct finding *finding, FILE *stream);
 
+/* Only its title and its story. */
+void finding_print_story(const struct finding *finding, FILE *stream);
+
 #endif

@@ -107,7 +107,7 @@ static void add_threads(const struct builder *builder)
         thread->operation = record->operation < OPERATION_COUNT ? record->operation : OP_NONE;
         thread->object = objects_add(builder->objects, i, thread->operation, record->object, 0);
         thread->holder = record->holder;
-        thread->location = locate_site(builder->locator, record->site, record->operation);
+        thread->location = locate_site(builder->locator, record->site);
         add_stack(builder, thread->stack, record->stack);
     }
     for (uint32_t i = 0; i < result->totals.threads; i++)
@@ -140,6 +140,21 @@ static const char *start_function(const struct finding *finding,
     return function;
 }
 
+/* Forked copies of one program differ only in what they do, of which their end is the best sign. */
+static char *process_name(const struct finding *finding, const struct finding_thread *thread,
+                          const char *program)
+{
+    if (!g_str_equal(program, FINDING_ITEM(finding->processes, process, 0)->program))
+        return g_strdup(program);
+    const char *function =
+        thread->operation == OP_PROCESS_EXIT && location_is_own(finding, thread->location)
+            ? location_frame(finding, thread->location)->function
+            : NULL;
+    return function && !g_str_equal(function, "main")
+               ? g_strconcat("process that ends in ", function, NULL)
+               : g_strdup("child process");
+}
+
 /* The name that the program gave it, else its process's or the function that it started in. */
 static char *thread_name(const struct builder *builder, uint32_t index, uint32_t start)
 {
@@ -153,9 +168,7 @@ static char *thread_name(const struct builder *builder, uint32_t index, uint32_t
         return g_steal_pointer(&given);
     if (record->parent != INDEX_NONE &&
         builder->result->threads[record->parent].process != record->process)
-        return g_strdup(g_str_equal(program, FINDING_ITEM(finding->processes, process, 0)->program)
-                            ? "child process"
-                            : program);
+        return process_name(finding, FINDING_ITEM(finding->threads, thread, index), program);
     return g_strdup(start_function(finding, FINDING_ITEM(finding->threads, thread, index), start));
 }
 
@@ -167,7 +180,7 @@ static void name_threads(const struct builder *builder)
     for (const struct visit *visit = result->visits; visit < result->visits + result->totals.visits;
          visit++)
         if (visit->operation == OP_THREAD_START)
-            starts[visit->thread] = locate_site(builder->locator, visit->site, visit->operation);
+            starts[visit->thread] = locate_site(builder->locator, visit->site);
     for (uint32_t i = 0; i < result->totals.threads; i++)
         FINDING_ITEM(builder->finding->threads, thread, i)->name =
             thread_name(builder, i, starts[i]);
@@ -188,7 +201,7 @@ static void set_place(const struct builder *builder, struct finding_place *place
             g_strdup(g_array_index(injectors, struct injector_use, aspect - ASPECT_INJECTOR).name);
     place->occurrence = from->occurrence;
     place->operation = operation < OPERATION_COUNT ? operation : OP_NONE;
-    place->location = locate_site(builder->locator, from->site, operation);
+    place->location = locate_site(builder->locator, from->site);
 }
 
 static void add_schedule(const struct builder *builder)
@@ -267,7 +280,7 @@ static void add_event(const struct builder *builder, uint64_t step, const struct
         .time = event->time,
         .waker = aspect == ASPECT_WOKEN && event->extent <= step ? event->extent - 1 : STEP_NONE,
         .thread = visit->thread,
-        .location = locate_site(builder->locator, visit->site, operation),
+        .location = locate_site(builder->locator, visit->site),
         .object = objects_add(builder->objects, visit->thread, operation, event->object,
                               sized ? event->extent : 0),
         .occurrence = event->occurrence,
@@ -276,6 +289,8 @@ static void add_event(const struct builder *builder, uint64_t step, const struct
         .unusual = usual && !g_hash_table_contains(usual, (void *)visit->site),
     };
     g_array_append_val(builder->finding->events, entry);
+    if (operation == OP_CLOSE && aspect == ASPECT_AFTER)
+        objects_close(builder->objects, visit->thread, event->object);
 }
 
 /* A condition wait can block twice at its one site: for the signal, and then for its mutex. */
@@ -334,6 +349,20 @@ static void add_early_events(const struct builder *builder)
         runner_free(runner);
 }
 
+static uint32_t locate_for_sanitizer(void *context, const char *module, uint64_t address)
+{
+    const struct builder *builder = context;
+    const struct run_result *result = builder->result;
+    const uint32_t culprit = result->totals.culprit;
+    if (module)
+        return locate_by_name(builder->locator, module, address);
+    const struct loaded_module *loaded = loaded_module_at(
+        result, culprit == INDEX_NONE ? 0 : result->threads[culprit].process, address);
+    return loaded ? locate_site(builder->locator,
+                                site_make(loaded->module, 0, site_address(address - loaded->bias)))
+                  : INDEX_NONE;
+}
+
 static void add_output(const struct builder *builder, struct runner *runner)
 {
     g_autoptr(GBytes) output = runner_output(runner);
@@ -349,7 +378,8 @@ static void add_output(const struct builder *builder, struct runner *runner)
     if (report && g_bytes_get_size(report)) {
         g_autoptr(GString) text =
             redacted(builder, g_bytes_get_data(report, NULL), g_bytes_get_size(report));
-        sanitizer_read(builder->finding, text->str, text->len, locate_by_name, builder->locator);
+        sanitizer_read(builder->finding, text->str, text->len, locate_for_sanitizer,
+                       (void *)builder);
     }
 }
 
@@ -400,14 +430,14 @@ struct finding *finding_from_run(const struct target *target, struct runner *run
     add_modules(&builder);
     finding->crash = locate_frame(builder.locator, result->totals.crash_site);
     add_processes(&builder);
+    add_early_events(&builder);
+    add_events(&builder, result, result->totals.steps);
     add_threads(&builder);
     name_threads(&builder);
     add_schedule(&builder);
     for (const struct note *note = NULL; (note = run_next_note(result, note));)
         add_note(&builder, note);
     add_output(&builder, runner);
-    add_early_events(&builder);
-    add_events(&builder, result, result->totals.steps);
     objects_link_frees(builder.objects);
     source_add_excerpts(finding);
     objects_name(builder.objects);

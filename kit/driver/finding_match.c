@@ -107,7 +107,7 @@ static void survey_run(struct survey *survey, const struct finding *finding)
     for (uint32_t i = 0; i < result->totals.visits; i++) {
         const struct visit *visit = &result->visits[i];
         survey->locations[i] = visit->operation < OPERATION_COUNT && wanted[visit->operation]
-                                   ? locate_site(locator, visit->site, visit->operation)
+                                   ? locate_site(locator, visit->site)
                                    : INDEX_NONE;
     }
     locator_free(locator);

@@ -54,6 +54,14 @@ guint finding_event_index(const struct finding *finding, uint64_t step)
     return low;
 }
 
+bool finding_is_stall(const struct finding *finding, uint64_t step, guint index)
+{
+    const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
+    return event->step == step && event_is_wait(event) &&
+           (index == 0 || event[-1].thread != event->thread ||
+            event[-1].location != event->location || event[-1].aspect != ASPECT_BEFORE);
+}
+
 const char *finding_source_line(const struct finding *finding, const char *file, uint32_t line)
 {
     FINDING_EACH (source, source, finding->sources) {

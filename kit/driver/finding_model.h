@@ -233,6 +233,9 @@ static inline bool event_is_wait(const struct finding_event *event)
            event->operation != OP_PROCESS_EXIT;
 }
 
+/* Whether the event at `index` is a wait that no call began, but a fault at `step`. */
+bool finding_is_stall(const struct finding *finding, uint64_t step, guint index);
+
 /* A line of source, or NULL if the finding does not hold it. */
 const char *finding_source_line(const struct finding *finding, const char *file, uint32_t line);
 

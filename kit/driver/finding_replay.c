@@ -226,7 +226,7 @@ static char *visit_words(const struct visit *visit)
 {
     g_autoptr(finding_t) scratch = finding_new();
     struct locator *locator = locator_new(scratch);
-    const uint32_t location = locate_site(locator, visit->site, visit->operation);
+    const uint32_t location = locate_site(locator, visit->site);
     locator_free(locator);
     return step_words(scratch, visit->thread, visit->operation, location);
 }

@@ -140,3 +140,10 @@ Test(replay_finding, bad_input_gets_one_sentence)
     assert_refused(outcome, "cut short");
     cr_assert_str_eq(result_string(outcome, "verdict"), "error");
 }
+
+Test(replay_finding, a_timeout_is_run_only_once_more)
+{
+    const char *script = formatted("echo >>%s; while :; do :; done", scratch_path("runs"));
+    assert_found("timeout", "--no-isolate", "--timeout", "300ms", "--", "sh", "-c", script);
+    cr_assert_str_eq(read_text("runs"), "\n\n");
+}

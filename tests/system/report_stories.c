@@ -101,3 +101,27 @@ Test(report_stories, a_finding_of_the_first_release_still_opens)
     cr_assert_eq(result_integer(outcome, "matched"), 1);
     cr_assert_eq(result_integer(outcome, "reproduced"), 1);
 }
+
+Test(report_stories, load_gate_stalls_before_its_mark_while_the_rival_starts)
+{
+    const char *story = story_of(assert_found("exit", "--inject", "stall", "--runs", "3000", "--",
+                                              built_path("repros/load-gate")));
+    assert_contains(story, " stalls for ");
+    assert_contains(story, "ends in start_command)");
+    assert_contains(story, "goes on, and forks ");
+    assert_contains(story, "two commands ran at the same time");
+}
+
+Test(report_stories, a_sanitizer_report_ends_the_story_with_both_accesses)
+{
+    write_text("freed.c", "#include <stdlib.h>\nint main(void) {\nvolatile int *p = malloc(4);\n"
+                          "free((void *)p);\nreturn *p; }\n");
+    assert_status(RUN("gcc", "-g", "-fsanitize=address", "freed.c", "-o", "freed"), 0);
+    for (int symbolize = 0; symbolize < 2; symbolize++) {
+        set_variable("ASAN_OPTIONS", formatted("symbolize=%d", symbolize));
+        const struct outcome *outcome = assert_found("sanitizer", "--", "./freed");
+        assert_contains(story_of(outcome), "heap-use-after-free: READ of size 4 at freed.c:5.");
+        assert_contains(story_of(outcome), "That memory was freed at freed.c:4.");
+        assert_contains(strstr(outcome->err, "previously allocated"), "freed.c:3");
+    }
+}

@@ -7,7 +7,8 @@ static const char *as_text(const struct finding *finding, unsigned width, bool c
 {
     const struct report_entry entry = {.finding = finding, .count = 1};
     g_autoptr(GString) out = g_string_new(NULL);
-    report_format_named("text", NULL)->write(out, &(struct report){&entry, 1, width, colour});
+    report_format_named("text", NULL)
+        ->write(out, &(struct report){&entry, 1, width, colour, false});
     return formatted("%s", out->str);
 }
 
