@@ -4,8 +4,7 @@
 #include "story.h"
 
 enum {
-    REACH = 12,     /* deeds on each side of the stop that are looked at */
-    FILE_REACH = 2, /* less, because opening a file only to read it looks like a change */
+    REACH = 12, /* deeds on each side of the stop that are looked at */
     MOST_CLASHES = 2,
     /* Distances added for a deed that says less: most locks are taken only to guard the data that
      * matters, and a read changes nothing for the stopped thread. */
@@ -59,7 +58,7 @@ static void find_clash(const struct finding *finding, struct window *window,
             (after && own->operation != OP_STORE && writes(other) == writes(best)))
             best = other;
     }
-    if (!best || (own->operation >= OP_FILE_LOOK && distance > FILE_REACH))
+    if (!best)
         return;
     distance += operation_effects(own->operation) & EFFECT_LOCK ? LOCK_DISTANCE : 0;
     distance += writes(best) ? 0 : READ_DISTANCE;

@@ -55,6 +55,19 @@ void source_add_excerpts(struct finding *finding)
     g_list_free(names);
 }
 
+void source_find_read_only_opens(struct finding *finding)
+{
+    g_autoptr(GRegex) reads =
+        g_regex_new("^(?!.*O_CREAT).*open.*(O_RDONLY|, \"r[be]*\"\\))", G_REGEX_RAW, 0, NULL);
+    FINDING_EACH (event, event, finding->events) {
+        const struct finding_frame *frame =
+            event->operation == OP_FILE_CHANGE ? location_frame(finding, event->location) : NULL;
+        const char *line = frame ? finding_source_line(finding, frame->file, frame->line) : NULL;
+        if (line && g_regex_match(reads, line, 0, NULL))
+            event->operation = OP_FILE_LOOK;
+    }
+}
+
 #define WORD "[A-Za-z_]\\w*+"
 #define SUFFIX "(?:(?:->|\\.)" WORD "(?!\\()|\\[[^][]*\\])"
 #define PATH "(?<![\\w.>])(" WORD SUFFIX "*+)"

@@ -440,6 +440,7 @@ struct finding *finding_from_run(const struct target *target, struct runner *run
     add_output(&builder, runner);
     objects_link_frees(builder.objects);
     source_add_excerpts(finding);
+    source_find_read_only_opens(finding);
     objects_name(builder.objects);
     explain(finding);
     objects_free(builder.objects);
