@@ -18,3 +18,21 @@ $(BUILD)/bin/jostle: | $(SYMBOLS_LIBRARY)
 # The assembler puts these in the HTML report, which the compiler's list of dependencies misses.
 $(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/reports/html.o): \
 	reports/timeline.js reports/page.css
+
+ARCHIVE_LIBRARY := $(BUILD)/lib/jostle/archive.so
+STARTER := $(BUILD)/lib/jostle/start
+
+$(ARCHIVE_LIBRARY): $(BUILD)/obj/late/kit/capture/late/archive_tar.o
+	@mkdir -p $(@D)
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,defs $^ \
+		$(shell pkg-config --libs glib-2.0 libarchive) -o $@
+
+$(STARTER): $(BUILD)/obj/late/kit/capture/late/start.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+PRODUCTS += $(ARCHIVE_LIBRARY) $(STARTER)
+$(BUILD)/bin/jostle: | $(ARCHIVE_LIBRARY) $(STARTER)
+
+$(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/kit/capture/gdb.o): \
+	kit/capture/gdb_script.py

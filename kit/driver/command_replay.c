@@ -2,6 +2,7 @@
 #include "../../reports/words.h"
 #include "command.h"
 #include "conclude.h"
+#include "consent.h"
 #include "finding_match.h"
 #include "finding_replay.h"
 
@@ -199,6 +200,7 @@ static int run_replay(int argc, char **argv, GError **error)
          "With COMMAND: and for at most N runs", "N"},
         {"out", 0, 0, G_OPTION_ARG_FILENAME, &session.out,
          "With COMMAND: where a new finding goes (default " DEFAULT_OUT ")", "DIR"},
+        CONSENT_OPTION,
         {0},
     };
     g_auto(GStrv) paths = NULL;

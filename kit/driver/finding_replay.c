@@ -4,6 +4,7 @@
 #include "../capture/symbols.h"
 #include "../sites/sites.h"
 #include "command.h"
+#include "consent.h"
 #include "finding_environment.h"
 #include "finding_schema.h"
 
@@ -72,8 +73,14 @@ struct replay *replay_new(const struct finding *finding, char *const *command,
         fail(error, "there is no command after --; give one, or leave the -- out");
         return NULL;
     }
+    struct target *target = replay_target(finding, command, environment);
+    if (finding->received && !(command ? consent_restrict(finding, target, environment, error)
+                                       : consent_obtain(finding, NULL, error))) {
+        target_free(target);
+        return NULL;
+    }
     struct replay *replay = g_new0(struct replay, 1);
-    replay->target = replay_target(finding, command, environment);
+    replay->target = target;
     replay->schedule = g_array_new(false, false, sizeof(struct intervention));
     FINDING_EACH (intervention, saved, finding->schedule) {
         const struct intervention intervention = {

@@ -1,5 +1,6 @@
 /* Findings on disk. Files are written in a hidden staging folder and renamed into place. The
  * writer holds a lock on that folder, so a later writer can tell when one has been abandoned. */
+#include "../capture/bundle.h"
 #include "command.h"
 #include "finding.h"
 #include "finding_format.h"
@@ -208,12 +209,16 @@ static struct finding *load_file(const char *file, GError **error)
 
 struct finding *finding_load(const char *path, GError **error)
 {
+    if (bundle_is_archive(path))
+        return bundle_load(path, error);
     const bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
     g_autofree char *folder = is_folder ? g_strdup(path) : g_path_get_dirname(path);
     g_autofree char *file = is_folder ? g_build_filename(path, FINDING_FILE, NULL) : g_strdup(path);
     struct finding *finding = load_file(file, error);
-    if (finding)
+    if (finding) {
         set_paths(finding, path, folder);
+        finding->received = bundle_is_unpacked(folder);
+    }
     return finding;
 }
 

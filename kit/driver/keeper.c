@@ -169,6 +169,15 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
     futex_wake(&launch->shared->control.attention);
 }
 
+static pid_t spawn_target(const struct duty *duty)
+{
+    const struct launch *launch = duty->launch;
+    const struct host *host = launch->host;
+    return spawn(duty, host ? host->argv[0] : launch->program,
+                 host ? host->argv : launch->target->argv,
+                 host ? host->environment : launch->controlled, launch->input, launch->output);
+}
+
 static void start_fresh(struct duty *duty)
 {
     const struct launch *launch = duty->launch;
@@ -179,12 +188,12 @@ static void start_fresh(struct duty *duty)
     const struct confinement *confinement = duty->confinement;
     if (confinement->isolator)
         report->isolation_error =
-            isolator_enter(confinement->isolator, NULL, confinement->private_network);
+            isolator_enter(confinement->isolator, launch->host ? launch->host->folder : NULL,
+                           confinement->private_network);
     if (launch->target->setup && !report->isolation_error)
         report->setup_status = run_command(duty, launch->target->setup, STDIN_FILENO);
     if (!report->setup_status && !report->isolation_error)
-        duty->first = spawn(duty, launch->program, launch->target->argv, launch->controlled,
-                            launch->input, launch->output);
+        duty->first = spawn_target(duty);
     if (duty->first <= 0) {
         duty->first = 0;
         finish_run(duty, 0, false);

@@ -7,9 +7,19 @@
 
 #include <jostle.h>
 
-/* Owns all that it points to, but for the target. */
+/* A program that is started in the target's place, and starts the target itself; see hosted.h. */
+struct host {
+    GStrv argv;
+    GStrv environment;
+    char *folder;     /* stays real when runs are isolated, or NULL */
+    uint64_t timeout; /* in place of the target's */
+    bool is_attended; /* someone is looking at the target, so it is not killed for being late */
+};
+
+/* Owns all that it points to, but for the target and the host. */
 struct launch {
     const struct target *target;
+    const struct host *host; /* usually NULL */
     struct shared *shared;
     char *program;      /* the path that is executed */
     char *folder;       /* private to the runner */

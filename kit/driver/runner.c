@@ -79,6 +79,13 @@ void runner_free(struct runner *runner)
     g_free(runner);
 }
 
+struct launch *runner_relaunch(struct runner *runner)
+{
+    if (runner->keeper)
+        keeper_free(g_steal_pointer(&runner->keeper));
+    return runner->launch;
+}
+
 void runner_cancel(struct runner *runner)
 {
     __atomic_store_n(&runner->cancelled, true, __ATOMIC_SEQ_CST);

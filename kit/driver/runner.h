@@ -101,6 +101,9 @@ void runner_free(struct runner *runner);
 const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
                                     GError **error);
 
+/* Ends the runner's processes, so that its launch may be changed for the runs that follow. */
+struct launch *runner_relaunch(struct runner *runner);
+
 /* Makes the run in flight, and every later one, give ERROR_INTERRUPTED. Any thread may call it. */
 void runner_cancel(struct runner *runner);
 

@@ -22,6 +22,7 @@ enum {
     NEXT_RUNAWAY_TIME = 2,
     /* For a run that has timed out to record its stacks. */
     GRACE_TICKS = 250,
+    HOST_GRACE_TICKS = 30000,
     MAX_ANCESTORS = 4096
 };
 
@@ -171,11 +172,29 @@ static void trim_output(int fd)
                   status.st_size - 2L * OUTPUT_END_BYTES);
 }
 
+/* A host must end by itself to finish its work, so only the first process is ended for it. Nothing
+ * is written that a recording would miss, unless the turn is stuck. */
+static bool watch_hosted(struct watchdog *watchdog, struct shared *shared, const struct host *host)
+{
+    if (!watchdog->timed_out && host->timeout &&
+        command_elapsed() - watchdog->start > host->timeout) {
+        watchdog->timed_out = true;
+        ask_for_stacks(shared);
+    }
+    if (!shared->control.over && (!watchdog->timed_out || host->is_attended))
+        watch_turn(watchdog, shared);
+    else if (++watchdog->ending_ticks == GRACE_TICKS && is_descendant(shared->processes[0].pid))
+        kill(shared->processes[0].pid, SIGKILL);
+    return watchdog->ending_ticks > HOST_GRACE_TICKS;
+}
+
 bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch)
 {
     struct shared *shared = launch->shared;
     const uint64_t limit = launch->target->timeout, age = command_elapsed() - watchdog->start;
     trim_output(launch->output);
+    if (launch->host)
+        return watch_hosted(watchdog, shared, launch->host);
     if (watchdog->timed_out)
         return !shared->plan.traced || shared->control.over ||
                ++watchdog->ending_ticks > GRACE_TICKS;

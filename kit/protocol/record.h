@@ -111,6 +111,7 @@ enum note_kind {
     NOTE_FAILURE,   /* why an injector failed the run, or why jostle could not go on */
     NOTE_SUMMARY,   /* a fact for the summary of the search */
     NOTE_GOAL,      /* the name of a must-be-reached mark; `index` is 1 if it was */
+    NOTE_FILE,      /* the path of a file that was opened to be read */
     NOTE_TEST       /* the name of the test that thread `index` is running */
 };
 

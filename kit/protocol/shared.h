@@ -47,6 +47,7 @@ struct settings {
     uint32_t cpus;
     uint32_t free_mode;
     uint32_t clients;
+    uint32_t list_files; /* add a NOTE_FILE for each file that is opened to be read */
     uint32_t injector_count;
     uint64_t random_seed;
     int64_t realtime;
@@ -185,6 +186,15 @@ struct shared {
     _Alignas(4096) unsigned char runtime_area[RUNTIME_AREA_BYTES];
     unsigned char patch_area[PATCH_AREA_BYTES];
 };
+
+/* rr would record every page of the segment at each exec, but it skips a file's holes. So for a
+ * recording the memory is a sparse file, and the segment holds only this. */
+struct forwarding {
+    uint64_t magic;
+    char path[PATH_MAX];
+};
+
+#define FORWARDING_MAGIC 0x66656c74736f6aU
 
 static inline uint32_t note_size(uint32_t length)
 {

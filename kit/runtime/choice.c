@@ -111,6 +111,13 @@ bool choose(const struct visit *visit, struct fired *choice)
            choose_slowly(visit, choice);
 }
 
+/* A debugger stops here; interventions count from 1. */
+EXPORTED void jostle_intervened(uint32_t number);
+__attribute__((noinline)) void jostle_intervened(uint32_t number)
+{
+    __asm__ volatile("" : : "D"(number));
+}
+
 uint32_t choice_record(const struct fired *choice)
 {
     struct fired *fired = &shared->fired[shared->totals.fired];
@@ -119,6 +126,7 @@ uint32_t choice_record(const struct fired *choice)
     fired->end_step = UINT64_MAX;
     fired->stack = capture_stack();
     fired->unused = 0;
+    jostle_intervened(choice->planned + 1);
     return shared->totals.fired++;
 }
 

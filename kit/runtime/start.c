@@ -16,7 +16,23 @@
 #include "turn.h"
 #include "warm.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+
+static long map_shared(uint64_t id)
+{
+    const long address = KERNEL(SYS_shmat, id, NULL, 0);
+    const struct forwarding *forwarding = (const struct forwarding *)address;
+    if (kernel_failed(address) || forwarding->magic != FORWARDING_MAGIC)
+        return address;
+    const long fd = KERNEL(SYS_open, forwarding->path, O_RDWR | O_CLOEXEC);
+    const long file =
+        KERNEL(SYS_mmap, NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    KERNEL(SYS_close, fd);
+    KERNEL(SYS_shmdt, address);
+    return file;
+}
 
 static bool attach(char **environment, uint32_t *index)
 {
@@ -27,7 +43,7 @@ static bool attach(char **environment, uint32_t *index)
         return false;
     const uint64_t id = text_number(&value, 10);
     *index = (uint32_t)text_number(&value, 10);
-    const long address = KERNEL(SYS_shmat, id, NULL, 0);
+    const long address = map_shared(id);
     if (kernel_failed(address) || ((struct shared *)address)->control.magic != SHARED_MAGIC)
         return false;
     shared = (struct shared *)address;
@@ -91,7 +107,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     if (!attach(environment, &index))
         return;
     if (!is_expected(index)) {
-        KERNEL(SYS_shmdt, shared);
+        KERNEL(SYS_munmap, shared, sizeof *shared);
         shared = NULL;
         return;
     }

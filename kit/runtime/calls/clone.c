@@ -142,9 +142,20 @@ static void finish_birth(struct thread *self, long result)
     schedule_call_point(self, &step, ASPECT_AFTER);
 }
 
+/* libc then tries clone. The attempt must leave no mark, or a schedule would not carry over. */
+static bool lacks_clone3(void)
+{
+    static long answer;
+    if (!answer)
+        answer = KERNEL(SYS_clone3, NULL, 0);
+    return answer == -ENOSYS;
+}
+
 static long clone_call(struct call *call)
 {
     struct thread *self = call->self;
+    if (call->number == SYS_clone3 && lacks_clone3())
+        return -ENOSYS;
     if (call->number == SYS_clone3 && !is_readable((const void *)call->args[0]))
         return call_make(call);
     const struct clone_request request = read_request(call);

@@ -1,4 +1,5 @@
 /* File-system calls. Those that processes race on are preemption points. */
+#include "../choice.h"
 #include "../text.h"
 #include "../wait.h"
 #include "../warm.h"
@@ -25,6 +26,17 @@ static void note_opened(const char *path, long fd)
         warm_note_descriptor(descriptor.type == JOSTLE_FILE ? fd : INT_MAX);
 }
 
+static void list_file(long fd)
+{
+    static char link[40], path[PATH_MAX];
+    text_format(link, sizeof link, "/proc/thread-self/fd/%ld", fd);
+    const long length = KERNEL(SYS_readlink, link, path, sizeof path - 1);
+    path[length < 0 ? 0 : length] = '\0';
+    if (path[0] == '/' && !text_after(path, shared->settings.tmpdir) &&
+        !text_after(path, "/memfd:"))
+        note_once(NOTE_FILE, 0, path);
+}
+
 /* Opening a FIFO may block; that is left to the keeper. */
 static long open_at(struct call *call, long folder, const char *path, long flags)
 {
@@ -45,6 +57,8 @@ static long open_at(struct call *call, long folder, const char *path, long flags
     else if (reads_only && !(flags & O_PATH))
         kernel_file_opened(path, (int)fd, flags);
     note_opened(path, fd);
+    if (shared->settings.list_files && (flags & O_ACCMODE) != O_WRONLY && !(flags & O_PATH))
+        list_file(fd);
     return fd;
 }
 

@@ -1,0 +1,36 @@
+/* A bundle: one file with a finding, its reports and perhaps a recording. One that is read may come
+ * from anyone, and nothing here runs any of it. For the main thread. */
+#ifndef JOSTLE_BUNDLE_H
+#define JOSTLE_BUNDLE_H
+
+#include "recording.h"
+
+#define MANIFEST_FILE "manifest.json"
+
+/* Whether the path is a gzipped file, or a folder that came out of one. */
+bool bundle_is_archive(const char *path);
+bool bundle_is_unpacked(const char *folder);
+
+/* The finding in an archive, with its events and marked as received. Writes nothing to disk. */
+struct finding *bundle_load(const char *path, GError **error);
+
+/* Sets `recording` to what the bundle of a received finding says of its trace, or to NULL. */
+bool bundle_find_recording(const struct finding *finding, struct recording **recording,
+                           GError **error);
+
+/* Unpacks an archive into an empty folder, leaving at least half of the free space free. */
+bool bundle_unpack(const char *path, const char *folder, GError **error);
+
+/* What goes into a bundle. All is borrowed. */
+struct bundle {
+    const struct finding *finding; /* with its events; its path is the bundle's own name */
+    const struct rr *rr;
+    const struct recording *recording; /* NULL if there is none, */
+    const char *why_none;              /* and then the reason */
+    const char *folder;                /* private; has the recording, and gets the other files */
+};
+
+/* Writes the archive to `fd`. Returns the list of all that went in, which the caller frees. */
+char *bundle_write(const struct bundle *bundle, int fd, GError **error);
+
+#endif
