@@ -2,7 +2,8 @@
 #ifndef JOSTLE_PICKER_H
 #define JOSTLE_PICKER_H
 
-#include <stdint.h>
+#include "operation.h"
+#include "place.h"
 
 enum picker_kind { PICKER_NONE, PICKER_STAGGER, PICKER_SAMPLE };
 
@@ -11,16 +12,43 @@ enum picker_kind { PICKER_NONE, PICKER_STAGGER, PICKER_SAMPLE };
 enum { MAX_LEGS = 12 };
 
 struct route {
-    uint32_t length;
+    uint16_t length;
+    uint16_t poisons; /* freed memory, which shows a use after free but hides ABA */
     struct {
         uint32_t step; /* ascending, from 0 */
         uint32_t seed;
     } legs[MAX_LEGS];
 };
 
+/* Sites by a hash of their address, whatever their aspects. */
+struct site_set {
+    uint64_t words[64];
+};
+
+static inline uint32_t site_set_bit(site_key site)
+{
+    return hash_mix(0, site_with_aspect(site, ASPECT_BEFORE)) % (8 * sizeof(struct site_set));
+}
+
+static inline void site_set_add(struct site_set *set, site_key site)
+{
+    set->words[site_set_bit(site) / 64] |= UINT64_C(1) << site_set_bit(site) % 64;
+}
+
+static inline bool site_set_has(const struct site_set *set, site_key site)
+{
+    return set->words[site_set_bit(site) / 64] >> site_set_bit(site) % 64 & 1;
+}
+
+static inline bool operation_is_plain(uint32_t operation)
+{
+    return operation == OP_LOAD || operation == OP_STORE;
+}
+
 struct picker_settings {
     uint32_t kind;
     struct route route;
+    struct site_set quiet; /* loads and stores that have been seen, but never in a conflict */
 };
 
 /* SplitMix64. Any state is a good seed. */

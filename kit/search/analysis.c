@@ -1,6 +1,7 @@
-/* Each thread has two clocks. One follows only creation and joining, which no schedule can undo:
- * operations that it orders are no conflict. The other follows all synchronisation, and grades the
- * conflicts that remain. */
+/* Each thread has three clocks. `family` follows only creation and joining, which no schedule can
+ * undo: operations that it orders are no conflict. The others grade the conflicts that remain:
+ * `synced` follows all synchronisation, and `roused` only wakeups, for operations under one lock.
+ */
 #include "analysis.h"
 
 #include "ledger.h"
@@ -13,6 +14,7 @@ enum { MAX_CONFLICTS = 1 << 9, MAX_FEATURES = 1 << 11, MAX_FREED_WORDS = 64 };
 
 struct timeline {
     struct vector_clock family;
+    struct vector_clock roused;
     struct vector_clock synced;
     uint32_t call; /* position of the point before the current call */
     uint32_t lock_count;
@@ -139,12 +141,14 @@ static void find_conflicts(struct analyser *analyser, struct object *object,
             clock_knows(&state->family, earlier->thread, earlier->done))
             continue;
         object->shared = true;
+        site_set_add(&analyser->analysis.shared, visits[earlier->visit].site);
+        site_set_add(&analyser->analysis.shared, visits[later->visit].site);
         const uint32_t lock = common_lock(earlier, later);
         const bool locked = lock < earlier->lock_count;
         /* A thread that stops with a lock of its own in hand may close a cycle. */
         enum conflict_grade grade =
             earlier->writes != later->writes || lock > 0 ? GRADE_DATA : GRADE_RACE;
-        if (!locked && clock_knows(&state->synced, earlier->thread, earlier->done))
+        if (clock_knows(locked ? &state->roused : &state->synced, earlier->thread, earlier->done))
             grade = GRADE_ORDERED;
         const struct pair pair = {locked ? earlier->locks[lock].position : earlier->position,
                                   later->position};
@@ -301,6 +305,8 @@ static void begin_operation(struct analyser *analyser, const struct event *event
     const bool polls = operation == OP_POLL || operation == OP_EPOLL;
     const uint32_t effects = polls ? EFFECT_READ : operation_effects(operation);
     state->call = analyser->position;
+    if (operation_is_plain(operation))
+        site_set_add(&analyser->analysis.logged, visit->site);
     if (effects & EFFECT_LOCK) {
         if (effects & EFFECT_RELEASE)
             drop_lock(analyser, state, event->object);
@@ -325,7 +331,16 @@ static void inherit(struct timeline *heir, const struct timeline *from)
     if (!heir || !from || heir == from)
         return;
     clock_join(&heir->family, &from->family);
+    clock_join(&heir->roused, &from->roused);
     clock_join(&heir->synced, &from->synced);
+}
+
+/* The point between the read and the write of an unlocked instruction that does both. To the
+ * writes that follow, it is the read that they should have come after. */
+static void split_update(struct analyser *analyser, const struct event *event)
+{
+    const struct access read = access_now(analyser, event, false);
+    remember(analyser, ledger_get(analyser->ledger, event->object / 8), &read);
 }
 
 static void end_operation(struct analyser *analyser, const struct event *event,
@@ -337,10 +352,20 @@ static void end_operation(struct analyser *analyser, const struct event *event,
         take_lock(analyser, event, event->object, effects);
     else if (visit->operation == OP_COND_WAIT)
         take_lock(analyser, event, event->extent, EFFECTS_TAKE);
+    else if (visit->operation == OP_STORE)
+        split_update(analyser, event);
     else if (visit->operation == OP_JOIN)
         inherit(state, state_by_id(analyser, event->object));
     else if (visit->operation == OP_THREAD_CREATE || visit->operation == OP_FORK)
         inherit(state_by_id(analyser, event->object), state);
+}
+
+/* The waker has gone on since `position`, so its own slot is turned back. */
+static void join_waker(struct vector_clock *clock, struct vector_clock waker, uint32_t thread,
+                       uint64_t position)
+{
+    waker.known[clock_slot(thread)] = (int32_t)position;
+    clock_join(clock, &waker);
 }
 
 static void resume(struct analyser *analyser, const struct event *event, const struct visit *visit)
@@ -359,9 +384,9 @@ static void resume(struct analyser *analyser, const struct event *event, const s
     if (!wake)
         return;
     const uint32_t thread = analyser->result->visits[wake->visit].thread;
-    struct vector_clock then = state_of(analyser, thread)->synced;
-    then.known[clock_slot(thread)] = (int32_t)waker;
-    clock_join(&state->synced, &then);
+    join_waker(&state->synced, state_of(analyser, thread)->synced, thread, waker);
+    if (!(operation_effects(analyser->result->visits[wake->visit].operation) & EFFECT_LOCK))
+        join_waker(&state->roused, state_of(analyser, thread)->roused, thread, waker);
 }
 
 static void read_event(struct analyser *analyser, const struct event *event)
@@ -372,7 +397,8 @@ static void read_event(struct analyser *analyser, const struct event *event)
     if (aspect == ASPECT_WOKEN)
         resume(analyser, event, visit);
     const uint32_t slot = clock_slot(visit->thread);
-    state->family.known[slot] = state->synced.known[slot] = (int32_t)analyser->position;
+    state->family.known[slot] = state->roused.known[slot] = state->synced.known[slot] =
+        (int32_t)analyser->position;
     if (aspect == ASPECT_BEFORE)
         begin_operation(analyser, event, visit);
     else if (aspect == ASPECT_AFTER)
@@ -410,6 +436,9 @@ const struct analysis *analyse(struct analyser *analyser, const struct run_resul
             read_event(analyser, event);
     }
     for (uint32_t i = 0; i < analyser->analysis.conflict_count; i++) {
+        const uint32_t until = analyser->firsts[i].until;
+        const struct event *later = until ? event_at(analyser, until) : NULL;
+        analyser->conflicts[i].frees = later && result->visits[later->visit].operation == OP_FREE;
         analyser->conflicts[i].first = meeting_of(analyser, analyser->firsts[i]);
         analyser->conflicts[i].last = meeting_of(analyser, analyser->lasts[i]);
     }

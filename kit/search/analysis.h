@@ -37,6 +37,7 @@ struct conflict {
     site_key earlier;
     site_key later;
     enum conflict_grade grade;
+    bool frees; /* the later operation does */
     struct meeting first;
     struct meeting last;
 };
@@ -54,7 +55,9 @@ struct analysis {
     uint32_t conflict_count;
     const struct feature *features;
     uint32_t feature_count;
-    uint64_t ordering; /* equal for runs in which each operation saw the same write */
+    struct site_set logged; /* of loads and stores */
+    struct site_set shared; /* of the sites in conflicts, even those for which there was no room */
+    uint64_t ordering;      /* equal for runs in which each operation saw the same write */
 };
 
 struct analyser;

@@ -10,7 +10,7 @@ enum {
     CELLS = 1 << 11,
     COUNTERS = 1 << 15,
     RIVALS = 8,       /* cells compared in one draw */
-    MAX_RETREAT = 16, /* steps before the feature at which a branch may start */
+    MAX_RETREAT = 64, /* steps before the feature at which a branch may start */
     AGEING_RUNS = 1 << 15
 };
 
@@ -23,6 +23,7 @@ struct cell {
 
 struct branch {
     uint32_t runs;
+    uint32_t quiet_version;
     uint32_t used_count;
     uint16_t used[CELLS];
     uint16_t hits[COUNTERS]; /* by a hash of the feature */
@@ -40,7 +41,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     const struct branch *branch = state;
     if (branch->used_count == 0)
         return 0;
-    return knowledge->plans < SHALLOW_PLANS ? SHARE_SMALL : SHARE_LARGE;
+    return knowledge->plans < SHALLOW_PLANS ? SHARE_SMALL : SHARE_LARGE / 2;
 }
 
 static uint64_t staleness(const struct branch *branch, const struct cell *cell)
@@ -68,7 +69,8 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
         step = route.legs[--route.length].step;
     route.legs[route.length].step = step;
     route.legs[route.length++].seed = (uint32_t)random_next(&knowledge->random);
-    draft->picker = (struct picker_settings){PICKER_SAMPLE, route};
+    draft_picker(draft, knowledge, PICKER_SAMPLE);
+    draft->picker.route = route;
 }
 
 static void offer(struct branch *branch, const struct feature *feature, const struct route *route)
@@ -92,10 +94,17 @@ static void offer(struct branch *branch, const struct feature *feature, const st
 
 static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
 {
-    (void)knowledge;
     struct branch *branch = state;
+    uint32_t version;
+    profile_quiet(knowledge->profile, &version);
+    if (version != branch->quiet_version) {
+        while (branch->used_count > 0)
+            branch->cells[branch->used[--branch->used_count]].route.length = 0;
+        branch->quiet_version = version;
+    }
     /* Only then does the route alone repeat the run. */
-    if (lesson->draft->picker.kind != PICKER_SAMPLE || lesson->draft->interventions->len > 0)
+    if (lesson->draft->picker.kind != PICKER_SAMPLE || lesson->draft->interventions->len > 0 ||
+        lesson->draft->quiet_version != version)
         return;
     for (uint32_t i = 0; i < lesson->analysis->feature_count; i++)
         offer(branch, &lesson->analysis->features[i], &lesson->draft->picker.route);

@@ -1,10 +1,10 @@
-/* The parts from which strategies put plans together. */
+/* The parts from which strategies put plans together.
+ *
+ * No plan uses OCCURRENCE_ANY. A correct retry loop that is disturbed on every turn may never end,
+ * and that livelock would be of jostle's own making. */
 #include "strategy.h"
 
-enum {
-    MAX_BURST = 48,
-    FEW_VALUES = 8 /* up to this many are kinds of fault rather than sizes */
-};
+enum { MAX_BURST = 48 };
 
 bool draft_has(const struct draft *draft, guint count, const struct place *place)
 {
@@ -35,8 +35,11 @@ void draft_value(struct draft *draft, struct place at, uint32_t value)
 
 void draft_picker(struct draft *draft, struct knowledge *knowledge, enum picker_kind kind)
 {
-    draft->picker =
-        (struct picker_settings){kind, {1, {{0, (uint32_t)random_next(&knowledge->random)}}}};
+    draft->picker.kind = kind;
+    draft->picker.route = (struct route){1,
+                                         knowledge->plans == 0 || one_in(knowledge, 2),
+                                         {{0, (uint32_t)random_next(&knowledge->random)}}};
+    draft->picker.quiet = *profile_quiet(knowledge->profile, &draft->quiet_version);
 }
 
 static const struct known_site *draw_point(struct knowledge *knowledge)
@@ -47,6 +50,15 @@ static const struct known_site *draw_point(struct knowledge *knowledge)
                              &knowledge->random);
 }
 
+bool widen_place(struct knowledge *knowledge, struct place *place)
+{
+    const struct known_site *site = profile_find(knowledge->profile, place->site);
+    if (!site || site->sighting_count < 2 || !one_in(knowledge, site->sighting_count > 3 ? 2 : 4))
+        return false;
+    place->thread = THREAD_ANY;
+    return true;
+}
+
 void draft_random_holds(struct draft *draft, struct knowledge *knowledge, unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
@@ -54,18 +66,15 @@ void draft_random_holds(struct draft *draft, struct knowledge *knowledge, unsign
         if (!site)
             return;
         struct place at = profile_draw_place(site, &knowledge->random);
-        /* Where threads are alike, holding one only lets the next take its part. */
-        if (site->sighting_count > 1 && one_in(knowledge, site->sighting_count > 3 ? 2 : 3))
-            at.thread = THREAD_ANY;
+        widen_place(knowledge, &at);
         draft_hold(draft, at, random_below(&knowledge->random, count));
     }
 }
 
 bool group_has_faults(const struct knowledge *knowledge, unsigned group)
 {
-    const unsigned injector = group - ASPECT_INJECTOR;
     return profile_size(knowledge->profile, group) > 0 &&
-           !(injector < 32 && knowledge->being_swept >> injector & 1);
+           !group_is_among(group, knowledge->being_swept);
 }
 
 /* A size may matter because it is the largest, because it lies in a window, or at any scale. */
@@ -82,7 +91,6 @@ uint32_t draw_value(struct knowledge *knowledge, uint32_t alternatives)
     }
 }
 
-/* A fault never takes OCCURRENCE_ANY: a retry loop that always fails would never end. */
 void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsigned group)
 {
     const struct known_site *site =

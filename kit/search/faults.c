@@ -7,6 +7,7 @@
 
 struct faults {
     unsigned leader;
+    uint64_t plans;
 };
 
 static void *create(const struct search_settings *settings)
@@ -19,25 +20,39 @@ static void *create(const struct search_settings *settings)
 static unsigned next_group(const struct knowledge *knowledge, unsigned previous)
 {
     for (unsigned i = 1; i <= GROUP_COUNT; i++) {
-        const unsigned group = (previous - i) % GROUP_COUNT;
+        const unsigned group = (previous + GROUP_COUNT - i) % GROUP_COUNT;
         if (group >= FIRST_VALUE_GROUP && group_has_faults(knowledge, group))
             return group;
     }
     return 0;
 }
 
+/* A fault with a size is mostly a delay, which holds cover in part. Nothing else tries the others.
+ */
+static bool has_kinds(const struct knowledge *knowledge)
+{
+    for (unsigned group = ASPECT_TARGET; group < GROUP_COUNT; group++)
+        if (group_has_faults(knowledge, group) &&
+            profile_alternatives(knowledge->profile, group) <= FEW_VALUES)
+            return true;
+    return false;
+}
+
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
-    (void)state;
-    return next_group(knowledge, 0) ? 2 * SHARE_EVEN : 0;
+    const struct faults *faults = state;
+    if (!next_group(knowledge, 0))
+        return 0;
+    return faults->plans < SHALLOW_PLANS && has_kinds(knowledge) ? SHARE_LARGE * 3 / 4 : SHARE_EVEN;
 }
 
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     struct faults *faults = state;
+    faults->plans++;
     faults->leader = next_group(knowledge, faults->leader);
     draft_group_faults(draft, knowledge, faults->leader);
-    if (!one_in(knowledge, 3))
+    if (!one_in(knowledge, 6))
         draft_random_faults(draft, knowledge, 2);
     if (one_in(knowledge, 2))
         draft_random_holds(draft, knowledge, 1 + random_below(&knowledge->random, 3));

@@ -12,7 +12,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     (void)state;
     const unsigned sites = profile_size(knowledge->profile, GROUP_CALLS) +
                            profile_size(knowledge->profile, GROUP_INSTRUCTIONS);
-    return sites > 0 ? SHARE_EVEN : 0;
+    return sites > 0 ? SHARE_EVEN / 2 : 0;
 }
 
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)

@@ -2,12 +2,20 @@
 
 enum {
     MAX_GROUP_SIZE = 1 << 13,
+    QUIET_GROWS_UNTIL = 128, /* runs */
+    QUIET_STALENESS = 8,
     RIVALS = 3 /* sites compared in one draw */
 };
 
 struct profile {
     GHashTable *sites; /* site_key * -> struct known_site *, which it owns */
     GPtrArray *groups[GROUP_COUNT];
+    uint32_t alternatives[GROUP_COUNT];
+    uint64_t runs;
+    uint32_t quiet_version;
+    struct site_set logged;
+    struct site_set shared;
+    struct site_set quiet;
 };
 
 static guint hash_site(gconstpointer site)
@@ -30,11 +38,10 @@ void profile_free(struct profile *profile)
     g_free(profile);
 }
 
-/* GROUP_COUNT for a visit where no intervention would change anything. */
-static unsigned group_of(const struct visit *visit)
+unsigned profile_group(const struct visit *visit)
 {
     const uint32_t aspect = site_aspect(visit->site);
-    if (visit->count == 0)
+    if (visit->count == 0 || aspect >= GROUP_COUNT)
         return GROUP_COUNT;
     if (aspect >= FIRST_VALUE_GROUP)
         return visit->alternatives > 1 ? aspect : GROUP_COUNT;
@@ -81,23 +88,44 @@ static void add_sighting(struct known_site *site, uint32_t thread, uint32_t coun
     site->sightings[index].most = MAX(site->sightings[index].most, count);
 }
 
-unsigned profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random)
+void profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random)
 {
-    unsigned added = 0;
     for (uint32_t i = 0; i < result->totals.visits; i++) {
         const struct visit *visit = &result->visits[i];
-        const unsigned group = group_of(visit);
+        const unsigned group = profile_group(visit);
         if (group == GROUP_COUNT)
             continue;
         struct known_site *site = g_hash_table_lookup(profile->sites, &visit->site);
-        if (!site) {
-            added += profile_size(profile, group) < MAX_GROUP_SIZE;
+        if (!site)
             site = add_site(profile, group, visit, random);
-        }
         site->alternatives = MAX(site->alternatives, visit->alternatives);
+        profile->alternatives[group] = MAX(profile->alternatives[group], site->alternatives);
         add_sighting(site, result->threads[visit->thread].id, visit->count, random);
     }
-    return added;
+}
+
+void profile_learn_sharing(struct profile *profile, const struct analysis *analysis)
+{
+    const uint64_t runs = ++profile->runs;
+    const bool due = (runs & (runs - 1)) == 0;
+    bool changed = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(profile->quiet.words); i++) {
+        profile->shared.words[i] |= analysis->shared.words[i];
+        if (runs <= QUIET_GROWS_UNTIL)
+            profile->logged.words[i] |= analysis->logged.words[i];
+        const uint64_t quiet = profile->logged.words[i] & ~profile->shared.words[i];
+        if (due && quiet != profile->quiet.words[i]) {
+            profile->quiet.words[i] = quiet;
+            changed = true;
+        }
+    }
+    profile->quiet_version += changed;
+}
+
+const struct site_set *profile_quiet(const struct profile *profile, uint32_t *version)
+{
+    *version = profile->quiet_version;
+    return &profile->quiet;
 }
 
 unsigned profile_size(const struct profile *profile, unsigned group)
@@ -105,14 +133,22 @@ unsigned profile_size(const struct profile *profile, unsigned group)
     return profile->groups[group] ? profile->groups[group]->len : 0;
 }
 
+uint32_t profile_alternatives(const struct profile *profile, unsigned group)
+{
+    return profile->alternatives[group];
+}
+
 const struct known_site *profile_find(const struct profile *profile, site_key site)
 {
     return g_hash_table_lookup(profile->sites, &site);
 }
 
-static uint64_t staleness(const struct known_site *site)
+static uint64_t staleness(const struct profile *profile, const struct known_site *site)
 {
-    return (uint64_t)(site->draws + 1) * (4 + g_bit_storage(site->sightings[0].most));
+    const bool quiet =
+        operation_is_plain(site->operation) && site_set_has(&profile->quiet, site->site);
+    return (uint64_t)(site->draws + 1) * (4 + g_bit_storage(site->sightings[0].most)) *
+           (quiet ? QUIET_STALENESS : 1);
 }
 
 const struct known_site *profile_draw_site(struct profile *profile, unsigned group,
@@ -124,7 +160,7 @@ const struct known_site *profile_draw_site(struct profile *profile, unsigned gro
     struct known_site *best = NULL;
     for (unsigned i = 0; i < RIVALS; i++) {
         struct known_site *site = profile->groups[group]->pdata[random_below(random, size)];
-        if (!best || staleness(site) < staleness(best))
+        if (!best || staleness(profile, site) < staleness(profile, best))
             best = site;
     }
     best->draws++;

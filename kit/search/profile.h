@@ -3,11 +3,26 @@
 #ifndef JOSTLE_PROFILE_H
 #define JOSTLE_PROFILE_H
 
-#include "../driver/runner.h"
+#include "analysis.h"
 
 /* Sites are drawn within a group, so that a few calls are not lost among many instructions, nor
  * one injector's choices among another's. A value choice's group is its aspect. */
-enum { GROUP_CALLS, GROUP_INSTRUCTIONS, FIRST_VALUE_GROUP = ASPECT_WAITER, GROUP_COUNT = 256 };
+enum {
+    GROUP_CALLS,
+    GROUP_INSTRUCTIONS,
+    FIRST_VALUE_GROUP = ASPECT_WAITER,
+    GROUP_COUNT = ASPECT_INJECTOR + 32
+};
+
+/* GROUP_COUNT for a visit where no intervention would change anything. */
+unsigned profile_group(const struct visit *visit);
+
+/* `injectors` has a bit for each. */
+static inline bool group_is_among(unsigned group, uint32_t injectors)
+{
+    const unsigned injector = group - ASPECT_INJECTOR;
+    return injector < 32 && injectors >> injector & 1;
+}
 
 enum { MAX_SIGHTINGS = 6 };
 
@@ -31,10 +46,20 @@ struct profile;
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 
-/* Keeps the contested preemption points and the value choices. Returns how many sites were new. */
-unsigned profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random);
+/* Keeps the contested preemption points and the value choices. */
+void profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random);
+
+/* Notes which loads and stores a run's log had, and which were in conflicts. */
+void profile_learn_sharing(struct profile *profile, const struct analysis *analysis);
+
+/* Those that have been logged but never in a conflict. The set changes less and less often, since
+ * a route repeats a run only with the same set; `*version` changes with it. */
+const struct site_set *profile_quiet(const struct profile *profile, uint32_t *version);
 
 unsigned profile_size(const struct profile *profile, unsigned group);
+
+/* The most that any choice of the group has offered. */
+uint32_t profile_alternatives(const struct profile *profile, unsigned group);
 
 /* Sites stay the profile's, and hold until it next learns. NULL for one that it does not have. */
 const struct known_site *profile_find(const struct profile *profile, site_key site);

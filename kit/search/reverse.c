@@ -10,6 +10,7 @@ enum {
     MAX_PAIRS = 1 << 10,
     RIVALS = 64, /* pairs compared in one draw */
     SITE_COUNTERS = 1 << 10,
+    SIMPLE_TRIES = 2,
     REFRESH_ODDS = 4, /* that a new run replaces a pair's example */
 };
 
@@ -17,6 +18,7 @@ struct pair {
     uint64_t key;
     struct conflict example;
     struct history *history; /* of the run that gave the example */
+    uint32_t depth;          /* how many interventions that run had */
     uint32_t tries;
 };
 
@@ -56,7 +58,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     const struct reverse *reverse = state;
     if (reverse->count == 0)
         return 0;
-    return reverse->untried > 0 ? SHARE_LARGE : SHARE_EVEN;
+    return reverse->untried > 0 ? SHARE_LARGE : 2 * SHARE_EVEN;
 }
 
 static uint64_t key_of(site_key earlier, site_key later)
@@ -75,7 +77,7 @@ static uint64_t staleness(struct reverse *reverse, const struct pair *pair)
     const uint64_t opposite = key_of(pair->example.later, pair->example.earlier);
     const bool seen_reversed = g_hash_table_contains(reverse->by_key, &opposite);
     return (2 + seen_reversed + 4 * (uint64_t)pair->tries + *site_tries(reverse, pair)) *
-           weights[pair->example.grade];
+           weights[pair->example.grade] * (2 + g_bit_storage(pair->depth + 1));
 }
 
 static struct pair *choose_pair(struct reverse *reverse, struct knowledge *knowledge)
@@ -95,19 +97,6 @@ static struct pair *choose_pair(struct reverse *reverse, struct knowledge *knowl
     return best;
 }
 
-/* What the runtime or an injector can choose at that very call, such as poisoning what it frees. */
-static void add_faults_at(struct draft *draft, struct knowledge *knowledge, struct place place)
-{
-    for (unsigned group = FIRST_VALUE_GROUP; group < GROUP_COUNT; group++) {
-        if (!group_has_faults(knowledge, group))
-            continue;
-        place.site = site_with_aspect(place.site, group);
-        const struct known_site *site = profile_find(knowledge->profile, place.site);
-        if (site && (group == ASPECT_HEAP || one_in(knowledge, 4)))
-            draft_value(draft, place, draw_value(knowledge, site->alternatives));
-    }
-}
-
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     struct reverse *reverse = state;
@@ -120,16 +109,13 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     struct intervention hold = {meeting->hold, meeting->until, ACTION_HOLD, 0};
     if (one_in(knowledge, 2))
         hold.until = NOWHERE;
-    /* Where threads are alike, holding one only lets the next take its part. */
-    const struct known_site *site = profile_find(knowledge->profile, hold.at.site);
-    const bool all =
-        site && site->sighting_count > 1 && one_in(knowledge, site->sighting_count > 3 ? 2 : 4);
-    if (all)
-        hold.at.thread = THREAD_ANY;
+    /* A wider hold takes effect early, so the example's run is not repeated for long anyway. */
+    const bool wide = widen_place(knowledge, &hold.at);
     draft_add(draft, &hold);
-    history_replay(pair->history, all ? 0 : meeting->step, draft);
-    if (meeting->until.site != SITE_NONE)
-        add_faults_at(draft, knowledge, meeting->until);
+    history_replay(pair->history, wide ? 0 : meeting->step, draft);
+    /* A use after free seldom fails unless the memory is poisoned. */
+    if (pair->example.frees && group_has_faults(knowledge, ASPECT_HEAP))
+        draft_group_faults(draft, knowledge, ASPECT_HEAP);
 }
 
 /* With no room, takes the place of the staler of two pairs. NULL if the newcomer is no better. */
@@ -147,17 +133,28 @@ static struct pair *make_room(struct reverse *reverse, struct knowledge *knowled
     return pair;
 }
 
+/* The first tries start from the simplest run. Later ones wander, and so reach deeper. */
+static bool is_better_example(const struct pair *pair, const struct conflict *conflict,
+                              uint32_t depth, struct knowledge *knowledge)
+{
+    if (conflict->grade != pair->example.grade)
+        return conflict->grade < pair->example.grade;
+    if (pair->tries < SIMPLE_TRIES)
+        return depth < pair->depth;
+    return one_in(knowledge, depth < pair->depth ? REFRESH_ODDS : 2 * REFRESH_ODDS);
+}
+
 static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
 {
     struct reverse *reverse = state;
+    const uint32_t depth = lesson->result->totals.fired;
     struct history *history = history_new(lesson->result);
     for (uint32_t i = 0; i < lesson->analysis->conflict_count; i++) {
         const struct conflict *conflict = &lesson->analysis->conflicts[i];
         const uint64_t key = key_of(conflict->earlier, conflict->later);
         struct pair *pair = g_hash_table_lookup(reverse->by_key, &key);
         if (pair) {
-            if (conflict->grade > pair->example.grade ||
-                (conflict->grade == pair->example.grade && !one_in(knowledge, REFRESH_ODDS)))
+            if (!is_better_example(pair, conflict, depth, knowledge))
                 continue;
             reverse->untried -= is_untried(pair);
             history_unref(pair->history);
@@ -168,6 +165,7 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
             continue;
         }
         pair->example = *conflict;
+        pair->depth = depth;
         pair->history = history_ref(history);
         reverse->untried += is_untried(pair);
     }

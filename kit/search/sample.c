@@ -15,6 +15,11 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     (void)state;
     draft_picker(draft, knowledge, PICKER_SAMPLE);
+    /* Some sharing shows only in the orders that the quiet set rules out. */
+    if (one_in(knowledge, 8)) {
+        draft->picker.quiet = (struct site_set){0};
+        draft->quiet_version = UINT32_MAX;
+    }
     draft_random_faults(draft, knowledge, 3);
 }
 

@@ -1,16 +1,16 @@
-/* Shares the runs out among the strategies. Each has a clock that advances by what its runs cost,
- * divided by its share, and the one that is furthest behind plans next. Cost is counted in events,
- * not in time, so that one seed gives one search. */
+/* Shares the runs out among the strategies, by fair queueing: each is due again after what its runs
+ * cost, divided by its share. Cost is counted in events, not in time, so that one seed gives one
+ * search. */
 #include "search.h"
 
 #include "../driver/command.h"
 #include "strategy.h"
 #include "tally.h"
 
-/* On equal clocks the earlier goes first, so this is also the opening order. */
+/* Of two that are due together, the earlier goes first. */
 static const struct strategy *const strategies[] = {
-    &near_strategy,   &sweep_strategy, &stagger_strategy, &reverse_strategy,
-    &faults_strategy, &holds_strategy, &sample_strategy,  &branch_strategy,
+    &near_strategy,  &sweep_strategy,  &stagger_strategy, &reverse_strategy, &faults_strategy,
+    &holds_strategy, &sample_strategy, &branch_strategy,  &shallow_strategy,
 };
 
 enum {
@@ -28,7 +28,8 @@ enum {
 struct member {
     const struct strategy *strategy;
     void *state;
-    double clock;
+    double last; /* the clock when it last planned */
+    double due;
     double cost; /* a moving average over its runs */
 };
 
@@ -43,7 +44,7 @@ struct search {
     struct knowledge knowledge;
     struct member members[STRATEGY_COUNT];
     unsigned member_count;
-    double clock; /* that of the latest strategy to plan */
+    double clock;
     unsigned shard;
     unsigned shards;
     struct job *jobs;
@@ -84,7 +85,7 @@ struct search *search_new(const struct search_settings *settings, GError **error
         if (names && !g_strv_contains(names, strategy->name))
             continue;
         search->members[search->member_count++] = (struct member){
-            strategy, strategy->create ? strategy->create(settings) : NULL, 0, RUN_COST};
+            strategy, strategy->create ? strategy->create(settings) : NULL, 0, 0, RUN_COST};
         search->sweeps |= strategy == &sweep_strategy && settings->sweep_injectors;
     }
     search->job_count = MAX(settings->jobs, 1);
@@ -114,22 +115,21 @@ void search_free(struct search *search)
     g_free(search);
 }
 
-/* The strategy whose turn it is, and its share; NULL if none has anything to try. */
-static struct member *next_member(struct search *search, unsigned *share)
+/* The strategy whose turn it is, or NULL if none has anything to try. */
+static struct member *next_member(struct search *search)
 {
     struct member *next = NULL;
     for (unsigned i = 0; i < search->member_count; i++) {
         struct member *member = &search->members[i];
-        const unsigned wanted = member->strategy->share(member->state, &search->knowledge);
-        /* An idle strategy saves nothing up, and one whose share has grown waits less. */
-        member->clock = MAX(member->clock, search->clock);
-        if (wanted == 0)
+        const unsigned share = member->strategy->share(member->state, &search->knowledge);
+        /* An idle strategy saves nothing up. */
+        if (share == 0) {
+            member->last = search->clock;
             continue;
-        member->clock = MIN(member->clock, search->clock + member->cost / wanted);
-        if (!next || member->clock < next->clock) {
-            next = member;
-            *share = wanted;
         }
+        member->due = MAX(member->last + member->cost / share, search->clock);
+        if (!next || member->due < next->due)
+            next = member;
     }
     return next;
 }
@@ -166,8 +166,7 @@ static void choose_plan(struct search *search, struct job *job)
 {
     unsigned repeats = 0;
     for (uint64_t tries = 0; tries < (uint64_t)search->shards * 1000; tries++) {
-        unsigned share = 0;
-        struct member *member = next_member(search, &share);
+        struct member *member = next_member(search);
         if (!member)
             break;
         clear_draft(&job->draft);
@@ -176,8 +175,7 @@ static void choose_plan(struct search *search, struct job *job)
         const uint64_t hash = hash_draft(&job->draft);
         if (!job->draft.essential && hash % search->shards != search->shard)
             continue;
-        search->clock = member->clock;
-        member->clock += member->cost / share;
+        search->clock = member->last = member->due;
         if (recent_add(&search->plans, hash) || job->draft.essential || ++repeats == MAX_REPEATS)
             return;
     }
@@ -209,6 +207,7 @@ void search_learn(struct search *search, unsigned job_index, const struct run_re
     if (recent_add(&search->orderings, lesson.analysis->ordering))
         search->last_new_run = search->runs;
     profile_learn(search->knowledge.profile, result, &search->knowledge.random);
+    profile_learn_sharing(search->knowledge.profile, lesson.analysis);
     for (unsigned i = 0; i < search->member_count; i++) {
         struct member *member = &search->members[i];
         lesson.own = member == job->author;

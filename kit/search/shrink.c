@@ -5,9 +5,12 @@
 
 #include "../driver/command.h"
 #include "analysis.h"
+#include "search.h"
 
 enum {
-    LOG_CAPACITY = 1 << 17,
+    READABLE = 2,      /* interventions; for more, a shorter way to the failure is searched for */
+    SEARCH_RUNS = 100, /* for each one more */
+    MAX_SEARCH_RUNS = 1000,
     MAX_GUESSES = 12, /* interventions tried alone */
     SHORT = 12        /* up to this length, every stretch of a schedule is tried for merging */
 };
@@ -91,19 +94,31 @@ static void read_contexts(struct shrinker *shrinker, const struct run_result *re
                                 : place_before(result, result->totals.steps).thread;
 }
 
-/* Runs the candidate. NULL unless it fails in the same way. */
-static const struct run_result *run_candidate(struct shrinker *shrinker)
+/* NULL once the shrinker has stopped. */
+static const struct run_result *run_plan(struct shrinker *shrinker)
 {
     if (shrinker->stopped)
         return NULL;
-    shrinker->plan.interventions = (const struct intervention *)(void *)shrinker->candidate->data;
-    shrinker->plan.count = shrinker->candidate->len;
     const struct run_result *result = runner_run(shrinker->runner, &shrinker->plan, NULL);
     shrinker->runs += result != NULL;
     shrinker->stopped = !result || command_elapsed() >= shrinker->deadline;
-    const bool same = result && result->failure.kind == shrinker->failure->kind &&
-                      result->failure.cause == shrinker->failure->cause;
-    return same ? result : NULL;
+    return result;
+}
+
+static bool fails_alike(const struct shrinker *shrinker, const struct run_result *result)
+{
+    return result && result->failure.kind == shrinker->failure->kind &&
+           result->failure.cause == shrinker->failure->cause;
+}
+
+/* NULL unless it fails in the same way. */
+static const struct run_result *run_candidate(struct shrinker *shrinker)
+{
+    shrinker->plan.interventions = (const struct intervention *)(void *)shrinker->candidate->data;
+    shrinker->plan.count = shrinker->candidate->len;
+    shrinker->plan.picker.kind = PICKER_NONE;
+    const struct run_result *result = run_plan(shrinker);
+    return fails_alike(shrinker, result) ? result : NULL;
 }
 
 static void adopt(struct shrinker *shrinker, const struct run_result *result)
@@ -295,17 +310,52 @@ static bool simplify_entries(struct shrinker *shrinker)
     return progress;
 }
 
+static void reduce(struct shrinker *shrinker, const struct run_result *failed)
+{
+    adopt(shrinker, failed);
+    guess_one(shrinker);
+    while (delete_chunks(shrinker) || simplify_entries(shrinker) || merge_stretches(shrinker) ||
+           delete_pairs(shrinker))
+        continue;
+}
+
+/* No deletion turns a roundabout way to the failure into a direct one. So this looks for the
+ * failure again, with the strategies whose plans are short, and reduces each way that it finds. */
+static void search_again(struct shrinker *shrinker)
+{
+    static const char *const strategies[] = {"shallow", "reverse", "faults", NULL};
+    struct search *search = search_new(&(struct search_settings){.strategies = strategies}, NULL);
+    const uint64_t start = shrinker->runs;
+    while (shrinker->best->len > READABLE &&
+           shrinker->runs - start <
+               MIN((shrinker->best->len - READABLE) * SEARCH_RUNS, MAX_SEARCH_RUNS)) {
+        search_plan(search, 0, &shrinker->plan);
+        const struct run_result *result = run_plan(shrinker);
+        if (!result)
+            break;
+        search_learn(search, 0, result);
+        if (!fails_alike(shrinker, result))
+            continue;
+        GArray *other = g_array_ref(shrinker->best);
+        reduce(shrinker, result);
+        if (!is_simpler(shrinker->best, other)) {
+            g_array_unref(shrinker->best);
+            shrinker->best = g_array_ref(other);
+        }
+        g_array_unref(other);
+    }
+    search_free(search);
+}
+
 static void shrink(struct shrinker *shrinker)
 {
     copy_without(shrinker, 0, 0);
     const struct run_result *result = run_candidate(shrinker);
     if (!result)
         return;
-    adopt(shrinker, result);
-    guess_one(shrinker);
-    while (delete_chunks(shrinker) || simplify_entries(shrinker) || merge_stretches(shrinker) ||
-           delete_pairs(shrinker))
-        continue;
+    reduce(shrinker, result);
+    if (shrinker->best->len > READABLE)
+        search_again(shrinker);
 }
 
 GArray *shrink_schedule(struct runner *runner, const struct run_plan *base, const GArray *failing,
@@ -315,7 +365,7 @@ GArray *shrink_schedule(struct runner *runner, const struct run_plan *base, cons
     struct shrinker shrinker = {.runner = runner,
                                 .plan = {.arming = base->arming,
                                          .step_limit = base->step_limit,
-                                         .log_capacity = LOG_CAPACITY},
+                                         .log_capacity = ANALYSIS_LOG_CAPACITY},
                                 .failure = failure,
                                 .deadline = now + MIN(budget, UINT64_MAX - now),
                                 .best = g_array_copy((GArray *)failing),

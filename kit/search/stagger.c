@@ -7,8 +7,7 @@
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     (void)state;
-    (void)knowledge;
-    return SHARE_SMALL;
+    return knowledge->plans == 0 ? SHARE_LARGE : SHARE_SMALL;
 }
 
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)

@@ -20,7 +20,8 @@ struct knowledge {
 struct draft {
     GArray *interventions;
     struct picker_settings picker;
-    bool essential; /* the strategy needs this run's record: never drop it */
+    uint32_t quiet_version; /* of the picker's quiet set */
+    bool essential;         /* the strategy needs this run's record: never drop it */
 };
 
 struct lesson {
@@ -31,7 +32,7 @@ struct lesson {
 };
 
 /* Shares of the search's effort. */
-enum { SHARE_SMALL = 1, SHARE_EVEN = 4, SHARE_LARGE = 16, SHARE_URGENT = 256 };
+enum { SHARE_SMALL = 1, SHARE_EVEN = 4, SHARE_LARGE = 32, SHARE_URGENT = 256 };
 
 /* Most bugs are shallow, so strategies for deep ones hold back for this many plans. */
 enum { SHALLOW_PLANS = 64 };
@@ -54,6 +55,7 @@ extern const struct strategy faults_strategy;
 extern const struct strategy holds_strategy;
 extern const struct strategy near_strategy;
 extern const struct strategy sample_strategy;
+extern const struct strategy shallow_strategy;
 extern const struct strategy stagger_strategy;
 extern const struct strategy sweep_strategy;
 
@@ -75,6 +77,10 @@ void draft_value(struct draft *draft, struct place at, uint32_t value);
 /* Gives the draft a picker, with a new route. */
 void draft_picker(struct draft *draft, struct knowledge *knowledge, enum picker_kind kind);
 
+/* Where threads are alike, holding one only lets the next take its part. So this sometimes makes
+ * the place of a hold mean every thread, and then returns true. */
+bool widen_place(struct knowledge *knowledge, struct place *place);
+
 /* Adds `count` holds at places drawn from the profile, if it has any. */
 void draft_random_holds(struct draft *draft, struct knowledge *knowledge, unsigned count);
 
@@ -86,6 +92,9 @@ void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsign
 
 /* Does that for each group with odds of one in `odds`. */
 void draft_random_faults(struct draft *draft, struct knowledge *knowledge, uint32_t odds);
+
+/* Up to this many values are kinds of fault; more are sizes. */
+enum { FEW_VALUES = 8 };
 
 /* A value from 1 to `alternatives` - 1. */
 uint32_t draw_value(struct knowledge *knowledge, uint32_t alternatives);

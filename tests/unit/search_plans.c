@@ -85,7 +85,9 @@ Test(search_plans, no_plan_comes_twice_within_a_shard_or_across_shards)
         start((struct search_settings){.seed = shard / 2, .shard = shard, .shards = 3});
         for (int i = 0; i < 700; i++) {
             next_run();
-            cr_assert(recent_add(&seen, hash_plan()), "shard %u repeats at run %d", shard, i);
+            const bool undisturbed = plan.count == 0 && plan.picker.kind == PICKER_NONE;
+            cr_assert(undisturbed ? i < 2 : recent_add(&seen, hash_plan()),
+                      "shard %u repeats at run %d", shard, i);
         }
     }
 }

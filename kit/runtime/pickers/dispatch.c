@@ -19,5 +19,9 @@ void picker_enqueued(const struct picker_settings *settings, uint32_t thread)
 bool picker_choose(const struct picker_settings *settings, const struct visit *visit,
                    struct intervention *choice)
 {
-    return visit->alternatives == 0 && picker_of(settings)->choose(settings, visit, choice);
+    if (visit->alternatives == 0)
+        return picker_of(settings)->choose(settings, visit, choice);
+    choice->action = ACTION_VALUE;
+    choice->value = 1;
+    return site_aspect(visit->site) == ASPECT_HEAP && settings->route.poisons;
 }

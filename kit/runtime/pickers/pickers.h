@@ -15,6 +15,13 @@ struct picker {
 extern const struct picker stagger_picker;
 extern const struct picker sample_picker;
 
+/* A switch at a private access does nothing that one at the next shared access would not. */
+static inline bool picker_is_quiet(const struct picker_settings *settings,
+                                   const struct visit *visit)
+{
+    return operation_is_plain(visit->operation) && site_set_has(&settings->quiet, visit->site);
+}
+
 /* Whether a picker may act at this occurrence of a site: always at the first `free` ones, and
  * then with odds of `free` in the occurrence. A hot loop so costs a logarithm of its turns. */
 static inline bool picker_has_share(uint64_t *random, uint32_t occurrence, uint32_t free)

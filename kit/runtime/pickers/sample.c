@@ -112,6 +112,8 @@ static bool choose(const struct picker_settings *settings, const struct visit *v
     const struct route *route = &settings->route;
     while (sample->leg < route->length && route->legs[sample->leg].step <= picker_step())
         begin_leg(sample, route->legs[sample->leg++].seed);
+    if (picker_is_quiet(settings, visit))
+        return false;
     const bool waits = site_aspect(visit->site) == ASPECT_BLOCK;
     const uint32_t first =
         waits || draws_here(sample, visit) ? picker_first_runnable() : INDEX_NONE;

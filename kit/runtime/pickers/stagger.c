@@ -59,9 +59,8 @@ static bool advance(struct progress *progress, uint32_t operation)
 static bool choose(const struct picker_settings *settings, const struct visit *visit,
                    struct intervention *choice)
 {
-    (void)settings;
     struct stagger *stagger = picker_memory();
-    if (site_aspect(visit->site) != ASPECT_BEFORE)
+    if (site_aspect(visit->site) != ASPECT_BEFORE || picker_is_quiet(settings, visit))
         return false;
     for (; stagger->known <= visit->thread; stagger->known++)
         stagger->threads[stagger->known] = (struct progress){0};
