@@ -9,8 +9,8 @@
 
 /* Of two that are due together, the earlier goes first. */
 static const struct strategy *const strategies[] = {
-    &near_strategy,  &sweep_strategy,  &stagger_strategy, &reverse_strategy, &faults_strategy,
-    &holds_strategy, &sample_strategy, &branch_strategy,  &shallow_strategy,
+    &near_strategy,   &sweep_strategy, &stagger_strategy, &shallow_strategy, &reverse_strategy,
+    &faults_strategy, &holds_strategy, &sample_strategy,  &branch_strategy,
 };
 
 enum {

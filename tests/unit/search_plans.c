@@ -87,7 +87,7 @@ Test(search_plans, no_plan_comes_twice_within_a_shard_or_across_shards)
             next_run();
             const bool undisturbed = plan.count == 0 && plan.picker.kind == PICKER_NONE;
             cr_assert(undisturbed ? i < 2 : recent_add(&seen, hash_plan()),
-                      "shard %u repeats at run %d", shard, i);
+                      "shard %u repeats at run %d, with %zu interventions", shard, i, plan.count);
         }
     }
 }
