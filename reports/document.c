@@ -329,7 +329,8 @@ GArray *document_new(const struct report_entry *entry, enum document_detail deta
     if (detail == DOCUMENT_STORY)
         return writer.blocks;
     add_faults(&writer);
-    add_threads(&writer);
+    if (finding->failure.kind != FAILURE_CHECK || finding->reason)
+        add_threads(&writer);
     if (finding->sanitizer.text)
         add_text(&writer, "Sanitizer report", finding->sanitizer.text,
                  strlen(finding->sanitizer.text), writer.limits->sanitizer_lines, false);

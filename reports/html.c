@@ -129,7 +129,7 @@ static GString *events_data(const struct finding *finding, json_t *deeds)
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     GString *numbers = g_string_new(NULL);
     FINDING_EACH (event, event, finding->events) {
-        void *key = (void *)((uint64_t)event->object << 32 | (uint64_t)event->operation << 16 |
+        void *key = (void *)((uint64_t)event->object << 16 | (uint64_t)event->operation << 8 |
                              event->aspect);
         if (!g_hash_table_contains(known, key)) {
             g_hash_table_insert(known, key, GSIZE_TO_POINTER(json_array_size(deeds)));

@@ -293,6 +293,8 @@ char *state_words(const struct finding *finding, uint32_t index)
     if (index == finding->culprit && finding->failure.kind != FAILURE_DEADLOCK &&
         finding->failure.kind != FAILURE_LIVELOCK && finding->failure.kind != FAILURE_TIMEOUT)
         return g_strdup("fails");
+    if (index == finding->culprit && !thread->spinning && thread->state != THREAD_BLOCKED)
+        return g_strdup("is running");
     if (thread->spinning)
         return g_strdup("spins");
     if (thread->state == THREAD_BLOCKED)

@@ -91,7 +91,9 @@ static void tell_spinners(struct story *story)
         const struct finding_thread *thread = FINDING_ITEM(finding->threads, thread, i);
         if (thread->state == THREAD_ENDED || thread->state == THREAD_BLOCKED)
             continue;
-        const uint32_t location = last_location(finding, i, thread->location);
+        const bool sampled = !thread->spinning && thread->stack->len;
+        const uint32_t location = last_location(
+            finding, i, sampled ? g_array_index(thread->stack, uint32_t, 0) : thread->location);
         story_tell(story, finding->steps, i, location,
                    story_format(story, "%s %s%s.", story_thread(story, i),
                                 thread->spinning ? "spins" : "keeps running",
@@ -177,6 +179,40 @@ static void conclude(struct story *story, const char *text)
     story_tell(story, story->finding->steps, INDEX_NONE, INDEX_NONE, text);
 }
 
+/* The output's first line that --fail-on-output matches, or NULL. */
+static const char *bad_line(struct story *story)
+{
+    const struct finding *finding = story->finding;
+    const char *pattern = finding->target->fail_on_output;
+    g_autoptr(GRegex) regex =
+        pattern ? g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL) : NULL;
+    g_autoptr(GMatchInfo) match = NULL;
+    gsize size = 0;
+    const char *output = finding->output ? g_bytes_get_data(finding->output, &size) : NULL;
+    int start;
+    if (!regex || !output || !g_regex_match_full(regex, output, (gssize)size, 0, 0, &match, NULL) ||
+        !g_match_info_fetch_pos(match, 0, &start, NULL))
+        return NULL;
+    const char *before = memrchr(output, '\n', (size_t)start);
+    const char *line = before ? before + 1 : output;
+    const size_t rest = MIN(size - (size_t)(line - output), LONGEST_QUOTE);
+    const char *end = memchr(line, '\n', rest);
+    return story_keep(story, printable(line, end ? (size_t)(end - line) : rest));
+}
+
+static void tell_check(struct story *story)
+{
+    const struct finding *finding = story->finding;
+    const char *line = bad_line(story);
+    if (finding->reason)
+        conclude(story, story_format(story, "A check fails: %s", finding->reason));
+    else if (line || !finding->target->check)
+        conclude(story, story_format(story, "The output matches `--fail-on-output`%s%s",
+                                     line ? ": " : ".", line ? line : ""));
+    else
+        conclude(story, story_format(story, "The `--check` command fails%s", last_words(story)));
+}
+
 void explain_ending(struct story *story)
 {
     const struct finding *finding = story->finding;
@@ -199,9 +235,7 @@ void explain_ending(struct story *story)
         tell_sanitizer(story);
         break;
     case FAILURE_CHECK:
-        conclude(story, finding->reason
-                            ? story_format(story, "A check fails: %s", finding->reason)
-                            : story_format(story, "The check fails%s", last_words(story)));
+        tell_check(story);
         break;
     default:
         tell_death(story);

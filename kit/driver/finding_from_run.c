@@ -77,8 +77,11 @@ static void add_stack(const struct builder *builder, GArray *locations, uint32_t
         if (location == INDEX_NONE ||
             (is_in_libc(stack->frames[i]) && !function_at(builder->finding, location)))
             continue;
+        const char *function = function_at(builder->finding, location);
+        if (g_strcmp0(function, "__libc_start_main") == 0)
+            break;
         g_array_append_val(locations, location);
-        if (g_strcmp0(function_at(builder->finding, location), "main") == 0)
+        if (g_strcmp0(function, "main") == 0)
             break;
     }
 }

@@ -125,3 +125,14 @@ Test(report_stories, a_sanitizer_report_ends_the_story_with_both_accesses)
         assert_contains(strstr(outcome->err, "previously allocated"), "freed.c:3");
     }
 }
+
+Test(report_stories, says_which_check_failed)
+{
+    const char *script = "echo fine; echo 'an ERROR here'; echo done";
+    assert_contains(story_of(assert_found("check", "--check", "true", "--fail-on-output", "ERR",
+                                          "--", "sh", "-c", script)),
+                    "matches `--fail-on-output`: an ERROR here");
+    assert_contains(story_of(assert_found("check", "--check", "false", "--fail-on-output",
+                                          "nothing", "--", "sh", "-c", script)),
+                    "The `--check` command fails");
+}
