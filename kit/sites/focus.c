@@ -26,6 +26,7 @@ enum {
      */
     HOT_HITS = 20000,
     COLD_HITS = 64,
+    FEW_SITES = 40,
     SMALL_MODULE = 1024, /* sites */
     /* Bytes of code. */
     NEIGHBOURHOOD = 48,
@@ -35,12 +36,19 @@ enum {
 /* What is kept of the hot private sites, so that a long computation still reaches points. */
 enum heartbeat { HEARTBEAT_NONE, HEARTBEAT_SPARSE, HEARTBEAT_ALL };
 
+/* From the least reason to keep a site to the most. */
+enum use {
+    USE_UNKNOWN, /* its events fell off the start of the log */
+    USE_PRIVATE,
+    USE_BULK,      /* shared, but hot and always at another address */
+    USE_WORKSPACE, /* shared, but far busier than its thread's locking, and only ever handed over */
+    USE_SHARED
+};
+
 struct fact {
     site_key site;
     uint64_t hits; /* the most by one thread in one run */
-    bool is_logged;
-    bool is_shared;
-    bool is_steady; /* while hot, it has kept to few addresses */
+    enum use use;
 };
 
 struct focus {
@@ -48,6 +56,7 @@ struct focus {
     struct arming *full;
     struct arming *current;
     GHashTable *facts;
+    size_t workspace_sites;
     enum heartbeat heartbeat;
     bool is_surveying;
     bool has_focused;
@@ -158,26 +167,48 @@ static struct fact *fact_of(struct focus *focus, site_key site)
     return fact;
 }
 
+/* `synchronisations` is how many calls and atomic operations the visit's thread made. */
+static enum use judge(const struct sharing *sharing, uint64_t hits, uint64_t synchronisations)
+{
+    if (!sharing->is_shared)
+        return sharing->samples > 0 ? USE_PRIVATE : USE_UNKNOWN;
+    if (hits <= COLD_HITS + synchronisations)
+        return USE_SHARED;
+    if (hits >= HOT_HITS && sharing->moves >= sharing->samples / 4)
+        return USE_BULK;
+    return sharing->is_unguarded ? USE_SHARED : USE_WORKSPACE;
+}
+
 static void gather_facts(struct focus *focus, const struct run_result *result,
                          const GPtrArray *patches)
 {
     g_autofree struct sharing *sharing = sharing_find(result);
+    uint64_t *synchronisations = g_new0(uint64_t, result->totals.threads);
     for (uint32_t i = 0; i < result->totals.visits; i++) {
-        const uint64_t hits = hits_of(&result->visits[i], patches);
+        const struct visit *visit = &result->visits[i];
+        if (operation_effects(visit->operation) & (EFFECT_ACQUIRE | EFFECT_RELEASE))
+            synchronisations[visit->thread] += MAX(visit->count, hits_of(visit, patches));
+    }
+    for (uint32_t i = 0; i < result->totals.visits; i++) {
+        const struct visit *visit = &result->visits[i];
+        const uint64_t hits = hits_of(visit, patches);
         if (hits == 0)
             continue;
-        struct fact *fact = fact_of(focus, result->visits[i].site);
+        struct fact *fact = fact_of(focus, visit->site);
+        const enum use use = judge(&sharing[i], hits, synchronisations[visit->thread]);
+        focus->workspace_sites -= fact->use == USE_WORKSPACE;
+        fact->use = MAX(fact->use, use);
+        focus->workspace_sites += fact->use == USE_WORKSPACE;
         fact->hits = MAX(fact->hits, hits);
-        fact->is_logged |= sharing[i].samples > 0;
-        fact->is_shared |= sharing[i].is_shared;
-        fact->is_steady |= hits >= HOT_HITS && sharing[i].moves < sharing[i].samples / 4;
     }
+    g_free(synchronisations);
 }
 
-/* A site that fell off the start of the log stays until a shorter log has shown it. */
-static bool matters(const struct fact *fact)
+/* One run can make a race look like a hand-over, so a few such sites are kept. */
+static bool matters(const struct focus *focus, const struct fact *fact)
 {
-    return !fact->is_logged || (fact->is_shared && (fact->hits < HOT_HITS || fact->is_steady));
+    return fact->use == USE_UNKNOWN || fact->use == USE_SHARED ||
+           (fact->use == USE_WORKSPACE && focus->workspace_sites <= FEW_SITES);
 }
 
 static const struct fact *find_fact(const struct focus *focus, uint32_t module, uint32_t address)
@@ -207,7 +238,7 @@ static void choose_sites(const struct focus *focus, uint32_t module,
     for (size_t i = 0; i < patch->sites.count; i++) {
         const uint32_t address = sites[i].address;
         const struct fact *fact = find_fact(focus, module, address);
-        if (fact && fact->is_shared && matters(fact))
+        if (fact && fact->use == USE_SHARED)
             g_array_append_val(mattering, address);
     }
     uint64_t next_beat = 0;
@@ -221,7 +252,7 @@ static void choose_sites(const struct focus *focus, uint32_t module,
                                                      has_neighbour(sites, mattering, &next, i));
         if (beats)
             next_beat = address + HEARTBEAT_SPAN;
-        if (sites[i].is_lasting || beats || is_spared || (fact && matters(fact)))
+        if (sites[i].is_lasting || beats || is_spared || (fact && matters(focus, fact)))
             g_array_append_val(chosen, address);
     }
 }

@@ -21,6 +21,9 @@ struct lifetime {
     uint64_t joined;
     uint32_t creator;
     uint32_t joiner;
+    /* The steps of its nearest calls of each kind, in the direction that the log is being read. */
+    uint64_t acquired;
+    uint64_t released;
 };
 
 struct analysis {
@@ -37,7 +40,8 @@ static void find_lifetimes(struct analysis *analysis)
     const struct run_result *result = analysis->result;
     g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < result->totals.threads; i++) {
-        analysis->lifetimes[i] = (struct lifetime){0, UINT64_MAX, INDEX_NONE, INDEX_NONE};
+        analysis->lifetimes[i] =
+            (struct lifetime){.joined = UINT64_MAX, .creator = INDEX_NONE, .joiner = INDEX_NONE};
         g_hash_table_insert(by_id, GUINT_TO_POINTER(result->threads[i].id),
                             &analysis->lifetimes[i]);
     }
@@ -67,16 +71,25 @@ static bool is_ordered(const struct analysis *analysis, struct touch earlier, st
            (first->joiner == second->creator && first->joined < second->created);
 }
 
-static bool meets(const struct analysis *analysis, const struct touch *others, struct touch touch)
+static bool is_between(uint64_t step, struct touch earlier, struct touch later)
+{
+    return step > earlier.step && step < later.step;
+}
+
+static void compare(const struct analysis *analysis, const struct touch *others, struct touch touch,
+                    struct sharing *sharing)
 {
     for (size_t i = 0; i < REMEMBERED; i++) {
-        const struct touch other = others[i];
-        if (other.bytes & touch.bytes && other.thread != touch.thread &&
-            !(other.step < touch.step ? is_ordered(analysis, other, touch)
-                                      : is_ordered(analysis, touch, other)))
-            return true;
+        const struct touch earlier = others[i].step < touch.step ? others[i] : touch;
+        const struct touch later = others[i].step < touch.step ? touch : others[i];
+        if (!(earlier.bytes & later.bytes) || earlier.thread == later.thread ||
+            is_ordered(analysis, earlier, later))
+            continue;
+        sharing->is_shared = true;
+        sharing->is_unguarded |=
+            !is_between(analysis->lifetimes[earlier.thread].released, earlier, later) ||
+            !is_between(analysis->lifetimes[later.thread].acquired, earlier, later);
     }
-    return false;
 }
 
 static void remember(struct touch *touches, struct touch touch)
@@ -121,48 +134,57 @@ static void read_access(struct analysis *analysis, const struct event *event, ui
         struct word *word = find_word(analysis, address / WORD + 1);
         if (!word)
             return;
-        if (meets(analysis, word->writes, touch) || (writes && meets(analysis, word->reads, touch)))
-            analysis->sharing[event->visit].is_shared = true;
+        compare(analysis, word->writes, touch, &analysis->sharing[event->visit]);
+        if (writes)
+            compare(analysis, word->reads, touch, &analysis->sharing[event->visit]);
         remember(writes ? word->writes : word->reads, touch);
         address += size;
         left -= size;
     }
 }
 
-/* NULL unless the step is a load, a store or an atomic instruction. */
-static const struct event *access_at(const struct run_result *result, uint64_t step)
+static void read_call(struct analysis *analysis, const struct visit *visit, uint64_t step)
 {
-    const struct event *event = run_event(result, step);
-    const struct visit *visit = event ? &result->visits[event->visit] : NULL;
-    return visit && site_aspect(visit->site) == ASPECT_BEFORE && visit->operation != OP_PAUSE &&
-                   operation_effects(visit->operation) & EFFECT_INSTRUCTION
-               ? event
-               : NULL;
+    const uint32_t effects = operation_effects(visit->operation);
+    if (effects & EFFECT_ACQUIRE && visit->operation != OP_THREAD_START)
+        analysis->lifetimes[visit->thread].acquired = step + 1;
+    if (effects & EFFECT_RELEASE || visit->operation == OP_COND_WAIT)
+        analysis->lifetimes[visit->thread].released = step + 1;
+}
+
+static void read_step(struct analysis *analysis, uint64_t step, bool is_first_pass)
+{
+    const struct event *event = run_event(analysis->result, step);
+    if (!event)
+        return;
+    const struct visit *visit = &analysis->result->visits[event->visit];
+    struct sharing *sharing = &analysis->sharing[event->visit];
+    if (!(operation_effects(visit->operation) & EFFECT_INSTRUCTION)) {
+        read_call(analysis, visit, step);
+    } else if (site_aspect(visit->site) == ASPECT_BEFORE && visit->operation != OP_PAUSE) {
+        if (is_first_pass) {
+            sharing->moves += sharing->samples++ > 0 && sharing->address != event->object;
+            sharing->address = event->object;
+        }
+        read_access(analysis, event, step);
+    }
 }
 
 /* Each access is compared with those before it and then, going backwards, with those after. */
 static void read_log(struct analysis *analysis)
 {
-    const struct run_result *result = analysis->result;
-    const uint64_t first = run_first_step(result);
-    for (uint64_t step = first; step < result->totals.steps; step++) {
-        const struct event *event = access_at(result, step);
-        if (!event)
-            continue;
-        struct sharing *sharing = &analysis->sharing[event->visit];
-        sharing->moves += sharing->samples++ > 0 && sharing->address != event->object;
-        sharing->address = event->object;
-        read_access(analysis, event, step);
-    }
+    const uint64_t first = run_first_step(analysis->result);
+    const uint64_t end = analysis->result->totals.steps;
+    for (uint64_t step = first; step < end; step++)
+        read_step(analysis, step, true);
     for (size_t i = 0; i < analysis->words->len; i++) {
         struct word *word = &g_array_index(analysis->words, struct word, i);
         *word = (struct word){.number = word->number};
     }
-    for (uint64_t step = result->totals.steps; step-- > first;) {
-        const struct event *event = access_at(result, step);
-        if (event)
-            read_access(analysis, event, step);
-    }
+    for (size_t i = 0; i < analysis->result->totals.threads; i++)
+        analysis->lifetimes[i].acquired = analysis->lifetimes[i].released = 0;
+    for (uint64_t step = end; step-- > first;)
+        read_step(analysis, step, false);
 }
 
 struct sharing *sharing_find(const struct run_result *result)

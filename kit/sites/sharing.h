@@ -12,6 +12,8 @@ struct sharing {
      * a thread nor a join comes between them. Locks do not count, since one run's order of locking
      * would hide most races. */
     bool is_shared;
+    /* Nor could any call have put the two in order: it is no case of data being handed over. */
+    bool is_unguarded;
 };
 
 /* One for each of the run's visits. The caller frees the array. */

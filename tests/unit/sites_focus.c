@@ -9,7 +9,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 
-enum { MAIN, WORKER, THREADS, MAX_TEST_VISITS = 64, HOT = 2000 };
+enum { MAIN, WORKER, THREADS, MAX_TEST_VISITS = 256, HOT = 2000 };
 
 static const struct thread_record threads[THREADS] = {{.id = 11}, {.id = 22}};
 static struct visit visits[MAX_TEST_VISITS];
@@ -146,6 +146,30 @@ Test(sites_focus, drops_bulk_work_but_not_a_hot_counter)
     }
     const struct arming *arming = learn(4);
     cr_assert(!is_armed(arming, 2) && !is_armed(arming, 3) && is_armed(arming, 4));
+}
+
+static void work_in_turn(uint64_t sites)
+{
+    for (uint32_t thread = 0; thread < THREADS; thread++) {
+        step(thread, 90, OP_MUTEX_LOCK, 0x10);
+        for (uint64_t i = 0; i < 100 * sites; i++)
+            step(thread, 10 + i % sites, OP_STORE, 0x1000 + i % sites * 4);
+        step(thread, 91, OP_MUTEX_UNLOCK, 0x10);
+    }
+    compute();
+}
+
+Test(sites_focus, drops_a_large_workspace_that_is_handed_over)
+{
+    work_in_turn(60);
+    cr_assert_not(is_armed(learn(1), 10));
+}
+
+Test(sites_focus, keeps_a_small_one)
+{
+    work_in_turn(5);
+    const struct arming *arming = learn(1);
+    cr_assert(is_armed(arming, 10) && !is_armed(arming, PRIVATE_LOOP));
 }
 
 Test(sites_focus, surveys_again_now_and_then)
