@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-enum { TRACKED_DESCRIPTORS = 1024 };
+enum { TRACKED_DESCRIPTORS = 1024, FIRST_ADDRESS = 4096 };
 
 static void on_call(struct jostle_event *event);
 
@@ -59,7 +59,8 @@ static void cut_vector(struct jostle_event *event, bool sending)
 {
     static __thread struct iovec piece;
     const struct iovec *parts = (const struct iovec *)event->args[1];
-    const int count = parts && (int)event->args[2] <= IOV_MAX ? (int)event->args[2] : 0;
+    const bool valid = event->args[1] >= FIRST_ADDRESS && (int)event->args[2] <= IOV_MAX;
+    const int count = valid ? (int)event->args[2] : 0;
     size_t size = 0;
     for (int i = 0; i < count; i++)
         size += parts[i].iov_len;
@@ -78,7 +79,7 @@ static void on_call(struct jostle_event *event)
     long *args = event->args;
     const long number = event->number;
     const bool sending = number == SYS_write || number == SYS_writev || number == SYS_sendto;
-    if (number == SYS_epoll_ctl && (int)args[1] != EPOLL_CTL_DEL && args[3])
+    if (number == SYS_epoll_ctl && (int)args[1] != EPOLL_CTL_DEL && args[3] >= FIRST_ADDRESS)
         *is_exact(args[2]) |= (((const struct epoll_event *)args[3])->events & EPOLLET) != 0;
     else if ((number == SYS_ioctl && (uint32_t)args[1] == FIONREAD) ||
              (number == SYS_recvfrom && (args[3] & MSG_PEEK)))

@@ -60,11 +60,21 @@ static void retire_threads(uint32_t process)
     timers_discard(process, true);
 }
 
+/* An orphan's news goes to whichever ancestor has adopted it. Telling one too many does no harm. */
 static void tell_parent(struct thread *self, uint32_t process)
 {
-    const uint32_t parent = shared->processes[process].parent;
-    if (parent != INDEX_NONE)
+    uint32_t parent = shared->processes[process].parent;
+    const bool orphan = parent != INDEX_NONE && area->processes[parent].ended;
+    for (; parent != INDEX_NONE; parent = orphan ? shared->processes[parent].parent : INDEX_NONE)
         signals_sent(self, parent, 0, SIGCHLD);
+}
+
+/* The kernel has sent them the signals that they asked for with PR_SET_PDEATHSIG. */
+static void tell_children(struct thread *self, uint32_t process)
+{
+    for (uint32_t child = process + 1; child < shared->totals.processes; child++)
+        if (shared->processes[child].parent == process)
+            signals_sent(self, child, 0, area->processes[child].death_signal);
 }
 
 void lifetime_reap_process(struct thread *self, uint32_t index)
@@ -82,6 +92,7 @@ void lifetime_reap_process(struct thread *self, uint32_t index)
     process->ended = true;
     world->outsiders -= !shared->processes[index].controlled;
     tell_parent(self, index);
+    tell_children(self, index);
     wait_look(self, CHANNEL_ALL);
     futex_wake_robust();
 }

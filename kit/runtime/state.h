@@ -96,7 +96,7 @@ struct process {
     uint32_t taker;      /* index plus 1 of the thread that must run first, to take a signal */
     bool ended;
     bool stopped;
-    bool stopping; /* it has asked the heir of its turn to stop it */
+    bool stopping;   /* it has asked the heir of its turn to stop it */
     bool concurrent; /* another thread, a process or a timer can change its memory */
     uint32_t looked; /* see wait_look */
     /* A bit for each signal. */
@@ -105,6 +105,8 @@ struct process {
     uint64_t restarting;
     uint64_t birth; /* virtual time */
     uint64_t cpu_time;
+    int32_t lock_owner;   /* the pid whose record lock it waits for, or 0 */
+    int32_t death_signal; /* that it gets when its parent ends, or 0 */
 };
 
 enum timer_kind { TIMER_FREE, TIMER_INTERVAL, TIMER_POSIX, TIMER_DESCRIPTOR };
@@ -112,13 +114,15 @@ enum timer_kind { TIMER_FREE, TIMER_INTERVAL, TIMER_POSIX, TIMER_DESCRIPTOR };
 struct timer {
     uint8_t kind;
     bool cpu;    /* it counts processor time, which does not pass while all threads wait */
+    bool queued; /* it has sent a signal, which may still be pending */
     bool futile; /* it has fired since any thread last ran, and woke none */
-    int id;      /* which interval timer, or the descriptor */
+    int id;      /* which interval timer, or the kernel's id */
     int clock;
     int signal;  /* 0 for none */
     int32_t tid; /* 0 to signal the process */
     int overrun;
     uint32_t process;
+    uint32_t processes; /* how many the run had started when it was made */
     uint64_t value;
     uint64_t deadline;
     uint64_t interval;
@@ -154,6 +158,7 @@ struct world {
     bool must_switch;
     bool any_outside;
     bool in_flight;    /* TCP may be holding data back on a real timer */
+    bool made_ipc;     /* a member has created a semaphore set or a message queue */
     bool any_robust;   /* a robust mutex has been locked */
     uint32_t returned; /* futex, raised by a loose thread */
     uint32_t quantum;

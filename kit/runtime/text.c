@@ -144,6 +144,14 @@ const char *text_after(const char *text, const char *prefix)
     return text;
 }
 
+const char *text_find(const char *text, const char *part)
+{
+    const char *rest = NULL;
+    for (; *text && !rest; text++)
+        rest = text_after(text, part);
+    return rest;
+}
+
 const char *text_base_name(const char *path)
 {
     const char *name = path;

@@ -16,6 +16,9 @@ __attribute__((format(printf, 3, 0))) size_t text_vformat(char *buffer, size_t s
 /* What follows `prefix` in `text`, or NULL if it does not start so. */
 const char *text_after(const char *text, const char *prefix);
 
+/* What follows the first `part` in `text`, or NULL. */
+const char *text_find(const char *text, const char *part);
+
 const char *text_base_name(const char *path);
 
 /* Reads up to `limit` decimal digits and moves past them. */

@@ -2,10 +2,19 @@
 
 #include "kernel.h"
 #include "signals.h"
+#include "text.h"
 #include "wait.h"
 
 #define FOR_EACH_TIMER(timer) \
     for (struct timer *timer = area->timers; timer < area->timers + world->timer_count; timer++)
+
+static struct {
+    size_t count;
+    struct timer_descriptor {
+        int fd;
+        struct timer *timer;
+    } all[MAX_TIMERS];
+} descriptors;
 
 struct timer *timer_new(enum timer_kind kind, int id)
 {
@@ -15,8 +24,11 @@ struct timer *timer_new(enum timer_kind kind, int id)
     if (timer == area->timers + MAX_TIMERS)
         return NULL;
     world->timer_count += timer == area->timers + world->timer_count;
-    *timer = (struct timer){
-        .kind = (uint8_t)kind, .id = id, .process = this_process, .deadline = TIME_NEVER};
+    *timer = (struct timer){.kind = (uint8_t)kind,
+                            .id = id,
+                            .process = this_process,
+                            .processes = shared->totals.processes,
+                            .deadline = TIME_NEVER};
     return timer;
 }
 
@@ -35,6 +47,7 @@ void timer_arm(struct timer *timer, uint64_t deadline, uint64_t interval)
     world->next_deadline = least(world->next_deadline, deadline);
     timer->deadline = deadline;
     timer->interval = interval;
+    timer->queued &= interval != 0;
 }
 
 void timer_discard(struct timer *timer)
@@ -44,10 +57,17 @@ void timer_discard(struct timer *timer)
     timer->owed = 0;
 }
 
+/* A process that was started since it was made may have inherited it. */
+static bool may_be_inherited(const struct timer *timer)
+{
+    return timer->kind == TIMER_DESCRIPTOR && timer->processes != shared->totals.processes;
+}
+
 void timers_discard(uint32_t process, bool all)
 {
     FOR_EACH_TIMER (timer)
-        if (timer->process == process && (all || timer->kind != TIMER_INTERVAL))
+        if (timer->process == process && (all || timer->kind != TIMER_INTERVAL) &&
+            !may_be_inherited(timer))
             timer_discard(timer);
 }
 
@@ -61,6 +81,18 @@ static void send_signal(struct thread *self, struct timer *timer)
     signals_send(self, timer->process, timer->tid, &info);
 }
 
+static bool is_pending(const struct timer *timer)
+{
+    static char status[4096];
+    char path[48];
+    const int32_t pid = shared->processes[timer->process].pid;
+    text_format(path, sizeof path, "/proc/%d/task/%d/status", pid, timer->tid ? timer->tid : pid);
+    text_read_file(path, status, sizeof status);
+    const char *mask = text_find(status, timer->tid ? "\nSigPnd:\t" : "\nShdPnd:\t");
+    const int digit = mask ? mask[(LAST_SIGNAL - timer->signal) / 4] : '0';
+    return (digit > '9' ? digit - 'a' + 10 : digit - '0') >> (timer->signal - 1) % 4 & 1;
+}
+
 void timers_fire(struct thread *self)
 {
     bool owing = false;
@@ -70,12 +102,14 @@ void timers_fire(struct thread *self)
         const uint64_t interval = timer->interval;
         const uint64_t count = interval ? 1 + (now() - timer->deadline) / interval : 1;
         timer_arm(timer, interval ? timer->deadline + count * interval : TIME_NEVER, interval);
-        timer->overrun = (int)least(count - 1, INT_MAX);
+        const bool queued = timer->queued && is_pending(timer);
+        timer->overrun = (int)least(queued ? (uint64_t)timer->overrun + count : count - 1, INT_MAX);
         timer->futile = true;
         if (timer->kind == TIMER_DESCRIPTOR) {
             timer->owed += count;
             owing = true;
-        } else if (timer->signal) {
+        } else if (timer->signal && !queued) {
+            timer->queued = timer->kind == TIMER_POSIX;
             send_signal(self, timer);
         }
     }
@@ -107,13 +141,49 @@ void timers_pause_cpu(uint64_t time)
             timer->deadline += time;
 }
 
+bool timers_add_descriptor(struct timer *timer, int fd)
+{
+    if (!timer || descriptors.count == MAX_TIMERS)
+        return false;
+    descriptors.all[descriptors.count++] = (struct timer_descriptor){fd, timer};
+    return true;
+}
+
+struct timer *timer_of_descriptor(long fd)
+{
+    for (size_t i = 0; i < descriptors.count; i++)
+        if (descriptors.all[i].fd == (int)fd)
+            return descriptors.all[i].timer;
+    return NULL;
+}
+
+static void close_descriptor(struct timer_descriptor *entry)
+{
+    struct timer *timer = entry->timer;
+    *entry = descriptors.all[--descriptors.count];
+    for (size_t i = 0; i < descriptors.count; i++)
+        if (descriptors.all[i].timer == timer)
+            return;
+    if (!may_be_inherited(timer))
+        timer_discard(timer);
+}
+
+void timers_close_descriptors(long first, long last)
+{
+    for (size_t i = descriptors.count; i-- > 0;) {
+        const uint32_t fd = (uint32_t)descriptors.all[i].fd;
+        if (fd >= (uint32_t)first && fd <= (uint32_t)last)
+            close_descriptor(&descriptors.all[i]);
+    }
+}
+
 void timers_pay_descriptors(void)
 {
-    FOR_EACH_TIMER (timer) {
-        if (timer->owed && timer->process == this_process) {
-            KERNEL(SYS_write, timer->id, &timer->owed, sizeof timer->owed);
-            timer->owed = 0;
-        }
+    for (size_t i = 0; i < descriptors.count; i++) {
+        struct timer *timer = descriptors.all[i].timer;
+        if (timer->owed)
+            KERNEL(SYS_write, descriptors.all[i].fd, &timer->owed, sizeof timer->owed);
+        timer->owed = 0;
     }
 }
 

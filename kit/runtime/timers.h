@@ -30,7 +30,13 @@ uint64_t timers_next_signal(uint64_t signals);
 /* `time` is about to pass with no thread running. */
 void timers_pause_cpu(uint64_t time);
 
-/* A timer descriptor is an eventfd. This writes to this process's what they are owed. */
+/* A timer descriptor is an eventfd. Each process lists its own, and a fork inherits the list.
+ * False for a NULL timer or a full list. */
+bool timers_add_descriptor(struct timer *timer, int fd);
+struct timer *timer_of_descriptor(long fd);
+void timers_close_descriptors(long first, long last);
+
+/* Writes to this process's timer descriptors what they are owed. */
 void timers_pay_descriptors(void);
 
 #endif

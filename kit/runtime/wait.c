@@ -44,6 +44,13 @@ enum wait_outcome wait_block(struct thread *self, struct wait *wait)
 {
     run_begin(self);
     runtime_mask(self);
+    /* A signal that came at the point before the call is handled before it, and does not end it. */
+    if (self->signalled && wait->interruption != INTERRUPT_NEVER &&
+        site_aspect(record_of(self)->site) == ASPECT_BEFORE && signals_pending(self, self->mask)) {
+        runtime_leave(self);
+        runtime_enter();
+        return WAIT_SIGNALLED;
+    }
     const uint64_t mask = wait->mask ? *wait->mask : self->mask;
     const bool interruptible = wait->interruption != INTERRUPT_NEVER;
     enum wait_outcome outcome = interruptible ? injection_wait(self, wait, mask) : WAIT_WOKEN;

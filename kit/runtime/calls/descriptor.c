@@ -5,18 +5,19 @@
 #include "../timers.h"
 #include "../wait.h"
 #include "../warm.h"
+#include "file_lock.h"
 
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/major.h>
 #include <poll.h>
-#include <sys/file.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { RANDOM_MINOR = 8, URANDOM_MINOR = 9, LOOK_NANOSECONDS = 300 };
+enum { RANDOM_MINOR = 8, URANDOM_MINOR = 9 };
 
 int socket_option(int fd, int level, int name)
 {
@@ -139,19 +140,12 @@ long descriptor_await(struct call *call, const struct descriptor *descriptor, sh
     return outcome == WAIT_TIMED_OUT ? -EAGAIN : outcome == WAIT_INTERRUPTED ? -EINTR : 0;
 }
 
-static void forget_timer(long fd)
-{
-    struct timer *timer = timer_find(TIMER_DESCRIPTOR, (int)fd);
-    if (timer)
-        timer_discard(timer);
-}
-
 static long close_call(struct call *call)
 {
-    if (!world->watching.length && !world->timer_count)
+    timers_close_descriptors(call->args[0], call->args[0]);
+    if (!world->watching.length)
         return call_make(call);
     const struct descriptor descriptor = descriptor_inspect(call->args[0]);
-    forget_timer(descriptor.fd);
     const long result = call_make(call);
     if (descriptor.type == JOSTLE_FILE)
         wait_look(call->self, CHANNEL_FILE_LOCKS);
@@ -160,8 +154,7 @@ static long close_call(struct call *call)
     return result;
 }
 
-/* For a call that may make any descriptor ready. */
-static long changing_call(struct call *call)
+long descriptor_changing_call(struct call *call)
 {
     const long result = call_make(call);
     wait_look(call->self, CHANNEL_ALL);
@@ -170,90 +163,44 @@ static long changing_call(struct call *call)
 
 static long duplicate_call(struct call *call)
 {
-    const long result = changing_call(call);
-    if (result >= 0 && result != (int)call->args[0])
-        forget_timer(result);
+    const bool closes = call->number == SYS_dup2 || call->number == SYS_dup3;
+    const long result = call_make(call);
+    if (result < 0 || result == (int)call->args[0])
+        return result;
+    timers_close_descriptors(result, result);
+    timers_add_descriptor(timer_of_descriptor(call->args[0]), (int)result);
+    if (closes)
+        wait_look(call->self, CHANNEL_ALL);
     return result;
 }
 
 static long close_range_call(struct call *call)
 {
-    const long result = changing_call(call);
-    for (uint32_t i = 0;
-         result == 0 && !(call->args[2] & CLOSE_RANGE_CLOEXEC) && i < world->timer_count; i++) {
-        const uint32_t fd = (uint32_t)area->timers[i].id;
-        if (fd >= (uint32_t)call->args[0] && fd <= (uint32_t)call->args[1])
-            forget_timer(fd);
-    }
+    if (!(call->args[2] & CLOSE_RANGE_CLOEXEC))
+        timers_close_descriptors(call->args[0], call->args[1]);
+    return descriptor_changing_call(call);
+}
+
+static long epoll_ctl_call(struct call *call)
+{
+    const long result = call_make(call);
+    if (result == 0 && (int)call->args[1] != EPOLL_CTL_DEL)
+        wait_look(call->self, CHANNEL_DESCRIPTORS);
     return result;
-}
-
-/* A file lock cannot be tested without taking it, so whoever looks takes it for the waiter. */
-struct lock_wait {
-    struct wait wait;
-    long number;
-    long args[3];
-    long result;
-};
-
-static bool try_lock(struct wait *wait)
-{
-    struct lock_wait *lock = (struct lock_wait *)wait;
-    if (lock->result == -EAGAIN || lock->result == -EACCES)
-        lock->result = KERNEL(lock->number, lock->args[0], lock->args[1], lock->args[2]);
-    return lock->result != -EAGAIN && lock->result != -EACCES;
-}
-
-static long lock_file(struct call *call, long operation, bool waits)
-{
-    struct thread *self = call->self;
-    const uint64_t bit = UINT64_C(1) << hash_mix(0, descriptor_inspect(call->args[0]).inode) % 64;
-    run_begin(self);
-    call->step.object = (uint32_t)call->args[0];
-    call_locate(call, OP_FILE_LOCK);
-    schedule_call_point(self, &call->step, ASPECT_BEFORE);
-    struct lock_wait lock = {
-        {.step = call->step,
-         .deadline = TIME_NEVER,
-         .queue = &world->watching,
-         .key = CHANNEL_FILE_LOCKS,
-         .ready = try_lock,
-         .outside = !(world->locked_files & bit)},
-        call->number,
-        {call->args[0], operation, call->args[2]},
-        -EAGAIN,
-    };
-    while (!try_lock(&lock.wait) && waits) {
-        world->any_outside |= lock.wait.outside;
-        wait_look(self, CHANNEL_FILE_LOCKS); /* a failed conversion has dropped the old lock */
-        if (wait_block(self, &lock.wait) == WAIT_INTERRUPTED)
-            lock.result = -EINTR;
-    }
-    if (lock.result == 0) {
-        world->locked_files |= bit;
-        wait_look(self, CHANNEL_FILE_LOCKS);
-    } else {
-        spin_look(self, call->step.site, LOOK_NANOSECONDS);
-    }
-    schedule_call_point(self, &call->step, ASPECT_AFTER);
-    return lock.result;
-}
-
-static long flock_call(struct call *call)
-{
-    return lock_file(call, call->args[1] | LOCK_NB, !(call->args[1] & LOCK_NB));
 }
 
 static long fcntl_call(struct call *call)
 {
     const int command = (int)call->args[1];
     if (command == F_SETLK || command == F_OFD_SETLK)
-        return lock_file(call, command, false);
+        return file_lock(call, command, false);
     if (command == F_SETLKW || command == F_OFD_SETLKW)
-        return lock_file(call, command == F_SETLKW ? F_SETLK : F_OFD_SETLK, true);
+        return file_lock(call, command == F_SETLKW ? F_SETLK : F_OFD_SETLK, true);
     if (command != F_GETFD && command != F_SETFD && command != F_GETFL)
         run_begin(call->self);
-    return call_make(call);
+    if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
+        return duplicate_call(call);
+    return command == F_SETPIPE_SZ ? descriptor_changing_call(call) : call_make(call);
 }
 
 static long ioctl_call(struct call *call)
@@ -269,12 +216,11 @@ SYSCALLS(descriptor_calls) = {
     SYSCALL(close_range, close_range_call, OP_CLOSE, CALL_POINTS),
     SYSCALL(dup2, duplicate_call, OP_CLOSE, ON_DESCRIPTOR),
     SYSCALL(dup3, duplicate_call, OP_CLOSE, ON_DESCRIPTOR),
-    SYSCALL(shutdown, changing_call, OP_CLOSE, ON_DESCRIPTOR),
-    SYSCALL(epoll_ctl, changing_call, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(flock, flock_call, OP_FILE_LOCK, CALL_DESCRIPTOR),
+    SYSCALL(shutdown, descriptor_changing_call, OP_CLOSE, ON_DESCRIPTOR),
+    SYSCALL(epoll_ctl, epoll_ctl_call, OP_WRITE, ON_DESCRIPTOR),
     SYSCALL(fcntl, fcntl_call, OP_NONE, CALL_SHAREABLE | CALL_DESCRIPTOR),
     SYSCALL(ioctl, ioctl_call, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(dup, NULL, OP_NONE, 0),
+    SYSCALL(dup, duplicate_call, OP_NONE, 0),
     SYSCALL(pipe, NULL, OP_NONE, 0),
     SYSCALL(pipe2, NULL, OP_NONE, 0),
     SYSCALL(eventfd2, NULL, OP_NONE, 0),

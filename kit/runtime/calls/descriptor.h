@@ -12,7 +12,7 @@ struct descriptor {
     int fd;
     enum jostle_descriptor type; /* JOSTLE_FILE for all that never block, such as /dev/null */
     bool random;                 /* /dev/random or /dev/urandom */
-    bool regular; /* a regular file that has a name */
+    bool regular;                /* a regular file that has a name */
     uint64_t device;
     uint64_t inode;
 };
@@ -33,6 +33,9 @@ long descriptor_await(struct call *call, const struct descriptor *descriptor, sh
 
 /* Data or room has appeared: wakes whoever waits for it. */
 void descriptor_changed(struct thread *self, const struct descriptor *descriptor);
+
+/* The handler for a call that may make any descriptor ready. */
+long descriptor_changing_call(struct call *call);
 
 /* Whether something outside the process tree can make it ready. */
 bool descriptor_is_outside(int fd);

@@ -3,10 +3,12 @@
 #include "../text.h"
 #include "../wait.h"
 #include "../warm.h"
+#include "fifo.h"
 #include "file_times.h"
 #include "kernel_files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool shows_process(const char *path)
@@ -18,9 +20,7 @@ static void note_opened(const char *path, long fd)
 {
     const struct descriptor descriptor = descriptor_inspect(fd);
     if (descriptor.type == JOSTLE_TERMINAL ||
-        (descriptor.type == JOSTLE_PIPE && path[0] == '/' &&
-         !text_after(path, shared->settings.tmpdir) && !text_after(path, "/dev/") &&
-         !text_after(path, "/proc/")))
+        (descriptor.type == JOSTLE_PIPE && fifo_is_outside(path)))
         descriptor_mark_outside(descriptor.inode);
     if (!world->begun)
         warm_note_descriptor(descriptor.type == JOSTLE_FILE ? fd : INT_MAX);
@@ -37,17 +37,18 @@ static void list_file(long fd)
         note_once(NOTE_FILE, 0, path);
 }
 
-/* Opening a FIFO may block; that is left to the keeper. */
 static long open_at(struct call *call, long folder, const char *path, long flags)
 {
-    if (!path)
+    if (is_wild(path))
         return call_make(call);
     const bool reads_only = (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
     if (!reads_only || shows_process(path))
         run_begin(call->self);
-    const bool creates =
-        (flags & O_CREAT) && ((flags & O_EXCL) || KERNEL(SYS_faccessat, folder, path, F_OK) != 0);
-    const long fd = call_make(call);
+    struct stat before = {0};
+    const bool missing = world->begun && KERNEL(SYS_newfstatat, folder, path, &before, 0) != 0;
+    const bool creates = missing && (flags & O_CREAT);
+    const long fd =
+        S_ISFIFO(before.st_mode) ? fifo_open(call, folder, path, flags) : call_make(call);
     if (fd < 0)
         return fd;
     if (creates)
@@ -124,7 +125,7 @@ static long rewinding_call(struct call *call)
 static long readlink_call(struct call *call)
 {
     const char *path = (const char *)call->args[call->number == SYS_readlinkat];
-    if (path && shows_process(path))
+    if (!is_wild(path) && shows_process(path))
         run_begin(call->self);
     return call_make(call);
 }

@@ -164,8 +164,8 @@ static editor *find_editor(const char *path, int fd, char real_path[MAX_PATH])
     if (strcmp(real_path, files[i].path) == 0)
         return files[i].edit;
     const char *pid = text_after(real_path, "/proc/");
-    const bool of_process = pid && text_number(&pid, 10) &&
-                            (strcmp(pid, "/stat") == 0 || text_after(pid, "/task/"));
+    const bool of_process =
+        pid && text_number(&pid, 10) && (strcmp(pid, "/stat") == 0 || text_after(pid, "/task/"));
     return of_process && files[i].edit == edit_system_stat ? edit_process_stat : NULL;
 }
 

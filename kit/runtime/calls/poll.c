@@ -3,6 +3,7 @@
 #include "../clock.h"
 #include "../signals.h"
 #include "../text.h"
+#include "../timers.h"
 #include "../turn.h"
 #include "../wait.h"
 #include "../warm.h"
@@ -12,26 +13,33 @@
 #include <poll.h>
 #include <sys/select.h>
 
-enum { MAX_SELECT = 1 << 20, SETS = 3, LOOK_NANOSECONDS = 300 };
+enum { MAX_SELECT = 1 << 20, SETS = 3 };
+
+enum attempt {
+    ATTEMPT_LOOK,  /* changes nothing that the target would notice */
+    ATTEMPT_EARLY, /* writes the results if there are any */
+    ATTEMPT_LAST
+};
 
 struct polling {
     struct wait wait;
     const long *args;
-    /* Makes the call with no timeout. With `keep`, it writes the results for the target. */
-    long (*attempt)(const long *args, bool keep);
+    /* Makes the call with no timeout. */
+    long (*attempt)(const long *args, enum attempt attempt);
     bool (*is_outside)(const long *args);
 };
 
 static bool is_ready(struct wait *wait)
 {
     const struct polling *polling = (const struct polling *)wait;
-    return polling->attempt(polling->args, false) != 0;
+    return polling->attempt(polling->args, ATTEMPT_LOOK) != 0;
 }
 
 static long wait_for(struct call *call, struct polling *polling, uint64_t timeout, long mask)
 {
     struct thread *self = call->self;
     const uint64_t deadline = clock_deadline(CLOCK_MONOTONIC, false, timeout);
+    timers_pay_descriptors();
     polling->args = call->args;
     polling->wait = (struct wait){.step = call->step,
                                   .deadline = deadline,
@@ -40,13 +48,16 @@ static long wait_for(struct call *call, struct polling *polling, uint64_t timeou
                                   .ready = is_ready,
                                   .interruption = INTERRUPT_ALWAYS,
                                   .mask = (const uint64_t *)mask};
-    while (deadline > now() && !is_ready(&polling->wait)) {
+    long result = 0;
+    for (;;) {
+        runtime_mask(self); /* a pending signal must not fail a call that does not wait */
+        result = polling->attempt(call->args, deadline <= now() ? ATTEMPT_LAST : ATTEMPT_EARLY);
+        if (result != 0 || deadline <= now())
+            break;
         polling->wait.outside = world->any_outside && polling->is_outside(call->args);
         if (wait_block(self, &polling->wait) == WAIT_INTERRUPTED)
             return -EINTR;
     }
-    runtime_mask(self); /* a pending signal must not fail a call that does not wait */
-    const long result = polling->attempt(call->args, true);
     if (result == 0 && timeout == 0) {
         if (mask && signals_take(self, *(const uint64_t *)mask, false))
             return -EINTR;
@@ -73,9 +84,9 @@ static long wait_with_timespec(struct call *call, struct polling *polling, long 
     return result;
 }
 
-static long attempt_poll(const long *args, bool keep)
+static long attempt_poll(const long *args, enum attempt attempt)
 {
-    (void)keep;
+    (void)attempt;
     return KERNEL(SYS_poll, args[0], args[1], 0);
 }
 
@@ -98,20 +109,37 @@ static long poll_call(struct call *call)
     return wait_for(call, &polling, from_milliseconds(call->args[2]), 0);
 }
 
-static long attempt_select(const long *args, bool keep)
+/* The kernel reads no more of a set than its table of descriptors has entries, so a program may
+ * give its limit on open files with a set of the usual size. */
+static long select_count(long given)
+{
+    if ((int)given <= FD_SETSIZE)
+        return (int)given;
+    char status[512];
+    text_read_file("/proc/self/status", status, sizeof status);
+    const char *size = text_find(status, "\nFDSize:\t");
+    return (long)least(least((uint32_t)given, MAX_SELECT),
+                       size ? text_number(&size, 10) : MAX_SELECT);
+}
+
+static long attempt_select(const long *args, enum attempt attempt)
 {
     static unsigned char copies[SETS][MAX_SELECT / 8];
-    const long count = (int)args[0] < MAX_SELECT ? (int)args[0] : MAX_SELECT;
+    const long count = args[0];
     long sets[SETS] = {args[1], args[2], args[3]};
-    for (size_t i = 0; i < SETS && !keep && count > 0; i++)
-        if (sets[i])
+    for (size_t i = 0; i < SETS && attempt != ATTEMPT_LAST && count > 0; i++)
+        if (!is_wild((const void *)sets[i]))
             sets[i] = (long)memcpy(copies[i], (const void *)sets[i], (size_t)(count + 63) / 64 * 8);
-    return KERNEL(SYS_select, count, sets[0], sets[1], sets[2], &(struct timeval){0});
+    const long ready = KERNEL(SYS_select, count, sets[0], sets[1], sets[2], &(struct timeval){0});
+    for (size_t i = 0; i < SETS && attempt == ATTEMPT_EARLY && ready > 0; i++)
+        if (sets[i])
+            memcpy((void *)args[i + 1], copies[i], (size_t)(count + 63) / 64 * 8);
+    return ready;
 }
 
 static bool select_is_outside(const long *args)
 {
-    for (int fd = 0; fd < (int)args[0] && fd < MAX_SELECT; fd++)
+    for (int fd = 0; fd < (int)args[0]; fd++)
         for (size_t i = 1; i <= SETS; i++)
             if (args[i] && (((const unsigned char *)args[i])[fd / 8] >> fd % 8 & 1) &&
                 descriptor_is_outside(fd))
@@ -122,6 +150,7 @@ static bool select_is_outside(const long *args)
 static long select_call(struct call *call)
 {
     struct polling polling = {.attempt = attempt_select, .is_outside = select_is_outside};
+    call->args[0] = select_count(call->args[0]);
     if (call->number == SYS_pselect6) {
         const long *mask = (const long *)call->args[5];
         return wait_with_timespec(call, &polling, call->args[4], mask ? *mask : 0, true);
@@ -136,11 +165,11 @@ static long select_call(struct call *call)
     return result;
 }
 
-static long attempt_epoll(const long *args, bool keep)
+static long attempt_epoll(const long *args, enum attempt attempt)
 {
-    if (keep)
+    if (attempt != ATTEMPT_LOOK)
         return KERNEL(SYS_epoll_wait, args[0], args[1], args[2], 0);
-    return (int)args[2] <= 0 || descriptor_is_ready((int)args[0], POLLIN);
+    return descriptor_is_ready((int)args[0], POLLIN);
 }
 
 static bool epoll_is_outside(const long *args)
@@ -150,11 +179,10 @@ static bool epoll_is_outside(const long *args)
     text_format(path, sizeof path, "/proc/self/fdinfo/%d", (int)args[0]);
     if (text_read_file(path, info, sizeof info) == sizeof info - 1)
         return true;
-    for (const char *at = info; *at; at++) {
-        const char *digits = text_after(at, "tfd:");
-        while (digits && *digits == ' ')
-            digits++;
-        if (digits && descriptor_is_outside((int)text_number(&digits, 10)))
+    for (const char *at = info; (at = text_find(at, "tfd:"));) {
+        while (*at == ' ')
+            at++;
+        if (descriptor_is_outside((int)text_number(&at, 10)))
             return true;
     }
     return false;

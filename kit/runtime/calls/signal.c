@@ -10,8 +10,6 @@
 
 #include <sys/wait.h>
 
-enum { LOOK_NANOSECONDS = 300 };
-
 static long sigaction_call(struct call *call)
 {
     return signals_set_action(call->self, call->args);
@@ -86,9 +84,7 @@ static long pidfd_signal_call(struct call *call)
     char path[40], info[256];
     text_format(path, sizeof path, "/proc/self/fdinfo/%d", (int)call->args[0]);
     text_read_file(path, info, sizeof info);
-    const char *digits = NULL;
-    for (const char *at = info; *at && !digits; at++)
-        digits = text_after(at, "\nPid:\t");
+    const char *digits = text_find(info, "\nPid:\t");
     return send_to(call, digits ? (long)text_number(&digits, 10) : -1, 0, (int)call->args[1]);
 }
 

@@ -1,57 +1,26 @@
 #include "socket.h"
 
+#include "../address.h"
 #include "../wait.h"
 
 #include <linux/sockios.h>
-#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 
-union address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
-static bool is_internet(const union address *address)
-{
-    return address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6;
-}
-
-static bool is_member_port(uint16_t port)
-{
-    for (size_t i = 0; i < least(world->port_count, MAX_PORTS); i++)
-        if (world->ports[i] == port)
-            return true;
-    return false;
-}
-
 static void note_own_port(int fd)
 {
-    union address own = {0};
+    union socket_address own = {0};
     socklen_t size = sizeof own;
     KERNEL(SYS_getsockname, fd, &own, &size);
-    if (is_internet(&own) && own.v4.sin_port && !is_member_port(own.v4.sin_port))
+    if (address_is_internet(&own) && own.v4.sin_port && !address_has_member_port(&own))
         world->ports[world->port_count++ % MAX_PORTS] = own.v4.sin_port;
 }
 
-static bool is_loopback(const union address *address)
-{
-    const uint32_t *words = address->v6.sin6_addr.s6_addr32;
-    const bool mapped = address->any.sa_family == AF_INET6 && !words[0] && !words[1];
-    if (mapped && !words[2])
-        return __builtin_bswap32(words[3]) <= 1;
-    if (address->any.sa_family == AF_INET6 && !mapped)
-        return false;
-    const uint32_t v4 = __builtin_bswap32(mapped ? words[3] : address->v4.sin_addr.s_addr);
-    return v4 >> 24 == IN_LOOPBACKNET || v4 == INADDR_ANY;
-}
-
-static void note_peer(const struct descriptor *socket, const union address *peer)
+static void note_peer(const struct descriptor *socket, const union socket_address *peer)
 {
     bool outside = false;
-    if (is_internet(peer)) {
-        outside = !is_loopback(peer) || !is_member_port(peer->v4.sin_port);
+    if (address_is_internet(peer)) {
+        outside = !address_is_loopback(peer) || !address_has_member_port(peer);
     } else if (peer->any.sa_family == AF_UNIX) {
         struct ucred owner = {0};
         socklen_t size = sizeof owner;
@@ -98,7 +67,7 @@ static long connect_call(struct call *call)
     const long result = call_make(call);
     const struct descriptor socket = descriptor_inspect(call->args[0]);
     if (result == 0 || result == -EINPROGRESS) {
-        note_peer(&socket, (const union address *)call->args[1]);
+        note_peer(&socket, (const union socket_address *)call->args[1]);
         descriptor_changed(call->self, &socket);
     }
     return result;

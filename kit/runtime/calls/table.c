@@ -71,7 +71,7 @@ static const char *path_of(const struct call *call, const struct syscall_entry *
     if (!(entry->flags & (CALL_PATH | CALL_PATH_AT)))
         return NULL;
     const char *path = (const char *)call->args[entry->flags & CALL_PATH ? 0 : 1];
-    return (uintptr_t)path + 4096 > 8192 ? path : NULL;
+    return is_wild(path) ? NULL : path;
 }
 
 /* Returns the error that an injector wants, or 0. */

@@ -54,6 +54,15 @@ struct syscall_entry {
     __attribute__((used, aligned(8), \
                    section("jostle_syscalls"))) static const struct syscall_entry id[]
 
+/* What a look at the kernel's state that finds nothing costs, for spin_look. */
+enum { LOOK_NANOSECONDS = 300 };
+
+/* Null, or as good as. The kernel refuses it, so a handler must leave such a call to the kernel. */
+static inline bool is_wild(const void *pointer)
+{
+    return (uintptr_t)pointer + 4096 <= 8192;
+}
+
 void syscalls_start(void);
 
 /* Makes the call as it stands. */

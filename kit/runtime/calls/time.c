@@ -42,7 +42,7 @@ static uint64_t read_clock(struct call *call, clockid_t clock)
 static long clock_gettime_call(struct call *call)
 {
     const clockid_t clock = (clockid_t)call->args[0];
-    if (!call->args[1] || !clock_is_known(clock))
+    if (is_wild((const void *)call->args[1]) || !clock_is_known(clock))
         return call_make(call);
     *(struct timespec *)call->args[1] = to_timespec(read_clock(call, clock));
     return 0;
@@ -69,8 +69,7 @@ static long times_call(struct call *call)
 {
     const uint64_t used = read_clock(call, CLOCK_PROCESS_CPUTIME_ID);
     if (call->args[0])
-        *(struct tms *)call->args[0] =
-            (struct tms){.tms_utime = (clock_t)(used / CLOCK_TICK)};
+        *(struct tms *)call->args[0] = (struct tms){.tms_utime = (clock_t)(used / CLOCK_TICK)};
     return (long)(clock_read(CLOCK_MONOTONIC) / CLOCK_TICK);
 }
 
@@ -82,9 +81,8 @@ static long getrusage_call(struct call *call)
         const bool own = (int)call->args[0] != RUSAGE_CHILDREN;
         const clockid_t clock = (int)call->args[0] == RUSAGE_THREAD ? CLOCK_THREAD_CPUTIME_ID
                                                                     : CLOCK_PROCESS_CPUTIME_ID;
-        *usage = (struct rusage){
-            .ru_utime = to_timeval(own ? read_clock(call, clock) : 0),
-            .ru_maxrss = usage->ru_maxrss};
+        *usage = (struct rusage){.ru_utime = to_timeval(own ? read_clock(call, clock) : 0),
+                                 .ru_maxrss = usage->ru_maxrss};
     }
     return result;
 }
@@ -109,7 +107,7 @@ static long sleep_until(struct call *call, clockid_t clock, bool absolute, long 
                         long remain)
 {
     const struct timespec *time = (const struct timespec *)request;
-    if (!time || !timespec_is_valid(time) || !clock_is_known(clock) ||
+    if (is_wild(time) || !timespec_is_valid(time) || !clock_is_known(clock) ||
         clock == CLOCK_THREAD_CPUTIME_ID)
         return call_make(call);
     call_locate(call, OP_SLEEP);

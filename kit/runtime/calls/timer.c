@@ -108,7 +108,8 @@ static struct timer *timer_of(const struct call *call)
 {
     const bool descriptor =
         call->number == SYS_timerfd_settime || call->number == SYS_timerfd_gettime;
-    return timer_find(descriptor ? TIMER_DESCRIPTOR : TIMER_POSIX, (int)call->args[0]);
+    return descriptor ? timer_of_descriptor(call->args[0])
+                      : timer_find(TIMER_POSIX, (int)call->args[0]);
 }
 
 static void get_specification(const struct timer *timer, long address)
@@ -127,11 +128,11 @@ static long gettime_call(struct call *call)
     return 0;
 }
 
-static void drain(struct timer *timer)
+static void drain(struct timer *timer, int fd)
 {
-    struct pollfd readable = {.fd = timer->id, .events = POLLIN};
+    struct pollfd readable = {.fd = fd, .events = POLLIN};
     if (KERNEL(SYS_poll, &readable, 1, 0) == 1)
-        KERNEL(SYS_read, timer->id, &timer->owed, sizeof timer->owed);
+        KERNEL(SYS_read, fd, &timer->owed, sizeof timer->owed);
     timer->owed = 0;
 }
 
@@ -147,7 +148,7 @@ static long settime_call(struct call *call)
         return -EINVAL;
     get_specification(timer, call->args[3]);
     if (timer->kind == TIMER_DESCRIPTOR)
-        drain(timer);
+        drain(timer, (int)call->args[0]);
     set_timer(call, timer, call->args[1] & TIMER_ABSTIME, from_timespec(&wanted.it_value),
               from_timespec(&wanted.it_interval));
     clock_advance(call->self, 0);
@@ -176,8 +177,8 @@ static long timerfd_create_call(struct call *call)
         return checked;
     KERNEL(SYS_close, checked);
     const long fd = KERNEL(SYS_eventfd2, 0, call->args[1]);
-    struct timer *timer = fd < 0 ? NULL : timer_new(TIMER_DESCRIPTOR, (int)fd);
-    if (!timer) {
+    struct timer *timer = fd < 0 ? NULL : timer_new(TIMER_DESCRIPTOR, 0);
+    if (!timers_add_descriptor(timer, (int)fd)) {
         KERNEL(SYS_close, fd);
         return -ENOMEM;
     }

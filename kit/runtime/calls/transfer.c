@@ -1,6 +1,7 @@
 /* Reading and writing. A call that could block is made in pieces that cannot, without changing
  * the descriptor's flags, which other processes may share. */
 #include "../access.h"
+#include "../timers.h"
 #include "../turn.h"
 #include "../wait.h"
 #include "../warm.h"
@@ -14,7 +15,7 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-enum { SMALLEST_RECORD = 8, LOOK_NANOSECONDS = 300 };
+enum { SMALLEST_RECORD = 8 };
 
 struct transfer {
     struct descriptor descriptor;
@@ -55,6 +56,17 @@ static size_t pipe_room(int fd)
     return capacity > PIPE_BUF ? (size_t)capacity : PIPE_BUF;
 }
 
+/* A pipe polls as full while its last page still has room. */
+static long attempt_unready(const struct transfer *transfer)
+{
+    const struct descriptor *descriptor = &transfer->descriptor;
+    if (descriptor->type != JOSTLE_PIPE || !transfer->sending || transfer->total > PIPE_BUF)
+        return -EAGAIN;
+    const long result = KERNEL(SYS_pwritev2, descriptor->fd, transfer->message.msg_iov,
+                               transfer->message.msg_iovlen, -1, 0, RWF_NOWAIT);
+    return result > 0 ? result : -EAGAIN;
+}
+
 static long attempt(struct thread *self, struct transfer *transfer)
 {
     const int fd = transfer->descriptor.fd;
@@ -74,7 +86,7 @@ static long attempt(struct thread *self, struct transfer *transfer)
         return result;
     }
     if (!descriptor_is_ready(fd, transfer->sending ? POLLOUT : POLLIN))
-        return -EAGAIN;
+        return attempt_unready(transfer);
     const bool large =
         transfer->sending && transfer->descriptor.type == JOSTLE_PIPE && transfer->total > PIPE_BUF;
     const struct msghdr part = next_part(transfer, large ? pipe_room(fd) : SIZE_MAX, &piece);
@@ -146,7 +158,7 @@ static bool cannot_block(const struct transfer *transfer, bool socket_call)
 static long perform(struct call *call, struct transfer *transfer, bool socket_call)
 {
     const struct msghdr *message = &transfer->message;
-    if (message->msg_iovlen > IOV_MAX || (message->msg_iovlen && !message->msg_iov))
+    if (message->msg_iovlen > IOV_MAX || (message->msg_iovlen && is_wild(message->msg_iov)))
         return call_make(call);
     for (size_t i = 0; i < message->msg_iovlen; i++)
         transfer->total += message->msg_iov[i].iov_len;
@@ -158,6 +170,7 @@ static long perform(struct call *call, struct transfer *transfer, bool socket_ca
         return read_random(call, transfer);
     if (descriptor->type != JOSTLE_FILE) {
         run_begin(call->self);
+        timers_pay_descriptors();
         call_locate(call, transfer->sending ? OP_WRITE : OP_READ);
     }
     if (!cannot_block(transfer, socket_call))
@@ -207,7 +220,7 @@ static long address_call(struct call *call)
 static long message_call(struct call *call)
 {
     struct msghdr *message = (struct msghdr *)call->args[1];
-    if (!message)
+    if (is_wild(message))
         return call_make(call);
     struct transfer transfer = {.message = *message, .flags = (int)call->args[2]};
     const long result = perform(call, &transfer, true);
