@@ -5,6 +5,15 @@
 /* Library frames are shown only where the thread is, not where the application was called from. */
 enum { INNERMOST_LIBRARY_FRAMES = 4 };
 
+enum { MAX_SUSPENDED = 1024 };
+
+static struct {
+    size_t count; /* of the entries ever used */
+    const void *keys[MAX_SUSPENDED];
+    const void *threads[MAX_SUSPENDED];
+    struct backtrace backtraces[MAX_SUSPENDED];
+} suspended;
+
 #define APPEND(backtrace, ...)                              \
     ((backtrace)->length +=                                 \
      jostle_format((backtrace)->text + (backtrace)->length, \
@@ -67,4 +76,38 @@ void backtrace_note(struct backtrace *backtrace, enum jostle_note_kind kind)
     leave_library(backtrace);
     if (backtrace->frames)
         jostle_note(kind, backtrace->text, backtrace->length);
+}
+
+static size_t find_suspended(const void *key)
+{
+    size_t index = 0;
+    while (index < suspended.count && suspended.keys[index] != key)
+        index++;
+    return index;
+}
+
+void suspended_remove(const void *key)
+{
+    const size_t index = find_suspended(key);
+    if (index < suspended.count)
+        suspended.keys[index] = NULL;
+}
+
+struct backtrace *suspended_add(const void *key)
+{
+    suspended_remove(key);
+    const size_t index = find_suspended(NULL);
+    if (index == MAX_SUSPENDED)
+        return NULL;
+    suspended.count += index == suspended.count;
+    suspended.keys[index] = key;
+    suspended.threads[index] = __builtin_thread_pointer();
+    return &suspended.backtraces[index];
+}
+
+void suspended_note_all(void)
+{
+    for (size_t i = 0; i < suspended.count; i++)
+        if (suspended.keys[i] && suspended.threads[i] == __builtin_thread_pointer())
+            backtrace_note(&suspended.backtraces[i], JOSTLE_BACKTRACE);
 }

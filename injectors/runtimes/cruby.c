@@ -107,7 +107,7 @@ static void choose_request(uint32_t event)
     } else if (!ruby.rb_thread_alone()) {
         jostle_skip_start_up(false);
         request.chosen = interpreter_choose(ROLE_TIMESLICE, site, 2);
-        request.switches = request.chosen || interpreter_slice_is_over();
+        request.switches = request.chosen || interpreter_count_line();
         if (request.chosen)
             jostle_describe("comes to the end of its time slice");
     }
@@ -251,9 +251,8 @@ static bool attach(void)
     RUBY_FUNCTIONS(X)
 #undef X
     if (!usable) {
-        static const char text[] = "this Ruby is not CRuby 3.1 to 4.0, so its scripts got no "
-                                   "finalizers and no thread switches";
-        jostle_note(JOSTLE_SUMMARY, text, sizeof text - 1);
+        interpreter_say("this Ruby is not CRuby 3.1 to 4.0, so its scripts got no finalizers and "
+                        "no thread switches");
         return false;
     }
     ruby.nil = version == 301 ? 0x08 : 0x04;
@@ -271,7 +270,7 @@ static void note_backtraces(void)
 {
     if (running) {
         ruby_note_backtrace(JOSTLE_BACKTRACE);
-        ruby_note_fibers();
+        suspended_note_all();
     }
 }
 

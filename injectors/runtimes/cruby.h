@@ -101,8 +101,6 @@ void ruby_note_backtrace(enum jostle_note_kind kind);
 /* This thread has just switched from the fiber `previous`, which may be NULL. */
 void ruby_remember_fiber(const struct ruby_context *previous);
 
-void ruby_note_fibers(void);
-
 /* Once, in every run, before ruby_follow_tests. */
 void ruby_prepare_tests(void);
 

@@ -2,14 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_FRAMES = 256, HOOK_FRAMES = 12, MAX_FIBERS = 512 };
-
-/* Where each suspended fiber stopped. By the time of a failure its memory may have been freed. */
-static struct suspended {
-    const struct ruby_context *context; /* NULL for a free entry */
-    const void *thread;
-    struct backtrace backtrace;
-} suspended[MAX_FIBERS];
+enum { MAX_FRAMES = 256, HOOK_FRAMES = 12 };
 
 static struct {
     ID run, name, spec_name, failures, metadata, exception;
@@ -56,7 +49,7 @@ static bool has_frames(const struct ruby_context *context)
 }
 
 /* Methods written in C have no line. Like Ruby, shows the innermost at the line that called it. */
-static bool describe_stack(struct backtrace *backtrace, const char *title)
+static void describe_stack(struct backtrace *backtrace, const char *title)
 {
     static VALUE frames[MAX_FRAMES];
     static int lines[MAX_FRAMES];
@@ -70,47 +63,31 @@ static bool describe_stack(struct backtrace *backtrace, const char *title)
                       text_of(calls_c ? ruby.rb_profile_frame_method_name(frames[0])
                                       : ruby.rb_profile_frame_label(frames[i])));
     }
-    return backtrace->frames > 0;
 }
 
 void ruby_note_backtrace(enum jostle_note_kind kind)
 {
     static struct backtrace backtrace;
-    if (has_frames(ruby_context) && describe_stack(&backtrace, "Ruby backtrace"))
+    if (has_frames(ruby_context)) {
+        describe_stack(&backtrace, "Ruby backtrace");
         backtrace_note(&backtrace, kind);
-}
-
-static struct suspended *find_suspended(const struct ruby_context *context)
-{
-    for (size_t i = 0; i < MAX_FIBERS; i++)
-        if (suspended[i].context == context)
-            return &suspended[i];
-    return NULL;
+    }
 }
 
 void ruby_remember_fiber(const struct ruby_context *previous)
 {
-    struct suspended *entry = find_suspended(ruby_context);
-    if (entry)
-        entry->context = NULL;
-    entry = previous != ruby_context && has_frames(previous) ? find_suspended(NULL) : NULL;
-    if (!entry)
+    suspended_remove(ruby_context);
+    struct backtrace *backtrace =
+        previous != ruby_context && has_frames(previous) ? suspended_add(previous) : NULL;
+    if (!backtrace)
         return;
     /* Ruby walks only the current fiber's stack, so that fiber borrows the other's for a moment. */
     const struct ruby_stack own = ruby_context->stack;
     ruby_context->stack = previous->stack;
-    if (describe_stack(&entry->backtrace, "Suspended Ruby fiber")) {
-        entry->context = previous;
-        entry->thread = &ruby_context;
-    }
+    describe_stack(backtrace, "Suspended Ruby fiber");
     ruby_context->stack = own;
-}
-
-void ruby_note_fibers(void)
-{
-    for (struct suspended *entry = suspended; entry < suspended + MAX_FIBERS; entry++)
-        if (entry->context && entry->thread == &ruby_context)
-            backtrace_note(&entry->backtrace, JOSTLE_BACKTRACE);
+    if (!backtrace->frames)
+        suspended_remove(previous);
 }
 
 void ruby_prepare_tests(void)
@@ -134,7 +111,7 @@ static void follow_minitest(VALUE test, bool starts)
     if (starts) {
         const VALUE class = ruby.rb_obj_class(test);
         const char *described = text_of(ruby.rb_attr_get(class, names.spec_name));
-        interpreter_test_starts(described[0] ? described : class_name(class),
+        interpreter_test_starts(described[0] ? described : class_name(class), "#",
                                 text_of(ruby.rb_attr_get(test, names.name)));
         return;
     }
@@ -150,7 +127,7 @@ static void follow_rspec(VALUE example, bool starts)
     if (!starts)
         interpreter_test_ends(ruby.rb_attr_get(example, names.exception) != ruby.nil);
     else if (is_a(metadata, ruby.rb_cHash))
-        interpreter_test_starts("", text_of(ruby.rb_hash_lookup(metadata, names.description)));
+        interpreter_test_starts("", "", text_of(ruby.rb_hash_lookup(metadata, names.description)));
 }
 
 void ruby_follow_tests(const struct ruby_trace *trace)

@@ -4,8 +4,10 @@
 
 enum {
     SLICE_LINES = 20000,
-    /* Less than those lines take on any machine, so that no timeout fires early. */
-    SLICE_NANOSECONDS = 100000,
+    /* About what those lines take, so that no timeout fires much earlier than it could. */
+    SLICE_NANOSECONDS = 1000000,
+    /* Thousands of steps, yet too short to matter to any timeout. */
+    TURN_NANOSECONDS = 20000,
     MAX_TEST_NAME = 400
 };
 
@@ -18,7 +20,7 @@ void interpreter_enlist(enum role role, const struct jostle_injector *injector)
     static bool tried;
     injectors[role] = injector;
     if (!tried)
-        attached = cruby.attach() ? &cruby : NULL;
+        attached = cruby.attach() ? &cruby : cpython.attach() ? &cpython : NULL;
     tried = true;
 }
 
@@ -55,20 +57,28 @@ uint64_t interpreter_site(const char *path, uint64_t position)
     return (hash ^ position) * prime;
 }
 
-bool interpreter_slice_is_over(void)
+bool interpreter_count_line(void)
 {
     static __thread unsigned lines;
-    return ++lines % SLICE_LINES == 0;
+    if (++lines % SLICE_LINES != 0)
+        return false;
+    jostle_stall(SLICE_NANOSECONDS);
+    return true;
 }
 
 void interpreter_let_others_run(void)
 {
-    jostle_stall(SLICE_NANOSECONDS);
+    jostle_stall(TURN_NANOSECONDS);
 }
 
-void interpreter_test_starts(const char *group, const char *name)
+void interpreter_say(const char *text)
 {
-    jostle_format(running_test, sizeof running_test, "%s%s%s", group, group[0] ? "#" : "", name);
+    jostle_note(JOSTLE_SUMMARY, text, strlen(text));
+}
+
+void interpreter_test_starts(const char *group, const char *separator, const char *name)
+{
+    jostle_format(running_test, sizeof running_test, "%s%s%s", group, separator, name);
 }
 
 void interpreter_test_ends(bool failed)

@@ -22,7 +22,7 @@ struct interpreter {
     void (*note_backtraces)(void);
 };
 
-extern const struct interpreter cruby;
+extern const struct interpreter cruby, cpython;
 
 bool interpreter_has(enum role role);
 
@@ -32,15 +32,18 @@ uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives
 /* A site for a position in a script, the same wherever the script is installed. */
 uint64_t interpreter_site(const char *path, uint64_t position);
 
-/* Counts a line that ran while other threads exist. True when the thread has had its fair share,
- * so that one which spins cannot starve the rest. */
-bool interpreter_slice_is_over(void);
+/* Counts a line that ran while other threads exist. Every so many, lets the time that they took
+ * pass and returns true, so that a thread which spins cannot starve the rest. */
+bool interpreter_count_line(void);
 
 /* Lets every other thread run until it waits, be it for the interpreter's lock. */
 void interpreter_let_others_run(void);
 
+/* Adds a fact to the summary of the search. */
+void interpreter_say(const char *text);
+
 /* Only traced runs need these. */
-void interpreter_test_starts(const char *group, const char *name);
+void interpreter_test_starts(const char *group, const char *separator, const char *name);
 void interpreter_test_ends(bool failed);
 
 /* Fills the member `name` of the table of functions `api`; false if the target lacks it. */

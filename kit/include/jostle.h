@@ -139,6 +139,10 @@ JOSTLE_API void *jostle_run_state(const struct jostle_injector *injector);
 /* Stops this thread while the others run and `nanoseconds` of virtual time pass. */
 JOSTLE_API void jostle_stall(uint64_t nanoseconds);
 
+/* Times out this process's timed waits on condition variables that lie in `size` bytes at `start`,
+ * with no time passing. Only for waits whose owner cannot tell, such as a runtime's time slice. */
+JOSTLE_API void jostle_time_out(const void *start, size_t size);
+
 /* Whether time matters: another thread or a timer has a deadline within `nanoseconds`. */
 JOSTLE_API bool jostle_deadline_within(uint64_t nanoseconds);
 

@@ -203,6 +203,17 @@ void jostle_stall(uint64_t nanoseconds)
     api_leave(entry);
 }
 
+void jostle_time_out(const void *start, size_t size)
+{
+    const struct entry entry = api_enter();
+    if (entry.self)
+        LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
+            if (thread->process == this_process && thread->sync_call.operation == OP_COND_WAIT &&
+                thread->sync_call.object - (uintptr_t)start < size)
+                wait_wake(thread, NULL, WAIT_TIMED_OUT);
+    api_leave(entry);
+}
+
 bool jostle_deadline_within(uint64_t nanoseconds)
 {
     return shared && time_until(least(clock_next_idle_deadline(), timers_first_deadline(false))) <=

@@ -1,0 +1,262 @@
+/* CPython collects garbage only when it allocates, and switches threads only where its evaluation
+ * loop looks for requests. So a choice made at a line of the script asks for one or the other, and
+ * CPython itself picks the instruction. */
+#include "cpython.h"
+
+#include <string.h>
+
+enum {
+    CODE_IS_FUNCTION = 0x1,
+    /* A switch may be asked for up to this many instructions into a line. */
+    LINE_INSTRUCTIONS = 10
+};
+
+struct python python;
+
+static const struct jostle_symbol *initialize, *runtime_state;
+static bool installing;
+static bool application_runs; /* it is past its imports, which need no searching */
+static uint64_t newest_thread;
+static PyObject *file_attribute, *name_attribute, *flags_attribute;
+
+/* What is known of the code that ran last. */
+static struct {
+    PyObject *code;
+    const char *path;
+    const char *name;
+    const char *library; /* see library_script */
+} latest;
+
+/* A switch that is still some instructions away. */
+static __thread struct {
+    PyObject *frame;
+    unsigned instructions;
+} pending;
+
+static python_tracer on_trace;
+
+/* The code object owns the string. */
+static const char *text_attribute(PyObject *code, PyObject *attribute)
+{
+    PyObject *string = python.PyObject_GetAttr(code, attribute);
+    const char *text = string ? python.PyUnicode_AsUTF8(string) : NULL;
+    if (!text)
+        python.PyErr_Clear();
+    python.Py_DecRef(string);
+    return text ? text : "?";
+}
+
+static struct python_position locate(PyObject *frame)
+{
+    PyObject *code = python.PyFrame_GetCode(frame), *previous = latest.code;
+    if (code != previous) {
+        const char *path = text_attribute(code, file_attribute);
+        latest.library = previous && path == latest.path ? latest.library : library_script(path);
+        latest.path = path;
+        latest.name = text_attribute(code, name_attribute);
+        latest.code = code;
+    }
+    const struct python_position position = {latest.path, latest.name,
+                                             python.PyFrame_GetLineNumber(frame)};
+    python.Py_DecRef(previous);
+    return position;
+}
+
+static bool is_function(PyObject *code)
+{
+    PyObject *flags = python.PyObject_GetAttr(code, flags_attribute);
+    const bool function = flags && (python.PyLong_AsLong(flags) & CODE_IS_FUNCTION);
+    python.Py_DecRef(flags);
+    return function;
+}
+
+/* A thread's state is made by its parent, so it is traced from its first line. Returns whether
+ * there is more than one. */
+static bool trace_new_threads(void)
+{
+    void *newest = python.PyInterpreterState_ThreadHead(python.PyInterpreterState_Main());
+    const uint64_t known = newest_thread;
+    if (python.PyThreadState_GetID(newest) > known) {
+        newest_thread = python.PyThreadState_GetID(newest);
+        installing = true;
+        if (!python._PyEval_SetTrace)
+            python.PyEval_SetTraceAllThreads(on_trace, NULL);
+        for (void *thread = newest;
+             python._PyEval_SetTrace && thread && python.PyThreadState_GetID(thread) > known;
+             thread = python.PyThreadState_Next(thread))
+            python._PyEval_SetTrace(thread, on_trace, NULL);
+        installing = false;
+    }
+    return python.PyThreadState_Next(newest) != NULL;
+}
+
+static void note_injection(const char *what)
+{
+    jostle_describe("%s", what);
+    if (jostle_traced())
+        python_note_traceback(JOSTLE_INJECTION);
+}
+
+/* A thread that waits for the interpreter's lock asks for it when its wait times out, provided
+ * that the lock has not changed hands since that wait began: hence twice. */
+static void request_switch(void)
+{
+    interpreter_let_others_run();
+    for (int i = 0; i < 2; i++) {
+        jostle_time_out(runtime_state->address, runtime_state->size);
+        interpreter_let_others_run();
+    }
+}
+
+static void trace_instructions(PyObject *frame, bool on)
+{
+    python.PyObject_SetAttrString(frame, "f_trace_opcodes",
+                                  on ? python._Py_TrueStruct : python._Py_FalseStruct);
+}
+
+/* The frame is alive, as its return would have been an event. */
+static void continue_switch(PyObject *frame, enum python_event event)
+{
+    if (event == PYTHON_OPCODE && frame == pending.frame && --pending.instructions > 0)
+        return;
+    trace_instructions(pending.frame, false);
+    pending.frame = NULL;
+    request_switch();
+}
+
+static void choose_switch(PyObject *frame, enum python_event event, uint64_t site)
+{
+    /* From 3.12, an event at each instruction would mean rewriting code that other threads run. */
+    const bool steps = event == PYTHON_LINE && !python.PyEval_SetTraceAllThreads;
+    const uint32_t choice =
+        interpreter_choose(ROLE_TIMESLICE, site, steps ? 1 + LINE_INSTRUCTIONS : 2);
+    if (!choice) {
+        interpreter_count_line();
+        return;
+    }
+    note_injection("comes to the end of its time slice");
+    if (choice == 1) {
+        request_switch();
+    } else {
+        pending.frame = frame;
+        pending.instructions = choice;
+        trace_instructions(frame, true);
+    }
+}
+
+/* Each line of the application and of the modules that take its locks is a site. Any other library
+ * file is one site, so that a large framework does not draw the search away. */
+static void choose_collection(const struct python_position *position, enum python_event event,
+                              uint64_t site)
+{
+    const char *library = latest.library;
+    if (library && library[0] == '<')
+        return;
+    if (library && strcmp(library, "threading.py") != 0 && strcmp(library, "queue.py") != 0)
+        site = interpreter_site(position->path, event);
+    if (!interpreter_choose(ROLE_FINALIZER, site, 2))
+        return;
+    note_injection("collects garbage and runs its finalizers");
+    if (event == PYTHON_CALL)
+        collector_run();
+    else
+        collector_hurry();
+}
+
+static int on_trace(PyObject *unused, PyObject *frame, int event, PyObject *argument)
+{
+    (void)unused;
+    if (!python.Py_IsInitialized())
+        return 0;
+    if (pending.frame)
+        continue_switch(frame, event);
+    if (event == PYTHON_OPCODE)
+        return 0;
+    collector_relax();
+    const struct python_position position = locate(frame);
+    if (jostle_traced())
+        python_follow(frame, &position, event, argument);
+    const bool threaded = trace_new_threads();
+    application_runs = application_runs || threaded ||
+                       (event == PYTHON_CALL && !latest.library && is_function(latest.code));
+    if (!application_runs || event == PYTHON_EXCEPTION)
+        return 0;
+    const uint64_t site =
+        interpreter_site(position.path, (uint64_t)position.line << 8 | (unsigned)event);
+    if (event != PYTHON_RETURN)
+        choose_collection(&position, event, site);
+    if (threaded)
+        choose_switch(frame, event, site);
+    return 0;
+}
+
+static int on_audit(const char *event, PyObject *arguments, void *unused)
+{
+    (void)arguments, (void)unused;
+    if (!installing && strcmp(event, "sys.settrace") == 0) {
+        pending.frame = NULL;
+        python_forget_stack();
+        collector_relax();
+        interpreter_say("the script set its own trace function, as coverage tools and debuggers "
+                        "do, so its lines got no collections and no thread switches from then on");
+    }
+    return 0;
+}
+
+/* PyStatus. */
+struct status {
+    int failed;
+    const char *function, *message;
+    int exit_code;
+};
+
+static struct status start_up(const void *configuration)
+{
+    const bool again = python.Py_IsInitialized();
+    jostle_skip_start_up(true);
+    const struct status status = ((__typeof__(&start_up))initialize->original)(configuration);
+    if (!again && python.Py_IsInitialized()) {
+        latest.code = NULL;
+        newest_thread = 0;
+        file_attribute = python.PyUnicode_InternFromString("co_filename");
+        name_attribute = python.PyUnicode_InternFromString("co_name");
+        flags_attribute = python.PyUnicode_InternFromString("co_flags");
+        collector_start();
+        trace_new_threads();
+        python.PySys_AddAuditHook(on_audit, NULL);
+    }
+    jostle_skip_start_up(false);
+    return status;
+}
+
+static bool attach(void)
+{
+    if (!jostle_exported("Py_Initialize"))
+        return false;
+    const bool free_threaded = jostle_exported("_Py_MergeZeroLocalRefcount");
+    const bool traces_one = INTERPRETER_BIND(python, _PyEval_SetTrace);
+    const bool traces_all = INTERPRETER_BIND(python, PyEval_SetTraceAllThreads);
+    bool usable = !free_threaded && INTERPRETER_BIND(python, _Py_TrueStruct) &&
+                  INTERPRETER_BIND(python, _Py_FalseStruct) && (traces_one || traces_all);
+#define X(result, name, ...) usable = usable && INTERPRETER_BIND(python, name);
+    PYTHON_FUNCTIONS(X)
+#undef X
+    if (!usable) {
+        interpreter_say("this Python is not CPython 3.9 or later with a global lock, so its "
+                        "scripts got no collections and no thread switches");
+        return false;
+    }
+    initialize = jostle_replace("Py_InitializeFromConfig", start_up);
+    runtime_state = jostle_find("_PyRuntime");
+    return true;
+}
+
+static void note_backtraces(void)
+{
+    if (python.Py_IsInitialized()) {
+        python_note_traceback(JOSTLE_BACKTRACE);
+        suspended_note_all();
+    }
+}
+
+const struct interpreter cpython = {attach, note_backtraces};

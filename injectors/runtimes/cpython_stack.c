@@ -1,0 +1,112 @@
+#include "cpython.h"
+
+#include <string.h>
+
+enum { MAX_THREADS = 512, KEPT_FRAMES = 128 };
+
+/* The innermost frames of one thread, in a ring. */
+struct stack {
+    unsigned depth;       /* 0 for a free one */
+    unsigned peak;        /* the depth before the latest run of returns */
+    unsigned test_depth;  /* of the running test's own frame, or 0 */
+    bool test_is_skipped; /* by its latest exception */
+    struct python_position frames[KEPT_FRAMES];
+};
+
+static struct stack stacks[MAX_THREADS];
+static __thread struct stack *own;
+
+static struct python_position *frame_at(unsigned depth)
+{
+    return &own->frames[depth % KEPT_FRAMES];
+}
+
+/* The frames from `inner` out to `outer`. */
+static void describe(struct backtrace *backtrace, const char *title, unsigned inner, unsigned outer)
+{
+    backtrace_start(backtrace, title);
+    for (unsigned depth = inner; depth >= outer && inner - depth < KEPT_FRAMES; depth--) {
+        const struct python_position *frame = frame_at(depth);
+        if (frame->path)
+            backtrace_add(backtrace, frame->path, frame->line, frame->name);
+    }
+}
+
+void python_note_traceback(enum jostle_note_kind kind)
+{
+    static struct backtrace backtrace;
+    if (own) {
+        describe(&backtrace, "Python traceback, innermost first", own->depth, 1);
+        backtrace_note(&backtrace, kind);
+    }
+}
+
+void python_forget_stack(void)
+{
+    if (own)
+        own->depth = own->test_depth = 0;
+    own = NULL;
+}
+
+static bool is_future(const PyObject *object)
+{
+    return object && (strstr(object->type->name, "Future") || strstr(object->type->name, "Task"));
+}
+
+static const struct python_position *caller(void)
+{
+    return own->depth > 1 && frame_at(own->depth - 1)->path ? frame_at(own->depth - 1) : NULL;
+}
+
+/* pytest and unittest both call an application's function whose name starts with "test". */
+static void enter(const PyObject *frame, const struct python_position *position)
+{
+    own->depth++;
+    suspended_remove(frame);
+    if (!own->test_depth && strncmp(position->name, "test", 4) == 0 &&
+        !library_script(position->path) && caller() && library_script(caller()->path)) {
+        const char *slash = strrchr(position->path, '/');
+        interpreter_test_starts(slash ? slash + 1 : position->path, "::", position->name);
+        own->test_depth = own->depth;
+    }
+}
+
+/* A task that awaits returns a future from each of its frames in turn, up to the event loop. */
+static void leave(const PyObject *frame, const PyObject *result)
+{
+    const bool awaits = is_future(result);
+    struct backtrace *task =
+        awaits && caller() && strcmp(caller()->name, "_run") == 0 ? suspended_add(frame) : NULL;
+    if (task)
+        describe(task, "Waiting asyncio task", own->peak, own->depth);
+    if (own->depth == own->test_depth) {
+        own->test_depth = 0;
+        if (!awaits)
+            interpreter_test_ends(!result && !own->test_is_skipped);
+    }
+    /* In a deep recursion, this place in the ring has overwritten an outer frame. */
+    if (own->depth > KEPT_FRAMES)
+        frame_at(own->depth)->path = NULL;
+    if (--own->depth == 0)
+        own = NULL;
+}
+
+void python_follow(const PyObject *frame, const struct python_position *position,
+                   enum python_event event, PyObject *argument)
+{
+    for (size_t i = 0; !own && event == PYTHON_CALL && i < MAX_THREADS; i++)
+        own = stacks[i].depth ? NULL : &stacks[i];
+    if (!own)
+        return;
+    if (event == PYTHON_CALL)
+        enter(frame, position);
+    *frame_at(own->depth) = *position;
+    if (event == PYTHON_EXCEPTION && own->depth == own->test_depth) {
+        const char *error = ((const struct python_type *)python.PyTuple_GetItem(argument, 0))->name;
+        own->test_is_skipped = strstr(error, "Skip") || strstr(error, "XFail");
+    }
+    if (event == PYTHON_RETURN)
+        leave(frame, argument);
+    else
+        own->peak = own->depth;
+}
