@@ -42,6 +42,11 @@ _finding_, which replays it.
 *bundle* _FINDING_ *-o* _FILE.tar.gz_
 	Make one file for a bug report, with an rr trace where rr works.
 
+*once* [_OPTIONS_] *--* _COMMAND_...
+	Make one disturbed run with the real input, output and files, and exit as
+	the target did. Preloading the library by hand does this, with the options
+	in *JOSTLE_OPTIONS*.
+
 *injectors*
 	List the injectors, their options, and which are on by default.
 

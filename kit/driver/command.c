@@ -1,10 +1,12 @@
 #include "command.h"
 
+#include <fcntl.h>
 #include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 extern const struct command *const __start_jostle_commands[];
 extern const struct command *const __stop_jostle_commands[];
@@ -164,6 +166,14 @@ static void catch_interrupts(void)
     signal(SIGCHLD, SIG_DFL);
 }
 
+/* Or a descriptor of jostle's own would be taken for a standard stream. */
+static void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+}
+
 static int report_error(char **argv, const GError *error)
 {
     say("%s", error->message);
@@ -197,6 +207,7 @@ int command_main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     int status = STATUS_ERROR;
     if (running) {
+        fill_closed_streams();
         catch_interrupts();
         status = running->run(argc - 1, argv + 1, &error);
     } else {

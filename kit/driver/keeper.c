@@ -93,7 +93,7 @@ static int next_event(const struct duty *duty)
 }
 
 static pid_t spawn(const struct duty *duty, const char *program, char *const *argv,
-                   char *const *environment, int input, int output)
+                   char *const *environment, const int streams[3])
 {
     sigset_t none;
     sigemptyset(&none);
@@ -102,8 +102,9 @@ static pid_t spawn(const struct duty *duty, const char *program, char *const *ar
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         sigprocmask(SIG_SETMASK, &none, NULL);
-        if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-            dup2(output, STDERR_FILENO) >= 0 && chdir(duty->launch->target->directory) == 0)
+        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+            dup2(streams[fd], fd);
+        if (chdir(duty->launch->target->directory) == 0)
             execvpe(program, argv, environment);
         duty->keeper->report.exec_error = errno;
         _exit(127);
@@ -118,8 +119,9 @@ static pid_t spawn(const struct duty *duty, const char *program, char *const *ar
 static int run_command(const struct duty *duty, const char *script, int input)
 {
     const struct launch *launch = duty->launch;
-    const pid_t pid = spawn(duty, "/bin/sh", (char *[]){"sh", "-c", (char *)script, NULL},
-                            launch->environment, input, launch->command_output);
+    const pid_t pid =
+        spawn(duty, "/bin/sh", (char *[]){"sh", "-c", (char *)script, NULL}, launch->environment,
+              (int[]){input, launch->command_output, launch->command_output});
     const uint64_t start = command_elapsed();
     int status = 0;
     while (pid > 0 && waitpid(pid, &status, WNOHANG) == 0) {
@@ -175,7 +177,7 @@ static pid_t spawn_target(const struct duty *duty)
     const struct host *host = launch->host;
     return spawn(duty, host ? host->argv[0] : launch->program,
                  host ? host->argv : launch->target->argv,
-                 host ? host->environment : launch->controlled, launch->input, launch->output);
+                 host ? host->environment : launch->controlled, launch->streams);
 }
 
 static void start_fresh(struct duty *duty)
@@ -228,11 +230,12 @@ static void settle_in(struct duty *duty)
     prctl(PR_SET_NAME, "run-keeper");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     personality((unsigned long)personality(0xffffffff) | ADDR_NO_RANDOMIZE);
-    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    if (!duty->launch->target->free_mode)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     for (int number = 1; number < SIGRTMIN; number++)
         signal(number, SIG_DFL);
     const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !duty->launch->target->own_streams; fd++)
         dup2(null, fd);
     sigemptyset(&duty->events);
     sigaddset(&duty->events, SIGCHLD);

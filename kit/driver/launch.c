@@ -129,11 +129,11 @@ static void add_preload(struct launch *launch, const char *path, char used[PATH_
     g_strlcat(preload, used, PATH_MAX);
 }
 
-static void note_inherited(struct settings *settings)
+static void note_inherited(struct settings *settings, int first)
 {
     enum { HIGHEST_LIKELY = 32 };
     size_t count = 0;
-    for (int fd = STDERR_FILENO + 1; fd < HIGHEST_LIKELY; fd++) {
+    for (int fd = first; fd < HIGHEST_LIKELY; fd++) {
         struct stat status;
         if (fcntl(fd, F_GETFD) == 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
             settings->inherited[count++] = status.st_ino;
@@ -146,12 +146,12 @@ static bool write_settings(struct launch *launch, GError **error)
     struct settings *settings = &launch->shared->settings;
     settings->user = geteuid();
     settings->cpus = target->cpus;
-    settings->free_mode = target->free_mode;
+
     settings->clients = target->clients;
     settings->random_seed = target->random_seed;
     settings->realtime = target->realtime;
     g_strlcpy(settings->tmpdir, launch->tmpdir, sizeof settings->tmpdir);
-    note_inherited(settings);
+    note_inherited(settings, target->own_streams ? STDIN_FILENO : STDERR_FILENO + 1);
     g_autofree char *library = command_installed_path("lib/libjostle.so");
     add_preload(launch, library, (char[PATH_MAX]){0});
     if (target->injectors->len > MAX_INJECTORS)
@@ -206,6 +206,10 @@ static bool open_streams(struct launch *launch, GError **error)
     launch->input = open_input(launch->target);
     launch->output = memfd_create("output", MFD_CLOEXEC);
     launch->command_output = memfd_create("command-output", MFD_CLOEXEC);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        launch->streams[fd] = launch->target->own_streams ? fd
+                              : fd == STDIN_FILENO        ? launch->input
+                                                          : launch->output;
     if (launch->input < 0 || launch->command_output < 0 || fcntl(launch->output, F_SETFL, O_APPEND))
         return fail(error, "cannot make the target's standard streams (%s); check 'ulimit -a'",
                     g_strerror(errno));

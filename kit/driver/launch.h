@@ -29,6 +29,7 @@ struct launch {
     int input;          /* descriptors: standard input, */
     int output;         /* standard output and error together, */
     int command_output; /* and those of --setup and --check */
+    int streams[3];     /* what the target gets as its standard streams; not owned */
     const struct jostle_injector *injectors[MAX_INJECTORS];
 };
 

@@ -8,6 +8,7 @@ void prepare_program(const struct launch *launch, enum warm_point warm_point)
 {
     struct shared *shared = launch->shared;
     shared->control = (struct control){.magic = SHARED_MAGIC,
+                                       .free_mode = launch->target->free_mode,
                                        .warm_point = warm_point,
                                        .arm_early = shared->control.arm_early,
                                        .go = shared->control.go};
@@ -46,6 +47,9 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
         .survey = survey,
         .picker = plan->picker,
     };
+    /* The other pickers order a queue of threads, which free mode does not have. */
+    if (launch->target->free_mode && plan->picker.kind != PICKER_CHANCE)
+        shared->plan.picker.kind = PICKER_NONE;
     empty_stream(launch->output);
     if (launch->target->setup || launch->target->check)
         empty_stream(launch->command_output);

@@ -60,7 +60,7 @@ struct runner *runner_new(const struct target *target, unsigned job, GError **er
     runner->reuse_from = target->check ? UINT64_MAX : RUNS_BEFORE_REUSE;
     runner->confinement = confinement_start(target);
     /* The program's start-up must see what --setup has done. */
-    runner->warm_point = target->setup ? WARM_NEVER : WARM_LATE;
+    runner->warm_point = target->setup || target->free_mode ? WARM_NEVER : WARM_LATE;
     return runner;
 }
 
@@ -194,7 +194,8 @@ static const struct keeper_report *attempt(struct runner *runner, const struct r
     if (!check_wanted(runner, error))
         return NULL;
     if (!runner->keeper) {
-        pin_to_core(runner->job);
+        if (!runner->launch->target->free_mode)
+            pin_to_core(runner->job);
         runner->warm = false;
         runner->keeper = keeper_new(runner->launch, &runner->confinement, error);
         if (!runner->keeper)

@@ -27,6 +27,7 @@ struct target {
     GBytes *input; /* standard input, or NULL for /dev/null */
     /* Input may yet come down a pipe: a run that reads any gives ERROR_NEEDS_INPUT. Not stored. */
     bool input_pending;
+    bool own_streams;  /* it gets the command's standard streams, uncaptured. Not stored. */
     GArray *injectors; /* of struct injector_use */
     bool free_mode;
     bool clients; /* clients from outside will connect, so a listening socket is no deadlock */

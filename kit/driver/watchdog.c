@@ -158,7 +158,8 @@ static bool is_descendant(pid_t pid)
 /* The runtime catches the signal, and records every thread's stack. */
 static void ask_for_stacks(struct shared *shared)
 {
-    const struct thread_record *holder = holder_of(shared, shared->control.turn);
+    const struct thread_record *holder =
+        holder_of(shared, shared->control.free_mode ? 1 : shared->control.turn);
     const pid_t pid = holder ? pid_of(shared, holder) : 0;
     if (holder && is_descendant(pid))
         tgkill(pid, holder->tid, STACKS_SIGNAL);

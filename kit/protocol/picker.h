@@ -5,7 +5,7 @@
 #include "operation.h"
 #include "place.h"
 
-enum picker_kind { PICKER_NONE, PICKER_STAGGER, PICKER_SAMPLE };
+enum picker_kind { PICKER_NONE, PICKER_STAGGER, PICKER_SAMPLE, PICKER_CHANCE };
 
 /* A picker's choices follow from its route: from each leg's step on, it draws from that leg's
  * seed. So a route that keeps the first legs of another repeats that run, and then branches. */

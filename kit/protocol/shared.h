@@ -45,7 +45,7 @@ struct settings {
     int32_t segment;
     uint32_t user;
     uint32_t cpus;
-    uint32_t free_mode;
+
     uint32_t clients;
     uint32_t list_files; /* add a NOTE_FILE for each file that is opened to be read */
     uint32_t injector_count;
@@ -121,6 +121,8 @@ struct control {
     uint32_t attention; /* futex: raised when the runner has something to do */
     uint32_t attached;  /* the library has started in the first program */
     uint32_t guards;    /* the needs at which the run ends with ENDING_ISOLATE */
+    uint32_t free_mode;
+    uint32_t lock; /* futex: what free mode has in place of the turn */
     uint32_t turn;
     uint32_t vacated;  /* a thread's index */
     uint32_t lender;   /* index of the thread that waits for an errand to end, or INDEX_NONE */

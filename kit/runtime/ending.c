@@ -2,6 +2,7 @@
 
 #include "calls/sync.h"
 #include "choice.h"
+#include "free.h"
 #include "hooks.h"
 #include "injection.h"
 #include "kernel.h"
@@ -66,6 +67,11 @@ static void capture_threads(struct thread *self, bool everywhere)
         return;
     runtime_mask(self);
     capture_thread(self);
+    if (is_free_mode()) {
+        if (everywhere)
+            free_capture_others(self);
+        return;
+    }
     for (uint32_t i = 0; i < shared->totals.threads; i++) {
         struct thread *thread = &area->threads[i];
         if (thread != self && record_of(thread)->state != THREAD_ENDED && record_of(thread)->gate &&

@@ -13,8 +13,7 @@
 #include <linux/futex.h>
 #include <poll.h>
 
-/* The state letter of a task in /proc; 'X' if it has gone. */
-static char task_state(int32_t pid, int32_t tid)
+char lifetime_task_state(int32_t pid, int32_t tid)
 {
     char path[48], stat[64];
     text_format(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
@@ -40,7 +39,7 @@ static bool await_death(uint32_t process, int milliseconds)
     if (fd < 0) { /* the target has used up its descriptors, or a debugger is in the way */
         if (milliseconds)
             KERNEL(SYS_poll, NULL, 0, 1);
-        return is_dead(task_state(pid, pid));
+        return is_dead(lifetime_task_state(pid, pid));
     }
     struct pollfd death = {.fd = (int)fd, .events = POLLIN};
     const bool died = KERNEL(SYS_poll, &death, 1, milliseconds) == 1;
@@ -118,7 +117,7 @@ void lifetime_set_stopped(struct thread *self, uint32_t index, bool stopped)
     if (process->stopped == stopped || index == self->process)
         return;
     process->stopped = stopped;
-    for (char state; stopped && (state = task_state(pid, pid)) != 'T' && state != 't';) {
+    for (char state; stopped && (state = lifetime_task_state(pid, pid)) != 'T' && state != 't';) {
         if (is_dead(state))
             break;
         KERNEL(SYS_poll, NULL, 0, 1);
@@ -210,7 +209,7 @@ static void settle_rescue(struct thread *self, struct thread *vacated)
 {
     const struct thread_record *record = record_of(vacated);
     const uint32_t process = vacated->process;
-    const char state = task_state(shared->processes[process].pid, record->tid);
+    const char state = lifetime_task_state(shared->processes[process].pid, record->tid);
     if (shared->control.escaping) {
         shared->control.escaping = false;
         lifetime_lose_process(process);

@@ -36,4 +36,7 @@ void lifetime_check_outsiders(struct thread *self);
 
 bool lifetime_has_died(uint32_t process);
 
+/* The state letter of a task in /proc; 'X' if it has gone. Any thread may ask. */
+char lifetime_task_state(int32_t pid, int32_t tid);
+
 #endif

@@ -4,6 +4,7 @@
 #include "choice.h"
 #include "clock.h"
 #include "ending.h"
+#include "free.h"
 #include "idle.h"
 #include "injection.h"
 #include "turn.h"
@@ -202,6 +203,8 @@ struct visit *schedule_point(struct thread *self, const struct step *step, enum 
 {
     if (!world->begun)
         return NULL;
+    if (is_free_mode())
+        return free_point(self, step, aspect);
     struct visit *visit = arrive(self, step, aspect);
     const bool contested = world->runnable.length + world->held.length > 0;
     /* A thread that is about to take a signal goes straight on to its handler. */
@@ -242,7 +245,7 @@ void schedule_give_way(struct thread *self, uint64_t cost)
 
 void schedule_spin(struct thread *self, uint64_t cost, uint32_t turns)
 {
-    if (!world->begun)
+    if (!world->begun || is_free_mode())
         return;
     record_of(self)->spinning = true;
     const uint64_t still = world->still_turns += turns;

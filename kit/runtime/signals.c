@@ -2,6 +2,7 @@
 
 #include "ending.h"
 #include "faults.h"
+#include "free.h"
 #include "kernel.h"
 #include "lifetime.h"
 #include "turn.h"
@@ -43,6 +44,11 @@ static long set_real_action(long signal, const struct kernel_action *action,
  * signal then arrives again, with its own details, once the handler has returned. */
 static void on_fatal_signal(int signal, siginfo_t *info, void *context)
 {
+    if (signal == STACKS_SIGNAL && this_thread && free_is_capturing()) {
+        capture_thread(this_thread);
+        for (;;)
+            KERNEL(SYS_pause);
+    }
     struct thread *self = runtime_enter();
     if (!self && this_thread && shared->totals.ending == ENDING_TIMEOUT)
         return; /* inside the runtime, which will notice */

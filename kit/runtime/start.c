@@ -1,5 +1,6 @@
 /* Takes control of a program. The library is linked with -z initfirst, so this runs before every
  * other constructor, libc's included. */
+#include "bare.h"
 #include "calls/exec.h"
 #include "calls/table.h"
 #include "calls/time.h"
@@ -74,7 +75,7 @@ static struct thread *start_world(void)
     }
     world->any_outside |= shared->settings.clients;
     shared->control.attached = true;
-    shared->control.turn = 1 | TURN_INSIDE;
+    shared->control.turn = shared->control.free_mode ? 0 : 1 | TURN_INSIDE;
     return thread_new(NULL, process_new(INDEX_NONE));
 }
 
@@ -104,8 +105,10 @@ static int *find_tid(void)
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
     uint32_t index = 0;
-    if (!attach(environment, &index))
+    if (!attach(environment, &index)) {
+        bare_start(argc, argv, environment);
         return;
+    }
     if (!is_expected(index)) {
         KERNEL(SYS_munmap, shared, sizeof *shared);
         shared = NULL;
@@ -129,7 +132,8 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     signals_start(self);
     injection_start();
     modules_start((const ElfW(auxv_t) *)(end + 1));
-    time_start();
+    if (!shared->control.free_mode)
+        time_start();
     sanitizer_start();
     if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_EARLY)
         warm_serve(self);

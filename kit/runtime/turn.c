@@ -1,6 +1,7 @@
 #include "turn.h"
 
 #include "ending.h"
+#include "free.h"
 #include "kernel.h"
 #include "lifetime.h"
 #include "reuse/reuse.h"
@@ -66,6 +67,10 @@ static enum errand park(struct thread *self)
 
 void turn_await(struct thread *self)
 {
+    if (is_free_mode()) {
+        free_lock(self);
+        return;
+    }
     for (;;) {
         const enum errand errand = park(self);
         if (errand == ERRAND_RUN)
@@ -109,6 +114,8 @@ void turn_lend(struct thread *self, struct thread *other, enum errand errand)
 
 uint32_t *turn_bequeath(struct thread *self)
 {
+    if (is_free_mode())
+        return &shared->control.lock;
     struct thread *heir = list_entry(world->runnable.first);
     if (!heir || process_of(heir)->stopped) {
         heir = NULL;
@@ -132,6 +139,10 @@ uint32_t *turn_bequeath(struct thread *self)
 /* The keeper took the turn while this thread was blocked or busy where no hook could see. */
 static __attribute__((noinline)) void rejoin(struct thread *self)
 {
+    if (is_free_mode()) { /* where nobody ever has the turn */
+        free_lock(self);
+        return;
+    }
     runtime_mask(self);
     record_of(self)->gate = 1;
     __atomic_store_n(&self->returned, 1, __ATOMIC_SEQ_CST);
@@ -156,13 +167,17 @@ void runtime_leave(struct thread *self)
 {
     const bool masked = self->masked;
     if (masked) {
-        schedule_admit_taker(self);
+        if (!is_free_mode())
+            schedule_admit_taker(self);
         self->masked = self->signalled = false;
     }
     shared->control.progress++;
     shared->control.eager =
         world->runnable.length + world->held.length + world->timed.length + world->armed_timers;
-    __atomic_store_n(&shared->control.turn, self->index + 1, __ATOMIC_RELEASE);
+    if (is_free_mode())
+        free_unlock();
+    else
+        __atomic_store_n(&shared->control.turn, self->index + 1, __ATOMIC_RELEASE);
     self->inside = false;
     if (masked)
         KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &self->mask, NULL, sizeof self->mask);

@@ -2,6 +2,7 @@
 
 #include "access.h"
 #include "clock.h"
+#include "free.h"
 #include "injection.h"
 #include "signals.h"
 #include "timers.h"
@@ -43,6 +44,8 @@ static void sleep_in(struct thread *self, struct wait *wait, uint64_t mask)
 enum wait_outcome wait_block(struct thread *self, struct wait *wait)
 {
     run_begin(self);
+    if (is_free_mode())
+        return free_wait(self, wait);
     runtime_mask(self);
     /* A signal that came at the point before the call is handled before it, and does not end it. */
     if (self->signalled && wait->interruption != INTERRUPT_NEVER &&

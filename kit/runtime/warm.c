@@ -126,7 +126,7 @@ void run_begin_now(struct thread *self)
 
 void run_become_concurrent(struct thread *self)
 {
-    if (!process_of(self)->concurrent) {
+    if (!process_of(self)->concurrent && !shared->control.free_mode) {
         if (shared->control.warm && self->process == 0)
             shared->control.arm_early = true;
         modules_arm_memory();

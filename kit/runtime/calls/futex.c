@@ -183,7 +183,8 @@ static long wake_call(struct call *call, int command)
     const int count = (int)call->args[2];
     if (!bits)
         return -EINVAL;
-    if (world->loose.length || world->outsiders)
+    if (world->loose.length || world->outsiders || call->self->lent ||
+        patch_is_sanitizer(call->caller->pc))
         call_make(call);
     return wake(call->self, key, count, bits, count == 1 ? choose_waiter(call, key, bits) : 0);
 }

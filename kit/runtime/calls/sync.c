@@ -153,7 +153,7 @@ static int sync_call(long a, long b, long c, long d, struct sync_entry *entry,
     int owning = 0;
     if (!world->begun && names_owner(&step))
         owning = operation_effects(step.operation) & EFFECT_ACQUIRE ? 1 : -1;
-    if (step.operation == OP_SPIN_LOCK && !(entry->flags & TRIES))
+    if (step.operation == OP_SPIN_LOCK && !(entry->flags & TRIES) && !shared->control.free_mode)
         await_spinlock(self, &step);
     self->sync_call = step;
     runtime_leave(self);

@@ -1,6 +1,7 @@
 #include "table.h"
 
 #include "../exports.h"
+#include "../free.h"
 #include "../guard.h"
 #include "../injection.h"
 #include "../modules.h"
@@ -111,7 +112,7 @@ static long handle(struct call *call, const struct syscall_entry *entry, bool fr
     const bool offered = entry->name && !from_sanitizer && injection_wants(JOSTLE_CALL);
     long result = offered ? -offer_call(call, entry) : 0;
     const bool seen = world->begun;
-    if (result == 0 && !reuse_call(call, &result))
+    if (result == 0 && !(is_free_mode() ? free_call(call, &result) : reuse_call(call, &result)))
         result = entry->handler ? entry->handler(call) : call_make(call);
     if (!seen && call->number != SYS_clone3) /* the run may have begun in the handler */
         reuse_spoil();

@@ -3,6 +3,8 @@
 
 static const struct picker *picker_of(const struct picker_settings *settings)
 {
+    if (settings->kind == PICKER_CHANCE)
+        return &chance_picker;
     return settings->kind == PICKER_STAGGER ? &stagger_picker : &sample_picker;
 }
 
@@ -19,7 +21,7 @@ void picker_enqueued(const struct picker_settings *settings, uint32_t thread)
 bool picker_choose(const struct picker_settings *settings, const struct visit *visit,
                    struct intervention *choice)
 {
-    if (visit->alternatives == 0)
+    if (visit->alternatives == 0 || settings->kind == PICKER_CHANCE)
         return picker_of(settings)->choose(settings, visit, choice);
     choice->action = ACTION_VALUE;
     choice->value = 1;

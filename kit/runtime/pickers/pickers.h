@@ -14,6 +14,7 @@ struct picker {
 
 extern const struct picker stagger_picker;
 extern const struct picker sample_picker;
+extern const struct picker chance_picker;
 
 /* A switch at a private access does nothing that one at the next shared access would not. */
 static inline bool picker_is_quiet(const struct picker_settings *settings,

@@ -217,6 +217,9 @@ static bool is_harmless(const struct call *call)
     case SYS_rt_sigprocmask:
     case SYS_sched_yield:
     case SYS_sched_getaffinity:
+    case SYS_pause:
+    case SYS_rt_sigsuspend:
+    case SYS_getrusage:
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
     case SYS_clock_gettime:

@@ -1,0 +1,103 @@
+/* Every run starts from the same world, and leaves the user's alone. */
+#include "support/support.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define PASSES(script) assert_passes("--runs", "6", "--jobs", "2", "--", "sh", "-ec", script)
+
+static const char *listen_on_loopback(int *fd)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    *fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    cr_assert(bind(*fd, (struct sockaddr *)&address, size) == 0 && listen(*fd, 64) == 0 &&
+              getsockname(*fd, (struct sockaddr *)&address, &size) == 0);
+    return formatted("%u", ntohs(address.sin_port));
+}
+
+Test(worlds, the_temporary_folder_is_empty_and_needs_no_isolation)
+{
+    const struct outcome *outcome = PASSES(
+        "test -z \"$(ls -A \"$TMPDIR\")\"; mkdir -p \"$TMPDIR/a/b\"; echo >\"$TMPDIR/a/b/c\"; "
+        "chmod 0 \"$TMPDIR/a\"; echo >/dev/null; rm -f absent");
+    assert_lacks(outcome->err, "world of its own");
+}
+
+Test(worlds, no_kind_of_change_lasts)
+{
+    static const char *const scripts[] = {
+        "echo lost >kept",
+        "echo more >>kept",
+        "rm kept",
+        "mv kept moved",
+        "mv kept \"$TMPDIR\"",
+        "chmod 0 kept",
+        "truncate -s 0 kept",
+        "mkdir made",
+        "ln -s kept made",
+        "ln -s \"$PWD/kept\" \"$TMPDIR/link\"; echo lost >\"$TMPDIR/link\"",
+        "ln -s \"$PWD/made\" \"$TMPDIR/link\"; echo >\"$TMPDIR/link\"",
+        "ln kept \"$TMPDIR/link\"; echo lost >\"$TMPDIR/link\"",
+        "here=$PWD; cd \"$TMPDIR\"; echo lost >\"../../../../../../../..$here/kept\"",
+        "sed -i s/old/new/ kept",
+    };
+    write_text("kept", "old\n");
+    const char *listing = SHELL("ls -l --full-time kept")->out;
+    for (size_t i = 0; i < G_N_ELEMENTS(scripts); i++) {
+        PASSES(formatted("grep -qx old kept; test ! -e made; %s", scripts[i]));
+        cr_assert_str_eq(SHELL("ls -l --full-time kept")->out, listing, "%s", scripts[i]);
+        cr_assert(!file_exists("made") && !file_exists("moved"), "%s", scripts[i]);
+    }
+}
+
+Test(worlds, an_unprivileged_user_is_isolated_too)
+{
+    require_pass(
+        INVOKE(.argv = WORDS("jostle", "run", "--json", "--runs", "4", "--", "mkdir", "made"),
+               .unprivileged = true));
+    cr_assert(!file_exists("made"));
+}
+
+Test(worlds, no_isolate_changes_real_files)
+{
+    assert_passes("--runs", "3", "--no-isolate", "--", "sh", "-c", "echo x >>log");
+    cr_assert_str_eq(read_text("log"), "x\nx\nx\n");
+}
+
+Test(worlds, setup_and_check_share_their_runs_world)
+{
+    assert_passes("--runs", "4", "--setup", "echo a >in", "--check", "cmp in out && grep -qx said",
+                  "--", "sh", "-ec", "test ! -e out; cp in out; echo said");
+    cr_assert(!file_exists("out"));
+    assert_found("check", "--runs", "2", "--check", "test -e out", "--", "true");
+    assert_refused(SEARCH("--setup", "echo no good; false", "--", "true"), "no good");
+}
+
+Test(worlds, a_fixed_port_is_private)
+{
+    int fd = -1;
+    const char *taken = listen_on_loopback(&fd);
+    assert_passes("--runs", "10", "--jobs", "2", "--", target_path("fixed_port"), taken);
+    assert_found("exit", "--runs", "1", "--no-isolate", "--", target_path("fixed_port"), taken);
+}
+
+Test(worlds, a_server_outside_stays_in_reach)
+{
+    int server = -1, spare = -1;
+    const char *outside = listen_on_loopback(&server), *own = listen_on_loopback(&spare);
+    close(spare);
+    const struct outcome *outcome =
+        assert_passes("--runs", "8", "--jobs", "2", "--", target_path("fixed_port"), own, outside);
+    assert_contains(outcome->err, "using one job");
+}
+
+Test(worlds, exit_statuses_and_output_can_be_judged)
+{
+    assert_passes("--runs", "2", "--ok-exit", "3", "--", "sh", "-c", "exit 3");
+    assert_found("exit", "--runs", "2", "--ok-exit", "3", "--", "sh", "-c", "exit 4");
+    assert_passes("--runs", "2", "--fail-on-output", "^bad", "--", "echo", "not bad");
+    assert_found("check", "--runs", "2", "--fail-on-output", "^bad", "--", "printf",
+                 "ok\\377\\nbad\\n");
+}
