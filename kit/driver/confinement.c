@@ -63,9 +63,10 @@ void confinement_grow(struct confinement *confinement, const struct launch *laun
     const uint32_t need = request->need & confinement->guards;
     g_autofree char *path = g_strndup(request->path, sizeof request->path - 1);
     g_autoptr(GError) problem = NULL;
+    g_autofree char *temporary = g_path_get_dirname(launch->folder);
     if (!confinement->isolator)
         confinement->isolator = isolator_new(
-            launch->target->directory, (const char *const[]){path, launch->tmpdir, NULL}, &problem);
+            launch->target->directory, (const char *const[]){path, temporary, NULL}, &problem);
     confinement->guards &= ~(need | NEED_FILES);
     if (problem) {
         g_autofree char *reason = g_strdup_printf(

@@ -83,7 +83,7 @@ static void stop(struct hunt *hunt, const struct job *finder)
 /* Takes one run from the budget, and gives its limit. */
 static bool claim_run(struct hunt *hunt, uint64_t *limit)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
     const struct hunt_settings *settings = hunt->settings;
     if (hunt->stopping || (settings->runs && hunt->claimed >= settings->runs) ||
         (settings->time && hunt->claimed && command_elapsed() - hunt->start >= settings->time))
@@ -95,7 +95,7 @@ static bool claim_run(struct hunt *hunt, uint64_t *limit)
 
 static void count_run(struct hunt *hunt, const struct run_result *result)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
     if (hunt->stopping)
         return;
     hunt->runs += result->executions;
@@ -157,7 +157,7 @@ static bool report_failure(struct job *job, const struct run_result *result, GEr
     g_mutex_unlock(&hunt->lock);
     if (!is_new)
         return true;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->reporting);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->reporting);
     clear_progress(hunt);
     return settings->on_failure(&sighting, settings->data, error);
 }
@@ -209,7 +209,7 @@ static void *work(void *data)
         if (job->runner && !__atomic_load_n(&hunt->stopping, __ATOMIC_SEQ_CST))
             run_once(job, limit, first && job->index == 0, &error);
     }
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
     const bool interrupted = g_error_matches(error, JOSTLE_ERROR, ERROR_INTERRUPTED);
     if (error && !hunt->error && !(interrupted && hunt->found))
         hunt->error = g_steal_pointer(&error);

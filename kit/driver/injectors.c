@@ -18,7 +18,7 @@ const struct jostle_injector *const *injectors_built_in(GError **error)
 {
     static const struct jostle_injector *all[MAX_INJECTORS + 1];
     static GMutex lock;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (all[0])
         return all;
     void *library = open_library(RTLD_LOCAL, error);

@@ -38,6 +38,7 @@ struct duty {
     const struct launch *launch;
     const struct confinement *confinement;
     int real_folder; /* the launch's, reachable from inside a view */
+    int folder_error;
     pid_t command;
     pid_t first; /* the process that it last started: a fresh run's, or the warm one */
     sigset_t events;
@@ -74,9 +75,10 @@ static void end_children(pid_t spared)
 
 static __attribute__((noreturn)) void quit(const struct duty *duty)
 {
+    close(duty->launch->command_output); /* so that there is a descriptor to work with */
+    close(duty->launch->output);
     end_children(0);
-    const bool command_died = duty->keeper->state != STATE_QUITTING;
-    if (command_died && fchdir(duty->real_folder) == 0 && chdir("..") == 0) {
+    if (fchdir(duty->real_folder) == 0 && chdir("..") == 0) {
         const char *name = strrchr(duty->launch->folder, '/') + 1;
         empty_folder(name);
         rmdir(name);
@@ -135,6 +137,8 @@ static int run_command(const struct duty *duty, const char *script, int input)
 static void clear_tmpdir(struct duty *duty)
 {
     size_t entries = 0;
+    if (duty->folder_error)
+        return;
     if (duty->tmpdir) {
         rewinddir(duty->tmpdir);
         while (entries < 3 && readdir(duty->tmpdir))
@@ -188,6 +192,10 @@ static void start_fresh(struct duty *duty)
     duty->first = 0;
     struct keeper_report *report = &duty->keeper->report;
     const struct confinement *confinement = duty->confinement;
+    if ((report->folder_error = duty->folder_error)) {
+        finish_run(duty, 0, false);
+        return;
+    }
     if (confinement->isolator)
         report->isolation_error =
             isolator_enter(confinement->isolator, launch->host ? launch->host->folder : NULL,
@@ -242,7 +250,12 @@ static void settle_in(struct duty *duty)
     sigaddset(&duty->events, SIGALRM);
     sigaddset(&duty->events, SIGUSR1);
     setitimer(ITIMER_REAL, &tick, NULL);
-    duty->real_folder = open(duty->launch->folder, O_PATH | O_CLOEXEC);
+    duty->folder_error = launch_make_folder(duty->launch);
+    duty->real_folder = duty->folder_error ? -1 : open(duty->launch->folder, O_PATH | O_CLOEXEC);
+    if (!duty->folder_error && duty->real_folder < 0) {
+        duty->folder_error = errno;
+        rmdir(duty->launch->folder);
+    }
     clear_tmpdir(duty);
 }
 

@@ -7,10 +7,11 @@
 #include "confinement.h"
 
 struct keeper_report {
-    int status;     /* the first process's wait status */
-    int exec_error; /* errno if it could not be started */
-    int isolation_error;
-    int setup_status; /* wait statuses of --setup and --check, or 0 */
+    int status;          /* the first process's wait status */
+    int exec_error;      /* errno if it could not be started */
+    int folder_error;    /* the same for the launch's folder, */
+    int isolation_error; /* and for the view */
+    int setup_status;    /* wait statuses of --setup and --check, or 0 */
     int check_status;
     bool timed_out;
     bool warm_lost; /* the warm process has died */

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -102,19 +103,26 @@ static bool fits_preload(const char *path)
     return !strpbrk(path, " :$");
 }
 
-static bool make_folder(struct launch *launch, GError **error)
+static void name_folder(struct launch *launch)
 {
     const char *base = fits_preload(g_get_tmp_dir()) ? g_get_tmp_dir() : "/tmp";
     /* The runtime compares paths with this one after it has followed their links. */
     g_autofree char *real = realpath(base, NULL);
-    g_autofree char *folder = g_build_filename(real ? real : base, "jostle-XXXXXX", NULL);
-    if (!g_mkdtemp(folder))
-        return fail(error, "cannot make a folder in %s (%s); set TMPDIR to one that is writable",
-                    base, g_strerror(errno));
-    launch->folder = g_steal_pointer(&folder);
+    uint64_t unguessable = 0;
+    getentropy(&unguessable, sizeof unguessable);
+    launch->folder =
+        g_strdup_printf("%s/jostle-%012" PRIx64, real ? real : base, unguessable >> 16);
     launch->tmpdir = g_build_filename(launch->folder, "tmp", NULL);
-    return mkdir(launch->tmpdir, S_IRWXU) == 0 ||
-           fail(error, "cannot make %s (%s); free some space", launch->tmpdir, g_strerror(errno));
+}
+
+int launch_make_folder(const struct launch *launch)
+{
+    if (mkdir(launch->folder, S_IRWXU) != 0)
+        return errno;
+    for (guint i = 0; i < launch->links->len; i += 2)
+        if (symlink(launch->links->pdata[i], launch->links->pdata[i + 1]) != 0)
+            return errno;
+    return 0;
 }
 
 /* LD_PRELOAD has no quoting, so an awkward path goes through a link. */
@@ -122,8 +130,12 @@ static void add_preload(struct launch *launch, const char *path, char used[PATH_
 {
     char *preload = launch->shared->settings.preload;
     g_snprintf(used, PATH_MAX, "%s/%zu.so", launch->folder, strlen(preload));
-    if (fits_preload(path) || symlink(path, used) != 0)
+    if (fits_preload(path)) {
         g_strlcpy(used, path, PATH_MAX);
+    } else {
+        g_ptr_array_add(launch->links, g_strdup(path));
+        g_ptr_array_add(launch->links, g_strdup(used));
+    }
     if (*preload)
         g_strlcat(preload, ":", PATH_MAX);
     g_strlcat(preload, used, PATH_MAX);
@@ -220,9 +232,10 @@ struct launch *launch_new(const struct target *target, GError **error)
 {
     struct launch *launch = g_new0(struct launch, 1);
     *launch = (struct launch){.target = target, .input = -1, .output = -1, .command_output = -1};
+    launch->links = g_ptr_array_new_with_free_func(g_free);
+    name_folder(launch);
     if (!find_program(launch, error) || !attach_segment(launch, error) ||
-        !make_folder(launch, error) || !write_settings(launch, error) ||
-        !open_streams(launch, error)) {
+        !write_settings(launch, error) || !open_streams(launch, error)) {
         launch_free(launch);
         return NULL;
     }
@@ -232,10 +245,7 @@ struct launch *launch_new(const struct target *target, GError **error)
 
 void launch_free(struct launch *launch)
 {
-    if (launch->folder) {
-        empty_folder(launch->folder);
-        rmdir(launch->folder);
-    }
+    g_ptr_array_unref(launch->links);
     if (launch->shared)
         shmdt(launch->shared);
     close(launch->input);

@@ -22,7 +22,8 @@ struct launch {
     const struct host *host; /* usually NULL */
     struct shared *shared;
     char *program;      /* the path that is executed */
-    char *folder;       /* private to the runner */
+    char *folder;       /* private; it exists only while a keeper does */
+    GPtrArray *links;   /* in it, each after the path that it leads to */
     char *tmpdir;       /* in the folder; emptied after each run */
     GStrv environment;  /* the target's own with its TMPDIR, for --setup and --check */
     GStrv controlled;   /* the same with the library */
@@ -36,6 +37,9 @@ struct launch {
 /* Checks that the target can be controlled. */
 struct launch *launch_new(const struct target *target, GError **error);
 void launch_free(struct launch *launch);
+
+/* For a keeper, which is what removes it again however the command ends. 0, or an errno value. */
+int launch_make_folder(const struct launch *launch);
 
 /* Removes all that is in a folder, whatever its modes, without following links. */
 void empty_folder(const char *path);

@@ -152,6 +152,9 @@ static bool check_tested(const struct run_result *result, const struct launch *l
         g_autofree char *words = last_words(launch->command_output);
         return fail(error, "the --setup command failed%s; make it exit with 0", words);
     }
+    if (report->folder_error)
+        return fail(error, "cannot make %s (%s); set TMPDIR to a folder that is writable",
+                    launch->folder, g_strerror(report->folder_error));
     if (report->isolation_error)
         return fail(error,
                     "cannot isolate a run (%s); use --no-isolate to let it change real files",

@@ -63,7 +63,7 @@ static __attribute__((noinline)) void take_first_turn(void)
 void pool_begin(struct kept_thread *kept)
 {
     KERNEL(SYS_arch_prctl, ARCH_SET_FS, kept->storage);
-    __asm__ volatile("ldmxcsr %0" : : "m"(kept->float_control));
+    float_control_load(&kept->float_control);
     take_first_turn();
     kept->function(kept->argument);
     __builtin_trap(); /* glibc's start function ends with a system call */
@@ -103,7 +103,7 @@ long reuse_adopt(const struct call *call, const struct thread *child)
     kept->storage = request->tls;
     kept->function = (void (*)(void *))call->args[2];
     kept->argument = (void *)call->args[4];
-    __asm__("stmxcsr %0" : "=m"(kept->float_control));
+    float_control_save(&kept->float_control);
     *(int *)request->parent_tid = kept->tid;
     __atomic_store_n(&kept->stack, top & ~(uintptr_t)15, __ATOMIC_RELEASE);
     return kept->tid;

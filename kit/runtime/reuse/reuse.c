@@ -54,16 +54,15 @@ bool reuse_start(void)
     store = (struct store *)address;
     store->program_break = (uintptr_t)KERNEL(SYS_brk, 0);
     store->only_stacks = true;
-    __asm__("stmxcsr %0; fnstcw %1" : "=m"(store->float_control), "=m"(store->x87_control));
+    float_control_save(&store->float_control);
     return on_other_stack(begin_first_run, own_stack_top(), &store->resume, &store->resume);
 }
 
 static bool begin_next_run(void)
 {
-    undo_run();
-    if (!snapshot_restore())
+    if (!undo_run() || !snapshot_restore())
         KERNEL(SYS_exit_group, 0);
-    __asm__ volatile("ldmxcsr %0; fldcw %1" : : "m"(store->float_control), "m"(store->x87_control));
+    float_control_load(&store->float_control);
     struct control *control = &shared->control;
     __atomic_store_n(&control->rested, true, __ATOMIC_RELEASE);
     futex_raise(&control->attention);

@@ -25,13 +25,29 @@ static inline bool range_holds(struct range outer, struct range inner)
     return inner.start >= outer.start && inner.end <= outer.end;
 }
 
+/* Rounding modes and the like, which a new thread inherits. */
+struct float_control {
+    uint32_t sse;
+    uint16_t x87;
+};
+
+static inline void float_control_save(struct float_control *control)
+{
+    __asm__ volatile("stmxcsr %0; fnstcw %1" : "=m"(control->sse), "=m"(control->x87));
+}
+
+static inline void float_control_load(const struct float_control *control)
+{
+    __asm__ volatile("fninit; ldmxcsr %0; fldcw %1" : : "m"(control->sse), "m"(control->x87));
+}
+
 /* It sleeps on the gate of the thread record with its index. pool.c's assembly knows the layout. */
 struct kept_thread {
     uintptr_t stack; /* 0 until it has been given something to run */
     uintptr_t storage;
     void (*function)(void *);
     void *argument;
-    uint32_t float_control;
+    struct float_control float_control;
     int32_t tid; /* 0 if there is none */
 };
 
@@ -46,8 +62,7 @@ struct store {
     bool spoiled;
     uintptr_t resume; /* the stack pointer at which each run starts */
     uintptr_t program_break;
-    uint32_t float_control;
-    uint16_t x87_control;
+    struct float_control float_control;
 
     /* snapshot.c */
     uint64_t faults;
@@ -100,7 +115,7 @@ bool snapshot_restore(void);
 /* pool.c: ends the kept threads that this run has not taken. */
 void pool_dismiss(void);
 
-/* undo.c: takes back what the run did in the kernel. */
-void undo_run(void);
+/* undo.c: takes back what the run did in the kernel. False if that fails. */
+bool undo_run(void);
 
 #endif

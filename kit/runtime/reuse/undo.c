@@ -36,10 +36,8 @@ static void drop_spare_stacks(void)
     if (!store->only_stacks)
         return;
     store->only_stacks = false;
-    if (store->first_stack_freed) {
+    if (store->first_stack_freed)
         unmap(store->first_stack);
-        reuse_spoil();
-    }
     size_t kept = 0;
     while (kept < store->stacks_used && !store->stacks[kept].unwanted)
         kept++;
@@ -160,9 +158,10 @@ static bool change_memory(const struct call *call, long *result)
     if (call->number == SYS_madvise && !call_is_raw(call) &&
         range.end - store->first_stack.start < store->first_stack.end - store->first_stack.start)
         return true;
-    if (call->number == SYS_munmap && store->only_stacks && range.end == store->first_stack.end) {
-        store->first_stack = range;
-        return store->first_stack_freed = store->stack_freed = true;
+    if (call->number == SYS_munmap && range.start == store->first_stack.start &&
+        range.end == store->first_stack.end) {
+        store->first_stack_freed = store->stack_freed = true;
+        return store->only_stacks;
     }
     reuse_spoil();
     return false;
@@ -277,10 +276,25 @@ bool reuse_call(struct call *call, long *result)
     }
 }
 
-void undo_run(void)
+static bool remake_first_stack(void)
+{
+    const struct range stack = store->first_stack;
+    const long address = KERNEL(SYS_mmap, stack.start, stack.end - stack.start,
+                                PROT_READ | PROT_WRITE, THREAD_STACK_FLAGS | MAP_FIXED, -1, 0);
+    if (kernel_failed(address) || KERNEL(SYS_mprotect, stack.start, PAGE_BYTES, PROT_NONE) != 0)
+        return false;
+    for (size_t i = 0; i < store->saved_count; i++)
+        if (store->saved_pages[i] - stack.start < stack.end - stack.start)
+            memcpy((void *)store->saved_pages[i], store->saved[i], PAGE_BYTES);
+    return true;
+}
+
+bool undo_run(void)
 {
     for (size_t i = 0; i < store->mapping_count; i++)
         unmap(store->mappings[i]);
+    if (store->first_stack_freed && !store->only_stacks && !remake_first_stack())
+        return false;
     for (uint64_t open = store->descriptors; open; open &= open - 1)
         KERNEL(SYS_close, __builtin_ctzll(open));
     if (store->break_moved)
@@ -288,4 +302,5 @@ void undo_run(void)
     store->mapping_count = store->stacks_used = store->descriptors = 0;
     store->break_moved = store->stack_freed = store->first_stack_freed = false;
     store->only_stacks = true;
+    return true;
 }
