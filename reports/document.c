@@ -189,8 +189,10 @@ char *document_stack(const struct finding *finding, const GArray *stack,
 static char *thread_listing(const struct writer *writer, const struct finding_thread *thread)
 {
     GString *text = g_string_new(NULL);
-    g_autofree char *stack = document_stack(writer->finding, thread->stack, writer->detail);
-    g_autofree char *site = !*stack && thread->location != INDEX_NONE
+    const bool is_script = thread->backtraces->len && writer->detail == DOCUMENT_BRIEF;
+    g_autofree char *stack =
+        is_script ? g_strdup("") : document_stack(writer->finding, thread->stack, writer->detail);
+    g_autofree char *site = !is_script && !*stack && thread->location != INDEX_NONE
                                 ? frame_words(writer->finding, thread->location, 0)
                                 : NULL;
     g_string_append(text, site ? site : stack);
@@ -270,12 +272,14 @@ static void add_threads(const struct writer *writer)
         add(writer, BLOCK_PARAGRAPH, rest, NULL);
 }
 
-/* Where each fault struck. A preemption's place is plain from the story alone. */
+/* Where each fault struck. The story alone makes plain a preemption's place, and a script's. */
 static void add_faults(const struct writer *writer)
 {
     unsigned shown = 0;
     FINDING_EACH (intervention, intervention, writer->finding->schedule) {
-        if (!intervention->at.injector || shown == writer->limits->stacks)
+        if (!intervention->at.injector ||
+            (intervention->backtrace && writer->detail == DOCUMENT_BRIEF) ||
+            shown == writer->limits->stacks)
             continue;
         if (shown++ == 0)
             add(writer, BLOCK_HEADING, "Injected faults", NULL);

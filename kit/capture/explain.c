@@ -35,7 +35,8 @@ const char *story_at(struct story *story, uint32_t location)
 {
     const struct finding_frame *frame = location_frame(story->finding, location);
     if (location == INDEX_NONE || (frame && frame->file && is_system_source(frame->file)) ||
-        FINDING_ITEM(story->finding->locations, location, location)->module == INDEX_NONE)
+        (!frame &&
+         FINDING_ITEM(story->finding->locations, location, location)->module == INDEX_NONE))
         return "";
     return story_format(story, " at %s",
                         story_keep(story, location_words(story->finding, location)));
@@ -128,6 +129,14 @@ uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t locati
         if (is_same_line(location_frame(finding, g_array_index(stack, uint32_t, i)), callee))
             return g_array_index(stack, uint32_t, i + 1);
     return INDEX_NONE;
+}
+
+uint32_t best_location(const struct finding *finding, uint32_t site, const GArray *stack)
+{
+    const uint32_t own = stack_own_location(finding, stack, site);
+    const bool is_script =
+        own != INDEX_NONE && FINDING_ITEM(finding->locations, location, own)->module == INDEX_NONE;
+    return location_is_own(finding, site) && !is_script ? site : own;
 }
 
 bool event_is_deed(const struct finding_event *event)
@@ -251,7 +260,7 @@ void explain(struct finding *finding)
     for (guint i = 0; i < finding->story->len; i++) {
         struct finding_sentence *sentence = FINDING_ITEM(finding->story, sentence, i);
         introduce(&story, sentence);
-        if (i > 0 && is_meanwhile(finding, sentence - 1, sentence))
+        if (i > 0 && sentence->text[0] == 'T' && is_meanwhile(finding, sentence - 1, sentence))
             sentence->text = g_strconcat("Meanwhile ", story_keep(&story, sentence->text), NULL);
     }
     g_hash_table_unref(story.introduced);

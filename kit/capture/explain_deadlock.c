@@ -1,4 +1,5 @@
 /* Why nothing can run: a cycle of waits, or a wakeup that did not reach its waiter. */
+#include "script.h"
 #include "story.h"
 
 enum { MOST_WAITERS = 3, LONGEST_CYCLE = 8 };
@@ -60,9 +61,7 @@ static void tell_wait(struct story *story, uint32_t index, const struct finding_
 {
     const struct finding *finding = story->finding;
     const struct finding_thread *thread = thread_at(story, index);
-    const uint32_t location = location_is_own(finding, thread->location)
-                                  ? thread->location
-                                  : stack_own_location(finding, thread->stack, thread->location);
+    const uint32_t location = best_location(finding, thread->location, thread->stack);
     const char *state = story_keep(story, state_words(finding, index));
     const struct finding_event *wait = last_wait(story, index);
     bool at_once = taking && wait && !g_hash_table_contains(story->told, taking);
@@ -200,6 +199,25 @@ static void tell_last_wakeup(struct story *story, uint32_t index)
         story_tell_deed(story, next);
 }
 
+/* A thread's backtraces after the first are those of its fibers, which are what really hangs. */
+static void tell_fibers(struct story *story, uint32_t index)
+{
+    const GArray *backtraces = thread_at(story, index)->backtraces;
+    for (guint i = 1; i < MIN(backtraces->len, 1 + MOST_WAITERS); i++) {
+        const char *backtrace = g_array_index(backtraces, char *, i);
+        const uint32_t inner = script_locate(story->finding, backtrace, false);
+        const uint32_t own = script_locate(story->finding, backtrace, true);
+        const char *at = story_at(story, inner);
+        const char *from = story_at(story, own);
+        if (inner != INDEX_NONE)
+            story_tell(story, story->finding->steps, index, own,
+                       story_format(story, "A fiber of %s stays suspended%s%s%s.",
+                                    story_thread(story, index), at,
+                                    *from && strcmp(at, from) != 0 ? ", in a call" : "",
+                                    strcmp(at, from) != 0 ? from : ""));
+    }
+}
+
 /* From the first thread, through those that it waits for: the one whose wait is the cause. Other
  * waiters are usually idle workers. */
 static uint32_t end_of_chain(struct story *story, uint32_t thread)
@@ -234,6 +252,7 @@ static void tell_waiters(struct story *story)
         if (!g_hash_table_add(causes, GUINT_TO_POINTER(cause)))
             continue;
         tell_wait_and_holder(story, cause);
+        tell_fibers(story, cause);
         if (!story->has_cause && thread_at(story, cause)->holder == INDEX_NONE) {
             if (!tell_missed_wakeup(story, cause))
                 tell_last_wakeup(story, cause);

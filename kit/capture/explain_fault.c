@@ -2,6 +2,9 @@
  * code runs that otherwise would not. */
 #include "story.h"
 
+/* Frames further out than this are those of the main loop. */
+enum { NEAR_FRAMES = 16 };
+
 /* Of the function that holds a location, and those inlined there, the first that is in `stack`. */
 static const char *shared_function(const struct finding *finding, uint32_t location,
                                    const GArray *stack, guint first, guint count)
@@ -59,6 +62,29 @@ static void tell_handover(struct story *story, const struct finding_event *from)
     }
 }
 
+/* Where the hook's own code makes no events, there is no telling when the callback has ended. */
+static void tell_return(struct story *story, const struct finding_intervention *fault, guint start)
+{
+    const struct finding *finding = story->finding;
+    for (guint i = start; i < finding->events->len; i++) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (event->thread != fault->thread || !event_is_deed(event))
+            continue;
+        const char *function =
+            shared_function(finding, event->location, fault->stack, 1, NEAR_FRAMES);
+        if (function) {
+            story_tell_event(
+                story, event,
+                story_format(
+                    story,
+                    "%s came to that hook through `%s`, and is next seen in it again: it %s.",
+                    story_thread(story, event->thread), function, story_deed(story, event)),
+                true);
+            return;
+        }
+    }
+}
+
 /* Until the thread is next seen in the hook's own code, it is surely still in the callback. Returns
  * the index of that event, or `start` if there is none. */
 static guint tell_reentry(struct story *story, const struct finding_intervention *fault,
@@ -77,8 +103,10 @@ static guint tell_reentry(struct story *story, const struct finding_intervention
         again = caller ? deed : again;
         function = caller ? caller : function;
     }
-    if (!deed)
+    if (!deed) {
+        tell_return(story, fault, start);
         return start;
+    }
     if (again) {
         const uint32_t outer = location_in(finding, fault->stack, function);
         story_tell_event(story, again,

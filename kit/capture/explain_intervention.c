@@ -304,9 +304,7 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
         return;
     }
     const uint32_t site = intervention->at.location;
-    const uint32_t location = location_is_own(finding, site)
-                                  ? site
-                                  : stack_own_location(finding, intervention->stack, site);
+    const uint32_t location = best_location(finding, site, intervention->stack);
     struct window window = {.thread = intervention->thread,
                             .step = intervention->step,
                             .pending = {.step = finding->steps,

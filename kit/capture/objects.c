@@ -236,7 +236,7 @@ static char *made_up_name(const struct finding *finding, const struct sighting *
         return g_strdup_printf("descriptor %d", (int)sighting->value);
     if (class_of(sighting->operation) == CLASS_THREAD)
         return thread_words(finding, finding_thread_index(finding, (uint32_t)sighting->value));
-    return g_strdup_printf("memory at 0x%" PRIx64, sighting->value);
+    return g_strdup_printf("memory 0x%" PRIx64, sighting->value);
 }
 
 void objects_name(struct objects *objects)

@@ -34,6 +34,9 @@ struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t
 void story_tell_event(struct story *story, const struct finding_event *event, const char *text,
                       bool overrule);
 
+/* What to show for a thread at `site`: a line of its script, else its own line nearest to there. */
+uint32_t best_location(const struct finding *finding, uint32_t site, const GArray *stack);
+
 /* The call that led to `location` in `stack`, as a location of its own; INDEX_NONE if unknown. */
 uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t location);
 

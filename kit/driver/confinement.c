@@ -53,6 +53,7 @@ static void share_real_world(struct confinement *confinement, const char *reason
     confinement->one_at_a_time = true;
     confinement->private_network = false;
     confinement->guards = 0;
+    confinement->escaped = true;
     if (g_atomic_int_compare_and_exchange(&said, false, true))
         say("using one job, because %s", reason);
 }

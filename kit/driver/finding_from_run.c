@@ -4,6 +4,7 @@
 #include "../capture/locator.h"
 #include "../capture/objects.h"
 #include "../capture/sanitizer.h"
+#include "../capture/script.h"
 #include "../capture/source.h"
 #include "../capture/symbols.h"
 #include "../sites/sites.h"
@@ -442,6 +443,7 @@ struct finding *finding_from_run(const struct target *target, struct runner *run
         add_note(&builder, note);
     add_output(&builder, runner);
     objects_link_frees(builder.objects);
+    script_add_locations(finding);
     source_add_excerpts(finding);
     source_find_read_only_opens(finding);
     objects_name(builder.objects);

@@ -2,6 +2,7 @@
 #include "command.h"
 #include "finding_environment.h"
 #include "finding_schema.h"
+#include "launch.h"
 
 struct probe {
     const struct target *target;
@@ -14,6 +15,25 @@ struct probe {
 
 enum answer { ANSWER_FAILS, ANSWER_DIFFERS, ANSWER_UNKNOWN };
 
+static enum answer judge(const struct probe *probe, const struct run_result *result)
+{
+    if (!result || result->failure.kind == FAILURE_TIMEOUT)
+        return ANSWER_UNKNOWN;
+    return result->failure.kind == probe->failure->kind &&
+                   result->failure.cause == probe->failure->cause
+               ? ANSWER_FAILS
+               : ANSWER_DIFFERS;
+}
+
+/* Nothing guards --setup and --check, so they must never see a variable gone: rm -rf "$DIR"/data.
+ */
+static void restore_for_commands(struct launch *launch, const struct target *whole)
+{
+    g_strfreev(launch->environment);
+    launch->environment =
+        g_environ_setenv(g_strdupv(whole->environment), "TMPDIR", launch->tmpdir, true);
+}
+
 static enum answer try_environment(const struct probe *probe, char *const *environment)
 {
     const uint64_t now = command_elapsed();
@@ -23,17 +43,14 @@ static enum answer try_environment(const struct probe *probe, char *const *envir
     g_strfreev(target->environment);
     target->environment = g_strdupv((GStrv)environment);
     target->timeout = probe->deadline - now;
+    target->isolation = ISOLATION_OR_ERROR;
     struct runner *runner = runner_new(target, 0, NULL);
-    const struct run_result *result = runner ? runner_run(runner, &probe->plan, NULL) : NULL;
-    const enum answer answer =
-        command_interrupted() || (result && result->failure.kind == FAILURE_TIMEOUT)
-            ? ANSWER_UNKNOWN
-        : result && result->failure.cause == probe->failure->cause &&
-                result->failure.kind == probe->failure->kind
-            ? ANSWER_FAILS
-            : ANSWER_DIFFERS;
-    if (runner)
+    enum answer answer = ANSWER_UNKNOWN;
+    if (runner) {
+        restore_for_commands(runner_relaunch(runner), probe->target);
+        answer = judge(probe, runner_run(runner, &probe->plan, NULL));
         runner_free(runner);
+    }
     target_free(target);
     return answer;
 }
@@ -64,7 +81,8 @@ GStrv finding_needed_variables(const struct target *target, const struct run_pla
     g_autoptr(GStrvBuilder) needed = g_strv_builder_new();
     /* A variable may be all that keeps the target away from real data, so none is taken from a
      * target that is allowed to change it. */
-    if (failure->kind == FAILURE_TIMEOUT || target->isolation == ISOLATION_NEVER)
+    if (failure->kind == FAILURE_TIMEOUT || target->isolation == ISOLATION_NEVER ||
+        target->free_mode)
         return g_strv_builder_end(needed);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (char **entry = target->environment; *entry; entry++) {

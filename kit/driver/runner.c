@@ -217,6 +217,12 @@ static const struct run_result *run_confined(struct runner *runner, const struct
                                              GError **error)
 {
     for (uint32_t executions = 1;; executions++) {
+        if (runner->confinement.escaped &&
+            runner->launch->target->isolation == ISOLATION_OR_ERROR) {
+            fail(error,
+                 "this run must not touch the real files or ports, and cannot be kept from them");
+            return NULL;
+        }
         const uint64_t start = command_elapsed();
         const struct keeper_report *report = attempt(runner, plan, error);
         if (!report)

@@ -16,7 +16,8 @@ struct injector_use {
 
 enum isolation {
     ISOLATION_ON_DEMAND, /* none until a run is about to touch the real world */
-    ISOLATION_NEVER
+    ISOLATION_NEVER,
+    ISOLATION_OR_ERROR /* on demand, but a run that it cannot contain is an error; not stored */
 };
 
 /* Owns all that it points to. Read-only once a runner has it. */

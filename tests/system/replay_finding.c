@@ -147,3 +147,15 @@ Test(replay_finding, a_timeout_is_run_only_once_more)
     assert_found("timeout", "--no-isolate", "--timeout", "300ms", "--", "sh", "-c", script);
     cr_assert_str_eq(read_text("runs"), "\n\n");
 }
+
+Test(replay_finding, looking_for_needed_variables_never_takes_one_from_setup)
+{
+    set_variable("BANK_FAST", "true");
+    set_variable("BANK_LICENCE", "licence-5ecret");
+    const char *setup = formatted("echo ${BANK_LICENCE-gone} >>%s", scratch_path("seen"));
+    assert_contains(
+        assert_found("deadlock", "--setup", setup, "--", target_path("report_bank"), "env")->err,
+        "BANK_FAST=true ");
+    assert_contains(read_text("seen"), "licence");
+    assert_lacks(read_text("seen"), "gone");
+}

@@ -1,4 +1,5 @@
 #include "../../kit/capture/explain.h"
+#include "../../kit/capture/script.h"
 #include "../../kit/capture/source.h"
 #include "finding_sample.h"
 
@@ -54,6 +55,24 @@ Test(finding_story, leaves_out_what_does_not_conflict)
                           "Meanwhile T2 writes `a` at bank.c:4.\n"
                           "T1 goes on, and writes `a` at bank.c:2.\n"
                           "The target exits with status 3.\n");
+}
+
+Test(finding_story, a_script_is_told_in_its_own_lines)
+{
+    g_autoptr(finding_t) finding = sample_empty(FAILURE_DEADLOCK);
+    g_free(finding->target->directory);
+    finding->target->directory =
+        g_path_get_dirname(write_text("app.rb", "Async do\n  upload\nend\n"));
+    sample_add_wait(finding, 0, OP_EPOLL, INDEX_NONE, 1);
+    FINDING_ITEM(finding->threads, thread, 1)->state = THREAD_ENDED;
+    char *const backtraces[] = {
+        g_strdup("Ruby backtrace\nloop.rb:9:in 'select'\n[4 in libraries]\napp.rb:1:in '<main>'"),
+        g_strdup("Suspended Ruby fiber\nloop.rb:5:in 'transfer'\napp.rb:2:in 'block'\n")};
+    g_array_append_vals(FINDING_ITEM(finding->threads, thread, 0)->backtraces, backtraces, 2);
+    script_add_locations(finding);
+    assert_story(finding, "T1 waits in epoll at app.rb:1, for ever.\n"
+                          "A fiber of T1 stays suspended at loop.rb:5, in a call at app.rb:2.\n"
+                          "Deadlock: no other thread is left to wake it.\n");
 }
 
 static void assert_name(const char *line, uint32_t operation, const char *expected)
