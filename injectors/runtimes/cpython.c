@@ -4,6 +4,7 @@
 #include "cpython.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 
 enum {
     CODE_IS_FUNCTION = 0x1,
@@ -15,6 +16,7 @@ struct python python;
 
 static const struct jostle_symbol *initialize, *runtime_state;
 static bool installing;
+static __thread bool thread_id_is_stale;
 static bool application_runs; /* it is past its imports, which need no searching */
 static uint64_t newest_thread;
 static PyObject *file_attribute, *name_attribute, *flags_attribute;
@@ -56,8 +58,8 @@ static struct python_position locate(PyObject *frame)
         latest.name = text_attribute(code, name_attribute);
         latest.code = code;
     }
-    const struct python_position position = {latest.path, latest.name,
-                                             python.PyFrame_GetLineNumber(frame)};
+    const struct python_position position = {
+        latest.path, latest.name, python.PyFrame_GetLineNumber(frame), latest.library != NULL};
     python.Py_DecRef(previous);
     return position;
 }
@@ -124,8 +126,11 @@ static void continue_switch(PyObject *frame, enum python_event event)
     request_switch();
 }
 
-static void choose_switch(PyObject *frame, enum python_event event, uint64_t site)
+static void choose_switch(PyObject *frame, const struct python_position *position,
+                          enum python_event event)
 {
+    const uint64_t site =
+        interpreter_switch_site(position->path, position->in_library, position->line);
     /* From 3.12, an event at each instruction would mean rewriting code that other threads run. */
     const bool steps = event == PYTHON_LINE && !python.PyEval_SetTraceAllThreads;
     const uint32_t choice =
@@ -146,14 +151,15 @@ static void choose_switch(PyObject *frame, enum python_event event, uint64_t sit
 
 /* Each line of the application and of the modules that take its locks is a site. Any other library
  * file is one site, so that a large framework does not draw the search away. */
-static void choose_collection(const struct python_position *position, enum python_event event,
-                              uint64_t site)
+static void choose_collection(const struct python_position *position, enum python_event event)
 {
     const char *library = latest.library;
     if (library && library[0] == '<')
         return;
-    if (library && strcmp(library, "threading.py") != 0 && strcmp(library, "queue.py") != 0)
-        site = interpreter_site(position->path, event);
+    const bool by_line =
+        !library || strcmp(library, "threading.py") == 0 || strcmp(library, "queue.py") == 0;
+    const uint64_t site =
+        interpreter_site(position->path, (uint64_t)(by_line ? position->line : 0) << 8 | event);
     if (!interpreter_choose(ROLE_FINALIZER, site, 2))
         return;
     note_injection("collects garbage and runs its finalizers");
@@ -161,6 +167,27 @@ static void choose_collection(const struct python_position *position, enum pytho
         collector_run();
     else
         collector_hurry();
+}
+
+/* Two imports would otherwise end the start-up that runs share: `threading` notes the main thread's
+ * kernel id, and `selectors` opens and closes an epoll descriptor to see whether it can. */
+static void share_imports(const struct python_position *position)
+{
+    const bool notes_id = position->in_library && strcmp(position->name, "_set_native_id") == 0;
+    const bool probes = position->in_library && strcmp(position->name, "_can_use") == 0;
+    jostle_share_call(notes_id ? SYS_gettid : probes ? SYS_epoll_create1 : -1);
+    thread_id_is_stale = thread_id_is_stale || notes_id;
+}
+
+static void renew_thread_id(void)
+{
+    thread_id_is_stale = false;
+    PyObject *module = python.PyImport_ImportModule("threading");
+    PyObject *thread = module ? python.PyObject_GetAttrString(module, "_main_thread") : NULL;
+    python.Py_DecRef(thread ? python.PyObject_CallMethod(thread, "_set_native_id", NULL) : NULL);
+    python.PyErr_Clear();
+    python.Py_DecRef(thread);
+    python.Py_DecRef(module);
 }
 
 static int on_trace(PyObject *unused, PyObject *frame, int event, PyObject *argument)
@@ -173,7 +200,11 @@ static int on_trace(PyObject *unused, PyObject *frame, int event, PyObject *argu
     if (event == PYTHON_OPCODE)
         return 0;
     collector_relax();
+    if (thread_id_is_stale && jostle_run_has_begun())
+        renew_thread_id();
     const struct python_position position = locate(frame);
+    if (!jostle_run_has_begun())
+        share_imports(&position);
     if (jostle_traced())
         python_follow(frame, &position, event, argument);
     const bool threaded = trace_new_threads();
@@ -181,12 +212,10 @@ static int on_trace(PyObject *unused, PyObject *frame, int event, PyObject *argu
                        (event == PYTHON_CALL && !latest.library && is_function(latest.code));
     if (!application_runs || event == PYTHON_EXCEPTION)
         return 0;
-    const uint64_t site =
-        interpreter_site(position.path, (uint64_t)position.line << 8 | (unsigned)event);
     if (event != PYTHON_RETURN)
-        choose_collection(&position, event, site);
+        choose_collection(&position, event);
     if (threaded)
-        choose_switch(frame, event, site);
+        choose_switch(frame, &position, event);
     return 0;
 }
 
@@ -214,6 +243,7 @@ static struct status start_up(const void *configuration)
 {
     const bool again = python.Py_IsInitialized();
     jostle_skip_start_up(true);
+    jostle_share_call(SYS_gettid);
     const struct status status = ((__typeof__(&start_up))initialize->original)(configuration);
     if (!again && python.Py_IsInitialized()) {
         latest.code = NULL;
@@ -221,10 +251,13 @@ static struct status start_up(const void *configuration)
         file_attribute = python.PyUnicode_InternFromString("co_filename");
         name_attribute = python.PyUnicode_InternFromString("co_name");
         flags_attribute = python.PyUnicode_InternFromString("co_flags");
+        /* A cache file that one run wrote would make the next one differ. */
+        python.PySys_SetObject("dont_write_bytecode", python._Py_TrueStruct);
         collector_start();
         trace_new_threads();
         python.PySys_AddAuditHook(on_audit, NULL);
     }
+    jostle_share_call(-1);
     jostle_skip_start_up(false);
     return status;
 }

@@ -29,6 +29,7 @@ typedef int python_tracer(PyObject *unused, PyObject *frame, int event, PyObject
     X(void, PyErr_Clear, void)                                                      \
     X(int, PySys_AddAuditHook, int (*)(const char *, PyObject *, void *), void *)   \
     X(PyObject *, PySys_GetObject, const char *)                                    \
+    X(int, PySys_SetObject, const char *, PyObject *)                               \
     X(PyObject *, PyImport_ImportModule, const char *)                              \
     X(void *, PyInterpreterState_Main, void)                                        \
     X(void *, PyInterpreterState_ThreadHead, void *)                                \
@@ -64,6 +65,7 @@ struct python_position {
     const char *path;
     const char *name;
     int line;
+    bool in_library;
 };
 
 /* cpython_collector.c, for a thread that holds the interpreter's lock. */

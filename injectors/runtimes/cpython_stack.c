@@ -63,8 +63,8 @@ static void enter(const PyObject *frame, const struct python_position *position)
 {
     own->depth++;
     suspended_remove(frame);
-    if (!own->test_depth && strncmp(position->name, "test", 4) == 0 &&
-        !library_script(position->path) && caller() && library_script(caller()->path)) {
+    if (!own->test_depth && strncmp(position->name, "test", 4) == 0 && !position->in_library &&
+        caller() && caller()->in_library) {
         const char *slash = strrchr(position->path, '/');
         interpreter_test_starts(slash ? slash + 1 : position->path, "::", position->name);
         own->test_depth = own->depth;

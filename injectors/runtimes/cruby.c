@@ -2,6 +2,8 @@
  * line of the script acts through a postponed job, which CRuby runs at its next check. */
 #include "cruby.h"
 
+#include <string.h>
+
 enum { HOOK_TAKES_TRACE = 0x1 | 0x4, OFFLOAD_SAFE = 0x4 };
 
 enum finalization { FINALIZE_NOTHING, FINALIZE_GARBAGE, FINALIZE_OFFLOADING };
@@ -13,6 +15,12 @@ static const struct jostle_symbol *options, *run_node, *scheduler_block, *operat
     *process_id;
 static bool running; /* the virtual machine can be looked at */
 static bool skipped_in_finalizer;
+
+/* The script that ran last. */
+static struct {
+    char path[1024];
+    bool in_library;
+} latest;
 
 /* What this thread does at its next interrupt check. */
 struct request {
@@ -82,10 +90,12 @@ static bool is_in_hook(void)
 
 /* Each line of a hook is a site. The application's own lines share one, so that the hooks get
  * most of the search however large it is. */
-static enum finalization choose_finalization(const char *path, uint64_t site)
+static enum finalization choose_finalization(uint32_t event)
 {
     if (!is_in_hook())
-        return library_script(path) ? FINALIZE_NOTHING : interpreter_choose(ROLE_FINALIZER, 0, 2);
+        return latest.in_library ? FINALIZE_NOTHING : interpreter_choose(ROLE_FINALIZER, 0, 2);
+    const uint64_t site =
+        interpreter_site(latest.path, (uint64_t)ruby.rb_sourceline() << 16 | event);
     const bool offloads = operation_wait->address && ruby.rb_fiber_scheduler_current() != ruby.nil;
     return interpreter_choose(ROLE_FINALIZER, site, offloads ? 3 : 2);
 }
@@ -95,8 +105,11 @@ static void choose_request(uint32_t event)
     const char *path = ruby.rb_sourcefile();
     if (!path)
         return;
-    const uint64_t site = interpreter_site(path, (uint64_t)ruby.rb_sourceline() << 16 | event);
-    request.finalization = choose_finalization(path, site);
+    if (strcmp(path, latest.path) != 0) {
+        jostle_format(latest.path, sizeof latest.path, "%s", path);
+        latest.in_library = library_script(path) != NULL;
+    }
+    request.finalization = choose_finalization(event);
     request.chosen = request.finalization != FINALIZE_NOTHING;
     if (request.chosen) {
         jostle_describe("%s%s",
@@ -106,6 +119,8 @@ static void choose_request(uint32_t event)
                         is_in_hook() ? " inside a hook of the fiber scheduler" : "");
     } else if (!ruby.rb_thread_alone()) {
         jostle_skip_start_up(false);
+        const uint64_t site =
+            interpreter_switch_site(path, latest.in_library, ruby.rb_sourceline());
         request.chosen = interpreter_choose(ROLE_TIMESLICE, site, 2);
         request.switches = request.chosen || interpreter_count_line();
         if (request.chosen)

@@ -57,6 +57,11 @@ uint64_t interpreter_site(const char *path, uint64_t position)
     return (hash ^ position) * prime;
 }
 
+uint64_t interpreter_switch_site(const char *path, bool in_library, int line)
+{
+    return interpreter_site(path, in_library ? 0 : (uint64_t)line);
+}
+
 bool interpreter_count_line(void)
 {
     static __thread unsigned lines;

@@ -32,6 +32,10 @@ uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives
 /* A site for a position in a script, the same wherever the script is installed. */
 uint64_t interpreter_site(const char *path, uint64_t position);
 
+/* The site at which a thread switch is chosen. Each line of the application has its own, and each
+ * library file has one, so that a large framework does not draw the search away. */
+uint64_t interpreter_switch_site(const char *path, bool in_library, int line);
+
 /* Counts a line that ran while other threads exist. Every so many, lets the time that they took
  * pass and returns true, so that a thread which spins cannot starve the rest. */
 bool interpreter_count_line(void);

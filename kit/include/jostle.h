@@ -27,7 +27,8 @@ enum jostle_event_kind {
     JOSTLE_WOKEN = 4,   /* it has just started, or been woken by another thread */
     JOSTLE_CALL = 8,    /* it is about to make a system call */
     JOSTLE_LOADED = 16, /* a module has been mapped; its constructors have not run */
-    JOSTLE_FAILED = 32  /* a traced run has failed: the moment to note backtraces */
+    JOSTLE_FAILED = 32, /* a traced run has failed: the moment to note backtraces */
+    JOSTLE_ACCESS = 64  /* a preemption point before an instruction that touches memory */
 };
 
 enum jostle_descriptor {
@@ -67,7 +68,13 @@ enum jostle_tier {
     JOSTLE_BY_NAME
 };
 
-enum jostle_option_type { JOSTLE_TEXT, JOSTLE_NUMBER, JOSTLE_DURATION, JOSTLE_SYMBOL, JOSTLE_SIGNAL };
+enum jostle_option_type {
+    JOSTLE_TEXT,
+    JOSTLE_NUMBER,
+    JOSTLE_DURATION,
+    JOSTLE_SYMBOL,
+    JOSTLE_SIGNAL
+};
 
 struct jostle_option {
     const char *name;
@@ -83,8 +90,8 @@ struct jostle_injector {
     enum jostle_tier tier;
     const struct jostle_option *options; /* ends with a NULL name; may be NULL */
     unsigned events;                     /* the kinds that on_event wants */
-    bool sweeps;       /* try its choices one at a time, in order */
-    bool excuses_exit; /* once it has fired, an error exit is no failure */
+    bool sweeps;                         /* try its choices one at a time, in order */
+    bool excuses_exit;                   /* once it has fired, an error exit is no failure */
     /* Once in each program, before it runs. Returns NULL, or why the options cannot work. */
     const char *(*start)(void);
     void (*on_event)(struct jostle_event *event);
@@ -95,15 +102,19 @@ struct jostle_injector {
 #ifdef JOSTLE_BUILT_IN
 #define JOSTLE_INJECTOR(id)                                                                        \
     static const struct jostle_injector id;                                                        \
-    __attribute__((used, section("jostle_injectors"))) static const struct jostle_injector         \
-        *const id##_entry = &id;                                                                   \
+    __attribute__((                                                                                \
+        used,                                                                                      \
+        section("jostle_injectors"))) static const struct jostle_injector *const id##_entry = &id; \
     static const struct jostle_injector id
 #else
-#define JOSTLE_INJECTOR(id)                                                                        \
-    static const struct jostle_injector id;                                                        \
-    JOSTLE_API const struct jostle_injector *const jostle_plugin = &id;                            \
+#define JOSTLE_INJECTOR(id)                                             \
+    static const struct jostle_injector id;                             \
+    JOSTLE_API const struct jostle_injector *const jostle_plugin = &id; \
     static const struct jostle_injector id
 #endif
+
+/* Adds to the kinds of event that the injector wants. From `start` only. */
+JOSTLE_API void jostle_subscribe(unsigned events);
 
 /* The one source of variation. Returns a value below `alternatives`: 0 for no fault, and otherwise
  * the larger the bigger the fault. The choice's site is that of the current event, or else the
@@ -118,6 +129,12 @@ JOSTLE_API uint32_t jostle_choose_at(const struct jostle_injector *injector, uin
 /* Brackets a runtime's start-up: between `true` and `false` the search spends no choices, unless
  * the target has other processes. */
 JOSTLE_API void jostle_skip_start_up(bool skip);
+
+/* Runs are forked from one process until it makes a system call that they could not share. This
+ * names one call, or -1 for none, that for now does not count: the injector knows that its effect
+ * is soon undone, or will mend it once jostle_run_has_begun. */
+JOSTLE_API void jostle_share_call(long number);
+JOSTLE_API bool jostle_run_has_begun(void);
 
 /* Says what the latest non-zero choice did, for reports. Knows %s, %d, %u, %lu and %%. */
 JOSTLE_API __attribute__((format(printf, 1, 2))) void jostle_describe(const char *format, ...);
@@ -177,7 +194,7 @@ JOSTLE_API const struct jostle_symbol *jostle_replace(const char *name, void *re
 /* An exported symbol of a module that is loaded now, or NULL. May be called at any time. */
 JOSTLE_API void *jostle_exported(const char *name);
 
-/* How many calls of `function` the current stack holds. */
+/* How many calls of `function` the current stack holds; for NULL, how many of jostle_call. */
 JOSTLE_API unsigned jostle_depth(const struct jostle_symbol *function);
 
 /* Whether the current event is directly in the target's code or a call that it made, so that no
@@ -219,7 +236,7 @@ JOSTLE_API __attribute__((weak)) void jostle_hook_start(void);
 #define JOSTLE_CHOICE(alternatives) (jostle_hook_choice ? jostle_hook_choice(alternatives) : 0U)
 
 /* A search in which `condition` never holds here has not tested what it should, and is an error. */
-#define JOSTLE_MUST_REACH(name, condition)                                                         \
+#define JOSTLE_MUST_REACH(name, condition) \
     (jostle_hook_goal ? jostle_hook_goal(name, condition) : (void)0)
 
 /* The search spends no choices before this, the first time that it is reached. */

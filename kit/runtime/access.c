@@ -2,6 +2,7 @@
 
 #include "../protocol/thinning.h"
 #include "kernel.h"
+#include "injection.h"
 #include "modules.h"
 #include "scheduler.h"
 #include "turn.h"
@@ -335,11 +336,13 @@ void on_access(const struct access_frame *frame)
         return;
     struct step step = {module_site(module_at(frame->caller.pc), frame->caller.pc),
                         frame->operation, frame->address, frame->size};
-    if (!process_of(self)->concurrent || !world->begun)
+    if (!process_of(self)->concurrent || !world->begun) {
         thin(frame->countdown, NULL, MAX_COUNTDOWN);
-    else if (frame->after)
+    } else if (frame->after) {
         end_atomic(self, frame, &step);
-    else
+    } else {
+        injection_access(self, &step);
         begin_access(self, frame, &step);
+    }
     runtime_leave(self);
 }

@@ -13,7 +13,7 @@ static struct {
     unsigned surveyed;
     size_t on;
     size_t count;
-    const struct active_injector *starting;
+    struct active_injector *starting;
     struct active_injector all[2 * MAX_INJECTORS];
 } injectors;
 
@@ -55,12 +55,21 @@ const struct active_injector *injection_starting(void)
     return injectors.starting;
 }
 
+void jostle_subscribe(unsigned events)
+{
+    if (!injectors.starting)
+        run_abandon("an injector subscribed to events outside its start function");
+    injectors.starting->events |= events;
+    injectors.wanted |= events;
+}
+
 void injection_start(void)
 {
     for (uint32_t i = 0; i < shared->settings.injector_count && i < MAX_INJECTORS; i++) {
         const struct injector_setting *setting = &shared->settings.injectors[i];
         const struct jostle_injector *injector = find_injector(setting);
-        injectors.all[injectors.count] = (struct active_injector){injector, setting, i};
+        injectors.all[injectors.count] =
+            (struct active_injector){injector, setting, injector->events, i};
         injectors.starting = &injectors.all[injectors.count++];
         injectors.wanted |= injector->events;
         const char *problem = injector->start ? injector->start() : NULL;
@@ -72,7 +81,8 @@ void injection_start(void)
     const struct jostle_injector *injector = NULL;
     for (uint32_t i = 0; i < MAX_INJECTORS && (injector = jostle_built_in_injector(i)); i++) {
         if (!injection_find(injector) && injector->tier != JOSTLE_BY_DEFAULT) {
-            injectors.all[injectors.count++] = (struct active_injector){injector, NULL, i};
+            injectors.all[injectors.count++] =
+                (struct active_injector){injector, NULL, injector->events, i};
             injectors.surveyed |= injector->events;
         }
     }
@@ -105,7 +115,7 @@ void injection_offer(struct thread *self, struct jostle_event *event, const stru
     const size_t count = surveying() ? injectors.count : injectors.on;
     for (size_t i = 0; i < count; i++) {
         const struct active_injector *active = &injectors.all[i];
-        if (!(active->injector->events & event->kind) ||
+        if (!(active->events & event->kind) ||
             (!active->setting && (shared->totals.could_fire >> active->index & 1)))
             continue;
         /* Set for each, as the one before may have run the target's code. */
@@ -133,6 +143,11 @@ static void offer_plain(struct thread *self, enum jostle_event_kind kind, const 
 void injection_point(struct thread *self, const struct step *step)
 {
     offer_plain(self, JOSTLE_POINT, step, self->call_in_libc);
+}
+
+void injection_access(struct thread *self, const struct step *step)
+{
+    offer_plain(self, JOSTLE_ACCESS, step, false);
 }
 
 void injection_woken(struct thread *self, const struct step *step)

@@ -16,6 +16,7 @@ void injection_offer(struct thread *self, struct jostle_event *event, const stru
                      bool from_libc);
 
 void injection_point(struct thread *self, const struct step *step);
+void injection_access(struct thread *self, const struct step *step);
 void injection_woken(struct thread *self, const struct step *step);
 void injection_loaded(struct thread *self);
 void injection_failed(struct thread *self);
@@ -23,11 +24,15 @@ void injection_failed(struct thread *self);
 /* WAIT_SPURIOUS or WAIT_INTERRUPTED if the wait should end so at once; else WAIT_WOKEN. */
 enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, uint64_t mask);
 
+/* Whether an injector has said that runs may share this call's result. */
+bool injection_shares(long number);
+
 /* For injector_api.c. */
 
 struct active_injector {
     const struct jostle_injector *injector;
     const struct injector_setting *setting; /* NULL for one that is off, and only surveyed */
+    unsigned events;
     uint32_t index;                         /* in the settings, or among the built-in ones if off */
 };
 

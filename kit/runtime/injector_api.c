@@ -13,6 +13,8 @@
 #include "turn.h"
 #include "unwind.h"
 
+#include <errno.h>
+
 enum { MAX_DESCRIPTION = 200, MAX_DEPTH = 4096 };
 
 _Static_assert(offsetof(struct jostle_symbol, original) ==
@@ -101,6 +103,23 @@ void jostle_skip_start_up(bool skip)
         world->searching = !skip;
     }
     api_leave(entry);
+}
+
+static long shared_call = -1;
+
+void jostle_share_call(long number)
+{
+    shared_call = number;
+}
+
+bool injection_shares(long number)
+{
+    return number == shared_call;
+}
+
+bool jostle_run_has_begun(void)
+{
+    return !shared || world->begun;
 }
 
 size_t jostle_format(char *buffer, size_t size, const char *format, ...)
@@ -314,33 +333,70 @@ void *jostle_exported(const char *name)
     return exports_find(name, false, NULL);
 }
 
+extern const char __start_jostle_calling[], __stop_jostle_calling[];
+
+/* In a section of its own, so that its frames can be told. */
+static __attribute__((noinline, section("jostle_calling"))) void call_out(void (*function)(void))
+{
+    call_keeping_vectors((void (*)(void *))function, NULL);
+    __asm__ volatile(""); /* not a tail call */
+}
+
 unsigned jostle_depth(const struct jostle_symbol *function)
 {
+    const uintptr_t start = (uintptr_t)(function ? function->address : __start_jostle_calling);
+    const size_t size = function ? function->size : (uintptr_t)__stop_jostle_calling - start;
     const struct entry entry = api_enter();
     unsigned calls = 0;
     struct cursor cursor = unwind_here();
     for (int depth = 0; entry.self && depth < MAX_DEPTH && unwind_step_safely(&cursor); depth++)
-        calls += cursor.pc - (uintptr_t)function->address < function->size;
+        calls += cursor.pc - !cursor.exact - start < size;
     api_leave(entry);
     return calls;
 }
 
+/* Whether the system call in hand comes from a function of libc's that the target called itself,
+ * such as write, and not from one that is in the middle of something, such as printf. */
+static bool is_plain_system_call(void)
+{
+    const struct entry entry = api_enter();
+    unsigned library_frames = 0;
+    struct cursor cursor = unwind_here();
+    const struct module *module = NULL;
+    while (library_frames < 2 && unwind_step_safely(&cursor) && (module = module_at(cursor.pc)) &&
+           module->role != MODULE_TARGET)
+        library_frames += module->role != MODULE_RUNTIME;
+    api_leave(entry);
+    return module && module->role == MODULE_TARGET;
+}
+
 bool jostle_outside_libc(void)
 {
-    return this_thread && !this_thread->choice_in_libc;
+    const struct thread *self = this_thread;
+    return self &&
+           (!self->choice_in_libc || (self->choice_kind == JOSTLE_POINT && is_plain_system_call()));
 }
 
 void jostle_call(void (*function)(void))
 {
     struct thread *self = this_thread;
+    const int error = errno;
     if (!self || !self->inside) {
-        function();
+        call_out(function);
+        errno = error;
         return;
     }
-    const site_key site = self->choice_site;
+    const struct thread before = *self;
     self->choice_site = SITE_NONE;
+    self->choice_kind = 0;
+    self->choice_in_libc = false;
     runtime_leave(self);
-    call_keeping_vectors((void (*)(void *))function, NULL);
+    call_out(function);
     runtime_enter();
-    self->choice_site = site;
+    errno = error;
+    self->choice_site = before.choice_site;
+    self->choice_operation = before.choice_operation;
+    self->choice_kind = before.choice_kind;
+    self->choice_in_libc = before.choice_in_libc;
+    self->call_in_libc = before.call_in_libc;
 }

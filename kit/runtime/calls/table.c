@@ -95,7 +95,7 @@ static int offer_call(struct call *call, const struct syscall_entry *entry)
 static long handle(struct call *call, const struct syscall_entry *entry, bool from_sanitizer)
 {
     struct thread *self = call->self;
-    if (!(entry->flags & CALL_SHAREABLE) && !from_sanitizer)
+    if (!(entry->flags & CALL_SHAREABLE) && !from_sanitizer && !injection_shares(call->number))
         run_begin(self);
     shared->totals.effort += SYSCALL_EFFORT;
     const char *path = path_of(call, entry);
