@@ -18,6 +18,11 @@ enum {
     ATOMIC_EXTRA_ALLOWANCE = 3,
     /* Looks at the same few things, with nothing between, that make a spin. */
     SPIN_REPEATS = 24,
+    /* How many of those a look is worth if nothing at all has changed. */
+    STUCK_REPEATS = 6,
+    /* Where a thread has had to wait, it is likely to again. */
+    ALERT_POINTS = 64,
+    ALERT_SKIP = 4,
     /* A spin is thinned only once it has lasted. */
     SPIN_ALLOWANCE = 10,
     /* A wait that counts its rounds changes a register or two, and the flags. */
@@ -48,6 +53,7 @@ static struct watch {
     uint64_t whole; /* a hash of the registers and the stack */
     uint8_t registers[SAVED_REGISTERS];
     uint64_t streak; /* hits since the value last changed */
+    uint32_t alert;  /* for how many more points it is thinned only a little */
 } watches[WATCHED_SITES];
 
 /* The instruction that this thread is in the middle of. */
@@ -105,7 +111,8 @@ void spin_progress(struct thread *self)
 
 static void repeat(struct thread *self, uint64_t cost, uint32_t turns)
 {
-    if (++self->repeats > SPIN_REPEATS)
+    self->repeats = (uint32_t)least(self->repeats + 1, SPIN_REPEATS + 1);
+    if (self->repeats > SPIN_REPEATS)
         schedule_spin(self, cost, turns);
 }
 
@@ -134,6 +141,13 @@ static uint64_t peek(uintptr_t address, size_t size)
         return *(const volatile any_uint32 *)address;
     const volatile uint8_t *bytes = (const volatile uint8_t *)address;
     return size > 1 ? bytes[0] | (uint64_t)bytes[1] << 8 : bytes[0];
+}
+
+static bool read_safely(uintptr_t address, size_t size, uint64_t *value)
+{
+    const struct iovec to = {value, size}, from = {(void *)address, size};
+    *value = 0;
+    return KERNEL(SYS_process_vm_readv, KERNEL(SYS_gettid), &to, 1, &from, 1, 0) == (long)size;
 }
 
 static uint8_t digest(uint64_t word)
@@ -186,29 +200,44 @@ static bool is_steady(const struct visit *visit, uintptr_t address)
 
 static uint32_t count_hits(struct visit *visit, uint32_t passed, unsigned allowance)
 {
-    visit->hits += 1 + passed;
-    return thinning_skip(visit->hits, allowance);
+    struct watch *watch = watch_of(visit);
+    const uint32_t skip = thinning_skip(visit->hits += 1 + passed, allowance);
+    if (watch->alert == 0)
+        return skip;
+    watch->alert--;
+    return (uint32_t)least(skip, ALERT_SKIP);
 }
 
 /* The thread has found nothing new. These hits do not make the site hot, so that the next wait
  * here is noticed as soon. With the same registers too, only another thread can end the loop, and
  * it does no harm to hurry the clock. */
-static uint32_t count_spin(struct thread *self, const struct visit *visit, uint32_t passed,
-                           bool hurries)
+static uint32_t count_spin(struct thread *self, struct watch *watch, const struct step *step,
+                           uint32_t passed, bool hurries)
 {
-    struct watch *watch = watch_of(visit);
+    const uint64_t awaited = watch->value;
     const uint64_t streak = watch->streak += 1 + passed;
-    if (hurries)
+    if (hurries) {
+        self->repeats += STUCK_REPEATS - 1;
         repeat(self, PAUSE_NANOSECONDS, 1 + passed / LOOKS_PER_TURN);
-    else
+    } else {
         repeat(self, passed / 4, 1);
-    return thinning_skip(streak, SPIN_ALLOWANCE);
+    }
+    if (self->repeats > SPIN_REPEATS)
+        watch->alert = ALERT_POINTS;
+    const uint32_t skip = thinning_skip(streak, SPIN_ALLOWANCE);
+    /* The look that ends the wait must not be passed over, or waits would add up to one streak. */
+    uint64_t value;
+    if (skip == 0 ||
+        (read_safely(step->object, least(step->extent, sizeof value), &value) && value == awaited))
+        return skip;
+    watch->streak = 0;
+    return 0;
 }
 
 /* A computation may read one variable again and again, but its registers keep changing. A wait may
  * read its own count of rounds. */
 static uint32_t follow_load(struct thread *self, const struct access_frame *frame,
-                            struct visit *visit, uint32_t passed)
+                            const struct step *step, struct visit *visit, uint32_t passed)
 {
     struct watch *watch = watch_of(visit);
     bool is_own_count = false;
@@ -218,20 +247,13 @@ static uint32_t follow_load(struct thread *self, const struct access_frame *fram
         const unsigned changes =
             watch->value == last ? count_changes(watch, frame) : SAVED_REGISTERS;
         if (changes <= (frame->may_spin ? COUNTING_CHANGES : 0))
-            return count_spin(self, visit, passed, changes == 0);
+            return count_spin(self, watch, step, passed, changes == 0);
         is_own_count = watch->value != last && !frame->may_spin;
     }
     watch->streak = 0;
     if (!is_own_count)
         self->repeats = 0;
     return count_hits(visit, passed, frame->allowance);
-}
-
-static bool read_safely(uintptr_t address, size_t size, uint64_t *value)
-{
-    const struct iovec to = {value, size}, from = {(void *)address, size};
-    *value = 0;
-    return KERNEL(SYS_process_vm_readv, KERNEL(SYS_gettid), &to, 1, &from, 1, 0) == (long)size;
 }
 
 void access_interrupt(void)
@@ -291,7 +313,9 @@ static void end_atomic(struct thread *self, const struct access_frame *frame, st
     schedule_point(self, step, ASPECT_AFTER);
     uint32_t skip;
     if (is_look) {
-        skip = count_spin(self, visit, passed, count_changes(watch_of(visit), frame) == 0);
+        struct watch *watch = watch_of(visit);
+        watch->value = pending.value;
+        skip = count_spin(self, watch, step, passed, count_changes(watch, frame) == 0);
     } else {
         watch_of(visit)->streak = 0;
         spin_progress(self);
@@ -322,7 +346,7 @@ static void begin_access(struct thread *self, const struct access_frame *frame,
     else if (frame->operation == OP_ATOMIC)
         begin_atomic(frame, visit, passed);
     else if (frame->operation == OP_LOAD)
-        thin(frame->countdown, visit, follow_load(self, frame, visit, passed));
+        thin(frame->countdown, visit, follow_load(self, frame, step, visit, passed));
     else
         thin(frame->countdown, visit, follow_store(self, frame, step, visit, passed));
 }

@@ -25,8 +25,11 @@ enum {
     /* A site with this many hits in one thread is hot, and bulk work if its address keeps moving.
      */
     HOT_HITS = 20000,
+    /* Work that may run for seconds, after which a thread with no point loses the turn. */
+    ENDLESS_HITS = 100000000,
     COLD_HITS = 64,
     FEW_SITES = 40,
+    FEW_ADDRESSES = 32,  /* of 64 hashes; a loop may be polling that many queues */
     SMALL_MODULE = 1024, /* sites */
     /* Bytes of code. */
     NEIGHBOURHOOD = 48,
@@ -40,7 +43,7 @@ enum heartbeat { HEARTBEAT_NONE, HEARTBEAT_SPARSE, HEARTBEAT_ALL };
 enum use {
     USE_UNKNOWN, /* its events fell off the start of the log */
     USE_PRIVATE,
-    USE_BULK,      /* shared, but hot and always at another address */
+    USE_BULK,      /* shared, but hot and at many addresses */
     USE_WORKSPACE, /* shared, but far busier than its thread's locking, and only ever handed over */
     USE_SHARED
 };
@@ -171,10 +174,10 @@ static struct fact *fact_of(struct focus *focus, site_key site)
 static enum use judge(const struct sharing *sharing, uint64_t hits, uint64_t synchronisations)
 {
     if (!sharing->is_shared)
-        return sharing->samples > 0 ? USE_PRIVATE : USE_UNKNOWN;
+        return sharing->addresses ? USE_PRIVATE : USE_UNKNOWN;
     if (hits <= COLD_HITS + synchronisations)
         return USE_SHARED;
-    if (hits >= HOT_HITS && sharing->moves >= sharing->samples / 4)
+    if (hits >= HOT_HITS && __builtin_popcountll(sharing->addresses) > FEW_ADDRESSES)
         return USE_BULK;
     return sharing->is_unguarded ? USE_SHARED : USE_WORKSPACE;
 }
@@ -200,6 +203,8 @@ static void gather_facts(struct focus *focus, const struct run_result *result,
         fact->use = MAX(fact->use, use);
         focus->workspace_sites += fact->use == USE_WORKSPACE;
         fact->hits = MAX(fact->hits, hits);
+        if (hits >= ENDLESS_HITS && focus->heartbeat == HEARTBEAT_NONE)
+            focus->heartbeat = HEARTBEAT_SPARSE;
     }
     g_free(synchronisations);
 }

@@ -152,7 +152,7 @@ static void read_call(struct analysis *analysis, const struct visit *visit, uint
         analysis->lifetimes[visit->thread].released = step + 1;
 }
 
-static void read_step(struct analysis *analysis, uint64_t step, bool is_first_pass)
+static void read_step(struct analysis *analysis, uint64_t step)
 {
     const struct event *event = run_event(analysis->result, step);
     if (!event)
@@ -162,10 +162,7 @@ static void read_step(struct analysis *analysis, uint64_t step, bool is_first_pa
     if (!(operation_effects(visit->operation) & EFFECT_INSTRUCTION)) {
         read_call(analysis, visit, step);
     } else if (site_aspect(visit->site) == ASPECT_BEFORE && visit->operation != OP_PAUSE) {
-        if (is_first_pass) {
-            sharing->moves += sharing->samples++ > 0 && sharing->address != event->object;
-            sharing->address = event->object;
-        }
+        sharing->addresses |= 1ULL << (hash_mix(0, event->object) >> 58);
         read_access(analysis, event, step);
     }
 }
@@ -176,7 +173,7 @@ static void read_log(struct analysis *analysis)
     const uint64_t first = run_first_step(analysis->result);
     const uint64_t end = analysis->result->totals.steps;
     for (uint64_t step = first; step < end; step++)
-        read_step(analysis, step, true);
+        read_step(analysis, step);
     for (size_t i = 0; i < analysis->words->len; i++) {
         struct word *word = &g_array_index(analysis->words, struct word, i);
         *word = (struct word){.number = word->number};
@@ -184,7 +181,7 @@ static void read_log(struct analysis *analysis)
     for (size_t i = 0; i < analysis->result->totals.threads; i++)
         analysis->lifetimes[i].acquired = analysis->lifetimes[i].released = 0;
     for (uint64_t step = end; step-- > first;)
-        read_step(analysis, step, false);
+        read_step(analysis, step);
 }
 
 struct sharing *sharing_find(const struct run_result *result)

@@ -5,9 +5,7 @@
 #include "../driver/runner.h"
 
 struct sharing {
-    uint32_t samples; /* events in the log */
-    uint32_t moves;   /* how many of them had another address than the one before */
-    uint64_t address; /* the latest */
+    uint64_t addresses; /* a bit for each that the log shows, by its hash */
     /* One access conflicts with another thread's: one of the two writes, and neither the start of
      * a thread nor a join comes between them. Locks do not count, since one run's order of locking
      * would hide most races. */

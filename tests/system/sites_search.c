@@ -27,7 +27,8 @@ Test(sites_search, filters_choose_the_code)
 Test(sites_search, a_spin_gives_way)
 {
     static const char *const cases[] = {"spin",           "spin-counting",   "spin-through-call",
-                                        "spin-on-worker", "spin-on-sleeper", "pause-on-sleeper"};
+                                        "spin-on-worker", "spin-on-sleeper", "pause-on-sleeper",
+                                        "ping-pong"};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_passes("--runs", "12", RACES(cases[i]));
 }

@@ -124,6 +124,28 @@ static void *reset_then_spin(void *unused)
     return spin(unused);
 }
 
+static void take_turns(int own)
+{
+    for (int i = 0; i < 3000; i++) {
+        while (flag != own)
+            continue;
+        counter++;
+        flag = !own;
+    }
+}
+
+static void *ping(void *unused)
+{
+    take_turns(0);
+    return unused;
+}
+
+static void *pong(void *unused)
+{
+    take_turns(1);
+    return unused;
+}
+
 static void *compute_then_publish(void *unused)
 {
     counter = compute();
@@ -202,6 +224,7 @@ static const struct {
     {"spin-on-sleeper", spin, sleep_then_set_flag, 0},
     {"pause-on-sleeper", spin_with_pause, sleep_then_set_flag, 0},
     {"spin-on-worker", spin, compute_then_set_flag, 0},
+    {"ping-pong", ping, pong, 6000},
     {"spin-for-ever", reset_then_spin, set_flag, 0},
     {"race-after-work", compute_then_publish, compute_then_check, 0},
     {"null", clear_target, read_target, 0},

@@ -137,15 +137,17 @@ Test(sites_focus, keeps_only_sites_that_conflict)
     cr_assert(is_armed_at(arming, next_door));
 }
 
-Test(sites_focus, drops_bulk_work_but_not_a_hot_counter)
+Test(sites_focus, drops_bulk_work_but_not_a_hot_counter_or_a_polling_loop)
 {
     for (int i = 0; i < HOT; i++) {
         step(MAIN, 2, OP_STORE, 0x10000 + i * 4);
         step(WORKER, 3, OP_LOAD, 0x10000 + i * 4);
         step(i % 2, 4, OP_STORE, 0x100);
+        step(WORKER, 5, OP_LOAD, 0x100 + i % 8 * 64);
     }
     const struct arming *arming = learn(4);
-    cr_assert(!is_armed(arming, 2) && !is_armed(arming, 3) && is_armed(arming, 4));
+    cr_assert(!is_armed(arming, 2) && !is_armed(arming, 3) && is_armed(arming, 4) &&
+              is_armed(arming, 5));
 }
 
 static void work_in_turn(uint64_t sites)
