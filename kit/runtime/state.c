@@ -85,6 +85,7 @@ struct thread *thread_new(struct thread *parent, uint32_t process)
         .deadline = TIME_NEVER,
         .hold = INDEX_NONE,
         .choice_site = SITE_NONE,
+        .shunned_cpus = parent ? parent->shunned_cpus : 0,
         .random = hash_mix(shared->settings.random_seed, id),
     };
     *record_of(thread) = (struct thread_record){

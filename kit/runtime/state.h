@@ -84,8 +84,9 @@ struct thread {
     bool call_in_libc; /* its latest call was made deep in libc, which may hold a lock */
 
     uint64_t cpu_time;
-    uint32_t clock_reads; /* since it last blocked */
-    uint32_t repeats;     /* see access.c */
+    uint64_t shunned_cpus; /* those of the first 64 that its affinity leaves out */
+    uint32_t clock_reads;  /* since it last blocked */
+    uint32_t repeats;      /* see access.c */
     uint64_t recent[4];
     uint64_t random;
     uint64_t last_step; /* of its latest event, plus 1 */

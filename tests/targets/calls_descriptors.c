@@ -247,4 +247,8 @@ VIRTUAL_CASE(four_processors)
     CHECK(sched_getaffinity(0, sizeof set, &set) == 0 && CPU_COUNT(&set) == 4);
     CHECK(get_nprocs() == 4 && get_nprocs_conf() == 4 && sched_getcpu() < 4);
     CHECK(count_lines("/proc/cpuinfo", "processor") == 4 && count_lines("/proc/stat", "cpu") == 5);
+    CPU_ZERO(&set);
+    CPU_SET(3, &set);
+    CHECK(sched_setaffinity(0, sizeof set, &set) == 0 && sched_getcpu() == 3);
+    CHECK(sched_getaffinity(0, sizeof set, &set) == 0 && CPU_COUNT(&set) == 1);
 }

@@ -40,6 +40,16 @@ long wrap_getrandom(void *buffer, size_t size, unsigned flags)
     return call_as_libc(SYS_getrandom, (long)buffer, (long)size, flags, &caller);
 }
 
+static bool may_run_on(const struct thread *thread, uint32_t cpu)
+{
+    return !thread || cpu >= 64 || !(thread->shunned_cpus >> cpu & 1);
+}
+
+static struct thread *thread_named(const struct call *call)
+{
+    return (int)call->args[0] ? thread_by_tid((int)call->args[0]) : call->self;
+}
+
 static long getaffinity_call(struct call *call)
 {
     const uint32_t cpus = shared->settings.cpus;
@@ -49,25 +59,37 @@ static long getaffinity_call(struct call *call)
         return result < 0 ? result : -EINVAL;
     unsigned char *set = memset((void *)call->args[2], 0, size);
     for (uint32_t cpu = 0; cpu < cpus; cpu++)
-        set[cpu / 8] |= (unsigned char)(1U << cpu % 8);
+        set[cpu / 8] |= (unsigned char)(may_run_on(thread_named(call), cpu) << cpu % 8);
     return (long)needed;
 }
 
-/* The job stays on its own core. */
+/* It is only remembered: the job stays on its own core. */
 static long setaffinity_call(struct call *call)
 {
     const unsigned char *set = (const unsigned char *)call->args[2];
-    for (uint32_t cpu = 0; set && cpu < least(shared->settings.cpus, (uint32_t)call->args[1] * 8UL);
-         cpu++)
-        if (set[cpu / 8] >> cpu % 8 & 1)
-            return 0;
-    return set ? -EINVAL : -EFAULT;
+    if (is_wild(set))
+        return -EFAULT;
+    uint64_t shunned = UINT64_MAX;
+    bool any = false;
+    for (uint32_t cpu = 0; cpu < least(shared->settings.cpus, (uint32_t)call->args[1] * 8UL);
+         cpu++) {
+        const uint64_t allowed = set[cpu / 8] >> cpu % 8 & 1;
+        shunned &= ~(cpu < 64 ? allowed << cpu : 0);
+        any |= allowed;
+    }
+    struct thread *thread = thread_named(call);
+    if (thread && any)
+        thread->shunned_cpus = shunned;
+    return any ? 0 : -EINVAL;
 }
 
 static long getcpu_call(struct call *call)
 {
+    uint32_t cpu = record_of(call->self)->id % shared->settings.cpus;
+    while (!may_run_on(call->self, cpu))
+        cpu = (cpu + 1) % shared->settings.cpus;
     if (call->args[0])
-        *(unsigned *)call->args[0] = record_of(call->self)->id % shared->settings.cpus;
+        *(unsigned *)call->args[0] = cpu;
     if (call->args[1])
         *(unsigned *)call->args[1] = 0;
     return 0;
