@@ -11,6 +11,7 @@ enum {
     COUNTERS = 1 << 15,
     RIVALS = 8,       /* cells compared in one draw */
     MAX_RETREAT = 64, /* steps before the feature at which a branch may start */
+    PATIENCE = 16,
     AGEING_RUNS = 1 << 15
 };
 
@@ -22,7 +23,8 @@ struct cell {
 };
 
 struct branch {
-    uint32_t runs;
+    uint64_t runs;
+    uint64_t last_gain; /* the latest run to show a new feature */
     uint32_t quiet_version;
     uint32_t used_count;
     uint16_t used[CELLS];
@@ -41,7 +43,8 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     const struct branch *branch = state;
     if (branch->used_count == 0)
         return 0;
-    return knowledge->plans < SHALLOW_PLANS ? SHARE_SMALL : SHARE_LARGE / 2;
+    const bool pays = branch->runs - branch->last_gain <= PATIENCE + branch->runs / 2;
+    return knowledge->plans < SHALLOW_PLANS ? SHARE_SMALL : pays ? SHARE_LARGE / 2 : SHARE_EVEN / 2;
 }
 
 static uint64_t staleness(const struct branch *branch, const struct cell *cell)
@@ -78,6 +81,8 @@ static void offer(struct branch *branch, const struct feature *feature, const st
     const uint32_t counter = feature->hash % COUNTERS;
     struct cell *cell = &branch->cells[counter % CELLS];
     struct cell rival = {counter, (uint32_t)MIN(feature->step, INT32_MAX), 0, *route};
+    if (branch->hits[counter] == 0)
+        branch->last_gain = branch->runs;
     if (branch->hits[counter] < UINT16_MAX)
         branch->hits[counter]++;
     if (cell->route.length == 0) {

@@ -97,7 +97,10 @@ void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsign
         profile_draw_site(knowledge->profile, group, &knowledge->random);
     const uint64_t places = (uint64_t)profile_size(knowledge->profile, group) *
                             site->sighting_count * site->sightings[0].most;
-    const uint32_t burst = random_log_uniform(&knowledge->random, (uint32_t)MIN(places, MAX_BURST));
+    /* Sizes come out of a budget, so in a long burst the first would leave nothing. */
+    const uint32_t longest =
+        site->alternatives > FEW_VALUES && !one_in(knowledge, 4) ? 2 : MAX_BURST;
+    const uint32_t burst = random_log_uniform(&knowledge->random, (uint32_t)MIN(places, longest));
     const bool one_site = one_in(knowledge, 3);
     for (uint32_t i = 0; i < burst; i++) {
         if (i > 0 && !one_site)

@@ -69,11 +69,13 @@ static struct known_site *add_site(struct profile *profile, unsigned group,
     return site;
 }
 
-static void add_sighting(struct known_site *site, uint32_t thread, uint32_t count, uint64_t *random)
+/* True if the site had room for a thread that is new to it. */
+static bool add_sighting(struct known_site *site, uint32_t thread, uint32_t count, uint64_t *random)
 {
     uint32_t index = 0;
     while (index < site->sighting_count && site->sightings[index].thread != thread)
         index++;
+    const bool added = index == site->sighting_count && index < MAX_SIGHTINGS;
     if (index == site->sighting_count) {
         /* The first thread to arrive stays, as it is the one that finds things uninitialised. */
         if (index == MAX_SIGHTINGS)
@@ -81,15 +83,17 @@ static void add_sighting(struct known_site *site, uint32_t thread, uint32_t coun
         else
             site->sighting_count++;
         if (index >= MAX_SIGHTINGS)
-            return;
+            return false;
         site->sightings[index] = (struct sighting){.thread = thread};
     }
     site->sightings[index].latest = count;
     site->sightings[index].most = MAX(site->sightings[index].most, count);
+    return added;
 }
 
-void profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random)
+bool profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random)
 {
+    bool more = false;
     for (uint32_t i = 0; i < result->totals.visits; i++) {
         const struct visit *visit = &result->visits[i];
         const unsigned group = profile_group(visit);
@@ -100,8 +104,11 @@ void profile_learn(struct profile *profile, const struct run_result *result, uin
             site = add_site(profile, group, visit, random);
         site->alternatives = MAX(site->alternatives, visit->alternatives);
         profile->alternatives[group] = MAX(profile->alternatives[group], site->alternatives);
-        add_sighting(site, result->threads[visit->thread].id, visit->count, random);
+        const bool added =
+            add_sighting(site, result->threads[visit->thread].id, visit->count, random);
+        more |= added && group >= FIRST_VALUE_GROUP;
     }
+    return more;
 }
 
 void profile_learn_sharing(struct profile *profile, const struct analysis *analysis)

@@ -46,8 +46,9 @@ struct profile;
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 
-/* Keeps the contested preemption points and the value choices. */
-void profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random);
+/* Keeps the contested preemption points and the value choices. True if a thread met a value
+ * choice for the first time. */
+bool profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random);
 
 /* Notes which loads and stores a run's log had, and which were in conflicts. */
 void profile_learn_sharing(struct profile *profile, const struct analysis *analysis);

@@ -206,7 +206,8 @@ void search_learn(struct search *search, unsigned job_index, const struct run_re
     distinct_add(&search->schedules, result->totals.digest);
     if (recent_add(&search->orderings, lesson.analysis->ordering))
         search->last_new_run = search->runs;
-    profile_learn(search->knowledge.profile, result, &search->knowledge.random);
+    lesson.reached_more =
+        profile_learn(search->knowledge.profile, result, &search->knowledge.random);
     profile_learn_sharing(search->knowledge.profile, lesson.analysis);
     for (unsigned i = 0; i < search->member_count; i++) {
         struct member *member = &search->members[i];

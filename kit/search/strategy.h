@@ -28,7 +28,8 @@ struct lesson {
     const struct run_result *result;
     const struct analysis *analysis;
     const struct draft *draft;
-    bool own; /* this strategy made the plan */
+    bool reached_more; /* see profile_learn */
+    bool own;          /* this strategy made the plan */
 };
 
 /* Shares of the search's effort. */
