@@ -14,6 +14,17 @@ static void assert_runner_fails(const char *script, const char *test)
     assert_contains(outcome->out, "jostle replay");
 }
 
+Test(examples, criterion)
+{
+    copy_example("c");
+    assert_status(SHELL("cc -g -pthread account.c criterion_test.c -lcriterion -o tests\n"
+                        "cc -g -pthread -DFIXED account.c criterion_test.c -lcriterion -o fixed"),
+                  0);
+    assert_contains(assert_found("exit", "--no-shrink", "--runs", "500", "--", "./tests")->err,
+                    "is_never_overdrawn");
+    assert_passes("--runs", "30", "--", "./fixed");
+}
+
 Test(examples, ctest)
 {
     copy_example("c");
