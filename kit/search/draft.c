@@ -91,17 +91,25 @@ uint32_t draw_value(struct knowledge *knowledge, uint32_t alternatives)
     }
 }
 
+static uint32_t draw_burst(struct knowledge *knowledge, const struct known_site *site,
+                           uint64_t places)
+{
+    const uint32_t most = (uint32_t)MIN(places, MAX_BURST);
+    /* Sizes come out of a budget, so in a long burst the first would leave nothing. */
+    if (site->alternatives > FEW_VALUES)
+        return random_log_uniform(&knowledge->random, one_in(knowledge, 4) ? most : MIN(most, 2));
+    /* Most faults are harmless, so one run can rule out many; but one may also hide the next. */
+    return one_in(knowledge, 2) ? 1 + random_below(&knowledge->random, most)
+                                : random_log_uniform(&knowledge->random, most);
+}
+
 void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsigned group)
 {
     const struct known_site *site =
         profile_draw_site(knowledge->profile, group, &knowledge->random);
-    const uint64_t places = (uint64_t)profile_size(knowledge->profile, group) *
-                            site->sighting_count * site->sightings[0].most;
-    /* Sizes come out of a budget, so in a long burst the first would leave nothing. */
-    const uint32_t longest =
-        site->alternatives > FEW_VALUES && !one_in(knowledge, 4) ? 2 : MAX_BURST;
-    const uint32_t burst = random_log_uniform(&knowledge->random, (uint32_t)MIN(places, longest));
-    const bool one_site = one_in(knowledge, 3);
+    const uint64_t places = profile_places(knowledge->profile, group);
+    const uint32_t burst = draw_burst(knowledge, site, places);
+    const bool one_site = one_in(knowledge, 4);
     for (uint32_t i = 0; i < burst; i++) {
         if (i > 0 && !one_site)
             site = profile_draw_site(knowledge->profile, group, &knowledge->random);
@@ -110,9 +118,9 @@ void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsign
     }
 }
 
-void draft_random_faults(struct draft *draft, struct knowledge *knowledge, uint32_t odds)
+void draft_random_faults(struct draft *draft, struct knowledge *knowledge, uint32_t percent)
 {
     for (unsigned group = FIRST_VALUE_GROUP; group < GROUP_COUNT; group++)
-        if (group_has_faults(knowledge, group) && one_in(knowledge, odds))
+        if (group_has_faults(knowledge, group) && random_below(&knowledge->random, 100) < percent)
             draft_group_faults(draft, knowledge, group);
 }

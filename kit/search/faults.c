@@ -72,7 +72,7 @@ static void start_from_base(const struct faults *faults, struct knowledge *knowl
     for (guint i = 0; i < draft->interventions->len; i++) {
         uint32_t *value = &g_array_index(draft->interventions, struct intervention, i).value;
         if (*value > FEW_VALUES && one_in(knowledge, 2))
-            *value -= random_below(&knowledge->random, *value * UINT64_C(3) / 4);
+            *value -= random_below(&knowledge->random, *value / 4 * 3);
     }
 }
 
@@ -86,7 +86,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     faults->leader = next_group(knowledge, faults->leader);
     draft_group_faults(draft, knowledge, faults->leader);
     if (!one_in(knowledge, 6))
-        draft_random_faults(draft, knowledge, 2);
+        draft_random_faults(draft, knowledge, faults->plans <= SHALLOW_PLANS ? 75 : 50);
     const uint32_t order = random_below(&knowledge->random, 5);
     if (order < 2)
         draft_picker(draft, knowledge, PICKER_SAMPLE);

@@ -20,7 +20,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     (void)state;
     const uint32_t depth = one_in(knowledge, 3) ? MAX_DEPTH : USUAL_DEPTH;
     draft_random_holds(draft, knowledge, 1 + random_below(&knowledge->random, depth));
-    draft_random_faults(draft, knowledge, 3);
+    draft_random_faults(draft, knowledge, 33);
 }
 
 const struct strategy holds_strategy = {.name = "holds", .share = share, .plan = plan};

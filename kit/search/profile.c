@@ -11,6 +11,7 @@ struct profile {
     GHashTable *sites; /* site_key * -> struct known_site *, which it owns */
     GPtrArray *groups[GROUP_COUNT];
     uint32_t alternatives[GROUP_COUNT];
+    uint64_t places[GROUP_COUNT];
     uint64_t runs;
     uint32_t quiet_version;
     struct site_set logged;
@@ -94,6 +95,7 @@ static bool add_sighting(struct known_site *site, uint32_t thread, uint32_t coun
 bool profile_learn(struct profile *profile, const struct run_result *result, uint64_t *random)
 {
     bool more = false;
+    uint64_t places[GROUP_COUNT] = {0};
     for (uint32_t i = 0; i < result->totals.visits; i++) {
         const struct visit *visit = &result->visits[i];
         const unsigned group = profile_group(visit);
@@ -106,6 +108,8 @@ bool profile_learn(struct profile *profile, const struct run_result *result, uin
         profile->alternatives[group] = MAX(profile->alternatives[group], site->alternatives);
         const bool added =
             add_sighting(site, result->threads[visit->thread].id, visit->count, random);
+        places[group] += visit->count;
+        profile->places[group] = MAX(profile->places[group], places[group]);
         more |= added && group >= FIRST_VALUE_GROUP;
     }
     return more;
@@ -138,6 +142,11 @@ const struct site_set *profile_quiet(const struct profile *profile, uint32_t *ve
 unsigned profile_size(const struct profile *profile, unsigned group)
 {
     return profile->groups[group] ? profile->groups[group]->len : 0;
+}
+
+uint64_t profile_places(const struct profile *profile, unsigned group)
+{
+    return profile->places[group];
 }
 
 uint32_t profile_alternatives(const struct profile *profile, unsigned group)

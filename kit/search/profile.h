@@ -59,6 +59,9 @@ const struct site_set *profile_quiet(const struct profile *profile, uint32_t *ve
 
 unsigned profile_size(const struct profile *profile, unsigned group);
 
+/* The most places that one run has had in the group. */
+uint64_t profile_places(const struct profile *profile, unsigned group);
+
 /* The most that any choice of the group has offered. */
 uint32_t profile_alternatives(const struct profile *profile, unsigned group);
 

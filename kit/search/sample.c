@@ -20,7 +20,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
         draft->picker.quiet = (struct site_set){0};
         draft->quiet_version = UINT32_MAX;
     }
-    draft_random_faults(draft, knowledge, 3);
+    draft_random_faults(draft, knowledge, 33);
 }
 
 const struct strategy sample_strategy = {.name = "sample", .share = share, .plan = plan};

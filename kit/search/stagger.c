@@ -15,7 +15,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     (void)state;
     draft_picker(draft, knowledge, PICKER_STAGGER);
     draft_random_holds(draft, knowledge, 1);
-    draft_random_faults(draft, knowledge, 2);
+    draft_random_faults(draft, knowledge, 50);
 }
 
 const struct strategy stagger_strategy = {.name = "stagger", .share = share, .plan = plan};

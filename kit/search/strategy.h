@@ -91,8 +91,8 @@ bool group_has_faults(const struct knowledge *knowledge, unsigned group);
 /* Adds faults of one group, which must have some: one, or a burst where there are many places. */
 void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsigned group);
 
-/* Does that for each group with odds of one in `odds`. */
-void draft_random_faults(struct draft *draft, struct knowledge *knowledge, uint32_t odds);
+/* Does that for each group with a chance of `percent`. */
+void draft_random_faults(struct draft *draft, struct knowledge *knowledge, uint32_t percent);
 
 /* Up to this many values are kinds of fault; more are sizes. */
 enum { FEW_VALUES = 8 };
