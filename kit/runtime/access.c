@@ -1,8 +1,8 @@
 #include "access.h"
 
 #include "../protocol/thinning.h"
-#include "kernel.h"
 #include "injection.h"
+#include "kernel.h"
 #include "modules.h"
 #include "scheduler.h"
 #include "turn.h"

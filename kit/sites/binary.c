@@ -21,7 +21,7 @@ uint64_t file_stamp(const struct stat *status)
 static struct binary *fail_to_read(const char *path, GError **error)
 {
     const int cause = errno;
-    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause),
+    g_set_error(error, G_FILE_ERROR, (gint)g_file_error_from_errno(cause),
                 "cannot read %s to find its sites: %s; make it readable", path, g_strerror(cause));
     return NULL;
 }

@@ -105,3 +105,10 @@ Test(sites_search, openssl_and_sqlite_give_their_usual_output)
 {
     assert_usual_output(target_path("sites_libraries"));
 }
+
+/* A large patch is mapped from the cache, which the second process no longer finds. */
+Test(sites_search, a_target_may_remove_the_cache)
+{
+    const char *program = target_path("sites_libraries");
+    assert_usual_output(formatted("(%s; rm -rf cache/jostle; %s)", program, program));
+}
