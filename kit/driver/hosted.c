@@ -2,6 +2,7 @@
 
 #include "../capture/start.h"
 #include "../protocol/patch.h"
+#include "../sites/sites.h"
 #include "command.h"
 #include "finding_environment.h"
 
@@ -214,7 +215,7 @@ static const struct patch_header *latest_patch(const struct shared *shared, uint
     for (uint32_t i = MIN(shared->patch_count, MAX_PATCHES); i-- > 0;) {
         const struct patch_entry *entry = &shared->patches[i];
         if (entry->module == module && entry->size)
-            return (const struct patch_header *)(shared->patch_area + entry->offset);
+            return sites_whole_patch(module, (const void *)(shared->patch_area + entry->offset));
     }
     return NULL;
 }

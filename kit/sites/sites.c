@@ -137,6 +137,18 @@ GBytes *sites_patch(struct arming *arming, const struct patch_order *order, uint
     return patch;
 }
 
+/* Only a patch with all its sites armed is ever kept in a file. */
+const struct patch_header *sites_whole_patch(uint32_t module, const struct patch_header *patch)
+{
+    g_autoptr(GPtrArray) binaries = binaries_list();
+    for (size_t i = 0; patch->file.count > 0 && i < binaries->len; i++) {
+        struct binary *binary = g_ptr_array_index(binaries, i);
+        if (binary->module == module && binary_unfocused(binary))
+            return binary_unfocused(binary);
+    }
+    return patch;
+}
+
 struct site_counts sites_count(void)
 {
     struct site_counts counts = {0};

@@ -57,6 +57,12 @@ struct patch_order {
 GBytes *sites_patch(struct arming *arming, const struct patch_order *order, uint32_t *module,
                     GError **error);
 
+struct patch_header;
+
+/* What a patch of this module stands for: itself, unless it is only the name of a file. The result
+ * is never freed. */
+const struct patch_header *sites_whole_patch(uint32_t module, const struct patch_header *patch);
+
 /* Up to `limit` function names in the modules seen so far that are nearest to `name`. */
 GStrv sites_similar_symbols(const char *name, size_t limit);
 
