@@ -129,6 +129,21 @@ static uint32_t common_lock(const struct access *earlier, const struct access *l
     return earlier->lock_count;
 }
 
+/* `lock` is what common_lock gave. */
+static enum conflict_grade grade_of(struct analyser *analyser, const struct access *earlier,
+                                    const struct access *later, uint32_t lock)
+{
+    const struct timeline *state = state_of(analyser, later->thread);
+    const bool locked = lock < earlier->lock_count;
+    if (clock_knows(locked ? &state->roused : &state->synced, earlier->thread, earlier->done))
+        return GRADE_ORDERED;
+    /* A thread that stops with a lock of its own in hand may close a cycle. */
+    if (earlier->writes == later->writes)
+        return lock > 0 ? GRADE_DATA : GRADE_RACE;
+    const uint32_t operation = analyser->result->visits[earlier->visit].operation;
+    return !locked && operation_effects(operation) & EFFECT_INSTRUCTION ? GRADE_BARE : GRADE_DATA;
+}
+
 static void find_conflicts(struct analyser *analyser, struct object *object,
                            const struct access *later)
 {
@@ -145,11 +160,7 @@ static void find_conflicts(struct analyser *analyser, struct object *object,
         site_set_add(&analyser->analysis.shared, visits[later->visit].site);
         const uint32_t lock = common_lock(earlier, later);
         const bool locked = lock < earlier->lock_count;
-        /* A thread that stops with a lock of its own in hand may close a cycle. */
-        enum conflict_grade grade =
-            earlier->writes != later->writes || lock > 0 ? GRADE_DATA : GRADE_RACE;
-        if (clock_knows(locked ? &state->roused : &state->synced, earlier->thread, earlier->done))
-            grade = GRADE_ORDERED;
+        const enum conflict_grade grade = grade_of(analyser, earlier, later, lock);
         const struct pair pair = {locked ? earlier->locks[lock].position : earlier->position,
                                   later->position};
         add_conflict(analyser, visits[earlier->visit].site, visits[later->visit].site, grade, pair);

@@ -21,7 +21,8 @@ static inline struct place run_place(const struct run_result *result, const stru
 
 /* From the most to the least likely to matter. */
 enum conflict_grade {
-    GRADE_DATA,    /* nothing but luck or a common lock ordered a read and a write */
+    GRADE_BARE,    /* nothing but luck ordered a read and a write of memory */
+    GRADE_DATA,    /* the same, under a common lock or on a synchronising object */
     GRADE_RACE,    /* the same for two writes, or two operations on a lock or descriptor */
     GRADE_ORDERED, /* synchronisation ordered them, but might not in another run */
 };

@@ -73,7 +73,8 @@ static uint32_t *site_tries(struct reverse *reverse, const struct pair *pair)
 
 static uint64_t staleness(struct reverse *reverse, const struct pair *pair)
 {
-    static const uint8_t weights[] = {[GRADE_DATA] = 2, [GRADE_RACE] = 3, [GRADE_ORDERED] = 8};
+    static const uint8_t weights[] = {
+        [GRADE_BARE] = 2, [GRADE_DATA] = 3, [GRADE_RACE] = 4, [GRADE_ORDERED] = 12};
     const uint64_t opposite = key_of(pair->example.later, pair->example.earlier);
     const bool seen_reversed = g_hash_table_contains(reverse->by_key, &opposite);
     return (2 + seen_reversed + 4 * (uint64_t)pair->tries + *site_tries(reverse, pair)) *

@@ -44,7 +44,7 @@ Test(search_analysis, a_store_and_a_load_conflict_at_their_first_and_last_meetin
         record_access(&record, 2, 20, OP_LOAD, X);
     }
     const struct conflict *conflict = required_conflict(10, 20);
-    cr_assert_eq(conflict->grade, GRADE_DATA);
+    cr_assert_eq(conflict->grade, GRADE_BARE);
     cr_assert_eq(conflict->first.hold.thread, record.threads[1].id);
     cr_assert_eq(conflict->first.until.thread, record.threads[2].id);
     cr_assert_eq(conflict->first.hold.occurrence, 1);
