@@ -172,10 +172,10 @@ static void choose_plan(struct search *search, struct job *job)
         clear_draft(&job->draft);
         job->author = member;
         member->strategy->plan(member->state, &search->knowledge, &job->draft);
+        search->clock = member->last = member->due;
         const uint64_t hash = hash_draft(&job->draft);
         if (!job->draft.essential && hash % search->shards != search->shard)
             continue;
-        search->clock = member->last = member->due;
         if (recent_add(&search->plans, hash) || job->draft.essential || ++repeats == MAX_REPEATS)
             return;
     }
