@@ -7,7 +7,13 @@
 /* About 146 years. Anything later is for ever, as programs that pass a type's maximum intend. */
 #define FAR_FUTURE (UINT64_C(1) << 62)
 
-enum { CLOCK_OF_THREAD = 4 };
+enum {
+    CLOCK_OF_THREAD = 4,
+    /* Steps are charged far less than they take, so that no timeout fires early. After about a
+     * twentieth of a second of unbroken computing, a quantum is charged nearer its plain cost. */
+    UNHURRIED_QUANTA = 100,
+    QUANTUM_NANOSECONDS = 200 * MICROSECOND
+};
 
 static uint64_t first_thread_deadline(void)
 {
@@ -24,6 +30,31 @@ void clock_expire(struct thread *self)
             wait_wake(thread, NULL, WAIT_TIMED_OUT);
     timers_fire(self);
     world->next_deadline = least(first_thread_deadline(), timers_first_deadline(false));
+}
+
+/* Not past the next deadline, so that whoever it wakes sees it pass. */
+static void hurry(struct thread *self, uint64_t nanoseconds)
+{
+    clock_advance(self, least(nanoseconds, time_until(world->next_deadline)));
+}
+
+void clock_keep_up(struct thread *self)
+{
+    if (++world->busy_quanta > UNHURRIED_QUANTA)
+        hurry(self, QUANTUM_NANOSECONDS);
+    if (world->next_deadline != TIME_NEVER)
+        clock_catch_up(self);
+}
+
+void clock_catch_up(struct thread *self)
+{
+    if (!shared->control.overdue)
+        return;
+    const uint64_t before = world->caught_up;
+    world->caught_up = clock_real();
+    shared->totals.real_waits++;
+    if (before)
+        hurry(self, world->caught_up - before);
 }
 
 uint64_t clock_next_idle_deadline(void)

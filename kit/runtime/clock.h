@@ -31,6 +31,12 @@ static inline void clock_advance(struct thread *self, uint64_t nanoseconds)
     clock_pass(self, nanoseconds);
 }
 
+/* The thread has used up a quantum, and so may be in a loop that only a timer will end. */
+void clock_keep_up(struct thread *self);
+
+/* Once a run is close to its time limit, runs the clock at real speed. */
+void clock_catch_up(struct thread *self);
+
 /* The first deadline that can come while every thread waits, or TIME_NEVER. */
 uint64_t clock_next_idle_deadline(void);
 

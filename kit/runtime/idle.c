@@ -10,7 +10,9 @@
 enum {
     SHORTEST_NAP = 50 * MICROSECOND,
     LONGEST_NAP = 2 * MILLISECOND,
-    SETTLING_TIME = 60 * MILLISECOND,
+    /* TCP's timers start at 200 ms. Nothing can be asked of a socket that has been closed. */
+    CLOSED_SETTLING_TIME = 500 * MILLISECOND,
+    LONGEST_SETTLING_TIME = 2 * SECOND,
     /* What a jump of the clock costs, in steps. */
     JUMP_EFFORT = 10
 };
@@ -59,6 +61,7 @@ void idle_look_around(struct thread *self)
 static void pass_idle_time(struct thread *self, uint64_t time)
 {
     world->idle_time += time;
+    world->busy_quanta = world->caught_up = 0;
     timers_pause_cpu(time);
     clock_pass(self, time);
 }
@@ -78,16 +81,30 @@ static void wait_in_real_time(struct thread *self, uint64_t deadline, uint64_t n
     pass_idle_time(self, least(clock_real() - before, left));
 }
 
-/* A delayed acknowledgement can hold loopback data back for 40 real milliseconds. */
+static uint64_t settling_time(const struct backlog *backlog)
+{
+    if (backlog->moving)
+        return LONGEST_SETTLING_TIME;
+    return backlog->sockets > backlog->seen + backlog->ended ? CLOSED_SETTLING_TIME : 0;
+}
+
 static void let_data_settle(struct thread *self)
 {
-    for (uint64_t waited = 0; waited < SETTLING_TIME; waited += LONGEST_NAP) {
-        if (world->runnable.length)
+    struct backlog *backlog = &world->backlog;
+    const uint64_t effort = shared->totals.effort, start = clock_real();
+    for (;;) {
+        backlog->seen = backlog->moving = 0;
+        wait_look(self, CHANNEL_OUTSIDE);
+        shared->totals.effort = effort;
+        const uint64_t waited = clock_real() - start;
+        if (world->runnable.length || waited >= time_until(clock_next_idle_deadline()))
             return;
+        if (waited >= settling_time(backlog))
+            break;
         futex_sleep(&world->returned, world->returned, LONGEST_NAP);
-        wait_look(self, CHANNEL_ALL);
+        shared->totals.real_waits++;
     }
-    world->in_flight = false;
+    *backlog = (struct backlog){.sockets = backlog->seen};
 }
 
 void idle_until_runnable(struct thread *self)
@@ -96,13 +113,18 @@ void idle_until_runnable(struct thread *self)
     timers_forget_futility();
     /* Some changes, such as a file event, come with no call that says so. */
     wait_look(self, CHANNEL_ALL);
-    if (world->in_flight && world->watching.length)
+    if (world->backlog.sockets && world->watching.length && !world->runnable.length)
         let_data_settle(self);
     for (uint64_t nap = SHORTEST_NAP; !world->runnable.length; nap = least(2 * nap, LONGEST_NAP)) {
         if (shared->totals.ending == ENDING_TIMEOUT)
             run_end(self, ENDING_TIMEOUT);
         const uint64_t deadline = clock_next_idle_deadline();
-        if (outside_may_act()) {
+        if (outside_may_act() && world->stalled && deadline != TIME_NEVER) {
+            /* An injected pause costs no real time: the outside seems to share it. */
+            look_outside(self);
+            if (!world->runnable.length)
+                pass_idle_time(self, time_until(deadline));
+        } else if (outside_may_act()) {
             wait_in_real_time(self, deadline, nap);
         } else if (deadline != TIME_NEVER) {
             shared->totals.effort += JUMP_EFFORT;

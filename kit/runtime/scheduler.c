@@ -162,6 +162,7 @@ static void end_quantum(struct thread *self)
 {
     if (shared->totals.ending == ENDING_TIMEOUT)
         run_end(self, ENDING_TIMEOUT);
+    clock_keep_up(self);
     idle_admit_loose();
     LIST_FOR_EACH (thread, &world->held, LINK_QUEUE)
         if (thread->hold_limit <= shared->totals.steps)

@@ -143,6 +143,14 @@ enum { MAX_FILE_STAMPS = 1 << 16, FILE_STAMP_BUCKETS = 1024 };
 
 enum { FUTEX_BUCKETS = 32, MAX_TIMERS = 4096, MAX_PORTS = 128, MAX_OUTSIDE = 64 };
 
+/* See calls/backlog.h. */
+struct backlog {
+    uint32_t sockets; /* that have had data queued, and have not been seen empty since */
+    uint32_t ended;   /* streams that have been read to their end meanwhile */
+    uint32_t seen;    /* by the latest look; the rest have been closed */
+    bool moving;      /* one of those waits for a timer */
+};
+
 struct world {
     struct list runnable;
     struct list held;
@@ -158,7 +166,6 @@ struct world {
     bool searching; /* false before a "start searching here" mark */
     bool must_switch;
     bool any_outside;
-    bool in_flight;    /* TCP may be holding data back on a real timer */
     bool made_ipc;     /* a member has created a semaphore set or a message queue */
     bool any_robust;   /* a robust mutex has been locked */
     uint32_t returned; /* futex, raised by a loose thread */
@@ -178,6 +185,9 @@ struct world {
     uint32_t outside_count;
     uint64_t next_deadline; /* no later than any thread's or timer's */
     uint64_t idle_time;     /* how much of the clock passed with every thread waiting */
+    uint64_t busy_quanta;   /* used up since every thread last waited */
+    uint64_t caught_up;     /* the real clock at the latest clock_catch_up, or 0 */
+    struct backlog backlog;
     uint64_t look_channel;
     uint64_t locked_files;         /* a Bloom filter of the inodes that members have locked */
     uint16_t ports[MAX_PORTS];     /* the latest that members have bound */

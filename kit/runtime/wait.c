@@ -1,6 +1,7 @@
 #include "wait.h"
 
 #include "access.h"
+#include "calls/backlog.h"
 #include "clock.h"
 #include "free.h"
 #include "injection.h"
@@ -115,6 +116,7 @@ void wait_look_here(struct thread *self)
         for (size_t i = 0; i < FUTEX_BUCKETS; i++)
             look_at(&world->futexes[i], NULL, channel);
         signals_route_pending(self);
+        backlog_look();
     }
 }
 

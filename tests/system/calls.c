@@ -16,6 +16,17 @@ Test(calls, tcp_carries_more_than_its_buffers_hold)
     assert_passes("--runs", "20", "--", target_path("calls_descriptors"), "large_tcp_write");
 }
 
+Test(calls, a_retransmission_is_no_deadlock)
+{
+    assert_passes("--runs", "2", "--", target_path("calls_descriptors"), "tcp_with_small_buffers");
+}
+
+Test(calls, a_closed_window_is_a_deadlock)
+{
+    assert_found("deadlock", "--runs", "1", "--no-shrink", "--", target_path("calls_descriptors"),
+                 "both_ends_write");
+}
+
 Test(calls, the_machine_is_virtual)
 {
     assert_virtual_cases_pass("calls_descriptors");

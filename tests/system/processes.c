@@ -71,6 +71,13 @@ Test(processes, an_unseen_death_does_not_hang_the_run)
     OUTSIDE("dies_with_the_turn");
 }
 
+Test(processes, tracing_is_refused)
+{
+    assert_refused(
+        SEARCH("--runs", "1", "--", target_path("processes_outside"), "asks_to_be_traced"),
+        "ptrace");
+}
+
 Test(processes, io_uring_is_unavailable_and_the_summary_says_so)
 {
     assert_contains(OUTSIDE("asks_for_io_uring")->err, "io_uring");

@@ -44,6 +44,16 @@ Test(programs, python_subprocess)
     assert_prints("300000 -15 b", 20, "python3", script("children.py"));
 }
 
+/* The loop's registers and memory keep changing, so it does not look like a spin. */
+Test(programs, a_timer_ends_an_interpreters_loop)
+{
+    assert_prints("done", 1, "python3", "-c",
+                  "import signal\n"
+                  "signal.signal(signal.SIGALRM, lambda *_: exit(print('done')))\n"
+                  "signal.alarm(1)\n"
+                  "while True: pass");
+}
+
 Test(programs, ruby)
 {
     assert_prints("4950 late child", 20, "ruby", script("threads.rb"));

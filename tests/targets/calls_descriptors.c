@@ -94,6 +94,30 @@ LOOSE_CASE(large_tcp_write)
     carry(LARGE);
 }
 
+/* The kernel drops what overflows the receive buffer, and sends it again 200 ms later. */
+LOOSE_CASE(tcp_with_small_buffers)
+{
+    const int size = 4096;
+    connect_pair();
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVBUF, &size, sizeof size);
+    setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
+    carry(80000);
+}
+
+static void *write_for_ever(void *end)
+{
+    while (write(*(int *)end, sent, LARGE) > 0)
+        continue;
+    return NULL;
+}
+
+BROKEN_CASE(both_ends_write)
+{
+    connect_pair();
+    start_thread(write_for_ever, &ends[1]);
+    write_for_ever(&ends[0]);
+}
+
 static void *answer_pairs(void *unused)
 {
     for (char pair[2]; recv(ends[0], pair, 2, MSG_WAITALL) == 2;)

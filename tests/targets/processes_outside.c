@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 LOOSE_CASE(reads_from_program)
@@ -62,6 +63,11 @@ LOOSE_CASE(dies_with_the_turn)
 {
     CHECK(reap(start_child(exit_unseen, (void *)SYS_exit_group)) == 0);
     join(start_thread(exit_unseen, (void *)SYS_exit));
+}
+
+LOOSE_CASE(asks_to_be_traced)
+{
+    ptrace(PTRACE_TRACEME, 0, NULL, NULL);
 }
 
 LOOSE_CASE(asks_for_io_uring)

@@ -13,6 +13,7 @@
 #include "../unwind.h"
 #include "../warm.h"
 #include "exec.h"
+#include "machine.h"
 #include "table.h"
 
 #include <linux/sched.h>
@@ -198,6 +199,8 @@ bool clone_guest_call(struct syscall_frame *frame)
 {
     if (birth.kind != BIRTH_VFORK)
         return false;
+    if (frame->rax == SYS_ptrace)
+        machine_refuse_tracing(frame->args[0]);
     if (frame->rax == SYS_rt_sigaction) {
         frame->rax = signals_set_action(birth.child, frame->args);
         return true;

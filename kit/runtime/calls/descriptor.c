@@ -5,6 +5,7 @@
 #include "../timers.h"
 #include "../wait.h"
 #include "../warm.h"
+#include "backlog.h"
 #include "file_lock.h"
 
 #include <fcntl.h>
@@ -143,6 +144,7 @@ long descriptor_await(struct call *call, const struct descriptor *descriptor, sh
 static long close_call(struct call *call)
 {
     timers_close_descriptors(call->args[0], call->args[0]);
+    backlog_closing((int)call->args[0]);
     if (!world->watching.length)
         return call_make(call);
     const struct descriptor descriptor = descriptor_inspect(call->args[0]);

@@ -1,14 +1,17 @@
 #include "machine.h"
 
 #include "../choice.h"
+#include "../ending.h"
+#include "../free.h"
 #include "../text.h"
 #include "../unwind.h"
 #include "../warm.h"
-#include "table.h"
+#include "descriptor.h"
 
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 
 void machine_random(struct thread *self, void *buffer, size_t size)
 {
@@ -154,6 +157,30 @@ static long refuse_io_uring(struct call *call)
     return -EPERM;
 }
 
+/* Its completions come in real time, through an eventfd. All of those share one inode. */
+static long io_setup_call(struct call *call)
+{
+    const long fd = KERNEL(SYS_eventfd2, 0, 0);
+    descriptor_mark_outside(descriptor_inspect(fd).inode);
+    KERNEL(SYS_close, fd);
+    return call_make(call);
+}
+
+void machine_refuse_tracing(long request)
+{
+    if (!is_free_mode() &&
+        (request == PTRACE_TRACEME || request == PTRACE_ATTACH || request == PTRACE_SEIZE))
+        run_abandon("'%s' uses ptrace, which jostle cannot schedule; run the program that it "
+                    "traces under jostle directly",
+                    shared->processes[this_process].program);
+}
+
+static long ptrace_call(struct call *call)
+{
+    machine_refuse_tracing(call->args[0]);
+    return call_make(call);
+}
+
 SYSCALLS(machine_calls) = {
     SYSCALL(getrandom, getrandom_call, OP_NONE, CALL_SHAREABLE),
     SYSCALL(sched_getaffinity, getaffinity_call, OP_NONE, CALL_SHAREABLE),
@@ -165,6 +192,8 @@ SYSCALLS(machine_calls) = {
     SYSCALL(madvise, madvise_call, OP_NONE, CALL_SHAREABLE),
     SYSCALL(prctl, prctl_call, OP_NONE, CALL_SHAREABLE),
     SYSCALL(io_uring_setup, refuse_io_uring, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(io_setup, io_setup_call, OP_NONE, 0),
+    SYSCALL(ptrace, ptrace_call, OP_NONE, 0),
     SHAREABLE(brk),
     SHAREABLE(munmap),
     SHAREABLE(mremap),

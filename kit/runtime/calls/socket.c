@@ -2,9 +2,8 @@
 
 #include "../address.h"
 #include "../wait.h"
+#include "backlog.h"
 
-#include <linux/sockios.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 
 static void note_own_port(int fd)
@@ -33,24 +32,13 @@ static void note_peer(const struct descriptor *socket, const union socket_addres
         note_own_port(socket->fd);
 }
 
-static bool has_unsent_data(int fd)
+void socket_sent(const struct descriptor *socket, const struct msghdr *message, size_t size,
+                 long result)
 {
-    int unsent = 0;
-    KERNEL(SYS_ioctl, fd, SIOCOUTQNSD, &unsent);
-    return unsent > 0;
-}
-
-void socket_sent(const struct descriptor *socket, const struct msghdr *message)
-{
-    if (message->msg_name && message->msg_namelen >= sizeof(struct sockaddr_in))
+    if (result >= 0 && message->msg_name && message->msg_namelen >= sizeof(struct sockaddr_in))
         note_peer(socket, message->msg_name);
-    if (socket->type != JOSTLE_STREAM_SOCKET || !has_unsent_data(socket->fd))
-        return;
-    /* Nagle's algorithm would hold the data on a real timer. Setting TCP_NODELAY sends it. */
-    const int before = socket_option(socket->fd, IPPROTO_TCP, TCP_NODELAY), on = 1;
-    KERNEL(SYS_setsockopt, socket->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    KERNEL(SYS_setsockopt, socket->fd, IPPROTO_TCP, TCP_NODELAY, &before, sizeof before);
-    world->in_flight |= has_unsent_data(socket->fd);
+    if (socket->type == JOSTLE_STREAM_SOCKET)
+        backlog_sent(socket, size, result);
 }
 
 static long bind_call(struct call *call)

@@ -6,7 +6,8 @@
 
 #include <sys/socket.h>
 
-/* The socket has just been given `message` to send. */
-void socket_sent(const struct descriptor *socket, const struct msghdr *message);
+/* The socket has just been given `message`, of `size` bytes, to send. */
+void socket_sent(const struct descriptor *socket, const struct msghdr *message, size_t size,
+                 long result);
 
 #endif

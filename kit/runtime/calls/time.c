@@ -29,13 +29,10 @@ static uint64_t read_clock(struct call *call, clockid_t clock)
 {
     struct thread *self = call->self;
     const uint32_t reads = self->clock_reads += self->clock_reads != UINT32_MAX;
-    uint64_t tick = least(FIRST_TICK + reads / READS_FOR_A_NANOSECOND, LONGEST_TICK);
+    clock_advance(self, least(FIRST_TICK + reads / READS_FOR_A_NANOSECOND, LONGEST_TICK));
     /* A loop that does much work between its reads would outlast the run's time limit. */
-    if (shared->control.overdue && reads > POLLING_READS) {
-        tick += time_until(clock_real() - shared->control.started);
-        shared->totals.real_waits++;
-    }
-    clock_advance(self, tick);
+    if (reads > POLLING_READS)
+        clock_catch_up(self);
     return clock_read(clock);
 }
 

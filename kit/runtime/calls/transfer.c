@@ -5,6 +5,7 @@
 #include "../turn.h"
 #include "../wait.h"
 #include "../warm.h"
+#include "backlog.h"
 #include "file_times.h"
 #include "machine.h"
 #include "socket.h"
@@ -82,7 +83,9 @@ static long attempt(struct thread *self, struct transfer *transfer)
             transfer->message.msg_flags = part.msg_flags;
         }
         if (transfer->sending)
-            socket_sent(&transfer->descriptor, &part);
+            socket_sent(&transfer->descriptor, &part, transfer->total - transfer->done, result);
+        else if (transfer->descriptor.type == JOSTLE_STREAM_SOCKET)
+            backlog_received(&transfer->descriptor, result);
         return result;
     }
     if (!descriptor_is_ready(fd, transfer->sending ? POLLOUT : POLLIN))
@@ -259,7 +262,7 @@ static long sendmmsg_call(struct call *call)
     const long result = when_ready(call, -1, call->args[0], call->args[3] & MSG_DONTWAIT);
     const struct descriptor descriptor = descriptor_inspect(call->args[0]);
     if (result > 0)
-        socket_sent(&descriptor, (const struct msghdr *)call->args[1]);
+        socket_sent(&descriptor, (const struct msghdr *)call->args[1], 0, result);
     return result;
 }
 
@@ -268,7 +271,7 @@ static long sendfile_call(struct call *call)
     const long result = when_ready(call, -1, call->args[0], false);
     const struct descriptor descriptor = descriptor_inspect(call->args[0]);
     if (descriptor_is_socket(&descriptor))
-        socket_sent(&descriptor, &(struct msghdr){0});
+        socket_sent(&descriptor, &(struct msghdr){0}, (size_t)call->args[3], result);
     else if (result > 0)
         file_written(&descriptor);
     return result;

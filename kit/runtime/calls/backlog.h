@@ -1,0 +1,19 @@
+/* Data that TCP still holds for a member. Acknowledgements, window probes and retransmissions run
+ * on real timers, so the clock must not jump while they may yet wake a thread. For the thread that
+ * has the turn. */
+#ifndef JOSTLE_BACKLOG_H
+#define JOSTLE_BACKLOG_H
+
+#include "descriptor.h"
+
+/* After an attempt to move `size` bytes on a stream socket, which gave `result`. */
+void backlog_sent(const struct descriptor *socket, size_t size, long result);
+void backlog_received(const struct descriptor *socket, long result);
+
+/* Counts this process's sockets in `world->backlog`, and forgets those that are done. */
+void backlog_look(void);
+
+/* Before a descriptor is closed. */
+void backlog_closing(int fd);
+
+#endif
