@@ -25,6 +25,9 @@ uint32_t picker_next_runnable(uint32_t thread);
 /* How many events the run has logged. */
 uint64_t picker_step(void);
 
+/* Makes `choice` a switch to a thread in the queue, and spares the runtime a search for its id. */
+void picker_switch_to(uint32_t thread, struct intervention *choice);
+
 /* The rest is provided by pickers. None is called when the kind is PICKER_NONE. */
 
 /* Once a run, before its first choice. */

@@ -53,8 +53,17 @@ static void release_least_hold(void)
     world->idle_turns = 0;
 }
 
+static uint64_t until_bit(site_key site, uint32_t thread)
+{
+    return UINT64_C(1) << hash_mix(site, (uint64_t)thread << 20) % 64;
+}
+
 static void release_holds_at(const struct visit *visit)
 {
+    /* A thousand threads may be held until one place, so most steps must not look at them. */
+    const uint32_t id = shared->threads[visit->thread].id;
+    if (!(world->until_bits & (until_bit(visit->site, id) | until_bit(visit->site, THREAD_ANY))))
+        return;
     /* Backwards, so that they reach the queue in the order in which they were held. */
     for (struct thread *thread = list_entry(world->held.last), *previous; thread;
          thread = previous) {
@@ -119,6 +128,9 @@ void schedule_admit_taker(struct thread *self)
 
 static struct thread *find_waiting(uint32_t id)
 {
+    struct thread *named = &area->threads[world->named_by_picker];
+    if (named->queue == offsetof(struct world, runnable) + 1 && record_of(named)->id == id)
+        return named;
     LIST_FOR_EACH (thread, &world->runnable, LINK_QUEUE)
         if (record_of(thread)->id == id)
             return thread;
@@ -151,7 +163,11 @@ static bool intervene(struct thread *self, const struct fired *choice)
         return false;
     self->hold = choice_record(choice);
     self->hold_limit = shared->totals.steps + HOLD_STEPS;
-    world->holds_with_place += intervention->until.site != SITE_NONE;
+    if (intervention->until.site != SITE_NONE) {
+        const uint64_t earlier = world->holds_with_place++ ? world->until_bits : 0;
+        world->until_bits =
+            earlier | until_bit(intervention->until.site, intervention->until.thread);
+    }
     world->idle_turns = 0;
     thread_move(self, THREAD_HELD, &world->held);
     run_others(self);
@@ -276,6 +292,13 @@ void *picker_memory(void)
 const struct thread_record *picker_threads(void)
 {
     return shared->threads;
+}
+
+void picker_switch_to(uint32_t thread, struct intervention *choice)
+{
+    world->named_by_picker = thread;
+    choice->action = ACTION_SWITCH;
+    choice->value = shared->threads[thread].id;
 }
 
 uint32_t picker_first_runnable(void)

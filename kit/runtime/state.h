@@ -174,6 +174,8 @@ struct world {
     uint64_t still_turns; /* the same since memory was last written */
     uint32_t stalled;     /* threads that an injector has stopped */
     uint32_t holds_with_place;
+    uint32_t named_by_picker; /* index of the thread that its latest switch was to */
+    uint64_t until_bits;      /* a filter over the places that end those holds */
     uint32_t outsiders;   /* live processes that run freely */
     uint32_t owned_locks; /* held before the run began, and marked with the thread's kernel id */
     uint32_t look_count;

@@ -1,5 +1,5 @@
 /* Each known bug is found within a budget of runs and shrinks to a few interventions, and its fix
- * passes. A budget is several times the worst of 20 seeds. */
+ * passes. Each budget is well above what these seeds need. */
 #include "support/support.h"
 
 enum { SEEDS = 3, MOST_INTERVENTIONS = 6 };
@@ -31,11 +31,14 @@ static void check_case(const char *name, const char *kind, const char *injector,
 CASE(async_handle_freed_mid_send, "signal", "delay", 300)
 CASE(barrier_trusts_one_wakeup, "signal", "delay", 50)
 CASE(cond_stop_flag_unlocked, "deadlock", "delay", 500)
+CASE(finalizer_reenters_queue, "deadlock", "all", 200)
 CASE(freelist_aba, "signal", "delay", 300)
 CASE(futex_epoch_sampled_late, "deadlock", "delay", 300)
+CASE(idle_timeout_strands_job, "deadlock", "all", 1500)
 CASE(lazy_table_plain_flag, "signal", "delay", 50)
 CASE(lockfile_unlinked_under_waiter, "exit", "delay", 600)
 CASE(pipe_byte_swallowed_flag_stuck, "deadlock", "delay", 150)
+CASE(sem_wait_eintr_taken_as_done, "signal", "all", 100)
 CASE(three_lock_cycle, "deadlock", "delay", 100)
 
 Test(search_finds, the_fiber_pool_hangs_within_fifty_runs)
@@ -47,6 +50,15 @@ Test(search_finds, the_fiber_pool_hangs_within_fifty_runs)
                                   seed % 2 ? "buggy" : "half-fixed"),
                      2);
     assert_passes("--inject", FINALIZER, "--runs", "500", "--", pool, "--variant", "fixed");
+}
+
+Test(search_finds, a_stall_breaks_the_load_gate)
+{
+    const char *gate = built_path("repros/load-gate");
+    assert_short(assert_found("exit", "--inject", "stall", "--runs", "3000", "--", gate,
+                              "--variant", "buggy"),
+                 2);
+    assert_passes("--inject", "stall", "--runs", "300", "--", gate, "--variant", "fixed");
 }
 
 Test(search_finds, the_task_ring_fails_within_a_few_hundred_runs)

@@ -132,8 +132,7 @@ static bool choose(const struct picker_settings *settings, const struct visit *v
         sample->now = next.rank;
     if (!waits)
         sample->preempted = (struct entry){rank, visit->thread};
-    choice->action = ACTION_SWITCH;
-    choice->value = threads[next.thread].id;
+    picker_switch_to(next.thread, choice);
     return !waits || next.thread != first;
 }
 
