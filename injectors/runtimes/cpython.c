@@ -72,6 +72,17 @@ static bool is_function(PyObject *code)
     return function;
 }
 
+/* Whether this is a call of one of the application's functions that is no part of an import. */
+static bool enters_application(const struct python_position *position, enum python_event event)
+{
+    static int imports;
+    if (event != PYTHON_CALL && event != PYTHON_RETURN)
+        return false;
+    if (position->in_library && strcmp(position->name, "_find_and_load") == 0)
+        imports += event == PYTHON_CALL ? 1 : -1;
+    return imports == 0 && !position->in_library && is_function(latest.code);
+}
+
 /* A thread's state is made by its parent, so it is traced from its first line. Returns whether
  * there is more than one. */
 static bool trace_new_threads(void)
@@ -149,6 +160,16 @@ static void choose_switch(PyObject *frame, const struct python_position *positio
     }
 }
 
+static bool mentions(PyObject *code, const char *name)
+{
+    PyObject *names = python.PyObject_GetAttrString(code, "co_names");
+    bool found = false;
+    for (long i = 0; !found && i < python.PyTuple_Size(names); i++)
+        found = strcmp(python.PyUnicode_AsUTF8(python.PyTuple_GetItem(names, i)), name) == 0;
+    python.Py_DecRef(names);
+    return found;
+}
+
 /* Each line of the application and of the modules that take its locks is a site. Any other library
  * file is one site, so that a large framework does not draw the search away. */
 static void choose_collection(const struct python_position *position, enum python_event event)
@@ -165,7 +186,7 @@ static void choose_collection(const struct python_position *position, enum pytho
     note_injection("collects garbage and runs its finalizers");
     if (event == PYTHON_CALL)
         collector_run();
-    else
+    else if (!mentions(latest.code, "get_threshold"))
         collector_hurry();
 }
 
@@ -176,13 +197,13 @@ static void share_imports(const struct python_position *position)
     const bool notes_id = position->in_library && strcmp(position->name, "_set_native_id") == 0;
     const bool probes = position->in_library && strcmp(position->name, "_can_use") == 0;
     jostle_share_call(notes_id ? SYS_gettid : probes ? SYS_epoll_create1 : -1);
-    thread_id_is_stale = thread_id_is_stale || notes_id;
 }
 
 static void renew_thread_id(void)
 {
     thread_id_is_stale = false;
-    PyObject *module = python.PyImport_ImportModule("threading");
+    PyObject *module =
+        python.PyMapping_GetItemString(python.PySys_GetObject("modules"), "threading");
     PyObject *thread = module ? python.PyObject_GetAttrString(module, "_main_thread") : NULL;
     python.Py_DecRef(thread ? python.PyObject_CallMethod(thread, "_set_native_id", NULL) : NULL);
     python.PyErr_Clear();
@@ -208,8 +229,7 @@ static int on_trace(PyObject *unused, PyObject *frame, int event, PyObject *argu
     if (jostle_traced())
         python_follow(frame, &position, event, argument);
     const bool threaded = trace_new_threads();
-    application_runs = application_runs || threaded ||
-                       (event == PYTHON_CALL && !latest.library && is_function(latest.code));
+    application_runs = application_runs || threaded || enters_application(&position, event);
     if (!application_runs || event == PYTHON_EXCEPTION)
         return 0;
     if (event != PYTHON_RETURN)
@@ -253,6 +273,7 @@ static struct status start_up(const void *configuration)
         flags_attribute = python.PyUnicode_InternFromString("co_flags");
         /* A cache file that one run wrote would make the next one differ. */
         python.PySys_SetObject("dont_write_bytecode", python._Py_TrueStruct);
+        thread_id_is_stale = true;
         collector_start();
         trace_new_threads();
         python.PySys_AddAuditHook(on_audit, NULL);
@@ -269,6 +290,8 @@ static bool attach(void)
     const bool free_threaded = jostle_exported("_Py_MergeZeroLocalRefcount");
     const bool traces_one = INTERPRETER_BIND(python, _PyEval_SetTrace);
     const bool traces_all = INTERPRETER_BIND(python, PyEval_SetTraceAllThreads);
+    if (INTERPRETER_BIND(python, PyThreadState_EnterTracing))
+        (void)INTERPRETER_BIND(python, PyThreadState_LeaveTracing);
     bool usable = !free_threaded && INTERPRETER_BIND(python, _Py_TrueStruct) &&
                   INTERPRETER_BIND(python, _Py_FalseStruct) && (traces_one || traces_all);
 #define X(result, name, ...) usable = usable && INTERPRETER_BIND(python, name);

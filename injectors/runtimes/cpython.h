@@ -30,9 +30,11 @@ typedef int python_tracer(PyObject *unused, PyObject *frame, int event, PyObject
     X(int, PySys_AddAuditHook, int (*)(const char *, PyObject *, void *), void *)   \
     X(PyObject *, PySys_GetObject, const char *)                                    \
     X(int, PySys_SetObject, const char *, PyObject *)                               \
+    X(PyObject *, PyMapping_GetItemString, PyObject *, const char *)                \
     X(PyObject *, PyImport_ImportModule, const char *)                              \
     X(void *, PyInterpreterState_Main, void)                                        \
     X(void *, PyInterpreterState_ThreadHead, void *)                                \
+    X(void *, PyThreadState_Get, void)                                              \
     X(void *, PyThreadState_Next, void *)                                           \
     X(uint64_t, PyThreadState_GetID, void *)                                        \
     X(PyObject *, PyFrame_GetCode, PyObject *)                                      \
@@ -46,6 +48,7 @@ typedef int python_tracer(PyObject *unused, PyObject *frame, int event, PyObject
     X(PyObject *, PyUnicode_InternFromString, const char *)                         \
     X(const char *, PyUnicode_AsUTF8, PyObject *)                                   \
     X(PyObject *, PyTuple_GetItem, PyObject *, long)                                \
+    X(long, PyTuple_Size, PyObject *)                                               \
     X(long, PyLong_AsLong, PyObject *)
 
 struct python {
@@ -55,6 +58,8 @@ struct python {
     /* Each version has at least one of these. */
     int (*_PyEval_SetTrace)(void *thread, python_tracer *, PyObject *);
     void (*PyEval_SetTraceAllThreads)(python_tracer *, PyObject *);
+    /* From 3.11, where sys.call_tracing does not do their work. */
+    void (*PyThreadState_EnterTracing)(void *thread), (*PyThreadState_LeaveTracing)(void *thread);
     PyObject *_Py_TrueStruct, *_Py_FalseStruct;
 };
 

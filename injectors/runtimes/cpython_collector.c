@@ -4,12 +4,15 @@ enum { GENERATIONS = 3 };
 
 /* The gc module's functions. */
 static PyObject *enable, *disable, *is_enabled, *collect, *get_threshold, *set_threshold;
+static PyObject *call_tracing;
 static bool hurried;
 static long thresholds[GENERATIONS];
 
 void collector_start(void)
 {
     PyObject *module = python.PyImport_ImportModule("gc");
+    call_tracing =
+        python.PyObject_GetAttrString(python.PyImport_ImportModule("sys"), "call_tracing");
     enable = python.PyObject_GetAttrString(module, "enable");
     disable = python.PyObject_GetAttrString(module, "disable");
     is_enabled = python.PyObject_GetAttrString(module, "isenabled");
@@ -80,14 +83,24 @@ void collector_relax(void)
     resume_collector(enabled);
 }
 
-/* Through sys.call_tracing, so that the lines of `__del__` are seen too. */
+/* Turns tracing back on meanwhile, so that the lines of `__del__` are seen too. */
+static void collect_traced(void)
+{
+    if (!python.PyThreadState_LeaveTracing) {
+        discard(python.PyObject_CallFunction(call_tracing, "O()", collect));
+        return;
+    }
+    python.PyThreadState_LeaveTracing(python.PyThreadState_Get());
+    discard(python.PyObject_CallNoArgs(collect));
+    python.PyThreadState_EnterTracing(python.PyThreadState_Get());
+}
+
 void collector_run(void)
 {
     collector_relax();
     const bool enabled = pause_collector();
     get_thresholds(thresholds);
     resume_collector(enabled);
-    PyObject *call_tracing = python.PySys_GetObject("call_tracing");
-    if (enabled && thresholds[0] > 0 && call_tracing)
-        discard(python.PyObject_CallFunction(call_tracing, "O()", collect));
+    if (enabled && thresholds[0] > 0)
+        collect_traced();
 }

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define TITLE "Ruby backtrace"
+
 enum { HOOK_TAKES_TRACE = 0x1 | 0x4, OFFLOAD_SAFE = 0x4 };
 
 enum finalization { FINALIZE_NOTHING, FINALIZE_GARBAGE, FINALIZE_OFFLOADING };
@@ -15,6 +17,7 @@ static const struct jostle_symbol *options, *run_node, *scheduler_block, *operat
     *process_id;
 static bool running; /* the virtual machine can be looked at */
 static bool skipped_in_finalizer;
+static VALUE is_stopped; /* Thread#stop?, whatever the script does to that name */
 
 /* The script that ran last. */
 static struct {
@@ -54,6 +57,17 @@ static VALUE offload(VALUE unused)
     return unused;
 }
 
+/* A thread that is on its way to sleep has no time slice left to end. */
+static VALUE end_time_slice(VALUE unused)
+{
+    const VALUE thread = ruby.rb_thread_current();
+    if (!ruby.rb_funcallv(is_stopped, ruby.rb_intern("bind_call"), 1, &thread)) {
+        interpreter_let_others_run();
+        ruby.rb_thread_schedule();
+    }
+    return unused;
+}
+
 static void at_interrupt_check(void *unused)
 {
     (void)unused;
@@ -62,7 +76,7 @@ static void at_interrupt_check(void *unused)
     const struct request wanted = request;
     request = (struct request){0};
     if (wanted.chosen && jostle_traced())
-        ruby_note_backtrace(JOSTLE_INJECTION);
+        ruby_note_backtrace(JOSTLE_INJECTION, TITLE);
     if (wanted.finalization == FINALIZE_GARBAGE)
         ruby.rb_gc();
 
@@ -70,10 +84,8 @@ static void at_interrupt_check(void *unused)
     struct ruby_context *context = ruby_context;
     const uint32_t deferred = (RUBY_PENDING | RUBY_TERMINATE) & ~context->masked_interrupts;
     context->masked_interrupts |= deferred;
-    if (wanted.switches) {
-        interpreter_let_others_run();
-        ruby.rb_thread_schedule();
-    }
+    if (wanted.switches)
+        ruby.rb_protect(end_time_slice, ruby.nil, NULL);
     if (wanted.finalization == FINALIZE_OFFLOADING)
         ruby.rb_protect(offload, ruby.nil, NULL);
     context->masked_interrupts &= ~deferred;
@@ -169,7 +181,7 @@ static VALUE block_with_stale_wakeup(VALUE scheduler, VALUE blocker, VALUE timeo
                                    interpreter_site(path, (uint64_t)ruby.rb_sourceline()), 2)) {
         jostle_describe("blocks a fiber that has a wakeup left over from an earlier wait");
         if (jostle_traced())
-            ruby_note_backtrace(JOSTLE_INJECTION);
+            ruby_note_backtrace(JOSTLE_INJECTION, TITLE);
         ruby.rb_fiber_scheduler_unblock(scheduler, blocker, ruby.rb_fiber_current());
     }
     return ((VALUE(*)(VALUE, VALUE, VALUE))scheduler_block->original)(scheduler, blocker, timeout);
@@ -197,12 +209,14 @@ static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void
     struct operation operation = {function, data, false};
     const VALUE result = ((__typeof__(&wait_for_operation))operation_wait->original)(
         scheduler, perform, &operation, unblock, unblock_data, flags, state);
-    if (result == ruby.undefined || operation.performed)
+    if (result == ruby.undefined || operation.performed || function == do_nothing)
         return result;
     if (!is_in_job())
         jostle_fail(SKIPPED);
     /* The wait that the finalizer interrupted may now hang, which is the better finding. */
     skipped_in_finalizer = true;
+    if (jostle_traced())
+        ruby_note_backtrace(JOSTLE_BACKTRACE, "Where a finalizer's operation was skipped");
     return result;
 }
 
@@ -233,6 +247,9 @@ static void *start_up(int count, char **arguments)
     running = true;
     pin_random_seeds();
     ruby_prepare_tests();
+    const VALUE name = ruby.rb_id2sym(ruby.rb_intern("stop?"));
+    is_stopped = ruby.rb_funcallv(*ruby.rb_cThread, ruby.rb_intern("instance_method"), 1, &name);
+    ruby.rb_gc_register_mark_object(is_stopped);
     ruby.rb_add_event_hook2(
         on_trace, RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN | RUBY_FIBER_SWITCH,
         ruby.nil, HOOK_TAKES_TRACE);
@@ -261,7 +278,7 @@ static bool attach(void)
     const int version = 100 * ruby.ruby_api_version[0] + ruby.ruby_api_version[1];
     bool usable = version >= 301 && version <= 400 && INTERPRETER_BIND(ruby, rb_cString) &&
                   INTERPRETER_BIND(ruby, rb_cArray) && INTERPRETER_BIND(ruby, rb_cHash) &&
-                  INTERPRETER_BIND(ruby, rb_cRandom);
+                  INTERPRETER_BIND(ruby, rb_cRandom) && INTERPRETER_BIND(ruby, rb_cThread);
 #define X(result, name, ...) usable = usable && INTERPRETER_BIND(ruby, name);
     RUBY_FUNCTIONS(X)
 #undef X
@@ -284,7 +301,7 @@ static bool attach(void)
 static void note_backtraces(void)
 {
     if (running) {
-        ruby_note_backtrace(JOSTLE_BACKTRACE);
+        ruby_note_backtrace(JOSTLE_BACKTRACE, TITLE);
         suspended_note_all();
     }
 }

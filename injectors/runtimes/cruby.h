@@ -54,6 +54,8 @@ struct ruby_trace {
     X(VALUE, rb_gc_disable, void)                                                                 \
     X(VALUE, rb_gc_enable, void)                                                                  \
     X(void *, rb_nogvl, void *(*)(void *), void *, void (*)(void *), void *, int)                 \
+    X(void, rb_gc_register_mark_object, VALUE)                                                    \
+    X(VALUE, rb_thread_current, void)                                                             \
     X(int, rb_thread_alone, void)                                                                 \
     X(void, rb_thread_schedule, void)                                                             \
     X(VALUE, rb_fiber_current, void)                                                              \
@@ -80,7 +82,7 @@ struct ruby {
 #define X(result, name, ...) result (*name)(__VA_ARGS__);
     RUBY_FUNCTIONS(X)
 #undef X
-    const VALUE *rb_cString, *rb_cArray, *rb_cHash, *rb_cRandom;
+    const VALUE *rb_cString, *rb_cArray, *rb_cHash, *rb_cRandom, *rb_cThread;
     const int *ruby_api_version;
     VALUE nil, undefined;
 };
@@ -96,7 +98,7 @@ extern __thread struct ruby_context *ruby_context;
 /* Whether one of the innermost few frames is a hook of the fiber scheduler. */
 bool ruby_is_in_hook(void);
 
-void ruby_note_backtrace(enum jostle_note_kind kind);
+void ruby_note_backtrace(enum jostle_note_kind kind, const char *title);
 
 /* This thread has just switched from the fiber `previous`, which may be NULL. */
 void ruby_remember_fiber(const struct ruby_context *previous);

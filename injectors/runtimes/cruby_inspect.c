@@ -65,11 +65,11 @@ static void describe_stack(struct backtrace *backtrace, const char *title)
     }
 }
 
-void ruby_note_backtrace(enum jostle_note_kind kind)
+void ruby_note_backtrace(enum jostle_note_kind kind, const char *title)
 {
     static struct backtrace backtrace;
     if (has_frames(ruby_context)) {
-        describe_stack(&backtrace, "Ruby backtrace");
+        describe_stack(&backtrace, title);
         backtrace_note(&backtrace, kind);
     }
 }

@@ -209,10 +209,10 @@ JOSTLE_API void jostle_call(void (*function)(void));
 JOSTLE_API bool jostle_traced(void);
 
 enum jostle_note_kind {
-    JOSTLE_BACKTRACE = 1, /* of this thread, or one of its fibers: a title, then a frame a line */
-    JOSTLE_INJECTION = 2, /* the same, for where the latest non-zero choice was made */
-    JOSTLE_SUMMARY = 4,   /* a fact for the summary of the search */
-    JOSTLE_TEST = 6       /* the name of the test that is now running */
+    JOSTLE_BACKTRACE, /* of this thread, or one of its fibers: a title, then a frame a line */
+    JOSTLE_INJECTION, /* the same, for where the latest non-zero choice was made */
+    JOSTLE_SUMMARY,   /* a fact for the summary of the search */
+    JOSTLE_TEST       /* the name of the test that is now running */
 };
 
 JOSTLE_API void jostle_note(enum jostle_note_kind kind, const char *text, size_t length);
@@ -229,18 +229,33 @@ JOSTLE_API __attribute__((weak)) uint32_t jostle_hook_choice(uint32_t alternativ
 JOSTLE_API __attribute__((weak)) void jostle_hook_goal(const char *name, bool reached);
 JOSTLE_API __attribute__((weak)) void jostle_hook_start(void);
 
+/* In position-dependent code, the linker would settle a weak symbol's address as NULL for good. */
+#if defined(__x86_64__) && !defined(__PIC__)
+#define JOSTLE_HOOK(name)                                                                      \
+    (__extension__({                                                                           \
+        __typeof__(&name) jostle_address;                                                      \
+        __asm__(".weak " #name "; movq " #name "@GOTPCREL(%%rip), %0" : "=r"(jostle_address)); \
+        jostle_address;                                                                        \
+    }))
+#else
+#define JOSTLE_HOOK(name) (&name)
+#endif
+
+#define JOSTLE_CALL_HOOK(name, arguments, otherwise) \
+    (JOSTLE_HOOK(name) ? JOSTLE_HOOK(name) arguments : (otherwise))
+
 /* A preemption point. */
-#define JOSTLE_PREEMPT(name) (jostle_hook_point ? jostle_hook_point(name) : (void)0)
+#define JOSTLE_PREEMPT(name) JOSTLE_CALL_HOOK(jostle_hook_point, (name), (void)0)
 
 /* A value below `alternatives` that is searched, replayed and shrunk; 0 without jostle. */
-#define JOSTLE_CHOICE(alternatives) (jostle_hook_choice ? jostle_hook_choice(alternatives) : 0U)
+#define JOSTLE_CHOICE(alternatives) JOSTLE_CALL_HOOK(jostle_hook_choice, (alternatives), 0U)
 
 /* A search in which `condition` never holds here has not tested what it should, and is an error. */
 #define JOSTLE_MUST_REACH(name, condition) \
-    (jostle_hook_goal ? jostle_hook_goal(name, condition) : (void)0)
+    JOSTLE_CALL_HOOK(jostle_hook_goal, (name, condition), (void)0)
 
 /* The search spends no choices before this, the first time that it is reached. */
-#define JOSTLE_START_SEARCH() (jostle_hook_start ? jostle_hook_start() : (void)0)
+#define JOSTLE_START_SEARCH() JOSTLE_CALL_HOOK(jostle_hook_start, (), (void)0)
 
 #ifdef __cplusplus
 }

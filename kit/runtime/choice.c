@@ -87,7 +87,7 @@ struct visit *visit_count(struct thread *self, site_key site, uint32_t operation
 
 static __attribute__((noinline)) bool choose_slowly(const struct visit *visit, struct fired *choice)
 {
-    if (shared->totals.fired == MAX_INTERVENTIONS)
+    if (shared->totals.fired == MAX_INTERVENTIONS || !world->searching)
         return false;
     const struct place place = {visit->site, shared->threads[visit->thread].id, visit->count};
     const struct planned *planned = visit->planned ? plan_find(&place) : NULL;
@@ -95,7 +95,7 @@ static __attribute__((noinline)) bool choose_slowly(const struct visit *visit, s
         choice->intervention = planned->intervention;
     } else {
         choice->intervention = (struct intervention){.until.site = SITE_NONE};
-        if (shared->plan.picker.kind == PICKER_NONE || !world->searching ||
+        if (shared->plan.picker.kind == PICKER_NONE ||
             !picker_choose(&shared->plan.picker, visit, &choice->intervention))
             return false;
     }

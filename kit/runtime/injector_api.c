@@ -158,8 +158,12 @@ void jostle_describe(const char *format, ...)
 
 void jostle_note(enum jostle_note_kind kind, const char *text, size_t length)
 {
-    if (kind == JOSTLE_SUMMARY || jostle_traced())
-        note((enum note_kind)kind, text, length);
+    static const enum note_kind kinds[] = {[JOSTLE_BACKTRACE] = NOTE_BACKTRACE,
+                                           [JOSTLE_INJECTION] = NOTE_INJECTION,
+                                           [JOSTLE_SUMMARY] = NOTE_SUMMARY,
+                                           [JOSTLE_TEST] = NOTE_TEST};
+    if (kind < COUNT_OF(kinds) && (kind == JOSTLE_SUMMARY || jostle_traced()))
+        note(kinds[kind], text, length);
 }
 
 void jostle_fail(const char *why)

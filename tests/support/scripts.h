@@ -1,0 +1,32 @@
+/* For tests of interpreted programs. */
+#ifndef JOSTLE_TEST_SCRIPTS_H
+#define JOSTLE_TEST_SCRIPTS_H
+
+#include "support.h"
+
+static inline const char *report_of(const struct outcome *found)
+{
+    return JOSTLE("report", finding_of(found))->out;
+}
+
+/* "NAME:LINE" for the first line of a script that has `text`. */
+static inline const char *line_with(const char *path, const char *text)
+{
+    const char *source = read_text(path), *found = strstr(source, text);
+    cr_assert_not_null(found, "%s lacks %s", path, text);
+    unsigned line = 1;
+    for (; source < found; source++)
+        line += *source == '\n';
+    return formatted("%s:%u", strrchr(path, '/') + 1, line);
+}
+
+/* Finds the script's bug with no option, and replays it. Returns the report. */
+static inline const char *assert_script_fails(const char *kind, const char *interpreter,
+                                              const char *path)
+{
+    const struct outcome *found = assert_found(kind, "--runs", "400", "--", interpreter, path);
+    assert_replays(finding_of(found), 5);
+    return report_of(found);
+}
+
+#endif

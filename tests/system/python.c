@@ -1,0 +1,65 @@
+/* Debian's CPython, which is linked statically. */
+#include "support/scripts.h"
+
+#define PYTHON "/usr/bin/python3"
+#define REPRO(name) source_path("repros/python/" name ".py")
+
+Test(python, threads_switch_between_check_and_act)
+{
+    const char *report = assert_script_fails("exit", PYTHON, REPRO("session_cache"));
+    assert_contains(report, "end of its time slice");
+    assert_contains(report, "in 'get'");
+    assert_passes("--runs", "50", "--", PYTHON, REPRO("session_cache_fixed"));
+}
+
+Test(python, a_finalizer_runs_while_a_lock_is_held)
+{
+    const char *report = assert_script_fails("deadlock", PYTHON, REPRO("leases"));
+    assert_contains(report, line_with(REPRO("leases"), "self.pool.put"));
+    assert_contains(report, "in '__del__'");
+    assert_passes("--runs", "50", "--", PYTHON, REPRO("leases_fixed"));
+}
+
+Test(python, a_lost_wakeup_shows_the_waiting_task)
+{
+    const char *report = assert_script_fails("deadlock", PYTHON, REPRO("thumbnails"));
+    assert_contains(report, "Waiting asyncio task");
+    assert_contains(report, line_with(REPRO("thumbnails"), "await self.ready.wait()"));
+    assert_contains(report, line_with(REPRO("thumbnails"), "self.jobs.get()"));
+    assert_passes("--runs", "50", "--", PYTHON, REPRO("thumbnails_fixed"));
+}
+
+Test(python, a_correct_program_passes)
+{
+    assert_passes("--runs", "40", "--", PYTHON, source_path("tests/targets/scripts/correct.py"));
+}
+
+Test(python, pytest_names_the_test_that_failed)
+{
+    set_variable("PYTHONPATH", source_path("repros/python"));
+    set_variable("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1");
+    write_text("test_cache.py", "import pytest, session_cache\n"
+                                "def test_skipped(): pytest.skip()\n"
+                                "def test_shared(): session_cache.main(session_cache.Cache())\n"
+                                "def test_last(): pass\n");
+    const struct outcome *found = assert_found("exit", "--runs", "400", "--no-shrink", "--", PYTHON,
+                                               "-m", "pytest", "-p", "no:cacheprovider");
+    assert_contains(report_of(found), "in test test_cache.py::test_shared");
+}
+
+/* The bytes that a forked run has read are counted from the fork, and asyncio is a megabyte. */
+Test(python, imports_are_paid_once)
+{
+    assert_passes("--runs", "5", "--", PYTHON, "-c",
+                  "import asyncio, os\n"
+                  "os.getpid()\n"
+                  "read = int(open('/proc/thread-self/io').read().split()[1])\n"
+                  "assert read < 100000, read\n");
+}
+
+Test(python, a_script_that_traces_itself_is_told)
+{
+    assert_contains(
+        assert_passes("--runs", "2", "--", PYTHON, "-c", "import sys; sys.settrace(None)")->err,
+        "its own trace function");
+}

@@ -1,0 +1,73 @@
+/* Debian's CRuby. */
+#include "support/scripts.h"
+
+#define RUBY "/usr/bin/ruby"
+#define REPRO(name) source_path("repros/ruby/" name ".rb")
+
+Test(ruby, threads_switch_between_check_and_act)
+{
+    const char *report = assert_script_fails("exit", RUBY, REPRO("seats"));
+    assert_contains(report, "end of its time slice");
+    assert_contains(report, line_with(REPRO("seats"), "return false if"));
+    assert_passes("--runs", "30", "--", RUBY, REPRO("seats_fixed"));
+}
+
+Test(ruby, a_correct_program_passes)
+{
+    assert_passes("--runs", "30", "--", RUBY, source_path("tests/targets/scripts/correct.rb"));
+}
+
+Test(ruby, a_hang_shows_every_thread_and_fiber)
+{
+    const char *script = write_text("hang.rb", "reader, writer = IO.pipe\n"
+                                               "Fiber.new { Fiber.yield }.resume\n"
+                                               "Thread.new { Queue.new.pop }\n"
+                                               "reader.read\n");
+    const char *report = assert_script_fails("deadlock", RUBY, script);
+    assert_contains(report, "hang.rb:2:in 'yield'");
+    assert_contains(report, "hang.rb:3:in 'pop'");
+    assert_contains(report, "hang.rb:4:in 'read'");
+}
+
+Test(ruby, random_numbers_replay)
+{
+    const char *script = write_text("draw.rb", "puts rand(1 << 60), Random.new_seed; exit 1");
+    const struct outcome *found = assert_found("exit", "--", RUBY, script);
+    const char *first = strstr(report_of(found), "last output\n");
+    const char *second =
+        strstr(report_of(assert_found("exit", "--", RUBY, script)), "last output\n");
+    cr_assert(strncmp(first, second, 60) == 0, "%s%s", first, second);
+}
+
+Test(ruby, minitest_names_the_test_that_failed)
+{
+    write_text("venue_test.rb", formatted("require 'minitest/autorun'\n"
+                                          "require '%s'\n"
+                                          "def abort(message) = raise(message)\n"
+                                          "class VenueTest < Minitest::Test\n"
+                                          "  def self.test_order = :alpha\n"
+                                          "  def test_a_skip = skip\n"
+                                          "  def test_b_sale = sell_out(Venue)\n"
+                                          "  def test_c_last = pass\n"
+                                          "end\n",
+                                          REPRO("seats")));
+    assert_contains(report_of(assert_found("exit", "--runs", "400", "--no-shrink", "--", RUBY,
+                                           "venue_test.rb")),
+                    "in test VenueTest#test_b_sale");
+}
+
+Test(ruby, rspec_through_bundler_names_the_example_that_failed)
+{
+    write_text("Gemfile", "gem 'rspec'\n");
+    write_text("spec/venue_spec.rb", formatted("require '%s'\n"
+                                               "def abort(message) = raise(message)\n"
+                                               "RSpec.describe Venue do\n"
+                                               "  it('sells each seat once') { sell_out(Venue) }\n"
+                                               "  it('exists') { expect(Venue).to be }\n"
+                                               "end\n",
+                                               REPRO("seats")));
+    assert_status(RUN("bundle", "install", "--local"), 0);
+    assert_contains(report_of(assert_found("exit", "--runs", "400", "--no-shrink", "--", "bundle",
+                                           "exec", "rspec")),
+                    "in test Venue sells each seat once");
+}
