@@ -17,5 +17,6 @@ $(BENCH)/%: ci/bench/programs/%.S
 	$(CC) -pthread $< -o $@
 
 .PHONY: bench
-bench: all $(BENCH)/bench $(BENCH_PROGRAMS)
+bench: all $(BENCH)/bench $(BENCH_PROGRAMS) \
+	$(BUILD)/tests/targets/programs_openmp $(BUILD)/tests/targets/programs_cxx
 	@$(BENCH)/bench $(PARTS)

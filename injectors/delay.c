@@ -1,4 +1,4 @@
-/* A thread that has been started or woken is slow to get a processor. */
+/* A thread that has been started, woken or preempted is slow to get a processor. */
 #include <jostle.h>
 
 #define MILLISECOND UINT64_C(1000000)
@@ -6,12 +6,13 @@
 /* Enough for a short timeout to fire, and far too little for a test's watchdog. */
 #define DEFAULT_TOTAL (100 * MILLISECOND)
 
-static void on_woken(struct jostle_event *event);
+static const char *start(void);
+static void on_event(struct jostle_event *event);
 
 JOSTLE_INJECTOR(delay) = {
     .abi = JOSTLE_ABI,
     .name = "delay",
-    .summary = "a woken worker starts late",
+    .summary = "a woken or preempted thread is some milliseconds late",
     .tier = JOSTLE_BY_DEFAULT,
     .options =
         (const struct jostle_option[]){
@@ -19,22 +20,31 @@ JOSTLE_INJECTOR(delay) = {
              NULL},
             {0},
         },
-    .events = JOSTLE_WOKEN,
-    .on_event = on_woken,
+    .events = JOSTLE_WOKEN | JOSTLE_POINT,
+    .start = start,
+    .on_event = on_event,
 };
 
-static void on_woken(struct jostle_event *event)
+static uint64_t total;
+
+static const char *start(void)
 {
-    (void)event;
-    uint64_t *spent = jostle_run_state(&delay);
-    const uint64_t total = jostle_number(&delay, "total", DEFAULT_TOTAL) / MILLISECOND;
-    if (jostle_threads() < 2 || *spent >= total)
+    total = jostle_number(&delay, "total", DEFAULT_TOTAL) / MILLISECOND;
+    return NULL;
+}
+
+static void on_event(struct jostle_event *event)
+{
+    const bool woken = event->kind == JOSTLE_WOKEN;
+    /* Unless a deadline may pass meanwhile, an ordinary preemption does the same. */
+    if (jostle_threads() < 2 || (!woken && !jostle_deadline_within(total * MILLISECOND)))
         return;
+    uint64_t *spent = jostle_run_state(&delay);
     const uint64_t left = total - *spent;
     const uint32_t late = jostle_choose(&delay, left < INT32_MAX ? (uint32_t)left + 1 : INT32_MAX);
     if (late) {
         *spent += late;
-        jostle_describe("starts %u ms late", late);
+        jostle_describe(woken ? "starts %u ms late" : "is preempted for %u ms", late);
         jostle_stall(late * MILLISECOND);
     }
 }

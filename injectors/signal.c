@@ -7,6 +7,7 @@
 /* Short of a ten-second watchdog. */
 #define DEFAULT_MAX (8 * SECOND)
 
+static const char *start(void);
 static void on_point(struct jostle_event *event);
 
 JOSTLE_INJECTOR(signal) = {
@@ -21,15 +22,26 @@ JOSTLE_INJECTOR(signal) = {
              NULL},
             {0},
         },
-    .events = JOSTLE_POINT,
+    .events = JOSTLE_POINT | JOSTLE_ACCESS,
+    .start = start,
     .on_event = on_point,
 };
 
-static void offer_named(int number)
+static int named;
+static uint64_t longest = DEFAULT_MAX;
+
+static const char *start(void)
 {
-    if ((jostle_handled_signals() >> (number - 1) & 1) && jostle_choose(&signal, 2)) {
-        jostle_describe("gets signal %d (%s)", number, jostle_option(&signal, "name"));
-        jostle_raise(number);
+    named = (int)jostle_number(&signal, "name", 0);
+    longest = jostle_number(&signal, "max", DEFAULT_MAX);
+    return NULL;
+}
+
+static void offer_named(void)
+{
+    if ((jostle_handled_signals() >> (named - 1) & 1) && jostle_choose(&signal, 2)) {
+        jostle_describe("gets signal %d (%s)", named, jostle_option(&signal, "name"));
+        jostle_raise(named);
     }
 }
 
@@ -37,10 +49,9 @@ static void offer_timer(void)
 {
     uint64_t *skipped = jostle_run_state(&signal);
     const uint64_t wait = jostle_next_timer(jostle_handled_signals());
-    if (wait && *skipped + wait <= jostle_number(&signal, "max", DEFAULT_MAX) &&
-        jostle_choose(&signal, 2)) {
+    if (wait && *skipped + wait <= longest && jostle_choose(&signal, 2)) {
         *skipped += wait;
-        jostle_describe("gets its timer's signal, after a pause of %lu ms", wait / 1000000);
+        jostle_describe("gets its timer's signal, after a pause of %lu us", wait / 1000);
         jostle_stall(wait);
     }
 }
@@ -48,9 +59,8 @@ static void offer_timer(void)
 static void on_point(struct jostle_event *event)
 {
     (void)event;
-    const int named = (int)jostle_number(&signal, "name", 0);
     if (named)
-        offer_named(named);
-    else if (jostle_next_timer(UINT64_MAX))
+        offer_named();
+    else if (jostle_deadline_within(longest) && jostle_next_timer(UINT64_MAX))
         offer_timer();
 }

@@ -21,7 +21,7 @@ JOSTLE_INJECTOR(stall) = {
             {"at", JOSTLE_SYMBOL, "stall only on entering this function", NULL},
             {0},
         },
-    .events = JOSTLE_POINT,
+    .events = JOSTLE_POINT | JOSTLE_ACCESS,
     .start = start,
     .on_event = on_point,
 };
@@ -42,11 +42,13 @@ static void offer(struct jostle_event *event)
     }
 }
 
-/* A lone thread can only notice a stall by a timer or the clock. */
+/* Between calls, an ordinary preemption does as well unless a deadline may pass. A lone thread can
+ * only notice a stall by a timer or the clock. */
 static void on_point(struct jostle_event *event)
 {
-    if (!only_at && (jostle_threads() > 1 || strcmp(event->operation, "clock read") == 0 ||
-                     jostle_deadline_within(longest)))
+    const bool noticeable = event->kind == JOSTLE_POINT &&
+                            (jostle_threads() > 1 || strcmp(event->operation, "clock read") == 0);
+    if (!only_at && (noticeable || jostle_deadline_within(longest)))
         offer(event);
 }
 

@@ -88,6 +88,18 @@ void injection_start(void)
     }
 }
 
+bool injection_names_signal(int signal)
+{
+    for (size_t i = 0; i < injectors.on; i++) {
+        const struct jostle_option *options = injectors.all[i].injector->options;
+        for (size_t k = 0; options && k < MAX_INJECTOR_OPTIONS && options[k].name; k++)
+            if (options[k].type == JOSTLE_SIGNAL &&
+                injectors.all[i].setting->numbers[k] == (uint64_t)signal)
+                return true;
+    }
+    return false;
+}
+
 static bool surveying(void)
 {
     return world->begun && shared->plan.survey;

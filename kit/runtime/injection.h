@@ -27,6 +27,9 @@ enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, u
 /* Whether an injector has said that runs may share this call's result. */
 bool injection_shares(long number);
 
+/* Whether one of the injectors' options is this signal. */
+bool injection_names_signal(int signal);
+
 /* For injector_api.c. */
 
 struct active_injector {

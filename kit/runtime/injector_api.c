@@ -239,8 +239,9 @@ void jostle_time_out(const void *start, size_t size)
 
 bool jostle_deadline_within(uint64_t nanoseconds)
 {
-    return shared && time_until(least(clock_next_idle_deadline(), timers_first_deadline(false))) <=
-                         nanoseconds;
+    return shared && time_until(world->next_deadline) <= nanoseconds &&
+           time_until(least(clock_next_idle_deadline(), timers_first_deadline(false))) <=
+               nanoseconds;
 }
 
 uint32_t jostle_threads(void)

@@ -75,9 +75,7 @@ CASE(reads_once_with_the_signal_blocked)
 static void work(void)
 {
     busy = true;
-    sched_yield();
     busy = false;
-    sched_yield();
 }
 
 BROKEN_CASE(works_under_a_timer)

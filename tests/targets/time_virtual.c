@@ -197,6 +197,21 @@ BROKEN_CASE(sleep_stands_in_for_join)
     CHECK(caught);
 }
 
+static void *signal_after_nap(void *unused)
+{
+    usleep(1000);
+    kill(getppid(), SIGUSR1);
+    return unused;
+}
+
+BROKEN_CASE(counts_on_being_first)
+{
+    handle(SIGUSR1, count, 0);
+    start_child(signal_after_nap, NULL);
+    if (!caught)
+        pause();
+}
+
 BROKEN_CASE(ticks_hide_no_deadlock)
 {
     static sem_t never;

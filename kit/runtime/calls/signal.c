@@ -1,18 +1,25 @@
 /* Sending signals, and waiting for them and for children. */
 #include "../access.h"
 #include "../clock.h"
+#include "../injection.h"
 #include "../lifetime.h"
 #include "../signals.h"
 #include "../text.h"
 #include "../turn.h"
 #include "../wait.h"
+#include "../warm.h"
 #include "table.h"
 
 #include <sys/wait.h>
 
 static long sigaction_call(struct call *call)
 {
-    return signals_set_action(call->self, call->args);
+    const int signal = (int)call->args[0];
+    const long result = signals_set_action(call->self, call->args);
+    /* An injector may run this handler between any two instructions. */
+    if ((process_of(call->self)->handled & signal_bit(signal)) && injection_names_signal(signal))
+        run_become_concurrent(call->self);
+    return result;
 }
 
 static long send_to(struct call *call, long pid, long tid, int signal)

@@ -1,7 +1,9 @@
 #!/bin/sh
 # Packs a small repository with several threads.
 set -e
-cd "$TMPDIR"
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
 export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_SYSTEM=/dev/null
 git init -q .
 for size in 1000 2000 3000; do

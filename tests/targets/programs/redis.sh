@@ -2,7 +2,9 @@
 # Starts a server on port $1, has two clients count at once, and saves in the background.
 set -e
 port=$1
-cd "$TMPDIR"
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
 client() { redis-cli -h 127.0.0.1 -p "$port" "$@"; }
 redis-server --bind 127.0.0.1 --port "$port" >log &
 until grep -qs 'Ready to accept' log; do sleep 0.05; done
