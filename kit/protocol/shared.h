@@ -164,6 +164,7 @@ struct patch_entry {
     uint32_t size;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): parts start on pages of their own. */
 struct shared {
     struct control control;
     struct plan_header plan;
