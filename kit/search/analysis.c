@@ -234,14 +234,17 @@ static void release(struct object *object, const struct timeline *state)
     object->released = true;
 }
 
-static struct access access_now(struct analyser *analyser, const struct event *event, bool writes)
+static void describe_access(struct analyser *analyser, const struct event *event, bool writes,
+                            struct access *access)
 {
-    const uint32_t thread = analyser->result->visits[event->visit].thread;
-    const struct timeline *state = state_of(analyser, thread);
-    struct access access = {event->visit, thread, analyser->position,         analyser->position,
-                            0xff,         writes, (uint8_t)state->lock_count, {{0}}};
-    memcpy(access.locks, state->locks, sizeof access.locks);
-    return access;
+    access->visit = event->visit;
+    access->thread = analyser->result->visits[event->visit].thread;
+    access->position = access->done = analyser->position;
+    access->bytes = UINT8_MAX;
+    access->writes = writes;
+    const struct timeline *state = state_of(analyser, access->thread);
+    access->lock_count = (uint8_t)state->lock_count;
+    memcpy(access->locks, state->locks, sizeof access->locks);
 }
 
 /* A plain load counts as an acquire, since that is what an atomic load compiles to. */
@@ -273,7 +276,8 @@ static void drop_lock(struct analyser *analyser, struct timeline *state, uint64_
 static void take_lock(struct analyser *analyser, const struct event *event, uint64_t address,
                       uint32_t effects)
 {
-    struct access access = access_now(analyser, event, effects & EFFECT_WRITE);
+    struct access access;
+    describe_access(analyser, event, effects & EFFECT_WRITE, &access);
     struct timeline *state = state_of(analyser, access.thread);
     struct object *object = ledger_get(analyser->ledger, address / 8);
     if (!state->call || !address) /* the log starts inside the call, or a try failed */
@@ -289,7 +293,8 @@ static void take_lock(struct analyser *analyser, const struct event *event, uint
 
 static void free_block(struct analyser *analyser, const struct event *event)
 {
-    const struct access access = access_now(analyser, event, true);
+    struct access access;
+    describe_access(analyser, event, true, &access);
     for (uint64_t word = 0; word < CLAMP(event->extent / 8, 1, MAX_FREED_WORDS); word++) {
         struct object *object = ledger_find(analyser->ledger, event->object / 8 + word);
         if (!object)
@@ -324,7 +329,8 @@ static void begin_operation(struct analyser *analyser, const struct event *event
     } else if (operation == OP_FREE) {
         free_block(analyser, event);
     } else if (effects & (EFFECT_READ | EFFECT_WRITE)) {
-        struct access access = access_now(analyser, event, effects & EFFECT_WRITE);
+        struct access access;
+        describe_access(analyser, event, effects & EFFECT_WRITE, &access);
         if (effects & EFFECT_INSTRUCTION && event->extent - 1 < 7)
             access.bytes = (uint8_t)(((1U << event->extent) - 1) << event->object % 8);
         touch(analyser, ledger_get(analyser->ledger, key_of(operation, event->object)), &access,
@@ -350,7 +356,8 @@ static void inherit(struct timeline *heir, const struct timeline *from)
  * writes that follow, it is the read that they should have come after. */
 static void split_update(struct analyser *analyser, const struct event *event)
 {
-    const struct access read = access_now(analyser, event, false);
+    struct access read;
+    describe_access(analyser, event, false, &read);
     remember(analyser, ledger_get(analyser->ledger, event->object / 8), &read);
 }
 

@@ -40,8 +40,7 @@ static unsigned next_group(const struct knowledge *knowledge, unsigned previous)
     return 0;
 }
 
-/* A fault with a size is mostly a delay, which holds cover in part. Nothing else tries the others.
- */
+/* A fault with a size is mostly a delay, which holds cover in part; the others have no stand-in. */
 static bool has_kinds(const struct knowledge *knowledge)
 {
     for (unsigned group = ASPECT_TARGET; group < GROUP_COUNT; group++)
@@ -80,8 +79,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     struct faults *faults = state;
     faults->plans++;
-    const bool based = faults->base_count > 0 && one_in(knowledge, 3);
-    if (based)
+    if (faults->base_count > 0 && one_in(knowledge, 3))
         start_from_base(faults, knowledge, draft);
     faults->leader = next_group(knowledge, faults->leader);
     draft_group_faults(draft, knowledge, faults->leader);

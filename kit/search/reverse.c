@@ -71,6 +71,7 @@ static uint32_t *site_tries(struct reverse *reverse, const struct pair *pair)
     return &reverse->site_tries[hash_mix(0, pair->example.first.hold.site) % SITE_COUNTERS];
 }
 
+/* Lower for an order that no run has shown, for a place not yet held, and for a simple example. */
 static uint64_t staleness(struct reverse *reverse, const struct pair *pair)
 {
     static const uint8_t weights[] = {
@@ -119,7 +120,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
         draft_group_faults(draft, knowledge, ASPECT_HEAP);
 }
 
-/* With no room, takes the place of the staler of two pairs. NULL if the newcomer is no better. */
+/* With no room, takes the place of a random pair. NULL if that one is untried and as good. */
 static struct pair *make_room(struct reverse *reverse, struct knowledge *knowledge,
                               const struct conflict *conflict)
 {

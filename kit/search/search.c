@@ -18,10 +18,11 @@ enum {
     /* A run and a change of thread, each as a number of events. */
     RUN_COST = 4000,
     SWITCH_COST = 40,
+    /* A log keeps the end of a run. Where that is not all, one run in this many keeps more. */
+    LONG_LOG_PERIOD = 8,
     /* Plans dropped for being repeats before one is let through. */
     MAX_REPEATS = 16,
-    /* The search is still finding if a new ordering came within this many runs, or the last tenth.
-     */
+    /* It is still finding if a new ordering came within this many runs, or the last tenth. */
     QUIET_RUNS = 100
 };
 
@@ -52,6 +53,7 @@ struct search {
     uint64_t runs;
     uint64_t last_new_run;
     bool sweeps;
+    bool overflows; /* the latest run was too long for the usual log */
     struct recent plans;
     struct recent orderings;
     struct distinct schedules;
@@ -188,12 +190,12 @@ void search_plan(struct search *search, unsigned job, struct run_plan *plan)
     const struct draft *draft = &search->jobs[job].draft;
     g_mutex_lock(&search->lock);
     choose_plan(search, &search->jobs[job]);
-    search->knowledge.plans++;
+    const bool long_log = ++search->knowledge.plans % LONG_LOG_PERIOD == 2 && search->overflows;
     g_mutex_unlock(&search->lock);
     plan->interventions = (const struct intervention *)(void *)draft->interventions->data;
     plan->count = draft->interventions->len;
     plan->picker = draft->picker;
-    plan->log_capacity = ANALYSIS_LOG_CAPACITY;
+    plan->log_capacity = long_log ? MAX_EVENTS : ANALYSIS_LOG_CAPACITY;
 }
 
 void search_learn(struct search *search, unsigned job_index, const struct run_result *result)
@@ -203,6 +205,7 @@ void search_learn(struct search *search, unsigned job_index, const struct run_re
         .result = result, .analysis = analyse(job->analyser, result), .draft = &job->draft};
     g_mutex_lock(&search->lock);
     search->runs++;
+    search->overflows = result->totals.steps > ANALYSIS_LOG_CAPACITY;
     distinct_add(&search->schedules, result->totals.digest);
     if (recent_add(&search->orderings, lesson.analysis->ordering))
         search->last_new_run = search->runs;
