@@ -12,7 +12,7 @@ INSTALLED_DATA := include/jostle.h share/pkgconfig/jostle.pc share/man/man1/jost
 	share/bash-completion/completions/jostle share/zsh/site-functions/_jostle \
 	$(addprefix share/doc/jostle/,LICENSE $(wildcard README.md CHANGELOG.md docs/*.md))
 INSTALLED := $(INSTALLED_CODE) $(INSTALLED_DATA)
-TEST_NEEDS += $(addprefix $(BUILD)/,$(INSTALLED_DATA))
+test-needs: $(addprefix $(BUILD)/,$(INSTALLED_DATA))
 
 $(BUILD)/include/jostle.h: kit/include/jostle.h
 	install -D -m 644 $< $@

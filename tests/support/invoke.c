@@ -19,6 +19,12 @@ void set_variable(const char *name, const char *value)
     g_setenv(name, value, true);
 }
 
+void require_namespaces(void)
+{
+    if (RUN("unshare", "--map-root-user", "--mount", "--net", "true")->status != 0)
+        cr_skip_test("namespaces are not allowed here");
+}
+
 void use_ruby4(void)
 {
     cr_assert(file_exists(built_path("runtimes-env/bin/ruby")), "no Ruby 4; run `make ruby`");
@@ -41,6 +47,19 @@ static const char *scratch_folder(const struct invocation *invocation, const cha
     return folder;
 }
 
+/* The checkout may lie where nobody cannot reach it, so nobody gets a copy of the kit. */
+static const char *command_folder(const struct invocation *invocation)
+{
+    if (!drops_root(invocation))
+        return built_path("bin");
+    if (!file_exists("kit"))
+        assert_status(RUN("sh", "-ec",
+                          "mkdir kit; cp -R \"$0/bin\" \"$0/lib\" kit; chmod -R a+rX kit",
+                          built_path(".")),
+                      0);
+    return scratch_path("kit/bin");
+}
+
 static GStrv make_environment(const struct invocation *invocation)
 {
     GStrv environment = g_get_environ();
@@ -49,7 +68,7 @@ static GStrv make_environment(const struct invocation *invocation)
              WORDS("BXFI_MAP", "MAKEFLAGS", "MAKELEVEL", "JOSTLE_OPTIONS", "GITHUB_ACTIONS");
          *name; name++)
         environment = g_environ_unsetenv(environment, *name);
-    const char *path = formatted("%s:%s", built_path("bin"), g_getenv("PATH"));
+    const char *path = formatted("%s:%s", command_folder(invocation), g_getenv("PATH"));
     environment = g_environ_setenv(environment, "PATH", path, true);
     environment = g_environ_setenv(environment, "TMPDIR", scratch_folder(invocation, "tmp"), true);
     environment =

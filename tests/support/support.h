@@ -61,6 +61,9 @@ const struct outcome *invoke(const struct invocation *invocation);
 /* Sets a variable for every later command of this test. */
 void set_variable(const char *name, const char *value);
 
+/* Skips the test where this user may not make the namespaces that isolation needs. */
+void require_namespaces(void);
+
 /* For tests/runtimes: from here on, "ruby" is Ruby 4, with the async and io-event gems. */
 void use_ruby4(void);
 

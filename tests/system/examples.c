@@ -49,7 +49,9 @@ Test(examples, meson)
 Test(examples, cargo)
 {
     copy_example("cargo");
+    assert_status(SHELL("printf 'seed = 1\\njobs = 1\\nshrink-time = 1s\\n' >> jostle.conf"), 0);
     assert_runner_fails("cargo test --offline", "is_never_overdrawn");
+    write_text("jostle.conf", "runs = 300\n");
     assert_status(SHELL("cargo test --offline --features fixed"), 0);
 }
 

@@ -27,6 +27,7 @@ Test(worlds, the_temporary_folder_is_empty_and_needs_no_isolation)
 
 Test(worlds, no_kind_of_change_lasts)
 {
+    require_namespaces();
     static const char *const scripts[] = {
         "echo lost >kept",
         "echo more >>kept",
@@ -54,6 +55,7 @@ Test(worlds, no_kind_of_change_lasts)
 
 Test(worlds, an_unprivileged_user_is_isolated_too)
 {
+    require_namespaces();
     require_pass(
         INVOKE(.argv = WORDS("jostle", "run", "--json", "--runs", "4", "--", "mkdir", "made"),
                .unprivileged = true));
@@ -68,6 +70,7 @@ Test(worlds, no_isolate_changes_real_files)
 
 Test(worlds, setup_and_check_share_their_runs_world)
 {
+    require_namespaces();
     assert_passes("--runs", "4", "--setup", "echo a >in", "--check", "cmp in out && grep -qx said",
                   "--", "sh", "-ec", "test ! -e out; cp in out; echo said");
     cr_assert(!file_exists("out"));
@@ -77,6 +80,7 @@ Test(worlds, setup_and_check_share_their_runs_world)
 
 Test(worlds, a_fixed_port_is_private)
 {
+    require_namespaces();
     int fd = -1;
     const char *taken = listen_on_loopback(&fd);
     assert_passes("--runs", "10", "--jobs", "2", "--", target_path("fixed_port"), taken);

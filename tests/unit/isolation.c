@@ -42,8 +42,7 @@ static struct isolator *prepare(bool unprivileged)
         cr_assert(setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
         prctl(PR_SET_DUMPABLE, 1);
     }
-    if (RUN("unshare", "--map-root-user", "--mount", "--net", "true")->status != 0)
-        cr_skip_test("namespaces are not allowed here");
+    require_namespaces();
     GError *error = NULL;
     isolator = isolator_new(scratch_path("."), NULL, &error);
     cr_assert(isolator, "%s", error ? error->message : "");
