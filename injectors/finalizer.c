@@ -21,7 +21,6 @@ JOSTLE_INJECTOR(finalizer) = {
             {"depth", JOSTLE_NUMBER, "how deeply those calls may nest (2)", NULL},
             {0},
         },
-    .events = JOSTLE_FAILED,
     .start = start,
     .on_event = on_event,
 };
@@ -50,8 +49,8 @@ static void on_hook(struct jostle_event *event)
 
 static void on_event(struct jostle_event *event)
 {
-    if (event->kind == JOSTLE_FAILED)
-        interpreter_failed(event);
+    if (!hook)
+        interpreter_on_event(event);
     else if (hook->address && jostle_outside_libc())
         offer(jostle_depth(hook));
 }

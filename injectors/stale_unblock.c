@@ -9,9 +9,8 @@ JOSTLE_INJECTOR(stale_unblock) = {
     .name = "stale-unblock",
     .summary = "a blocked Ruby fiber gets a wakeup left over from an earlier wait",
     .tier = JOSTLE_WITH_ALL,
-    .events = JOSTLE_FAILED,
     .start = start,
-    .on_event = interpreter_failed,
+    .on_event = interpreter_on_event,
 };
 
 static const char *start(void)

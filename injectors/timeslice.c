@@ -8,9 +8,8 @@ JOSTLE_INJECTOR(timeslice) = {
     .name = "timeslice",
     .summary = "a Ruby or Python thread's time slice ends",
     .tier = JOSTLE_BY_DEFAULT,
-    .events = JOSTLE_FAILED,
     .start = start,
-    .on_event = interpreter_failed,
+    .on_event = interpreter_on_event,
 };
 
 static const char *start(void)

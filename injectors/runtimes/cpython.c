@@ -196,7 +196,7 @@ static void share_imports(const struct python_position *position)
 {
     const bool notes_id = position->in_library && strcmp(position->name, "_set_native_id") == 0;
     const bool probes = position->in_library && strcmp(position->name, "_can_use") == 0;
-    jostle_share_call(notes_id ? SYS_gettid : probes ? SYS_epoll_create1 : -1);
+    jostle_share_call(notes_id ? SYS_gettid : probes ? SYS_epoll_create1 : JOSTLE_NO_CALL);
 }
 
 static void renew_thread_id(void)
@@ -278,7 +278,7 @@ static struct status start_up(const void *configuration)
         trace_new_threads();
         python.PySys_AddAuditHook(on_audit, NULL);
     }
-    jostle_share_call(-1);
+    jostle_share_call(JOSTLE_NO_CALL);
     jostle_skip_start_up(false);
     return status;
 }
@@ -315,4 +315,4 @@ static void note_backtraces(void)
     }
 }
 
-const struct interpreter cpython = {attach, note_backtraces};
+const struct interpreter cpython = {attach, NULL, note_backtraces};

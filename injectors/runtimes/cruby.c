@@ -13,9 +13,9 @@ enum finalization { FINALIZE_NOTHING, FINALIZE_GARBAGE, FINALIZE_OFFLOADING };
 struct ruby ruby;
 __thread struct ruby_context *ruby_context;
 
-static const struct jostle_symbol *options, *run_node, *scheduler_block, *operation_wait,
-    *process_id;
-static bool running; /* the virtual machine can be looked at */
+static const struct jostle_symbol *options, *run_node, *scheduler_block, *operation_wait;
+static bool running;          /* the virtual machine can be looked at */
+static bool application_runs; /* it is past loading its libraries, which runs can share */
 static bool skipped_in_finalizer;
 static VALUE is_stopped; /* Thread#stop?, whatever the script does to that name */
 
@@ -46,14 +46,18 @@ static void *do_nothing(void *unused)
     return unused;
 }
 
+static bool may_collect(void)
+{
+    const bool was_off = ruby.rb_gc_disable();
+    if (!was_off)
+        ruby.rb_gc_enable();
+    return !was_off;
+}
+
 /* Stands for a finalizer that closes or unlinks a file, as Tempfile's does. */
 static VALUE offload(VALUE unused)
 {
-    const bool collector_was_off = ruby.rb_gc_disable();
-    if (!collector_was_off) {
-        ruby.rb_gc_enable();
-        ruby.rb_nogvl(do_nothing, NULL, NULL, NULL, OFFLOAD_SAFE);
-    }
+    ruby.rb_nogvl(do_nothing, NULL, NULL, NULL, OFFLOAD_SAFE);
     return unused;
 }
 
@@ -77,7 +81,7 @@ static void at_interrupt_check(void *unused)
     request = (struct request){0};
     if (wanted.chosen && jostle_traced())
         ruby_note_backtrace(JOSTLE_INJECTION, TITLE);
-    if (wanted.finalization == FINALIZE_GARBAGE)
+    if (wanted.finalization == FINALIZE_GARBAGE && may_collect())
         ruby.rb_gc();
 
     /* A job's errors are discarded, so Thread#raise and Thread#kill must wait until it is over. */
@@ -86,7 +90,7 @@ static void at_interrupt_check(void *unused)
     context->masked_interrupts |= deferred;
     if (wanted.switches)
         ruby.rb_protect(end_time_slice, ruby.nil, NULL);
-    if (wanted.finalization == FINALIZE_OFFLOADING)
+    if (wanted.finalization == FINALIZE_OFFLOADING && may_collect())
         ruby.rb_protect(offload, ruby.nil, NULL);
     context->masked_interrupts &= ~deferred;
 }
@@ -105,7 +109,8 @@ static bool is_in_hook(void)
 static enum finalization choose_finalization(uint32_t event)
 {
     if (!is_in_hook())
-        return latest.in_library ? FINALIZE_NOTHING : interpreter_choose(ROLE_FINALIZER, 0, 2);
+        return latest.in_library || !application_runs ? FINALIZE_NOTHING
+                                                      : interpreter_choose(ROLE_FINALIZER, 0, 2);
     const uint64_t site =
         interpreter_site(latest.path, (uint64_t)ruby.rb_sourceline() << 16 | event);
     const bool offloads = operation_wait->address && ruby.rb_fiber_scheduler_current() != ruby.nil;
@@ -121,6 +126,8 @@ static void choose_request(uint32_t event)
         jostle_format(latest.path, sizeof latest.path, "%s", path);
         latest.in_library = library_script(path) != NULL;
     }
+    application_runs =
+        application_runs || jostle_run_has_begun() || (event == RUBY_RETURN && !latest.in_library);
     request.finalization = choose_finalization(event);
     request.chosen = request.finalization != FINALIZE_NOTHING;
     if (request.chosen) {
@@ -220,32 +227,11 @@ static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void
     return result;
 }
 
-/* Before 3.4, CRuby mixes its pid into every random seed, such as the one that orders tests. */
-static struct {
-    bool learning;
-    const void *caller;
-} seeding;
-
-static int get_process_id(void)
-{
-    const void *caller = __builtin_return_address(0);
-    if (seeding.learning)
-        seeding.caller = caller;
-    return caller == seeding.caller ? 0 : ((int (*)(void))process_id->original)();
-}
-
-static void pin_random_seeds(void)
-{
-    seeding.learning = true;
-    ruby.rb_funcallv(*ruby.rb_cRandom, ruby.rb_intern("srand"), 0, NULL);
-    seeding.learning = false;
-}
-
 /* ruby_options loads RubyGems and whatever -r names, and compiles the script. */
 static void *start_up(int count, char **arguments)
 {
     running = true;
-    pin_random_seeds();
+    ruby_pin_random_seeds();
     ruby_prepare_tests();
     const VALUE name = ruby.rb_id2sym(ruby.rb_intern("stop?"));
     is_stopped = ruby.rb_funcallv(*ruby.rb_cThread, ruby.rb_intern("instance_method"), 1, &name);
@@ -253,9 +239,6 @@ static void *start_up(int count, char **arguments)
     ruby.rb_add_event_hook2(
         on_trace, RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN | RUBY_FIBER_SWITCH,
         ruby.nil, HOOK_TAKES_TRACE);
-    /* Once the timer thread waits, the calls that load libraries have no rival to race with. */
-    if (jostle_threads() > 1)
-        interpreter_let_others_run();
     jostle_skip_start_up(true);
     void *script = ((void *(*)(int, char **))options->original)(count, arguments);
     jostle_skip_start_up(false);
@@ -289,7 +272,7 @@ static bool attach(void)
     }
     ruby.nil = version == 301 ? 0x08 : 0x04;
     ruby.undefined = version == 301 ? 0x34 : 0x24;
-    process_id = jostle_replace("getpid", get_process_id);
+    ruby_attach_process();
     options = jostle_replace("ruby_options", start_up);
     run_node = jostle_replace("ruby_run_node", run_script);
     scheduler_block = jostle_replace("rb_fiber_scheduler_block", block_with_stale_wakeup);
@@ -306,4 +289,4 @@ static void note_backtraces(void)
     }
 }
 
-const struct interpreter cruby = {attach, note_backtraces};
+const struct interpreter cruby = {attach, ruby_renew_process, note_backtraces};

@@ -92,6 +92,17 @@ extern struct ruby ruby;
 /* The fiber that this thread runs, or NULL. */
 extern __thread struct ruby_context *ruby_context;
 
+/* cruby_process.c keeps what ties CRuby to one process out of the way. */
+
+/* From `start`. */
+void ruby_attach_process(void);
+
+/* At JOSTLE_BEGUN. */
+void ruby_renew_process(void);
+
+/* Once the virtual machine runs. */
+void ruby_pin_random_seeds(void);
+
 /* cruby_inspect.c. None of these allocates or runs Ruby code, so a traced run may call them and
  * still do exactly what an untraced one does. */
 

@@ -19,18 +19,20 @@ void interpreter_enlist(enum role role, const struct jostle_injector *injector)
 {
     static bool tried;
     injectors[role] = injector;
-    if (!tried)
-        attached = cruby.attach() ? &cruby : cpython.attach() ? &cpython : NULL;
+    if (tried)
+        return;
     tried = true;
+    attached = cruby.attach() ? &cruby : cpython.attach() ? &cpython : NULL;
+    if (attached)
+        jostle_subscribe(JOSTLE_FAILED | (attached->begun ? JOSTLE_BEGUN : 0));
 }
 
-void interpreter_failed(struct jostle_event *event)
+void interpreter_on_event(struct jostle_event *event)
 {
-    static __thread bool noted; /* each injector passes the event on */
-    (void)event;
-    if (!attached || noted)
+    if (event->kind == JOSTLE_BEGUN) {
+        attached->begun();
         return;
-    noted = true;
+    }
     attached->note_backtraces();
     const char *test = running_test[0] ? running_test : failed_test;
     if (test[0])

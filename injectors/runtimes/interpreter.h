@@ -12,13 +12,14 @@ enum role { ROLE_FINALIZER, ROLE_TIMESLICE, ROLE_STALE_UNBLOCK, ROLE_COUNT };
 /* From the injector's `start`. Does nothing in a program that has no known interpreter. */
 void interpreter_enlist(enum role role, const struct jostle_injector *injector);
 
-/* Handles JOSTLE_FAILED: notes the thread's backtraces and the test's name. */
-void interpreter_failed(struct jostle_event *event);
+/* The `on_event` of an injector that has enlisted. */
+void interpreter_on_event(struct jostle_event *event);
 
 /* For adapters. */
 
 struct interpreter {
     bool (*attach)(void); /* false if the program is not this interpreter */
+    void (*begun)(void);  /* see JOSTLE_BEGUN; may be NULL */
     void (*note_backtraces)(void);
 };
 

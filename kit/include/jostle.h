@@ -28,7 +28,8 @@ enum jostle_event_kind {
     JOSTLE_CALL = 8,    /* it is about to make a system call */
     JOSTLE_LOADED = 16, /* a module has been mapped; its constructors have not run */
     JOSTLE_FAILED = 32, /* a traced run has failed: the moment to note backtraces */
-    JOSTLE_ACCESS = 64  /* a preemption point before an instruction that touches memory */
+    JOSTLE_ACCESS = 64, /* a preemption point before an instruction that touches memory */
+    JOSTLE_BEGUN = 128  /* the part that runs share is over; this may be a new process */
 };
 
 enum jostle_descriptor {
@@ -130,9 +131,11 @@ JOSTLE_API uint32_t jostle_choose_at(const struct jostle_injector *injector, uin
  * the target has other processes. */
 JOSTLE_API void jostle_skip_start_up(bool skip);
 
+enum { JOSTLE_NO_CALL = -1, JOSTLE_ANY_CALL = -2 };
+
 /* Runs are forked from one process until it makes a system call that they could not share. This
- * names one call, or -1 for none, that for now does not count: the injector knows that its effect
- * is soon undone, or will mend it once jostle_run_has_begun. */
+ * names a call that for now does not count: the injector knows that its effect is soon undone, or
+ * will mend it at JOSTLE_BEGUN. */
 JOSTLE_API void jostle_share_call(long number);
 JOSTLE_API bool jostle_run_has_begun(void);
 

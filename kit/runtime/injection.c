@@ -173,6 +173,26 @@ void injection_loaded(struct thread *self)
     offer_plain(self, JOSTLE_LOADED, &(struct step){.site = SITE_NONE}, true);
 }
 
+/* The run may begin in the middle of another event. */
+void injection_begun(struct thread *self)
+{
+    if (!injection_wants(JOSTLE_BEGUN))
+        return;
+    const struct thread before = *self;
+    offer_plain(self, JOSTLE_BEGUN, &(struct step){.site = SITE_NONE}, true);
+    injection_resume(self, &before);
+}
+
+void injection_resume(struct thread *self, const struct thread *before)
+{
+    self->choice_site = before->choice_site;
+    self->choice_operation = before->choice_operation;
+    self->choice_kind = before->choice_kind;
+    self->choice_in_libc = before->choice_in_libc;
+    self->call_in_libc = before->call_in_libc;
+    self->sync_call = before->sync_call;
+}
+
 void injection_failed(struct thread *self)
 {
     offer_plain(self, JOSTLE_FAILED, &(struct step){.site = SITE_NONE}, true);

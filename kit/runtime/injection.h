@@ -19,6 +19,7 @@ void injection_point(struct thread *self, const struct step *step);
 void injection_access(struct thread *self, const struct step *step);
 void injection_woken(struct thread *self, const struct step *step);
 void injection_loaded(struct thread *self);
+void injection_begun(struct thread *self);
 void injection_failed(struct thread *self);
 
 /* WAIT_SPURIOUS or WAIT_INTERRUPTED if the wait should end so at once; else WAIT_WOKEN. */
@@ -40,6 +41,9 @@ struct active_injector {
 };
 
 const struct active_injector *injection_find(const struct jostle_injector *injector);
+
+/* Goes back to the event that the thread was in when `before` was copied from it. */
+void injection_resume(struct thread *self, const struct thread *before);
 
 /* The injector whose `start` is running, or NULL. */
 const struct active_injector *injection_starting(void);

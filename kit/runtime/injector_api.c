@@ -105,7 +105,7 @@ void jostle_skip_start_up(bool skip)
     api_leave(entry);
 }
 
-static long shared_call = -1;
+static long shared_call = JOSTLE_NO_CALL;
 
 void jostle_share_call(long number)
 {
@@ -399,9 +399,5 @@ void jostle_call(void (*function)(void))
     call_out(function);
     runtime_enter();
     errno = error;
-    self->choice_site = before.choice_site;
-    self->choice_operation = before.choice_operation;
-    self->choice_kind = before.choice_kind;
-    self->choice_in_libc = before.choice_in_libc;
-    self->call_in_libc = before.call_in_libc;
+    injection_resume(self, &before);
 }

@@ -2,6 +2,7 @@
 
 #include "access.h"
 #include "ending.h"
+#include "injection.h"
 #include "kernel.h"
 #include "modules.h"
 #include "reuse/reuse.h"
@@ -113,6 +114,8 @@ static bool can_fork_here(void)
 
 void run_begin_now(struct thread *self)
 {
+    if (injection_shares(JOSTLE_ANY_CALL))
+        return;
     if (shared->control.warm_point == WARM_LATE) {
         if (can_fork_here())
             warm_serve(self);
@@ -122,6 +125,7 @@ void run_begin_now(struct thread *self)
     world->begun = true;
     if (shared->plan.picker.kind != PICKER_NONE)
         picker_start(&shared->plan.picker);
+    injection_begun(self);
 }
 
 void run_become_concurrent(struct thread *self)

@@ -29,4 +29,18 @@ static inline const char *assert_script_fails(const char *kind, const char *inte
     return report_of(found);
 }
 
+/* The bytes that a forked run has read are counted from the fork. The timer, which is made after
+ * it, must still wake a sleeping thread for a signal. */
+static inline void assert_loads_once(const char *ruby)
+{
+    assert_passes("--runs", "10", "--", ruby,
+                  write_text("late.rb", "require 'json'; require 'optparse'\n"
+                                        "pid = Process.pid\n"
+                                        "read = File.read('/proc/thread-self/io').split[1].to_i\n"
+                                        "abort read.to_s if read > 20_000\n"
+                                        "trap(:USR1) { exit }\n"
+                                        "Thread.new { Process.kill(:USR1, pid) }\n"
+                                        "sleep\n"));
+}
+
 #endif

@@ -29,6 +29,11 @@ Test(ruby, a_hang_shows_every_thread_and_fiber)
     assert_contains(report, "hang.rb:4:in 'read'");
 }
 
+Test(ruby, libraries_are_loaded_once)
+{
+    assert_loads_once(RUBY);
+}
+
 Test(ruby, random_numbers_replay)
 {
     const char *script = write_text("draw.rb", "puts rand(1 << 60), Random.new_seed; exit 1");

@@ -198,7 +198,9 @@ static long fcntl_call(struct call *call)
         return file_lock(call, command, false);
     if (command == F_SETLKW || command == F_OFD_SETLKW)
         return file_lock(call, command == F_SETLKW ? F_SETLK : F_OFD_SETLK, true);
-    if (command != F_GETFD && command != F_SETFD && command != F_GETFL)
+    const bool of_own_file = !world->begun && command == F_SETFL && call->args[0] > 2 &&
+                             descriptor_inspect(call->args[0]).type == JOSTLE_FILE;
+    if (command != F_GETFD && command != F_SETFD && command != F_GETFL && !of_own_file)
         run_begin(call->self);
     if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
         return duplicate_call(call);

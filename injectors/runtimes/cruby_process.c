@@ -1,0 +1,203 @@
+/* CRuby starts by making descriptors, and a timer or a timer thread, that no two runs could share.
+ * It has no use for them until it first waits or starts a thread. So they are made when the run
+ * begins, and the libraries that load before that are loaded once for all runs. */
+#include "cruby.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MOST_KEPT = 4,
+    /* Above any real pid, so that the places where CRuby keeps it can be found. */
+    STAND_IN_PID = 0x3c5a96e1
+};
+
+#define ORIGINAL(name, replacement) ((__typeof__(&replacement))originals.name->original)
+
+static struct {
+    const struct jostle_symbol *ruby_init_stack, *ruby_init, *getpid, *eventfd, *epoll_create1,
+        *epoll_ctl, *timer_create, *pthread_create;
+} originals;
+
+static bool postponing;
+
+static struct {
+    size_t descriptor_count, watch_count;
+    struct kept_descriptor {
+        int fd;
+        int flags;
+        bool is_epoll;
+    } descriptors[MOST_KEPT];
+    struct kept_watch {
+        int epoll, fd;
+        struct epoll_event event;
+    } watches[MOST_KEPT];
+    bool pid;
+    timer_t *timer;
+    clockid_t clock;
+    struct sigevent expiry;
+    pthread_t *thread;
+    void *(*routine)(void *);
+    void *argument;
+} kept;
+
+/* Before 3.4, CRuby mixes its pid into every random seed, such as the one that orders tests. */
+static struct {
+    bool learning;
+    const void *caller;
+} seeding;
+
+/* Whatever else CRuby sets up begins the run, as it would in any program. */
+static bool postpones(bool possible)
+{
+    if (postponing && !possible) {
+        postponing = false;
+        jostle_share_call(JOSTLE_NO_CALL);
+    }
+    return postponing;
+}
+
+static pid_t get_pid(void)
+{
+    const void *caller = __builtin_return_address(0);
+    if (seeding.learning)
+        seeding.caller = caller;
+    if (caller == seeding.caller)
+        return 0;
+    kept.pid = kept.pid || postponing;
+    return postponing ? STAND_IN_PID : ORIGINAL(getpid, get_pid)();
+}
+
+void ruby_pin_random_seeds(void)
+{
+    seeding.learning = true;
+    ruby.rb_funcallv(*ruby.rb_cRandom, ruby.rb_intern("srand"), 0, NULL);
+    seeding.learning = false;
+}
+
+static int make_eventfd(unsigned value, int flags)
+{
+    const bool keeps = postpones(value == 0 && kept.descriptor_count < MOST_KEPT);
+    const int fd = ORIGINAL(eventfd, make_eventfd)(value, flags);
+    if (keeps && fd >= 0)
+        kept.descriptors[kept.descriptor_count++] = (struct kept_descriptor){fd, flags, false};
+    return fd;
+}
+
+static int make_epoll(int flags)
+{
+    const bool keeps = postpones(kept.descriptor_count < MOST_KEPT);
+    const int fd = ORIGINAL(epoll_create1, make_epoll)(flags);
+    if (keeps && fd >= 0)
+        kept.descriptors[kept.descriptor_count++] = (struct kept_descriptor){fd, flags, true};
+    return fd;
+}
+
+static int control_epoll(int epoll, int operation, int fd, struct epoll_event *event)
+{
+    if (!postpones(operation == EPOLL_CTL_ADD && kept.watch_count < MOST_KEPT))
+        return ORIGINAL(epoll_ctl, control_epoll)(epoll, operation, fd, event);
+    kept.watches[kept.watch_count++] = (struct kept_watch){epoll, fd, *event};
+    return 0;
+}
+
+static int make_timer(clockid_t clock, struct sigevent *expiry, timer_t *timer)
+{
+    if (!postpones(expiry && !kept.timer))
+        return ORIGINAL(timer_create, make_timer)(clock, expiry, timer);
+    kept.timer = timer;
+    kept.clock = clock;
+    kept.expiry = *expiry;
+    return 0;
+}
+
+static int make_thread(pthread_t *thread, const pthread_attr_t *attributes,
+                       void *(*routine)(void *), void *argument)
+{
+    if (!postpones(!attributes && !kept.thread))
+        return ORIGINAL(pthread_create, make_thread)(thread, attributes, routine, argument);
+    kept.thread = thread;
+    kept.routine = routine;
+    kept.argument = argument;
+    return 0;
+}
+
+static int renew_pid_in(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    const ElfW(Phdr) *const end = module->dlpi_phdr + module->dlpi_phnum;
+    for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < end; segment++) {
+        const uintptr_t start = module->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type != PT_LOAD || (uintptr_t)ruby.rb_cThread - start >= segment->p_memsz)
+            continue;
+        pid_t *words = (pid_t *)(start - start % sizeof(pid_t));
+        for (size_t i = 0; i < segment->p_memsz / sizeof(pid_t); i++)
+            if (words[i] == STAND_IN_PID)
+                words[i] = getpid();
+        return 1;
+    }
+    return 0;
+}
+
+static void renew(void)
+{
+    for (size_t i = 0; i < kept.descriptor_count; i++) {
+        const struct kept_descriptor *old = &kept.descriptors[i];
+        const int fd = old->is_epoll ? make_epoll(old->flags) : make_eventfd(0, old->flags);
+        dup3(fd, old->fd, old->flags & O_CLOEXEC);
+        close(fd);
+    }
+    for (struct kept_watch *watch = kept.watches; watch < kept.watches + kept.watch_count; watch++)
+        control_epoll(watch->epoll, EPOLL_CTL_ADD, watch->fd, &watch->event);
+    if (kept.pid)
+        dl_iterate_phdr(renew_pid_in, NULL);
+    if (kept.timer)
+        make_timer(kept.clock, &kept.expiry, kept.timer);
+    if (kept.thread) {
+        make_thread(kept.thread, NULL, kept.routine, kept.argument);
+        /* Once it waits, the main thread's calls have no rival, and are not worth searching. */
+        interpreter_let_others_run();
+    }
+}
+
+void ruby_renew_process(void)
+{
+    jostle_call(renew);
+}
+
+/* Finding the stack's bounds reads /proc/self/maps. */
+static void find_stack(void *address)
+{
+    jostle_share_call(JOSTLE_ANY_CALL);
+    ORIGINAL(ruby_init_stack, find_stack)(address);
+    jostle_share_call(postponing ? JOSTLE_ANY_CALL : JOSTLE_NO_CALL);
+}
+
+static void initialize(void)
+{
+    postponing = !jostle_run_has_begun();
+    jostle_share_call(JOSTLE_ANY_CALL);
+    ORIGINAL(ruby_init, initialize)();
+    postpones(false);
+    jostle_share_call(JOSTLE_NO_CALL);
+    if (jostle_threads() > 1)
+        interpreter_let_others_run();
+}
+
+void ruby_attach_process(void)
+{
+    originals.ruby_init_stack = jostle_replace("ruby_init_stack", find_stack);
+    originals.ruby_init = jostle_replace("ruby_init", initialize);
+    originals.getpid = jostle_replace("getpid", get_pid);
+    originals.eventfd = jostle_replace("eventfd", make_eventfd);
+    originals.epoll_create1 = jostle_replace("epoll_create1", make_epoll);
+    originals.epoll_ctl = jostle_replace("epoll_ctl", control_epoll);
+    originals.timer_create = jostle_replace("timer_create", make_timer);
+    originals.pthread_create = jostle_replace("pthread_create", make_thread);
+}
