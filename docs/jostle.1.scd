@@ -33,14 +33,18 @@ _finding_, which replays it.
 *shrink* _FINDING_
 	Shrink the schedule further.
 
-*debug* _FINDING_ [*--stop* _N_] [*--* _GDB-ARGUMENTS_...]
-	Replay under gdb, stopped at the failure or at intervention _N_.
+*debug* _FINDING_ [*--stop* _N_] [*--rr*] [*--live*] [*--trust*] [*--* _GDB-ARGUMENTS_...]
+	Replay under gdb, stopped at the failure or at intervention _N_. *--rr*
+	records the replay first, so that gdb can run backwards. A bundle's own trace
+	is used unless *--live* is given.
 
 *report* _FINDING_... [*--format* *text*|*md*|*html*|*junit*|*github*|*perfetto*]
 	Render findings to standard output, merged by cause.
 
-*bundle* _FINDING_ *-o* _FILE.tar.gz_
-	Make one file for a bug report, with an rr trace where rr works.
+*bundle* _FINDING_ *-o* _FILE.tar.gz_ [*--env* _NAME_] [*--no-trace*]
+	Make one file for a bug report, with an rr trace where rr works. *replay*,
+	*report* and *debug* take it as their _FINDING_. Nothing in it runs until you
+	accept it, at the terminal or with *--trust*.
 
 *once* [_OPTIONS_] *--* _COMMAND_...
 	Make one disturbed run with the real input, output and files, and exit as

@@ -94,6 +94,7 @@ static void add_trace_instructions(GString *out, const struct bundle *bundle)
         "'jostle debug' opens it, and 'reverse-continue' then runs backwards. Without jostle,\n"
         "gdb has symbols only for the program and for libraries that are installed:\n\n"
         "    rr replay%s --goto-exit --onfork %d " TRACE_FOLDER "\n\n"
+        "The recording begins in a small launcher, so start from its end as above.\n"
         "It was made by %s, with %s.\n",
         is_software ? " -W" : "", bundle->recording->failure_pid, bundle->rr->version,
         is_software ? "software counters,\nwhich only github.com/sidkshatriya/rr.soft has"

@@ -1,5 +1,6 @@
 #include "gdb.h"
 
+#include "../../reports/embed.h"
 #include "../../reports/words.h"
 #include "../driver/command.h"
 #include "../driver/hosted.h"
@@ -16,16 +17,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern const char gdb_script[];
-__asm__(".pushsection .rodata\ngdb_script: .incbin \"kit/capture/gdb_script.py\"\n"
-        ".byte 0\n.popsection");
+EMBED(main_script, "kit/capture/gdb_script.py");
+EMBED(moved_script, "kit/capture/gdb_moved.py");
 
 enum { PROBE_SECONDS = 30, RELAY_MILLISECONDS = 10, RELAY_BYTES = 64 << 10 };
 
 char *gdb_probe(GError **error)
 {
     static const char *const words[] = {
-        "gdb", "-nx", "-batch", "-ex", "show version", "-ex", "python gdb.with_parameter", NULL};
+        "gdb", "-nx", "-batch", "-ex", "show version", "-ex", "python gdb.BreakpointLocation",
+        NULL};
     g_autofree char *path = g_find_program_in_path("gdb");
     g_autofree char *output = NULL;
     if (!path)
@@ -33,7 +34,7 @@ char *gdb_probe(GError **error)
     else if (tool_run(words, PROBE_SECONDS, &output))
         return tool_line(output, "GNU gdb");
     else
-        fail(error, "%s is older than version 12 or has no Python; install a full, recent gdb",
+        fail(error, "%s is older than version 13 or has no Python; install a full, recent gdb",
              path);
     return NULL;
 }
@@ -81,20 +82,25 @@ bool gdb_check_ptrace(GError **error)
                           g_strerror(cause));
 }
 
-/* The user's arguments come last, so that their commands run at the stop. */
+/* `session` is the start of a Python call. The user's arguments come last, so that their commands
+ * run at the stop. */
 static bool add_arguments(GStrvBuilder *builder, const struct gdb_request *request,
                           const char *session, const char *recorded, GError **error)
 {
     g_autofree char *moved = g_build_filename(recorded, MOVED_CODE_FILE, NULL);
     g_autofree char *uri = g_uri_escape_string(moved, "/", false);
     g_autofree char *script = g_build_filename(request->folder, "jostle.py", NULL);
-    g_autofree char *text = g_strdup_printf("%s\nquietly(\"python jostle = %s(%u, '%s')\")\n",
-                                            gdb_script, session, request->stop, uri);
+    g_autofree char *module = g_build_filename(request->folder, "gdb_moved.py", NULL);
+    g_autofree char *text =
+        g_strdup_printf("import os, sys; sys.path.insert(0, os.path.dirname(__file__))\n"
+                        "%s\nquietly(\"python jostle = %s%u, %d, '%s')\")\n",
+                        main_script, session, request->stop, request->at_exit, uri);
     /* rr connects gdb just before a command that is short for "continue", as the empty one is. */
     g_strv_builder_add_many(builder, "-q", "-x", script, "-ex", "", "-ex", "jostle-start", NULL);
     if (request->extra)
         g_strv_builder_addv(builder, (const char **)request->extra);
-    return g_file_set_contents(script, text, -1, error);
+    return g_file_set_contents(module, moved_script, -1, error) &&
+           g_file_set_contents(script, text, -1, error);
 }
 
 static bool gdb_failed(GError **error)
@@ -158,14 +164,30 @@ static bool attend(struct live *live, GPid gdb, GError **error)
     return passed || gdb_failed(error);
 }
 
+static char *live_session(const struct hosted *hosted, unsigned stop)
+{
+    const struct process_record *processes = hosted->result->processes;
+    GString *call = g_string_new("], ");
+    for (uint32_t child = hosted_process(hosted, stop); processes[child].parent < child;
+         child = processes[child].parent) {
+        unsigned ordinal = 0;
+        for (uint32_t i = 0; i <= child; i++)
+            ordinal += processes[i].parent == processes[child].parent;
+        g_autofree char *number = g_strdup_printf("%u, ", ordinal);
+        g_string_prepend(call, number);
+    }
+    return g_string_free(g_string_prepend(call, "Live(["), false);
+}
+
 bool gdb_debug_live(const struct finding *finding, const struct gdb_request *request,
                     GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, "gdb");
     g_autoptr(hosted_t) hosted = hosted_new(finding, environ, error);
+    g_autofree char *session = hosted ? live_session(hosted, request->stop) : NULL;
     if (!hosted || !hosted_save_moved_code(hosted, request->folder, error) ||
-        !add_arguments(builder, request, "Live", request->folder, error))
+        !add_arguments(builder, request, session, request->folder, error))
         return false;
     g_auto(GStrv) words = g_strv_builder_end(builder);
     int requests[2], starter[2];
@@ -205,7 +227,7 @@ bool gdb_debug_recording(const struct rr *rr, const struct recording *recording,
                             NULL);
     recording_link_copies(recording, trace, root);
     if (!g_file_set_contents(settings, text, -1, error) ||
-        !add_arguments(builder, request, "Recorded", absolute, error))
+        !add_arguments(builder, request, "Recorded(", absolute, error))
         return false;
     g_auto(GStrv) words = g_strv_builder_end(builder);
     GPid process = 0;

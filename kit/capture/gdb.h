@@ -8,6 +8,7 @@
 
 struct gdb_request {
     unsigned stop;
+    bool at_exit; /* the failure is only seen once the target has ended */
     char *const *extra;
     const char *folder;
 };

@@ -1,27 +1,24 @@
 """What `jostle debug` loads into gdb. It takes the target to the failure or to an intervention,
-hides jostle's frames, and keeps breakpoints clear of the jumps that jostle writes into code."""
+and hides jostle's frames."""
 
-import bisect
 import os
 import socket
 import struct
 import urllib.parse
 
 import gdb
+import gdb.unwinder
+
+from gdb_moved import BreakpointMover, MovedCode, Stepper, TrampolineUnwinder, quietly, say
 
 # The sockets that the command passes: one to ask it for a run, one to that run's starter.
 COMMAND_FD, STARTER_FD = 3, 4
+SYS_EXIT_GROUP = 231
 PLUMBING = ("libc.so", "libstdc++.so", "libc++", "libgcc_s.so", "ld-linux", "libasan", "libtsan",
             "libubsan")
 SANITIZER_PREFIXES = ("__asan", "__tsan", "__ubsan", "__sanitizer", "__interceptor")
 
-
-def say(text):
-    print("jostle: " + text)
-
-
-def quietly(command):
-    return gdb.execute("with suppress-cli-notifications on -- " + command, to_string=True)
+moved = MovedCode(b"")
 
 
 def library_of(frame):
@@ -29,7 +26,7 @@ def library_of(frame):
 
 
 def is_ours(frame):
-    return library_of(frame).startswith("libjostle.so")
+    return library_of(frame).startswith("libjostle.so") or moved.original(frame.pc()) is not None
 
 
 def is_plumbing(frame):
@@ -59,56 +56,6 @@ class FrameHider:
 
     def filter(self, frames):
         return (frame for frame in frames if not is_ours(frame.inferior_frame()))
-
-
-class BreakpointMover:
-    """A breakpoint among instructions that have been moved would be missed, or would break the jump
-    that replaces them. It becomes a hardware one on the first of them, which alters no code."""
-
-    def __init__(self, path):
-        with open(path, "rb") as table:
-            data = table.read()
-        self.stretches = sorted(struct.iter_unpack("<QQ", data[:len(data) // 16 * 16]))
-        self.stand_ins = {}
-        self.busy = False
-        gdb.events.breakpoint_created.connect(self.update)
-        gdb.events.breakpoint_modified.connect(self.update)
-        gdb.events.breakpoint_deleted.connect(self.forget)
-
-    def stretch_start(self, address):
-        index = bisect.bisect(self.stretches, (address + 1, 0)) - 1
-        if index >= 0 and address <= self.stretches[index][1]:
-            return self.stretches[index][0]
-        return None
-
-    def update(self, point):
-        if self.busy or not point.visible or point.type != gdb.BP_BREAKPOINT:
-            return
-        self.busy = True
-        try:
-            for location in point.locations:
-                start = self.stretch_start(location.address or 0) if location.enabled else None
-                if start is not None:
-                    location.enabled = False
-                    self.add_stand_in(point, start)
-            for stand_in in self.stand_ins.get(point.number, {}).values():
-                if stand_in.is_valid():
-                    stand_in.enabled, stand_in.condition = point.enabled, point.condition
-        finally:
-            self.busy = False
-
-    def add_stand_in(self, point, start):
-        stand_ins = self.stand_ins.setdefault(point.number, {})
-        if start not in stand_ins:
-            say("code there has been moved, so a hardware breakpoint stands in for %d"
-                % point.number)
-            stand_ins[start] = gdb.Breakpoint("*%#x" % start, gdb.BP_HARDWARE_BREAKPOINT,
-                                              temporary=point.temporary)
-
-    def forget(self, point):
-        for stand_in in self.stand_ins.pop(point.number, {}).values():
-            if stand_in.is_valid():
-                stand_in.delete()
 
 
 class Stop(gdb.Breakpoint):
@@ -142,37 +89,67 @@ class Start(gdb.Command):
 
 def list_threads():
     current = gdb.selected_thread()
-    threads = [thread for inferior in gdb.inferiors() for thread in inferior.threads()]
-    for thread in sorted(threads, key=lambda thread: thread.global_num):
+    for thread in sorted(gdb.selected_inferior().threads(), key=lambda thread: thread.num):
         thread.switch()
-        frame = own_frame()
+        try:
+            frame = own_frame()
+        except gdb.error:  # it is ending
+            continue
         place = frame.find_sal()
         where = " at %s:%d" % (place.symtab.filename, place.line) if place.symtab else ""
-        number = "%d.%d" % (thread.inferior.num, thread.num) if len(gdb.inferiors()) > 1 \
-            else thread.num
-        print("%s thread %s in %s%s" % ("*" if thread == current else " ", number,
+        print("%s thread %d in %s%s" % ("*" if thread == current else " ", thread.num,
                                         frame.name() or "??", where))
     current.switch()
 
 
 class Session:
-    """Settings and stops that a live target and a recording share."""
+    """Settings and stops that a live target and a recording share. `number` is the intervention to
+    stop at, or 0; with `at_exit` the failure is only seen once the target has ended."""
 
-    def __init__(self, number, moved_code):
-        moved_code = urllib.parse.unquote_to_bytes(moved_code)
+    def __init__(self, number, at_exit, moved_code):
         self.event = None
-        self.travelling = False
-        for setting in ("print thread-events off", "print inferior-events off"):
-            gdb.execute("set " + setting)
+        self.travelling = True
+        self.at_exit = at_exit and not number
+        for setting in ("thread-events", "inferior-events", "symbol-loading"):
+            gdb.execute("set print %s off" % setting)
         gdb.frame_filters[FrameHider.name] = FrameHider()
-        if hasattr(gdb, "BreakpointLocation") and os.path.isfile(moved_code):
-            self.mover = BreakpointMover(moved_code)
+        self.allow_for_moved_code(urllib.parse.unquote_to_bytes(moved_code))
         self.failure = Stop("jostle_run_failed", "the failure")
         self.goal = self.failure
         if number:
             self.goal = Stop("jostle_intervened", "intervention %d" % number, number)
         gdb.events.stop.connect(self.on_stop)
+        gdb.events.before_prompt.connect(self.arrive)
         Start("jostle-start", self)
+
+    def allow_for_moved_code(self, path):
+        global moved
+        if os.path.isfile(path):
+            with open(path, "rb") as table:
+                moved = MovedCode(table.read())
+        unwinder = TrampolineUnwinder(moved)
+        gdb.unwinder.register_unwinder(None, unwinder)
+        self.stepper = Stepper(unwinder, is_ours, is_plumbing)
+        for command in ("next", "step"):
+            gdb.execute("define hook-%s\npython jostle.before_step()\nend" % command)
+            gdb.execute("define hookpost-%s\npython jostle.after_step(%r)\nend"
+                        % (command, command))
+        self.mover = BreakpointMover(moved)
+
+    def arrive(self):
+        self.travelling = False
+
+    def before_step(self):
+        self.stepper.before()
+        self.travelling = gdb.selected_thread() is not None
+
+    def after_step(self, command):
+        try:
+            self.stepper.after(command)
+            if gdb.selected_thread() is not None:
+                self.present()
+        finally:
+            self.arrive()
 
     def hit(self):
         return getattr(self.event, "breakpoints", [None])[0]
@@ -188,52 +165,73 @@ class Session:
             say("stopped at " + stop.words)
             if stop is self.failure:
                 list_threads()
+        hidden = isinstance(stop, Stop) or is_ours(gdb.newest_frame())
+        if hidden or self.at_exit and self.travelling:
             own_frame().select()
-        if isinstance(stop, Stop) or self.travelling:
+        if hidden or self.travelling:
             gdb.execute("frame")
 
-    def travel(self, step):
-        """Repeats `step` until it gives False or a breakpoint is hit."""
+    def travel(self, *steps):
+        """Repeats each step in turn, until it gives False or the target stops for a reason."""
         self.event, self.travelling = None, True
         try:
-            while self.hit() is None and step():
-                pass
-            if self.hit() is not None:
-                self.present()
+            for step in steps:
+                while self.hit() is None and step():
+                    pass
+            if gdb.selected_thread() is None:
+                raise gdb.GdbError("jostle: the run ended without reaching " + self.goal.words)
+            if not isinstance(self.hit(), Stop):
+                say("stopped at the end of the run" if self.at_exit
+                    else "stopped without reaching " + self.goal.words)
+            self.present()
         finally:
-            self.travelling = False
-        if self.hit() is None:
-            raise gdb.GdbError("jostle: the run ended without reaching " + self.goal.words)
+            self.arrive()
 
 
 class Live(Session):
-    def __init__(self, number, moved_code):
-        super().__init__(number, moved_code)
+    """gdb follows one process: `lineage` says which child to take, from 1, in each generation."""
+
+    def __init__(self, lineage, *arguments):
+        super().__init__(*arguments)
+        self.lineage = lineage
         self.command, self.starter = (socket.socket(fileno=fd) for fd in (COMMAND_FD, STARTER_FD))
-        for setting in ("sysroot /", "detach-on-fork off", "schedule-multiple on"):
-            gdb.execute("set " + setting)
+        gdb.execute("set sysroot /")
         quietly("handle all nostop noprint pass")
+        if self.at_exit:
+            quietly("catch syscall %d" % SYS_EXIT_GROUP)
         Start("run", self)
 
+    def descend(self):
+        if not self.lineage:
+            return
+        quietly("catch fork")
+        quietly("catch vfork")
+        catches = gdb.breakpoints()[-2:]
+        try:
+            for side in (side for child in self.lineage
+                         for side in ["parent"] * (child - 1) + ["child"]):
+                quietly("continue")
+                while self.hit() not in catches:  # the way there is not the user's concern
+                    quietly("continue")
+                gdb.execute("set follow-fork-mode " + side)
+        finally:
+            for catch in catches:
+                catch.delete()
+        quietly("stepi")
+        gdb.execute("set follow-fork-mode parent")
+
     def resume(self):
-        """Goes on past an exec, or the end of one of several processes."""
-        alive = [inferior for inferior in gdb.inferiors() if inferior.threads()]
-        if not alive or isinstance(self.event, gdb.SignalEvent):
-            return False
-        if gdb.selected_thread() is None:
-            alive[0].threads()[0].switch()
+        self.descend()
         quietly("continue")
-        return True
+        return False
 
     def start(self):
-        for inferior in reversed(gdb.inferiors()):
-            if inferior.threads():
-                quietly("kill inferiors %d" % inferior.num)
+        if gdb.selected_thread() is not None:
+            quietly("kill inferiors %d" % gdb.selected_inferior().num)
         self.command.send(b"r")
         answer = self.starter.recv(4)
         if len(answer) != 4:
             raise gdb.GdbError("jostle: the target did not start")
-        quietly("inferior 1")
         with gdb.with_parameter("confirm", False):
             quietly("attach %d" % struct.unpack("<i", answer))
         self.starter.send(b"a")
@@ -248,8 +246,16 @@ class Recorded(Session):
         quietly("reverse-continue")
         return gdb.execute("when", to_string=True) != before
 
+    def forward(self):
+        quietly("continue")
+        return False
+
     def start(self):
         quietly("handle all nostop noprint")
+        if self.at_exit:
+            self.travel()
+            return
         self.failure.enabled = self.goal is self.failure
-        self.travel(self.back)
+        # Going back through a process that never called exec, rr can miss a breakpoint.
+        self.travel(self.back, self.forward)
         self.failure.enabled = True

@@ -35,4 +35,4 @@ PRODUCTS += $(ARCHIVE_LIBRARY) $(STARTER)
 $(BUILD)/bin/jostle: | $(ARCHIVE_LIBRARY) $(STARTER)
 
 $(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/kit/capture/gdb.o): \
-	kit/capture/gdb_script.py
+	kit/capture/gdb_script.py kit/capture/gdb_moved.py

@@ -36,26 +36,13 @@ void recording_free(struct recording *recording)
     g_free(recording);
 }
 
-static int32_t pid_of(const struct run_result *result, uint32_t thread)
+static void note_pids(struct recording *recording, const struct hosted *hosted)
 {
-    return result->processes[thread < result->totals.threads ? result->threads[thread].process : 0]
-        .pid;
-}
-
-static void note_pids(struct recording *recording, const struct hosted *hosted,
-                      const struct run_result *result)
-{
-    /* A deadlock has no culprit, and is noticed by the last thread to have the turn. */
-    const uint32_t last = (hosted->launch->shared->control.turn & ~TURN_INSIDE) - 1;
-    const uint32_t culprit = result->totals.culprit;
-    recording->failure_pid = pid_of(result, culprit == INDEX_NONE ? last : culprit);
-    GArray *pids = g_array_set_size(recording->intervention_pids, hosted->finding->schedule->len);
-    for (uint32_t i = 0; i < result->totals.fired; i++) {
-        const struct fired *fired = &result->fired[i];
-        if (fired->planned < pids->len)
-            g_array_index(pids, int32_t, fired->planned) =
-                pid_of(result, result->visits[fired->visit].thread);
-    }
+    const struct process_record *processes = hosted->result->processes;
+    recording->failure_pid = processes[hosted_process(hosted, 0)].pid;
+    for (guint stop = 1; stop <= hosted->finding->schedule->len; stop++)
+        g_array_append_val(recording->intervention_pids,
+                           processes[hosted_process(hosted, stop)].pid);
 }
 
 static gint by_text(const void *left, const void *right)
@@ -153,15 +140,21 @@ static bool explain_miss(const struct hosted *hosted, const struct run_result *r
                 result->failure.kind ? failure_kind_name(result->failure.kind) : "fail");
 }
 
-static struct recording *attempt(const struct rr *rr, struct hosted *hosted, const char *trace,
-                                 GError **error)
+static struct recording *attempt(const struct rr *rr, struct hosted *hosted, const char *folder,
+                                 bool counting, GError **error)
 {
+    g_autofree char *trace = g_build_filename(folder, TRACE_FOLDER, NULL);
+    g_auto(GStrv) words = rr_record_words(rr, trace, counting);
     empty_folder(trace);
     rmdir(trace);
+    if (!hosted_use_recorder(hosted, words, folder, error))
+        return NULL;
     const struct run_result *result = hosted_run(hosted, error);
     if (!result)
         return NULL;
-    if (!replay_reproduced(hosted->finding, result)) {
+    /* Where rr has rewritten code too, only the very same steps show that it did no harm. */
+    if (!replay_reproduced(hosted->finding, result) ||
+        (counting && result->totals.digest != hosted->usual_digest)) {
         explain_miss(hosted, result, error);
         return NULL;
     }
@@ -170,7 +163,7 @@ static struct recording *attempt(const struct rr *rr, struct hosted *hosted, con
         return NULL;
     struct recording *recording = recording_new();
     recording->counters = rr->counters;
-    note_pids(recording, hosted, result);
+    note_pids(recording, hosted);
     note_contents(recording, result);
     note_copies(recording, hosted, trace);
     return recording;
@@ -218,13 +211,19 @@ struct recording *recording_make(const struct rr *rr, const struct finding *find
         environment ? hosted_new(finding, environment, error) : rehearse_bare(finding, error);
     if (!hosted)
         return NULL;
-    g_autofree char *trace = g_build_filename(folder, TRACE_FOLDER, NULL);
-    g_auto(GStrv) words = rr_record_words(rr, trace);
-    if (!hosted_use_recorder(hosted, words, folder, error))
-        return NULL;
-    g_autoptr(recording_t) recording = NULL;
-    for (int left = ATTEMPTS; left > 0 && !recording; left--)
-        recording = attempt(rr, hosted, trace, left == 1 ? error : NULL);
+    const bool can_count = rr->counters == RR_SOFTWARE;
+    g_autoptr(recording_t) recording = can_count ? attempt(rr, hosted, folder, true, NULL) : NULL;
+    if (can_count && !recording && !command_interrupted())
+        say("recording again with rr's branch counting off; going backwards may be slow");
+    g_autoptr(GError) problem = NULL;
+    for (int left = ATTEMPTS; left > 0 && !recording; left--) {
+        g_clear_error(&problem);
+        recording = attempt(rr, hosted, folder, false, &problem);
+        if (!hosted->result || hosted->result->failure.kind == FAILURE_TIMEOUT)
+            break;
+    }
+    if (problem)
+        g_propagate_error(error, g_steal_pointer(&problem));
     return recording && hosted_save_moved_code(hosted, folder, error) ? g_steal_pointer(&recording)
                                                                       : NULL;
 }

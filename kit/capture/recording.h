@@ -12,7 +12,7 @@
 struct recording {
     enum rr_counters counters;
     int32_t failure_pid;       /* the process in which the failure shows */
-    GArray *intervention_pids; /* of int32_t: that of each intervention, or 0 */
+    GArray *intervention_pids; /* of int32_t: that of each intervention */
     GPtrArray *modules;        /* of const struct module: the programs and libraries in it */
     GHashTable *copies;        /* from the path of each of those to its file's name in the trace */
     GPtrArray *files;          /* of char *: what else its processes opened, sorted */

@@ -39,14 +39,13 @@ static void add_command(const struct rr *rr, GStrvBuilder *builder, const char *
         g_strv_builder_add(builder, "-W");
 }
 
-GStrv rr_record_words(const struct rr *rr, const char *trace)
+GStrv rr_record_words(const struct rr *rr, const char *trace, bool counting)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     add_command(rr, builder, "record");
-    /* The system call buffer and the fork's branch counting both rewrite instructions that jostle
-     * rewrites too. Neither is needed, since the turn only passes at a system call. */
+    /* The buffer would rewrite the same instructions as jostle does. */
     g_strv_builder_add_many(builder, "--no-syscall-buffer", "-o", trace, NULL);
-    if (rr->counters == RR_SOFTWARE)
+    if (rr->counters == RR_SOFTWARE && !counting)
         g_strv_builder_add(builder, "--scs=no-dyn-instrumentation");
     return g_strv_builder_end(builder);
 }
@@ -80,7 +79,7 @@ static bool try_recording(const struct rr *rr, GError **error)
     if (!folder)
         return false;
     g_autofree char *trace = g_build_filename(folder, "trace", NULL);
-    g_auto(GStrv) record = rr_record_words(rr, trace);
+    g_auto(GStrv) record = rr_record_words(rr, trace, false);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)record);
     g_strv_builder_add(builder, "/bin/true");

@@ -21,8 +21,11 @@ struct rr *rr_probe(enum rr_counters wanted, GError **error);
 void rr_free(struct rr *rr);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rr_t, rr_free)
 
-/* The words that go before a command to record it in `trace`, which must not exist. */
-GStrv rr_record_words(const struct rr *rr, const char *trace);
+/* The words that go before a command to record it in `trace`, which must not exist. Software
+ * counters rewrite branches, which can collide with jostle's own rewriting. Without `counting` they
+ * are left alone; the trace is as good, but running backwards through a long computation is slow.
+ */
+GStrv rr_record_words(const struct rr *rr, const char *trace, bool counting);
 
 /* Adds the words that begin a replay. */
 void rr_add_replay_words(const struct rr *rr, GStrvBuilder *builder);

@@ -84,8 +84,14 @@ static int run_debug(int argc, char **argv, GError **error)
     g_autoptr(finding_t) finding = finding_load(paths[0], error);
     g_autofree char *gdb = finding && check_stop(finding, stop, error) ? gdb_probe(error) : NULL;
     g_autoptr(scratch_t) folder = gdb && gdb_check_ptrace(error) ? scratch_new(error) : NULL;
-    const struct gdb_request request = {(unsigned)MAX(stop, 0), extra, folder};
-    return folder && debug(finding, &request, recorded, live, error) ? STATUS_PASSED : STATUS_ERROR;
+    if (!folder)
+        return STATUS_ERROR;
+    const struct gdb_request request = {.stop = (unsigned)MAX(stop, 0),
+                                        .at_exit = finding->failure.kind == FAILURE_CHECK &&
+                                                   !finding->reason,
+                                        .extra = extra,
+                                        .folder = folder};
+    return debug(finding, &request, recorded, live, error) ? STATUS_PASSED : STATUS_ERROR;
 }
 
 COMMAND(debug_command) = {

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <unistd.h>
@@ -18,7 +19,20 @@ enum { REHEARSALS = 5, RECORDER_SLOWDOWN = 300 };
 
 const struct run_result *hosted_run(struct hosted *hosted, GError **error)
 {
-    return runner_run(hosted->runner, &hosted->replay->plan, error);
+    return hosted->result = runner_run(hosted->runner, &hosted->replay->plan, error);
+}
+
+uint32_t hosted_process(const struct hosted *hosted, unsigned stop)
+{
+    const struct run_result *result = hosted->result;
+    uint32_t thread = result->totals.culprit;
+    /* A deadlock has no culprit, and is noticed by the last thread to have the turn. */
+    if (result->failure.kind == FAILURE_DEADLOCK)
+        thread = (hosted->launch->shared->control.turn & ~TURN_INSIDE) - 1;
+    for (uint32_t i = 0; stop && i < result->totals.fired; i++)
+        if (result->fired[i].planned == stop - 1)
+            thread = result->visits[result->fired[i].visit].thread;
+    return thread < result->totals.threads ? result->threads[thread].process : 0;
 }
 
 static bool rehearse(struct hosted *hosted, GError **error)
@@ -28,6 +42,7 @@ static bool rehearse(struct hosted *hosted, GError **error)
         if (!(result = hosted_run(hosted, error)))
             return false;
         hosted->usual_time = result->real_time;
+        hosted->usual_digest = result->totals.digest;
         if (replay_reproduced(hosted->finding, result))
             return true;
         if (result->failure.kind == FAILURE_TIMEOUT)
@@ -43,7 +58,7 @@ static bool make_runner(struct hosted *hosted, bool is_bare, GError **error)
 {
     struct target *target = hosted->replay->target;
     if (is_bare)
-        target->isolation = ISOLATION_ON_DEMAND;
+        target->isolation = ISOLATION_OR_ERROR;
     if (!(hosted->runner = runner_new(target, 0, error)))
         return false;
     struct launch *launch = hosted->launch = runner_relaunch(hosted->runner);
@@ -112,9 +127,32 @@ static GStrv host_environment(const struct launch *launch)
     return g_strv_builder_end(builder);
 }
 
+static const struct patch_header *patch_of(const struct shared *shared, uint32_t index)
+{
+    const struct patch_entry *entry = &shared->patches[index];
+    const void *patch = shared->patch_area + entry->offset;
+    return entry->size ? sites_whole_patch(entry->module, patch) : NULL;
+}
+
+/* The check for leaks at exit is a ptrace of the process by itself, which a host is in the way of.
+ */
+static void skip_leak_check(struct launch *launch)
+{
+    bool is_sanitized = false;
+    for (uint32_t i = 0; i < launch->shared->patch_count; i++)
+        is_sanitized |= patch_of(launch->shared, i) && patch_of(launch->shared, i)->sanitizer.end;
+    const char *given = g_environ_getenv(launch->target->environment, "LSAN_OPTIONS");
+    g_autofree char *options = g_strconcat(given ? given : "", ":detect_leaks=0", NULL);
+    if (is_sanitized)
+        launch->controlled = g_environ_setenv(launch->controlled, "LSAN_OPTIONS", options, true);
+}
+
 static void use_host(struct hosted *hosted, char *const *words, int channel)
 {
     struct launch *launch = runner_relaunch(hosted->runner);
+    const char *problem = hosted->finding->sanitizer.problem;
+    if (!problem || !strstr(problem, "Leak"))
+        skip_leak_check(launch);
     clear_host(&hosted->host);
     hosted->host.argv = host_argv(launch, words, channel);
     hosted->host.environment = host_environment(launch);
@@ -166,11 +204,13 @@ bool hosted_use_recorder(struct hosted *hosted, char *const *words, const char *
                          GError **error)
 {
     struct host *host = &hosted->host;
-    if (!move_to_file(hosted, folder, error))
+    if (!hosted->segment && !move_to_file(hosted, folder, error))
         return false;
     use_host(hosted, words, -1);
     host->folder = g_strdup(folder);
     host->environment = g_environ_setenv(host->environment, "HOME", folder, true);
+    host->environment =
+        g_environ_setenv(host->environment, "XDG_CACHE_HOME", g_get_user_cache_dir(), true);
     host->environment = g_environ_setenv(host->environment, "TMPDIR", folder, true);
     if (!host->timeout)
         host->timeout = MAX(hosted->usual_time * RECORDER_SLOWDOWN, LEAST_RECORDING_TIME);
@@ -190,49 +230,47 @@ static gint by_trampoline(const void *left, const void *right)
     return (a->trampoline > b->trampoline) - (a->trampoline < b->trampoline);
 }
 
-/* A trampoline's marks name the instructions that it stands for. */
-static void add_layer(GArray *stretches, const struct patch_header *patch,
+static void add_layer(GByteArray *table, const struct patch_header *patch,
                       const struct patch_layer *layer, uint64_t bias)
 {
-    const struct patch_mark *mark = patch_entries(patch, layer->marks);
-    const struct patch_mark *end = mark + layer->marks.count;
-    g_autoptr(GArray) edits = g_array_new(false, false, sizeof(struct patch_edit));
-    g_array_append_vals(edits, patch_entries(patch, layer->edits), layer->edits.count);
-    g_array_sort(edits, by_trampoline);
-    for (guint i = 0; i < edits->len; i++) {
-        const struct patch_edit *edit = &g_array_index(edits, struct patch_edit, i);
-        const uint32_t next = i + 1 < edits->len ? edit[1].trampoline : UINT32_MAX;
-        uint32_t last = edit->start;
-        for (; mark < end && mark->offset < next; mark++)
-            last = MAX(last, mark->address);
-        g_array_append_vals(stretches, (uint64_t[]){bias + edit->start, bias + last}, 2);
+    if (layer->edits.count == 0)
+        return;
+    const struct patch_mark *marks = patch_entries(patch, layer->marks);
+    g_autofree struct patch_edit *edits =
+        g_memdup2(patch_entries(patch, layer->edits), layer->edits.count * sizeof *edits);
+    qsort(edits, layer->edits.count, sizeof *edits, by_trampoline);
+    const uint64_t header[] = {bias, edits->jump, edits->trampoline, layer->code.count,
+                               layer->marks.count};
+    g_byte_array_append(table, (const guint8 *)header, sizeof header);
+    for (uint32_t i = 0, edit = 0; i < layer->marks.count; i++) {
+        while (edit + 1 < layer->edits.count && edits[edit + 1].trampoline <= marks[i].offset)
+            edit++;
+        const uint32_t row[] = {marks[i].offset, marks[i].address, edits[edit].start};
+        g_byte_array_append(table, (const guint8 *)row, sizeof row);
     }
 }
 
 /* The latest is the one of the highest level. */
 static const struct patch_header *latest_patch(const struct shared *shared, uint32_t module)
 {
-    for (uint32_t i = MIN(shared->patch_count, MAX_PATCHES); i-- > 0;) {
-        const struct patch_entry *entry = &shared->patches[i];
-        if (entry->module == module && entry->size)
-            return sites_whole_patch(module, (const void *)(shared->patch_area + entry->offset));
-    }
+    for (uint32_t i = shared->patch_count; i-- > 0;)
+        if (shared->patches[i].module == module && patch_of(shared, i))
+            return patch_of(shared, i);
     return NULL;
 }
 
 bool hosted_save_moved_code(const struct hosted *hosted, const char *folder, GError **error)
 {
     const struct shared *shared = hosted->launch->shared;
-    g_autoptr(GArray) stretches = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GByteArray) table = g_byte_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (uint32_t i = 0; i < shared->totals.loaded_modules; i++) {
         const struct loaded_module *loaded = &shared->loaded_modules[i];
         const struct patch_header *patch = latest_patch(shared, loaded->module);
         if (patch && g_hash_table_add(seen, GSIZE_TO_POINTER(loaded->bias + loaded->module)))
             for (size_t layer = 0; layer < PATCH_LAYERS; layer++)
-                add_layer(stretches, patch, &patch->layers[layer], loaded->bias);
+                add_layer(table, patch, &patch->layers[layer], loaded->bias);
     }
     g_autofree char *path = g_build_filename(folder, MOVED_CODE_FILE, NULL);
-    return g_file_set_contents(path, stretches->data, (gssize)(stretches->len * sizeof(uint64_t)),
-                               error);
+    return g_file_set_contents(path, (const char *)table->data, table->len, error);
 }

@@ -14,9 +14,11 @@ struct hosted {
     struct runner *runner;
     struct launch *launch; /* the runner's */
     struct host host;
-    struct shared *segment; /* the launch's own, while it uses a file instead; else NULL */
+    const struct run_result *result; /* of the latest run */
+    struct shared *segment;          /* the launch's own, while it uses a file instead; else NULL */
     struct forwarding *forwarding;
-    uint64_t usual_time; /* nanoseconds that the run takes with no host */
+    uint64_t usual_digest;
+    uint64_t usual_time; /* of the run with no host, in nanoseconds */
 };
 
 typedef struct hosted hosted_t; /* for g_autoptr */
@@ -38,8 +40,14 @@ void hosted_use_debugger(struct hosted *hosted, int channel);
 /* As runner_run. */
 const struct run_result *hosted_run(struct hosted *hosted, GError **error);
 
-/* Writes MOVED_CODE_FILE, which tells where the latest run had instructions moved aside for jumps:
- * pairs of 64-bit addresses, of a stretch's first and last instruction. */
+/* The index of the latest run's process in which intervention `stop`, counted from 1, took effect,
+ * or for 0 in which the failure showed. */
+uint32_t hosted_process(const struct hosted *hosted, unsigned stop);
+
+/* Writes MOVED_CODE_FILE, which tells where the latest run had instructions moved to trampolines.
+ * For each layer of each patch it has five 64-bit numbers: the module's bias, one jump's address,
+ * the offset in the layer's code to which that leads, the code's size, and a count of rows. A row
+ * has three of 32 bits: an offset, the instruction that is there, and the start of its window. */
 bool hosted_save_moved_code(const struct hosted *hosted, const char *folder, GError **error);
 
 #endif

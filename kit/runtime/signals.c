@@ -24,12 +24,13 @@ struct kernel_action {
     uint64_t mask;
 };
 
-void return_from_signal(void);
+/* gdb knows a signal's frame by this name. */
+void return_from_signal(void) __asm__("__restore_rt");
 __asm__(".pushsection .text\n"
         "nop\n"
-        ".hidden return_from_signal\n"
-        ".globl return_from_signal\n"
-        "return_from_signal:\n"
+        ".hidden __restore_rt\n"
+        ".globl __restore_rt\n"
+        "__restore_rt:\n"
         "movq $15, %rax\n"
         "syscall\n"
         ".popsection");
