@@ -29,14 +29,20 @@ static const char *after_last(const char *path, const char *part)
 
 const char *library_script(const char *path)
 {
-    if (path[0] == '<')
+    if (path[0] == '<' || path[0] == '(') /* built in, or evaluated */
         return strcmp(path, "<string>") != 0 && strcmp(path, "<stdin>") != 0 ? path : NULL;
-    const char *rest = after_last(path, "/gems/");
-    if (rest || (rest = after_last(path, "-packages/")))
-        return rest;
-    if ((rest = after_last(path, "/lib/ruby/")) || (rest = after_last(path, "/lib/python3.")))
-        rest = strchr(rest, '/');
-    return rest ? rest + 1 : NULL;
+    static const char *const package_folders[] = {"/gems/", "-packages/", "/specifications/"};
+    /* Each is followed by a version's folder. */
+    static const char *const standard_folders[] = {"/lib/ruby/", "-gnu/ruby/", "/lib64/ruby/",
+                                                   "/lib/python3.", "/lib64/python3."};
+    const char *rest = NULL;
+    for (size_t i = 0; i < sizeof package_folders / sizeof *package_folders; i++)
+        if ((rest = after_last(path, package_folders[i])))
+            return rest;
+    for (size_t i = 0; i < sizeof standard_folders / sizeof *standard_folders; i++)
+        if ((rest = after_last(path, standard_folders[i])) && (rest = strchr(rest, '/')))
+            return rest + 1;
+    return NULL;
 }
 
 void backtrace_start(struct backtrace *backtrace, const char *title)

@@ -125,7 +125,8 @@ void explain_fault(struct story *story, const struct finding_intervention *fault
 {
     const struct finding *finding = story->finding;
     guint start = finding_event_index(finding, fault->step);
-    if (fault->at.operation == OP_HOOK)
+    /* A script's lines share all their C frames, which therefore tell nothing about re-entry. */
+    if (fault->at.operation == OP_HOOK && fault->at.module != INDEX_NONE)
         start = tell_reentry(story, fault, start);
     for (guint i = start; i < finding->events->len; i++) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);

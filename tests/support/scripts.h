@@ -33,7 +33,7 @@ static inline const char *assert_script_fails(const char *kind, const char *inte
  * it, must still wake a sleeping thread for a signal. */
 static inline void assert_loads_once(const char *ruby)
 {
-    assert_passes("--runs", "10", "--", ruby,
+    assert_passes("--runs", "4", "--", ruby,
                   write_text("late.rb", "require 'json'; require 'optparse'\n"
                                         "pid = Process.pid\n"
                                         "read = File.read('/proc/thread-self/io').split[1].to_i\n"

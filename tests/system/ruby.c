@@ -36,12 +36,8 @@ Test(ruby, libraries_are_loaded_once)
 
 Test(ruby, random_numbers_replay)
 {
-    const char *script = write_text("draw.rb", "puts rand(1 << 60), Random.new_seed; exit 1");
-    const struct outcome *found = assert_found("exit", "--", RUBY, script);
-    const char *first = strstr(report_of(found), "last output\n");
-    const char *second =
-        strstr(report_of(assert_found("exit", "--", RUBY, script)), "last output\n");
-    cr_assert(strncmp(first, second, 60) == 0, "%s%s", first, second);
+    const char *script = write_text("draw.rb", "exit 1 + (rand(1000) + Random.new_seed) % 100");
+    assert_replays(finding_of(assert_found("exit", "--", RUBY, script)), 5);
 }
 
 Test(ruby, minitest_names_the_test_that_failed)
