@@ -2,7 +2,10 @@
 #include "finding_schema.h"
 
 /* A shorter value is too likely to occur in the output by chance. */
-enum { SHORTEST_REDACTED = 8, SHORTEST_REDACTED_SECRET = 4 };
+enum { SHORTEST_REDACTED = 8, SHORTEST_REDACTED_SECRET = 4, SHORTEST_REDACTED_WORD = 16 };
+
+/* Unlike the ${NAME} of the output, this is put back, so it must not be what a script would say. */
+#define MASK "${jostle:"
 
 static const char *const safe_names[] = {"PATH",
                                          "LANG",
@@ -43,7 +46,10 @@ static bool is_listed(const char *const *names, const char *name)
 
 static bool sounds_secret(const char *name)
 {
-    static const char *const words[] = {"SECRET", "TOKEN", "PASS", "KEY", "CREDENTIAL", "AUTH"};
+    static const char *const words[] = {"SECRET", "TOKEN", "PASS",   "KEY",     "CREDENTIAL",
+                                        "AUTH",   "_PWD",  "PHRASE", "PRIVATE", "COOKIE"};
+    if (strcasestr(name, "AUTHOR_"))
+        return false;
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         if (strcasestr(name, words[i]))
             return true;
@@ -79,10 +85,24 @@ static char *split_entry(const char *entry, const char **value)
     return g_strndup(entry, (size_t)(equals - entry));
 }
 
+static bool is_masked(const struct target *target, const char *name)
+{
+    g_autofree char *mask = g_strconcat(MASK, name, "}", NULL);
+    gsize size = 0;
+    const void *input = target->input ? g_bytes_get_data(target->input, &size) : NULL;
+    bool found = (size && memmem(input, size, mask, strlen(mask))) ||
+                 (target->setup && strstr(target->setup, mask)) ||
+                 (target->check && strstr(target->check, mask));
+    for (char **word = target->argv; word && *word; word++)
+        found |= strstr(*word, mask) != NULL;
+    return found;
+}
+
 void environment_mark_needed(struct finding *finding, const char *const *needed)
 {
     FINDING_EACH (variable, variable, finding->environment)
-        variable->needed = is_listed(needed, variable->name);
+        variable->needed =
+            is_listed(needed, variable->name) || is_masked(finding->target, variable->name);
 }
 
 void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
@@ -107,12 +127,21 @@ static bool could_be_secret(const char *name, const char *value)
         return false;
     if (sounds_secret(name))
         return strlen(value) >= SHORTEST_REDACTED_SECRET;
-    return strlen(value) >= SHORTEST_REDACTED && !g_str_equal(name, "_") &&
-           value[strspn(value, "abcdefghijklmnopqrstuvwxyz")] != '\0';
+    const bool is_word = value[strspn(value, "abcdefghijklmnopqrstuvwxyz")] == '\0';
+    return strlen(value) >= (is_word ? SHORTEST_REDACTED_WORD : SHORTEST_REDACTED) &&
+           !g_str_equal(name, "_");
+}
+
+/* A replay then needs the variable, so this asks for more evidence. */
+static bool is_likely_secret(const char *name, const char *value)
+{
+    return strlen(value) >= SHORTEST_REDACTED && could_be_secret(name, value) &&
+           (sounds_secret(name) ||
+            g_regex_match_simple("://[^/@]*:[^/@]+@", value, G_REGEX_RAW, 0));
 }
 
 /* Unlike g_string_replace, goes on past a zero byte. */
-static void replace_all(GString *text, const char *value, const char *name)
+static void replace_all(GString *text, const char *value, const char *replacement)
 {
     const size_t length = strlen(value);
     g_autoptr(GString) result = g_string_new(NULL);
@@ -121,7 +150,7 @@ static void replace_all(GString *text, const char *value, const char *name)
     for (const char *hit; (hit = memmem(rest, (size_t)(end - rest), value, length));
          rest = hit + length) {
         g_string_append_len(result, rest, hit - rest);
-        g_string_append_printf(result, "${%s}", name);
+        g_string_append(result, replacement);
     }
     g_string_erase(text, 0, rest - text->str);
     g_string_prepend_len(text, result->str, (gssize)result->len);
@@ -134,19 +163,76 @@ static int longest_value_first(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-void environment_redact(GString *text, char *const *environment, const char *const *keep)
+/* Pairs of a value that `is_secret` picks and what stands for it, `opening` NAME}. */
+static GStrv list_secrets(char *const *environment, const char *const *keep,
+                          bool (*is_secret)(const char *name, const char *value),
+                          const char *opening)
 {
-    if (!environment)
-        return;
+    g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
     /* One value may be part of another, whose remainder would then stay. */
-    g_auto(GStrv) sorted = g_strdupv((GStrv)environment);
+    g_auto(GStrv) sorted = g_strdupv(environment ? (GStrv)environment : (char *[]){NULL});
     qsort(sorted, g_strv_length(sorted), sizeof *sorted, longest_value_first);
     for (char **entry = sorted; *entry; entry++) {
         const char *value;
         g_autofree char *name = split_entry(*entry, &value);
-        if (name && !environment_keeps(name, value, keep) && could_be_secret(name, value))
-            replace_all(text, value, name);
+        if (!name || environment_keeps(name, value, keep) || !is_secret(name, value))
+            continue;
+        g_autofree char *replacement = g_strconcat(opening, name, "}", NULL);
+        g_strv_builder_add_many(pairs, value, replacement, NULL);
     }
+    return g_strv_builder_end(pairs);
+}
+
+static GString *replace_each(GString *text, char *const *pairs)
+{
+    for (; *pairs; pairs += 2)
+        replace_all(text, pairs[0], pairs[1]);
+    return text;
+}
+
+static void replace_in_word(char **word, char *const *pairs)
+{
+    g_autofree char *old = *word;
+    *word = old ? g_string_free(replace_each(g_string_new(old), pairs), false) : NULL;
+}
+
+static void replace_in_target(struct target *target, char *const *pairs)
+{
+    for (char **word = target->argv; *word; word++)
+        replace_in_word(word, pairs);
+    replace_in_word(&target->setup, pairs);
+    replace_in_word(&target->check, pairs);
+    if (!target->input || !*pairs)
+        return;
+    g_autoptr(GBytes) old = target->input;
+    GString *input = g_string_new_len(g_bytes_get_data(old, NULL), (gssize)g_bytes_get_size(old));
+    target->input = g_string_free_to_bytes(replace_each(input, pairs));
+}
+
+void environment_redact(GString *text, char *const *environment, const char *const *keep)
+{
+    g_auto(GStrv) pairs = list_secrets(environment, keep, could_be_secret, "${");
+    replace_each(text, pairs);
+}
+
+void environment_mask(struct target *target, char *const *environment, const char *const *keep)
+{
+    g_auto(GStrv) pairs = list_secrets(environment, keep, is_likely_secret, MASK);
+    replace_in_target(target, pairs);
+}
+
+const char *environment_unmask(const struct finding *finding, struct target *target)
+{
+    FINDING_EACH (variable, variable, finding->environment) {
+        if (!variable->needed || !is_masked(target, variable->name))
+            continue;
+        const char *value = g_environ_getenv(target->environment, variable->name);
+        if (!value)
+            return variable->name;
+        g_autofree char *mask = g_strconcat(MASK, variable->name, "}", NULL);
+        replace_in_target(target, (char *[]){mask, (char *)value, NULL});
+    }
+    return NULL;
 }
 
 GStrv environment_restore(const struct finding *finding, char *const *base, bool overwrite)

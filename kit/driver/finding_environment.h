@@ -21,6 +21,14 @@ void environment_mark_needed(struct finding *finding, const char *const *needed)
 /* Replaces with ${NAME} each value that the finding does not keep and that could be a secret. */
 void environment_redact(GString *text, char *const *environment, const char *const *keep);
 
+/* Replaces with ${jostle:NAME} each likely secret in the command, --setup, --check and the input.
+ */
+void environment_mask(struct target *target, char *const *environment, const char *const *keep);
+
+/* Puts them back, in a copy of the finding's target, from that copy's environment. Returns the name
+ * of one that it lacks, or NULL. */
+const char *environment_unmask(const struct finding *finding, struct target *target);
+
 /* A new environment: `base`, which may be NULL, with the finding's kept values. They replace those
  * of `base` only if `overwrite`. */
 GStrv environment_restore(const struct finding *finding, char *const *base, bool overwrite);

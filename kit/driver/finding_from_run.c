@@ -169,7 +169,7 @@ static char *thread_name(const struct builder *builder, uint32_t index, uint32_t
     if (index == 0)
         return g_strdup("main");
     if (!g_str_has_prefix(program, given))
-        return g_steal_pointer(&given);
+        return g_string_free(redacted(builder, given, strlen(given)), false);
     if (record->parent != INDEX_NONE &&
         builder->result->threads[record->parent].process != record->process)
         return process_name(finding, FINDING_ITEM(finding->threads, thread, index), program);
@@ -399,6 +399,7 @@ static void add_facts(const struct builder *builder)
         origin->replays, origin->reproduced, origin->times_seen, origin->runs_seen};
     target_free(finding->target);
     finding->target = schema_copy_target(builder->target);
+    environment_mask(finding->target, builder->target->environment, origin->keep_env);
     environment_record(finding, builder->target->environment, origin->keep_env, origin->needs_env);
     finding->step_limit = result->step_limit;
     finding->steps = result->totals.steps;

@@ -79,6 +79,16 @@ struct replay *replay_new(const struct finding *finding, char *const *command,
         target_free(target);
         return NULL;
     }
+    /* Without consent, someone else's finding must not steer the user's secrets anywhere. */
+    const char *missing = finding->received && command ? NULL : environment_unmask(finding, target);
+    if (missing) {
+        fail(error,
+             "the saved command or input held the value of %s, which the finding does not keep; "
+             "set it and try again",
+             missing);
+        target_free(target);
+        return NULL;
+    }
     struct replay *replay = g_new0(struct replay, 1);
     replay->target = target;
     replay->schedule = g_array_new(false, false, sizeof(struct intervention));

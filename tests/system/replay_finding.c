@@ -112,6 +112,24 @@ Test(replay_finding, names_the_variables_that_it_needs_and_keeps_no_secret)
                    "lacks BANK_LICENCE, which the failure needs");
 }
 
+Test(replay_finding, a_secret_in_the_command_or_the_input_is_masked_and_put_back)
+{
+    set_variable("BANK_TOKEN", "token-5ecret");
+    set_variable("BANK_URL", "sql://me:5ecret@host");
+    const char *script = "read -r line; test \"$1 $line\" != \"-$BANK_TOKEN $BANK_URL\"";
+    const struct outcome *found = require_failure(
+        INVOKE(.argv = WORDS("jostle", "run", "--json", "--setup", "echo token-5ecret", "--", "sh",
+                             "-c", script, "sh", "-token-5ecret"),
+               .input = "sql://me:5ecret@host\n"),
+        "exit");
+    const char *finding = finding_of(found);
+    assert_lacks(found->err, "5ecret");
+    assert_status(RUN("grep", "-r", "5ecret", finding), 1);
+    assert_replays(finding, 2);
+    assert_refused(INVOKE(.argv = WORDS("jostle", "replay", finding), .env = WORDS("BANK_URL")),
+                   "held the value of BANK_URL");
+}
+
 Test(replay_finding, shrink_removes_what_the_failure_does_not_need)
 {
     const char *program = built_path("repros/catalog/three_lock_cycle");
