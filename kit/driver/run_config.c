@@ -39,9 +39,9 @@ static bool parse_line(const char *line, const GOptionEntry *entry, char **argum
     g_strchomp(value);
     if (entry->arg != G_OPTION_ARG_NONE)
         *argument = g_strconcat("--", key, "=", value, NULL);
-    else if (g_str_equal(value, "true"))
+    else if (g_ascii_strcasecmp(value, "true") == 0)
         *argument = g_strconcat("--", key, NULL);
-    else if (!g_str_equal(value, "false"))
+    else if (g_ascii_strcasecmp(value, "false") != 0)
         return fail(error, "'%s' is not valid for %s; give true or false", value, key);
     return true;
 }
@@ -56,8 +56,8 @@ GArray *config_parse(const char *name, const char *text, size_t size, const GOpt
         fail(error, "%s is not text; save it as UTF-8", name);
         return NULL;
     }
-    g_auto(GStrv) lines =
-        g_strsplit(whole + (g_str_has_prefix(whole, "\xef\xbb\xbf") ? 3 : 0), "\n", -1);
+    g_auto(GStrv) lines = g_regex_split_simple(
+        "\r\n?|\n", whole + (g_str_has_prefix(whole, "\xef\xbb\xbf") ? 3 : 0), G_REGEX_RAW, 0);
     for (unsigned i = 0; lines[i]; i++) {
         struct config_line line = {.number = i + 1};
         if (!parse_line(g_strchomp(lines[i]), entries, &line.argument, error)) {

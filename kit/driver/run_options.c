@@ -158,6 +158,10 @@ static bool parse_target(const struct words *words, struct run_options *options,
             return false;
         g_array_append_vals(target->ok_exits, &(int){(int)status}, 1);
     }
+    for (char **name = options->keep_env; name && *name; name++)
+        if (strchr(*name, '='))
+            return fail(
+                error, "--env takes only a name, and sets nothing; put NAME=VALUE before 'jostle'");
     target->cpus = (uint32_t)cpus;
     target->clients = words->clients;
     target->isolation = words->no_isolate ? ISOLATION_NEVER : ISOLATION_ON_DEMAND;

@@ -79,3 +79,10 @@ Test(replay_regressions, a_mistake_in_the_options_file_names_its_line)
     assert_mistake("no-shrink = maybe\n", "jostle.conf:1: 'maybe' is not valid");
     assert_refused(JOSTLE("run", "--config", "missing", "--", "true"), "No such file");
 }
+
+Test(replay_regressions, the_options_file_may_end_its_lines_in_any_way)
+{
+    write_text("jostle.conf", "# comment\rruns = 3\r\nno-shrink = TRUE\n");
+    cr_assert_eq(result_integer(assert_passes("--time", "5s", "--", "true"), "runs"), 3);
+    assert_refused(JOSTLE("run", "--env", "NAME=value", "--", "true"), "takes only a name");
+}
