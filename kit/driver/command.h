@@ -9,7 +9,7 @@
 enum { STATUS_PASSED = 0, STATUS_FAILED = 1, STATUS_ERROR = 125 };
 
 #define JOSTLE_ERROR g_quark_from_static_string("jostle")
-enum { ERROR_OTHER, ERROR_INTERRUPTED, ERROR_NEEDS_INPUT };
+enum { ERROR_OTHER, ERROR_INTERRUPTED, ERROR_NEEDS_INPUT, ERROR_NEEDS_FRESH_RUNS };
 
 struct command {
     const char *name;

@@ -9,7 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 
-enum { MAX_REPLAYS = 10, REPLAY_SECONDS = 10 };
+enum { MAX_REPLAYS = 10, FORKED_REPLAYS = 2, REPLAY_SECONDS = 10 };
 
 /* A longer schedule will be shrunk, so its explanation is not worth a run of its own. */
 enum { SHORT_SCHEDULE = 6 };
@@ -78,6 +78,20 @@ static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, 
         finding->history.reproduced = origin->reproduced;
     }
     return finding;
+}
+
+/* For a failure that no fresh process repeats: whether every forked one does. A fork has another
+ * thread id than its start-up saw, and shares the state of open files with the runs before it. */
+static bool comes_of_forking(const struct inquiry *inquiry, const GArray *schedule,
+                             const struct sighting *sighting)
+{
+    const struct run_plan plan = plan_for(inquiry, schedule);
+    bool always = sighting->result->forked && inquiry->origin.replays > 0;
+    for (int i = 0; always && i < FORKED_REPLAYS; i++) {
+        const struct run_result *result = runner_run(sighting->runner, &plan, NULL);
+        always = result && result->failure.cause == inquiry->failure.cause;
+    }
+    return always;
 }
 
 /* The finding for a shorter schedule, which replaces `schedule`, or NULL if none holds up. */
@@ -159,7 +173,9 @@ struct finding *conclude(const struct sighting *sighting,
         .settings = settings,
         .runner = runner_new(settings->target, sighting->job, error),
         .failure = result->failure,
-        .plan = {.arming = result->arming, .step_limit = result->step_limit},
+        .plan = {.arming = result->arming,
+                 .step_limit = result->step_limit,
+                 .fresh = sighting->fresh_only},
         .origin = {.seed = settings->seed,
                    .runs = sighting->runs,
                    .seconds = sighting->seconds,
@@ -181,8 +197,14 @@ struct finding *conclude(const struct sighting *sighting,
     const bool repeatable = finding && inquiry.origin.reproduced == inquiry.origin.replays;
     if (!finding)
         finding = finding_from_run(settings->target, sighting->runner, result, &inquiry.origin);
-    *folder = finding_save(finding, settings->out, error);
-    if (*folder && repeatable && !timeout)
+    const bool believed =
+        inquiry.origin.reproduced || !comes_of_forking(&inquiry, schedule, sighting);
+    *folder = believed ? finding_save(finding, settings->out, error) : NULL;
+    if (!believed)
+        g_set_error_literal(error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS,
+                            "only a run that jostle forks fails like that, so it is not the "
+                            "target's fault; from here on every run starts afresh");
+    else if (*folder && repeatable && !timeout)
         refine(&inquiry, schedule, &finding, *folder);
     else
         show(finding);

@@ -5,6 +5,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static GMutex real_world;
 
@@ -13,7 +18,8 @@ struct confinement confinement_start(const struct target *target)
     if (target->isolation == ISOLATION_NEVER)
         return (struct confinement){0};
     /* Clients from outside could not reach a private loopback. */
-    return (struct confinement){.guards = target->clients ? NEED_FILES : NEED_FILES | NEED_LOOPBACK,
+    return (struct confinement){.guards = target->clients ? NEED_FILES
+                                                          : NEED_FILES | NEED_LOOPBACK | NEED_ALONE,
                                 .one_at_a_time = target->clients};
 }
 
@@ -47,21 +53,31 @@ static void note_outside_servers(uint8_t *ports)
     note_served_ports(ports, "/proc/net/udp6", UDP_UNCONNECTED);
 }
 
-static void share_real_world(struct confinement *confinement, const char *reason)
+static void run_alone(struct confinement *confinement, const char *reason)
 {
     static gint said;
     confinement->one_at_a_time = true;
+    confinement->guards &= ~(uint32_t)NEED_ALONE;
+    if (g_atomic_int_compare_and_exchange(&said, false, true))
+        say("using one job, because %s", reason);
+}
+
+static void share_real_world(struct confinement *confinement, const char *reason)
+{
     confinement->private_network = false;
     confinement->guards = 0;
     confinement->escaped = true;
-    if (g_atomic_int_compare_and_exchange(&said, false, true))
-        say("using one job, because %s", reason);
+    run_alone(confinement, reason);
 }
 
 void confinement_grow(struct confinement *confinement, const struct launch *launch)
 {
     struct isolation_request *request = &launch->shared->isolation;
     const uint32_t need = request->need & confinement->guards;
+    if (need == NEED_ALONE) {
+        run_alone(confinement, "the target creates a System V object or a message queue by name");
+        return;
+    }
     g_autofree char *path = g_strndup(request->path, sizeof request->path - 1);
     g_autoptr(GError) problem = NULL;
     g_autofree char *temporary = g_path_get_dirname(launch->folder);
@@ -76,12 +92,32 @@ void confinement_grow(struct confinement *confinement, const struct launch *laun
         share_real_world(confinement, reason);
     } else if (need == NEED_LOOPBACK) {
         confinement->private_network = true;
-        confinement->guards = NEED_NETWORK;
+        confinement->guards |= NEED_NETWORK;
         note_outside_servers(request->outside_ports);
     } else if (need != NEED_FILES) {
         share_real_world(confinement,
                          "the target takes a fixed port and also needs a server outside");
     }
+}
+
+void confinement_remove_ipc(const struct launch *launch)
+{
+    struct ipc_objects *ipc = &launch->shared->ipc;
+    if (launch->target->isolation == ISOLATION_NEVER ||
+        launch->shared->control.magic != SHARED_MAGIC)
+        return;
+    for (uint32_t i = 0; i < MIN(ipc->count, MAX_IPC_OBJECTS); i++) {
+        const struct ipc_object *object = &ipc->objects[i];
+        if (object->call == SYS_shmget)
+            shmctl(object->id, IPC_RMID, NULL);
+        else if (object->call == SYS_semget)
+            semctl(object->id, 0, IPC_RMID);
+        else if (object->call == SYS_msgget)
+            msgctl(object->id, IPC_RMID, NULL);
+        else if (object->call == SYS_mq_open)
+            syscall(SYS_mq_unlink, object->name);
+    }
+    ipc->count = 0;
 }
 
 void confinement_lock(const struct confinement *confinement)

@@ -20,6 +20,9 @@ void confinement_clear(struct confinement *confinement);
 /* Meets the need of a run that ended with ENDING_ISOLATE. The runner then needs a new keeper. */
 void confinement_grow(struct confinement *confinement, const struct launch *launch);
 
+/* Removes the IPC objects that the run made. For the keeper, once the run's processes have gone. */
+void confinement_remove_ipc(const struct launch *launch);
+
 /* Around each run. */
 void confinement_lock(const struct confinement *confinement);
 void confinement_unlock(const struct confinement *confinement);

@@ -224,8 +224,8 @@ static bool replay_regression(struct regressions *all, const struct finding *fin
     all->runs += match.runs;
     if (result && result->failure.kind != FAILURE_NONE &&
         !hunt_ignores(all->settings, result->failure.cause)) {
-        const struct sighting sighting = {all->runner, result, all->runs,
-                                          (double)command_elapsed() / 1e9, 0};
+        const struct sighting sighting = {
+            all->runner, result, all->runs, (double)command_elapsed() / 1e9, 0, false};
         say("the target fails while replaying %s", finding->path);
         all->failed++;
         fine = all->settings->on_failure(&sighting, all->settings->data, error);

@@ -36,7 +36,9 @@ struct hunt {
     struct job *jobs;
     uint64_t start;
     bool on_terminal;
+    bool fresh_only;
     GMutex reporting;
+    uint64_t refused_cause; /* for which on_failure gave an error */
 
     GMutex lock; /* guards the rest */
     struct coverage *coverage;
@@ -112,7 +114,8 @@ static const struct run_result *try_for_longer(struct job *job, const struct run
                                                const struct run_result *result, GError **error)
 {
     g_autoptr(GArray) schedule = run_schedule(result);
-    struct run_plan plan = {.arming = first->arming, .log_capacity = first->log_capacity};
+    struct run_plan plan = {
+        .arming = first->arming, .log_capacity = first->log_capacity, .fresh = first->fresh};
     uint64_t limit = first->step_limit;
     if (!__atomic_load_n(&job->hunt->longest_pass, __ATOMIC_RELAXED)) {
         result = runner_run(job->runner, &plan, error);
@@ -146,8 +149,9 @@ static bool report_failure(struct job *job, const struct run_result *result, GEr
     const struct hunt_settings *settings = hunt->settings;
     const uint64_t cause = result->failure.cause;
     g_mutex_lock(&hunt->lock);
-    const struct sighting sighting = {job->runner, result, hunt->runs,
-                                      (double)command_elapsed() / 1e9, job->index};
+    const struct sighting sighting = {job->runner, result,
+                                      hunt->runs,  (double)command_elapsed() / 1e9,
+                                      job->index,  hunt->fresh_only};
     const uint64_t seen = hunt_times_seen(hunt, cause);
     const bool is_new = !seen && !hunt->stopping && !hunt_ignores(settings, cause);
     g_hash_table_insert(hunt->causes, GSIZE_TO_POINTER(cause), GSIZE_TO_POINTER(seen + 1));
@@ -159,7 +163,10 @@ static bool report_failure(struct job *job, const struct run_result *result, GEr
         return true;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->reporting);
     clear_progress(hunt);
-    return settings->on_failure(&sighting, settings->data, error);
+    if (settings->on_failure(&sighting, settings->data, error))
+        return true;
+    hunt->refused_cause = cause;
+    return false;
 }
 
 static bool check_first_run(const struct hunt *hunt, const struct run_result *result,
@@ -175,6 +182,7 @@ static bool run_once(struct job *job, uint64_t limit, bool first, GError **error
     struct run_plan plan = {.step_limit = limit};
     uint32_t log_capacity = 0;
     search_plan(hunt->search, job->index, &plan);
+    plan.fresh |= hunt->fresh_only;
     plan.arming = focus_arming(hunt->focus, &log_capacity);
     plan.log_capacity = MAX(plan.log_capacity, log_capacity);
     const struct run_result *result = runner_run(job->runner, &plan, error);
@@ -238,6 +246,18 @@ static void run_jobs(struct hunt *hunt)
     clear_progress(hunt);
 }
 
+/* The run that misled the hunt, and those that were stopped for it, go back into the budget. */
+static void resume_without_forking(struct hunt *hunt)
+{
+    say("%s", hunt->error->message);
+    g_clear_error(&hunt->error);
+    g_hash_table_remove(hunt->causes, GSIZE_TO_POINTER(hunt->refused_cause));
+    hunt->fresh_only = true;
+    hunt->found = hunt->stopping = false;
+    hunt->claimed = --hunt->runs;
+    run_jobs(hunt);
+}
+
 static bool check_tested(const struct hunt *hunt, GError **error)
 {
     const char *filter = sites_unmatched_filter(hunt->settings->site_filters);
@@ -264,6 +284,8 @@ struct hunt *hunt_run(const struct target *target, const struct hunt_settings *s
     hunt->start = command_elapsed();
     hunt->on_terminal = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     run_jobs(hunt);
+    if (g_error_matches(hunt->error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS))
+        resume_without_forking(hunt);
     if (hunt->error) {
         g_propagate_error(error, g_steal_pointer(&hunt->error));
         return NULL;

@@ -11,6 +11,7 @@ struct sighting {
     uint64_t runs;
     double seconds;
     unsigned job;
+    bool fresh_only; /* the target does not behave the same when it is forked */
 };
 
 struct hunt_settings {
@@ -21,7 +22,8 @@ struct hunt_settings {
     const GArray *ignored; /* of uint64_t: causes to search past; may be NULL */
     bool keep_going;
     /* Called in a job's thread, one call at a time. Unless the hunt keeps going, the other jobs
-     * have been told to stop. False ends the hunt with the error. */
+     * have been told to stop. False ends the hunt with the error, except that after
+     * ERROR_NEEDS_FRESH_RUNS it goes on without forking. */
     bool (*on_failure)(const struct sighting *sighting, void *data, GError **error);
     void *data;
 };

@@ -78,6 +78,7 @@ static __attribute__((noreturn)) void quit(const struct duty *duty)
     close(duty->launch->command_output); /* so that there is a descriptor to work with */
     close(duty->launch->output);
     end_children(0);
+    confinement_remove_ipc(duty->launch);
     if (fchdir(duty->real_folder) == 0 && chdir("..") == 0) {
         const char *name = strrchr(duty->launch->folder, '/') + 1;
         empty_folder(name);
@@ -167,6 +168,7 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
     }
     if (!warm || launch->shared->totals.processes != 1 || launch->target->check)
         end_children(warm);
+    confinement_remove_ipc(launch);
     clear_tmpdir(duty);
     enum state running = STATE_RUNNING;
     __atomic_compare_exchange_n(&duty->keeper->state, &running, STATE_IDLE, false, __ATOMIC_SEQ_CST,

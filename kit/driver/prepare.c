@@ -26,10 +26,9 @@ static int by_place(const void *a, const void *b)
 
 static void empty_stream(int fd)
 {
-    if (lseek(fd, 0, SEEK_END) > 0 && ftruncate(fd, 0) == 0) {
+    if (lseek(fd, 0, SEEK_END) > 0 && ftruncate(fd, 0) == 0)
         lseek(fd, 0, SEEK_SET);
-        fcntl(fd, F_SETFL, O_APPEND);
-    }
+    fcntl(fd, F_SETFL, O_APPEND);
 }
 
 void prepare_run(const struct launch *launch, const struct run_plan *plan, bool survey)

@@ -238,6 +238,7 @@ static const struct run_result *run_confined(struct runner *runner, const struct
                                              .step_limit = plan->step_limit,
                                              .real_time = command_elapsed() - start,
                                              .executions = executions,
+                                             .forked = runner->launch->shared->control.warm,
                                              .in_place = runner->reused,
                                              .isolated = runner->confinement.isolator != NULL};
         return finish_run(runner, report, error) ? &runner->result : NULL;

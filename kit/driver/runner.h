@@ -64,6 +64,7 @@ struct run_result {
     uint64_t real_time;  /* nanoseconds that the run took */
     uint32_t executions; /* above 1 if it had to start again, for instance isolated */
     bool isolated;
+    bool forked;                   /* from a warm process */
     bool in_place;                 /* it reused the process of the run before */
     const uint32_t *symbols_found; /* for each injector, a bit for each JOSTLE_SYMBOL option */
 };

@@ -107,7 +107,20 @@ enum warm_point {
 enum need {
     NEED_FILES = 1,    /* files of its own */
     NEED_LOOPBACK = 2, /* those, and ports of its own */
-    NEED_NETWORK = 4   /* a server that its own loopback cannot reach */
+    NEED_NETWORK = 4,  /* a server that its own loopback cannot reach */
+    NEED_ALONE = 8     /* a name for an IPC object, which no other run may be using */
+};
+
+enum { MAX_IPC_OBJECTS = 64 };
+
+/* Those that the run has created, which would outlast it. */
+struct ipc_objects {
+    uint32_t count;
+    struct ipc_object {
+        int32_t call; /* the system call that made it */
+        int32_t id;
+        char name[NAME_MAX + 1]; /* of a POSIX message queue, which has no id */
+    } objects[MAX_IPC_OBJECTS];
 };
 
 struct isolation_request {
@@ -173,6 +186,7 @@ struct shared {
     _Alignas(64) unsigned char world[3584];
     _Alignas(4096) struct settings settings;
     struct isolation_request isolation;
+    struct ipc_objects ipc;
     struct patch_request request;
     uint32_t patch_count;
     struct patch_entry patches[MAX_PATCHES];

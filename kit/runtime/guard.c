@@ -1,13 +1,16 @@
 #include "guard.h"
 
-#include "../protocol/executable.h"
 #include "address.h"
+#include "calls/exec.h"
 #include "ending.h"
 #include "kernel.h"
 #include "text.h"
 #include "unwind.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/ipc.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -56,6 +59,8 @@ static const struct path_rule rules[][2] = {
     [SYS_removexattr] = {{CHANGES_EXISTING, 0, 1}},
     [SYS_lremovexattr] = {{REMOVES_NAME, 0, 1}},
     [SYS_fremovexattr] = {{CHANGES_EXISTING, 1, 0}},
+    /* Parallel runs would shut each other out. Other exclusive locks need a file open to write. */
+    [SYS_flock] = {{CHANGES_EXISTING, 1, 0}},
     [SYS_unlink] = {{REMOVES_NAME, 0, 1}},
     [SYS_unlinkat] = {{REMOVES_NAME, 1, 2}},
     [SYS_rmdir] = {{REMOVES_NAME, 0, 1}},
@@ -137,6 +142,8 @@ static void check_path(enum change change, long directory, const char *path)
         ask_for(NEED_FILES, "/");
     char *resolved = (char *)memory;
     const long fd = open_changed(change, directory, path, resolved);
+    if (fd == -EMFILE || fd == -ENFILE) /* there is no telling where it leads */
+        ask_for(NEED_FILES, "/");
     if (fd >= 0) {
         char link[40];
         text_format(link, sizeof link, "/proc/thread-self/fd/%ld", fd);
@@ -152,6 +159,8 @@ static void check_path(enum change change, long directory, const char *path)
 static bool only_reads(const struct syscall_frame *frame)
 {
     const long *args = frame->args;
+    if (frame->rax == SYS_flock)
+        return !(args[1] & LOCK_EX);
     if (frame->rax != SYS_open && frame->rax != SYS_openat && frame->rax != SYS_openat2)
         return false;
     long flags = args[frame->rax == SYS_open ? 1 : 2];
@@ -163,8 +172,8 @@ static bool only_reads(const struct syscall_frame *frame)
 static void check_files(const struct syscall_frame *frame)
 {
     const long *args = frame->args;
-    if (frame->rax == SYS_execve && args[0] &&
-        executable_inspect(AT_FDCWD, (const char *)args[0]) != EXECUTABLE_CONTROLLABLE)
+    if ((frame->rax == SYS_execve || frame->rax == SYS_execveat) &&
+        !exec_can_control(frame->rax, args))
         ask_for(NEED_FILES, "/"); /* what it does cannot be seen */
     if ((size_t)frame->rax >= COUNT_OF(rules) || only_reads(frame))
         return;
@@ -195,12 +204,48 @@ static void check_peer(const union socket_address *address)
         ask_for(NEED_NETWORK, "/");
 }
 
+static bool may_create_ipc(long number, const long args[6])
+{
+    if (number == SYS_mq_open)
+        return args[1] & O_CREAT;
+    return (number == SYS_shmget || number == SYS_semget || number == SYS_msgget) &&
+           ((int)args[0] == IPC_PRIVATE || args[number == SYS_msgget ? 1 : 2] & IPC_CREAT);
+}
+
+static bool names_ipc(long number, const long args[6])
+{
+    return number == SYS_mq_open || (int)args[0] != IPC_PRIVATE;
+}
+
+bool guard_will_create_ipc(long number, const long args[6])
+{
+    if (!may_create_ipc(number, args))
+        return false;
+    const long existing = names_ipc(number, args) ? KERNEL(number, args[0], 0, 0, 0) : -ENOENT;
+    if (number == SYS_mq_open && existing >= 0)
+        KERNEL(SYS_close, existing);
+    return existing == -ENOENT;
+}
+
+void guard_note_ipc(long number, const long args[6], long result)
+{
+    if (result < 0)
+        return;
+    struct ipc_object *object = &shared->ipc.objects[shared->ipc.count++ % MAX_IPC_OBJECTS];
+    object->call = (int32_t)number;
+    object->id = (int32_t)result;
+    if (number == SYS_mq_open)
+        text_format(object->name, sizeof object->name, "%s", (const char *)args[0]);
+}
+
 void guard_check(const struct syscall_frame *frame)
 {
     const uint32_t guards = shared ? shared->control.guards : 0;
     const long *args = frame->args;
     if (guards & NEED_FILES)
         check_files(frame);
+    if ((guards & NEED_ALONE) && may_create_ipc(frame->rax, args) && names_ipc(frame->rax, args))
+        ask_for(NEED_ALONE, "/");
     if (guards && frame->rax == SYS_bind && is_readable((const void *)args[1]))
         check_bind((const union socket_address *)args[1], (int)args[2], guards);
     if (!(guards & NEED_NETWORK))

@@ -1,7 +1,11 @@
 /* Every run starts from the same world, and leaves the user's alone. */
 #include "support/support.h"
 
+#include <fcntl.h>
+#include <mqueue.h>
 #include <netinet/in.h>
+#include <sys/file.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -51,6 +55,50 @@ Test(worlds, no_kind_of_change_lasts)
         cr_assert_str_eq(SHELL("ls -l --full-time kept")->out, listing, "%s", scripts[i]);
         cr_assert(!file_exists("made") && !file_exists("moved"), "%s", scripts[i]);
     }
+}
+
+Test(worlds, a_target_with_no_descriptor_left_is_isolated_too)
+{
+    assert_passes("--runs", "3", "--", target_path("worldly"), "remove", write_text("kept", ""));
+    cr_assert(file_exists("kept"));
+}
+
+Test(worlds, a_static_program_started_by_descriptor_is_isolated_too)
+{
+    write_text("kept", "");
+    write_text("remove.c", "#include <unistd.h>\nint main(void) { return unlink(\"kept\"); }");
+    assert_status(RUN("cc", "-static", "remove.c", "-o", "remove"), 0);
+    PASSES(formatted("'%s' exec remove; true", target_path("worldly")));
+    cr_assert(file_exists("kept"));
+}
+
+Test(worlds, a_lock_on_a_real_file_is_private)
+{
+    const int fd = open(write_text("kept", ""), O_RDONLY | O_CLOEXEC);
+    cr_assert_eq(flock(fd, LOCK_EX), 0);
+    assert_passes("--runs", "3", "--", target_path("worldly"), "lock", "kept");
+}
+
+Test(worlds, ipc_objects_go_with_their_run)
+{
+    const key_t key = g_random_int_range(1, INT32_MAX);
+    const char *name = formatted("/%d", key);
+    const struct outcome *outcome =
+        assert_passes("--runs", "40", "--jobs", "2", "--", target_path("worldly"), "ipc", name);
+    assert_contains(outcome->err, "using one job");
+    cr_assert(shmget(key, 0, 0) < 0 && mq_open(name, O_RDONLY) < 0);
+}
+
+Test(worlds, a_failure_that_comes_of_forking_is_no_finding)
+{
+    const char *const cases[][2] = {
+        {"clock", ""}, {"flags", ""}, {"flags", write_text("kept", "")}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const struct outcome *outcome = assert_passes(
+            "--runs", "12", "--jobs", "2", "--", target_path("worldly"), cases[i][0], cases[i][1]);
+        cr_assert_eq(result_integer(outcome, "runs"), 12);
+    }
+    cr_assert(!file_exists("jostle-out"));
 }
 
 Test(worlds, an_unprivileged_user_is_isolated_too)

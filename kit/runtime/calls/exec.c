@@ -68,7 +68,7 @@ static char **build_environment(char *const *given, const struct thread *thread,
 }
 
 /* A program that has changed its user, or runs another jostle, cannot join this run. */
-static bool can_control(long number, const long args[6])
+bool exec_can_control(long number, const long args[6])
 {
     char by_descriptor[32];
     const bool at = number == SYS_execveat;
@@ -86,7 +86,7 @@ static bool can_control(long number, const long args[6])
 long exec_perform(struct thread *thread, long number, const long args[6])
 {
     const bool at = number == SYS_execveat;
-    const bool controlled = can_control(number, args);
+    const bool controlled = exec_can_control(number, args);
     long changed[6];
     memcpy(changed, args, sizeof changed);
     changed[2 + at] = (long)build_environment((char *const *)args[2 + at], thread, controlled);
@@ -133,7 +133,7 @@ void exec_arrive(struct thread *self)
 static long exec_call(struct call *call)
 {
     struct thread *self = call->self;
-    if (!can_control(call->number, call->args))
+    if (!exec_can_control(call->number, call->args))
         run_begin(self);
     /* The new program inherits the signal mask, so it must be the target's own. */
     runtime_leave(self);

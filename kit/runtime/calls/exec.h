@@ -14,4 +14,7 @@ void exec_release_environment(void);
 /* In the new program: carries on as the thread that called exec. */
 void exec_arrive(struct thread *self);
 
+/* Whether the program that this execve or execveat starts would join the run. For any task. */
+bool exec_can_control(long number, const long args[6]);
+
 #endif

@@ -111,9 +111,11 @@ static long handle(struct call *call, const struct syscall_entry *entry, bool fr
     }
     const bool offered = entry->name && !from_sanitizer && injection_wants(JOSTLE_CALL);
     long result = offered ? -offer_call(call, entry) : 0;
-    const bool seen = world->begun;
+    const bool seen = world->begun, creates_ipc = guard_will_create_ipc(call->number, call->args);
     if (result == 0 && !(is_free_mode() ? free_call(call, &result) : reuse_call(call, &result)))
         result = entry->handler ? entry->handler(call) : call_make(call);
+    if (creates_ipc)
+        guard_note_ipc(call->number, call->args, result);
     if (!seen && call->number != SYS_clone3) /* the run may have begun in the handler */
         reuse_spoil();
     if (points)
