@@ -10,7 +10,7 @@
 /* Of two that are due together, the earlier goes first. */
 static const struct strategy *const strategies[] = {
     &near_strategy,   &sweep_strategy, &stagger_strategy, &shallow_strategy, &reverse_strategy,
-    &faults_strategy, &holds_strategy, &sample_strategy,  &branch_strategy,
+    &faults_strategy, &holds_strategy, &sample_strategy,  &branch_strategy,  &longest_strategy,
 };
 
 enum {

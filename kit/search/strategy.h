@@ -54,6 +54,7 @@ extern const struct strategy branch_strategy;
 extern const struct strategy reverse_strategy;
 extern const struct strategy faults_strategy;
 extern const struct strategy holds_strategy;
+extern const struct strategy longest_strategy;
 extern const struct strategy near_strategy;
 extern const struct strategy sample_strategy;
 extern const struct strategy shallow_strategy;
