@@ -186,6 +186,16 @@ static void end_quantum(struct thread *self)
     world->must_switch = true;
 }
 
+/* Others may poll for a stalled thread in a way that does not look like a spin. At the usual pace
+ * they would reach the livelock limit before the stall ends, so after a while each step is slow. */
+static uint64_t step_time(void)
+{
+    const bool polls =
+        world->stalled && shared->totals.effort - world->stall_effort > QUANTUM_STEPS;
+    return polls ? least(MILLISECOND, time_until(world->next_deadline) + STEP_NANOSECONDS)
+                 : STEP_NANOSECONDS;
+}
+
 static struct visit *arrive(struct thread *self, const struct step *step, enum aspect aspect)
 {
     struct thread_record *record = record_of(self);
@@ -194,7 +204,7 @@ static struct visit *arrive(struct thread *self, const struct step *step, enum a
     record->object = step->object;
     if (shared->totals.effort > shared->plan.effort_limit)
         run_end(self, ENDING_LIVELOCK);
-    clock_advance(self, STEP_NANOSECONDS);
+    clock_advance(self, step_time());
     if (++world->quantum > QUANTUM_STEPS)
         end_quantum(self);
     return visit_count(self, record->site, step->operation);

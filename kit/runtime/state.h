@@ -170,13 +170,14 @@ struct world {
     bool any_robust;   /* a robust mutex has been locked */
     uint32_t returned; /* futex, raised by a loose thread */
     uint32_t quantum;
-    uint32_t idle_turns;  /* turns given up by spinning since anything else happened */
-    uint64_t still_turns; /* the same since memory was last written */
-    uint32_t stalled;     /* threads that an injector has stopped */
+    uint32_t idle_turns;   /* turns given up by spinning since anything else happened */
+    uint64_t still_turns;  /* the same since memory was last written */
+    uint64_t stall_effort; /* the effort when the latest stall began */
+    uint32_t stalled;      /* threads that an injector has stopped */
     uint32_t holds_with_place;
     uint32_t named_by_picker; /* index of the thread that its latest switch was to */
     uint64_t until_bits;      /* a filter over the places that end those holds */
-    uint32_t outsiders;   /* live processes that run freely */
+    uint32_t outsiders;       /* live processes that run freely */
     uint32_t owned_locks; /* held before the run began, and marked with the thread's kernel id */
     uint32_t look_count;
     uint32_t visit_slots;

@@ -29,6 +29,11 @@ Test(search_strategies, no_strategy_keeps_a_correct_back_off_going_for_ever)
     assert_passes("--runs", "3000", SHAPE("backoff"));
 }
 
+Test(search_strategies, polling_for_a_stalled_thread_is_no_livelock)
+{
+    assert_passes("--inject", "stall", "--strategy", "faults", "--runs", "60", SHAPE("poll"));
+}
+
 Test(search_strategies, a_value_shrinks_to_the_least_that_fails)
 {
     const char *finding = finding_of(assert_found("signal", "--runs", "200", SHAPE("size")));

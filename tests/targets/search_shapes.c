@@ -100,6 +100,25 @@ static void *take_backwards(void *unused)
     return unused;
 }
 
+/* poll: correct, and waits in a loop that neither yields nor looks like a spin. */
+static void *count_until_set(void *unused)
+{
+    for (bool set = false; !set; second++) {
+        pthread_mutex_lock(&first_lock);
+        set = first;
+        pthread_mutex_unlock(&first_lock);
+    }
+    return unused;
+}
+
+static void *set_flag(void *unused)
+{
+    pthread_mutex_lock(&first_lock);
+    first = 1;
+    pthread_mutex_unlock(&first_lock);
+    return unused;
+}
+
 /* size: one choice among many matters, from a certain value on. */
 static void choose_sizes(void)
 {
@@ -119,6 +138,8 @@ int main(int argc, char **argv)
         run_threads(serve, 1, return_serve);
     else if (strcmp(argv[1], "backoff") == 0)
         run_threads(take_forwards, 2, take_backwards);
+    else if (strcmp(argv[1], "poll") == 0)
+        run_threads(set_flag, 1, count_until_set);
     else
         choose_sizes();
     return 0;
