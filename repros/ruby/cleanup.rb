@@ -11,7 +11,7 @@ def clean(paths, timeout)
   reports = Thread::Queue.new
   paths.each do |path|
     Thread.new { reports << path }
-    reports.pop(timeout: timeout)
+    reports.pop(timeout:)
     File.unlink(path)
   end
 end
@@ -21,7 +21,7 @@ def scan_and_clean(timeout:)
     paths = Array.new(4) { |i| File.join(folder, "part-#{i}") }
     paths.each { |path| File.write(path, "") }
     Async { clean(paths, timeout) }.wait
-    abort "left behind: #{Dir.children(folder).join(" ")}" unless Dir.empty?(folder)
+    abort "left behind: #{Dir.children(folder).join(' ')}" unless Dir.empty?(folder)
   end
 end
 
