@@ -230,6 +230,7 @@ static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void
 /* ruby_options loads RubyGems and whatever -r names, and compiles the script. */
 static void *start_up(int count, char **arguments)
 {
+    jostle_skip_start_up(true);
     running = true;
     ruby_pin_random_seeds();
     ruby_prepare_tests();
@@ -239,7 +240,6 @@ static void *start_up(int count, char **arguments)
     ruby.rb_add_event_hook2(
         on_trace, RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN | RUBY_FIBER_SWITCH,
         ruby.nil, HOOK_TAKES_TRACE);
-    jostle_skip_start_up(true);
     void *script = ((void *(*)(int, char **))options->original)(count, arguments);
     jostle_skip_start_up(false);
     return script;

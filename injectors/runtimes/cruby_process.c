@@ -139,7 +139,7 @@ static int renew_pid_in(struct dl_phdr_info *module, size_t size, void *unused)
         pid_t *words = (pid_t *)(start - start % sizeof(pid_t));
         for (size_t i = 0; i < segment->p_memsz / sizeof(pid_t); i++)
             if (words[i] == STAND_IN_PID)
-                words[i] = getpid();
+                words[i] = ORIGINAL(getpid, get_pid)();
         return 1;
     }
     return 0;
@@ -181,6 +181,7 @@ static void find_stack(void *address)
 
 static void initialize(void)
 {
+    jostle_skip_start_up(true);
     postponing = !jostle_run_has_begun();
     jostle_share_call(JOSTLE_ANY_CALL);
     ORIGINAL(ruby_init, initialize)();
@@ -188,6 +189,7 @@ static void initialize(void)
     jostle_share_call(JOSTLE_NO_CALL);
     if (jostle_threads() > 1)
         interpreter_let_others_run();
+    jostle_skip_start_up(false);
 }
 
 void ruby_attach_process(void)

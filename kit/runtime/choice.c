@@ -135,6 +135,8 @@ uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, ui
     if (alternatives < 2 || !world->searching)
         return 0;
     run_begin(self);
+    if (!world->begun) /* an injector is holding the start back */
+        return 0;
     struct visit *visit = visit_count(self, site, operation);
     visit->contested += world->runnable.length > 0;
     if (alternatives > visit->alternatives)

@@ -17,6 +17,13 @@ Test(ruby, a_correct_program_passes)
     assert_passes("--runs", "30", "--", RUBY, source_path("tests/targets/scripts/correct.rb"));
 }
 
+Test(ruby, a_correct_program_passes_under_every_injector)
+{
+    assert_passes(
+        "--inject", "all", "--runs", "15", "--", RUBY,
+        write_text("fork.rb", "exit Process.wait2(fork { Thread.new { 0 }.join }).last.success?"));
+}
+
 Test(ruby, a_hang_shows_every_thread_and_fiber)
 {
     const char *script = write_text("hang.rb", "reader, writer = IO.pipe\n"
