@@ -89,10 +89,11 @@ static bool attach_segment(struct launch *launch, GError **error)
     void *memory = id < 0 ? MAP_FAILED : shmat(id, NULL, 0);
     const int cause = errno;
     shmctl(id, IPC_RMID, NULL);
-    if (memory == MAP_FAILED)
-        return fail(error,
-                    "cannot map %zu MB of shared memory (%s); raise 'ulimit -v' or kernel.shmmax",
-                    sizeof(struct shared) >> 20, g_strerror(cause));
+    if (memory == MAP_FAILED) {
+        fail(error, "cannot map %zu MB of shared memory (%s); raise 'ulimit -v' or kernel.shmmax",
+             sizeof(struct shared) >> 20, g_strerror(cause));
+        return false;
+    }
     launch->shared = memory;
     launch->shared->settings.segment = id;
     return true;
@@ -158,7 +159,6 @@ static bool write_settings(struct launch *launch, GError **error)
     struct settings *settings = &launch->shared->settings;
     settings->user = geteuid();
     settings->cpus = target->cpus;
-
     settings->clients = target->clients;
     settings->random_seed = target->random_seed;
     settings->realtime = target->realtime;

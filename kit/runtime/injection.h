@@ -37,7 +37,7 @@ struct active_injector {
     const struct jostle_injector *injector;
     const struct injector_setting *setting; /* NULL for one that is off, and only surveyed */
     unsigned events;
-    uint32_t index;                         /* in the settings, or among the built-in ones if off */
+    uint32_t index; /* in the settings, or among the built-in ones if off */
 };
 
 const struct active_injector *injection_find(const struct jostle_injector *injector);

@@ -24,7 +24,7 @@ static inline bool kernel_failed(long result)
     return (unsigned long)result > -4096UL;
 }
 
-#define KERNEL_PADDED(number, a, b, c, d, e, f, ...)                                               \
+#define KERNEL_PADDED(number, a, b, c, d, e, f, ...) \
     kernel_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 /* KERNEL(SYS_close, fd) */
