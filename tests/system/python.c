@@ -29,6 +29,49 @@ Test(python, a_lost_wakeup_shows_the_waiting_task)
     assert_passes("--runs", "50", "--", PYTHON, REPRO("thumbnails_fixed"));
 }
 
+Test(python, threads_switch_in_the_middle_of_a_line)
+{
+    assert_script_fails("exit", PYTHON,
+                        write_text("count.py", "import threading\n"
+                                               "count = [0]\n"
+                                               "def add():\n"
+                                               "    count[0] = abs(1) + abs(count[0])\n"
+                                               "thread = threading.Thread(target=add)\n"
+                                               "go = threading.Event()\n"
+                                               "thread.run = lambda: go.wait() and add()\n"
+                                               "thread.start(); go.set(); add(); thread.join()\n"
+                                               "assert count == [2]\n"));
+}
+
+#define LOCKED(statement)                      \
+    "import threading\n"                       \
+    "lock = threading.Lock()\n"                \
+    "class Cycle:\n"                           \
+    "    def __init__(self): self.me = self\n" \
+    "    def __del__(self):\n"                 \
+    "        with lock: pass\n"                \
+    "def work(n):\n"                           \
+    "    Cycle()\n"                            \
+    "    with lock:\n"                         \
+    "        " statement "\n"                  \
+    "work(1)\n"
+
+Test(python, a_line_collects_only_if_it_allocates)
+{
+    assert_script_fails("deadlock", PYTHON, write_text("sets.py", LOCKED("n = {n}, {n}, {n}")));
+    assert_passes("--runs", "100", "--", PYTHON, write_text("sums.py", LOCKED("n += 1")));
+}
+
+Test(python, unittest_names_the_test_that_hangs)
+{
+    write_text("test_wait.py", "import threading, unittest\n"
+                               "class Waits(unittest.TestCase):\n"
+                               "    def test_a(self): pass\n"
+                               "    def test_b(self): threading.Event().wait()\n");
+    assert_contains(report_of(assert_found("deadlock", "--", PYTHON, "-m", "unittest")),
+                    "in test test_wait.py::test_b");
+}
+
 Test(python, a_correct_program_passes)
 {
     assert_passes("--runs", "40", "--", PYTHON, source_path("tests/targets/scripts/correct.py"));
