@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -20,6 +21,7 @@ enum {
      * the run is unrepeatable already. */
     RUNAWAY_TIME = 200,
     NEXT_RUNAWAY_TIME = 2,
+    LONE_NANOSECONDS = 100000000,
     /* For a run that has timed out to record its stacks. */
     GRACE_TICKS = 250,
     HOST_GRACE_TICKS = 30000,
@@ -84,20 +86,22 @@ static struct thread_record *find_rescuer(struct shared *shared, const struct th
     return NULL;
 }
 
-static void take_turn(struct shared *shared, uint32_t turn, struct thread_record *holder)
+/* False if no thread is parked to take it. */
+static bool take_turn(struct shared *shared, uint32_t turn, struct thread_record *holder)
 {
     struct thread_record *rescuer = find_rescuer(shared, holder);
     if (!rescuer)
-        return;
+        return false;
     const uint32_t new_turn = (uint32_t)(rescuer - shared->threads + 1) | TURN_INSIDE;
     if (!__atomic_compare_exchange_n(&shared->control.turn, &turn, new_turn, false,
                                      __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
-        return;
+        return true;
     shared->control.vacated = (uint32_t)(holder - shared->threads);
     shared->control.progress++;
     rescuer->errand = ERRAND_RESCUE;
     __atomic_store_n(&rescuer->gate, 0, __ATOMIC_RELEASE);
     futex_wake(&rescuer->gate);
+    return true;
 }
 
 static struct thread_record *holder_of(struct shared *shared, uint32_t turn)
@@ -131,6 +135,28 @@ static bool is_stuck(struct watchdog *watchdog, const struct shared *shared,
     return watchdog->asleep >= ASLEEP_TICKS || task.cpu + 1 - watchdog->first_cpu >= patience;
 }
 
+static bool is_descendant(pid_t pid)
+{
+    for (int depth = 0; depth < MAX_ANCESTORS && pid > 1; depth++)
+        if ((pid = read_task(pid, pid).parent) == getpid())
+            return true;
+    return false;
+}
+
+/* A lone thread that reaches no preemption point would never see its timers expire. */
+static void send_time(const struct watchdog *watchdog, const struct shared *shared,
+                      const struct thread_record *holder)
+{
+    const uint64_t elapsed = command_elapsed() - watchdog->since;
+    const pid_t pid = pid_of(shared, holder);
+    if (elapsed < LONE_NANOSECONDS || !shared->control.eager || shared->control.escaping ||
+        shared->control.signal_claimed || holder->state == THREAD_ENDED || !is_descendant(pid))
+        return;
+    siginfo_t info = {.si_signo = STACKS_SIGNAL, .si_code = TIME_PASSED_CODE};
+    info.si_ptr = (void *)elapsed;
+    syscall(SYS_rt_tgsigqueueinfo, pid, holder->tid, STACKS_SIGNAL, &info);
+}
+
 static void watch_turn(struct watchdog *watchdog, struct shared *shared)
 {
     const uint64_t progress = __atomic_load_n(&shared->control.progress, __ATOMIC_ACQUIRE);
@@ -139,20 +165,13 @@ static void watch_turn(struct watchdog *watchdog, struct shared *shared)
     if (progress != watchdog->progress || turn != watchdog->turn) {
         watchdog->progress = progress;
         watchdog->turn = turn;
+        watchdog->since = command_elapsed();
         watchdog->asleep = 0;
         watchdog->first_cpu = 0;
     } else if (holder && is_stuck(watchdog, shared, holder) &&
-               shared->control.progress == progress) {
-        take_turn(shared, turn, holder);
+               shared->control.progress == progress && !take_turn(shared, turn, holder)) {
+        send_time(watchdog, shared, holder);
     }
-}
-
-static bool is_descendant(pid_t pid)
-{
-    for (int depth = 0; depth < MAX_ANCESTORS && pid > 1; depth++)
-        if ((pid = read_task(pid, pid).parent) == getpid())
-            return true;
-    return false;
 }
 
 /* The runtime catches the signal, and records every thread's stack. */

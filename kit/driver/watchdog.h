@@ -17,6 +17,7 @@ struct watchdog {
     uint64_t start; /* by command_elapsed */
     bool timed_out;
     uint64_t progress;
+    uint64_t since; /* when it last changed */
     uint32_t turn;
     uint32_t asleep;    /* ticks for which the thread with the turn has been seen blocked */
     uint64_t first_cpu; /* its processor time when it was first seen making no progress, plus 1 */

@@ -19,6 +19,8 @@
 #define SHARED_MAGIC 0x31656c74736f6aU
 /* Asks a run that has timed out for its stacks: SIGSTKFLT, for which programs have no use. */
 #define STACKS_SIGNAL 16
+/* With this si_code it says instead that `si_ptr` nanoseconds have passed with no progress. */
+#define TIME_PASSED_CODE (-100)
 #define TIME_NEVER UINT64_MAX
 
 enum {
@@ -143,8 +145,9 @@ struct control {
     uint32_t escaping; /* the turn's holder is becoming a program that cannot be controlled */
     uint32_t execing;  /* the turn's holder is in exec */
     uint32_t over;     /* the runtime has ended the run, and its record is complete */
-    uint32_t overdue;  /* set by the keeper: the run is taking much real time */
-    uint64_t started;  /* the real monotonic clock when the run started */
+    uint32_t signal_claimed; /* the target handles STACKS_SIGNAL itself */
+    uint32_t overdue;        /* set by the keeper: the run is taking much real time */
+    uint64_t started;        /* the real monotonic clock when the run started */
     uint64_t progress;
     uint32_t warm_point; /* the runtime changes LATE to EARLY if it could not stop there */
     uint32_t warm;       /* the first process has stopped, and forks a run for each `go` */

@@ -85,8 +85,9 @@ void lifetime_reap_process(struct thread *self, uint32_t index)
     while (!await_death(index, -1))
         continue;
     /* The run is over when its first process is, and the keeper is about to end the rest. */
-    while (index == 0)
-        KERNEL(SYS_pause);
+    if (index == 0)
+        for (;;)
+            KERNEL(SYS_pause);
     retire_threads(index);
     process->ended = true;
     world->outsiders -= !shared->processes[index].controlled;

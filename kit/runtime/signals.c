@@ -1,5 +1,6 @@
 #include "signals.h"
 
+#include "clock.h"
 #include "ending.h"
 #include "faults.h"
 #include "free.h"
@@ -41,6 +42,14 @@ static long set_real_action(long signal, const struct kernel_action *action,
     return KERNEL(SYS_rt_sigaction, signal, action, old, sizeof(uint64_t));
 }
 
+static void pass_unseen_time(struct thread *self, uint64_t nanoseconds)
+{
+    shared->totals.real_waits++;
+    shared->totals.runaways++;
+    clock_advance(self, nanoseconds);
+    runtime_leave(self);
+}
+
 /* Stands in for the default action, so that the turn is passed on and the stack recorded. The
  * signal then arrives again, with its own details, once the handler has returned. */
 static void on_fatal_signal(int signal, siginfo_t *info, void *context)
@@ -51,6 +60,11 @@ static void on_fatal_signal(int signal, siginfo_t *info, void *context)
             KERNEL(SYS_pause);
     }
     struct thread *self = runtime_enter();
+    if (signal == STACKS_SIGNAL && info->si_code == TIME_PASSED_CODE) {
+        if (self)
+            pass_unseen_time(self, (uintptr_t)info->si_ptr);
+        return;
+    }
     if (!self && this_thread && shared->totals.ending == ENDING_TIMEOUT)
         return; /* inside the runtime, which will notice */
     if (self) {
@@ -65,7 +79,8 @@ static void on_fatal_signal(int signal, siginfo_t *info, void *context)
 }
 
 static const struct kernel_action catch_fatal = {
-    on_fatal_signal, SA_SIGINFO | SA_ONSTACK | FLAG_RESTORER, return_from_signal, UINT64_MAX};
+    on_fatal_signal, SA_SIGINFO | SA_ONSTACK | SA_RESTART | FLAG_RESTORER, return_from_signal,
+    UINT64_MAX};
 
 static void remember(struct process *process, long signal, const struct kernel_action *action)
 {
@@ -77,6 +92,7 @@ static void remember(struct process *process, long signal, const struct kernel_a
         process->ignored |= bit;
     } else if (action->handler != SIG_DFL) {
         process->handled |= bit;
+        shared->control.signal_claimed |= signal == STACKS_SIGNAL;
         process->restarting |= action->flags & SA_RESTART ? bit : 0;
     }
 }

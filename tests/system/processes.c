@@ -2,6 +2,7 @@
 #include "calls_cases.h"
 
 #include <arpa/inet.h>
+#include <signal.h>
 #include <unistd.h>
 
 Test(processes, calls_keep_their_meaning)
@@ -64,6 +65,14 @@ Test(processes, a_server_outside_is_awaited_in_real_time)
 Test(processes, an_unseen_wait_does_not_hang_the_run)
 {
     assert_contains(OUTSIDE("blocks_unseen")->err, "outside jostle's control");
+}
+
+Test(processes, a_timer_reaches_a_lone_thread_in_an_unseen_wait)
+{
+    const struct outcome *outcome =
+        assert_found("exit", "--runs", "1", "--no-shrink", "--", target_path("processes_outside"),
+                     "alarm_ends_an_unseen_wait");
+    assert_contains(outcome->err, formatted("status %d", SIGALRM));
 }
 
 Test(processes, an_unseen_death_does_not_hang_the_run)

@@ -47,11 +47,11 @@ Test(programs, python_subprocess)
 /* The loop's registers and memory keep changing, so it does not look like a spin. */
 Test(programs, a_timer_ends_an_interpreters_loop)
 {
-    assert_prints("done", 1, "python3", "-c",
-                  "import signal\n"
-                  "signal.signal(signal.SIGALRM, lambda *_: exit(print('done')))\n"
-                  "signal.alarm(1)\n"
-                  "while True: pass");
+    write_text("loop.py", "import signal\n"
+                          "signal.signal(signal.SIGALRM, lambda *_: exit(print('done')))\n"
+                          "signal.alarm(1)\n"
+                          "while True: pass");
+    assert_prints("done", 1, "python3", "loop.py");
 }
 
 Test(programs, ruby)

@@ -228,7 +228,8 @@ CASE(fifo_opens_meet)
     CHECK(mkfifo("fifo", 0600) == 0);
     const pthread_t writer = start_thread(write_to_fifo, NULL);
     const int fd = open("fifo", O_RDONLY);
-    CHECK(read(fd, received, 9) == 1 && read(fd, received, 9) == 0);
+    CHECK(read(fd, received, 9) == 1);
+    CHECK(read(fd, received, 9) == 0);
     CHECK(!(fcntl(fd, F_GETFL) & O_NONBLOCK));
     join(writer);
 }

@@ -53,6 +53,14 @@ LOOSE_CASE(blocks_unseen)
     join(reader);
 }
 
+LOOSE_CASE(alarm_ends_an_unseen_wait)
+{
+    handle(SIGALRM, _exit, 0);
+    CHECK(pipe(ends) == 0);
+    ualarm(50000, 0);
+    read_unseen(NULL);
+}
+
 static void *exit_unseen(void *call)
 {
     unseen_call(0, 0, 0, (long)call);

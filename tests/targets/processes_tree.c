@@ -99,7 +99,8 @@ VIRTUAL_CASE(daemonising)
 {
     char byte;
     CHECK(pipe(ends) == 0 && reap(start_child(become_daemon, NULL)) == 0 && close(ends[1]) == 0);
-    CHECK(read(ends[0], &byte, 1) == 1 && read(ends[0], &byte, 1) == 0);
+    CHECK(read(ends[0], &byte, 1) == 1);
+    CHECK(read(ends[0], &byte, 1) == 0);
 }
 
 static void *count_and_meet(void *unused)

@@ -178,7 +178,7 @@ static long timerfd_create_call(struct call *call)
     KERNEL(SYS_close, checked);
     const long fd = KERNEL(SYS_eventfd2, 0, call->args[1]);
     struct timer *timer = fd < 0 ? NULL : timer_new(TIMER_DESCRIPTOR, 0);
-    if (!timers_add_descriptor(timer, (int)fd)) {
+    if (!timer || !timers_add_descriptor(timer, (int)fd)) {
         KERNEL(SYS_close, fd);
         return -ENOMEM;
     }

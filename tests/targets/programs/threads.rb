@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require 'timeout'
+require "timeout"
 
 jobs = SizedQueue.new(4)
 consumers = Array.new(3) do
@@ -17,6 +17,6 @@ jobs.close
 late = begin
   Timeout.timeout(0.01) { sleep }
 rescue Timeout::Error
-  'late'
+  "late"
 end
-puts [consumers.sum(&:value), late, `echo child`.chomp].join(' ')
+puts [consumers.sum(&:value), late, `echo child`.chomp].join(" ")
