@@ -220,7 +220,7 @@ void jostle_stall(uint64_t nanoseconds)
         const struct thread_record before = *record_of(entry.self);
         wait.step.object = before.object;
         world->stalled++;
-        world->stall_effort = shared->totals.effort;
+        world->stall_work = work_done();
         wait_block(entry.self, &wait);
         world->stalled--;
     }

@@ -14,6 +14,8 @@ enum {
     QUANTUM_STEPS = 10000,
     /* A hold must end even if the others poll for ever in a way that does not look like a spin. */
     HOLD_STEPS = 200000,
+    HOLD_HALVINGS = 9,
+    PICK_STEPS = 50, /* what passing the turn counts as, in work_done */
     /* Less than a step takes on any machine, so that no timeout fires early for being under us. */
     STEP_NANOSECONDS = 2,
     /* Rounds in which every thread only spins before a held one counts as being waited for. */
@@ -75,8 +77,25 @@ static void release_holds_at(const struct visit *visit)
     }
 }
 
+/* It halves with each hold that runs out, so that many together stay below the livelock limit. */
+static uint64_t hold_patience(void)
+{
+    return HOLD_STEPS >> least(world->holds_run_out, HOLD_HALVINGS);
+}
+
+static void release_overdue_holds(void)
+{
+    for (struct thread *oldest;
+         (oldest = list_entry(world->held.first)) && oldest->hold_limit <= work_done();) {
+        world->holds_run_out++;
+        schedule_ready(oldest);
+    }
+}
+
 struct thread *schedule_pick(struct thread *self)
 {
+    world->extra_work += PICK_STEPS;
+    release_overdue_holds();
     for (;;) {
         idle_admit_loose();
         struct thread *next = list_entry(world->runnable.first);
@@ -162,7 +181,7 @@ static bool intervene(struct thread *self, const struct fired *choice)
     if (intervention->action != ACTION_HOLD)
         return false;
     self->hold = choice_record(choice);
-    self->hold_limit = shared->totals.steps + HOLD_STEPS;
+    self->hold_limit = work_done() + hold_patience();
     if (intervention->until.site != SITE_NONE) {
         const uint64_t earlier = world->holds_with_place++ ? world->until_bits : 0;
         world->until_bits =
@@ -180,9 +199,6 @@ static void end_quantum(struct thread *self)
         run_end(self, ENDING_TIMEOUT);
     clock_keep_up(self);
     idle_admit_loose();
-    LIST_FOR_EACH (thread, &world->held, LINK_QUEUE)
-        if (thread->hold_limit <= shared->totals.steps)
-            schedule_ready(thread);
     world->must_switch = true;
 }
 
@@ -190,8 +206,7 @@ static void end_quantum(struct thread *self)
  * they would reach the livelock limit before the stall ends, so after a while each step is slow. */
 static uint64_t step_time(void)
 {
-    const bool polls =
-        world->stalled && shared->totals.effort - world->stall_effort > QUANTUM_STEPS;
+    const bool polls = world->stalled && work_done() - world->stall_work > QUANTUM_STEPS;
     return polls ? least(MILLISECOND, time_until(world->next_deadline) + STEP_NANOSECONDS)
                  : STEP_NANOSECONDS;
 }
@@ -221,9 +236,8 @@ void schedule_charge(struct thread *self, uint32_t steps)
 {
     shared->totals.effort += steps;
     world->quantum += steps;
+    world->extra_work += steps;
     clock_advance(self, (uint64_t)steps * STEP_NANOSECONDS);
-    LIST_FOR_EACH (thread, &world->held, LINK_QUEUE)
-        thread->hold_limit -= least(thread->hold_limit, steps);
 }
 
 struct visit *schedule_point(struct thread *self, const struct step *step, enum aspect aspect)

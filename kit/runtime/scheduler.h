@@ -36,4 +36,11 @@ struct thread *schedule_pick(struct thread *self);
 /* Before a thread unblocks its signals: lets the one for which a signal is meant go first. */
 void schedule_admit_taker(struct thread *self);
 
+/* How far the run has got, in steps. Unlike the run's effort it is the same however the run was
+ * started, so the order of threads may depend on it. */
+static inline uint64_t work_done(void)
+{
+    return shared->totals.steps + world->extra_work;
+}
+
 #endif

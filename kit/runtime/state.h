@@ -71,7 +71,7 @@ struct thread {
 
     /* While it is held. */
     uint32_t hold;       /* index in `fired` */
-    uint64_t hold_limit; /* the step at which it resumes whatever happens */
+    uint64_t hold_limit; /* the work_done at which it resumes whatever happens */
 
     /* The pthread or semaphore call that it is in, if the operation is not OP_NONE. */
     struct step sync_call;
@@ -170,11 +170,13 @@ struct world {
     bool any_robust;   /* a robust mutex has been locked */
     uint32_t returned; /* futex, raised by a loose thread */
     uint32_t quantum;
-    uint32_t idle_turns;   /* turns given up by spinning since anything else happened */
-    uint64_t still_turns;  /* the same since memory was last written */
-    uint64_t stall_effort; /* the effort when the latest stall began */
-    uint32_t stalled;      /* threads that an injector has stopped */
+    uint32_t idle_turns;  /* turns given up by spinning since anything else happened */
+    uint64_t still_turns; /* the same since memory was last written */
+    uint64_t stall_work;  /* work_done when the latest stall began */
+    uint64_t extra_work;
+    uint32_t stalled; /* threads that an injector has stopped */
     uint32_t holds_with_place;
+    uint32_t holds_run_out;
     uint32_t named_by_picker; /* index of the thread that its latest switch was to */
     uint64_t until_bits;      /* a filter over the places that end those holds */
     uint32_t outsiders;       /* live processes that run freely */

@@ -9,8 +9,8 @@
 enum {
     CELLS = 1 << 11,
     COUNTERS = 1 << 15,
-    RIVALS = 8,       /* cells compared in one draw */
-    MAX_RETREAT = 64, /* steps before the feature at which a branch may start */
+    RIVALS = 8,        /* cells compared in one draw */
+    MAX_RETREAT = 512, /* steps before the feature at which a branch may start */
     PATIENCE = 16,
     AGEING_RUNS = 1 << 15
 };

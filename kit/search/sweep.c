@@ -37,12 +37,14 @@ static void destroy(void *state)
 
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
+    (void)knowledge;
     const struct sweep *sweep = state;
     if (sweep->stage != SWEEP_UNPLANNED && rota_is_empty(&sweep->rota))
         return 0;
-    /* The undisturbed run comes second, as it gives the simplest conflicts to reverse. */
-    const bool second = sweep->stage == SWEEP_UNPLANNED && knowledge->plans > 0;
-    return sweep->injectors || second ? SHARE_URGENT : SHARE_SMALL;
+    if (sweep->injectors)
+        return SHARE_URGENT;
+    /* Even a short search should try the undisturbed run. */
+    return sweep->stage == SWEEP_UNPLANNED ? SHARE_EVEN : SHARE_SMALL;
 }
 
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)

@@ -80,13 +80,14 @@ Test(search_plans, one_seed_gives_one_search)
 Test(search_plans, no_plan_comes_twice_within_a_shard_or_across_shards)
 {
     static struct recent seen;
+    unsigned undisturbed_runs = 0; /* each shard has one */
     record_small_program();
     for (unsigned shard = 0; shard < 3; shard++) {
         start((struct search_settings){.seed = shard / 2, .shard = shard, .shards = 3});
         for (int i = 0; i < 700; i++) {
             next_run();
             const bool undisturbed = plan.count == 0 && plan.picker.kind == PICKER_NONE;
-            cr_assert(undisturbed ? i < 2 : recent_add(&seen, hash_plan()),
+            cr_assert(undisturbed ? undisturbed_runs++ == shard : recent_add(&seen, hash_plan()),
                       "shard %u repeats at run %d, with %zu interventions", shard, i, plan.count);
         }
     }
