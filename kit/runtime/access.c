@@ -4,6 +4,7 @@
 #include "injection.h"
 #include "kernel.h"
 #include "modules.h"
+#include "residue.h"
 #include "scheduler.h"
 #include "turn.h"
 
@@ -51,6 +52,7 @@ static struct watch {
     uint64_t place; /* a hash of the visit and the address */
     uint64_t value;
     uint64_t whole; /* a hash of the registers and the stack */
+    uint64_t residue_mark;
     uint8_t registers[SAVED_REGISTERS];
     uint64_t streak; /* hits since the value last changed */
     uint32_t alert;  /* for how many more points it is thinned only a little */
@@ -156,12 +158,12 @@ static uint8_t digest(uint64_t word)
 }
 
 /* Unoptimised code keeps its loop counters near the top of the stack. */
-static uint64_t hash_stack(const struct caller *caller)
+static uint64_t hash_stack(const struct caller *caller, uintptr_t residue)
 {
     const uintptr_t end = least(caller->sp + NEAR_STACK, (caller->sp | (PAGE - 1)) - 7);
     uint64_t hash = caller->bp;
     for (uintptr_t at = caller->sp - NEAR_STACK; at <= end; at += sizeof(uint64_t))
-        hash = (hash << 7 | hash >> 57) + peek(at, sizeof(uint64_t));
+        hash = (hash << 7 | hash >> 57) + (at < residue ? 0 : peek(at, sizeof(uint64_t)));
     return hash;
 }
 
@@ -169,7 +171,7 @@ static uint64_t hash_stack(const struct caller *caller)
  * counts as one. */
 static unsigned count_changes(struct watch *watch, const struct access_frame *frame)
 {
-    uint64_t whole = hash_stack(&frame->caller);
+    uint64_t whole = hash_stack(&frame->caller, residue_top_since(&watch->residue_mark));
     unsigned changes = 0;
     for (size_t i = 0; i < SAVED_REGISTERS; i++) {
         const uint8_t now = digest(frame->registers[i]);

@@ -4,6 +4,7 @@
 #include "free.h"
 #include "kernel.h"
 #include "lifetime.h"
+#include "residue.h"
 #include "reuse/reuse.h"
 #include "scheduler.h"
 #include "wait.h"
@@ -156,6 +157,7 @@ struct thread *runtime_enter(void)
     if (!self || self->inside || (self->lent && KERNEL(SYS_gettid) != record_of(self)->tid))
         return NULL;
     self->inside = true;
+    residue_note((uintptr_t)__builtin_dwarf_cfa());
     uint32_t mine = self->index + 1;
     if (!__atomic_compare_exchange_n(&shared->control.turn, &mine, mine | TURN_INSIDE, false,
                                      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
@@ -181,6 +183,7 @@ void runtime_leave(struct thread *self)
     self->inside = false;
     if (masked)
         KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &self->mask, NULL, sizeof self->mask);
+    residue_clear_registers();
 }
 
 long runtime_call(struct thread *self, long number, const long args[6])

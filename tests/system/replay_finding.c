@@ -177,3 +177,15 @@ Test(replay_finding, looking_for_needed_variables_never_takes_one_from_setup)
     assert_contains(read_text("seen"), "licence");
     assert_lacks(read_text("seen"), "gone");
 }
+
+/* The search, the replay that confirms and those that look for variables each leave other values in
+ * scratch registers and on the stack. */
+Test(replay_finding, a_schedule_gives_one_run_however_it_is_watched)
+{
+    const struct outcome *found =
+        assert_found("exit", "--keep-going", "--runs", "12", "--shrink-time", "400ms", "--",
+                     target_path("residue"));
+    cr_assert_gt(json_array_size(json_object_get(found->result, "failures")), 3);
+    assert_lacks(found->err, "The failure needs");
+    assert_lacks(found->err, " of 10 replays");
+}

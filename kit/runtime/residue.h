@@ -1,0 +1,28 @@
+/* What the runtime leaves behind in scratch registers and on the stack. It differs between a search
+ * and a replay of one schedule, so nothing that steers a run may look at it. For any thread. */
+#ifndef JOSTLE_RESIDUE_H
+#define JOSTLE_RESIDUE_H
+
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+static inline void residue_clear_registers(void)
+{
+    __asm__ volatile(".irp register, eax, ecx, edx, esi, edi, r8d, r9d, r10d, r11d\n"
+                     "xor %%\\register, %%\\register\n"
+                     ".endr"
+                     :
+                     :
+                     : "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc");
+}
+
+/* The runtime is about to use this thread's stack below `top`. */
+void residue_note(uintptr_t top);
+
+/* The highest such top since the last call with this `mark`, which starts as 0. */
+uintptr_t residue_top_since(uint64_t *mark);
+
+#pragma GCC visibility pop
+
+#endif
