@@ -13,6 +13,8 @@ enum {
     /* TCP's timers start at 200 ms. Nothing can be asked of a socket that has been closed. */
     CLOSED_SETTLING_TIME = 500 * MILLISECOND,
     LONGEST_SETTLING_TIME = 2 * SECOND,
+    /* No real wait ends exactly on time, and code that rounds its timeouts down counts on that. */
+    WAKING_TIME = 2 * MICROSECOND,
     /* What a jump of the clock costs, in steps. */
     JUMP_EFFORT = 10
 };
@@ -128,7 +130,7 @@ void idle_until_runnable(struct thread *self)
             wait_in_real_time(self, deadline, nap);
         } else if (deadline != TIME_NEVER) {
             shared->totals.effort += JUMP_EFFORT;
-            pass_idle_time(self, deadline - least(deadline, now()));
+            pass_idle_time(self, time_until(deadline) + WAKING_TIME);
         } else {
             look_outside(self);
             if (!world->runnable.length)

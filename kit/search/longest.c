@@ -38,12 +38,12 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     const struct longest *longest = state;
     if (longest->trials && longest->trials->len > 0)
         return longest->next < MIN(EAGER_PLANS, EAGER_ROUNDS * longest->trials->len)
-                   ? 2 * SHARE_LARGE
-                   : SHARE_EVEN;
+                   ? SHARE_LARGE / 2
+                   : SHARE_SMALL;
     for (unsigned group = ASPECT_INJECTOR; !longest->asked && group < GROUP_COUNT; group++)
         if (group_has_faults(knowledge, group) &&
             profile_alternatives(knowledge->profile, group) > MANY_SIZES)
-            return SHARE_LARGE;
+            return SHARE_EVEN;
     return 0;
 }
 

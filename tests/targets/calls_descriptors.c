@@ -274,6 +274,7 @@ VIRTUAL_CASE(four_processors)
     CHECK(count_lines("/proc/cpuinfo", "processor") == 4 && count_lines("/proc/stat", "cpu") == 5);
     CPU_ZERO(&set);
     CPU_SET(3, &set);
+    FAILS(sched_setaffinity(-1, sizeof set, &set), ESRCH);
     CHECK(sched_setaffinity(0, sizeof set, &set) == 0 && sched_getcpu() == 3);
     CHECK(sched_getaffinity(0, sizeof set, &set) == 0 && CPU_COUNT(&set) == 1);
 }

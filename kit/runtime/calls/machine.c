@@ -72,6 +72,8 @@ static long setaffinity_call(struct call *call)
     const unsigned char *set = (const unsigned char *)call->args[2];
     if (is_wild(set))
         return -EFAULT;
+    if (KERNEL(SYS_sched_getscheduler, call->args[0]) < 0)
+        return -ESRCH;
     uint64_t shunned = UINT64_MAX;
     bool any = false;
     for (uint32_t cpu = 0; cpu < least(shared->settings.cpus, (uint32_t)call->args[1] * 8UL);
