@@ -3,6 +3,7 @@
 #include "command.h"
 #include "isolation.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/msg.h>
@@ -11,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static GMutex real_world;
+static pthread_rwlock_t real_world = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 struct confinement confinement_start(const struct target *target)
 {
@@ -20,7 +21,8 @@ struct confinement confinement_start(const struct target *target)
     /* Clients from outside could not reach a private loopback. */
     return (struct confinement){.guards = target->clients ? NEED_FILES
                                                           : NEED_FILES | NEED_LOOPBACK | NEED_ALONE,
-                                .one_at_a_time = target->clients};
+                                .one_at_a_time = target->clients,
+                                .has_commands = target->setup || target->check};
 }
 
 void confinement_clear(struct confinement *confinement)
@@ -122,12 +124,15 @@ void confinement_remove_ipc(const struct launch *launch)
 
 void confinement_lock(const struct confinement *confinement)
 {
-    if (confinement->one_at_a_time)
-        g_mutex_lock(&real_world);
+    /* A view shows the real files, so they must hold still for it too. */
+    if (confinement->one_at_a_time || (confinement->has_commands && !confinement->isolator))
+        pthread_rwlock_wrlock(&real_world);
+    else if (confinement->has_commands)
+        pthread_rwlock_rdlock(&real_world);
 }
 
 void confinement_unlock(const struct confinement *confinement)
 {
-    if (confinement->one_at_a_time)
-        g_mutex_unlock(&real_world);
+    if (confinement->one_at_a_time || confinement->has_commands)
+        pthread_rwlock_unlock(&real_world);
 }

@@ -10,6 +10,7 @@ struct confinement {
     uint32_t guards;           /* the needs, of enum need, for which a run must still be stopped */
     struct isolator *isolator; /* NULL while runs use the real files */
     bool private_network;
+    bool has_commands;  /* --setup or --check, which no guard sees */
     bool escaped;       /* a need could not be met */
     bool one_at_a_time; /* runs share something real, so no two jobs may run at once */
 };

@@ -23,9 +23,10 @@ static const char *listen_on_loopback(int *fd)
 
 Test(worlds, the_temporary_folder_is_empty_and_needs_no_isolation)
 {
-    const struct outcome *outcome = PASSES(
+    const char *script =
         "test -z \"$(ls -A \"$TMPDIR\")\"; mkdir -p \"$TMPDIR/a/b\"; echo >\"$TMPDIR/a/b/c\"; "
-        "chmod 0 \"$TMPDIR/a\"; echo >/dev/null; rm -f absent");
+        "chmod 0 \"$TMPDIR/a\"; echo >/dev/null; rm -f absent";
+    const struct outcome *outcome = PASSES(script);
     assert_lacks(outcome->err, "world of its own");
 }
 
@@ -59,12 +60,14 @@ Test(worlds, no_kind_of_change_lasts)
 
 Test(worlds, a_target_with_no_descriptor_left_is_isolated_too)
 {
+    require_namespaces();
     assert_passes("--runs", "3", "--", target_path("worldly"), "remove", write_text("kept", ""));
     cr_assert(file_exists("kept"));
 }
 
 Test(worlds, a_static_program_started_by_descriptor_is_isolated_too)
 {
+    require_namespaces();
     write_text("kept", "");
     write_text("remove.c", "#include <unistd.h>\nint main(void) { return unlink(\"kept\"); }");
     assert_status(RUN("cc", "-static", "remove.c", "-o", "remove"), 0);
@@ -74,6 +77,7 @@ Test(worlds, a_static_program_started_by_descriptor_is_isolated_too)
 
 Test(worlds, a_lock_on_a_real_file_is_private)
 {
+    require_namespaces();
     const int fd = open(write_text("kept", ""), O_RDONLY | O_CLOEXEC);
     cr_assert_eq(flock(fd, LOCK_EX), 0);
     assert_passes("--runs", "3", "--", target_path("worldly"), "lock", "kept");
@@ -124,6 +128,12 @@ Test(worlds, setup_and_check_share_their_runs_world)
     cr_assert(!file_exists("out"));
     assert_found("check", "--runs", "2", "--check", "test -e out", "--", "true");
     assert_refused(SEARCH("--setup", "echo no good; false", "--", "true"), "no good");
+}
+
+Test(worlds, setup_and_check_of_parallel_runs_do_not_meet_in_the_real_files)
+{
+    assert_passes("--runs", "30", "--jobs", "3", "--setup", "mkdir turn", "--check", "rmdir turn",
+                  "--", "true");
 }
 
 Test(worlds, a_fixed_port_is_private)
