@@ -178,14 +178,20 @@ Test(replay_finding, looking_for_needed_variables_never_takes_one_from_setup)
     assert_lacks(read_text("seen"), "gone");
 }
 
-/* The search, the replay that confirms and those that look for variables each leave other values in
- * scratch registers and on the stack. */
+/* A search, a logged replay and an unlogged one each leave other values in scratch registers and on
+ * the stack. */
 Test(replay_finding, a_schedule_gives_one_run_however_it_is_watched)
 {
+    const char *program = target_path("residue");
     const struct outcome *found =
-        assert_found("exit", "--keep-going", "--runs", "12", "--shrink-time", "400ms", "--",
-                     target_path("residue"));
-    cr_assert_gt(json_array_size(json_object_get(found->result, "failures")), 3);
-    assert_lacks(found->err, "The failure needs");
-    assert_lacks(found->err, " of 10 replays");
+        assert_found("exit", "--keep-going", "--runs", "30", "--no-shrink", "--", program);
+    const json_t *failures = json_object_get(found->result, "failures");
+    cr_assert_gt(json_array_size(failures), 3);
+    for (size_t i = 0; i < json_array_size(failures); i++) {
+        const json_t *failure = json_array_get(failures, i);
+        const char *finding = json_string_value(json_object_get(failure, "finding"));
+        assert_replays(finding, 2);
+        cr_assert_eq(result_integer(JOSTLE("replay", "--json", finding, "--", program), "matched"),
+                     json_integer_value(json_object_get(failure, "interventions")));
+    }
 }
