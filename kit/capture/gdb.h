@@ -8,7 +8,7 @@
 
 struct gdb_request {
     unsigned stop;
-    bool at_exit; /* the failure is only seen once the target has ended */
+    bool at_exit; /* the failure is only judged as the run ends */
     char *const *extra;
     const char *folder;
 };

@@ -98,14 +98,14 @@ class TrampolineUnwinder(gdb.unwinder.Unwinder):
 
 class Stepper:
     """gdb ends a `next` or `step` at a jump to a trampoline, and starts one in jostle's own frames.
-    Around each such command, this takes the thread through those and on to the next line."""
+    At such a stop, this takes the thread through those and on to the next line."""
 
     def __init__(self, unwinder, is_ours, is_plumbing):
         self.unwinder, self.is_ours, self.is_plumbing = unwinder, is_ours, is_plumbing
-        self.frame = self.line = self.landing = None
+        self.command = self.frame = self.line = self.landing = None
         self.interrupted = self.step_mode = False
         gdb.events.stop.connect(self.on_stop)
-        gdb.events.before_prompt.connect(self.restore)
+        gdb.events.before_prompt.connect(self.end)
 
     def on_stop(self, event):
         self.interrupted |= isinstance(event, gdb.SignalEvent) or any(
@@ -131,25 +131,28 @@ class Stepper:
         finally:
             self.landing.delete()
 
-    def before(self):
-        self.interrupted = False
-        if gdb.selected_thread() is None:
+    def begin(self, command):
+        if self.command or gdb.selected_thread() is None:
             return
+        self.command, self.interrupted = command, False
         self.frame = gdb.selected_frame()
         self.line = self.frame.find_sal().line
         self.step_mode = gdb.parameter("step-mode")
         # With the unwinder, gdb would wait for a trampoline to return, which it never does.
         self.unwinder.enabled = False
         gdb.invalidate_cached_frames()
-        gdb.execute("set suppress-cli-notifications on")
         gdb.set_parameter("step-mode", self.step_mode or self.is_aside())
 
-    def restore(self):
-        if not self.unwinder.enabled:
+    def end(self):
+        if self.command:
+            self.command = None
             self.unwinder.enabled = True
             gdb.invalidate_cached_frames()
-            gdb.execute("set suppress-cli-notifications off")
             gdb.set_parameter("step-mode", self.step_mode)
+
+    def is_unfinished(self):
+        return (self.command and self.is_aside()
+                and "after being stepped" in gdb.execute("info program", to_string=True))
 
     def is_in_callee(self):
         frame = gdb.newest_frame()
@@ -157,25 +160,24 @@ class Stepper:
             frame = frame.older()
         return self.frame.is_valid() and self.frame.level() > frame.level()
 
-    def next_move(self, command):
+    def next_move(self):
         """What is left of the command once the thread is back in real code, or None."""
         frame = gdb.newest_frame()
         place = frame.find_sal()
         if self.is_in_callee():
-            enters = command == "step" and place.symtab and not self.is_plumbing(frame)
+            enters = self.command == "step" and place.symtab and not self.is_plumbing(frame)
             return None if enters else "finish"
-        return command if place.line == self.line or place.pc != frame.pc() else None
+        return self.command if place.line == self.line or place.pc != frame.pc() else None
 
-    def after(self, command):
+    def finish(self):
         gdb.set_parameter("step-mode", self.step_mode)
         move = None
         while self.is_aside() or (move == "finish" and self.can_go_on()):
             while self.is_aside():
                 self.pass_instruction()
-            move = self.next_move(command) if self.can_go_on() else None
+            move = self.next_move() if self.can_go_on() else None
             if move:
                 quietly(move)
-        self.restore()
 
 
 class BreakpointMover:

@@ -104,7 +104,7 @@ def list_threads():
 
 class Session:
     """Settings and stops that a live target and a recording share. `number` is the intervention to
-    stop at, or 0; with `at_exit` the failure is only seen once the target has ended."""
+    stop at, or 0; with `at_exit` the failure is only judged as the run ends."""
 
     def __init__(self, number, at_exit, moved_code):
         self.event = None
@@ -119,7 +119,6 @@ class Session:
         if number:
             self.goal = Stop("jostle_intervened", "intervention %d" % number, number)
         gdb.events.stop.connect(self.on_stop)
-        gdb.events.before_prompt.connect(self.arrive)
         Start("jostle-start", self)
 
     def allow_for_moved_code(self, path):
@@ -131,25 +130,22 @@ class Session:
         gdb.unwinder.register_unwinder(None, unwinder)
         self.stepper = Stepper(unwinder, is_ours, is_plumbing)
         for command in ("next", "step"):
-            gdb.execute("define hook-%s\npython jostle.before_step()\nend" % command)
-            gdb.execute("define hookpost-%s\npython jostle.after_step(%r)\nend"
-                        % (command, command))
+            gdb.execute("define hook-%s\npython jostle.stepper.begin(%r)\nend" % (command, command))
+        gdb.execute("define hook-stop\npython jostle.finish_step()\nend")
         self.mover = BreakpointMover(moved)
 
-    def arrive(self):
-        self.travelling = False
-
-    def before_step(self):
-        self.stepper.before()
-        self.travelling = gdb.selected_thread() is not None
-
-    def after_step(self, command):
+    def finish_step(self):
+        travelling = self.travelling
         try:
-            self.stepper.after(command)
-            if gdb.selected_thread() is not None:
-                self.present()
+            if self.stepper.is_unfinished():
+                self.travelling = True
+                self.stepper.finish()
+                self.stepper.end()
+                if gdb.selected_thread() is not None:
+                    self.present()
         finally:
-            self.arrive()
+            self.travelling = travelling
+            self.stepper.end()
 
     def hit(self):
         return getattr(self.event, "breakpoints", [None])[0]
@@ -185,7 +181,7 @@ class Session:
                     else "stopped without reaching " + self.goal.words)
             self.present()
         finally:
-            self.arrive()
+            self.travelling = False
 
 
 class Live(Session):
@@ -241,6 +237,10 @@ class Live(Session):
 class Recorded(Session):
     """rr has stopped at the end of the process, so the goal lies behind."""
 
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        gdb.execute("set suppress-cli-notifications on")  # of the frame in which gdb connects
+
     def back(self):
         before = gdb.execute("when", to_string=True)
         quietly("reverse-continue")
@@ -251,6 +251,7 @@ class Recorded(Session):
         return False
 
     def start(self):
+        gdb.execute("set suppress-cli-notifications off")
         quietly("handle all nostop noprint")
         if self.at_exit:
             self.travel()

@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { ATTEMPTS = 3, NEEDS_SECONDS = 20 };
+enum { NEEDS_SECONDS = 20, LEAST_CHECK_SECONDS = 20 };
 
 #define SECOND UINT64_C(1000000000)
 
@@ -141,7 +141,7 @@ static bool explain_miss(const struct hosted *hosted, const struct run_result *r
 }
 
 static struct recording *attempt(const struct rr *rr, struct hosted *hosted, const char *folder,
-                                 bool counting, GError **error)
+                                 enum rr_counting counting, GError **error)
 {
     g_autofree char *trace = g_build_filename(folder, TRACE_FOLDER, NULL);
     g_auto(GStrv) words = rr_record_words(rr, trace, counting);
@@ -152,13 +152,17 @@ static struct recording *attempt(const struct rr *rr, struct hosted *hosted, con
     const struct run_result *result = hosted_run(hosted, error);
     if (!result)
         return NULL;
-    /* Where rr has rewritten code too, only the very same steps show that it did no harm. */
+    /* Where rr has rewritten code too, a lost intervention shows that it did harm. */
     if (!replay_reproduced(hosted->finding, result) ||
-        (counting && result->totals.digest != hosted->usual_digest)) {
+        (counting != COUNT_NOWHERE && result->totals.fired != hosted->usual_fired)) {
         explain_miss(hosted, result, error);
         return NULL;
     }
-    const unsigned seconds = (unsigned)(10 * result->real_time / SECOND) + 120;
+    if (result->failure.kind == FAILURE_TIMEOUT && result->totals.culprit == INDEX_NONE) {
+        fail(error, "the target could not be stopped under rr; use 'jostle debug' instead");
+        return NULL;
+    }
+    const unsigned seconds = (unsigned)(5 * result->real_time / SECOND) + LEAST_CHECK_SECONDS;
     if (!rr_pack_and_check(rr, trace, seconds, error))
         return NULL;
     struct recording *recording = recording_new();
@@ -204,26 +208,48 @@ static struct hosted *rehearse_bare(const struct finding *finding, GError **erro
     return NULL;
 }
 
+/* An attempt that timed out took long, and another is worth it only if counting may be to blame. */
+static bool is_hopeless(const struct hosted *hosted, enum rr_counting counting)
+{
+    return hosted->result->failure.kind == FAILURE_TIMEOUT &&
+           (counting == COUNT_NOWHERE || hosted->finding->failure.kind == FAILURE_TIMEOUT);
+}
+
+static struct recording *attempt_each_way(const struct rr *rr, struct hosted *hosted,
+                                          const char *folder, GError **error)
+{
+    static const enum rr_counting ways[] = {COUNT_EVERYWHERE, COUNT_IN_LIBC, COUNT_NOWHERE,
+                                            COUNT_NOWHERE, COUNT_NOWHERE};
+    const bool can_count = rr->counters == RR_SOFTWARE;
+    for (size_t i = 0;; i++) {
+        if (!can_count && ways[i] != COUNT_NOWHERE)
+            continue;
+        g_autoptr(GError) problem = NULL;
+        struct recording *recording = attempt(rr, hosted, folder, ways[i], &problem);
+        if (recording && can_count && i > 0)
+            say("rr could not count the target's own branches, so going backwards may be slow");
+        if (recording)
+            return recording;
+        if (i + 1 == G_N_ELEMENTS(ways) || !hosted->result || is_hopeless(hosted, ways[i])) {
+            g_propagate_error(error, g_steal_pointer(&problem));
+            return NULL;
+        }
+    }
+}
+
 struct recording *recording_make(const struct rr *rr, const struct finding *finding,
                                  char *const *environment, const char *folder, GError **error)
 {
+    if (hosted_is_leak(finding)) {
+        fail(error, "LeakSanitizer does not work under rr; its report shows where the memory was "
+                    "allocated");
+        return NULL;
+    }
     g_autoptr(hosted_t) hosted =
         environment ? hosted_new(finding, environment, error) : rehearse_bare(finding, error);
-    if (!hosted)
-        return NULL;
-    const bool can_count = rr->counters == RR_SOFTWARE;
-    g_autoptr(recording_t) recording = can_count ? attempt(rr, hosted, folder, true, NULL) : NULL;
-    if (can_count && !recording && !command_interrupted())
-        say("recording again with rr's branch counting off; going backwards may be slow");
-    g_autoptr(GError) problem = NULL;
-    for (int left = ATTEMPTS; left > 0 && !recording; left--) {
-        g_clear_error(&problem);
-        recording = attempt(rr, hosted, folder, false, &problem);
-        if (!hosted->result || hosted->result->failure.kind == FAILURE_TIMEOUT)
-            break;
-    }
-    if (problem)
-        g_propagate_error(error, g_steal_pointer(&problem));
-    return recording && hosted_save_moved_code(hosted, folder, error) ? g_steal_pointer(&recording)
-                                                                      : NULL;
+    struct recording *recording = hosted ? attempt_each_way(rr, hosted, folder, error) : NULL;
+    if (!recording || hosted_save_moved_code(hosted, folder, error))
+        return recording;
+    recording_free(recording);
+    return NULL;
 }

@@ -39,14 +39,15 @@ static void add_command(const struct rr *rr, GStrvBuilder *builder, const char *
         g_strv_builder_add(builder, "-W");
 }
 
-GStrv rr_record_words(const struct rr *rr, const char *trace, bool counting)
+GStrv rr_record_words(const struct rr *rr, const char *trace, enum rr_counting counting)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     add_command(rr, builder, "record");
     /* The buffer would rewrite the same instructions as jostle does. */
     g_strv_builder_add_many(builder, "--no-syscall-buffer", "-o", trace, NULL);
-    if (rr->counters == RR_SOFTWARE && !counting)
-        g_strv_builder_add(builder, "--scs=no-dyn-instrumentation");
+    if (rr->counters == RR_SOFTWARE && counting != COUNT_EVERYWHERE)
+        g_strv_builder_add(builder, counting == COUNT_IN_LIBC ? "--scs=minimal"
+                                                              : "--scs=no-dyn-instrumentation");
     return g_strv_builder_end(builder);
 }
 
@@ -79,7 +80,7 @@ static bool try_recording(const struct rr *rr, GError **error)
     if (!folder)
         return false;
     g_autofree char *trace = g_build_filename(folder, "trace", NULL);
-    g_auto(GStrv) record = rr_record_words(rr, trace, false);
+    g_auto(GStrv) record = rr_record_words(rr, trace, COUNT_NOWHERE);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)record);
     g_strv_builder_add(builder, "/bin/true");
@@ -123,12 +124,15 @@ struct rr *rr_probe(enum rr_counters wanted, GError **error)
                                    : "rr, or on a machine without performance counters " FORK);
         return NULL;
     }
-    g_autoptr(rr_t) rr = g_new0(struct rr, 1);
+    struct rr *rr = g_new0(struct rr, 1);
     rr->path = g_canonicalize_filename(found, NULL);
     g_autofree char *version = NULL;
     tool_run((const char *const[]){rr->path, "--version", NULL}, PROBE_SECONDS, &version);
     rr->version = g_strchomp(tool_line(version, "version"));
-    return choose_counters(rr, wanted, error) ? g_steal_pointer(&rr) : NULL;
+    if (choose_counters(rr, wanted, error))
+        return rr;
+    rr_free(rr);
+    return NULL;
 }
 
 void rr_free(struct rr *rr)
@@ -150,7 +154,7 @@ bool rr_pack_and_check(const struct rr *rr, const char *trace, unsigned seconds,
     g_autofree char *complaint = rr_complaint(replayed ? replayed : packed);
     return replayed
                ? fail(error,
-                      "rr's recording does not replay (%s); that happens when a thread blocks "
+                      "rr's recording does not replay (%s); a thread may be blocking or looping "
                       "where jostle cannot see it, so use 'jostle debug' instead",
                       complaint)
                : fail(error, "rr cannot pack its recording (%s); make room in TMPDIR", complaint);

@@ -21,11 +21,12 @@ struct rr *rr_probe(enum rr_counters wanted, GError **error);
 void rr_free(struct rr *rr);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rr_t, rr_free)
 
-/* The words that go before a command to record it in `trace`, which must not exist. Software
- * counters rewrite branches, which can collide with jostle's own rewriting. Without `counting` they
- * are left alone; the trace is as good, but running backwards through a long computation is slow.
- */
-GStrv rr_record_words(const struct rr *rr, const char *trace, bool counting);
+/* Software counters rewrite branches, which can collide with jostle's own rewriting. With fewer of
+ * them a trace is as good, but running backwards through a long computation is slow. */
+enum rr_counting { COUNT_EVERYWHERE, COUNT_IN_LIBC, COUNT_NOWHERE };
+
+/* The words that go before a command to record it in `trace`, which must not exist. */
+GStrv rr_record_words(const struct rr *rr, const char *trace, enum rr_counting counting);
 
 /* Adds the words that begin a replay. */
 void rr_add_replay_words(const struct rr *rr, GStrvBuilder *builder);

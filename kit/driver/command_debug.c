@@ -59,6 +59,11 @@ static bool check_stop(const struct finding *finding, int stop, GError **error)
                 count ? "count from 1" : "leave out --stop");
 }
 
+static bool shows_at_exit(const struct finding *finding)
+{
+    return (finding->failure.kind == FAILURE_CHECK && !finding->reason) || hosted_is_leak(finding);
+}
+
 static int run_debug(int argc, char **argv, GError **error)
 {
     int stop = STOP_AT_FAILURE;
@@ -87,8 +92,7 @@ static int run_debug(int argc, char **argv, GError **error)
     if (!folder)
         return STATUS_ERROR;
     const struct gdb_request request = {.stop = (unsigned)MAX(stop, 0),
-                                        .at_exit = finding->failure.kind == FAILURE_CHECK &&
-                                                   !finding->reason,
+                                        .at_exit = shows_at_exit(finding),
                                         .extra = extra,
                                         .folder = folder};
     return debug(finding, &request, recorded, live, error) ? STATUS_PASSED : STATUS_ERROR;

@@ -15,7 +15,9 @@
 
 enum { REHEARSALS = 5, RECORDER_SLOWDOWN = 300 };
 
-#define LEAST_RECORDING_TIME (UINT64_C(120) * 1000 * 1000 * 1000)
+#define LEAST_RECORDING_TIME UINT64_C(120000000000)
+/* For a debugger to read symbols, so that a target that times out gets as far as it did. */
+#define START_UP_ALLOWANCE UINT64_C(2000000000)
 
 const struct run_result *hosted_run(struct hosted *hosted, GError **error)
 {
@@ -42,7 +44,7 @@ static bool rehearse(struct hosted *hosted, GError **error)
         if (!(result = hosted_run(hosted, error)))
             return false;
         hosted->usual_time = result->real_time;
-        hosted->usual_digest = result->totals.digest;
+        hosted->usual_fired = result->totals.fired;
         if (replay_reproduced(hosted->finding, result))
             return true;
         if (result->failure.kind == FAILURE_TIMEOUT)
@@ -72,12 +74,13 @@ static bool make_runner(struct hosted *hosted, bool is_bare, GError **error)
 
 struct hosted *hosted_new(const struct finding *finding, char *const *environment, GError **error)
 {
-    g_autoptr(hosted_t) hosted = g_new0(struct hosted, 1);
+    struct hosted *hosted = g_new0(struct hosted, 1);
     hosted->finding = finding;
-    if (!(hosted->replay = replay_new(finding, NULL, environment, error)) ||
-        !make_runner(hosted, !environment, error) || !rehearse(hosted, error))
-        return NULL;
-    return g_steal_pointer(&hosted);
+    hosted->replay = replay_new(finding, NULL, environment, error);
+    if (hosted->replay && make_runner(hosted, !environment, error) && rehearse(hosted, error))
+        return hosted;
+    hosted_free(hosted);
+    return NULL;
 }
 
 static void clear_host(struct host *host)
@@ -134,6 +137,11 @@ static const struct patch_header *patch_of(const struct shared *shared, uint32_t
     return entry->size ? sites_whole_patch(entry->module, patch) : NULL;
 }
 
+bool hosted_is_leak(const struct finding *finding)
+{
+    return finding->sanitizer.problem && strstr(finding->sanitizer.problem, "LeakSanitizer");
+}
+
 /* The check for leaks at exit is a ptrace of the process by itself, which a host is in the way of.
  */
 static void skip_leak_check(struct launch *launch)
@@ -150,14 +158,12 @@ static void skip_leak_check(struct launch *launch)
 static void use_host(struct hosted *hosted, char *const *words, int channel)
 {
     struct launch *launch = runner_relaunch(hosted->runner);
-    const char *problem = hosted->finding->sanitizer.problem;
-    if (!problem || !strstr(problem, "Leak"))
-        skip_leak_check(launch);
+    skip_leak_check(launch);
     clear_host(&hosted->host);
     hosted->host.argv = host_argv(launch, words, channel);
     hosted->host.environment = host_environment(launch);
     if (hosted->finding->failure.kind == FAILURE_TIMEOUT)
-        hosted->host.timeout = launch->target->timeout;
+        hosted->host.timeout = launch->target->timeout + START_UP_ALLOWANCE;
     launch->host = &hosted->host;
 }
 

@@ -17,7 +17,7 @@ struct hosted {
     const struct run_result *result; /* of the latest run */
     struct shared *segment;          /* the launch's own, while it uses a file instead; else NULL */
     struct forwarding *forwarding;
-    uint64_t usual_digest;
+    uint32_t usual_fired;
     uint64_t usual_time; /* of the run with no host, in nanoseconds */
 };
 
@@ -29,6 +29,9 @@ typedef struct hosted hosted_t; /* for g_autoptr */
 struct hosted *hosted_new(const struct finding *finding, char *const *environment, GError **error);
 void hosted_free(struct hosted *hosted);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hosted_t, hosted_free)
+
+/* Whether the failure is a leak. No hosted run checks for those. */
+bool hosted_is_leak(const struct finding *finding);
 
 /* Later runs are recorded: `words` go before the command, and may write in `folder`. */
 bool hosted_use_recorder(struct hosted *hosted, char *const *words, const char *folder,

@@ -175,13 +175,13 @@ static void watch_turn(struct watchdog *watchdog, struct shared *shared)
 }
 
 /* The runtime catches the signal, and records every thread's stack. */
-static void ask_for_stacks(struct shared *shared)
+static void ask_for_stacks(struct shared *shared, int signal)
 {
     const struct thread_record *holder =
         holder_of(shared, shared->control.free_mode ? 1 : shared->control.turn);
     const pid_t pid = holder ? pid_of(shared, holder) : 0;
     if (holder && is_descendant(pid))
-        tgkill(pid, holder->tid, STACKS_SIGNAL);
+        tgkill(pid, holder->tid, signal);
 }
 
 static void trim_output(int fd)
@@ -196,10 +196,12 @@ static void trim_output(int fd)
  * is written that a recording would miss, unless the turn is stuck. */
 static bool watch_hosted(struct watchdog *watchdog, struct shared *shared, const struct host *host)
 {
+    if (!shared->control.attached) /* the host is still starting */
+        watchdog->start = command_elapsed();
     if (!watchdog->timed_out && host->timeout &&
         command_elapsed() - watchdog->start > host->timeout) {
         watchdog->timed_out = true;
-        ask_for_stacks(shared);
+        ask_for_stacks(shared, SIGABRT); /* rr keeps the usual signal for itself */
     }
     if (!shared->control.over && (!watchdog->timed_out || host->is_attended))
         watch_turn(watchdog, shared);
@@ -224,7 +226,7 @@ bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch)
         watchdog->timed_out = true;
         shared->totals.ending = ENDING_TIMEOUT;
         if (shared->plan.traced)
-            ask_for_stacks(shared);
+            ask_for_stacks(shared, STACKS_SIGNAL);
         return false;
     }
     shared->control.overdue = limit && age > limit / 4;

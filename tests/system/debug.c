@@ -36,6 +36,17 @@ Test(debug, breakpoints_and_steps_work_in_moved_code)
     assert_lacks(out, "?? ()");
 }
 
+/* At a prompt gdb runs commands in another way than in a batch. */
+Test(debug, steps_at_a_prompt)
+{
+    const struct outcome *gdb =
+        INVOKE(.argv = WORDS("jostle", "debug", LEDGER_FINDING(), "--stop", "1"),
+               .input = "break with_interest\ncontinue\ndelete\nnext\nnext\n");
+    assert_contains(after(succeeded(gdb)->out, "with_interest (amount=10)"), "balance = seen");
+    assert_lacks(gdb->out, "?? ()");
+    assert_lacks(gdb->err, "Python");
+}
+
 Test(debug, lists_where_each_thread_of_a_deadlock_waits)
 {
     const char *finding = finding_of(assert_found(
@@ -59,6 +70,14 @@ Test(debug, stops_at_the_exit_when_only_the_output_is_wrong)
         finding_of(assert_found("check", "--fail-on-output", "wrong", "--", "/bin/echo", "wrong"));
     assert_contains(
         after(DEBUG(finding, "--", "-batch", "-ex", "bt")->out, "at the end of the run"), "exit");
+}
+
+Test(debug, stops_where_a_run_times_out)
+{
+    const char *finding = finding_of(assert_found("timeout", "--timeout", "300ms", "--",
+                                                  target_path("debug_ledger"), "", "", "busy"));
+    assert_contains(after(DEBUG(finding, "--", "-batch")->out, "stopped at the failure"),
+                    ledger_line("turn != 0"));
 }
 
 Test(debug, keeps_the_run_isolated)

@@ -1,7 +1,7 @@
 /* Two threads lose a deposit, and main aborts.
  *
  * It reads the file that its first argument names, and saves the balance beside it. With a second
- * argument it does nothing unless LEDGER_MODE is "unlocked mode". */
+ * argument it does nothing unless LEDGER_MODE is "unlocked mode". With a third it never ends. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,6 +39,8 @@ static void keep_books(const char *path)
 
 int main(int argc, char **argv)
 {
+    for (unsigned long turn = argc > 3; turn != 0; turn++)
+        __asm__ volatile("" : "+r"(turn));
     const char *mode = getenv("LEDGER_MODE");
     if (argc > 2 && (!mode || strcmp(mode, "unlocked mode") != 0))
         return 0;

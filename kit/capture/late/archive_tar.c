@@ -121,7 +121,7 @@ static bool unpack_member(struct archive *archive, const struct member *member, 
 {
     g_autofree char *path = g_build_filename(folder, member->name, NULL);
     g_autofree char *parent = g_path_get_dirname(path);
-    g_autofree char *block = g_malloc(BLOCK_BYTES);
+    char block[BLOCK_BYTES];
     /* rr executes the copies of programs in a trace. */
     const int fd = g_mkdir_with_parents(parent, S_IRWXU) == 0
                        ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU)
