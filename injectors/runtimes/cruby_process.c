@@ -9,11 +9,12 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
-    MOST_KEPT = 4,
+    MOST_KEPT = 8,
     /* Above any real pid, so that the places where CRuby keeps it can be found. */
     STAND_IN_PID = 0x3c5a96e1
 };
@@ -90,11 +91,17 @@ static int make_eventfd(unsigned value, int flags)
     return fd;
 }
 
+/* Libraries make one too, to see whether they can. It is empty until the run has begun. */
 static int make_epoll(int flags)
 {
-    const bool keeps = postpones(kept.descriptor_count < MOST_KEPT);
+    const bool has_room = kept.descriptor_count < MOST_KEPT;
+    const bool early = !postpones(has_room) && has_room && !jostle_run_has_begun();
+    if (early)
+        jostle_share_call(SYS_epoll_create1);
     const int fd = ORIGINAL(epoll_create1, make_epoll)(flags);
-    if (keeps && fd >= 0)
+    if (early)
+        jostle_share_call(JOSTLE_NO_CALL);
+    if (!jostle_run_has_begun() && fd >= 0)
         kept.descriptors[kept.descriptor_count++] = (struct kept_descriptor){fd, flags, true};
     return fd;
 }
@@ -149,6 +156,8 @@ static void renew(void)
 {
     for (size_t i = 0; i < kept.descriptor_count; i++) {
         const struct kept_descriptor *old = &kept.descriptors[i];
+        if (old->is_epoll && epoll_wait(old->fd, &(struct epoll_event){0}, 1, 0) < 0)
+            continue; /* it has been closed */
         const int fd = old->is_epoll ? make_epoll(old->flags) : make_eventfd(0, old->flags);
         dup3(fd, old->fd, old->flags & O_CLOEXEC);
         close(fd);

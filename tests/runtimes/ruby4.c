@@ -17,5 +17,5 @@ Test(ruby4, a_correct_program_passes)
 
 Test(ruby4, libraries_are_loaded_once)
 {
-    assert_loads_once("ruby");
+    assert_loads_once("ruby", "async");
 }

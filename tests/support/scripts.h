@@ -31,16 +31,17 @@ static inline const char *assert_script_fails(const char *kind, const char *inte
 
 /* The bytes that a forked run has read are counted from the fork. The timer, which is made after
  * it, must still wake a sleeping thread for a signal. */
-static inline void assert_loads_once(const char *ruby)
+static inline void assert_loads_once(const char *ruby, const char *library)
 {
     assert_passes("--runs", "4", "--", ruby,
-                  write_text("late.rb", "require 'json'; require 'optparse'\n"
+                  write_text("late.rb", "require ARGV.first\n"
                                         "pid = Process.pid\n"
                                         "read = File.read('/proc/thread-self/io').split[1].to_i\n"
                                         "abort read.to_s if read > 20_000\n"
                                         "trap(:USR1) { exit }\n"
                                         "Thread.new { Process.kill(:USR1, pid) }\n"
-                                        "sleep\n"));
+                                        "sleep\n"),
+                  library);
 }
 
 #endif

@@ -38,7 +38,7 @@ Test(ruby, a_hang_shows_every_thread_and_fiber)
 
 Test(ruby, libraries_are_loaded_once)
 {
-    assert_loads_once(RUBY);
+    assert_loads_once(RUBY, "optparse");
 }
 
 Test(ruby, random_numbers_replay)
