@@ -232,7 +232,7 @@ static void *start_up(int count, char **arguments)
 {
     jostle_skip_start_up(true);
     running = true;
-    ruby_pin_random_seeds();
+    ruby_learn_uses_of_pid();
     ruby_prepare_tests();
     const VALUE name = ruby.rb_id2sym(ruby.rb_intern("stop?"));
     is_stopped = ruby.rb_funcallv(*ruby.rb_cThread, ruby.rb_intern("instance_method"), 1, &name);

@@ -56,6 +56,8 @@ struct ruby_trace {
     X(void *, rb_nogvl, void *(*)(void *), void *, void (*)(void *), void *, int)                 \
     X(void, rb_gc_register_mark_object, VALUE)                                                    \
     X(VALUE, rb_thread_current, void)                                                             \
+    X(VALUE, rb_path2class, const char *)                                                         \
+    X(VALUE, rb_gv_get, const char *)                                                             \
     X(int, rb_thread_alone, void)                                                                 \
     X(void, rb_thread_schedule, void)                                                             \
     X(VALUE, rb_fiber_current, void)                                                              \
@@ -101,7 +103,7 @@ void ruby_attach_process(void);
 void ruby_renew_process(void);
 
 /* Once the virtual machine runs. */
-void ruby_pin_random_seeds(void);
+void ruby_learn_uses_of_pid(void);
 
 /* cruby_inspect.c. None of these allocates or runs Ruby code, so a traced run may call them and
  * still do exactly what an untraced one does. */

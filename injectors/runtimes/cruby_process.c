@@ -48,11 +48,41 @@ static struct {
     void *argument;
 } kept;
 
-/* Before 3.4, CRuby mixes its pid into every random seed, such as the one that orders tests. */
+/* Where CRuby asks for its pid, learnt by having it ask. */
 static struct {
-    bool learning;
-    const void *caller;
-} seeding;
+    const void **learning;
+    const void *seed; /* before 3.4 it is mixed into every random seed, and so the order of tests */
+    const void *method, *variable; /* Process.pid and $$ */
+} askers;
+
+struct segment {
+    uintptr_t start;
+    size_t size;
+};
+
+static struct segment ruby_code;
+
+static int find_segment(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)size;
+    struct segment *segment = argument;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *header = &module->dlpi_phdr[i];
+        const uintptr_t start = module->dlpi_addr + header->p_vaddr;
+        if (header->p_type == PT_LOAD && segment->start - start < header->p_memsz) {
+            *segment = (struct segment){start, header->p_memsz};
+            return 1;
+        }
+    }
+    return 0;
+}
+
+static struct segment segment_at(uintptr_t address)
+{
+    struct segment segment = {address, 0};
+    dl_iterate_phdr(find_segment, &segment);
+    return segment;
+}
 
 /* Whatever else CRuby sets up begins the run, as it would in any program. */
 static bool postpones(bool possible)
@@ -64,22 +94,33 @@ static bool postpones(bool possible)
     return postponing;
 }
 
+/* Before 3.3, CRuby notes which process owns its timer, and often checks that it is still that one.
+ * Until the run begins, both sides of that check get the stand-in. */
 static pid_t get_pid(void)
 {
     const void *caller = __builtin_return_address(0);
-    if (seeding.learning)
-        seeding.caller = caller;
-    if (caller == seeding.caller)
+    if (askers.learning)
+        *askers.learning = caller;
+    if (askers.learning || caller == askers.seed)
         return 0;
     kept.pid = kept.pid || postponing;
-    return postponing ? STAND_IN_PID : ORIGINAL(getpid, get_pid)();
+    const bool checks_owner = kept.pid && !jostle_run_has_begun() &&
+                              (uintptr_t)caller - ruby_code.start < ruby_code.size &&
+                              caller != askers.method && caller != askers.variable;
+    return checks_owner ? STAND_IN_PID : ORIGINAL(getpid, get_pid)();
 }
 
-void ruby_pin_random_seeds(void)
+void ruby_learn_uses_of_pid(void)
 {
-    seeding.learning = true;
+    askers.learning = &askers.seed;
     ruby.rb_funcallv(*ruby.rb_cRandom, ruby.rb_intern("srand"), 0, NULL);
-    seeding.learning = false;
+    if (kept.pid) {
+        askers.learning = &askers.method;
+        ruby.rb_funcallv(ruby.rb_path2class("Process"), ruby.rb_intern("pid"), 0, NULL);
+        askers.learning = &askers.variable;
+        ruby.rb_gv_get("$$");
+    }
+    askers.learning = NULL;
 }
 
 static int make_eventfd(unsigned value, int flags)
@@ -135,21 +176,13 @@ static int make_thread(pthread_t *thread, const pthread_attr_t *attributes,
     return 0;
 }
 
-static int renew_pid_in(struct dl_phdr_info *module, size_t size, void *unused)
+static void renew_pid(void)
 {
-    (void)size, (void)unused;
-    const ElfW(Phdr) *const end = module->dlpi_phdr + module->dlpi_phnum;
-    for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < end; segment++) {
-        const uintptr_t start = module->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type != PT_LOAD || (uintptr_t)ruby.rb_cThread - start >= segment->p_memsz)
-            continue;
-        pid_t *words = (pid_t *)(start - start % sizeof(pid_t));
-        for (size_t i = 0; i < segment->p_memsz / sizeof(pid_t); i++)
-            if (words[i] == STAND_IN_PID)
-                words[i] = ORIGINAL(getpid, get_pid)();
-        return 1;
-    }
-    return 0;
+    const struct segment data = segment_at((uintptr_t)ruby.rb_cThread);
+    pid_t *words = (pid_t *)(data.start - data.start % sizeof(pid_t));
+    for (size_t i = 0; i < data.size / sizeof(pid_t); i++)
+        if (words[i] == STAND_IN_PID)
+            words[i] = ORIGINAL(getpid, get_pid)();
 }
 
 static void renew(void)
@@ -165,7 +198,7 @@ static void renew(void)
     for (struct kept_watch *watch = kept.watches; watch < kept.watches + kept.watch_count; watch++)
         control_epoll(watch->epoll, EPOLL_CTL_ADD, watch->fd, &watch->event);
     if (kept.pid)
-        dl_iterate_phdr(renew_pid_in, NULL);
+        renew_pid();
     if (kept.timer)
         make_timer(kept.clock, &kept.expiry, kept.timer);
     if (kept.thread) {
@@ -191,6 +224,7 @@ static void find_stack(void *address)
 static void initialize(void)
 {
     jostle_skip_start_up(true);
+    ruby_code = segment_at((uintptr_t)ruby.rb_gc);
     postponing = !jostle_run_has_begun();
     jostle_share_call(JOSTLE_ANY_CALL);
     ORIGINAL(ruby_init, initialize)();

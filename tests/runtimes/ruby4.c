@@ -19,3 +19,8 @@ Test(ruby4, libraries_are_loaded_once)
 {
     assert_loads_once("ruby", "async");
 }
+
+Test(ruby4, any_first_step_works)
+{
+    assert_any_first_step_works("ruby");
+}

@@ -44,4 +44,21 @@ static inline void assert_loads_once(const char *ruby, const char *library)
                   library);
 }
 
+/* Whatever a script does first is where runs are forked, and must work there. */
+static inline void assert_any_first_step_works(const char *ruby)
+{
+    const char *const scripts[] = {
+        "exit Process.wait2(fork { Thread.new { 0 }.join }).last.success?",
+        "exit system('true') && `echo a` == %(a\\n)",
+        "exit $$ == File.readlink('/proc/self').to_i",
+        "exit Process.pid == File.readlink('/proc/self').to_i",
+        "sleep 0.1; trap(:TERM) { exit }; spawn(%(kill #$$)); sleep",
+        "Thread.new { sleep }; Thread.new { sleep 1 }.join",
+        "trap(:USR2) { exit }; Process.kill(:USR2, Process.pid); sleep",
+        "exec 'true'",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(scripts); i++)
+        assert_passes("--inject", "all", "--runs", "6", "--", ruby, "-e", scripts[i]);
+}
+
 #endif

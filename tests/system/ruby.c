@@ -17,11 +17,9 @@ Test(ruby, a_correct_program_passes)
     assert_passes("--runs", "30", "--", RUBY, source_path("tests/targets/scripts/correct.rb"));
 }
 
-Test(ruby, a_correct_program_passes_under_every_injector)
+Test(ruby, any_first_step_works)
 {
-    assert_passes(
-        "--inject", "all", "--runs", "15", "--", RUBY,
-        write_text("fork.rb", "exit Process.wait2(fork { Thread.new { 0 }.join }).last.success?"));
+    assert_any_first_step_works(RUBY);
 }
 
 Test(ruby, a_hang_shows_every_thread_and_fiber)
