@@ -218,8 +218,13 @@ static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void
         scheduler, perform, &operation, unblock, unblock_data, flags, state);
     if (result == ruby.undefined || operation.performed || function == do_nothing)
         return result;
-    if (!is_in_job())
-        jostle_fail(SKIPPED);
+    if (!is_in_job()) {
+        static char why[1024];
+        const char *path = ruby.rb_sourcefile();
+        jostle_format(why, sizeof why, SKIPPED ", at %s:%d", path ? path : "?",
+                      ruby.rb_sourceline());
+        jostle_fail(why);
+    }
     /* The wait that the finalizer interrupted may now hang, which is the better finding. */
     skipped_in_finalizer = true;
     if (jostle_traced())
