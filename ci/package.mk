@@ -38,7 +38,7 @@ $(BUILD)/share/man/man1/jostle.1: docs/jostle.1.scd
 
 install: $(addprefix $(BUILD)/,$(INSTALLED))
 	@for file in $(INSTALLED); do \
-		case $$file in bin/*) mode=755;; *) mode=644;; esac; \
+		case $$file in *.so) mode=644;; bin/*|lib/*) mode=755;; *) mode=644;; esac; \
 		install -D -m $$mode $(BUILD)/$$file "$$INSTALL_ROOT/$$file" || exit; \
 	done
 	@echo "Installed jostle $(VERSION) in $$INSTALL_ROOT"

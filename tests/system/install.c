@@ -20,6 +20,9 @@ static void assert_finds_and_replays_unprivileged(const char *prefix)
     require_failure(
         INVOKE(.argv = WORDS(jostle, "replay", "--json", finding_of(search)), .unprivileged = true),
         "deadlock");
+    const struct outcome *debugged =
+        RUN(jostle, "debug", finding_of(search), "--", "-batch", "-ex", "thread apply all bt");
+    assert_contains(debugged->out, "three_lock_cycle.c:");
 }
 
 Test(install, works_after_a_move_to_a_path_with_spaces)
