@@ -67,6 +67,10 @@ static int replay_same_build(struct session *session, GError **error)
         plan->traced = session->reproduced == 0;
         plan->log_capacity = plan->traced || !session->difference ? MAX_EVENTS : 0;
         const struct run_result *result = runner_run(session->runner, plan, error);
+        if (!result && session->reproduced && command_interrupted()) {
+            g_clear_error(error);
+            break;
+        }
         if (!result)
             return STATUS_ERROR;
         if (replay_reproduced(finding, result)) {
@@ -79,8 +83,8 @@ static int replay_same_build(struct session *session, GError **error)
         }
     }
     if (session->reproduced)
-        say("reproduced in %u of %d replay%s", session->reproduced, session->times,
-            plural((uint64_t)session->times));
+        say("reproduced in %u of %u replay%s", session->reproduced, (unsigned)session->runs,
+            plural(session->runs));
     if (session->difference)
         say("%s", session->difference);
     return session->reproduced ? STATUS_FAILED : STATUS_ERROR;

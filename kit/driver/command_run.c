@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_INPUT_BYTES = 64 << 20 };
+enum { MAX_INPUT_BYTES = 64 << 20, INPUT_PATIENCE_MILLISECONDS = 1000 };
 
 struct session {
     struct run_options options;
@@ -21,13 +21,27 @@ struct session {
     struct hunt *hunt;     /* NULL if one of those ended the search */
 };
 
+static bool await_input(bool *said, GError **error)
+{
+    struct pollfd input = {STDIN_FILENO, POLLIN, 0};
+    while (!command_interrupted() && poll(&input, 1, INPUT_PATIENCE_MILLISECONDS) <= 0) {
+        if (!*said && !command_interrupted())
+            say("waiting for the end of standard input, which the target reads; if it needs none, "
+                "add </dev/null");
+        *said = true;
+    }
+    return !command_interrupted() || fail(error, "interrupted");
+}
+
 static bool read_input(struct target *target, GError **error)
 {
     g_autoptr(GByteArray) input = g_byte_array_new();
     guint8 buffer[1 << 16];
-    for (ssize_t length; (length = read(STDIN_FILENO, buffer, sizeof buffer)) != 0;) {
-        if (length < 0 && errno == EAGAIN && poll(&(struct pollfd){.events = POLLIN}, 1, -1) > 0)
-            continue;
+    bool said = false;
+    for (ssize_t length = 1; length != 0;) {
+        if (!await_input(&said, error))
+            return false;
+        length = read(STDIN_FILENO, buffer, sizeof buffer);
         if (length < 0)
             return fail(error, "cannot read standard input (%s); redirect it from /dev/null",
                         g_strerror(errno));

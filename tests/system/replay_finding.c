@@ -191,7 +191,21 @@ Test(replay_finding, a_schedule_gives_one_run_however_it_is_watched)
         const json_t *failure = json_array_get(failures, i);
         const char *finding = json_string_value(json_object_get(failure, "finding"));
         assert_replays(finding, 2);
-        cr_assert_eq(result_integer(JOSTLE("replay", "--json", finding, "--", program), "matched"),
-                     json_integer_value(json_object_get(failure, "interventions")));
+        cr_assert_eq(
+            result_integer(JOSTLE("replay", "--json", "--time", "1ms", finding, "--", program),
+                           "matched"),
+            json_integer_value(json_object_get(failure, "interventions")));
     }
+}
+
+Test(replay_finding, an_interrupted_replay_gives_what_it_has_seen)
+{
+    const char *finding = finding_of(assert_found("exit", "--", "false"));
+    const struct outcome *outcome =
+        RUN("sh", "-c",
+            "jostle replay --json --times 100000000 \"$0\" 2>said & "
+            "until grep -qs 'Exit status' said; do sleep 0.05; done; kill $!; wait $!",
+            finding);
+    require_failure(outcome, "exit");
+    cr_assert_eq(result_integer(outcome, "reproduced"), result_integer(outcome, "runs"));
 }

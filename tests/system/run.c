@@ -129,3 +129,11 @@ Test(run, a_terminal_gets_one_live_line)
     assert_status(outcome, 0);
     assert_contains(outcome->out, "s left\r\033[K");
 }
+
+Test(run, says_when_it_waits_for_input)
+{
+    const struct outcome *outcome =
+        SHELL("until grep -qs 'waiting for the end' said; do sleep 0.05; done | "
+              "jostle run --runs 2 -- cat 2>said");
+    assert_status(outcome, 0);
+}
