@@ -7,6 +7,8 @@
 #include "text.h"
 #include "turn.h"
 
+#include <malloc.h>
+
 enum {
     /* As a pointer it is not canonical, and as a number or a flag it is neither small nor zero. */
     POISON = 0xdb,
@@ -97,3 +99,27 @@ void wrap_free(void *block)
     else
         heap.next(block);
 }
+
+/* A test for leaks must not count what is held back. */
+static void release_held(void)
+{
+    for (size_t i = 0; i < least(heap.count, HELD_BLOCKS); i++) {
+        struct thread *self = runtime_enter();
+        if (!self)
+            return;
+        void *block = heap.held[i];
+        heap.held[i] = NULL;
+        runtime_leave(self);
+        heap.next(block);
+    }
+}
+
+#define WRAP_STATISTICS(name)                                             \
+    EXPORTED struct name wrap_##name(void) __asm__(#name);                \
+    struct name wrap_##name(void)                                         \
+    {                                                                     \
+        release_held();                                                   \
+        return ((struct name(*)(void))exports_find(#name, true, NULL))(); \
+    }
+WRAP_STATISTICS(mallinfo)
+WRAP_STATISTICS(mallinfo2)

@@ -105,6 +105,11 @@ Test(worlds, a_failure_that_comes_of_forking_is_no_finding)
     cr_assert(!file_exists("jostle-out"));
 }
 
+Test(worlds, memory_that_is_held_back_is_no_leak)
+{
+    assert_passes("--runs", "20", "--", target_path("worldly"), "leaks");
+}
+
 Test(worlds, an_unprivileged_user_is_isolated_too)
 {
     require_namespaces();

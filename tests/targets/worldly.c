@@ -1,6 +1,7 @@
-/* Correct programs that leave a mark on the machine, or would notice being forked after start-up.
+/* Correct programs that leave a mark on the machine, or would notice how jostle runs them.
  * Usage: worldly SCENARIO [ARGUMENT]. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <mqueue.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -58,6 +59,18 @@ static int change_flags(const char *path)
     return (fcntl(fd, F_GETFL) & O_NONBLOCK) || fcntl(fd, F_SETFL, O_NONBLOCK);
 }
 
+static int look_for_leaks(const char *unused)
+{
+    (void)unused;
+    use_a_thread();
+    const size_t before = mallinfo2().uordblks;
+    for (int i = 0; i < 100; i++) {
+        void *volatile block = malloc(2000);
+        free(block);
+    }
+    return mallinfo2().uordblks > before + 20000;
+}
+
 static int lock_file(const char *path)
 {
     return flock(open(path, O_RDONLY), LOCK_EX | LOCK_NB);
@@ -78,7 +91,8 @@ int main(int argc, char **argv)
                      {"clock", read_own_clock},
                      {"flags", change_flags},
                      {"lock", lock_file},
-                     {"exec", exec_by_descriptor}};
+                     {"exec", exec_by_descriptor},
+                     {"leaks", look_for_leaks}};
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
         if (strcmp(argv[1], scenarios[i].name) == 0)
             return scenarios[i].run(argc > 2 ? argv[2] : "") != 0;
