@@ -157,7 +157,8 @@ static void send_time(const struct watchdog *watchdog, const struct shared *shar
     syscall(SYS_rt_tgsigqueueinfo, pid, holder->tid, STACKS_SIGNAL, &info);
 }
 
-static void watch_turn(struct watchdog *watchdog, struct shared *shared)
+/* A host may have its own use for the signal that send_time sends. */
+static void watch_turn(struct watchdog *watchdog, struct shared *shared, bool hosted)
 {
     const uint64_t progress = __atomic_load_n(&shared->control.progress, __ATOMIC_ACQUIRE);
     const uint32_t turn = __atomic_load_n(&shared->control.turn, __ATOMIC_ACQUIRE);
@@ -169,7 +170,8 @@ static void watch_turn(struct watchdog *watchdog, struct shared *shared)
         watchdog->asleep = 0;
         watchdog->first_cpu = 0;
     } else if (holder && is_stuck(watchdog, shared, holder) &&
-               shared->control.progress == progress && !take_turn(shared, turn, holder)) {
+               shared->control.progress == progress && !take_turn(shared, turn, holder) &&
+               !hosted) {
         send_time(watchdog, shared, holder);
     }
 }
@@ -204,7 +206,7 @@ static bool watch_hosted(struct watchdog *watchdog, struct shared *shared, const
         ask_for_stacks(shared, SIGABRT); /* rr keeps the usual signal for itself */
     }
     if (!shared->control.over && (!watchdog->timed_out || host->is_attended))
-        watch_turn(watchdog, shared);
+        watch_turn(watchdog, shared, true);
     else if (++watchdog->ending_ticks == GRACE_TICKS && is_descendant(shared->processes[0].pid))
         kill(shared->processes[0].pid, SIGKILL);
     return watchdog->ending_ticks > HOST_GRACE_TICKS;
@@ -230,6 +232,6 @@ bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch)
         return false;
     }
     shared->control.overdue = limit && age > limit / 4;
-    watch_turn(watchdog, shared);
+    watch_turn(watchdog, shared, false);
     return false;
 }
