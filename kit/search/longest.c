@@ -7,7 +7,7 @@
  * and the rest draw one. */
 #include "strategy.h"
 
-enum { MANY_SIZES = 1000, EAGER_PLANS = 1024, EAGER_ROUNDS = 8 };
+enum { MANY_SIZES = 1000, EAGER_PLANS = 1024, EAGER_ROUNDS = 8, TURNS_HELD = 8 };
 
 struct trial {
     struct place at;
@@ -58,9 +58,10 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     const struct trial *trial = &g_array_index(longest->trials, struct trial, index % count);
     draft_value(draft, trial->at, trial->value);
     const site_key point = site_with_aspect(trial->at.site, ASPECT_BEFORE);
-    if (index < count)
-        draft_hold(draft, (struct place){point, THREAD_ANY, OCCURRENCE_ANY}, 0);
-    else if (index >= 2 * count)
+    /* Not OCCURRENCE_ANY: see draft.c. */
+    for (uint32_t turn = 1; index < count && turn <= TURNS_HELD; turn++)
+        draft_hold(draft, (struct place){point, THREAD_ANY, turn}, 0);
+    if (index >= 2 * count)
         draft_picker(draft, knowledge, PICKER_SAMPLE);
 }
 

@@ -179,11 +179,15 @@ static bool reduce_value(struct shrinker *shrinker, guint index)
     const guint length = shrinker->best->len;
     bool progress = false;
     uint32_t passes = 0;
-    for (bool first = true; shrinker->best->len == length && !shrinker->stopped; first = false) {
+    for (unsigned probe = 0; shrinker->best->len == length && !shrinker->stopped; probe++) {
         struct intervention smaller = *entry(shrinker->best, index);
         if (smaller.action != ACTION_VALUE || smaller.value <= passes + 1)
             break;
-        smaller.value = first ? 1 : passes + (smaller.value - passes) / 2;
+        /* The two ends first: the size often does not matter, or is already the least. */
+        if (probe < 2)
+            smaller.value = probe == 0 ? 1 : smaller.value - 1;
+        else
+            smaller.value = passes + (smaller.value - passes) / 2;
         if (try_replacing(shrinker, index, smaller))
             progress = true;
         else
