@@ -6,7 +6,7 @@
 
 #define TITLE "Ruby backtrace"
 
-enum { HOOK_TAKES_TRACE = 0x1 | 0x4, OFFLOAD_SAFE = 0x4 };
+enum { HOOK_TAKES_TRACE = 0x1 | 0x4, OFFLOAD_SAFE = 0x4, STACK_ROUNDING = 64 << 10 };
 
 enum finalization { FINALIZE_NOTHING, FINALIZE_GARBAGE, FINALIZE_OFFLOADING };
 
@@ -232,9 +232,16 @@ static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void
     return result;
 }
 
+/* Before 3.4 a random seed also depends on an address in the stack, and so on the size of the
+ * environment. This skips to a round address, clearing what the collector would find on the way. */
+#define SKIP_TO_ROUND_ADDRESS()                                                \
+    const size_t gap = (uintptr_t)__builtin_frame_address(0) % STACK_ROUNDING; \
+    explicit_bzero(__builtin_alloca(gap), gap)
+
 /* ruby_options loads RubyGems and whatever -r names, and compiles the script. */
 static void *start_up(int count, char **arguments)
 {
+    SKIP_TO_ROUND_ADDRESS();
     jostle_skip_start_up(true);
     running = true;
     ruby_learn_uses_of_pid();
@@ -252,6 +259,7 @@ static void *start_up(int count, char **arguments)
 
 static int run_script(void *script)
 {
+    SKIP_TO_ROUND_ADDRESS();
     const int status = ((int (*)(void *))run_node->original)(script);
     running = false;
     if (status == 0 && skipped_in_finalizer)

@@ -31,6 +31,7 @@ static struct {
 } start;
 
 static long last_descriptor;
+static bool armed_before_fork;
 
 void warm_note_descriptor(long fd)
 {
@@ -69,7 +70,9 @@ void warm_serve(struct thread *self)
 {
     struct control *control = &shared->control;
     runtime_mask(self);
-    if (control->arm_early)
+    /* An injector that waits for the beginning has a thread or a timer to start there. */
+    armed_before_fork = control->arm_early || injection_wants(JOSTLE_BEGUN);
+    if (armed_before_fork)
         modules_arm_memory();
     struct robust_list_head *robust = NULL;
     size_t robust_size = 0;
@@ -131,7 +134,7 @@ void run_begin_now(struct thread *self)
 void run_become_concurrent(struct thread *self)
 {
     if (!process_of(self)->concurrent && !shared->control.free_mode) {
-        if (shared->control.warm && self->process == 0)
+        if (shared->control.warm && self->process == 0 && !armed_before_fork)
             shared->control.arm_early = true;
         modules_arm_memory();
         process_of(self)->concurrent = true;

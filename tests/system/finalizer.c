@@ -1,9 +1,9 @@
 /* The finalizer injector on a runtime that it does not know. */
 #include "support/support.h"
 
-#define HOOKED "finalizer:hook=wait_hook,call=run_finalizers"
-#define ON(options, scenario) \
-    "--inject", HOOKED options, "--runs", "300", "--", target_path("finalizer_hooks"), scenario
+#define ON(options, scenario)                                                                   \
+    "--inject", formatted("finalizer:hook=wait_hook,call=run_finalizers%s", options), "--runs", \
+        "300", "--", target_path("finalizer_hooks"), scenario
 
 Test(finalizer, enters_only_at_the_start_by_default)
 {

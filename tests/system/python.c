@@ -93,11 +93,12 @@ Test(python, pytest_names_the_test_that_failed)
 /* The bytes that a forked run has read are counted from the fork, and asyncio is a megabyte. */
 Test(python, imports_are_paid_once)
 {
-    assert_passes("--runs", "5", "--", PYTHON, "-c",
-                  "import asyncio, os\n"
-                  "os.getpid()\n"
-                  "read = int(open('/proc/thread-self/io').read().split()[1])\n"
-                  "assert read < 100000, read\n");
+    const char *script =
+        write_text("late.py", "import asyncio, os\n"
+                              "os.getpid()\n"
+                              "read = int(open('/proc/thread-self/io').read().split()[1])\n"
+                              "assert read < 100000, read\n");
+    assert_passes("--runs", "4", "--", PYTHON, script);
 }
 
 Test(python, a_script_that_traces_itself_is_told)

@@ -42,7 +42,9 @@ Test(ruby, libraries_are_loaded_once)
 Test(ruby, random_numbers_replay)
 {
     const char *script = write_text("draw.rb", "exit 1 + (rand(1000) + Random.new_seed) % 100");
-    assert_replays(finding_of(assert_found("exit", "--", RUBY, script)), 5);
+    const char *finding = finding_of(assert_found("exit", "--", RUBY, script));
+    set_variable("PADDING", "moves the stack by more than its alignment");
+    assert_replays(finding, 5);
 }
 
 Test(ruby, minitest_names_the_test_that_failed)
