@@ -24,7 +24,7 @@ static inline const char *line_with(const char *path, const char *text)
 static inline const char *assert_script_fails(const char *kind, const char *interpreter,
                                               const char *path)
 {
-    const struct outcome *found = assert_found(kind, "--runs", "400", "--", interpreter, path);
+    const struct outcome *found = assert_found(kind, "--runs", "1500", "--", interpreter, path);
     assert_replays(finding_of(found), 5);
     return report_of(found);
 }
