@@ -68,10 +68,17 @@ static void add_notes(struct coverage *coverage, const struct run_result *result
             g_hash_table_insert(coverage->goals, g_steal_pointer(&text),
                                 GUINT_TO_POINTER(note->index));
     }
-    for (uint32_t i = 0; i < result->totals.processes; i++)
-        if (!result->processes[i].controlled)
+    for (uint32_t i = 0; i < result->totals.processes; i++) {
+        const struct process_record *process = &result->processes[i];
+        if (!process->controlled)
             add_remark(coverage, g_strdup_printf("'%s' could not be controlled, and ran freely",
-                                                 result->processes[i].program));
+                                                 process->program));
+        if (process->fatal_signal && result->failure.kind == FAILURE_NONE)
+            add_remark(coverage,
+                       g_strdup_printf("warning: a child, '%s', crashed (%s) in a run that passed; "
+                                       "only the first process's status counts",
+                                       process->program, g_strsignal(process->fatal_signal)));
+    }
 }
 
 void coverage_add(struct coverage *coverage, const struct run_result *result)

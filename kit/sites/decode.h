@@ -63,7 +63,15 @@ static inline bool is_direct_jump(const struct instruction *instruction)
 }
 
 /* General registers go by their numbers in machine code. */
-enum { REGISTER_SP = 4, REGISTER_BP = 5, REGISTER_DI = 7, REGISTER_IP = 16, REGISTER_NONE };
+enum {
+    REGISTER_CX = 1,
+    REGISTER_SP = 4,
+    REGISTER_BP = 5,
+    REGISTER_SI = 6,
+    REGISTER_DI = 7,
+    REGISTER_IP = 16,
+    REGISTER_NONE
+};
 
 struct memory_operand {
     int32_t displacement; /* with REGISTER_IP, the address itself */

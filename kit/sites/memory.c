@@ -2,6 +2,7 @@
 
 #include "../protocol/operation.h"
 #include "../protocol/thinning.h"
+#include "callees.h"
 #include "sanitizer.h"
 
 enum {
@@ -24,7 +25,7 @@ struct finder {
     const struct memory_order *order;
     struct memory *memory;
     struct flow *flow;
-    GHashTable *atomics;
+    GHashTable *callees;
     struct address_range private_data[G_N_ELEMENTS(private_sections)];
     size_t next_claimed;
     size_t next_listed;
@@ -55,7 +56,7 @@ static void read_effects(struct finder *finder)
         struct effects *effects = &g_array_index(finder->effects, struct effects, i);
         *effects = decode_effects(finder->flow->decoder, listing_bytes(listing, i),
                                   &listing->instructions[i]);
-        sanitizer_atomic_call(finder->atomics, finder->flow, &listing->instructions[i], effects);
+        callees_describe(finder->callees, finder->flow, listing, i, effects - i);
     }
 }
 
@@ -342,7 +343,7 @@ void memory_build(struct memory *memory, const struct image *image,
     g_autoptr(GArray) spins = g_array_new(FALSE, TRUE, sizeof(bool));
     g_autoptr(GArray) probes = g_array_new(FALSE, FALSE, sizeof(struct probe));
     const bool surveys = !scope_is_empty(order->scope);
-    g_autoptr(GHashTable) atomics = surveys ? sanitizer_atomics(image) : NULL;
+    g_autoptr(GHashTable) callees = surveys ? callees_find(image) : NULL;
     if (surveys && !*surveyed) {
         *surveyed = flow_new(image, image->code.end - image->code.start);
         flow_survey(*surveyed);
@@ -350,7 +351,7 @@ void memory_build(struct memory *memory, const struct image *image,
     struct finder finder = {.order = order,
                             .memory = memory,
                             .flow = surveys ? *surveyed : flow_new(image, TYPICAL_FUNCTION * 16UL),
-                            .atomics = atomics,
+                            .callees = callees,
                             .effects = effects,
                             .spins = spins,
                             .probes = probes};

@@ -1,7 +1,5 @@
 #include "sanitizer.h"
 
-#include "../protocol/operation.h"
-
 enum { ASAN_SHADOW = 0x7fff8000, MAX_GAP_ABOVE = 6, MAX_GAP_BELOW = 64 };
 
 static bool has_any_prefix(const char *name, const char *const *prefixes)
@@ -126,88 +124,6 @@ struct address_range sanitizer_linked_runtime(const struct image *image)
     listing_clear(&search.listing);
     flow_free(search.flow);
     return search.runtime;
-}
-
-/* For __tsan_atomic32_load and its kin, the size times 256 plus the operation; else 0. */
-static unsigned describe_atomic(const char *name)
-{
-    static const char prefix[] = "__tsan_atomic";
-    if (strncmp(name, prefix, sizeof prefix - 1) != 0)
-        return 0;
-    char *verb;
-    const unsigned size = (unsigned)(strtoul(name + sizeof prefix - 1, &verb, 10) / 8 % 32);
-    if (size == 0)
-        return 0;
-    return size << 8 | (strcmp(verb, "_load") == 0 ? OP_LOAD : OP_ATOMIC);
-}
-
-static void add_imports(GHashTable *atomics, const struct image *image, const char *section)
-{
-    const struct symbol_table *table = &image->tables[SYMBOLS_DYNAMIC];
-    const struct address_range range = image_section(image, section);
-    const uint8_t *bytes = image_bytes(image, range.start, range.end - range.start);
-    Elf64_Rela entry;
-    for (size_t at = 0; bytes && at + sizeof entry <= range.end - range.start; at += sizeof entry) {
-        memcpy(&entry, bytes + at, sizeof entry);
-        const size_t symbol = ELF64_R_SYM(entry.r_info);
-        const unsigned description =
-            symbol < table->count ? describe_atomic(symbol_name(table, symbol)) : 0;
-        if (description)
-            g_hash_table_insert(atomics, GUINT_TO_POINTER(entry.r_offset),
-                                GUINT_TO_POINTER(description));
-    }
-}
-
-/* The keys are the addresses of functions, and of the table slots that imports are called by. */
-GHashTable *sanitizer_atomics(const struct image *image)
-{
-    GHashTable *atomics = NULL;
-    for (size_t t = 0; t < SYMBOL_TABLES; t++) {
-        const struct symbol_table *table = &image->tables[t];
-        for (size_t i = 0; i < table->count; i++) {
-            const unsigned description = describe_atomic(symbol_name(table, i));
-            if (description && !atomics)
-                atomics = g_hash_table_new(NULL, NULL);
-            if (description && symbol_is_function(table, i))
-                g_hash_table_insert(atomics, GUINT_TO_POINTER(table->symbols[i].st_value),
-                                    GUINT_TO_POINTER(description));
-        }
-    }
-    if (atomics) {
-        add_imports(atomics, image, ".rela.plt");
-        add_imports(atomics, image, ".rela.dyn");
-    }
-    return atomics;
-}
-
-/* A linker's stub jumps through its slot at once, or after an endbr64. */
-static uint32_t slot_of_stub(struct flow *flow, uint32_t address)
-{
-    struct instruction instruction;
-    for (int i = 0; i < 2 && flow_decode_at(flow, address, &instruction); i++) {
-        if (instruction.kind == KIND_INDIRECT_JUMP && instruction.relative)
-            return instruction.target;
-        address = instruction_end(&instruction);
-    }
-    return 0;
-}
-
-bool sanitizer_atomic_call(GHashTable *atomics, struct flow *flow,
-                           const struct instruction *instruction, struct effects *effects)
-{
-    if (!atomics ||
-        !(instruction->kind == KIND_CALL || (is_call(instruction) && instruction->relative)))
-        return false;
-    gpointer found = g_hash_table_lookup(atomics, GUINT_TO_POINTER(instruction->target));
-    if (!found && instruction->kind == KIND_CALL)
-        found =
-            g_hash_table_lookup(atomics, GUINT_TO_POINTER(slot_of_stub(flow, instruction->target)));
-    if (!found)
-        return false;
-    effects->operation = (uint8_t)GPOINTER_TO_UINT(found);
-    effects->size = (uint16_t)(GPOINTER_TO_UINT(found) >> 8);
-    effects->operand = (struct memory_operand){.base = REGISTER_DI, .index = REGISTER_NONE};
-    return true;
 }
 
 bool sanitizer_is_shadow(struct memory_operand operand)

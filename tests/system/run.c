@@ -137,3 +137,9 @@ Test(run, says_when_it_waits_for_input)
               "jostle run --runs 2 -- cat 2>said");
     assert_status(outcome, 0);
 }
+
+Test(run, a_pass_warns_of_a_child_that_crashed)
+{
+    const char *script = "sh -c 'kill -ABRT $$'; true";
+    assert_contains(assert_passes("--runs", "2", "--", "sh", "-c", script)->err, "'sh', crashed");
+}

@@ -112,3 +112,10 @@ Test(sites_search, a_target_may_remove_the_cache)
     const char *program = target_path("sites_libraries");
     assert_usual_output(formatted("(%s; rm -rf cache/jostle; %s)", program, program));
 }
+
+Test(sites_search, a_window_between_two_calls_of_libc_is_found)
+{
+    const char *program = target_path("sites_strings");
+    assert_replays(finding_of(assert_found("signal", "--runs", "200", "--", program)), 5);
+    assert_passes("--runs", "300", "--", program, "fixed");
+}
