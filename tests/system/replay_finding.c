@@ -201,11 +201,9 @@ Test(replay_finding, a_schedule_gives_one_run_however_it_is_watched)
 Test(replay_finding, an_interrupted_replay_gives_what_it_has_seen)
 {
     const char *finding = finding_of(assert_found("exit", "--", "false"));
-    const struct outcome *outcome =
-        RUN("sh", "-c",
-            "jostle replay --json --times 100000000 \"$0\" 2>said & "
-            "until grep -qs 'Exit status' said; do sleep 0.05; done; kill $!; wait $!",
-            finding);
+    const char *script = "jostle replay --json --times 100000000 \"$0\" 2>said & "
+                         "until grep -qs 'Exit status' said; do sleep 0.05; done; kill $!; wait $!";
+    const struct outcome *outcome = RUN("sh", "-c", script, finding);
     require_failure(outcome, "exit");
     cr_assert_eq(result_integer(outcome, "reproduced"), result_integer(outcome, "runs"));
 }
