@@ -129,7 +129,7 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
     runner->reused = runner->resting && !fresh;
     keeper_start_run(runner->keeper, fresh);
     if (runner->reused) {
-        __atomic_store_n(&control->rested, false, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&control->rested, REST_OVER, __ATOMIC_SEQ_CST);
         futex_wake(&control->rested);
     } else if (!fresh) {
         __atomic_add_fetch(&control->go, 1, __ATOMIC_SEQ_CST);
@@ -150,8 +150,9 @@ static const struct keeper_report *await_run(struct runner *runner, GError **err
     struct shared *shared = runner->launch->shared;
     for (;;) {
         const uint32_t attention = __atomic_load_n(&shared->control.attention, __ATOMIC_SEQ_CST);
-        runner->resting = __atomic_load_n(&shared->control.rested, __ATOMIC_ACQUIRE) &&
-                          shared->control.magic == SHARED_MAGIC;
+        runner->resting =
+            __atomic_load_n(&shared->control.rested, __ATOMIC_ACQUIRE) == REST_WAITING &&
+            shared->control.magic == SHARED_MAGIC;
         if (runner->resting)
             keeper_end_run(runner->keeper);
         const struct keeper_report *report = keeper_report(runner->keeper);

@@ -105,6 +105,10 @@ enum warm_point {
  * dead. */
 #define TURN_INSIDE 0x80000000U
 
+/* A process that has passed a run waits to do the next in place. A fresh run's set-up zeroes the
+ * word before that process has been killed, so zero must not start it. */
+enum rest { REST_NONE, REST_WAITING, REST_OVER };
+
 /* What a run may turn out to need, beyond what it was started with. */
 enum need {
     NEED_FILES = 1,    /* files of its own */
@@ -154,7 +158,7 @@ struct control {
     uint32_t arm_early;  /* the first process needed memory sites after it had been forked */
     uint32_t go;         /* futex */
     uint32_t reuse;      /* a forked process should try to serve later runs too */
-    uint32_t rested;     /* futex: it has passed a run, and starts the next when this is cleared */
+    uint32_t rested;     /* futex: an enum rest */
     int32_t root;        /* pid of the run's first process */
     uint32_t symbols_found[MAX_INJECTORS]; /* a bit for each JOSTLE_SYMBOL option that was */
 };

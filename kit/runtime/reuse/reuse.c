@@ -64,10 +64,10 @@ static bool begin_next_run(void)
         KERNEL(SYS_exit_group, 0);
     float_control_load(&store->float_control);
     struct control *control = &shared->control;
-    __atomic_store_n(&control->rested, true, __ATOMIC_RELEASE);
+    __atomic_store_n(&control->rested, REST_WAITING, __ATOMIC_RELEASE);
     futex_raise(&control->attention);
-    while (__atomic_load_n(&control->rested, __ATOMIC_ACQUIRE))
-        futex_sleep(&control->rested, true, 0);
+    for (uint32_t seen; (seen = __atomic_load_n(&control->rested, __ATOMIC_ACQUIRE)) != REST_OVER;)
+        futex_sleep(&control->rested, seen, 0);
     return true;
 }
 
