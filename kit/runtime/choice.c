@@ -27,8 +27,8 @@ static bool plan_mentions(site_key site)
     return index < shared->plan.count && shared->planned[index].intervention.at.site == site;
 }
 
-/* The most exact entry wins. */
-static const struct planned *plan_find(const struct place *exact)
+/* A position in the sorted plan, or INDEX_NONE. The most exact entry wins. */
+static uint32_t plan_find(const struct place *exact)
 {
     for (unsigned wild = 0; wild < 4; wild++) {
         const struct place place = {exact->site, wild & 2 ? THREAD_ANY : exact->thread,
@@ -36,9 +36,9 @@ static const struct planned *plan_find(const struct place *exact)
         const uint32_t index = plan_search(&place);
         if (index < shared->plan.count &&
             place_compare(&shared->planned[index].intervention.at, &place) == 0)
-            return &shared->planned[index];
+            return index;
     }
-    return NULL;
+    return INDEX_NONE;
 }
 
 static uint32_t *visit_slot(uint32_t thread, site_key site)
@@ -90,17 +90,18 @@ static __attribute__((noinline)) bool choose_slowly(const struct visit *visit, s
     if (shared->totals.fired == MAX_INTERVENTIONS || !world->searching)
         return false;
     const struct place place = {visit->site, shared->threads[visit->thread].id, visit->count};
-    const struct planned *planned = visit->planned ? plan_find(&place) : NULL;
-    if (planned) {
-        choice->intervention = planned->intervention;
+    const uint32_t position = visit->planned ? plan_find(&place) : INDEX_NONE;
+    if (position != INDEX_NONE) {
+        choice->intervention = shared->planned[position].intervention;
+        choice->planned = shared->planned[position].index;
     } else {
+        choice->planned = INDEX_NONE;
         choice->intervention = (struct intervention){.until.site = SITE_NONE};
         if (shared->plan.picker.kind == PICKER_NONE ||
             !picker_choose(&shared->plan.picker, visit, &choice->intervention))
             return false;
     }
     choice->intervention.at = place;
-    choice->planned = planned ? planned->index : INDEX_NONE;
     choice->visit = (uint32_t)(visit - shared->visits);
     return true;
 }

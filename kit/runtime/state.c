@@ -23,8 +23,8 @@ void list_remove(struct list *list, enum link_kind kind, struct thread *thread)
 {
     const struct link link = thread->links[kind];
     struct thread *previous = list_entry(link.previous), *next = list_entry(link.next);
-    *(previous ? &previous->links[kind].next : &list->first) = link.next;
-    *(next ? &next->links[kind].previous : &list->last) = link.previous;
+    *(link.previous ? &previous->links[kind].next : &list->first) = link.next;
+    *(link.next ? &next->links[kind].previous : &list->last) = link.previous;
     list->length--;
 }
 

@@ -38,8 +38,9 @@ static void *work(void *argument)
     fesetround(FE_UPWARD);
     char *block = me == 5 ? calloc(1, 1 << 20) : NULL;
     require(!block || block[PAGE]++ == 0);
-    while (me == THREADS - 1)
-        pause();
+    if (me == THREADS - 1)
+        for (;;)
+            pause();
     return block;
 }
 
