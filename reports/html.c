@@ -1,12 +1,9 @@
 /* One page that needs nothing else: the report, and a timeline that timeline.js draws. */
 #include "document.h"
+#include "embed.h"
 #include "words.h"
 
 #include <inttypes.h>
-
-#define EMBED(name, path)     \
-    extern const char name[]; \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection")
 
 EMBED(timeline_script, "reports/timeline.js");
 EMBED(page_style, "reports/page.css");
