@@ -20,9 +20,11 @@ Test(examples, criterion)
     assert_status(SHELL("cc -g -pthread account.c criterion_test.c -lcriterion -o tests\n"
                         "cc -g -pthread -DFIXED account.c criterion_test.c -lcriterion -o fixed"),
                   0);
-    assert_contains(assert_found("exit", "--no-shrink", "--runs", "500", "--", "./tests")->err,
+    assert_contains(assert_found("exit", "--no-shrink", "--runs", "500", "--sites", "tests",
+                                 "--no-inject", "spurious", "--", "./tests")
+                        ->err,
                     "is_never_overdrawn");
-    assert_passes("--runs", "30", "--", "./fixed");
+    assert_passes("--runs", "30", "--sites", "fixed", "--no-inject", "spurious", "--", "./fixed");
 }
 
 Test(examples, ctest)
