@@ -20,7 +20,7 @@ JOSTLE_INJECTOR(delay) = {
              NULL},
             {0},
         },
-    .events = JOSTLE_WOKEN | JOSTLE_POINT,
+    .events = JOSTLE_WOKEN | JOSTLE_TIMED_POINT,
     .start = start,
     .on_event = on_event,
 };

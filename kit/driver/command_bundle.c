@@ -59,6 +59,8 @@ static bool check_output(const char *output, GError **error)
     g_autofree char *folder = g_path_get_dirname(output);
     if (g_file_test(output, G_FILE_TEST_EXISTS) && !g_file_test(output, G_FILE_TEST_IS_REGULAR))
         return unwritable(output, "it is not a plain file", error);
+    if (g_file_test(output, G_FILE_TEST_EXISTS) && !g_str_has_suffix(output, "gz"))
+        return unwritable(output, "it exists, and is not named as a bundle is", error);
     return access(folder, W_OK) == 0 || unwritable(output, g_strerror(errno), error);
 }
 

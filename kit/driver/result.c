@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { SHELL_CANNOT_EXECUTE = 126, SHELL_NOT_FOUND = 127 };
+
 const char *failure_kind_name(enum failure_kind kind)
 {
     static const char *const names[] = {
@@ -155,6 +157,12 @@ static bool check_tested(const struct run_result *result, const struct launch *l
     if (report->folder_error)
         return fail(error, "cannot make %s (%s); set TMPDIR to a folder that is writable",
                     launch->folder, g_strerror(report->folder_error));
+    const int check_exit = WIFEXITED(report->check_status) ? WEXITSTATUS(report->check_status) : 0;
+    if (check_exit == SHELL_CANNOT_EXECUTE || check_exit == SHELL_NOT_FOUND) {
+        g_autofree char *words = last_words(launch->command_output);
+        return fail(error, "the --check command could not be run%s; check that it runs by itself",
+                    words);
+    }
     if (report->isolation_error)
         return fail(error,
                     "cannot isolate a run (%s); use --no-isolate to let it change real files",

@@ -30,6 +30,7 @@ struct runner {
     unsigned job;
     uint64_t runs;
     bool cancelled;
+    bool pinned;
     bool warm;           /* a warm process is waiting */
     bool armed_early;    /* and had memory sites armed before it stopped */
     bool resting;        /* and so is the process of the latest run */
@@ -94,7 +95,7 @@ void runner_cancel(struct runner *runner)
 }
 
 /* Job 0 stays on the core that the kernel chose, so that separate commands spread out. */
-static void pin_to_core(unsigned job)
+static bool pin_to_core(unsigned job)
 {
     static cpu_set_t usable;
     static gsize first;
@@ -103,7 +104,7 @@ static void pin_to_core(unsigned job)
         g_once_init_leave(&first, (gsize)MAX(sched_getcpu(), 0) + 1);
     }
     if (CPU_COUNT(&usable) == 0)
-        return;
+        return false;
     size_t core = first - 1;
     for (unsigned skip = job % (unsigned)CPU_COUNT(&usable);
          !CPU_ISSET(core, &usable) || skip-- > 0;)
@@ -111,7 +112,7 @@ static void pin_to_core(unsigned job)
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(core, &one);
-    sched_setaffinity(0, sizeof one, &one);
+    return sched_setaffinity(0, sizeof one, &one) == 0;
 }
 
 static void start_run(struct runner *runner, const struct run_plan *plan, bool fresh,
@@ -124,6 +125,7 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
         prepare_program(launch, stay_warm ? runner->warm_point : WARM_NEVER);
     }
     prepare_run(launch, plan, runner->runs < SURVEYED_RUNS && !plan->traced);
+    control->one_core = runner->pinned && !launch->host;
     control->guards = runner->confinement.guards;
     control->reuse = stay_warm && runner->runs >= runner->reuse_from;
     runner->reused = runner->resting && !fresh;
@@ -195,8 +197,7 @@ static const struct keeper_report *attempt(struct runner *runner, const struct r
     if (!check_wanted(runner, error))
         return NULL;
     if (!runner->keeper) {
-        if (!runner->launch->target->free_mode)
-            pin_to_core(runner->job);
+        runner->pinned = !runner->launch->target->free_mode && pin_to_core(runner->job);
         runner->warm = false;
         runner->keeper = keeper_new(runner->launch, &runner->confinement, error);
         if (!runner->keeper)

@@ -22,14 +22,15 @@ extern "C" {
 enum { JOSTLE_ABI = 1 };
 
 enum jostle_event_kind {
-    JOSTLE_POINT = 1,   /* a preemption point before or after a call */
-    JOSTLE_WAIT = 2,    /* the thread is about to block */
-    JOSTLE_WOKEN = 4,   /* it has just started, or been woken by another thread */
-    JOSTLE_CALL = 8,    /* it is about to make a system call */
-    JOSTLE_LOADED = 16, /* a module has been mapped; its constructors have not run */
-    JOSTLE_FAILED = 32, /* a traced run has failed: the moment to note backtraces */
-    JOSTLE_ACCESS = 64, /* a preemption point before an instruction that touches memory */
-    JOSTLE_BEGUN = 128  /* the part that runs share is over; this may be a new process */
+    JOSTLE_POINT = 1,        /* a preemption point before or after a call */
+    JOSTLE_WAIT = 2,         /* the thread is about to block */
+    JOSTLE_WOKEN = 4,        /* it has just started, or been woken by another thread */
+    JOSTLE_CALL = 8,         /* it is about to make a system call */
+    JOSTLE_LOADED = 16,      /* a module has been mapped; its constructors have not run */
+    JOSTLE_FAILED = 32,      /* a traced run has failed: the moment to note backtraces */
+    JOSTLE_ACCESS = 64,      /* a preemption point before an instruction that touches memory */
+    JOSTLE_BEGUN = 128,      /* the part that runs share is over; this may be a new process */
+    JOSTLE_TIMED_POINT = 256 /* as JOSTLE_POINT, but only while a deadline may be pending */
 };
 
 enum jostle_descriptor {

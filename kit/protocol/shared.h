@@ -140,6 +140,7 @@ struct control {
     uint32_t attention; /* futex: raised when the runner has something to do */
     uint32_t attached;  /* the library has started in the first program */
     uint32_t guards;    /* the needs at which the run ends with ENDING_ISOLATE */
+    uint32_t one_core;  /* the keeper and all of the target are pinned to it */
     uint32_t free_mode;
     uint32_t lock; /* futex: what free mode has in place of the turn */
     uint32_t turn;

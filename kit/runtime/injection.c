@@ -102,7 +102,9 @@ bool injection_names_signal(int signal)
 
 static bool surveying(void)
 {
-    return world->begun && shared->plan.survey;
+    /* The survey only advises, so it does not slow the whole of a long run. */
+    enum { SURVEYED_STEPS = 20000 };
+    return shared->plan.survey && world->begun && shared->totals.steps < SURVEYED_STEPS;
 }
 
 bool injection_wants(enum jostle_event_kind kind)
@@ -133,7 +135,7 @@ void injection_offer(struct thread *self, struct jostle_event *event, const stru
         /* Set for each, as the one before may have run the target's code. */
         self->choice_site = step->site;
         self->choice_operation = step->operation;
-        self->choice_kind = (uint8_t)event->kind;
+        self->choice_kind = (uint16_t)event->kind;
         self->choice_in_libc = from_libc;
         if (active->setting && active->setting->plugin[0])
             call_keeping_vectors((void (*)(void *))active->injector->on_event, event);
@@ -154,6 +156,8 @@ static void offer_plain(struct thread *self, enum jostle_event_kind kind, const 
 
 void injection_point(struct thread *self, const struct step *step)
 {
+    if (world->next_deadline != TIME_NEVER)
+        offer_plain(self, JOSTLE_TIMED_POINT, step, self->call_in_libc);
     offer_plain(self, JOSTLE_POINT, step, self->call_in_libc);
 }
 

@@ -79,7 +79,7 @@ struct thread {
     /* Where an injector's choice made now belongs, or SITE_NONE. */
     site_key choice_site;
     uint32_t choice_operation;
-    uint8_t choice_kind; /* of the event that injectors are handling, or 0 */
+    uint16_t choice_kind; /* of the event that injectors are handling, or 0 */
     bool choice_in_libc;
     bool call_in_libc; /* its latest call was made deep in libc, which may hold a lock */
 

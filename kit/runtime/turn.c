@@ -151,6 +151,22 @@ static __attribute__((noinline)) void rejoin(struct thread *self)
     turn_await(self);
 }
 
+/* Only the keeper competes for the turn. On one core it cannot come in the middle of an
+ * instruction, so the costly lock prefix is not needed. */
+static bool mark_inside(uint32_t mine)
+{
+    uint32_t *turn = &shared->control.turn;
+    if (!shared->control.one_core)
+        return __atomic_compare_exchange_n(turn, &mine, mine | TURN_INSIDE, false, __ATOMIC_ACQUIRE,
+                                           __ATOMIC_RELAXED);
+    bool marked = false;
+    __asm__ volatile("cmpxchg %3, %1"
+                     : "=@ccz"(marked), "+m"(*turn), "+a"(mine)
+                     : "r"(mine | TURN_INSIDE)
+                     : "memory");
+    return marked;
+}
+
 struct thread *runtime_enter(void)
 {
     struct thread *self = this_thread;
@@ -158,9 +174,7 @@ struct thread *runtime_enter(void)
         return NULL;
     self->inside = true;
     residue_note((uintptr_t)__builtin_dwarf_cfa());
-    uint32_t mine = self->index + 1;
-    if (!__atomic_compare_exchange_n(&shared->control.turn, &mine, mine | TURN_INSIDE, false,
-                                     __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+    if (!mark_inside(self->index + 1))
         rejoin(self);
     return self;
 }

@@ -127,4 +127,5 @@ Test(bundle, refuses_damage_and_bad_usage)
     assert_refused(JOSTLE("bundle", finding), "-o");
     assert_refused(JOSTLE("bundle", finding, "-o", "missing/b.tar.gz"), "cannot write");
     assert_refused(JOSTLE("bundle", finding, "-o", "."), "not a plain file");
+    assert_refused(JOSTLE("bundle", finding, "-o", write_text("notes", "mine")), "it exists");
 }

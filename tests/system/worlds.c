@@ -132,6 +132,7 @@ Test(worlds, setup_and_check_share_their_runs_world)
                   "--", "sh", "-ec", "test ! -e out; cp in out; echo said");
     cr_assert(!file_exists("out"));
     assert_found("check", "--runs", "2", "--check", "test -e out", "--", "true");
+    assert_refused(SEARCH("--check", "no-such-checker", "--", "true"), "no-such-checker");
     assert_refused(SEARCH("--setup", "echo no good; false", "--", "true"), "no good");
 }
 
