@@ -46,6 +46,7 @@ struct thread {
     uint32_t index;
     uint32_t process;
     uint32_t children;
+    uint32_t giver; /* index plus 1 of the thread that last switched to it */
     struct link links[LINK_KINDS];
     uint32_t queue; /* offset in the world of the LINK_QUEUE list that it is on, or 0 */
 

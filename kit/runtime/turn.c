@@ -16,6 +16,9 @@
 /* What a hand-over costs, in steps. */
 enum { SWITCH_EFFORT = 60 };
 
+/* A closed gate whose thread has not gone to sleep, and so needs no waking. */
+enum { GATE_WATCHED = 2 };
+
 void futex_sleep(uint32_t *word, uint32_t expected, uint64_t timeout)
 {
     const struct timespec limit = {(time_t)(timeout / SECOND), (long)(timeout % SECOND)};
@@ -30,8 +33,8 @@ void futex_raise(uint32_t *word)
 
 void gate_open(uint32_t *gate)
 {
-    __atomic_store_n(gate, 0, __ATOMIC_RELEASE);
-    KERNEL(SYS_futex, gate, FUTEX_WAKE, 1);
+    if (__atomic_exchange_n(gate, 0, __ATOMIC_SEQ_CST) != GATE_WATCHED || is_free_mode())
+        KERNEL(SYS_futex, gate, FUTEX_WAKE, 1);
 }
 
 void runtime_mask(struct thread *self)
@@ -95,11 +98,26 @@ void turn_await(struct thread *self)
     }
 }
 
+/* When two threads take turns, one yield does the work of a wait and a wake. */
+static void watch_gate(const struct thread *self)
+{
+    uint32_t *gate = &record_of(self)->gate, closed = 1, watched = GATE_WATCHED;
+    if (!__atomic_compare_exchange_n(gate, &closed, GATE_WATCHED, false, __ATOMIC_SEQ_CST,
+                                     __ATOMIC_SEQ_CST))
+        return;
+    KERNEL(SYS_sched_yield);
+    __atomic_compare_exchange_n(gate, &watched, 1, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
 void turn_switch(struct thread *self, struct thread *next)
 {
     if (next == self)
         return;
+    const bool alternating = self->giver == next->index + 1 && next->giver == self->index + 1;
+    next->giver = self->index + 1;
     pass(self, next, ERRAND_RUN);
+    if (alternating && shared->control.one_core)
+        watch_gate(self);
     turn_await(self);
 }
 
