@@ -68,7 +68,7 @@ void on_function(uint32_t request, const struct function_frame *frame);
 /* The rest is provided by patch.c. Only the thread that has the turn calls it. */
 
 struct symbol_binding {
-    void *address; /* set by patch_apply: where the symbol is, or left alone if not in the module */
+    void *address; /* set by patch_apply: in the first module that defines the symbol */
     size_t size;
     void *original;    /* set by patch_apply for SYMBOL_REPLACE: calls the unpatched function */
     void *replacement; /* for SYMBOL_REPLACE: where calls go */

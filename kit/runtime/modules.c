@@ -219,6 +219,9 @@ void modules_unmapping(uintptr_t start, size_t size)
         access_forget();
         if (module->patch)
             patch_forget(module->patch);
+        for (size_t k = 0; k < modules.symbol_count; k++)
+            if (contains(module, (uintptr_t)bindings[k].address))
+                bindings[k].address = NULL;
         *module = modules.all[--modules.count];
         modules.latest = NULL;
         unwind_forget();

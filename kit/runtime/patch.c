@@ -155,7 +155,10 @@ static void bind_symbols(const struct patch_header *patch, const struct patched_
 {
     const struct patch_symbol *symbols = patch_entries(patch, patch->symbols);
     for (uint32_t i = 0; i < patch->symbols.count; i++) {
-        struct symbol_binding *binding = &bindings[symbols[i].request];
+        /* As for the loader, the first definition is the symbol. A later one is left to itself. */
+        struct symbol_binding later = {0}, *binding = &bindings[symbols[i].request];
+        if (binding->address)
+            binding = &later;
         binding->address = (void *)(module->bias + symbols[i].address);
         binding->size = symbols[i].size;
         if (symbols[i].original && module->areas[0].code) {

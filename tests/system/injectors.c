@@ -83,3 +83,9 @@ Test(injectors, stall_opens_the_load_gate)
                        20);
     assert_passes("--runs", "500", "--inject", "stall", "--", gate, "--variant", "fixed");
 }
+
+Test(injectors, a_later_library_does_not_take_over_a_replaced_function)
+{
+    assert_passes("--runs", "2", "--inject", "fail:call=malloc", "--",
+                  target_path("loads_and_unloads"), target_path("libsecond_malloc.so"));
+}
