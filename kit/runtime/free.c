@@ -89,42 +89,46 @@ enum wait_outcome free_wait(struct thread *self, const struct wait *wait)
     return wait->deadline == TIME_NEVER ? WAIT_WOKEN : WAIT_TIMED_OUT;
 }
 
-static bool all_are_blocked(bool ask_kernel)
+static bool all_are_asleep(void)
 {
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE) {
         const struct thread_record *record = record_of(thread);
         if (record->state != THREAD_BLOCKED ||
-            (process_of(thread)->handled & ASYNCHRONOUS_SIGNALS) ||
-            (ask_kernel && thread != this_thread &&
+            (thread != this_thread &&
              lifetime_task_state(shared->processes[thread->process].pid, record->tid) != 'S'))
             return false;
     }
-    return !world->outsiders;
+    /* One that has been woken may be asleep on the lock. */
+    return !world->outsiders &&
+           !(__atomic_load_n(&shared->control.lock, __ATOMIC_SEQ_CST) & LOCK_WANTED);
 }
 
-/* The last thread to sleep does so for a while only, and then sees whether any has stirred. */
+/* A wait that only another thread can end is made in slices, and after each it sees whether any
+ * thread has stirred. */
 static long sleep_on_futex(struct call *call)
 {
-    struct thread_record *record = record_of(call->self);
+    struct thread *self = call->self;
+    if (call->args[3] || (process_of(self)->handled & ASYNCHRONOUS_SIGNALS))
+        return call_make(call);
+    struct timespec limit;
     long args[6];
     memcpy(args, call->args, sizeof args);
-    record->state = args[3] ? THREAD_RUNNABLE : THREAD_BLOCKED;
-    const bool last = all_are_blocked(false);
+    args[1] &= ~FUTEX_CLOCK_REALTIME;
+    args[3] = (long)&limit;
     const bool absolute = (args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
-    const struct timespec limit = to_timespec(STILL_TIME + (absolute ? clock_real() : 0));
-    if (last) {
-        args[1] &= ~FUTEX_CLOCK_REALTIME;
-        args[3] = (long)&limit;
-    }
-    const uint64_t steps = shared->totals.steps;
-    long result = runtime_call(call->self, SYS_futex, args);
-    if (last && result == -ETIMEDOUT) {
-        if (steps == shared->totals.steps && all_are_blocked(true) &&
+    record_of(self)->state = THREAD_BLOCKED;
+    long result = -ETIMEDOUT;
+    while (result == -ETIMEDOUT) {
+        const uint64_t steps = shared->totals.steps;
+        const uint32_t threads = world->live.length;
+        limit = to_timespec(STILL_TIME + (absolute ? clock_real() : 0));
+        result = runtime_call(self, SYS_futex, args);
+        if (result == -ETIMEDOUT && steps == shared->totals.steps &&
+            threads == world->live.length && all_are_asleep() &&
             *(const volatile uint32_t *)args[0] == (uint32_t)args[2])
-            run_end(call->self, ENDING_DEADLOCK);
-        result = 0;
+            run_end(self, ENDING_DEADLOCK);
     }
-    record->state = THREAD_RUNNABLE;
+    record_of(self)->state = THREAD_RUNNABLE;
     return result;
 }
 

@@ -82,6 +82,7 @@ Test(debug, stops_where_a_run_times_out)
 
 Test(debug, keeps_the_run_isolated)
 {
+    require_namespaces();
     write_text("books", "0\n");
     DEBUG(LEDGER_FINDING("books"), "--", "-batch");
     cr_assert_not(file_exists("books.saved"));

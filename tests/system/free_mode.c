@@ -15,10 +15,10 @@ Test(free_mode, injectors_find_a_bug_and_pass_its_fix)
 
 Test(free_mode, a_deadlock_is_seen_with_its_stacks)
 {
-    const struct outcome *found =
-        assert_found("deadlock", "--mode", "free", "--runs", "3000", "--no-shrink", "--",
-                     catalog("cond_stop_flag_unlocked"));
-    assert_contains(found->err, "cond_stop_flag_unlocked.c");
+    const char *program = target_path("forgets_to_post");
+    assert_contains(assert_found("deadlock", "--mode", "free", "--runs", "1", "--", program)->err,
+                    "forgets_to_post.c");
+    assert_passes("--mode", "free", "--runs", "2", "--", program, "fixed");
     assert_passes("--mode", "free", "--runs", "60", "--", catalog("cond_stop_flag_unlocked-fixed"));
 }
 
