@@ -8,11 +8,13 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 void empty_folder(const char *path)
@@ -83,12 +85,34 @@ static bool find_program(struct launch *launch, GError **error)
     return kind == EXECUTABLE_CONTROLLABLE || fail(error, "'%s' %s", name, refusals[kind]);
 }
 
+struct segment {
+    int id;
+    void *memory;
+    int error;
+};
+
+/* A segment outlives its maker until it is marked for removal, which can only follow attaching it.
+ * So this runs in a child that shares the command's memory, but not a signal that kills it. */
+static int make_segment(void *data)
+{
+    struct segment *segment = data;
+    setpgid(0, 0);
+    segment->id = shmget(IPC_PRIVATE, sizeof(struct shared), IPC_CREAT | SHM_NORESERVE | 0600);
+    segment->memory = segment->id < 0 ? MAP_FAILED : shmat(segment->id, NULL, 0);
+    segment->error = errno;
+    shmctl(segment->id, IPC_RMID, NULL);
+    _exit(0);
+}
+
 static bool attach_segment(struct launch *launch, GError **error)
 {
-    const int id = shmget(IPC_PRIVATE, sizeof(struct shared), IPC_CREAT | SHM_NORESERVE | 0600);
-    void *memory = id < 0 ? MAP_FAILED : shmat(id, NULL, 0);
-    const int cause = errno;
-    shmctl(id, IPC_RMID, NULL);
+    _Alignas(16) char stack[1 << 16];
+    struct segment segment = {.memory = MAP_FAILED};
+    const pid_t child = clone(make_segment, stack + sizeof stack, CLONE_VM | CLONE_VFORK, &segment);
+    const int id = segment.id, cause = child < 0 ? errno : segment.error;
+    void *memory = segment.memory;
+    if (child > 0)
+        waitpid(child, NULL, __WALL);
     if (memory == MAP_FAILED) {
         fail(error, "cannot map %zu MB of shared memory (%s); raise 'ulimit -v' or kernel.shmmax",
              sizeof(struct shared) >> 20, g_strerror(cause));

@@ -159,10 +159,20 @@ Test(hardening, a_signal_ends_the_search_and_all_its_processes)
     }
 }
 
+/* How many shared segments nobody has attached, once any that is just being made has had time. */
+static long abandoned_segments(void)
+{
+    return strtol(SHELL("list() { awk '$7 == 0 { print $2 }' /proc/sysvipc/shm; }; "
+                        "{ list; sleep 0.5; list; } | sort | uniq -d | wc -l")
+                      ->out,
+                  NULL, 10);
+}
+
 /* KILLS in the environment asks for more. */
 Test(hardening, a_kill_at_any_moment_damages_nothing)
 {
     const char *program = own_copy(target_path("unruly")), *wanted = g_getenv("KILLS");
+    const long abandoned = abandoned_segments();
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (long i = 0; i < (wanted ? strtol(wanted, NULL, 10) : 40); i++)
         signal_after(SIGKILL,
@@ -170,6 +180,7 @@ Test(hardening, a_kill_at_any_moment_damages_nothing)
                          (gulong)g_rand_int_range(random, 0, 4096),
                      WORDS(built_path("bin/jostle"), "run", "--", program, "daemon"));
     assert_nothing_left();
+    cr_assert_leq(abandoned_segments(), abandoned);
     assert_status(
         SHELL("for finding in jostle-out/*; do test ! -e $finding || jostle report $finding; done"),
         0);
