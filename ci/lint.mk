@@ -9,13 +9,15 @@ LINT_FORMATTED := $(filter %.c %.h %.cpp,$(LINT_FILES))
 LINT_SHELL := $(sort $(filter %.sh %.bash,$(LINT_FILES)) $(call scripts,sh|bash))
 LINT_RUBY := $(sort $(filter %.rb,$(LINT_FILES)) $(call scripts,ruby))
 LINT_PYTHON := $(sort $(filter %.py,$(LINT_FILES)) $(call scripts,python3))
+# Scripts that are part of the project, as opposed to programs for jostle to run.
+LINT_TYPED := $(filter ci/%,$(LINT_PYTHON))
 LINT_WORKFLOWS := $(filter .github/workflows/% %/github-actions.yml,$(LINT_FILES))
 
 LINT_FLAGS = $(filter-out -MMD -MP,$(BASE_CFLAGS)) -O2 $(LINT_AREA_FLAGS)
 lint/%: LINT_AREA_FLAGS = $(DRIVER_CFLAGS)
 lint/kit/runtime/% lint/injectors/%: LINT_AREA_FLAGS = $(RUNTIME_CFLAGS)
 lint/tests/% lint/examples/%: LINT_AREA_FLAGS = $(TEST_CFLAGS)
-lint/tests/targets/%: LINT_AREA_FLAGS = -Ikit/include -Wno-conversion -Wno-missing-prototypes \
+lint/tests/targets/%: LINT_AREA_FLAGS = $(INCLUDES) -Wno-conversion -Wno-missing-prototypes \
 	$(filter -D% -fopenmp,$(call own_flags,$<))
 
 lint/%.c: %.c
@@ -29,14 +31,17 @@ lint/%.cpp: %.cpp
 # clang-tidy counts aloud the warnings that it hides in system headers, so it speaks only on failure.
 tidy = output=$$(clang-tidy --quiet $< -- $(1) 2>&1) || { echo "$$output"; exit 1; }
 
-.PHONY: lint lint-files lint-format lint-shell lint-ruby lint-python lint-workflows
+.PHONY: lint lint-files lint-layers lint-format lint-shell lint-ruby lint-python lint-workflows
 
 lint:
 	@ci/install-packages build test lint
 	@ci/lint
 
-lint-files: lint-format lint-shell lint-ruby lint-python lint-workflows \
+lint-files: lint-layers lint-format lint-shell lint-ruby lint-python lint-workflows \
 	$(addprefix lint/,$(filter %.c %.cpp,$(LINT_FILES)))
+
+lint-layers:
+	ci/layers
 
 lint-format:
 	$(if $(LINT_FORMATTED),clang-format --dry-run --Werror $(LINT_FORMATTED))
@@ -49,6 +54,7 @@ lint-ruby:
 
 lint-python:
 	$(if $(LINT_PYTHON),flake8 --max-line-length 100 $(LINT_PYTHON))
+	$(if $(LINT_TYPED),mypy --strict --scripts-are-modules --cache-dir=/dev/null $(LINT_TYPED))
 
 lint-workflows:
 	$(if $(LINT_WORKFLOWS),ci/actionlint $(LINT_WORKFLOWS))

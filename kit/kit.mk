@@ -2,19 +2,22 @@
 
 VERSION := 0.1.0
 
+# A header of another folder is named from kit/, as "runner/runner.h"; the reports', from the root.
+INCLUDES := -Ikit/include -iquote kit -iquote .
+
 DRIVER_PACKAGES := glib-2.0 jansson
 DRIVER_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(DRIVER_PACKAGES) 2>/dev/null)) \
-	-Ikit/include -DJOSTLE_VERSION='"$(VERSION)"'
+	$(INCLUDES) -DJOSTLE_VERSION='"$(VERSION)"'
 DRIVER_LIBS := $(shell pkg-config --libs $(DRIVER_PACKAGES) 2>/dev/null) -lZydis -lm
-# Sources under a late/ folder use slow-loading libraries; kit/capture/late.mk builds them.
-DRIVER_SOURCES := $(wildcard kit/protocol/*.c kit/driver/*.c kit/search/*.c kit/sites/*.c kit/capture/*.c reports/*.c)
+# Sources under a late/ folder use slow-loading libraries; kit/late.mk builds them.
+DRIVER_SOURCES := $(filter-out $(wildcard kit/runtime/*/*.c kit/*/late/*.c),$(wildcard kit/*/*.c kit/*/*/*.c reports/*.c))
 DRIVER_OBJECTS := $(DRIVER_SOURCES:%.c=$(BUILD)/obj/driver/%.o)
 
 # The runtime runs between any two of the target's instructions, so it keeps off the vector
 # registers, and it starts before libc has, so it takes no hardening that calls into libc.
-RUNTIME_CFLAGS := -Ikit/include -DJOSTLE_BUILT_IN -fPIC -fvisibility=hidden -mgeneral-regs-only -fexceptions \
+RUNTIME_CFLAGS := $(INCLUDES) -DJOSTLE_BUILT_IN -fPIC -fvisibility=hidden -mgeneral-regs-only -fexceptions \
 	-fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -fno-stack-protector
-RUNTIME_SOURCES := $(wildcard kit/protocol/*.c kit/runtime/*.c kit/runtime/*.S kit/runtime/*/*.c injectors/*.c \
+RUNTIME_SOURCES := $(wildcard kit/protocol/*.c kit/runtime/*/*.[cS] kit/runtime/*/*/*.c injectors/*.c \
 	injectors/runtimes/*.c)
 RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
 
@@ -35,6 +38,6 @@ $(BUILD)/lib/libjostle.so: $(RUNTIME_OBJECTS) kit/runtime/exports.map
 	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic \
 		-Wl,--version-script=kit/runtime/exports.map $(RUNTIME_OBJECTS) -o $@
 
--include kit/capture/late.mk
+-include kit/late.mk
 
 PRODUCTS += $(BUILD)/bin/jostle $(BUILD)/lib/libjostle.so

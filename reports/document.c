@@ -1,5 +1,6 @@
 #include "document.h"
-#include "words.h"
+#include "base/quote.h"
+#include "finding/words.h"
 
 #include <inttypes.h>
 

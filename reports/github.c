@@ -1,6 +1,7 @@
 /* GitHub Actions workflow commands, which put the story on the lines of a pull request. */
+#include "base/quote.h"
+#include "finding/words.h"
 #include "report.h"
-#include "words.h"
 
 /* A property also escapes what separates properties. */
 static void write_escaped(GString *out, const char *text, bool is_property)

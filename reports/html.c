@@ -1,7 +1,8 @@
 /* One page that needs nothing else: the report, and a timeline that timeline.js draws. */
+#include "base/embed.h"
+#include "base/quote.h"
 #include "document.h"
-#include "embed.h"
-#include "words.h"
+#include "finding/words.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,7 @@
 /* JUnit XML: one failed test case for each cause. */
+#include "base/quote.h"
+#include "finding/words.h"
 #include "report.h"
-#include "words.h"
 
 static void write_case(GString *out, const struct report_entry *entry)
 {

@@ -1,7 +1,8 @@
 /* The JSON trace format that ui.perfetto.dev opens. One step is drawn as one microsecond, because
  * in virtual time most steps take none; each slice carries its virtual time. */
+#include "base/quote.h"
+#include "finding/words.h"
 #include "report.h"
-#include "words.h"
 
 struct trace {
     GString *out;

@@ -1,6 +1,6 @@
 #include "report.h"
-#include "../kit/driver/command.h"
-#include "../kit/driver/finding.h"
+#include "base/message.h"
+#include "finding/finding.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

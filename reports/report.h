@@ -2,7 +2,7 @@
 #ifndef JOSTLE_REPORT_H
 #define JOSTLE_REPORT_H
 
-#include "../kit/driver/finding_model.h"
+#include "finding/model.h"
 
 #include <stdio.h>
 
@@ -45,5 +45,11 @@ char *report_render(const struct report_format *format, const struct finding *co
 
 /* One entry as plain text, for the formats that embed that. The caller frees it. */
 char *report_plain_text(const struct report_entry *entry);
+
+/* The terminal report, ending with the command that replays it if it has been saved. */
+void finding_print(const struct finding *finding, FILE *stream);
+
+/* Only its title and its story. */
+void finding_print_story(const struct finding *finding, FILE *stream);
 
 #endif

@@ -1,5 +1,5 @@
 # The unit tests of kit/sites apply patches in their own process, with the runtime's patcher.
-$(TESTS)/targets/libsites_hooks.so: kit/runtime/patch.c kit/runtime/stubs.S kit/runtime/hooks.h \
+$(TESTS)/targets/libsites_hooks.so: kit/runtime/arch/patch.c kit/runtime/arch/stubs.S kit/runtime/arch/hooks.h \
 	kit/protocol/patch.h tests/targets/sites_hooks.h
 
 # The site finder's fuzzer starts from a small module.

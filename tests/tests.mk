@@ -7,6 +7,8 @@
 #   tests/fuzz/*.c          libFuzzer harnesses, with seeds in tests/fuzz/NAME/
 #   tests/*.mk              further rules, which add to TEST_NEEDS or RUNTIME_TEST_NEEDS
 #
+# The first four may have one level of subfolders.
+#
 # `make check` runs what `make test` does without installing anything, and
 # `make check/system/NAME` builds and runs the one file tests/system/NAME.c.
 
@@ -16,9 +18,11 @@ TEST_CFLAGS = $(DRIVER_CFLAGS) -Itests -Wno-conversion \
 	-DSOURCE_ROOT='"$(CURDIR)"' -DBUILD_ROOT='"$(abspath $(BUILD))"'
 TEST_LIBS = $(DRIVER_LIBS) -lcriterion
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O1
-TESTED_SOURCES := $(filter-out kit/driver/main.c,$(DRIVER_SOURCES))
+TESTED_SOURCES := $(filter-out kit/commands/main.c,$(DRIVER_SOURCES))
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 
+# $(call sources,FOLDER[,SUFFIX])
+sources = $(wildcard $(addprefix tests/$(1)/,*.$(or $(2),c) */*.$(or $(2),c)))
 # $(call objects,FLAVOUR,SOURCES)
 objects = $(patsubst %.c,$(BUILD)/obj/$(1)/%.o,$(2))
 # $(call link_test,FLAGS)
@@ -44,16 +48,16 @@ $(BUILD)/obj/sanitized/%.o: %.c
 
 TEST_SUITES += $(TESTS)/unit $(TESTS)/unit-sanitized $(TESTS)/system
 
-$(TESTS)/unit: $(call objects,test,$(wildcard tests/unit/*.c)) $(UNIT_OBJECTS)
+$(TESTS)/unit: $(call objects,test,$(call sources,unit)) $(UNIT_OBJECTS)
 	$(call link_test)
 
-$(TESTS)/unit-sanitized: $(call objects,sanitized,$(wildcard tests/unit/*.c)) $(SANITIZED_OBJECTS)
+$(TESTS)/unit-sanitized: $(call objects,sanitized,$(call sources,unit)) $(SANITIZED_OBJECTS)
 	$(call link_test,$(SANITIZE))
 
-$(TESTS)/system: $(call objects,test,$(wildcard tests/system/*.c)) $(SUPPORT_OBJECTS)
+$(TESTS)/system: $(call objects,test,$(call sources,system)) $(SUPPORT_OBJECTS)
 	$(call link_test)
 
-$(TESTS)/runtimes: $(call objects,test,$(wildcard tests/runtimes/*.c)) $(SUPPORT_OBJECTS)
+$(TESTS)/runtimes: $(call objects,test,$(call sources,runtimes)) $(SUPPORT_OBJECTS)
 	$(call link_test)
 
 # One file at a time
@@ -69,9 +73,9 @@ $(TESTS)/one/%: $(BUILD)/obj/test/tests/%.o $(SUPPORT_OBJECTS)
 
 # Targets. A line such as "/* Build with: -fopenmp -lm */" in one adds to its command line.
 
-TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cpp)
+TARGET_SOURCES := $(call sources,targets) $(call sources,targets,cpp)
 TARGET_LIBRARY_SOURCES := $(filter tests/targets/lib%.c,$(TARGET_SOURCES))
-TARGET_FLAGS = -D_GNU_SOURCE -pthread -MMD -MP -MF $@.d -O2 -g -Wall -Wextra -Ikit/include
+TARGET_FLAGS = -D_GNU_SOURCE -pthread -MMD -MP -MF $@.d -O2 -g -Wall -Wextra $(INCLUDES)
 own_flags = $(shell sed -n 's|^/\* Build with: \(.*\) \*/$$|\1|p' $(1))
 
 TEST_NEEDS += $(TARGET_LIBRARY_SOURCES:tests/%.c=$(TESTS)/%.so) $(patsubst tests/%,$(TESTS)/%, \

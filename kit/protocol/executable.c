@@ -1,6 +1,6 @@
 #include "executable.h"
 
-#include "../runtime/kernel.h"
+#include "protocol/arch/kernel.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -122,6 +122,11 @@ struct note {
     char text[];
 };
 
+static inline uint32_t note_size(uint32_t length)
+{
+    return ((uint32_t)sizeof(struct note) + length + 7) & ~7U;
+}
+
 /* Why the runtime ended the run. With ENDING_NONE the first process's status decides. */
 enum ending {
     ENDING_NONE,

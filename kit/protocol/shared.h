@@ -221,9 +221,4 @@ struct forwarding {
 
 #define FORWARDING_MAGIC 0x66656c74736f6aU
 
-static inline uint32_t note_size(uint32_t length)
-{
-    return ((uint32_t)sizeof(struct note) + length + 7) & ~7U;
-}
-
 #endif

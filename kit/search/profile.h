@@ -3,7 +3,7 @@
 #ifndef JOSTLE_PROFILE_H
 #define JOSTLE_PROFILE_H
 
-#include "analysis.h"
+#include "record/analysis.h"
 
 /* Sites are drawn within a group, so that a few calls are not lost among many instructions, nor
  * one injector's choices among another's. A value choice's group is its aspect. */

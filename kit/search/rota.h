@@ -3,7 +3,7 @@
 #ifndef JOSTLE_ROTA_H
 #define JOSTLE_ROTA_H
 
-#include "../driver/runner.h"
+#include "record/run.h"
 
 /* Starts zeroed. */
 struct rota {

@@ -3,7 +3,7 @@
  * search. */
 #include "search.h"
 
-#include "../driver/command.h"
+#include "base/message.h"
 #include "strategy.h"
 #include "tally.h"
 

@@ -3,7 +3,7 @@
 #ifndef JOSTLE_SEARCH_H
 #define JOSTLE_SEARCH_H
 
-#include "../driver/runner.h"
+#include "runner/runner.h"
 
 struct search_settings {
     uint64_t seed;

@@ -3,8 +3,8 @@
  * and is simpler. The moves are repeated until none helps. */
 #include "shrink.h"
 
-#include "../driver/command.h"
-#include "analysis.h"
+#include "base/self.h"
+#include "record/analysis.h"
 #include "search.h"
 
 enum {
@@ -101,7 +101,7 @@ static const struct run_result *run_plan(struct shrinker *shrinker)
         return NULL;
     const struct run_result *result = runner_run(shrinker->runner, &shrinker->plan, NULL);
     shrinker->runs += result != NULL;
-    shrinker->stopped = !result || command_elapsed() >= shrinker->deadline;
+    shrinker->stopped = !result || self_elapsed() >= shrinker->deadline;
     return result;
 }
 
@@ -365,7 +365,7 @@ static void shrink(struct shrinker *shrinker)
 GArray *shrink_schedule(struct runner *runner, const struct run_plan *base, const GArray *failing,
                         const struct failure *failure, uint64_t budget, uint64_t *runs)
 {
-    const uint64_t now = command_elapsed();
+    const uint64_t now = self_elapsed();
     struct shrinker shrinker = {.runner = runner,
                                 .plan = {.arming = base->arming,
                                          .step_limit = base->step_limit,

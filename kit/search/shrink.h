@@ -2,7 +2,7 @@
 #ifndef JOSTLE_SHRINK_H
 #define JOSTLE_SHRINK_H
 
-#include "../driver/runner.h"
+#include "runner/runner.h"
 
 /* `failing` is an exact schedule that gives `failure` under `base`, which supplies the arming and
  * step limit. Returns a new array of struct intervention that was seen to give the same cause: the

@@ -4,8 +4,8 @@
 #ifndef JOSTLE_STRATEGY_H
 #define JOSTLE_STRATEGY_H
 
-#include "analysis.h"
 #include "profile.h"
+#include "record/analysis.h"
 #include "search.h"
 
 /* What all strategies share. */

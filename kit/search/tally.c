@@ -1,6 +1,6 @@
 #include "tally.h"
 
-#include "../protocol/picker.h"
+#include "protocol/picker.h"
 
 #include <glib.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "callees.h"
 
-#include "../protocol/operation.h"
+#include "protocol/operation.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,8 +4,8 @@
 #ifndef JOSTLE_FLOW_H
 #define JOSTLE_FLOW_H
 
-#include "decode.h"
 #include "functions.h"
+#include "sites/arch/decode.h"
 
 /* A function's instructions, without gaps, and the padding after them. Starts zeroed. */
 struct listing {

@@ -7,7 +7,7 @@
 #include "binary.h"
 #include "sharing.h"
 
-#include "../protocol/thinning.h"
+#include "protocol/thinning.h"
 
 enum {
     /* Costs, as numbers of events. */

@@ -1,6 +1,6 @@
 #include "image.h"
 
-#include "../protocol/place.h"
+#include "protocol/place.h"
 
 #include <emmintrin.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef JOSTLE_IMAGE_H
 #define JOSTLE_IMAGE_H
 
-#include "../protocol/patch.h"
+#include "protocol/patch.h"
 
 #include <elf.h>
 #include <glib.h>

@@ -1,8 +1,8 @@
 #include "memory.h"
 
-#include "../protocol/operation.h"
-#include "../protocol/thinning.h"
 #include "callees.h"
+#include "protocol/operation.h"
+#include "protocol/thinning.h"
 #include "sanitizer.h"
 
 enum {

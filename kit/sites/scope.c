@@ -1,6 +1,6 @@
 #include "scope.h"
 
-#include "../protocol/place.h"
+#include "protocol/place.h"
 
 #include <fnmatch.h>
 

@@ -2,7 +2,7 @@
 #ifndef JOSTLE_SHARING_H
 #define JOSTLE_SHARING_H
 
-#include "../driver/runner.h"
+#include "record/run.h"
 
 struct sharing {
     uint64_t addresses; /* a bit for each that the log shows, by its hash */

@@ -4,7 +4,7 @@
 #include "cache.h"
 #include "sanitizer.h"
 
-#include "../protocol/place.h"
+#include "protocol/place.h"
 
 /* With less code than this, making a patch is about as quick as loading it. */
 enum { CACHED_CODE = 128 << 10 };

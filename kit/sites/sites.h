@@ -3,7 +3,7 @@
 #ifndef JOSTLE_SITES_H
 #define JOSTLE_SITES_H
 
-#include "../protocol/request.h"
+#include "protocol/request.h"
 
 #include <glib.h>
 #include <stdbool.h>

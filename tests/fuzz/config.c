@@ -1,5 +1,5 @@
 /* The options file. */
-#include "../../kit/driver/run_config.h"
+#include "commands/run_config.h"
 
 #include <stdint.h>
 

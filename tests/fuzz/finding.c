@@ -1,7 +1,7 @@
 /* A finding's file, then a zero byte and its timeline's: whatever opens must render. */
-#include "../../kit/driver/finding.h"
-#include "../../kit/driver/finding_format.h"
-#include "../../reports/report.h"
+#include "finding/finding.h"
+#include "finding/format.h"
+#include "reports/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,8 +1,8 @@
 /* Unpacks the input as an archive, and then an archive that the input describes, a member a line:
  * a type's letter, a size's digit, a path, and after a tab a link's target. Whatever happens, only
  * plain files appear, inside the folder and within the room. */
-#include "../../kit/capture/late/archive_tar.c" /* NOLINT(bugprone-suspicious-include) */
-#include "../../kit/capture/tool.h"
+#include "base/late/archive_tar.c" /* NOLINT(bugprone-suspicious-include) */
+#include "base/scratch.h"
 
 #include <ftw.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* Any file may be offered as a module. Whatever it holds, a patch must write only to its code. */
-#include "../../kit/sites/assemble.h"
-#include "../../kit/sites/sanitizer.h"
+#include "sites/assemble.h"
+#include "sites/sanitizer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

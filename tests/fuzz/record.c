@@ -1,8 +1,8 @@
 /* A run's record and event log as a target might leave them, through all that learns from a run. */
 
-#include "../../kit/driver/result.h"
-#include "../../kit/search/search.h"
-#include "../../kit/sites/sites.h"
+#include "runner/result.h"
+#include "search/search.h"
+#include "sites/sites.h"
 
 enum { MOST = 8, LOG_CAPACITY = 64 };
 

@@ -1,8 +1,8 @@
 /* A sanitizer's output: it must be read and explained, whatever it holds. */
-#include "../../kit/capture/sanitizer.h"
-#include "../../kit/capture/explain.h"
-#include "../../kit/driver/finding.h"
-#include "../../kit/driver/finding_schema.h"
+#include "explain/sanitizer.h"
+#include "explain/explain.h"
+#include "finding/finding.h"
+#include "finding/schema.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* Unpacking archives that tar has made to do harm. */
-#include "../../kit/capture/archive.h"
+#include "base/archive.h"
 #include "debug_support.h"
 
 #include <dlfcn.h>

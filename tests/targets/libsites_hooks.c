@@ -1,9 +1,9 @@
 /* The runtime's patcher, with hooks that record their frames and then spoil every register that a
  * function may. */
-/* Build with: -mgeneral-regs-only kit/runtime/patch.c kit/runtime/stubs.S */
+/* Build with: -mgeneral-regs-only kit/runtime/arch/patch.c kit/runtime/arch/stubs.S */
 #include "sites_hooks.h"
 
-#include "../../kit/runtime/kernel.h"
+#include "protocol/arch/kernel.h"
 
 #include <execinfo.h>
 

@@ -2,7 +2,7 @@
 #ifndef JOSTLE_SITES_HOOKS_H
 #define JOSTLE_SITES_HOOKS_H
 
-#include "../../kit/runtime/hooks.h"
+#include "runtime/arch/hooks.h"
 
 enum { MAX_RECORDED = 64, RECORDED_DEPTH = 16 };
 

@@ -1,5 +1,5 @@
-#include "../../kit/driver/finding_environment.h"
-#include "../../reports/words.h"
+#include "finding/environment.h"
+#include "finding/words.h"
 #include "finding_sample.h"
 
 #define ENVIRONMENT(...) ((char *const *)WORDS(__VA_ARGS__))

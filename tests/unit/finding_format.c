@@ -1,4 +1,4 @@
-#include "../../kit/driver/finding_format.h"
+#include "finding/format.h"
 #include "finding_sample.h"
 
 static struct finding *reopen(const char *text)

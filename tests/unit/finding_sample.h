@@ -2,8 +2,8 @@
 #ifndef JOSTLE_TEST_FINDING_SAMPLE_H
 #define JOSTLE_TEST_FINDING_SAMPLE_H
 
-#include "../../kit/driver/finding.h"
-#include "../../kit/driver/finding_schema.h"
+#include "finding/finding.h"
+#include "finding/schema.h"
 #include "support/support.h"
 
 /* Markup, a terminal escape, a carriage return and bytes that are not UTF-8. */

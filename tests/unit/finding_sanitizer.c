@@ -1,6 +1,6 @@
 /* The reports are real ones, which are also the fuzzer's seeds. */
-#include "../../kit/capture/explain.h"
-#include "../../kit/capture/sanitizer.h"
+#include "explain/explain.h"
+#include "explain/sanitizer.h"
 #include "finding_sample.h"
 
 /* Every address in the program is on the line that its last two digits give. */

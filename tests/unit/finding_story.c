@@ -1,6 +1,6 @@
-#include "../../kit/capture/explain.h"
-#include "../../kit/capture/script.h"
-#include "../../kit/capture/source.h"
+#include "explain/explain.h"
+#include "explain/script.h"
+#include "explain/source.h"
 #include "finding_sample.h"
 
 static void assert_story(struct finding *finding, const char *expected)

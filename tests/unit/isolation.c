@@ -1,5 +1,5 @@
 /* Each test runs as the user who started the suite and, if that is root, again as nobody. */
-#include "../../kit/driver/isolation.h"
+#include "runner/isolation.h"
 #include "support/support.h"
 
 #include <arpa/inet.h>

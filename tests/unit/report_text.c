@@ -1,7 +1,7 @@
-#include "../../kit/capture/explain.h"
-#include "../../reports/report.h"
-#include "../../reports/words.h"
+#include "base/quote.h"
+#include "explain/explain.h"
 #include "finding_sample.h"
+#include "reports/report.h"
 
 static const char *as_text(const struct finding *finding, unsigned width, bool colour)
 {

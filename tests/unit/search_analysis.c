@@ -1,4 +1,4 @@
-#include "../../kit/search/analysis.h"
+#include "record/analysis.h"
 #include "search_record.h"
 
 enum { X = 0x1000, Y = 0x2000, LOCK = 0x3000, OTHER_LOCK = 0x4000, SEMAPHORE = 0x5000 };

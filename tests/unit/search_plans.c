@@ -1,5 +1,5 @@
-#include "../../kit/search/search.h"
-#include "../../kit/search/tally.h"
+#include "search/search.h"
+#include "search/tally.h"
 #include "search_record.h"
 
 enum { X = 0x1000, FAULTS = ASPECT_INJECTOR, OTHER_FAULTS = ASPECT_INJECTOR + 1 };

@@ -3,7 +3,7 @@
 #ifndef JOSTLE_TEST_SEARCH_RECORD_H
 #define JOSTLE_TEST_SEARCH_RECORD_H
 
-#include "../../kit/driver/runner.h"
+#include "runner/runner.h"
 #include "support/support.h"
 
 enum { RECORD_THREADS = 128, RECORD_VISITS = 1024, RECORD_EVENTS = 1 << 15 };

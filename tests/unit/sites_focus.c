@@ -1,10 +1,10 @@
 /* Feeds made-up runs of a large module to the focus. */
 #include "support/support.h"
 
-#include "../../kit/driver/runner.h"
-#include "../../kit/protocol/patch.h"
-#include "../../kit/protocol/thinning.h"
-#include "../../kit/sites/sites.h"
+#include "protocol/patch.h"
+#include "protocol/thinning.h"
+#include "runner/runner.h"
+#include "sites/sites.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

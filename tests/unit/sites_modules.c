@@ -1,8 +1,8 @@
 /* Real modules: the system's libraries, sanitizer builds, and the cache. */
 #include "support/support.h"
 
-#include "../../kit/sites/binary.h"
-#include "../../kit/sites/cache.h"
+#include "sites/binary.h"
+#include "sites/cache.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* Patches libsites_shapes.so in this process, and runs it. */
 #include "support/support.h"
 
-#include "../../kit/protocol/operation.h"
-#include "../../kit/sites/calls.h"
 #include "../targets/sites_hooks.h"
+#include "protocol/operation.h"
+#include "sites/calls.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

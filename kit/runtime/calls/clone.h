@@ -2,8 +2,8 @@
 #ifndef JOSTLE_CLONE_H
 #define JOSTLE_CLONE_H
 
-#include "../hooks.h"
-#include "../state.h"
+#include "runtime/arch/hooks.h"
+#include "runtime/core/state.h"
 
 /* Whether the call must run on the caller's own stack, even for a thread that is not controlled. */
 bool clone_is_native(long number);

@@ -1,12 +1,12 @@
 #include "descriptor.h"
 
-#include "../access.h"
-#include "../clock.h"
-#include "../timers.h"
-#include "../wait.h"
-#include "../warm.h"
 #include "backlog.h"
 #include "file_lock.h"
+#include "runtime/core/access.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/timers.h"
+#include "runtime/core/wait.h"
+#include "runtime/reuse/warm.h"
 
 #include <fcntl.h>
 #include <linux/close_range.h>

@@ -1,13 +1,13 @@
 #include "exec.h"
 
-#include "../../protocol/executable.h"
-#include "../exports.h"
-#include "../text.h"
-#include "../turn.h"
-#include "../unwind.h"
-#include "../wait.h"
-#include "../warm.h"
 #include "clone.h"
+#include "protocol/executable.h"
+#include "runtime/base/text.h"
+#include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
+#include "runtime/modules/exports.h"
+#include "runtime/modules/unwind.h"
+#include "runtime/reuse/warm.h"
 #include "table.h"
 
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #ifndef JOSTLE_EXEC_H
 #define JOSTLE_EXEC_H
 
-#include "../state.h"
+#include "runtime/core/state.h"
 
 /* Makes an execve or execveat call for `thread`. Returns only on failure. */
 long exec_perform(struct thread *thread, long number, const long args[6]);

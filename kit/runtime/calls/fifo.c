@@ -1,8 +1,8 @@
 #include "fifo.h"
 
-#include "../text.h"
 #include "descriptor.h"
 #include "retry.h"
+#include "runtime/base/text.h"
 
 #include <fcntl.h>
 #include <poll.h>

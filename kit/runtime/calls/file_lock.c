@@ -1,9 +1,9 @@
 #include "file_lock.h"
 
-#include "../access.h"
-#include "../warm.h"
 #include "descriptor.h"
 #include "retry.h"
+#include "runtime/core/access.h"
+#include "runtime/reuse/warm.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -1,7 +1,7 @@
 #include "file_times.h"
 
-#include "../clock.h"
-#include "../text.h"
+#include "runtime/base/text.h"
+#include "runtime/core/clock.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,11 +1,11 @@
 /* File-system calls. Those that processes race on are preemption points. */
-#include "../choice.h"
-#include "../text.h"
-#include "../wait.h"
-#include "../warm.h"
 #include "fifo.h"
 #include "file_times.h"
 #include "kernel_files.h"
+#include "runtime/base/text.h"
+#include "runtime/core/choice.h"
+#include "runtime/core/wait.h"
+#include "runtime/reuse/warm.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,9 +1,9 @@
 #include "futex.h"
 
-#include "../access.h"
-#include "../choice.h"
-#include "../clock.h"
-#include "../warm.h"
+#include "runtime/core/access.h"
+#include "runtime/core/choice.h"
+#include "runtime/core/clock.h"
+#include "runtime/reuse/warm.h"
 #include "table.h"
 
 #include <linux/futex.h>

@@ -2,7 +2,7 @@
 #ifndef JOSTLE_FUTEX_H
 #define JOSTLE_FUTEX_H
 
-#include "../wait.h"
+#include "runtime/core/wait.h"
 
 /* Blocks until `word` is woken, if it still holds `expected`. */
 enum wait_outcome futex_await(struct thread *self, const struct step *step, const void *word,

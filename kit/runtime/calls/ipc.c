@@ -1,10 +1,10 @@
 /* System V semaphores, and both kinds of message queue. */
-#include "../access.h"
-#include "../clock.h"
-#include "../text.h"
-#include "../turn.h"
 #include "descriptor.h"
 #include "retry.h"
+#include "runtime/base/text.h"
+#include "runtime/core/access.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/turn.h"
 
 #include <fcntl.h>
 #include <sys/sem.h>

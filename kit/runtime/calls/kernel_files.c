@@ -1,8 +1,8 @@
 #include "kernel_files.h"
 
-#include "../clock.h"
-#include "../text.h"
 #include "descriptor.h"
+#include "runtime/base/text.h"
+#include "runtime/core/clock.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,12 +1,12 @@
 #include "machine.h"
 
-#include "../choice.h"
-#include "../ending.h"
-#include "../free.h"
-#include "../text.h"
-#include "../unwind.h"
-#include "../warm.h"
 #include "descriptor.h"
+#include "runtime/base/text.h"
+#include "runtime/core/choice.h"
+#include "runtime/core/ending.h"
+#include "runtime/core/free.h"
+#include "runtime/modules/unwind.h"
+#include "runtime/reuse/warm.h"
 
 #include <sched.h>
 #include <sys/mman.h>

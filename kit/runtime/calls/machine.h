@@ -2,7 +2,7 @@
 #ifndef JOSTLE_MACHINE_H
 #define JOSTLE_MACHINE_H
 
-#include "../state.h"
+#include "runtime/core/state.h"
 
 /* Fills a buffer from the thread's own stream, which is the same in every run. */
 void machine_random(struct thread *self, void *buffer, size_t size);

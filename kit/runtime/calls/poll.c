@@ -1,13 +1,13 @@
 /* poll, select and epoll. Each asks the kernel without waiting, and waits in the scheduler. */
-#include "../access.h"
-#include "../clock.h"
-#include "../signals.h"
-#include "../text.h"
-#include "../timers.h"
-#include "../turn.h"
-#include "../wait.h"
-#include "../warm.h"
 #include "descriptor.h"
+#include "runtime/base/text.h"
+#include "runtime/core/access.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/signals.h"
+#include "runtime/core/timers.h"
+#include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
+#include "runtime/reuse/warm.h"
 
 #include <fcntl.h>
 #include <poll.h>

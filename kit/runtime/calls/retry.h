@@ -4,7 +4,7 @@
 #ifndef JOSTLE_RETRY_H
 #define JOSTLE_RETRY_H
 
-#include "../wait.h"
+#include "runtime/core/wait.h"
 #include "table.h"
 
 struct retry {

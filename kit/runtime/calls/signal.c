@@ -1,13 +1,13 @@
 /* Sending signals, and waiting for them and for children. */
-#include "../access.h"
-#include "../clock.h"
-#include "../injection.h"
-#include "../lifetime.h"
-#include "../signals.h"
-#include "../text.h"
-#include "../turn.h"
-#include "../wait.h"
-#include "../warm.h"
+#include "runtime/base/text.h"
+#include "runtime/core/access.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/injection.h"
+#include "runtime/core/lifetime.h"
+#include "runtime/core/signals.h"
+#include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
+#include "runtime/reuse/warm.h"
 #include "table.h"
 
 #include <sys/wait.h>

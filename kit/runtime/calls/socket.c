@@ -1,8 +1,8 @@
 #include "socket.h"
 
-#include "../address.h"
-#include "../wait.h"
+#include "address.h"
 #include "backlog.h"
+#include "runtime/core/wait.h"
 
 #include <poll.h>
 

@@ -3,9 +3,9 @@
 #ifndef JOSTLE_TABLE_H
 #define JOSTLE_TABLE_H
 
-#include "../hooks.h"
-#include "../kernel.h"
-#include "../state.h"
+#include "protocol/arch/kernel.h"
+#include "runtime/arch/hooks.h"
+#include "runtime/core/state.h"
 
 #include <errno.h>
 

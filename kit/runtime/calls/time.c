@@ -1,13 +1,13 @@
 #include "time.h"
 
-#include "../clock.h"
-#include "../ending.h"
-#include "../exports.h"
-#include "../lifetime.h"
-#include "../modules.h"
-#include "../text.h"
-#include "../unwind.h"
-#include "../wait.h"
+#include "runtime/base/text.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/ending.h"
+#include "runtime/core/lifetime.h"
+#include "runtime/core/wait.h"
+#include "runtime/modules/exports.h"
+#include "runtime/modules/modules.h"
+#include "runtime/modules/unwind.h"
 #include "table.h"
 
 #include <sys/resource.h>

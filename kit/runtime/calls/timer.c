@@ -1,8 +1,8 @@
 /* alarm, interval timers, POSIX timers and timer descriptors. */
-#include "../clock.h"
-#include "../timers.h"
-#include "../wait.h"
-#include "../warm.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/timers.h"
+#include "runtime/core/wait.h"
+#include "runtime/reuse/warm.h"
 #include "table.h"
 
 #include <poll.h>

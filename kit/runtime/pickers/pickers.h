@@ -3,7 +3,7 @@
 #ifndef JOSTLE_PICKERS_H
 #define JOSTLE_PICKERS_H
 
-#include "../picker.h"
+#include "picker.h"
 
 struct picker {
     void (*start)(const struct picker_settings *settings);

@@ -1,10 +1,10 @@
 /* Kernel threads that are kept from run to run. Each sleeps, with no stack, on the gate of the
  * thread record whose index it last had, so the hand-over that first gives that thread the turn is
  * also what starts it. */
-#include "../calls/clone.h"
-#include "../modules.h"
-#include "../turn.h"
 #include "reuse.h"
+#include "runtime/calls/clone.h"
+#include "runtime/core/turn.h"
+#include "runtime/modules/modules.h"
 #include "store.h"
 
 #include <asm/prctl.h>

@@ -1,6 +1,6 @@
 #include "reuse.h"
 
-#include "../turn.h"
+#include "runtime/core/turn.h"
 #include "store.h"
 
 #include <sys/mman.h>

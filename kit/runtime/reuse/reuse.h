@@ -8,7 +8,7 @@
 #ifndef JOSTLE_REUSE_H
 #define JOSTLE_REUSE_H
 
-#include "../calls/table.h"
+#include "runtime/calls/table.h"
 
 /* In a process that has just been forked for a run. Returns false then, and true each time that
  * the process has been put back for another. */

@@ -3,7 +3,7 @@
  * The process is a fork, so a page that it has written is one that it no longer shares with the
  * warm process; and the first write to each is a page fault, so the kernel need be asked again
  * only after a run that had one. */
-#include "../text.h"
+#include "runtime/base/text.h"
 #include "store.h"
 
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #ifndef JOSTLE_REUSE_STORE_H
 #define JOSTLE_REUSE_STORE_H
 
-#include "../calls/table.h"
+#include "runtime/calls/table.h"
 
 enum {
     PAGE_BYTES = 4096,

@@ -1,6 +1,6 @@
 /* Which system calls a run may make and still be undone, and undoing them. */
-#include "../text.h"
 #include "reuse.h"
+#include "runtime/base/text.h"
 #include "store.h"
 
 #include <fcntl.h>

@@ -1,0 +1,27 @@
+/* The options of `jostle run`. */
+#ifndef JOSTLE_RUN_OPTIONS_H
+#define JOSTLE_RUN_OPTIONS_H
+
+#include "search/hunt.h"
+
+/* Owns all that it points to. The hunt's settings point into it, and lack only the callback. */
+struct run_options {
+    struct target *target;
+    struct hunt_settings hunt;
+    char *out;
+    char *regressions; /* a folder, or NULL */
+    GStrv keep_env;
+    GStrv sites;
+    GStrv strategies;
+    GArray *ignored;
+    uint64_t shrink_time;
+    bool json;
+    char *config;        /* the options file, or NULL */
+    GArray *from_config; /* of struct config_line */
+};
+
+/* `options` starts zeroed, and must be cleared whatever the result. */
+bool run_options_parse(struct run_options *options, int argc, char **argv, GError **error);
+void run_options_clear(struct run_options *options);
+
+#endif

@@ -1,0 +1,270 @@
+#include "explain.h"
+#include "base/quote.h"
+#include "finding/schema.h"
+#include "story.h"
+
+/* Early interventions tend only to set the stage for the last, so they are told from the last back,
+ * and in full only until there are enough sentences. */
+enum { MOST_INTERVENTIONS = 6, ENOUGH_SENTENCES = 4 };
+
+const char *story_keep(struct story *story, char *text)
+{
+    g_ptr_array_add(story->texts, text);
+    return text;
+}
+
+const char *story_format(struct story *story, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return story_keep(story, text);
+}
+
+const char *story_thread(struct story *story, uint32_t thread)
+{
+    return thread == INDEX_NONE ? "a thread" : story_format(story, "T%u", thread + 1);
+}
+
+const char *story_object(struct story *story, uint32_t object)
+{
+    return object == INDEX_NONE ? "it" : story_keep(story, object_words(story->finding, object));
+}
+
+const char *story_at(struct story *story, uint32_t location)
+{
+    const struct finding_frame *frame = location_frame(story->finding, location);
+    if (location == INDEX_NONE || (frame && frame->file && is_system_source(frame->file)) ||
+        (!frame &&
+         FINDING_ITEM(story->finding->locations, location, location)->module == INDEX_NONE))
+        return "";
+    return story_format(story, " at %s",
+                        story_keep(story, location_words(story->finding, location)));
+}
+
+/* A new thread or process is known only once the call has made it. */
+static uint32_t object_of(const struct finding *finding, const struct finding_event *event)
+{
+    if (event->operation != OP_FORK && event->operation != OP_THREAD_CREATE)
+        return event->object;
+    for (guint i = event_index(finding, event); i < finding->events->len; i++) {
+        const struct finding_event *after = FINDING_ITEM(finding->events, event, i);
+        if (after->thread == event->thread && after->aspect == ASPECT_AFTER)
+            return after->operation == event->operation ? after->object : INDEX_NONE;
+    }
+    return INDEX_NONE;
+}
+
+const char *story_deed(struct story *story, const struct finding_event *event)
+{
+    const bool is_last = event_index(story->finding, event) + 1 == story->finding->events->len;
+    if (operation_effects(event->operation) & EFFECT_LOCK && !is_last &&
+        event[1].thread == event->thread && event_is_wait(&event[1]))
+        return story_format(story, "has to wait for %s%s", story_object(story, event->object),
+                            story_at(story, event->location));
+    char *doing = operation_words(story->finding, event->operation,
+                                  object_of(story->finding, event), VERB_PRESENT);
+    return story_format(story, "%s%s", story_keep(story, doing), story_at(story, event->location));
+}
+
+struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t thread,
+                                    uint32_t location, const char *text)
+{
+    struct finding_sentence *sentence = FINDING_ADD(story->finding->story, sentence);
+    sentence->text = g_strdup(text);
+    sentence->step = step;
+    sentence->thread = thread;
+    sentence->location = location;
+    return sentence;
+}
+
+/* A sentence without a text is dropped in the end. */
+void story_absorb(struct story *story, const struct finding_event *event)
+{
+    const guint number = GPOINTER_TO_UINT(g_hash_table_lookup(story->told, event));
+    if (number)
+        g_clear_pointer(&FINDING_ITEM(story->finding->story, sentence, number - 1)->text, g_free);
+    g_hash_table_insert(story->told, (void *)event, NULL);
+}
+
+void story_tell_event(struct story *story, const struct finding_event *event, const char *text,
+                      bool overrule)
+{
+    if (!overrule && g_hash_table_contains(story->told, event))
+        return;
+    story_absorb(story, event);
+    story_tell(story, event->step, event->thread, event->location, text);
+    g_hash_table_insert(story->told, (void *)event, GUINT_TO_POINTER(story->finding->story->len));
+}
+
+void story_tell_deed(struct story *story, const struct finding_event *event)
+{
+    story_tell_event(
+        story, event,
+        story_format(story, "%s %s.", story_thread(story, event->thread), story_deed(story, event)),
+        false);
+}
+
+static bool is_same_line(const struct finding_frame *a, const struct finding_frame *b)
+{
+    return a && a->line == b->line && g_strcmp0(a->file, b->file) == 0;
+}
+
+uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t location)
+{
+    const struct finding_frame *callee = location_frame(finding, location);
+    const struct finding_location inner = *FINDING_ITEM(finding->locations, location, location);
+    const struct finding_frame *end = FINDING_ITEM(inner.frames, frame, inner.frames->len);
+    if (callee + 1 < end) {
+        struct finding_location *outer = FINDING_ADD(finding->locations, location);
+        *outer =
+            (struct finding_location){inner.module, inner.address, inner.offset, outer->frames};
+        for (const struct finding_frame *frame = callee + 1; frame < end; frame++)
+            *FINDING_ADD(outer->frames, frame) =
+                (struct finding_frame){g_strdup(frame->function), g_strdup(frame->file),
+                                       frame->line, frame->column, frame->function_line};
+        return finding->locations->len - 1;
+    }
+    for (guint i = 0; i + 1 < stack->len; i++)
+        if (is_same_line(location_frame(finding, g_array_index(stack, uint32_t, i)), callee))
+            return g_array_index(stack, uint32_t, i + 1);
+    return INDEX_NONE;
+}
+
+uint32_t best_location(const struct finding *finding, uint32_t site, const GArray *stack)
+{
+    const uint32_t own = stack_own_location(finding, stack, site);
+    const bool is_script =
+        own != INDEX_NONE && FINDING_ITEM(finding->locations, location, own)->module == INDEX_NONE;
+    return location_is_own(finding, site) && !is_script ? site : own;
+}
+
+bool event_is_deed(const struct finding_event *event)
+{
+    return event->aspect == ASPECT_BEFORE && event->operation != OP_NONE &&
+           event->operation != OP_PAUSE && event->operation != OP_YIELD &&
+           event->operation != OP_CLOCK;
+}
+
+bool events_conflict(const struct finding_event *a, const struct finding_event *b)
+{
+    return a->object == b->object && a->object != INDEX_NONE && a->thread != b->thread &&
+           (operation_effects(a->operation) | operation_effects(b->operation)) & EFFECT_WRITE;
+}
+
+const struct finding_event *deed_before(const struct finding *finding, uint32_t thread, guint index)
+{
+    while (index-- > 0) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
+        if (event->thread == thread && event_is_deed(event))
+            return event;
+    }
+    return NULL;
+}
+
+const struct finding_event *deed_from(const struct finding *finding, uint32_t thread, guint index)
+{
+    for (; index < finding->events->len; index++) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
+        if (event->thread == thread && event_is_deed(event))
+            return event;
+    }
+    return NULL;
+}
+
+/* An intervention comes before the event that has its step. */
+static int compare_sentences(const void *left, const void *right)
+{
+    const struct finding_sentence *a = left;
+    const struct finding_sentence *b = right;
+    if (a->step != b->step)
+        return a->step < b->step ? -1 : 1;
+    return (a->intervention > b->intervention) - (a->intervention < b->intervention);
+}
+
+static void fold_repeats(struct story *story)
+{
+    GArray *sentences = story->finding->story;
+    for (guint i = 0; i < sentences->len; i++) {
+        struct finding_sentence *first = FINDING_ITEM(sentences, sentence, i);
+        unsigned times = 1;
+        for (; i + 1 < sentences->len && g_str_equal(first->text, first[1].text); times++) {
+            story_keep(story, first[1].text);
+            g_array_remove_index(sentences, i + 1);
+        }
+        if (times > 1)
+            first->text =
+                g_strdup_printf("%s This happens %s.", story_keep(story, first->text),
+                                times == 2 ? "twice" : story_format(story, "%u times", times));
+    }
+}
+
+/* Turns the first "T2" about each thread into "T2 (worker)". */
+static void introduce(struct story *story, struct finding_sentence *sentence)
+{
+    const char *label = story_format(story, "%s ", story_thread(story, sentence->thread));
+    const char *found = strstr(sentence->text, label);
+    if (sentence->thread == INDEX_NONE || !found ||
+        !g_hash_table_add(story->introduced, GUINT_TO_POINTER(sentence->thread)))
+        return;
+    g_autofree char *name = thread_words(story->finding, sentence->thread);
+    FINDING_EACH (sentence, earlier, story->finding->story)
+        if (earlier < sentence && strstr(earlier->text, name))
+            return;
+    g_autofree char *old = sentence->text;
+    sentence->text =
+        g_strdup_printf("%.*s%s %s", (int)(found - old), old, name, found + strlen(label));
+}
+
+/* Whether `next` happens while the thread that `stop` is about still stands still. */
+static bool is_meanwhile(const struct finding *finding, const struct finding_sentence *stop,
+                         const struct finding_sentence *next)
+{
+    if (stop->intervention == INDEX_NONE || stop->thread == INDEX_NONE ||
+        next->thread == INDEX_NONE || next->thread == stop->thread ||
+        FINDING_ITEM(finding->schedule, intervention, stop->intervention)->at.aspect ==
+            ASPECT_BLOCK)
+        return false;
+    const guint end = finding_event_index(finding, next->step);
+    for (guint i = finding_event_index(finding, stop->step); i < end; i++)
+        if (FINDING_ITEM(finding->events, event, i)->thread == stop->thread &&
+            !finding_is_stall(finding, stop->step, i))
+            return false;
+    return true;
+}
+
+void explain(struct finding *finding)
+{
+    struct story story = {.finding = finding,
+                          .texts = g_ptr_array_new_with_free_func(g_free),
+                          .told = g_hash_table_new(NULL, NULL),
+                          .introduced = g_hash_table_new(NULL, NULL)};
+    const bool has_cycle = story_has_cycle(&story);
+    const guint count = finding->schedule->len;
+    const guint first = count - MIN(count, MOST_INTERVENTIONS);
+    if (first > 0)
+        story_tell(&story, 0, INDEX_NONE, INDEX_NONE,
+                   story_format(&story,
+                                "The schedule starts with %u more intervention%s, which "
+                                "`jostle shrink` may be able to remove.",
+                                first, plural(first)))
+            ->intervention = 0;
+    for (guint i = count; i-- > first;)
+        explain_intervention(&story, i, !has_cycle && finding->story->len < ENOUGH_SENTENCES);
+    explain_ending(&story);
+    for (guint i = finding->story->len; i-- > 0;)
+        if (!FINDING_ITEM(finding->story, sentence, i)->text)
+            g_array_remove_index(finding->story, i);
+    g_array_sort(finding->story, compare_sentences);
+    fold_repeats(&story);
+    for (guint i = 0; i < finding->story->len; i++) {
+        struct finding_sentence *sentence = FINDING_ITEM(finding->story, sentence, i);
+        introduce(&story, sentence);
+        if (i > 0 && sentence->text[0] == 'T' && is_meanwhile(finding, sentence - 1, sentence))
+            sentence->text = g_strconcat("Meanwhile ", story_keep(&story, sentence->text), NULL);
+    }
+    g_hash_table_unref(story.introduced);
+    g_hash_table_unref(story.told);
+    g_ptr_array_unref(story.texts);
+}

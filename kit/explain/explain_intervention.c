@@ -1,0 +1,344 @@
+/* What an intervention did, and what it let happen. A thread that stops opens a window. Of all
+ * that the others do in it, what matters is what conflicts with the stopped thread's own deeds,
+ * and the more so the nearer those lie to the stop. */
+#include "base/duration.h"
+#include "story.h"
+
+enum {
+    REACH = 12, /* deeds on each side of the stop that are looked at */
+    MOST_CLASHES = 2,
+    /* Distances added for a deed that says less: most locks are taken only to guard the data that
+     * matters, and a read changes nothing for the stopped thread. */
+    LOCK_DISTANCE = 6,
+    READ_DISTANCE = 1,
+    /* A clash this much further off than the nearest is left out. */
+    SLACK = 3,
+    MOST_LANDMARKS = 2,
+    LONGEST_WRAPPER = 4, /* lines from a function's name to the call that it wraps */
+    NOTICEABLE_NANOSECONDS = 1000000
+};
+
+/* A deed of another thread in the window, and the stopped thread's that it conflicts with. */
+struct clash {
+    const struct finding_event *other;
+    const struct finding_event *own;
+    unsigned distance;
+};
+
+struct window {
+    uint32_t thread;
+    uint64_t step;
+    guint start;                  /* indexes of events */
+    guint end;                    /* the stopped thread's next, or the number of events */
+    struct finding_event pending; /* what it was about to do, if it never went on */
+    struct clash clashes[2 * REACH];
+    size_t count;
+};
+
+static bool writes(const struct finding_event *event)
+{
+    return operation_effects(event->operation) & EFFECT_WRITE;
+}
+
+static bool releases_lock(const struct finding_event *event)
+{
+    const uint32_t effects = operation_effects(event->operation);
+    return effects & EFFECT_LOCK && effects & EFFECT_RELEASE;
+}
+
+/* For a deed before the stop, the first that disturbs it; for one after, the last that it sees. */
+static void find_clash(const struct finding *finding, struct window *window,
+                       const struct finding_event *own, unsigned distance, bool after)
+{
+    const struct finding_event *best = NULL;
+    for (guint i = window->start; i < window->end && !releases_lock(own); i++) {
+        const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
+        if (!event_is_deed(other) || !events_conflict(own, other) || releases_lock(other))
+            continue;
+        if (!best || writes(other) > writes(best) ||
+            (after && own->operation != OP_STORE && writes(other) == writes(best)))
+            best = other;
+    }
+    if (!best)
+        return;
+    distance += operation_effects(own->operation) & EFFECT_LOCK ? LOCK_DISTANCE : 0;
+    distance += writes(best) ? 0 : READ_DISTANCE;
+    window->clashes[window->count++] = (struct clash){best, own, distance};
+}
+
+static int nearest_first(const void *left, const void *right)
+{
+    const struct clash *a = left;
+    const struct clash *b = right;
+    if (a->distance != b->distance)
+        return a->distance < b->distance ? -1 : 1;
+    return (a->own->step < b->own->step) - (a->own->step > b->own->step);
+}
+
+static void find_clashes(const struct finding *finding, struct window *window)
+{
+    const uint32_t thread = window->thread;
+    const struct finding_event *own = deed_before(finding, thread, window->start);
+    for (unsigned i = 0; own && i < REACH; i++) {
+        find_clash(finding, window, own, i, false);
+        own = deed_before(finding, thread, event_index(finding, own));
+    }
+    own = deed_from(finding, thread, window->end);
+    for (unsigned i = 0; own && i < REACH; i++) {
+        find_clash(finding, window, own, i, true);
+        own = deed_from(finding, thread, event_index(finding, own) + 1);
+    }
+    if (window->end == finding->events->len && event_is_deed(&window->pending))
+        find_clash(finding, window, &window->pending, 0, true);
+    qsort(window->clashes, window->count, sizeof window->clashes[0], nearest_first);
+    while (window->count &&
+           window->clashes[window->count - 1].distance > window->clashes[0].distance + SLACK)
+        window->count--;
+}
+
+/* The thread, the step and what is pending are set. */
+static void open_window(const struct finding *finding, struct window *window)
+{
+    window->start = window->end = finding_event_index(finding, window->step);
+    /* The log of a very long run no longer reaches back this far. */
+    if (window->start < finding->events->len &&
+        FINDING_ITEM(finding->events, event, window->start)->step != window->step)
+        return;
+    while (window->end < finding->events->len &&
+           (FINDING_ITEM(finding->events, event, window->end)->thread != window->thread ||
+            finding_is_stall(finding, window->step, window->end)))
+        window->end++;
+    window->pending.object = window->end < finding->events->len
+                                 ? FINDING_ITEM(finding->events, event, window->end)->object
+                                 : FINDING_ITEM(finding->threads, thread, window->thread)->object;
+    find_clashes(finding, window);
+}
+
+/* The stopped thread's nearest clashing deed on one side of the stop, or NULL. */
+static const struct finding_event *own_deed(const struct window *window, bool after)
+{
+    for (size_t i = 0; i < window->count; i++)
+        if ((window->clashes[i].own->step >= window->step) == after)
+            return window->clashes[i].own;
+    return NULL;
+}
+
+static const char *stop_words(struct story *story, const struct window *window, uint32_t location)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_event *pending = &window->pending;
+    const char *at = story_at(story, location);
+    const char *doing =
+        story_keep(story, operation_words(finding, pending->operation, pending->object, VERB_ING));
+    if (pending->operation == OP_THREAD_START)
+        return "is slow to start";
+    if (pending->aspect == ASPECT_WOKEN)
+        return story_format(story, "is woken from %s%s, but does not run yet", doing, at);
+    if (pending->operation == OP_STORE && pending->aspect == ASPECT_AFTER)
+        return story_format(story, "stops between reading and writing %s%s",
+                            story_object(story, pending->object), at);
+    const bool after = pending->aspect == ASPECT_AFTER;
+    const char *stop = story_format(story, "stops %s %s%s", after ? "after" : "before", doing, at);
+    const struct finding_event *last = deed_before(finding, pending->thread, window->start);
+    const struct finding_event *earlier = own_deed(window, false);
+    if (after && last && last->location == pending->location)
+        story_absorb(story, last);
+    if (!earlier || (after && earlier->location == pending->location))
+        return stop;
+    story_absorb(story, earlier);
+    return story_format(story, "%s, then %s", story_deed(story, earlier), stop);
+}
+
+/* A wrapper's line is the same for all its callers. */
+static const char *called_from(struct story *story, const GArray *stack, uint32_t location)
+{
+    const struct finding_frame *frame = location_frame(story->finding, location);
+    if (!frame || !frame_is_own(frame) || frame->line > frame->function_line + LONGEST_WRAPPER)
+        return "";
+    const uint32_t caller = caller_of(story->finding, stack, location);
+    const char *function = location_is_own(story->finding, caller)
+                               ? location_frame(story->finding, caller)->function
+                               : NULL;
+    return function ? story_format(story, ", called from `%s`%s", function, story_at(story, caller))
+                    : "";
+}
+
+static const char *value_words(struct story *story, const struct finding_intervention *intervention,
+                               uint32_t location)
+{
+    const struct finding_place *place = &intervention->at;
+    const char *at = story_at(story, location);
+    if (intervention->fault)
+        return story_format(
+            story, "%s%s%s (%s)", intervention->fault, at,
+            place->operation == OP_HOOK ? "" : called_from(story, intervention->stack, location),
+            place->injector ? place->injector : "injected");
+    if (place->aspect == ASPECT_WAITER)
+        return story_format(story, "wakes a waiter other than the first%s", at);
+    if (place->aspect == ASPECT_TARGET)
+        return story_format(story, "gets %u from `JOSTLE_CHOICE`%s", intervention->value, at);
+    return story_format(story, "meets a fault of size %u%s (%s)", intervention->value, at,
+                        place->injector ? place->injector : "injected");
+}
+
+static const char *turn_words(struct story *story, const struct finding_intervention *intervention,
+                              uint32_t location)
+{
+    const uint32_t next = finding_thread_index(story->finding, intervention->value);
+    const bool ends = intervention->at.operation == OP_THREAD_EXIT ||
+                      intervention->at.operation == OP_PROCESS_EXIT;
+    return story_format(story, "%s, and %s runs next, out of turn",
+                        ends ? "ends"
+                             : story_format(story, "has to wait%s", story_at(story, location)),
+                        story_keep(story, thread_words(story->finding, next)));
+}
+
+static int by_step(const void *left, const void *right)
+{
+    const struct finding_event *a = *(const struct finding_event *const *)left;
+    const struct finding_event *b = *(const struct finding_event *const *)right;
+    return (a->step > b->step) - (a->step < b->step);
+}
+
+static void tell_meanwhile(struct story *story, const struct window *window)
+{
+    const struct finding_event *chosen[MOST_CLASHES];
+    size_t count = 0;
+    for (size_t i = 0; i < window->count && count < MOST_CLASHES; i++) {
+        const struct finding_event *other = window->clashes[i].other;
+        bool repeats = false;
+        for (size_t j = 0; j < count; j++)
+            repeats |= chosen[j]->object == other->object || chosen[j]->location == other->location;
+        if (!repeats)
+            chosen[count++] = other;
+    }
+    qsort(chosen, count, sizeof chosen[0], by_step);
+    for (size_t i = 0; i < count; i++)
+        story_tell_deed(story, chosen[i]);
+}
+
+static void tell_resumption(struct story *story, const struct finding_event *next)
+{
+    story_tell_event(story, next,
+                     story_format(story, "%s goes on, and %s.", story_thread(story, next->thread),
+                                  story_deed(story, next)),
+                     false);
+}
+
+/* A hold that ends at a place stops the thread that has just passed it: a second window. */
+static void tell_overtaken(struct story *story, const struct window *held)
+{
+    const struct finding *finding = story->finding;
+    if (held->end == held->start || held->end == finding->events->len)
+        return;
+    const struct finding_event *last = FINDING_ITEM(finding->events, event, held->end - 1);
+    if (last->aspect == ASPECT_BLOCK)
+        return;
+    struct window window = {.thread = last->thread, .step = last->step + 1};
+    open_window(finding, &window);
+    const struct finding_event *next =
+        last->thread == finding->culprit ? deed_from(finding, last->thread, window.end) : NULL;
+    for (const struct clash *clash = window.clashes; clash < window.clashes + window.count;
+         clash++) {
+        if (clash->own->step >= window.step &&
+            !(operation_effects(clash->own->operation) & EFFECT_LOCK)) {
+            story_tell_deed(story, clash->other);
+            next = clash->own;
+            break;
+        }
+    }
+    const struct finding_event *passed = deed_before(finding, last->thread, held->end);
+    if (next && held->count == 0 && passed && passed->step >= held->step)
+        story_tell_deed(story, passed);
+    if (next)
+        story_tell_event(story, next,
+                         story_format(story, "Only then does %s go on: it %s.",
+                                      story_thread(story, next->thread), story_deed(story, next)),
+                         false);
+}
+
+static bool is_landmark(const struct finding_event *event)
+{
+    return event_is_deed(event) && (event->operation == OP_FORK || event->operation == OP_EXEC ||
+                                    event->operation == OP_SIGNAL_SEND);
+}
+
+/* Processes can race through what jostle does not see as shared, such as the process table. Then
+ * the story gives the others' last forks, execs and signals, and the thread's own next step. */
+static void tell_landmarks(struct story *story, const struct window *window)
+{
+    const struct finding *finding = story->finding;
+    unsigned told = 0;
+    for (guint i = window->end; i-- > window->start && told < MOST_LANDMARKS;) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (!is_landmark(event))
+            continue;
+        const uint64_t elapsed =
+            event->time - FINDING_ITEM(finding->events, event, window->start)->time;
+        story_tell_event(
+            story, event,
+            story_format(story, "%s %s%s.", story_thread(story, event->thread),
+                         story_deed(story, event),
+                         elapsed < NOTICEABLE_NANOSECONDS
+                             ? ""
+                             : story_format(story, ", %s later",
+                                            story_keep(story, duration_words(elapsed)))),
+            false);
+        told++;
+    }
+    const struct finding_event *next = deed_from(finding, window->thread, window->end);
+    while (next && !is_landmark(next))
+        next = deed_from(finding, next->thread, event_index(finding, next) + 1);
+    if (told && next)
+        tell_resumption(story, next);
+}
+
+void explain_intervention(struct story *story, uint32_t index, bool in_full)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_intervention *intervention =
+        FINDING_ITEM(finding->schedule, intervention, index);
+    if (intervention->at.aspect == ASPECT_HEAP) {
+        story_tell(story, intervention->step, INDEX_NONE, INDEX_NONE,
+                   "Freed memory is poisoned and not reused, so that a use after free shows.")
+            ->intervention = index;
+        return;
+    }
+    const uint32_t site = intervention->at.location;
+    const uint32_t location = best_location(finding, site, intervention->stack);
+    struct window window = {.thread = intervention->thread,
+                            .step = intervention->step,
+                            .pending = {.step = finding->steps,
+                                        .thread = intervention->thread,
+                                        .location = site,
+                                        .object = INDEX_NONE,
+                                        .operation = (uint16_t)intervention->at.operation,
+                                        .aspect = (uint16_t)intervention->at.aspect}};
+    open_window(finding, &window);
+    const bool takes_turn = intervention->at.aspect == ASPECT_BLOCK;
+    const char *words = intervention->action == ACTION_VALUE
+                            ? value_words(story, intervention, location)
+                        : takes_turn ? turn_words(story, intervention, location)
+                                     : stop_words(story, &window, location);
+    const bool shows_line = intervention->at.operation != OP_THREAD_START &&
+                            intervention->at.operation != OP_THREAD_EXIT;
+    story_tell(story, intervention->step, intervention->thread, shows_line ? location : INDEX_NONE,
+               story_format(story, "%s %s.", story_thread(story, intervention->thread), words))
+        ->intervention = index;
+    if (intervention->at.operation == OP_HOOK && intervention->action == ACTION_VALUE)
+        explain_fault(story, intervention);
+    if (takes_turn || !in_full || intervention->at.operation == OP_HOOK)
+        return;
+    const struct finding_event *next = own_deed(&window, true);
+    if (!next && window.count && window.thread == finding->culprit)
+        next = deed_from(finding, window.thread, window.end);
+    tell_meanwhile(story, &window);
+    if (next && next != &window.pending)
+        tell_resumption(story, next);
+    if (intervention->until.location != INDEX_NONE)
+        tell_overtaken(story, &window);
+    if (window.count == 0)
+        tell_landmarks(story, &window);
+    if (window.count == 0 && intervention->action == ACTION_VALUE)
+        explain_fault(story, intervention);
+}

@@ -1,0 +1,456 @@
+/* Turns the record of a failed run into a finding. */
+#include "from_run.h"
+#include "explain.h"
+#include "finding/environment.h"
+#include "finding/finding.h"
+#include "finding/schema.h"
+#include "finding/words.h"
+#include "locator.h"
+#include "objects.h"
+#include "sanitizer.h"
+#include "script.h"
+#include "sites/sites.h"
+#include "source.h"
+#include "symbols.h"
+
+/* A long run keeps its last events, and those around its last interventions. */
+enum { LAST_EVENTS = 100000, EVENTS_AROUND = 1000, INTERVENTIONS_WITH_EVENTS = 16 };
+enum { MOST_OUTPUT = 1 << 20 };
+
+struct builder {
+    struct finding *finding;
+    const struct target *target;
+    const struct run_result *result;
+    const struct finding_origin *origin;
+    struct locator *locator;
+    struct objects *objects;
+};
+
+static GString *redacted(const struct builder *builder, const void *data, size_t size)
+{
+    GString *text = g_string_new_len(data, (gssize)size);
+    environment_redact(text, builder->target->environment, builder->origin->keep_env);
+    return text;
+}
+
+static void add_modules(const struct builder *builder)
+{
+    const struct run_result *result = builder->result;
+    for (uint32_t i = 0; i < result->totals.loaded_modules; i++)
+        locate_module(builder->locator, result->loaded_modules[i].module);
+    if (!result->arming)
+        return;
+    builder->finding->site_filters = g_strdupv((GStrv)arming_filters(result->arming));
+    for (uint32_t id = 1; module_get(id); id++) {
+        const uint64_t *addresses;
+        size_t count;
+        if (!module_get(id)->seen || !arming_get(result->arming, id, &addresses, &count))
+            continue;
+        const uint32_t index = locate_module(builder->locator, id);
+        struct finding_module *module = FINDING_ITEM(builder->finding->modules, module, index);
+        module->listed = true;
+        g_array_append_vals(module->armed, addresses, (guint)count);
+    }
+}
+
+static bool is_in_libc(site_key frame)
+{
+    const struct module *module = module_get(site_module(frame));
+    return module && symbols_is_libc(module->path);
+}
+
+static const char *function_at(const struct finding *finding, uint32_t location)
+{
+    const GArray *frames = FINDING_ITEM(finding->locations, location, location)->frames;
+    return frames->len ? FINDING_ITEM(frames, frame, frames->len - 1)->function : NULL;
+}
+
+/* Of the C library's frames, keeps only those that the program called. Ends at `main`. */
+static void add_stack(const struct builder *builder, GArray *locations, uint32_t index)
+{
+    if (index == INDEX_NONE)
+        return;
+    const struct stack *stack = &builder->result->stacks[index];
+    const uint64_t depth = MIN(stack->depth, MAX_FRAMES);
+    for (uint64_t i = 0; i < depth; i++) {
+        if (is_in_libc(stack->frames[i]) && (i + 1 == depth || is_in_libc(stack->frames[i + 1])))
+            continue;
+        const uint32_t location = locate_frame(builder->locator, stack->frames[i]);
+        if (location == INDEX_NONE ||
+            (is_in_libc(stack->frames[i]) && !function_at(builder->finding, location)))
+            continue;
+        const char *function = function_at(builder->finding, location);
+        if (g_strcmp0(function, "__libc_start_main") == 0)
+            break;
+        g_array_append_val(locations, location);
+        if (g_strcmp0(function, "main") == 0)
+            break;
+    }
+}
+
+static void add_processes(const struct builder *builder)
+{
+    for (uint32_t i = 0; i < builder->result->totals.processes; i++) {
+        const struct process_record *record = &builder->result->processes[i];
+        struct finding_process *process = FINDING_ADD(builder->finding->processes, process);
+        process->program = g_strndup(record->program, sizeof record->program);
+        process->signal = record->fatal_signal;
+    }
+}
+
+static void add_threads(const struct builder *builder)
+{
+    const struct run_result *result = builder->result;
+    struct finding *finding = builder->finding;
+    for (uint32_t i = 0; i < result->totals.threads; i++) {
+        const struct thread_record *record = &result->threads[i];
+        struct finding_thread *thread = FINDING_ADD(finding->threads, thread);
+        thread->id = record->id;
+        thread->process = record->process;
+        thread->state = MIN(record->state, THREAD_ENDED);
+        thread->spinning = record->spinning;
+        thread->operation = record->operation < OPERATION_COUNT ? record->operation : OP_NONE;
+        thread->object = objects_add(builder->objects, i, thread->operation, record->object, 0);
+        thread->holder = record->holder;
+        thread->location = locate_site(builder->locator, record->site);
+        add_stack(builder, thread->stack, record->stack);
+    }
+    for (uint32_t i = 0; i < result->totals.threads; i++)
+        if (result->threads[i].operation == OP_JOIN && result->threads[i].state == THREAD_BLOCKED)
+            FINDING_ITEM(finding->threads, thread, i)->holder =
+                finding_thread_index(finding, (uint32_t)result->threads[i].object);
+}
+
+static const char *outermost_own_function(const struct finding *finding, uint32_t location)
+{
+    const char *function = NULL;
+    FINDING_EACH (frame, frame, FINDING_ITEM(finding->locations, location, location)->frames)
+        function = frame_is_own(frame) ? frame->function : function;
+    return function;
+}
+
+/* A thread that starts in a library's trampoline has its creation for a start site, and that is
+ * not at the start of a function. */
+static const char *start_function(const struct finding *finding,
+                                  const struct finding_thread *thread, uint32_t start)
+{
+    const bool direct =
+        start != INDEX_NONE && FINDING_ITEM(finding->locations, location, start)->offset == 0;
+    const char *function = direct ? outermost_own_function(finding, start) : NULL;
+    for (guint i = thread->stack->len; !function && i-- > 0;)
+        function = outermost_own_function(finding, g_array_index(thread->stack, uint32_t, i));
+    if (!function && direct &&
+        !(location_frame(finding, start) && location_frame(finding, start)->file))
+        return function_at(finding, start);
+    return function;
+}
+
+/* Forked copies of one program differ only in what they do, of which their end is the best sign. */
+static char *process_name(const struct finding *finding, const struct finding_thread *thread,
+                          const char *program)
+{
+    if (!g_str_equal(program, FINDING_ITEM(finding->processes, process, 0)->program))
+        return g_strdup(program);
+    const char *function =
+        thread->operation == OP_PROCESS_EXIT && location_is_own(finding, thread->location)
+            ? location_frame(finding, thread->location)->function
+            : NULL;
+    return function && !g_str_equal(function, "main")
+               ? g_strconcat("process that ends in ", function, NULL)
+               : g_strdup("child process");
+}
+
+/* The name that the program gave it, else its process's or the function that it started in. */
+static char *thread_name(const struct builder *builder, uint32_t index, uint32_t start)
+{
+    const struct finding *finding = builder->finding;
+    const struct thread_record *record = &builder->result->threads[index];
+    const char *program = FINDING_ITEM(finding->processes, process, record->process)->program;
+    g_autofree char *given = g_strndup(record->name, sizeof record->name);
+    if (index == 0)
+        return g_strdup("main");
+    if (!g_str_has_prefix(program, given))
+        return g_string_free(redacted(builder, given, strlen(given)), false);
+    if (record->parent != INDEX_NONE &&
+        builder->result->threads[record->parent].process != record->process)
+        return process_name(finding, FINDING_ITEM(finding->threads, thread, index), program);
+    return g_strdup(start_function(finding, FINDING_ITEM(finding->threads, thread, index), start));
+}
+
+static void name_threads(const struct builder *builder)
+{
+    const struct run_result *result = builder->result;
+    uint32_t *starts = g_new(uint32_t, result->totals.threads + 1);
+    memset(starts, 0xff, result->totals.threads * sizeof *starts);
+    for (const struct visit *visit = result->visits; visit < result->visits + result->totals.visits;
+         visit++)
+        if (visit->operation == OP_THREAD_START)
+            starts[visit->thread] = locate_site(builder->locator, visit->site);
+    for (uint32_t i = 0; i < result->totals.threads; i++)
+        FINDING_ITEM(builder->finding->threads, thread, i)->name =
+            thread_name(builder, i, starts[i]);
+    g_free(starts);
+}
+
+static void set_place(const struct builder *builder, struct finding_place *place,
+                      const struct place *from, uint32_t operation)
+{
+    const GArray *injectors = builder->target->injectors;
+    const uint32_t aspect = site_aspect(from->site);
+    place->thread = from->thread;
+    place->module = locate_module(builder->locator, site_module(from->site));
+    place->address = site_address(from->site);
+    place->aspect = MIN(aspect, ASPECT_INJECTOR);
+    if (aspect >= ASPECT_INJECTOR && aspect - ASPECT_INJECTOR < injectors->len)
+        place->injector =
+            g_strdup(g_array_index(injectors, struct injector_use, aspect - ASPECT_INJECTOR).name);
+    place->occurrence = from->occurrence;
+    place->operation = operation < OPERATION_COUNT ? operation : OP_NONE;
+    place->location = locate_site(builder->locator, from->site);
+}
+
+static void add_schedule(const struct builder *builder)
+{
+    const struct run_result *result = builder->result;
+    g_autoptr(GHashTable) operations = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < result->totals.visits; i++)
+        g_hash_table_insert(operations, (void *)result->visits[i].site,
+                            GUINT_TO_POINTER(result->visits[i].operation));
+    for (const struct fired *fired = result->fired; fired < result->fired + result->totals.fired;
+         fired++) {
+        const struct place *until = &fired->intervention.until;
+        const struct visit *visit = &result->visits[fired->visit];
+        struct finding_intervention *entry = FINDING_ADD(builder->finding->schedule, intervention);
+        entry->action = MIN(fired->intervention.action, ACTION_HOLD);
+        entry->value = fired->intervention.value;
+        entry->thread = visit->thread;
+        entry->step = fired->step;
+        set_place(builder, &entry->at, &fired->intervention.at, visit->operation);
+        if (until->site != SITE_NONE)
+            set_place(builder, &entry->until, until,
+                      GPOINTER_TO_UINT(g_hash_table_lookup(operations, (void *)until->site)));
+        add_stack(builder, entry->stack, fired->stack);
+    }
+}
+
+static void replace(char **slot, char **text)
+{
+    g_free(*slot);
+    *slot = g_steal_pointer(text);
+}
+
+static void add_note(const struct builder *builder, const struct note *note)
+{
+    struct finding *finding = builder->finding;
+    g_autofree char *text = g_string_free(redacted(builder, note->text, note->length), false);
+    if (note->kind == NOTE_FAILURE)
+        replace(&finding->reason, &text);
+    else if (note->kind == NOTE_TEST)
+        replace(&finding->test, &text);
+    else if (note->kind == NOTE_FAULT && note->index < finding->schedule->len)
+        replace(&FINDING_ITEM(finding->schedule, intervention, note->index)->fault, &text);
+    else if (note->kind == NOTE_INJECTION && note->index < finding->schedule->len)
+        replace(&FINDING_ITEM(finding->schedule, intervention, note->index)->backtrace, &text);
+    else if (note->kind == NOTE_BACKTRACE && note->index < finding->threads->len) {
+        g_array_append_val(FINDING_ITEM(finding->threads, thread, note->index)->backtraces, text);
+        text = NULL;
+    }
+}
+
+static bool is_near(uint64_t step, uint64_t centre)
+{
+    return (step > centre ? step - centre : centre - step) < EVENTS_AROUND;
+}
+
+static bool is_worth_keeping(const struct run_result *result, uint64_t step)
+{
+    const uint32_t count = result->totals.fired;
+    if (step + LAST_EVENTS >= result->totals.steps)
+        return true;
+    for (uint32_t i = count - MIN(count, INTERVENTIONS_WITH_EVENTS); i < count; i++)
+        if (is_near(step, result->fired[i].step) || is_near(step, result->fired[i].end_step))
+            return true;
+    return false;
+}
+
+static void add_event(const struct builder *builder, uint64_t step, const struct event *event,
+                      uint32_t operation)
+{
+    const struct visit *visit = &builder->result->visits[event->visit];
+    const uint32_t aspect = MIN(site_aspect(visit->site), ASPECT_INJECTOR);
+    const bool sized = operation_effects(operation) & EFFECT_INSTRUCTION || operation == OP_FREE;
+    GHashTable *usual = builder->origin->usual_sites;
+    const struct finding_event entry = {
+        .step = step,
+        .time = event->time,
+        .waker = aspect == ASPECT_WOKEN && event->extent <= step ? event->extent - 1 : STEP_NONE,
+        .thread = visit->thread,
+        .location = locate_site(builder->locator, visit->site),
+        .object = objects_add(builder->objects, visit->thread, operation, event->object,
+                              sized ? event->extent : 0),
+        .occurrence = event->occurrence,
+        .operation = (uint16_t)operation,
+        .aspect = (uint16_t)aspect,
+        .unusual = usual && !g_hash_table_contains(usual, (void *)visit->site),
+    };
+    g_array_append_val(builder->finding->events, entry);
+    if (operation == OP_CLOSE && aspect == ASPECT_AFTER)
+        objects_close(builder->objects, visit->thread, event->object);
+}
+
+/* A condition wait can block twice at its one site: for the signal, and then for its mutex. */
+static void add_events(const struct builder *builder, const struct run_result *log, uint64_t end)
+{
+    const struct run_result *result = builder->result;
+    struct event *calls = g_new0(struct event, result->totals.threads + 1);
+    for (uint64_t step = run_first_step(log); step < MIN(end, log->totals.steps); step++) {
+        const struct event *event = is_worth_keeping(result, step) ? run_event(log, step) : NULL;
+        const struct visit *visit =
+            event && event->visit < result->totals.visits ? &result->visits[event->visit] : NULL;
+        if (!visit || visit->site != log->visits[event->visit].site || visit->site == SITE_NONE ||
+            visit->operation >= OPERATION_COUNT)
+            continue;
+        struct event *call = &calls[visit->thread];
+        const struct visit *called = &result->visits[call->visit];
+        if (site_aspect(visit->site) == ASPECT_BEFORE)
+            *call = *event;
+        const bool waits = called->operation == OP_COND_WAIT &&
+                           site_aspect(visit->site) != ASPECT_BEFORE &&
+                           site_with_aspect(visit->site, ASPECT_BEFORE) == called->site;
+        add_event(builder, step, event,
+                  !waits                          ? visit->operation
+                  : event->object == call->extent ? OP_MUTEX_LOCK
+                                                  : OP_COND_WAIT);
+    }
+    g_free(calls);
+}
+
+/* The log of a long run, such as a livelock, has lost the events around its interventions. The same
+ * run, cut short soon after the last of them, has them. */
+static void add_early_events(const struct builder *builder)
+{
+    const struct run_result *result = builder->result;
+    const uint32_t count = result->totals.fired;
+    const uint64_t first_kept = run_first_step(result);
+    if (count == 0 || result->log_capacity < MAX_EVENTS || builder->target->free_mode ||
+        result->fired[count - 1].step >= first_kept)
+        return;
+    const double effort_a_step = (double)result->totals.effort / (double)result->totals.steps;
+    g_autoptr(GArray) schedule = run_schedule(result);
+    const struct run_plan plan = {
+        .interventions = (const void *)schedule->data,
+        .count = schedule->len,
+        .arming = result->arming,
+        .log_capacity = MAX_EVENTS,
+        .fresh = true,
+        .step_limit =
+            (uint64_t)(effort_a_step * ((double)result->fired[count - 1].step + MAX_EVENTS / 2.0))};
+    struct runner *runner = runner_new(builder->target, 0, NULL);
+    const struct run_result *early = runner ? runner_run(runner, &plan, NULL) : NULL;
+    if (early && early->totals.fired == count &&
+        early->fired[count - 1].step == result->fired[count - 1].step)
+        add_events(builder, early, first_kept);
+    if (runner)
+        runner_free(runner);
+}
+
+static uint32_t locate_for_sanitizer(void *context, const char *module, uint64_t address)
+{
+    const struct builder *builder = context;
+    const struct run_result *result = builder->result;
+    const uint32_t culprit = result->totals.culprit;
+    if (module)
+        return locate_by_name(builder->locator, module, address);
+    const struct loaded_module *loaded = loaded_module_at(
+        result, culprit == INDEX_NONE ? 0 : result->threads[culprit].process, address);
+    return loaded ? locate_site(builder->locator,
+                                site_make(loaded->module, 0, site_address(address - loaded->bias)))
+                  : INDEX_NONE;
+}
+
+static void add_output(const struct builder *builder, struct runner *runner)
+{
+    g_autoptr(GBytes) output = runner_output(runner);
+    g_autoptr(GBytes) report = runner_sanitizer_output(runner);
+    if (output && g_bytes_get_size(output)) {
+        GString *text = redacted(builder, g_bytes_get_data(output, NULL), g_bytes_get_size(output));
+        if (text->len > MOST_OUTPUT) {
+            g_string_erase(text, MOST_OUTPUT / 2, (gssize)(text->len - MOST_OUTPUT));
+            g_string_insert(text, MOST_OUTPUT / 2, "\n[output left out]\n");
+        }
+        builder->finding->output = g_string_free_to_bytes(text);
+    }
+    if (report && g_bytes_get_size(report)) {
+        g_autoptr(GString) text =
+            redacted(builder, g_bytes_get_data(report, NULL), g_bytes_get_size(report));
+        sanitizer_read(builder->finding, text->str, text->len, locate_for_sanitizer,
+                       (void *)builder);
+    }
+}
+
+static void add_facts(const struct builder *builder)
+{
+    struct finding *finding = builder->finding;
+    const struct finding_origin *origin = builder->origin;
+    const struct run_result *result = builder->result;
+    finding->written_by = g_strdup("jostle " JOSTLE_VERSION);
+    finding->failure = result->failure;
+    finding->history = (struct finding_history){
+        origin->seed,    origin->runs,       origin->seconds,    origin->found_interventions,
+        origin->replays, origin->reproduced, origin->times_seen, origin->runs_seen};
+    target_free(finding->target);
+    finding->target = schema_copy_target(builder->target);
+    environment_mask(finding->target, builder->target->environment, origin->keep_env);
+    environment_record(finding, builder->target->environment, origin->keep_env, origin->needs_env);
+    finding->step_limit = result->step_limit;
+    finding->steps = result->totals.steps;
+    finding->digest = result->totals.digest;
+    finding->time = result->totals.time;
+    finding->culprit = result->totals.culprit;
+    finding->stamp = (uint64_t)g_random_int() << 32 | g_random_int();
+}
+
+GHashTable *finding_usual_sites(struct runner *runner, const struct run_plan *plan)
+{
+    bool has_fault = false;
+    for (size_t i = 0; i < plan->count; i++)
+        has_fault |= plan->interventions[i].action == ACTION_VALUE;
+    const struct run_plan plain = {.arming = plan->arming, .step_limit = plan->step_limit};
+    const struct run_result *result = has_fault ? runner_run(runner, &plain, NULL) : NULL;
+    if (!result || result->failure.kind != FAILURE_NONE)
+        return NULL;
+    GHashTable *sites = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < result->totals.visits; i++)
+        g_hash_table_add(sites, (void *)result->visits[i].site);
+    return sites;
+}
+
+struct finding *finding_from_run(const struct target *target, struct runner *runner,
+                                 const struct run_result *result,
+                                 const struct finding_origin *origin)
+{
+    struct finding *finding = finding_new();
+    const struct builder builder = {
+        finding, target, result, origin, locator_new(finding), objects_new(finding, result)};
+    add_facts(&builder);
+    add_modules(&builder);
+    finding->crash = locate_frame(builder.locator, result->totals.crash_site);
+    add_processes(&builder);
+    add_early_events(&builder);
+    add_events(&builder, result, result->totals.steps);
+    add_threads(&builder);
+    name_threads(&builder);
+    add_schedule(&builder);
+    for (const struct note *note = NULL; (note = run_next_note(result, note));)
+        add_note(&builder, note);
+    add_output(&builder, runner);
+    objects_link_frees(builder.objects);
+    script_add_locations(finding);
+    source_add_excerpts(finding);
+    source_find_read_only_opens(finding);
+    objects_name(builder.objects);
+    explain(finding);
+    objects_free(builder.objects);
+    locator_free(builder.locator);
+    return finding;
+}

@@ -1,0 +1,32 @@
+/* Gives a finding one entry for each thing that its threads act on, and finds names for them. */
+#ifndef JOSTLE_OBJECTS_H
+#define JOSTLE_OBJECTS_H
+
+#include "finding/model.h"
+
+/* The module that holds an address of a running process, or NULL. */
+const struct loaded_module *loaded_module_at(const struct run_result *result, uint32_t process,
+                                             uint64_t address);
+
+struct objects;
+
+/* The finding and the result must outlive it. */
+struct objects *objects_new(struct finding *finding, const struct run_result *result);
+void objects_free(struct objects *objects);
+
+/* The index of what `thread` gave to `operation`, or INDEX_NONE if that takes no object. `size` is
+ * that of a memory access or a freed block, or 0. */
+uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operation, uint64_t value,
+                     uint64_t size);
+
+/* From here on, that number is another descriptor. */
+void objects_close(struct objects *objects, uint32_t thread, uint64_t descriptor);
+
+/* Makes each event that frees memory be about the first thing in it that another thread then uses.
+ */
+void objects_link_frees(struct objects *objects);
+
+/* Names them all, once the finding has its events, threads and sources. */
+void objects_name(struct objects *objects);
+
+#endif

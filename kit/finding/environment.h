@@ -1,0 +1,36 @@
+/* Which parts of the environment a finding may hold. Findings get published, so it lists every
+ * name, but keeps a value only from a short safe list, on request, or when it is a plain switch. */
+#ifndef JOSTLE_FINDING_ENVIRONMENT_H
+#define JOSTLE_FINDING_ENVIRONMENT_H
+
+#include "model.h"
+
+/* Whether the name is on the safe list. */
+bool environment_is_safe(const char *name);
+
+/* `keep` holds the names given to --env, and may be NULL. */
+bool environment_keeps(const char *name, const char *value, const char *const *keep);
+
+/* Fills in the finding's list. `needed` may be NULL too. */
+void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
+                        const char *const *needed);
+
+/* Marks variables, in a finding that has its list, as needed. */
+void environment_mark_needed(struct finding *finding, const char *const *needed);
+
+/* Replaces with ${NAME} each value that the finding does not keep and that could be a secret. */
+void environment_redact(GString *text, char *const *environment, const char *const *keep);
+
+/* Replaces with ${jostle:NAME} each likely secret in the command, --setup, --check and the input.
+ */
+void environment_mask(struct target *target, char *const *environment, const char *const *keep);
+
+/* Puts them back, in a copy of the finding's target, from that copy's environment. Returns the name
+ * of one that it lacks, or NULL. */
+const char *environment_unmask(const struct finding *finding, struct target *target);
+
+/* A new environment: `base`, which may be NULL, with the finding's kept values. They replace those
+ * of `base` only if `overwrite`. */
+GStrv environment_restore(const struct finding *finding, char *const *base, bool overwrite);
+
+#endif

@@ -1,0 +1,38 @@
+# Code that needs slow-loading libraries, in a shared object that the command opens on demand.
+
+SYMBOLS_LIBRARY := $(BUILD)/lib/jostle/symbols.so
+SYMBOLS_OBJECTS := $(patsubst %.c,$(BUILD)/obj/late/%.o,$(wildcard kit/explain/late/symbols*.c))
+
+$(BUILD)/obj/late/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(DRIVER_CFLAGS) -fPIC -fvisibility=hidden -c $< -o $@
+
+$(SYMBOLS_LIBRARY): $(SYMBOLS_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,defs,--exclude-libs,ALL $^ \
+		$(shell pkg-config --libs glib-2.0 libdw zlib) -lZydis -liberty -o $@
+
+PRODUCTS += $(SYMBOLS_LIBRARY)
+$(BUILD)/bin/jostle: | $(SYMBOLS_LIBRARY)
+
+# The assembler puts these in the HTML report, which the compiler's list of dependencies misses.
+$(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/reports/html.o): \
+	reports/timeline.js reports/page.css
+
+ARCHIVE_LIBRARY := $(BUILD)/lib/jostle/archive.so
+STARTER := $(BUILD)/lib/jostle/start
+
+$(ARCHIVE_LIBRARY): $(BUILD)/obj/late/kit/base/late/archive_tar.o
+	@mkdir -p $(@D)
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,defs $^ \
+		$(shell pkg-config --libs glib-2.0 libarchive) -o $@
+
+$(STARTER): $(BUILD)/obj/late/kit/debug/late/start.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+PRODUCTS += $(ARCHIVE_LIBRARY) $(STARTER)
+$(BUILD)/bin/jostle: | $(ARCHIVE_LIBRARY) $(STARTER)
+
+$(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/kit/debug/gdb.o): \
+	kit/debug/gdb_script.py kit/debug/gdb_moved.py

@@ -1,0 +1,94 @@
+/* What a run is asked to do, and what it did. */
+#ifndef JOSTLE_RUN_H
+#define JOSTLE_RUN_H
+
+#include "protocol/picker.h"
+#include "protocol/record.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+struct arming;
+
+struct run_plan {
+    const struct intervention *interventions;
+    size_t count;
+    struct picker_settings picker;
+    struct arming *arming;
+    uint32_t log_capacity; /* a power of two up to MAX_EVENTS, or 0 to keep no events */
+    uint64_t step_limit;   /* a greater totals.effort is a livelock; 0 for no limit */
+    bool fresh;            /* start a new process instead of forking the warm one */
+    bool traced;           /* take stacks and notes, for a finding; does not change the run */
+};
+
+#define FAILURE_KINDS(X)    \
+    X(NONE, "none")         \
+    X(DEADLOCK, "deadlock") \
+    X(LIVELOCK, "livelock") \
+    X(TIMEOUT, "timeout")   \
+    X(SIGNAL, "signal")     \
+    X(EXIT, "exit")         \
+    X(CHECK, "check")       \
+    X(SANITIZER, "sanitizer")
+
+enum failure_kind {
+#define X(id, name) FAILURE_##id,
+    FAILURE_KINDS(X)
+#undef X
+        FAILURE_KIND_COUNT
+};
+
+const char *failure_kind_name(enum failure_kind kind);
+
+struct failure {
+    enum failure_kind kind; /* FAILURE_NONE for a run that passed */
+    int code;               /* the signal or exit status */
+    /* Equal for runs of one build that fail in the same way, whatever their schedules, in any
+     * invocation of the command. */
+    uint64_t cause;
+};
+
+/* Points into the runner, and holds until its next run. Every index in it is in range. */
+struct run_result {
+    struct failure failure;
+    struct run_totals totals; /* has the length of each array */
+    const struct thread_record *threads;
+    const struct process_record *processes;
+    const struct visit *visits;
+    const struct fired *fired;
+    const struct stack *stacks;
+    const struct loaded_module *loaded_modules;
+    const struct event *events;
+    uint32_t log_capacity;
+    const char *notes;
+    struct arming *arming;
+    uint64_t step_limit;
+    uint64_t real_time;  /* nanoseconds that the run took */
+    uint32_t executions; /* above 1 if it had to start again, for instance isolated */
+    bool isolated;
+    bool forked;                   /* from a warm process */
+    bool in_place;                 /* it reused the process of the run before */
+    const uint32_t *symbols_found; /* for each injector, a bit for each JOSTLE_SYMBOL option */
+};
+
+/* The first step whose event is still in the log. */
+static inline uint64_t run_first_step(const struct run_result *result)
+{
+    const uint64_t steps = result->totals.steps;
+    return steps > result->log_capacity ? steps - result->log_capacity : 0;
+}
+
+/* NULL if the target has damaged the event. */
+static inline const struct event *run_event(const struct run_result *result, uint64_t step)
+{
+    const struct event *event = &result->events[step & (result->log_capacity - 1)];
+    return event->visit < result->totals.visits ? event : NULL;
+}
+
+/* The note after `previous`, or the first for NULL; NULL at the end. */
+const struct note *run_next_note(const struct run_result *result, const struct note *previous);
+
+/* The schedule that replays the run: a new array of struct intervention. */
+GArray *run_schedule(const struct run_result *result);
+
+#endif

@@ -1,0 +1,23 @@
+/* From a failing run to a saved finding: confirms it in a fresh process, saves it, shrinks it and
+ * shows it.
+ */
+#ifndef JOSTLE_CONCLUDE_H
+#define JOSTLE_CONCLUDE_H
+
+#include "finding/finding.h"
+#include "search/hunt.h"
+
+struct conclusion_settings {
+    const struct target *target;
+    const char *out;
+    const char *const *keep_env;
+    uint64_t seed;
+    uint64_t shrink_time; /* nanoseconds; 0 only to see whether it fails on its own */
+};
+
+/* The finding, and in `folder` where it was saved; the caller frees both. An interrupt cuts the
+ * work short, and is no error. */
+struct finding *conclude(const struct sighting *sighting,
+                         const struct conclusion_settings *settings, char **folder, GError **error);
+
+#endif

@@ -1,0 +1,102 @@
+#include "needs.h"
+#include "base/self.h"
+#include "finding/environment.h"
+#include "finding/schema.h"
+#include "runner/launch.h"
+
+struct probe {
+    const struct target *target;
+    struct run_plan plan;
+    const struct failure *failure;
+    uint64_t deadline;
+    GStrv environment; /* the least with which it has failed */
+    GStrvBuilder *needed;
+};
+
+enum answer { ANSWER_FAILS, ANSWER_DIFFERS, ANSWER_UNKNOWN };
+
+static enum answer judge(const struct probe *probe, const struct run_result *result)
+{
+    if (!result || result->failure.kind == FAILURE_TIMEOUT)
+        return ANSWER_UNKNOWN;
+    return result->failure.kind == probe->failure->kind &&
+                   result->failure.cause == probe->failure->cause
+               ? ANSWER_FAILS
+               : ANSWER_DIFFERS;
+}
+
+/* Nothing guards --setup and --check, so they must never see a variable gone: rm -rf "$DIR"/data.
+ */
+static void restore_for_commands(struct launch *launch, const struct target *whole)
+{
+    g_strfreev(launch->environment);
+    launch->environment =
+        g_environ_setenv(g_strdupv(whole->environment), "TMPDIR", launch->tmpdir, true);
+}
+
+static enum answer try_environment(const struct probe *probe, char *const *environment)
+{
+    const uint64_t now = self_elapsed();
+    if (now >= probe->deadline)
+        return ANSWER_UNKNOWN;
+    struct target *target = schema_copy_target(probe->target);
+    g_strfreev(target->environment);
+    target->environment = g_strdupv((GStrv)environment);
+    target->timeout = probe->deadline - now;
+    target->isolation = ISOLATION_OR_ERROR;
+    struct runner *runner = runner_new(target, 0, NULL);
+    enum answer answer = ANSWER_UNKNOWN;
+    if (runner) {
+        restore_for_commands(runner_relaunch(runner), probe->target);
+        answer = judge(probe, runner_run(runner, &probe->plan, NULL));
+        runner_free(runner);
+    }
+    target_free(target);
+    return answer;
+}
+
+/* Drops for good each of `names` that the failure does without. True if that is all of them.
+ * `hopeless` says that one of them is already known to be needed. */
+static bool eliminate(struct probe *probe, char *const *names, size_t count, bool hopeless)
+{
+    g_auto(GStrv) fewer = g_strdupv(probe->environment);
+    for (size_t i = 0; i < count; i++)
+        fewer = g_environ_unsetenv(fewer, names[i]);
+    const enum answer answer = hopeless ? ANSWER_DIFFERS : try_environment(probe, fewer);
+    if (answer == ANSWER_FAILS) {
+        g_strfreev(probe->environment);
+        probe->environment = g_steal_pointer(&fewer);
+    } else if (answer == ANSWER_DIFFERS && count == 1) {
+        g_strv_builder_add(probe->needed, names[0]);
+    } else if (answer == ANSWER_DIFFERS) {
+        const bool first_half_went = eliminate(probe, names, count / 2, false);
+        eliminate(probe, names + count / 2, count - count / 2, first_half_went);
+    }
+    return answer == ANSWER_FAILS;
+}
+
+GStrv finding_needed_variables(const struct target *target, const struct run_plan *plan,
+                               const struct failure *failure, uint64_t budget)
+{
+    g_autoptr(GStrvBuilder) needed = g_strv_builder_new();
+    /* A variable may be all that keeps the target away from real data, so none is taken from a
+     * target that is allowed to change it. */
+    if (failure->kind == FAILURE_TIMEOUT || target->isolation == ISOLATION_NEVER ||
+        target->free_mode)
+        return g_strv_builder_end(needed);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (char **entry = target->environment; *entry; entry++) {
+        g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
+        if (*name && !environment_is_safe(name))
+            g_ptr_array_add(names, g_steal_pointer(&name));
+    }
+    struct probe probe = {
+        target, *plan, failure, self_elapsed() + budget, g_strdupv(target->environment), needed};
+    probe.plan.fresh = true;
+    probe.plan.traced = false;
+    probe.plan.log_capacity = 0;
+    if (names->len)
+        eliminate(&probe, (char **)names->pdata, names->len, false);
+    g_strfreev(probe.environment);
+    return g_strv_builder_end(needed);
+}

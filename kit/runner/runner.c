@@ -1,0 +1,287 @@
+#include "runner.h"
+
+#include "base/captured.h"
+#include "base/message.h"
+#include "base/self.h"
+#include "patch_server.h"
+#include "prepare.h"
+#include "result.h"
+#include "sites/sites.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    /* How soon an interrupt is noticed in a thread that did not get the signal. */
+    POLL_NANOSECONDS = 20 * 1000 * 1000,
+    /* The first few runs also note what the injectors that are off could have done. */
+    SURVEYED_RUNS = 4,
+    /* Readying a process for reuse costs about one fork, which a short search would not earn back.
+     */
+    RUNS_BEFORE_REUSE = 8
+};
+
+struct runner {
+    struct launch *launch;
+    struct keeper *keeper;
+    struct patch_server patches;
+    struct confinement confinement;
+    GRegex *bad_output;
+    unsigned job;
+    uint64_t runs;
+    bool cancelled;
+    bool pinned;
+    bool warm;           /* a warm process is waiting */
+    bool armed_early;    /* and had memory sites armed before it stopped */
+    bool resting;        /* and so is the process of the latest run */
+    bool reused;         /* the latest run was not its process's first */
+    uint64_t reuse_from; /* the next run at which to try that */
+    enum warm_point warm_point;
+    struct run_result result;
+};
+
+struct runner *runner_new(const struct target *target, unsigned job, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(GRegex) bad_output =
+        target->fail_on_output
+            ? g_regex_new(target->fail_on_output, G_REGEX_RAW | G_REGEX_MULTILINE, 0, &problem)
+            : NULL;
+    if (problem) {
+        fail(error, "--fail-on-output needs a valid regular expression (%s)", problem->message);
+        return NULL;
+    }
+    struct launch *launch = launch_new(target, error);
+    if (!launch)
+        return NULL;
+    struct runner *runner = g_new0(struct runner, 1);
+    runner->launch = launch;
+    runner->bad_output = g_steal_pointer(&bad_output);
+    runner->job = job;
+    runner->reuse_from = target->check ? UINT64_MAX : RUNS_BEFORE_REUSE;
+    runner->confinement = confinement_start(target);
+    /* The program's start-up must see what --setup has done. */
+    runner->warm_point = target->setup || target->free_mode ? WARM_NEVER : WARM_LATE;
+    return runner;
+}
+
+void runner_free(struct runner *runner)
+{
+    if (!runner)
+        return;
+    if (runner->keeper)
+        keeper_free(runner->keeper);
+    confinement_clear(&runner->confinement);
+    launch_free(runner->launch);
+    if (runner->patches.arming)
+        arming_unref(runner->patches.arming);
+    if (runner->bad_output)
+        g_regex_unref(runner->bad_output);
+    g_free(runner);
+}
+
+struct launch *runner_relaunch(struct runner *runner)
+{
+    if (runner->keeper)
+        keeper_free(g_steal_pointer(&runner->keeper));
+    return runner->launch;
+}
+
+void runner_cancel(struct runner *runner)
+{
+    __atomic_store_n(&runner->cancelled, true, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&runner->launch->shared->control.attention, 1, __ATOMIC_SEQ_CST);
+    futex_wake(&runner->launch->shared->control.attention);
+}
+
+/* Job 0 stays on the core that the kernel chose, so that separate commands spread out. */
+static bool pin_to_core(unsigned job)
+{
+    static cpu_set_t usable;
+    static gsize first;
+    if (g_once_init_enter(&first)) {
+        sched_getaffinity(getpid(), sizeof usable, &usable);
+        g_once_init_leave(&first, (gsize)MAX(sched_getcpu(), 0) + 1);
+    }
+    if (CPU_COUNT(&usable) == 0)
+        return false;
+    size_t core = first - 1;
+    for (unsigned skip = job % (unsigned)CPU_COUNT(&usable);
+         !CPU_ISSET(core, &usable) || skip-- > 0;)
+        core = (core + 1) % CPU_SETSIZE;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(core, &one);
+    return sched_setaffinity(0, sizeof one, &one) == 0;
+}
+
+static void start_run(struct runner *runner, const struct run_plan *plan, bool fresh,
+                      bool stay_warm)
+{
+    const struct launch *launch = runner->launch;
+    struct control *control = &launch->shared->control;
+    if (fresh) {
+        runner->armed_early = control->arm_early;
+        prepare_program(launch, stay_warm ? runner->warm_point : WARM_NEVER);
+    }
+    prepare_run(launch, plan, runner->runs < SURVEYED_RUNS && !plan->traced);
+    control->one_core = runner->pinned && !launch->host;
+    control->guards = runner->confinement.guards;
+    control->reuse = stay_warm && runner->runs >= runner->reuse_from;
+    runner->reused = runner->resting && !fresh;
+    keeper_start_run(runner->keeper, fresh);
+    if (runner->reused) {
+        __atomic_store_n(&control->rested, REST_OVER, __ATOMIC_SEQ_CST);
+        futex_wake(&control->rested);
+    } else if (!fresh) {
+        __atomic_add_fetch(&control->go, 1, __ATOMIC_SEQ_CST);
+        futex_wake(&control->go);
+    }
+}
+
+static bool check_wanted(const struct runner *runner, GError **error)
+{
+    if (!self_interrupted() && !__atomic_load_n(&runner->cancelled, __ATOMIC_SEQ_CST))
+        return true;
+    g_set_error_literal(error, JOSTLE_ERROR, ERROR_INTERRUPTED, "interrupted");
+    return false;
+}
+
+static const struct keeper_report *await_run(struct runner *runner, GError **error)
+{
+    struct shared *shared = runner->launch->shared;
+    for (;;) {
+        const uint32_t attention = __atomic_load_n(&shared->control.attention, __ATOMIC_SEQ_CST);
+        runner->resting =
+            __atomic_load_n(&shared->control.rested, __ATOMIC_ACQUIRE) == REST_WAITING &&
+            shared->control.magic == SHARED_MAGIC;
+        if (runner->resting)
+            keeper_end_run(runner->keeper);
+        const struct keeper_report *report = keeper_report(runner->keeper);
+        if (report)
+            return report;
+        if (!check_wanted(runner, error) || !patch_server_answer(&runner->patches, shared, error))
+            return NULL;
+        if (syscall(SYS_futex, &shared->control.attention, FUTEX_WAIT, attention,
+                    &(struct timespec){0, POLL_NANOSECONDS}) != 0 &&
+            !keeper_is_alive(runner->keeper)) {
+            fail(error,
+                 "the process that watches the target was killed; if the target did that, stop "
+                 "it from signalling its parent");
+            return NULL;
+        }
+    }
+}
+
+static bool finish_run(struct runner *runner, const struct keeper_report *report, GError **error)
+{
+    const struct launch *launch = runner->launch;
+    const struct control *control = &launch->shared->control;
+    runner->warm = !report->warm_lost && runner->armed_early == (bool)control->arm_early;
+    if (control->warm_point == WARM_EARLY)
+        runner->warm_point = WARM_EARLY;
+    if (launch->target->input_pending && lseek(launch->input, 0, SEEK_CUR) > 0) {
+        g_set_error_literal(error, JOSTLE_ERROR, ERROR_NEEDS_INPUT, "the target reads its input");
+        return false;
+    }
+    if (!result_read(&runner->result, launch->shared))
+        return fail(error,
+                    "the target overwrote jostle's shared memory, so its run cannot be judged; "
+                    "build it with -fsanitize=address to find the stray write");
+    return result_judge(&runner->result, launch, report, runner->bad_output, error);
+}
+
+static const struct keeper_report *attempt(struct runner *runner, const struct run_plan *plan,
+                                           GError **error)
+{
+    if (!check_wanted(runner, error))
+        return NULL;
+    if (!runner->keeper) {
+        runner->pinned = !runner->launch->target->free_mode && pin_to_core(runner->job);
+        runner->warm = false;
+        runner->keeper = keeper_new(runner->launch, &runner->confinement, error);
+        if (!runner->keeper)
+            return NULL;
+    }
+    const bool stale = patch_server_prepare(&runner->patches, runner->launch->shared, plan->arming);
+    /* A warm process would stay in the first run's view of the files. */
+    const bool alone = plan->fresh || plan->traced || runner->confinement.isolator;
+    confinement_lock(&runner->confinement);
+    start_run(runner, plan, alone || stale || !runner->warm, !alone);
+    const struct keeper_report *report = await_run(runner, error);
+    if (!report)
+        keeper_free(g_steal_pointer(&runner->keeper));
+    confinement_unlock(&runner->confinement);
+    return report;
+}
+
+static const struct run_result *run_confined(struct runner *runner, const struct run_plan *plan,
+                                             GError **error)
+{
+    for (uint32_t executions = 1;; executions++) {
+        if (runner->confinement.escaped &&
+            runner->launch->target->isolation == ISOLATION_OR_ERROR) {
+            fail(error,
+                 "this run must not touch the real files or ports, and cannot be kept from them");
+            return NULL;
+        }
+        const uint64_t start = self_elapsed();
+        const struct keeper_report *report = attempt(runner, plan, error);
+        if (!report)
+            return NULL;
+        if (runner->launch->shared->totals.ending == ENDING_ISOLATE && runner->confinement.guards) {
+            keeper_free(g_steal_pointer(&runner->keeper));
+            confinement_grow(&runner->confinement, runner->launch);
+            continue;
+        }
+        runner->runs++;
+        runner->result = (struct run_result){.log_capacity = plan->log_capacity,
+                                             .arming = plan->arming,
+                                             .step_limit = plan->step_limit,
+                                             .real_time = self_elapsed() - start,
+                                             .executions = executions,
+                                             .forked = runner->launch->shared->control.warm,
+                                             .in_place = runner->reused,
+                                             .isolated = runner->confinement.isolator != NULL};
+        return finish_run(runner, report, error) ? &runner->result : NULL;
+    }
+}
+
+const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
+                                    GError **error)
+{
+    const struct run_result *result = run_confined(runner, plan, error);
+    if (!result)
+        return NULL;
+    /* A target whose runs cannot be undone is asked ever more rarely. */
+    if (runner->launch->shared->control.reuse && !runner->resting && !runner->reused)
+        runner->reuse_from = runner->runs + runner->runs / 4;
+    if (!runner->reused || result->failure.kind == FAILURE_NONE)
+        return result;
+    /* Only a new process is believed. */
+    const struct failure first = result->failure;
+    const uint64_t reuse_from = runner->reuse_from;
+    runner->reuse_from = UINT64_MAX;
+    runner->warm &= !runner->resting;
+    result = run_confined(runner, plan, error);
+    if (result && result->failure.cause == first.cause)
+        runner->reuse_from = reuse_from;
+    return result;
+}
+
+GBytes *runner_output(struct runner *runner)
+{
+    GByteArray *all = g_bytes_unref_to_array(read_captured(runner->launch->output));
+    g_autoptr(GBytes) commands = read_captured(runner->launch->command_output);
+    gsize size = 0;
+    const guint8 *data = g_bytes_get_data(commands, &size);
+    return g_byte_array_free_to_bytes(g_byte_array_append(all, data, (guint)size));
+}
+
+GBytes *runner_sanitizer_output(struct runner *runner)
+{
+    const uint32_t size = runner->result.totals.sanitizer_bytes;
+    return size ? g_bytes_new(runner->launch->shared->sanitizer_text, size) : NULL;
+}

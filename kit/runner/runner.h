@@ -1,0 +1,34 @@
+/* Runs the target, one run at a time. A runner belongs to one thread; jobs have one each. */
+#ifndef JOSTLE_RUNNER_H
+#define JOSTLE_RUNNER_H
+
+#include "record/run.h"
+#include "record/target.h"
+
+struct runner;
+
+/* `target` must outlive the runner. `job` selects the core, to which the calling thread is pinned
+ * from its first run on. */
+struct runner *runner_new(const struct target *target, unsigned job, GError **error);
+
+/* Ends every process that the runner started. */
+void runner_free(struct runner *runner);
+
+/* NULL if jostle could not test, or was interrupted (ERROR_INTERRUPTED). */
+const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
+                                    GError **error);
+
+/* Ends the runner's processes, so that its launch may be changed for the runs that follow. */
+struct launch *runner_relaunch(struct runner *runner);
+
+/* Makes the run in flight, and every later one, give ERROR_INTERRUPTED. Any thread may call it. */
+void runner_cancel(struct runner *runner);
+
+/* What the latest run wrote to standard output and error, together. Excess keeps its head and
+ * tail. The caller owns it. */
+GBytes *runner_output(struct runner *runner);
+
+/* The sanitizer reports of the latest run, if it was traced, or NULL. The caller owns it. */
+GBytes *runner_sanitizer_output(struct runner *runner);
+
+#endif

@@ -1,0 +1,237 @@
+#include "watchdog.h"
+
+#include "base/captured.h"
+#include "base/self.h"
+#include "keeper.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    /* A thread that has slept through this many ticks is blocked where no hook can see. */
+    ASLEEP_TICKS = 2,
+    /* The same when the others all wait, so that only the outside could wake them. */
+    UNHURRIED_ASLEEP_TICKS = 25,
+    /* One that runs for this many hundredths of a second with no preemption point may be spinning.
+     * Taking the turn from it makes the run unrepeatable, so a long computation gets time, unless
+     * the run is unrepeatable already. */
+    RUNAWAY_TIME = 200,
+    NEXT_RUNAWAY_TIME = 2,
+    LONE_NANOSECONDS = 100000000,
+    /* For a run that has timed out to record its stacks. */
+    GRACE_TICKS = 250,
+    HOST_GRACE_TICKS = 30000,
+    MAX_ANCESTORS = 4096
+};
+
+struct task {
+    char state; /* 'X' if it has gone */
+    pid_t parent;
+    uint64_t cpu;
+};
+
+static struct task read_task(pid_t pid, pid_t tid)
+{
+    enum { PARENT_FIELD = 1, USER_TIME_FIELD = 11, SYSTEM_TIME_FIELD = 12 };
+    char path[64], text[512] = "";
+    snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char *fields = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(fd);
+    if (!fields)
+        return (struct task){.state = 'X'};
+    struct task task = {.state = fields[2]};
+    fields += 3;
+    for (int field = 1; field <= SYSTEM_TIME_FIELD; field++) {
+        const long value = strtol(fields, &fields, 10);
+        if (field == PARENT_FIELD)
+            task.parent = (pid_t)value;
+        else if (field >= USER_TIME_FIELD)
+            task.cpu += (uint64_t)value;
+    }
+    return task;
+}
+
+static pid_t pid_of(const struct shared *shared, const struct thread_record *thread)
+{
+    return shared->processes[thread->process % MAX_PROCESSES].pid;
+}
+
+static struct task task_of(const struct shared *shared, const struct thread_record *thread)
+{
+    return read_task(pid_of(shared, thread), thread->tid);
+}
+
+static bool is_dead(struct task task)
+{
+    return task.state == 'Z' || task.state == 'X';
+}
+
+static struct thread_record *find_rescuer(struct shared *shared, const struct thread_record *holder)
+{
+    if (shared->control.lender < MAX_THREADS)
+        return &shared->threads[shared->control.lender];
+    for (uint32_t i = 0; i < shared->totals.threads && i < MAX_THREADS; i++) {
+        struct thread_record *thread = &shared->threads[i];
+        if (thread == holder || thread->state == THREAD_ENDED || !thread->gate)
+            continue;
+        const struct task task = task_of(shared, thread);
+        if (!is_dead(task) && task.state != 'T' && task.state != 't')
+            return thread;
+    }
+    return NULL;
+}
+
+/* False if no thread is parked to take it. */
+static bool take_turn(struct shared *shared, uint32_t turn, struct thread_record *holder)
+{
+    struct thread_record *rescuer = find_rescuer(shared, holder);
+    if (!rescuer)
+        return false;
+    const uint32_t new_turn = (uint32_t)(rescuer - shared->threads + 1) | TURN_INSIDE;
+    if (!__atomic_compare_exchange_n(&shared->control.turn, &turn, new_turn, false,
+                                     __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        return true;
+    shared->control.vacated = (uint32_t)(holder - shared->threads);
+    shared->control.progress++;
+    rescuer->errand = ERRAND_RESCUE;
+    __atomic_store_n(&rescuer->gate, 0, __ATOMIC_RELEASE);
+    futex_wake(&rescuer->gate);
+    return true;
+}
+
+static struct thread_record *holder_of(struct shared *shared, uint32_t turn)
+{
+    const uint32_t index = (turn & ~TURN_INSIDE) - 1;
+    return index < MAX_THREADS ? &shared->threads[index] : NULL;
+}
+
+static bool is_stuck(struct watchdog *watchdog, const struct shared *shared,
+                     const struct thread_record *holder)
+{
+    const struct task task = task_of(shared, holder);
+    /* A thread that calls exec takes over its process's id. */
+    const pid_t pid = pid_of(shared, holder);
+    if (is_dead(task) && shared->control.execing && !is_dead(read_task(pid, pid)))
+        return false;
+    if (is_dead(task))
+        return true;
+    if (watchdog->turn & TURN_INSIDE)
+        return false;
+    if (holder->state == THREAD_ENDED)
+        return true;
+    if (shared->control.escaping)
+        return ++watchdog->asleep >= ASLEEP_TICKS;
+    watchdog->asleep = task.state == 'S' || task.state == 'T' ? watchdog->asleep + 1 : 0;
+    if (!shared->control.eager)
+        return watchdog->asleep >= UNHURRIED_ASLEEP_TICKS;
+    if (!watchdog->first_cpu)
+        watchdog->first_cpu = task.cpu + 1;
+    const uint64_t patience = shared->totals.runaways ? NEXT_RUNAWAY_TIME : RUNAWAY_TIME;
+    return watchdog->asleep >= ASLEEP_TICKS || task.cpu + 1 - watchdog->first_cpu >= patience;
+}
+
+static bool is_descendant(pid_t pid)
+{
+    for (int depth = 0; depth < MAX_ANCESTORS && pid > 1; depth++)
+        if ((pid = read_task(pid, pid).parent) == getpid())
+            return true;
+    return false;
+}
+
+/* A lone thread that reaches no preemption point would never see its timers expire. */
+static void send_time(const struct watchdog *watchdog, const struct shared *shared,
+                      const struct thread_record *holder)
+{
+    const uint64_t elapsed = self_elapsed() - watchdog->since;
+    const pid_t pid = pid_of(shared, holder);
+    if (elapsed < LONE_NANOSECONDS || !shared->control.eager || shared->control.escaping ||
+        shared->control.signal_claimed || holder->state == THREAD_ENDED || !is_descendant(pid))
+        return;
+    siginfo_t info = {.si_signo = STACKS_SIGNAL, .si_code = TIME_PASSED_CODE};
+    info.si_ptr = (void *)elapsed;
+    syscall(SYS_rt_tgsigqueueinfo, pid, holder->tid, STACKS_SIGNAL, &info);
+}
+
+/* A host may have its own use for the signal that send_time sends. */
+static void watch_turn(struct watchdog *watchdog, struct shared *shared, bool hosted)
+{
+    const uint64_t progress = __atomic_load_n(&shared->control.progress, __ATOMIC_ACQUIRE);
+    const uint32_t turn = __atomic_load_n(&shared->control.turn, __ATOMIC_ACQUIRE);
+    struct thread_record *holder = holder_of(shared, turn);
+    if (progress != watchdog->progress || turn != watchdog->turn) {
+        watchdog->progress = progress;
+        watchdog->turn = turn;
+        watchdog->since = self_elapsed();
+        watchdog->asleep = 0;
+        watchdog->first_cpu = 0;
+    } else if (holder && is_stuck(watchdog, shared, holder) &&
+               shared->control.progress == progress && !take_turn(shared, turn, holder) &&
+               !hosted) {
+        send_time(watchdog, shared, holder);
+    }
+}
+
+/* The runtime catches the signal, and records every thread's stack. */
+static void ask_for_stacks(struct shared *shared, int signal)
+{
+    const struct thread_record *holder =
+        holder_of(shared, shared->control.free_mode ? 1 : shared->control.turn);
+    const pid_t pid = holder ? pid_of(shared, holder) : 0;
+    if (holder && is_descendant(pid))
+        tgkill(pid, holder->tid, signal);
+}
+
+static void trim_output(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0 && status.st_size > OUTPUT_WHOLE_BYTES)
+        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, OUTPUT_END_BYTES,
+                  status.st_size - 2L * OUTPUT_END_BYTES);
+}
+
+/* A host must end by itself to finish its work, so only the first process is ended for it. Nothing
+ * is written that a recording would miss, unless the turn is stuck. */
+static bool watch_hosted(struct watchdog *watchdog, struct shared *shared, const struct host *host)
+{
+    if (!shared->control.attached) /* the host is still starting */
+        watchdog->start = self_elapsed();
+    if (!watchdog->timed_out && host->timeout && self_elapsed() - watchdog->start > host->timeout) {
+        watchdog->timed_out = true;
+        ask_for_stacks(shared, SIGABRT); /* rr keeps the usual signal for itself */
+    }
+    if (!shared->control.over && (!watchdog->timed_out || host->is_attended))
+        watch_turn(watchdog, shared, true);
+    else if (++watchdog->ending_ticks == GRACE_TICKS && is_descendant(shared->processes[0].pid))
+        kill(shared->processes[0].pid, SIGKILL);
+    return watchdog->ending_ticks > HOST_GRACE_TICKS;
+}
+
+bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch)
+{
+    struct shared *shared = launch->shared;
+    const uint64_t limit = launch->target->timeout, age = self_elapsed() - watchdog->start;
+    trim_output(launch->output);
+    if (launch->host)
+        return watch_hosted(watchdog, shared, launch->host);
+    if (watchdog->timed_out)
+        return !shared->plan.traced || shared->control.over ||
+               ++watchdog->ending_ticks > GRACE_TICKS;
+    if (shared->control.over || shared->control.magic != SHARED_MAGIC)
+        return true;
+    if (limit && age > limit) {
+        watchdog->timed_out = true;
+        shared->totals.ending = ENDING_TIMEOUT;
+        if (shared->plan.traced)
+            ask_for_stacks(shared, STACKS_SIGNAL);
+        return false;
+    }
+    shared->control.overdue = limit && age > limit / 4;
+    watch_turn(watchdog, shared, false);
+    return false;
+}

@@ -1,0 +1,29 @@
+/* What a keeper checks while a run lasts: that the thread with the turn is getting on, that the run
+ * is within its time limit, and that its output does not fill memory. */
+#ifndef JOSTLE_WATCHDOG_H
+#define JOSTLE_WATCHDOG_H
+
+#include "launch.h"
+
+enum {
+    WATCHDOG_TICK_MICROSECONDS = 2000,
+    /* The size up to which all of a run's output is kept. */
+    OUTPUT_WHOLE_BYTES = 256 << 20
+};
+
+/* Zeroed, but for `start`, for each run. */
+struct watchdog {
+    uint64_t start; /* by self_elapsed */
+    bool timed_out;
+    uint64_t progress;
+    uint64_t since; /* when it last changed */
+    uint32_t turn;
+    uint32_t asleep;    /* ticks for which the thread with the turn has been seen blocked */
+    uint64_t first_cpu; /* its processor time when it was first seen making no progress, plus 1 */
+    uint32_t ending_ticks;
+};
+
+/* True when the run must be ended by force. */
+bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch);
+
+#endif

@@ -1,0 +1,374 @@
+#include "access.h"
+
+#include "injection.h"
+#include "protocol/arch/kernel.h"
+#include "protocol/thinning.h"
+#include "runtime/arch/residue.h"
+#include "runtime/modules/modules.h"
+#include "scheduler.h"
+#include "turn.h"
+
+#include <sys/uio.h>
+
+enum {
+    MAX_THINNED = 8192,
+    /* How many thinned sites may be heard again: at first, and more with each change of thread. */
+    FIRST_REHEARINGS = 4 * MAX_THINNED,
+    REHEARINGS_PER_SWITCH = 16,
+    /* Atomics are few and slow, and most races turn on one. */
+    ATOMIC_EXTRA_ALLOWANCE = 3,
+    /* Looks at the same few things, with nothing between, that make a spin. */
+    SPIN_REPEATS = 24,
+    /* How many of those a look is worth if nothing at all has changed. */
+    STUCK_REPEATS = 6,
+    /* Where a thread has had to wait, it is likely to again. */
+    ALERT_POINTS = 64,
+    ALERT_SKIP = 4,
+    /* A spin is thinned only once it has lasted. */
+    SPIN_ALLOWANCE = 10,
+    /* A wait that counts its rounds changes a register or two, and the flags. */
+    COUNTING_CHANGES = 3,
+    PAUSE_NANOSECONDS = 30,
+    LOOKS_PER_TURN = 4,
+    /* Pauses are thinned once no thread has written for 2^12 turns. */
+    PAUSE_ALLOWANCE = 12,
+    WATCHED_SITES = 128,
+    NEAR_STACK = 128,
+    PAGE = 4096
+};
+
+static struct {
+    size_t count;
+    uint64_t switches;
+    uint64_t reheard;
+    struct {
+        struct countdown *countdown;
+        struct visit *visit; /* or NULL */
+    } sites[MAX_THINNED];
+} thinned;
+
+/* What a thread last saw at a site. Sites share slots, which at worst hides a spin for a while. */
+static struct watch {
+    uint64_t place; /* a hash of the visit and the address */
+    uint64_t value;
+    uint64_t whole; /* a hash of the registers and the stack */
+    uint64_t residue_mark;
+    uint8_t registers[SAVED_REGISTERS];
+    uint64_t streak; /* hits since the value last changed */
+    uint32_t alert;  /* for how many more points it is thinned only a little */
+} watches[WATCHED_SITES];
+
+/* The instruction that this thread is in the middle of. */
+static __thread struct {
+    uintptr_t pc; /* of an atomic whose second call is due, or 0 */
+    uintptr_t address;
+    struct visit *visit;
+    uint64_t value;
+    uint32_t passed;
+    uint8_t size;
+    bool has_value;
+    bool is_updating;
+} pending;
+
+void access_forget(void)
+{
+    while (thinned.count > 0) {
+        struct countdown *countdown = thinned.sites[--thinned.count].countdown;
+        struct visit *visit = thinned.sites[thinned.count].visit;
+        /* A loose thread may have counted past zero. */
+        if (visit && countdown->left <= countdown->given)
+            visit->hits += countdown->given - countdown->left;
+        *countdown = (struct countdown){0};
+    }
+}
+
+void access_resume(void)
+{
+    const uint64_t budget = FIRST_REHEARINGS + ++thinned.switches * REHEARINGS_PER_SWITCH;
+    if (thinned.reheard + thinned.count <= budget) {
+        thinned.reheard += thinned.count;
+        access_forget();
+    }
+}
+
+static void thin(struct countdown *countdown, struct visit *visit, uint32_t skip)
+{
+    if (skip > 0 && !countdown->is_listed) {
+        if (thinned.count == MAX_THINNED)
+            access_forget();
+        thinned.sites[thinned.count].countdown = countdown;
+        thinned.sites[thinned.count++].visit = visit;
+        countdown->is_listed = true;
+    }
+    countdown->left = skip;
+    countdown->given = skip & MAX_COUNTDOWN;
+}
+
+void spin_progress(struct thread *self)
+{
+    self->repeats = 0;
+    record_of(self)->spinning = false;
+    world->still_turns = 0;
+}
+
+static void repeat(struct thread *self, uint64_t cost, uint32_t turns)
+{
+    self->repeats = (uint32_t)least(self->repeats + 1, SPIN_REPEATS + 1);
+    if (self->repeats > SPIN_REPEATS)
+        schedule_spin(self, cost, turns);
+}
+
+void spin_look(struct thread *self, uint64_t key, uint64_t cost)
+{
+    uint64_t *recent = self->recent;
+    if (key == recent[0] || key == recent[1] || key == recent[2] || key == recent[3]) {
+        repeat(self, cost, 1);
+        return;
+    }
+    recent[3] = recent[2];
+    recent[2] = recent[1];
+    recent[1] = recent[0];
+    recent[0] = key;
+    self->repeats = 0;
+}
+
+/* Only for an address that this thread has touched before, and so one that is unlikely to fault. */
+static uint64_t peek(uintptr_t address, size_t size)
+{
+    typedef uint64_t __attribute__((aligned(1))) any_uint64;
+    typedef uint32_t __attribute__((aligned(1))) any_uint32;
+    if (size >= sizeof(uint64_t))
+        return *(const volatile any_uint64 *)address;
+    if (size >= sizeof(uint32_t))
+        return *(const volatile any_uint32 *)address;
+    const volatile uint8_t *bytes = (const volatile uint8_t *)address;
+    return size > 1 ? bytes[0] | (uint64_t)bytes[1] << 8 : bytes[0];
+}
+
+static bool read_safely(uintptr_t address, size_t size, uint64_t *value)
+{
+    const struct iovec to = {value, size}, from = {(void *)address, size};
+    *value = 0;
+    return KERNEL(SYS_process_vm_readv, KERNEL(SYS_gettid), &to, 1, &from, 1, 0) == (long)size;
+}
+
+static uint8_t digest(uint64_t word)
+{
+    return (uint8_t)(word * 0x9e3779b97f4a7c15U >> 56);
+}
+
+/* Unoptimised code keeps its loop counters near the top of the stack. */
+static uint64_t hash_stack(const struct caller *caller, uintptr_t residue)
+{
+    const uintptr_t end = least(caller->sp + NEAR_STACK, (caller->sp | (PAGE - 1)) - 7);
+    uint64_t hash = caller->bp;
+    for (uintptr_t at = caller->sp - NEAR_STACK; at <= end; at += sizeof(uint64_t))
+        hash = (hash << 7 | hash >> 57) + (at < residue ? 0 : peek(at, sizeof(uint64_t)));
+    return hash;
+}
+
+/* How many registers have changed since this was last asked of `watch`. If none has, the stack
+ * counts as one. */
+static unsigned count_changes(struct watch *watch, const struct access_frame *frame)
+{
+    uint64_t whole = hash_stack(&frame->caller, residue_top_since(&watch->residue_mark));
+    unsigned changes = 0;
+    for (size_t i = 0; i < SAVED_REGISTERS; i++) {
+        const uint8_t now = digest(frame->registers[i]);
+        changes += now != watch->registers[i];
+        watch->registers[i] = now;
+        whole = (whole << 7 | whole >> 57) + frame->registers[i];
+    }
+    changes += changes == 0 && whole != watch->whole;
+    watch->whole = whole;
+    return changes;
+}
+
+static struct watch *watch_of(const struct visit *visit)
+{
+    return &watches[(size_t)(visit - shared->visits) % WATCHED_SITES];
+}
+
+/* Whether the thread touched this same address the last time that it was heard here. */
+static bool is_steady(const struct visit *visit, uintptr_t address)
+{
+    const uint64_t place = hash_mix((uint64_t)(visit - shared->visits) << 48, address);
+    struct watch *watch = watch_of(visit);
+    if (watch->place == place)
+        return true;
+    *watch = (struct watch){.place = place};
+    return false;
+}
+
+static uint32_t count_hits(struct visit *visit, uint32_t passed, unsigned allowance)
+{
+    struct watch *watch = watch_of(visit);
+    const uint32_t skip = thinning_skip(visit->hits += 1 + passed, allowance);
+    if (watch->alert == 0)
+        return skip;
+    watch->alert--;
+    return (uint32_t)least(skip, ALERT_SKIP);
+}
+
+/* The thread has found nothing new. These hits do not make the site hot, so that the next wait
+ * here is noticed as soon. With the same registers too, only another thread can end the loop, and
+ * it does no harm to hurry the clock. */
+static uint32_t count_spin(struct thread *self, struct watch *watch, const struct step *step,
+                           uint32_t passed, bool hurries)
+{
+    const uint64_t awaited = watch->value;
+    const uint64_t streak = watch->streak += 1 + passed;
+    if (hurries) {
+        self->repeats += STUCK_REPEATS - 1;
+        repeat(self, PAUSE_NANOSECONDS, 1 + passed / LOOKS_PER_TURN);
+    } else {
+        repeat(self, passed / 4, 1);
+    }
+    if (self->repeats > SPIN_REPEATS)
+        watch->alert = ALERT_POINTS;
+    const uint32_t skip = thinning_skip(streak, SPIN_ALLOWANCE);
+    /* The look that ends the wait must not be passed over, or waits would add up to one streak. */
+    uint64_t value;
+    if (skip == 0 ||
+        (read_safely(step->object, least(step->extent, sizeof value), &value) && value == awaited))
+        return skip;
+    watch->streak = 0;
+    return 0;
+}
+
+/* A computation may read one variable again and again, but its registers keep changing. A wait may
+ * read its own count of rounds. */
+static uint32_t follow_load(struct thread *self, const struct access_frame *frame,
+                            const struct step *step, struct visit *visit, uint32_t passed)
+{
+    struct watch *watch = watch_of(visit);
+    bool is_own_count = false;
+    if (is_steady(visit, frame->address) && frame->size <= sizeof(uint64_t)) {
+        const uint64_t last = watch->value;
+        watch->value = peek(frame->address, frame->size);
+        const unsigned changes =
+            watch->value == last ? count_changes(watch, frame) : SAVED_REGISTERS;
+        if (changes <= (frame->may_spin ? COUNTING_CHANGES : 0))
+            return count_spin(self, watch, step, passed, changes == 0);
+        is_own_count = watch->value != last && !frame->may_spin;
+    }
+    watch->streak = 0;
+    if (!is_own_count)
+        self->repeats = 0;
+    return count_hits(visit, passed, frame->allowance);
+}
+
+void access_interrupt(void)
+{
+    if (pending.is_updating)
+        pending.has_value = read_safely(pending.address, pending.size, &pending.value);
+}
+
+/* Another processor can write between the read and the write of an instruction such as
+ * `incl (%rdi)`. Putting back what it had read, just before it runs, has the same effect. */
+static void split_update(struct thread *self, const struct step *step)
+{
+    pending.is_updating = true;
+    pending.has_value = false;
+    pending.address = step->object;
+    pending.size = (uint8_t)step->extent;
+    schedule_point(self, step, ASPECT_AFTER);
+    pending.is_updating = false;
+    uint64_t value;
+    if (pending.has_value && read_safely(step->object, step->extent, &value) &&
+        value != pending.value)
+        __builtin_memcpy((void *)step->object, &pending.value, step->extent);
+}
+
+/* A wait may count its rounds in memory, so a steady store does not end this thread's spin. */
+static uint32_t follow_store(struct thread *self, const struct access_frame *frame,
+                             const struct step *step, struct visit *visit, uint32_t passed)
+{
+    if (frame->updates && frame->size <= sizeof(uint64_t) && shared->settings.cpus > 1)
+        split_update(self, step);
+    if (!is_steady(visit, frame->address))
+        spin_progress(self);
+    world->still_turns = 0;
+    return count_hits(visit, passed, frame->allowance);
+}
+
+static void begin_atomic(const struct access_frame *frame, struct visit *visit, uint32_t passed)
+{
+    pending.pc = frame->caller.pc;
+    pending.address = frame->address;
+    pending.visit = visit;
+    pending.passed = passed;
+    pending.has_value = is_steady(visit, frame->address);
+    pending.value = pending.has_value ? peek(frame->address, frame->size) : 0;
+    thin(frame->countdown - 1, NULL, 0);
+}
+
+/* An atomic that changed nothing, such as a failed compare-and-swap, is a look. Both of its
+ * countdowns are set here, so that they run out together. */
+static void end_atomic(struct thread *self, const struct access_frame *frame, struct step *step)
+{
+    struct visit *visit = pending.visit;
+    const uint32_t passed = pending.passed;
+    const bool is_look = pending.has_value && peek(pending.address, frame->size) == pending.value;
+    pending.pc = 0;
+    step->object = pending.address;
+    schedule_point(self, step, ASPECT_AFTER);
+    uint32_t skip;
+    if (is_look) {
+        struct watch *watch = watch_of(visit);
+        watch->value = pending.value;
+        skip = count_spin(self, watch, step, passed, count_changes(watch, frame) == 0);
+    } else {
+        watch_of(visit)->streak = 0;
+        spin_progress(self);
+        skip = count_hits(visit, passed, frame->allowance + (unsigned)ATOMIC_EXTRA_ALLOWANCE);
+    }
+    thin(frame->countdown, NULL, skip);
+    thin(frame->countdown + 1, visit, skip);
+}
+
+/* Each pause that was passed over counts as it would have, had it been heard. */
+static uint32_t follow_pause(struct thread *self, uint32_t passed)
+{
+    shared->totals.effort += passed;
+    schedule_spin(self, PAUSE_NANOSECONDS, 1 + passed);
+    return thinning_skip(world->still_turns, PAUSE_ALLOWANCE);
+}
+
+static void begin_access(struct thread *self, const struct access_frame *frame,
+                         const struct step *step)
+{
+    const uint32_t passed = frame->countdown->given;
+    frame->countdown->given = 0;
+    if (passed >= HITS_PER_STEP)
+        schedule_charge(self, passed / HITS_PER_STEP);
+    struct visit *visit = schedule_point(self, step, ASPECT_BEFORE);
+    if (frame->operation == OP_PAUSE)
+        thin(frame->countdown, NULL, follow_pause(self, passed));
+    else if (frame->operation == OP_ATOMIC)
+        begin_atomic(frame, visit, passed);
+    else if (frame->operation == OP_LOAD)
+        thin(frame->countdown, visit, follow_load(self, frame, step, visit, passed));
+    else
+        thin(frame->countdown, visit, follow_store(self, frame, step, visit, passed));
+}
+
+void on_access(const struct access_frame *frame)
+{
+    if (frame->after && pending.pc != frame->caller.pc)
+        return;
+    struct thread *self = runtime_enter();
+    if (!self)
+        return;
+    struct step step = {module_site(module_at(frame->caller.pc), frame->caller.pc),
+                        frame->operation, frame->address, frame->size};
+    if (!process_of(self)->concurrent || !world->begun) {
+        thin(frame->countdown, NULL, MAX_COUNTDOWN);
+    } else if (frame->after) {
+        end_atomic(self, frame, &step);
+    } else {
+        injection_access(self, &step);
+        begin_access(self, frame, &step);
+    }
+    runtime_leave(self);
+}

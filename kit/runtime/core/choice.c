@@ -1,0 +1,197 @@
+#include "choice.h"
+
+#include "ending.h"
+#include "runtime/base/text.h"
+#include "runtime/reuse/warm.h"
+
+/* The table of visits starts small and grows, so that a short run touches one page of it. */
+enum { FIRST_VISIT_SLOTS = 256 };
+
+/* The index of the first planned intervention that is not before `place`. */
+static uint32_t plan_search(const struct place *place)
+{
+    uint32_t low = 0, high = shared->plan.count;
+    while (low < high) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (place_compare(&shared->planned[middle].intervention.at, place) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool plan_mentions(site_key site)
+{
+    const uint32_t index = plan_search(&(struct place){.site = site});
+    return index < shared->plan.count && shared->planned[index].intervention.at.site == site;
+}
+
+/* A position in the sorted plan, or INDEX_NONE. The most exact entry wins. */
+static uint32_t plan_find(const struct place *exact)
+{
+    for (unsigned wild = 0; wild < 4; wild++) {
+        const struct place place = {exact->site, wild & 2 ? THREAD_ANY : exact->thread,
+                                    wild & 1 ? OCCURRENCE_ANY : exact->occurrence};
+        const uint32_t index = plan_search(&place);
+        if (index < shared->plan.count &&
+            place_compare(&shared->planned[index].intervention.at, &place) == 0)
+            return index;
+    }
+    return INDEX_NONE;
+}
+
+static uint32_t *visit_slot(uint32_t thread, site_key site)
+{
+    const uint32_t mask = world->visit_slots - 1;
+    for (uint32_t i = (uint32_t)(hash_mix(site, (uint64_t)thread << 20) >> 32);; i++) {
+        uint32_t *slot = &area->visit_slots[i & mask];
+        if (!*slot)
+            return slot;
+        const struct visit *visit = &shared->visits[*slot - 1];
+        if (visit->site == site && visit->thread == thread)
+            return slot;
+    }
+}
+
+static __attribute__((noinline)) void grow_visit_slots(void)
+{
+    if (shared->totals.visits == MAX_VISITS)
+        run_abandon("the target's threads reached more than %d sites in one run; "
+                    "narrow them with --sites",
+                    MAX_VISITS);
+    world->visit_slots = world->visit_slots ? world->visit_slots * 4 : FIRST_VISIT_SLOTS;
+    memset(area->visit_slots, 0, world->visit_slots * sizeof area->visit_slots[0]);
+    for (uint32_t i = 0; i < shared->totals.visits; i++)
+        *visit_slot(shared->visits[i].thread, shared->visits[i].site) = i + 1;
+}
+
+struct visit *visit_count(struct thread *self, site_key site, uint32_t operation)
+{
+    if (2 * shared->totals.visits >= world->visit_slots)
+        grow_visit_slots();
+    uint32_t *slot = visit_slot(self->index, site);
+    if (!*slot) {
+        shared->visits[shared->totals.visits] = (struct visit){
+            .site = site,
+            .thread = self->index,
+            .planned = plan_mentions(site),
+            .operation = operation,
+        };
+        *slot = ++shared->totals.visits;
+    }
+    struct visit *visit = &shared->visits[*slot - 1];
+    visit->count += visit->count != UINT32_MAX;
+    return visit;
+}
+
+static __attribute__((noinline)) bool choose_slowly(const struct visit *visit, struct fired *choice)
+{
+    if (shared->totals.fired == MAX_INTERVENTIONS || !world->searching)
+        return false;
+    const struct place place = {visit->site, shared->threads[visit->thread].id, visit->count};
+    const uint32_t position = visit->planned ? plan_find(&place) : INDEX_NONE;
+    if (position != INDEX_NONE) {
+        choice->intervention = shared->planned[position].intervention;
+        choice->planned = shared->planned[position].index;
+    } else {
+        choice->planned = INDEX_NONE;
+        choice->intervention = (struct intervention){.until.site = SITE_NONE};
+        if (shared->plan.picker.kind == PICKER_NONE ||
+            !picker_choose(&shared->plan.picker, visit, &choice->intervention))
+            return false;
+    }
+    choice->intervention.at = place;
+    choice->visit = (uint32_t)(visit - shared->visits);
+    return true;
+}
+
+bool choose(const struct visit *visit, struct fired *choice)
+{
+    return (visit->planned || shared->plan.picker.kind != PICKER_NONE) &&
+           choose_slowly(visit, choice);
+}
+
+/* A debugger stops here; interventions count from 1. */
+EXPORTED void jostle_intervened(uint32_t number);
+__attribute__((noinline)) void jostle_intervened(uint32_t number)
+{
+    __asm__ volatile("" : : "D"(number));
+}
+
+uint32_t choice_record(const struct fired *choice)
+{
+    struct fired *fired = &shared->fired[shared->totals.fired];
+    *fired = *choice;
+    fired->step = shared->totals.steps;
+    fired->end_step = UINT64_MAX;
+    fired->stack = capture_stack();
+    fired->unused = 0;
+    jostle_intervened(choice->planned + 1);
+    return shared->totals.fired++;
+}
+
+uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, uint32_t alternatives)
+{
+    if (alternatives < 2 || !world->searching)
+        return 0;
+    run_begin(self);
+    if (!world->begun) /* an injector is holding the start back */
+        return 0;
+    struct visit *visit = visit_count(self, site, operation);
+    visit->contested += world->runnable.length > 0;
+    if (alternatives > visit->alternatives)
+        visit->alternatives = alternatives;
+    struct fired choice;
+    if (!choose(visit, &choice) || choice.intervention.action != ACTION_VALUE ||
+        choice.intervention.value == 0)
+        return 0;
+    choice.intervention.value = (uint32_t)least(choice.intervention.value, alternatives - 1);
+    choice_record(&choice);
+    return choice.intervention.value;
+}
+
+void event_log(struct thread *self, const struct visit *visit, uint64_t object, uint64_t extent)
+{
+    struct run_totals *totals = &shared->totals;
+    const uint32_t capacity = shared->plan.log_capacity;
+    if (capacity)
+        shared->events[totals->steps & (capacity - 1)] = (struct event){
+            object, extent, totals->time, (uint32_t)(visit - shared->visits), visit->count};
+    self->last_step = ++totals->steps;
+    totals->effort++;
+    totals->digest = hash_mix(totals->digest + record_of(self)->id, visit->site << 16);
+}
+
+bool place_matches(const struct place *place, const struct visit *visit)
+{
+    return place->site == visit->site &&
+           (place->occurrence == OCCURRENCE_ANY || place->occurrence == visit->count) &&
+           (place->thread == THREAD_ANY || place->thread == shared->threads[visit->thread].id);
+}
+
+void note_add(enum note_kind kind, uint32_t index, const char *text, size_t length)
+{
+    /* Room is kept for the reason that a run ends. */
+    const uint32_t room = kind == NOTE_FAILURE ? MAX_NOTE_BYTES : MAX_NOTE_BYTES - 8192;
+    const uint16_t kept = (uint16_t)least(length, UINT16_MAX);
+    if (shared->totals.note_bytes + note_size(kept) > room)
+        return;
+    struct note *note = (struct note *)(shared->notes + shared->totals.note_bytes);
+    *note = (struct note){(uint16_t)kind, kept, index};
+    memcpy(note->text, text, kept);
+    shared->totals.note_bytes += note_size(kept);
+}
+
+void note_once(enum note_kind kind, uint32_t index, const char *text)
+{
+    const size_t length = strlen(text);
+    for (uint32_t at = 0; at < shared->totals.note_bytes;) {
+        const struct note *note = (const struct note *)(shared->notes + at);
+        if (note->kind == kind && note->index == index && note->length == length &&
+            memcmp(note->text, text, length) == 0)
+            return;
+        at += note_size(note->length);
+    }
+    note_add(kind, index, text, length);
+}

@@ -1,0 +1,135 @@
+#include "clock.h"
+
+#include "protocol/arch/kernel.h"
+#include "timers.h"
+#include "wait.h"
+
+/* About 146 years. Anything later is for ever, as programs that pass a type's maximum intend. */
+#define FAR_FUTURE (UINT64_C(1) << 62)
+
+enum {
+    CLOCK_OF_THREAD = 4,
+    /* Steps are charged far less than they take, so that no timeout fires early. After about a
+     * twentieth of a second of unbroken computing, a quantum is charged nearer its plain cost. */
+    UNHURRIED_QUANTA = 100,
+    QUANTUM_NANOSECONDS = 200 * MICROSECOND
+};
+
+static uint64_t first_thread_deadline(void)
+{
+    uint64_t first = TIME_NEVER;
+    LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
+        first = least(first, thread->deadline);
+    return first;
+}
+
+void clock_expire(struct thread *self)
+{
+    LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
+        if (thread->deadline <= now())
+            wait_wake(thread, NULL, WAIT_TIMED_OUT);
+    timers_fire(self);
+    world->next_deadline = least(first_thread_deadline(), timers_first_deadline(false));
+}
+
+/* Not past the next deadline, so that whoever it wakes sees it pass. */
+static void hurry(struct thread *self, uint64_t nanoseconds)
+{
+    clock_advance(self, least(nanoseconds, time_until(world->next_deadline)));
+}
+
+void clock_keep_up(struct thread *self)
+{
+    if (++world->busy_quanta > UNHURRIED_QUANTA)
+        hurry(self, QUANTUM_NANOSECONDS);
+    if (world->next_deadline != TIME_NEVER)
+        clock_catch_up(self);
+}
+
+void clock_catch_up(struct thread *self)
+{
+    if (!shared->control.overdue)
+        return;
+    const uint64_t before = world->caught_up;
+    world->caught_up = clock_real();
+    shared->totals.real_waits++;
+    if (before)
+        hurry(self, world->caught_up - before);
+}
+
+uint64_t clock_next_idle_deadline(void)
+{
+    return least(first_thread_deadline(), timers_first_deadline(true));
+}
+
+uint64_t clock_real(void)
+{
+    struct timespec time = {0};
+    KERNEL(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
+    return from_timespec(&time);
+}
+
+bool clock_is_known(clockid_t clock)
+{
+    return (clock >= 0 && clock <= CLOCK_BOOTTIME) || KERNEL(SYS_clock_getres, clock, NULL) == 0;
+}
+
+bool clock_counts_cpu(clockid_t clock)
+{
+    return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
+}
+
+/* A negative id holds a thread's or a process's id, inverted, above three bits. */
+static uint64_t cpu_time(clockid_t clock)
+{
+    const long id = clock < 0 ? ~(clock >> 3) : 0;
+    if (clock < 0 ? clock & CLOCK_OF_THREAD : clock == CLOCK_THREAD_CPUTIME_ID) {
+        const struct thread *thread = id ? thread_by_tid(id) : this_thread;
+        return thread ? thread->cpu_time : 0;
+    }
+    const uint32_t process = id ? process_by_pid(id) : this_process;
+    return process == INDEX_NONE ? 0 : area->processes[process].cpu_time;
+}
+
+uint64_t clock_read(clockid_t clock)
+{
+    if (clock_counts_cpu(clock))
+        return cpu_time(clock);
+    if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ||
+        clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI)
+        return (uint64_t)shared->settings.realtime + now();
+    return MONOTONIC_START + now();
+}
+
+uint64_t clock_deadline(clockid_t clock, bool absolute, uint64_t nanoseconds)
+{
+    if (absolute)
+        nanoseconds -= least(nanoseconds, clock_read(clock));
+    return nanoseconds >= FAR_FUTURE || now() >= FAR_FUTURE ? TIME_NEVER : now() + nanoseconds;
+}
+
+bool timespec_is_valid(const struct timespec *time)
+{
+    return time->tv_sec >= 0 && (uint64_t)time->tv_nsec < SECOND;
+}
+
+uint64_t from_timespec(const struct timespec *time)
+{
+    const uint64_t seconds = least((uint64_t)time->tv_sec, UINT64_MAX / SECOND - 1);
+    return add_saturating(seconds * SECOND, (uint64_t)time->tv_nsec);
+}
+
+struct timespec to_timespec(uint64_t nanoseconds)
+{
+    return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+}
+
+uint64_t from_timeval(const struct timeval *time)
+{
+    return from_timespec(&(struct timespec){time->tv_sec, time->tv_usec * 1000});
+}
+
+struct timeval to_timeval(uint64_t nanoseconds)
+{
+    return (struct timeval){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND / 1000)};
+}

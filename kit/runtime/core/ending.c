@@ -1,0 +1,161 @@
+#include "ending.h"
+
+#include "choice.h"
+#include "free.h"
+#include "injection.h"
+#include "protocol/arch/kernel.h"
+#include "runtime/arch/hooks.h"
+#include "runtime/base/text.h"
+#include "runtime/libc/sync.h"
+#include "runtime/modules/modules.h"
+#include "runtime/modules/unwind.h"
+#include "turn.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+enum {
+    /* Enough to tell apart the callers of a shared die() or assertion handler. */
+    CRASH_FRAMES = 3,
+    /* Stacks that interventions may not use up. */
+    STACKS_FOR_THREADS = MAX_STACKS / 2,
+    ENDED_STATUS = 125
+};
+
+/* A debugger stops here to show a failure that raises no signal. */
+EXPORTED void jostle_run_failed(void);
+__attribute__((noinline)) void jostle_run_failed(void)
+{
+    __asm__ volatile("");
+}
+
+static uint32_t record_stack(uint32_t limit)
+{
+    if (!shared->plan.traced || shared->totals.stacks >= limit)
+        return INDEX_NONE;
+    struct stack *stack = &shared->stacks[shared->totals.stacks];
+    stack->depth = 0;
+    struct cursor cursor = unwind_here();
+    do {
+        const struct module *module = module_at(cursor.pc);
+        if (!module || module->role != MODULE_RUNTIME)
+            stack->frames[stack->depth++] =
+                site_with_aspect(module_site(module, cursor.pc), cursor.exact);
+    } while (stack->depth < MAX_FRAMES && unwind_step_safely(&cursor));
+    return shared->totals.stacks++;
+}
+
+uint32_t capture_stack(void)
+{
+    return record_stack(MAX_STACKS - STACKS_FOR_THREADS);
+}
+
+void capture_thread(struct thread *self)
+{
+    struct thread_record *record = record_of(self);
+    record->stack = record_stack(MAX_STACKS);
+    KERNEL(SYS_prctl, PR_GET_NAME, record->name);
+    if (record->state == THREAD_BLOCKED)
+        record->holder = sync_holder(record);
+    injection_failed(self);
+}
+
+/* Every thread of this process, or of all. */
+static void capture_threads(struct thread *self, bool everywhere)
+{
+    if (!shared->plan.traced)
+        return;
+    runtime_mask(self);
+    capture_thread(self);
+    if (is_free_mode()) {
+        if (everywhere)
+            free_capture_others(self);
+        return;
+    }
+    for (uint32_t i = 0; i < shared->totals.threads; i++) {
+        struct thread *thread = &area->threads[i];
+        if (thread != self && record_of(thread)->state != THREAD_ENDED && record_of(thread)->gate &&
+            (everywhere || thread->process == self->process) && !process_of(thread)->stopped)
+            turn_lend(self, thread, ERRAND_CAPTURE);
+    }
+}
+
+void run_finish(enum ending ending)
+{
+    shared->totals.ending = ending;
+    __atomic_store_n(&shared->control.over, true, __ATOMIC_RELEASE);
+    for (;;)
+        KERNEL(SYS_exit_group, ENDED_STATUS);
+}
+
+void run_end(struct thread *self, enum ending ending)
+{
+    if (ending != ENDING_DEADLOCK)
+        shared->totals.culprit = self->index;
+    shared->plan.effort_limit = UINT64_MAX;
+    capture_threads(self, true);
+    jostle_run_failed();
+    run_finish(ending);
+}
+
+void run_abandon(const char *format, ...)
+{
+    static char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    note_add(NOTE_FAILURE, 0, message, text_vformat(message, sizeof message, format, arguments));
+    va_end(arguments);
+    run_finish(ENDING_ERROR);
+}
+
+void run_blame(struct thread *self)
+{
+    struct run_totals *totals = &shared->totals;
+    totals->culprit = self->index;
+    totals->crash_site = SITE_NONE;
+    totals->crash_digest = 0;
+    struct cursor cursor = unwind_here();
+    for (unsigned depth = 0, found = 0;
+         found < CRASH_FRAMES && depth < MAX_FRAMES && unwind_step_safely(&cursor); depth++) {
+        const struct module *module = module_at(cursor.pc);
+        if (module_is_plumbing(module, cursor.pc))
+            continue;
+        const site_key site = site_with_aspect(module_site(module, cursor.pc), cursor.exact);
+        if (found++ == 0)
+            totals->crash_site = site;
+        totals->crash_digest = (uint32_t)hash_mix(totals->crash_digest, site_address(site));
+    }
+}
+
+static bool is_fault(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+void run_crashed(struct thread *self, int signal)
+{
+    if (shared->totals.ending == ENDING_TIMEOUT)
+        run_end(self, ENDING_TIMEOUT);
+    shared->processes[self->process].fatal_signal = signal;
+    /* A child that is told to stop has not crashed, and a parent that passes on its child's
+     * death has not either. */
+    const bool first = self->process == 0;
+    if ((is_fault(signal) || first) && shared->totals.crash_site == SITE_NONE)
+        run_blame(self);
+    if (is_fault(signal) || first)
+        capture_threads(self, first);
+    if (shared->totals.culprit == self->index)
+        jostle_run_failed();
+}
+
+void run_exiting(struct thread *self)
+{
+    const bool first = self->process == 0;
+    if (first && shared->totals.culprit == INDEX_NONE)
+        shared->totals.culprit = self->index;
+    if (first || shared->totals.stacks < STACKS_FOR_THREADS)
+        capture_threads(self, first);
+    if (first)
+        jostle_run_failed();
+}

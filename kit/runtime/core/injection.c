@@ -1,0 +1,223 @@
+#include "injection.h"
+
+#include "ending.h"
+#include "runtime/base/text.h"
+#include "runtime/modules/exports.h"
+#include "signals.h"
+
+extern const struct jostle_injector *const __start_jostle_injectors[];
+extern const struct jostle_injector *const __stop_jostle_injectors[];
+
+static struct {
+    unsigned wanted;
+    unsigned surveyed;
+    size_t on;
+    size_t count;
+    struct active_injector *starting;
+    struct active_injector all[2 * MAX_INJECTORS];
+} injectors;
+
+/* For the command, which loads the library to list the injectors and check their options. */
+EXPORTED const struct jostle_injector *jostle_built_in_injector(size_t index);
+const struct jostle_injector *jostle_built_in_injector(size_t index)
+{
+    const size_t count =
+        ((uintptr_t)__stop_jostle_injectors - (uintptr_t)__start_jostle_injectors) / sizeof(void *);
+    return index < count ? __start_jostle_injectors[index] : NULL;
+}
+
+static const struct jostle_injector *find_injector(const struct injector_setting *setting)
+{
+    const struct jostle_injector *injector = NULL;
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        const ElfW(Sym) *symbol = setting->plugin[0] && strcmp(map->l_name, setting->plugin) == 0
+                                      ? exports_find_in(map, "jostle_plugin")
+                                      : NULL;
+        if (symbol)
+            return *(const struct jostle_injector *const *)(map->l_addr + symbol->st_value);
+    }
+    for (size_t i = 0; (injector = jostle_built_in_injector(i)); i++)
+        if (strcmp(injector->name, setting->name) == 0)
+            return injector;
+    run_abandon("the injector '%s' is not loaded in the target", setting->name);
+}
+
+const struct active_injector *injection_find(const struct jostle_injector *injector)
+{
+    for (size_t i = 0; i < injectors.count; i++)
+        if (injectors.all[i].injector == injector)
+            return &injectors.all[i];
+    return NULL;
+}
+
+const struct active_injector *injection_starting(void)
+{
+    return injectors.starting;
+}
+
+void jostle_subscribe(unsigned events)
+{
+    if (!injectors.starting)
+        run_abandon("an injector subscribed to events outside its start function");
+    injectors.starting->events |= events;
+    injectors.wanted |= events;
+}
+
+void injection_start(void)
+{
+    for (uint32_t i = 0; i < shared->settings.injector_count && i < MAX_INJECTORS; i++) {
+        const struct injector_setting *setting = &shared->settings.injectors[i];
+        const struct jostle_injector *injector = find_injector(setting);
+        injectors.all[injectors.count] =
+            (struct active_injector){injector, setting, injector->events, i};
+        injectors.starting = &injectors.all[injectors.count++];
+        injectors.wanted |= injector->events;
+        const char *problem = injector->start ? injector->start() : NULL;
+        if (problem)
+            run_abandon("the injector '%s' cannot start: %s", injector->name, problem);
+    }
+    injectors.starting = NULL;
+    injectors.on = injectors.count;
+    const struct jostle_injector *injector = NULL;
+    for (uint32_t i = 0; i < MAX_INJECTORS && (injector = jostle_built_in_injector(i)); i++) {
+        if (!injection_find(injector) && injector->tier != JOSTLE_BY_DEFAULT) {
+            injectors.all[injectors.count++] =
+                (struct active_injector){injector, NULL, injector->events, i};
+            injectors.surveyed |= injector->events;
+        }
+    }
+}
+
+bool injection_names_signal(int signal)
+{
+    for (size_t i = 0; i < injectors.on; i++) {
+        const struct jostle_option *options = injectors.all[i].injector->options;
+        for (size_t k = 0; options && k < MAX_INJECTOR_OPTIONS && options[k].name; k++)
+            if (options[k].type == JOSTLE_SIGNAL &&
+                injectors.all[i].setting->numbers[k] == (uint64_t)signal)
+                return true;
+    }
+    return false;
+}
+
+static bool surveying(void)
+{
+    /* The survey only advises, so it does not slow the whole of a long run. */
+    enum { SURVEYED_STEPS = 20000 };
+    return shared->plan.survey && world->begun && shared->totals.steps < SURVEYED_STEPS;
+}
+
+bool injection_wants(enum jostle_event_kind kind)
+{
+    return (injectors.wanted & kind) || ((injectors.surveyed & kind) && surveying());
+}
+
+void call_keeping_vectors(void (*function)(void *), void *argument)
+{
+    enum { X87_TO_AVX512 = 0xe7, LEGACY_BYTES = 512, HEADER_BYTES = 64, ALL_BYTES = 2696 };
+    _Alignas(64) unsigned char state[ALL_BYTES];
+    memset(state + LEGACY_BYTES, 0, HEADER_BYTES);
+    __asm__ volatile("xsave64 %0" : "+m"(state) : "a"(X87_TO_AVX512), "d"(0));
+    function(argument);
+    __asm__ volatile("xrstor64 %0" : : "m"(state), "a"(X87_TO_AVX512), "d"(0));
+}
+
+void injection_offer(struct thread *self, struct jostle_event *event, const struct step *step,
+                     bool from_libc)
+{
+    event->operation = operation_name(step->operation);
+    const size_t count = surveying() ? injectors.count : injectors.on;
+    for (size_t i = 0; i < count; i++) {
+        const struct active_injector *active = &injectors.all[i];
+        if (!(active->events & event->kind) ||
+            (!active->setting && (shared->totals.could_fire >> active->index & 1)))
+            continue;
+        /* Set for each, as the one before may have run the target's code. */
+        self->choice_site = step->site;
+        self->choice_operation = step->operation;
+        self->choice_kind = (uint16_t)event->kind;
+        self->choice_in_libc = from_libc;
+        if (active->setting && active->setting->plugin[0])
+            call_keeping_vectors((void (*)(void *))active->injector->on_event, event);
+        else
+            active->injector->on_event(event);
+    }
+    self->choice_site = SITE_NONE;
+    self->choice_kind = 0;
+    self->choice_in_libc = false;
+}
+
+static void offer_plain(struct thread *self, enum jostle_event_kind kind, const struct step *step,
+                        bool from_libc)
+{
+    if (injection_wants(kind))
+        injection_offer(self, &(struct jostle_event){.kind = kind}, step, from_libc);
+}
+
+void injection_point(struct thread *self, const struct step *step)
+{
+    if (world->next_deadline != TIME_NEVER)
+        offer_plain(self, JOSTLE_TIMED_POINT, step, self->call_in_libc);
+    offer_plain(self, JOSTLE_POINT, step, self->call_in_libc);
+}
+
+void injection_access(struct thread *self, const struct step *step)
+{
+    offer_plain(self, JOSTLE_ACCESS, step, false);
+}
+
+void injection_woken(struct thread *self, const struct step *step)
+{
+    offer_plain(self, JOSTLE_WOKEN, step, true);
+}
+
+void injection_loaded(struct thread *self)
+{
+    injector_api_check_symbols();
+    offer_plain(self, JOSTLE_LOADED, &(struct step){.site = SITE_NONE}, true);
+}
+
+/* The run may begin in the middle of another event. */
+void injection_begun(struct thread *self)
+{
+    if (!injection_wants(JOSTLE_BEGUN))
+        return;
+    const struct thread before = *self;
+    offer_plain(self, JOSTLE_BEGUN, &(struct step){.site = SITE_NONE}, true);
+    injection_resume(self, &before);
+}
+
+void injection_resume(struct thread *self, const struct thread *before)
+{
+    self->choice_site = before->choice_site;
+    self->choice_operation = before->choice_operation;
+    self->choice_kind = before->choice_kind;
+    self->choice_in_libc = before->choice_in_libc;
+    self->call_in_libc = before->call_in_libc;
+    self->sync_call = before->sync_call;
+}
+
+void injection_failed(struct thread *self)
+{
+    offer_plain(self, JOSTLE_FAILED, &(struct step){.site = SITE_NONE}, true);
+}
+
+enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, uint64_t mask)
+{
+    if (!injection_wants(JOSTLE_WAIT))
+        return WAIT_WOKEN;
+    const struct process *process = process_of(self);
+    const uint64_t restarting = wait->interruption == INTERRUPT_RESTARTS ? process->restarting : 0;
+    struct jostle_event event = {
+        .kind = JOSTLE_WAIT,
+        .may_be_spurious = wait->may_be_spurious,
+        .may_be_interrupted =
+            !wait->hidden && (process->handled & ASYNCHRONOUS_SIGNALS & ~mask & ~restarting),
+    };
+    const bool may_be_spurious = event.may_be_spurious,
+               may_be_interrupted = event.may_be_interrupted;
+    injection_offer(self, &event, &wait->step, true);
+    if (event.spurious && may_be_spurious)
+        return WAIT_SPURIOUS;
+    return event.interrupted && may_be_interrupted ? WAIT_INTERRUPTED : WAIT_WOKEN;
+}

@@ -1,0 +1,239 @@
+#include "lifetime.h"
+
+#include "protocol/arch/kernel.h"
+#include "runtime/base/text.h"
+#include "runtime/calls/futex.h"
+#include "runtime/reuse/reuse.h"
+#include "signals.h"
+#include "timers.h"
+#include "turn.h"
+#include "wait.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <poll.h>
+
+char lifetime_task_state(int32_t pid, int32_t tid)
+{
+    char path[48], stat[64];
+    text_format(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
+    char state = 'X';
+    for (long i = 0, length = text_read_file(path, stat, sizeof stat); i + 2 < length; i++)
+        if (stat[i] == ')')
+            state = stat[i + 2];
+    return state;
+}
+
+static bool is_dead(char state)
+{
+    return state == 'Z' || state == 'X';
+}
+
+/* Whether every thread of the process has gone, waiting up to `milliseconds` for that. */
+static bool await_death(uint32_t process, int milliseconds)
+{
+    const int32_t pid = shared->processes[process].pid;
+    const long fd = KERNEL(SYS_pidfd_open, pid, 0);
+    if (fd == -ESRCH)
+        return true;
+    if (fd < 0) { /* the target has used up its descriptors, or a debugger is in the way */
+        if (milliseconds)
+            KERNEL(SYS_poll, NULL, 0, 1);
+        return is_dead(lifetime_task_state(pid, pid));
+    }
+    struct pollfd death = {.fd = (int)fd, .events = POLLIN};
+    const bool died = KERNEL(SYS_poll, &death, 1, milliseconds) == 1;
+    KERNEL(SYS_close, fd);
+    return died;
+}
+
+bool lifetime_has_died(uint32_t process)
+{
+    return await_death(process, 0);
+}
+
+static void retire_threads(uint32_t process)
+{
+    LIST_FOR_EACH (thread, &area->processes[process].threads, LINK_PROCESS)
+        thread_retire(thread);
+    timers_discard(process, true);
+}
+
+/* An orphan's news goes to whichever ancestor has adopted it. Telling one too many does no harm. */
+static void tell_parent(struct thread *self, uint32_t process)
+{
+    uint32_t parent = shared->processes[process].parent;
+    const bool orphan = parent != INDEX_NONE && area->processes[parent].ended;
+    for (; parent != INDEX_NONE; parent = orphan ? shared->processes[parent].parent : INDEX_NONE)
+        signals_sent(self, parent, 0, SIGCHLD);
+}
+
+/* The kernel has sent them the signals that they asked for with PR_SET_PDEATHSIG. */
+static void tell_children(struct thread *self, uint32_t process)
+{
+    for (uint32_t child = process + 1; child < shared->totals.processes; child++)
+        if (shared->processes[child].parent == process)
+            signals_sent(self, child, 0, area->processes[child].death_signal);
+}
+
+void lifetime_reap_process(struct thread *self, uint32_t index)
+{
+    struct process *process = &area->processes[index];
+    if (process->ended)
+        return;
+    runtime_mask(self);
+    while (!await_death(index, -1))
+        continue;
+    /* The run is over when its first process is, and the keeper is about to end the rest. */
+    if (index == 0)
+        for (;;)
+            KERNEL(SYS_pause);
+    retire_threads(index);
+    process->ended = true;
+    world->outsiders -= !shared->processes[index].controlled;
+    tell_parent(self, index);
+    tell_children(self, index);
+    wait_look(self, CHANNEL_ALL);
+    futex_wake_robust();
+}
+
+void lifetime_lose_process(uint32_t process)
+{
+    retire_threads(process);
+    shared->processes[process].controlled = false;
+    world->outsiders++;
+}
+
+void lifetime_check_outsiders(struct thread *self)
+{
+    for (uint32_t i = 0; world->outsiders && i < shared->totals.processes; i++)
+        if (!shared->processes[i].controlled && !area->processes[i].ended && lifetime_has_died(i))
+            lifetime_reap_process(self, i);
+}
+
+void lifetime_set_stopped(struct thread *self, uint32_t index, bool stopped)
+{
+    struct process *process = &area->processes[index];
+    const int32_t pid = shared->processes[index].pid;
+    if (process->stopped == stopped || index == self->process)
+        return;
+    process->stopped = stopped;
+    for (char state; stopped && (state = lifetime_task_state(pid, pid)) != 'T' && state != 't';) {
+        if (is_dead(state))
+            break;
+        KERNEL(SYS_poll, NULL, 0, 1);
+    }
+    LIST_FOR_EACH (thread, &world->suspended, LINK_QUEUE)
+        schedule_ready(thread);
+    tell_parent(self, index);
+    wait_look(self, CHANNEL_ALL);
+}
+
+bool lifetime_stop_self(struct thread *self)
+{
+    bool helped = false;
+    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+        helped |= thread->process != self->process && record_of(thread)->gate &&
+                  !process_of(thread)->stopped;
+    if (!helped)
+        return false;
+    runtime_mask(self);
+    process_of(self)->stopped = process_of(self)->stopping = true;
+    thread_move(self, THREAD_RUNNABLE, &world->suspended);
+    record_of(self)->gate = 1;
+    gate_open(turn_bequeath(self));
+    turn_await(self);
+    return true;
+}
+
+static void settle_stop(struct thread *self, uint32_t index)
+{
+    area->processes[index].stopped = area->processes[index].stopping = false;
+    KERNEL(SYS_kill, shared->processes[index].pid, SIGSTOP);
+    lifetime_set_stopped(self, index, true);
+}
+
+static void bequeath_now(struct thread *self)
+{
+    uint32_t *gate = turn_bequeath(self);
+    this_thread = NULL;
+    if (gate)
+        gate_open(gate);
+}
+
+void lifetime_end_process(struct thread *self)
+{
+    runtime_mask(self);
+    if (self->process == 0)
+        return;
+    retire_threads(self->process);
+    bequeath_now(self);
+}
+
+void lifetime_release_thread(struct thread *self)
+{
+    runtime_mask(self);
+    const uint64_t mask = self->mask;
+    thread_retire(self);
+    bequeath_now(self);
+    KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+static bool holds_robust_mutex(void)
+{
+    const struct robust_list_head *head = NULL;
+    size_t size = 0;
+    KERNEL(SYS_get_robust_list, 0, &head, &size);
+    return head && head->list.next != &head->list;
+}
+
+void lifetime_exit_thread(struct thread *self, const struct step *step, long status)
+{
+    runtime_mask(self);
+    if (process_of(self)->threads.length == 1) {
+        lifetime_end_process(self);
+        for (;;)
+            KERNEL(SYS_exit_group, status);
+    }
+    if (self->clear_tid) {
+        *self->clear_tid = 0;
+        futex_wake_all(self, self->clear_tid);
+    }
+    if (world->any_robust && holds_robust_mutex())
+        futex_wake_robust();
+    schedule_last_point(self, step);
+    thread_retire(self);
+    reuse_exit_thread(self, turn_bequeath(self), status);
+}
+
+static void settle_rescue(struct thread *self, struct thread *vacated)
+{
+    const struct thread_record *record = record_of(vacated);
+    const uint32_t process = vacated->process;
+    const char state = lifetime_task_state(shared->processes[process].pid, record->tid);
+    if (shared->control.escaping) {
+        shared->control.escaping = false;
+        lifetime_lose_process(process);
+        wait_look(self, CHANNEL_ALL);
+    } else if (!is_dead(state)) {
+        shared->totals.loose++;
+        shared->totals.runaways += state == 'R';
+        process_of(vacated)->taker = 0;
+        thread_move(vacated, THREAD_LOOSE, &world->loose);
+    } else if (process != self->process && await_death(process, 100)) {
+        lifetime_reap_process(self, process);
+    } else {
+        thread_retire(vacated);
+        futex_wake_robust();
+    }
+}
+
+void lifetime_settle(struct thread *self, struct thread *vacated, bool rescued)
+{
+    if (rescued && record_of(vacated)->state != THREAD_ENDED)
+        settle_rescue(self, vacated);
+    else if (process_of(vacated)->stopping)
+        settle_stop(self, vacated->process);
+    else if (process_of(vacated)->threads.length == 0)
+        lifetime_reap_process(self, vacated->process);
+}

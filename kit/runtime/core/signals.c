@@ -1,0 +1,263 @@
+#include "signals.h"
+
+#include "clock.h"
+#include "ending.h"
+#include "free.h"
+#include "lifetime.h"
+#include "protocol/arch/kernel.h"
+#include "runtime/arch/faults.h"
+#include "turn.h"
+#include "wait.h"
+
+#include <errno.h>
+
+#define BIT SIGNAL_BIT
+#define HARMLESS (BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGCONT))
+#define STOPPING (BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU))
+#define FATAL (~(HARMLESS | STOPPING | BIT(SIGKILL) | BIT(SIGNAL_CANCEL) | BIT(SIGNAL_SETXID)))
+
+enum { FLAG_RESTORER = 0x04000000 };
+
+struct kernel_action {
+    void *handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+/* gdb knows a signal's frame by this name. */
+void return_from_signal(void) __asm__("__restore_rt");
+__asm__(".pushsection .text\n"
+        "nop\n"
+        ".hidden __restore_rt\n"
+        ".globl __restore_rt\n"
+        "__restore_rt:\n"
+        "movq $15, %rax\n"
+        "syscall\n"
+        ".popsection");
+
+static long set_real_action(long signal, const struct kernel_action *action,
+                            struct kernel_action *old)
+{
+    return KERNEL(SYS_rt_sigaction, signal, action, old, sizeof(uint64_t));
+}
+
+static void pass_unseen_time(struct thread *self, uint64_t nanoseconds)
+{
+    shared->totals.real_waits++;
+    shared->totals.runaways++;
+    clock_advance(self, nanoseconds);
+    runtime_leave(self);
+}
+
+/* Stands in for the default action, so that the turn is passed on and the stack recorded. The
+ * signal then arrives again, with its own details, once the handler has returned. */
+static void on_fatal_signal(int signal, siginfo_t *info, void *context)
+{
+    if (signal == STACKS_SIGNAL && this_thread && free_is_capturing()) {
+        capture_thread(this_thread);
+        for (;;)
+            KERNEL(SYS_pause);
+    }
+    struct thread *self = runtime_enter();
+    if (signal == STACKS_SIGNAL && info->si_code == TIME_PASSED_CODE) {
+        if (self)
+            pass_unseen_time(self, (uintptr_t)info->si_ptr);
+        return;
+    }
+    if (!self && this_thread && shared->totals.ending == ENDING_TIMEOUT)
+        return; /* inside the runtime, which will notice */
+    if (self) {
+        run_crashed(self, signal);
+        lifetime_end_process(self);
+    }
+    fault_disguise(info, context);
+    set_real_action(signal, &(struct kernel_action){.handler = SIG_DFL}, NULL);
+    KERNEL(SYS_rt_tgsigqueueinfo, KERNEL(SYS_getpid), KERNEL(SYS_gettid), signal, info);
+    const uint64_t others = ~signal_bit(signal);
+    KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &others, NULL, sizeof others);
+}
+
+static const struct kernel_action catch_fatal = {
+    on_fatal_signal, SA_SIGINFO | SA_ONSTACK | SA_RESTART | FLAG_RESTORER, return_from_signal,
+    UINT64_MAX};
+
+static void remember(struct process *process, long signal, const struct kernel_action *action)
+{
+    const uint64_t bit = signal_bit(signal);
+    process->handled &= ~bit;
+    process->ignored &= ~bit;
+    process->restarting &= ~bit;
+    if (action->handler == SIG_IGN) {
+        process->ignored |= bit;
+    } else if (action->handler != SIG_DFL) {
+        process->handled |= bit;
+        shared->control.signal_claimed |= signal == STACKS_SIGNAL;
+        process->restarting |= action->flags & SA_RESTART ? bit : 0;
+    }
+}
+
+void signals_start(struct thread *self)
+{
+    for (long signal = 1; signal <= LAST_SIGNAL; signal++) {
+        struct kernel_action old = {0};
+        const bool fatal = signal_bit(signal) & FATAL;
+        set_real_action(signal, fatal ? &catch_fatal : NULL, &old);
+        if (fatal && old.handler != SIG_DFL)
+            set_real_action(signal, &old, NULL);
+        remember(process_of(self), signal, &old);
+    }
+}
+
+/* Puts fault_forward in the place of a handler of faults, and hides it from `old`. */
+static long set_fault_action(long signal, const struct kernel_action *action,
+                             struct kernel_action *old, long mask_size)
+{
+    static unsigned long own_flags[COUNT_OF(fault_handlers)];
+    struct kernel_action real = action ? *action : (struct kernel_action){0};
+    const struct kernel_action wanted = real;
+    if (real.handler != SIG_DFL && real.handler != SIG_IGN && real.handler != on_fatal_signal) {
+        real.handler = fault_forward;
+        real.flags |= SA_SIGINFO;
+    }
+    const long result = KERNEL(SYS_rt_sigaction, signal, action ? &real : NULL, old, mask_size);
+    if (result == 0 && old && old->handler == fault_forward) {
+        old->handler = fault_handlers[signal];
+        old->flags = own_flags[signal];
+    }
+    if (result == 0 && real.handler == fault_forward) {
+        fault_handlers[signal] = wanted.handler;
+        own_flags[signal] = wanted.flags;
+    }
+    return result;
+}
+
+long signals_set_action(struct thread *self, const long args[6])
+{
+    const long signal = (int)args[0];
+    const struct kernel_action *action = (const struct kernel_action *)args[1];
+    struct kernel_action *old = (struct kernel_action *)args[2];
+    const struct kernel_action wanted = action ? *action : (struct kernel_action){0};
+    if (action && wanted.handler == SIG_DFL && (signal_bit(signal) & FATAL))
+        action = &catch_fatal;
+    const long result = fault_is_signal(signal)
+                            ? set_fault_action(signal, action, old, args[3])
+                            : KERNEL(SYS_rt_sigaction, signal, action, old, args[3]);
+    if (result == 0 && old && old->handler == on_fatal_signal)
+        *old = (struct kernel_action){.handler = SIG_DFL};
+    if (result == 0 && action)
+        remember(process_of(self), signal, &wanted);
+    return result;
+}
+
+static uint64_t effective(const struct process *process)
+{
+    return process->handled | (FATAL & ~process->ignored);
+}
+
+static bool is_blocked(const struct thread *thread)
+{
+    return record_of(thread)->state == THREAD_BLOCKED;
+}
+
+static bool awaits(const struct thread *thread, uint64_t bit)
+{
+    return is_blocked(thread) && (thread->mask & ~thread->wait_mask & bit);
+}
+
+static bool admits(const struct thread *thread, uint64_t bit)
+{
+    if (record_of(thread)->state == THREAD_LOOSE)
+        return false;
+    const bool stalled = is_blocked(thread) && thread->wait_mask == UINT64_MAX;
+    return !(bit & (is_blocked(thread) && !stalled ? thread->wait_mask : thread->mask));
+}
+
+static void route(struct thread *self, struct process *process, int32_t tid, uint64_t bit)
+{
+    /* Like the kernel, prefer the main thread. */
+    LIST_FOR_EACH (thread, &process->threads, LINK_PROCESS) {
+        if (tid && record_of(thread)->tid != tid)
+            continue;
+        thread->signalled = true;
+        if (!admits(thread, bit) || !((bit & effective(process)) || awaits(thread, bit)))
+            continue;
+        const bool stalled = is_blocked(thread) && (thread->wait_mask & bit);
+        if (stalled && tid)
+            return;
+        if (is_blocked(thread))
+            wait_wake(thread, self, WAIT_SIGNALLED);
+        if (!tid)
+            process->taker = thread->index + 1;
+        return;
+    }
+}
+
+void signals_sent(struct thread *self, uint32_t index, int32_t tid, int signal)
+{
+    struct process *process = &area->processes[index];
+    const uint64_t bit = signal_bit(signal);
+    if (process->ended || !bit)
+        return;
+    if (signal == SIGKILL)
+        lifetime_reap_process(self, index);
+    else if (signal == SIGSTOP || signal == SIGCONT)
+        lifetime_set_stopped(self, index, signal == SIGSTOP);
+    if (signal != SIGKILL && signal != SIGSTOP)
+        route(self, process, tid, bit);
+}
+
+void signals_send(struct thread *self, uint32_t process, int32_t tid, const siginfo_t *info)
+{
+    const int32_t pid = shared->processes[process].pid;
+    runtime_mask(self);
+    if (tid)
+        KERNEL(SYS_rt_tgsigqueueinfo, pid, tid, info->si_signo, info);
+    else
+        KERNEL(SYS_rt_sigqueueinfo, pid, info->si_signo, info);
+    signals_sent(self, process, tid, info->si_signo);
+    wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
+}
+
+static uint64_t all_pending(void)
+{
+    uint64_t pending = 0;
+    KERNEL(SYS_rt_sigpending, &pending, sizeof pending);
+    return pending;
+}
+
+void signals_route_pending(struct thread *self)
+{
+    runtime_mask(self);
+    for (uint64_t pending = all_pending(); pending; pending &= pending - 1) {
+        /* It may be meant for this thread alone, so it is only this thread's if it blocks it. */
+        const uint64_t bit = pending & -pending;
+        if (!(self->signalled && (self->mask & bit)) || awaits(self, bit))
+            route(self, process_of(self), 0, bit);
+    }
+}
+
+uint64_t signals_pending(const struct thread *self, uint64_t mask)
+{
+    return all_pending() & ~mask & (effective(process_of(self)) | self->mask);
+}
+
+bool signals_take(struct thread *self, uint64_t mask, bool restartable)
+{
+    schedule_admit_taker(self);
+    const struct process *process = process_of(self);
+    const uint64_t pending = all_pending() & ~mask & effective(process);
+    if (!pending)
+        return false;
+    /* Since 2.41 glibc acts on a cancellation that arrives here only when the call says EINTR. */
+    const uint64_t restarting = restartable ? process->restarting & ~BIT(SIGNAL_CANCEL) : 0;
+    const uint64_t own = self->mask;
+    self->mask = mask;
+    runtime_leave(self);
+    runtime_enter();
+    if (mask != own) {
+        runtime_mask(self);
+        self->mask = own;
+    }
+    return (pending & ~restarting) != 0;
+}

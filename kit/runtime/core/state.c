@@ -1,0 +1,133 @@
+#include "state.h"
+
+#include "ending.h"
+#include "runtime/base/text.h"
+
+struct shared *shared;
+struct world *world;
+struct runtime_area *area;
+uint32_t this_process;
+__thread struct thread *this_thread;
+
+void list_insert(struct list *list, enum link_kind kind, struct thread *thread, struct thread *next)
+{
+    uint32_t *backward = next ? &next->links[kind].previous : &list->last;
+    struct thread *previous = list_entry(*backward);
+    uint32_t *forward = previous ? &previous->links[kind].next : &list->first;
+    thread->links[kind] = (struct link){*backward, *forward};
+    *backward = *forward = thread->index + 1;
+    list->length++;
+}
+
+void list_remove(struct list *list, enum link_kind kind, struct thread *thread)
+{
+    const struct link link = thread->links[kind];
+    struct thread *previous = list_entry(link.previous), *next = list_entry(link.next);
+    *(link.previous ? &previous->links[kind].next : &list->first) = link.next;
+    *(link.next ? &next->links[kind].previous : &list->last) = link.previous;
+    list->length--;
+}
+
+void thread_move(struct thread *thread, enum thread_state state, struct list *queue)
+{
+    if (thread->queue)
+        list_remove((struct list *)((char *)world + thread->queue - 1), LINK_QUEUE, thread);
+    if (state != THREAD_BLOCKED && thread->deadline != TIME_NEVER) {
+        list_remove(&world->timed, LINK_TIMED, thread);
+        thread->deadline = TIME_NEVER;
+    }
+    if (thread->hold != INDEX_NONE && state != THREAD_HELD) {
+        struct fired *hold = &shared->fired[thread->hold];
+        world->holds_with_place -= hold->intervention.until.site != SITE_NONE;
+        hold->end_step = shared->totals.steps;
+        thread->hold = INDEX_NONE;
+    }
+    thread->queue = queue ? (uint32_t)((char *)queue - (char *)world) + 1 : 0;
+    if (queue)
+        list_insert(queue, LINK_QUEUE, thread, NULL);
+    record_of(thread)->state = state;
+}
+
+uint32_t process_new(uint32_t parent)
+{
+    if (shared->totals.processes == MAX_PROCESSES)
+        run_abandon("the target started more than %d processes in one run; give it less work",
+                    MAX_PROCESSES);
+    const uint32_t index = shared->totals.processes++;
+    struct process *process = &area->processes[index];
+    struct process_record *record = &shared->processes[index];
+    *process = (struct process){.birth = now()};
+    *record = (struct process_record){.parent = parent, .controlled = true};
+    if (parent != INDEX_NONE) {
+        const struct process *model = &area->processes[parent];
+        process->concurrent = model->concurrent;
+        process->handled = model->handled;
+        process->ignored = model->ignored;
+        process->restarting = model->restarting;
+        memcpy(record->program, shared->processes[parent].program, sizeof record->program);
+    }
+    return index;
+}
+
+struct thread *thread_new(struct thread *parent, uint32_t process)
+{
+    if (shared->totals.threads == MAX_THREADS)
+        run_abandon("the target started more than %d threads in one run; give it less work",
+                    MAX_THREADS);
+    const uint32_t index = shared->totals.threads;
+    const uint32_t ordinal = parent ? ++parent->children : 0;
+    const uint32_t id = parent ? thread_child_id(record_of(parent)->id, ordinal) : THREAD_ROOT;
+    struct thread *thread = &area->threads[index];
+    *thread = (struct thread){
+        .index = index,
+        .process = process,
+        .inside = true,
+        .deadline = TIME_NEVER,
+        .hold = INDEX_NONE,
+        .choice_site = SITE_NONE,
+        .shunned_cpus = parent ? parent->shunned_cpus : 0,
+        .random = hash_mix(shared->settings.random_seed, id),
+    };
+    *record_of(thread) = (struct thread_record){
+        .id = id,
+        .parent = parent ? parent->index : INDEX_NONE,
+        .ordinal = ordinal,
+        .process = process,
+        .site = SITE_NONE,
+        .holder = INDEX_NONE,
+        .stack = INDEX_NONE,
+        .gate = parent != NULL,
+    };
+    shared->totals.threads++;
+    list_insert(&area->processes[process].threads, LINK_PROCESS, thread, NULL);
+    list_insert(&world->live, LINK_LIVE, thread, NULL);
+    return thread;
+}
+
+void thread_retire(struct thread *thread)
+{
+    if (record_of(thread)->state == THREAD_ENDED)
+        return;
+    thread_move(thread, THREAD_ENDED, NULL);
+    struct process *process = process_of(thread);
+    list_remove(&process->threads, LINK_PROCESS, thread);
+    list_remove(&world->live, LINK_LIVE, thread);
+    if (process->taker == thread->index + 1)
+        process->taker = 0;
+}
+
+struct thread *thread_by_tid(long tid)
+{
+    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+        if (record_of(thread)->tid == tid)
+            return thread;
+    return NULL;
+}
+
+uint32_t process_by_pid(long pid)
+{
+    for (uint32_t index = shared->totals.processes; index-- > 0;)
+        if (shared->processes[index].pid == pid && !area->processes[index].ended)
+            return index;
+    return INDEX_NONE;
+}

@@ -1,0 +1,150 @@
+#include "wait.h"
+
+#include "access.h"
+#include "clock.h"
+#include "free.h"
+#include "injection.h"
+#include "runtime/calls/backlog.h"
+#include "runtime/reuse/warm.h"
+#include "signals.h"
+#include "timers.h"
+#include "turn.h"
+
+/* What asking the kernel whether a wait could end costs, in steps. */
+enum { LOOK_EFFORT = 15 };
+
+void wait_wake(struct thread *thread, const struct thread *waker, enum wait_outcome outcome)
+{
+    thread->outcome = (uint8_t)outcome;
+    thread->woken_by = waker ? waker->last_step : 0;
+    record_of(thread)->site = site_with_aspect(record_of(thread)->site, ASPECT_WOKEN);
+    schedule_ready(thread);
+}
+
+static void sleep_in(struct thread *self, struct wait *wait, uint64_t mask)
+{
+    self->wait = wait;
+    self->key = wait->key;
+    self->outside = wait->outside;
+    self->wait_mask = wait->interruption == INTERRUPT_NEVER ? UINT64_MAX : mask & ~wait->accepts;
+    self->clock_reads = 0;
+    thread_move(self, THREAD_BLOCKED, wait->queue ? wait->queue : &world->sleeping);
+    if (wait->deadline != TIME_NEVER) {
+        self->deadline = wait->deadline;
+        list_insert(&world->timed, LINK_TIMED, self, NULL);
+        world->next_deadline = least(world->next_deadline, wait->deadline);
+    }
+    struct process *process = process_of(self);
+    if (process->taker == self->index + 1)
+        process->taker = 0;
+    turn_switch(self, schedule_pick(self));
+    self->wait = NULL;
+    access_resume();
+}
+
+enum wait_outcome wait_block(struct thread *self, struct wait *wait)
+{
+    run_begin(self);
+    if (is_free_mode())
+        return free_wait(self, wait);
+    runtime_mask(self);
+    /* A signal that came at the point before the call is handled before it, and does not end it. */
+    if (self->signalled && wait->interruption != INTERRUPT_NEVER &&
+        site_aspect(record_of(self)->site) == ASPECT_BEFORE && signals_pending(self, self->mask)) {
+        runtime_leave(self);
+        runtime_enter();
+        return WAIT_SIGNALLED;
+    }
+    const uint64_t mask = wait->mask ? *wait->mask : self->mask;
+    const bool interruptible = wait->interruption != INTERRUPT_NEVER;
+    enum wait_outcome outcome = interruptible ? injection_wait(self, wait, mask) : WAIT_WOKEN;
+    schedule_last_point(self, &wait->step);
+    self->woken_by = 0;
+    if (outcome == WAIT_WOKEN) {
+        if (interruptible && (self->signalled || wait->mask) &&
+            signals_pending(self, mask & ~wait->accepts)) {
+            outcome = WAIT_SIGNALLED;
+        } else {
+            sleep_in(self, wait, mask);
+            outcome = self->outcome;
+        }
+    }
+    if (!interruptible)
+        return outcome;
+
+    struct step woken = wait->step;
+    woken.extent = self->woken_by;
+    if (outcome == WAIT_WOKEN || outcome == WAIT_TIMED_OUT)
+        injection_woken(self, &woken);
+    schedule_point(self, &woken, ASPECT_WOKEN);
+    if (outcome != WAIT_SIGNALLED)
+        return outcome;
+    /* Like the kernel, prefer success: a wait for a child is not interrupted by its SIGCHLD. */
+    if ((wait->queue == &world->watching && wait->ready(wait)) ||
+        (wait->accepts && signals_pending(self, ~wait->accepts)))
+        return WAIT_WOKEN;
+    const bool interrupted = signals_take(self, mask, wait->interruption == INTERRUPT_RESTARTS);
+    return interrupted ? WAIT_INTERRUPTED : WAIT_SIGNALLED;
+}
+
+static bool concerns(const struct thread *thread, uint64_t channel)
+{
+    return channel == CHANNEL_ALL || channel == CHANNEL_OUTSIDE || thread->key == channel ||
+           (thread->key == CHANNEL_DESCRIPTORS && channel != CHANNEL_FILE_LOCKS);
+}
+
+static void look_at(struct list *queue, const struct thread *waker, uint64_t channel)
+{
+    LIST_FOR_EACH (thread, queue, LINK_QUEUE) {
+        if (thread->process != this_process || !concerns(thread, channel))
+            continue;
+        shared->totals.effort += LOOK_EFFORT;
+        if (thread->wait->ready(thread->wait))
+            wait_wake(thread, waker, WAIT_WOKEN);
+    }
+}
+
+void wait_look_here(struct thread *self)
+{
+    const uint64_t channel = world->look_channel;
+    const uint32_t lender = shared->control.lender;
+    const struct thread *waker = lender == INDEX_NONE ? self : &area->threads[lender];
+    process_of(self)->looked = world->look_count;
+    timers_pay_descriptors();
+    look_at(&world->watching, channel == CHANNEL_OUTSIDE ? NULL : waker, channel);
+    if (channel == CHANNEL_OUTSIDE) {
+        for (size_t i = 0; i < FUTEX_BUCKETS; i++)
+            look_at(&world->futexes[i], NULL, channel);
+        signals_route_pending(self);
+        backlog_look();
+    }
+}
+
+/* A parked thread in a process that has not yet looked, and that the change may concern. */
+static struct thread *next_to_look(uint64_t channel)
+{
+    const bool everyone = channel == CHANNEL_OUTSIDE;
+    const enum link_kind kind = everyone ? LINK_LIVE : LINK_QUEUE;
+    LIST_FOR_EACH (thread, everyone ? &world->live : &world->watching, kind) {
+        const struct process *process = process_of(thread);
+        if (process->looked != world->look_count && !process->stopped &&
+            record_of(thread)->state == THREAD_BLOCKED && concerns(thread, channel))
+            return thread;
+    }
+    return NULL;
+}
+
+void wait_look(struct thread *self, uint64_t channel)
+{
+    if (!world->watching.length && channel != CHANNEL_OUTSIDE)
+        return;
+    world->look_count++;
+    world->look_channel = channel;
+    wait_look_here(self);
+    if (shared->totals.processes == 1)
+        return;
+    for (struct thread *other; (other = next_to_look(channel));) {
+        world->look_channel = channel;
+        turn_lend(self, other, ERRAND_LOOK);
+    }
+}

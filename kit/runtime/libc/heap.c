@@ -1,0 +1,125 @@
+#include "heap.h"
+
+#include "runtime/base/text.h"
+#include "runtime/core/choice.h"
+#include "runtime/core/scheduler.h"
+#include "runtime/core/turn.h"
+#include "runtime/modules/exports.h"
+#include "runtime/modules/modules.h"
+
+#include <malloc.h>
+
+enum {
+    /* As a pointer it is not canonical, and as a number or a flag it is neither small nor zero. */
+    POISON = 0xdb,
+    MOST_POISONED = 4096,
+    HELD_BLOCKS = 4096,
+    LARGEST_HELD = 64 << 10,
+    /* Only so many of a thread's frees are preemption points, as some programs make millions. */
+    FREES_IN_FULL = 512
+};
+
+static struct {
+    void (*next)(void *);
+    size_t (*usable_size)(void *);
+    bool chosen;
+    bool watching;
+    bool poisoning;
+    size_t count;
+    void *held[HELD_BLOCKS];
+} heap;
+
+static __thread uint32_t frees;
+
+EXPORTED void wrap_free(void *block) __asm__("free");
+
+void heap_choose(struct thread *self, site_key site)
+{
+    if (heap.chosen)
+        return;
+    heap.chosen = true;
+    heap.usable_size = (size_t(*)(void *))exports_find_in_libc("malloc_usable_size", NULL);
+    heap.watching = exports_find("malloc", false, NULL) == exports_find_in_libc("malloc", NULL) &&
+                    exports_find("free", true, NULL) == exports_find_in_libc("free", NULL);
+    heap.poisoning =
+        heap.watching && choose_value(self, site_with_aspect(site, ASPECT_HEAP), OP_FREE, 2);
+    if (heap.poisoning && shared->plan.traced) {
+        static const char text[] = "has freed memory poisoned and held back from here on";
+        note_add(NOTE_FAULT, shared->totals.fired - 1, text, sizeof text - 1);
+    }
+}
+
+/* Returns the block to free in its place, or NULL. */
+static void *hold_back(void *block, size_t size)
+{
+    const uint64_t poison = UINT64_MAX / UINT8_MAX * POISON;
+    for (size_t i = 0; *(const uint64_t *)block == poison && i < least(heap.count, HELD_BLOCKS);
+         i++) {
+        if (heap.held[i] == block) { /* freed twice: let glibc say so */
+            heap.held[i] = NULL;
+            return (void *)((uintptr_t)block | 1);
+        }
+    }
+    memset(block, POISON, least(size, MOST_POISONED));
+    void **slot = &heap.held[heap.count++ % HELD_BLOCKS];
+    void *oldest = *slot;
+    *slot = block;
+    return oldest;
+}
+
+static __attribute__((noinline)) void watch_free(void *block, uintptr_t caller)
+{
+    const size_t size = (uintptr_t)block % (2 * sizeof(void *)) == 0 ? heap.usable_size(block) : 0;
+    struct thread *self = runtime_enter();
+    if (self) {
+        const struct module *module = module_at(caller);
+        if (frees < FREES_IN_FULL && !module_is_plumbing(module, caller)) {
+            frees++;
+            const struct step step = {module_site(module, caller - 1), OP_FREE, (uintptr_t)block,
+                                      size};
+            schedule_point(self, &step, ASPECT_BEFORE);
+        }
+        const bool holds = heap.poisoning && size > 0 && size <= LARGEST_HELD;
+        block = holds ? hold_back(block, size) : block;
+        runtime_leave(self);
+        if (holds && (uintptr_t)block & 1) {
+            block = (void *)((uintptr_t)block - 1);
+            heap.next(block);
+        }
+    }
+    heap.next(block);
+}
+
+void wrap_free(void *block)
+{
+    if (!heap.next)
+        heap.next = (void (*)(void *))exports_find("free", true, NULL);
+    if (block && heap.watching && (heap.poisoning || frees < FREES_IN_FULL))
+        watch_free(block, (uintptr_t)__builtin_return_address(0));
+    else
+        heap.next(block);
+}
+
+/* A test for leaks must not count what is held back. */
+static void release_held(void)
+{
+    for (size_t i = 0; i < least(heap.count, HELD_BLOCKS); i++) {
+        struct thread *self = runtime_enter();
+        if (!self)
+            return;
+        void *block = heap.held[i];
+        heap.held[i] = NULL;
+        runtime_leave(self);
+        heap.next(block);
+    }
+}
+
+#define WRAP_STATISTICS(name)                                             \
+    EXPORTED struct name wrap_##name(void) __asm__(#name);                \
+    struct name wrap_##name(void)                                         \
+    {                                                                     \
+        release_held();                                                   \
+        return ((struct name(*)(void))exports_find(#name, true, NULL))(); \
+    }
+WRAP_STATISTICS(mallinfo)
+WRAP_STATISTICS(mallinfo2)

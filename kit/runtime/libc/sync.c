@@ -1,0 +1,196 @@
+#include "sync.h"
+
+#include "runtime/calls/futex.h"
+#include "runtime/core/access.h"
+#include "runtime/core/turn.h"
+#include "runtime/modules/exports.h"
+#include "runtime/modules/unwind.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+/* The call fails rather than wait, so a loop of failures is a spin. */
+enum { TRIES = 1 };
+
+/* Each takes at most four integer arguments, the first its object, and returns an int. */
+#define SYNC_CALLS(X)                                 \
+    X(pthread_mutex_lock, OP_MUTEX_LOCK, 0)           \
+    X(pthread_mutex_trylock, OP_MUTEX_LOCK, TRIES)    \
+    X(pthread_mutex_timedlock, OP_MUTEX_LOCK, 0)      \
+    X(pthread_mutex_clocklock, OP_MUTEX_LOCK, 0)      \
+    X(pthread_mutex_unlock, OP_MUTEX_UNLOCK, 0)       \
+    X(pthread_rwlock_rdlock, OP_READ_LOCK, 0)         \
+    X(pthread_rwlock_tryrdlock, OP_READ_LOCK, TRIES)  \
+    X(pthread_rwlock_timedrdlock, OP_READ_LOCK, 0)    \
+    X(pthread_rwlock_clockrdlock, OP_READ_LOCK, 0)    \
+    X(pthread_rwlock_wrlock, OP_WRITE_LOCK, 0)        \
+    X(pthread_rwlock_trywrlock, OP_WRITE_LOCK, TRIES) \
+    X(pthread_rwlock_timedwrlock, OP_WRITE_LOCK, 0)   \
+    X(pthread_rwlock_clockwrlock, OP_WRITE_LOCK, 0)   \
+    X(pthread_rwlock_unlock, OP_RW_UNLOCK, 0)         \
+    X(pthread_spin_lock, OP_SPIN_LOCK, 0)             \
+    X(pthread_spin_trylock, OP_SPIN_LOCK, TRIES)      \
+    X(pthread_spin_unlock, OP_SPIN_UNLOCK, 0)         \
+    X(pthread_cond_wait, OP_COND_WAIT, 0)             \
+    X(pthread_cond_timedwait, OP_COND_WAIT, 0)        \
+    X(pthread_cond_clockwait, OP_COND_WAIT, 0)        \
+    X(pthread_cond_signal, OP_COND_SIGNAL, 0)         \
+    X(pthread_cond_broadcast, OP_COND_SIGNAL, 0)      \
+    X(pthread_barrier_wait, OP_BARRIER, 0)            \
+    X(pthread_once, OP_ONCE, 0)                       \
+    X(pthread_join, OP_JOIN, 0)                       \
+    X(pthread_tryjoin_np, OP_JOIN, TRIES)             \
+    X(pthread_timedjoin_np, OP_JOIN, 0)               \
+    X(pthread_clockjoin_np, OP_JOIN, 0)               \
+    X(pthread_detach, OP_DETACH, 0)                   \
+    X(pthread_cancel, OP_CANCEL, 0)                   \
+    X(sem_wait, OP_SEM_WAIT, 0)                       \
+    X(sem_trywait, OP_SEM_WAIT, TRIES)                \
+    X(sem_timedwait, OP_SEM_WAIT, 0)                  \
+    X(sem_clockwait, OP_SEM_WAIT, 0)                  \
+    X(sem_post, OP_SEM_POST, 0)                       \
+    X(mtx_lock, OP_MUTEX_LOCK, 0)                     \
+    X(mtx_trylock, OP_MUTEX_LOCK, TRIES)              \
+    X(mtx_timedlock, OP_MUTEX_LOCK, 0)                \
+    X(mtx_unlock, OP_MUTEX_UNLOCK, 0)                 \
+    X(cnd_wait, OP_COND_WAIT, 0)                      \
+    X(cnd_timedwait, OP_COND_WAIT, 0)                 \
+    X(cnd_signal, OP_COND_SIGNAL, 0)                  \
+    X(cnd_broadcast, OP_COND_SIGNAL, 0)               \
+    X(call_once, OP_ONCE, 0)                          \
+    X(thrd_join, OP_JOIN, 0)                          \
+    X(thrd_detach, OP_DETACH, 0)
+
+/* Bits of glibc's mutex kind. */
+enum { KIND_CHECKS_OWNER = 0x03, KIND_ROBUST = 0x10, KIND_PRIORITY = 0x60 };
+
+enum { SPINLOCK_FREE = 1, TRY_NANOSECONDS = 20 };
+
+typedef int sync_function(long, long, long, long);
+
+struct sync_entry {
+    sync_function *next;
+    const char *name;
+    uint8_t operation;
+    uint8_t flags;
+};
+
+/* A pthread_t is the thread's thread pointer, which leads to its `this_thread`. */
+static uint32_t thread_id_of(long handle)
+{
+    const ptrdiff_t offset = (char *)&this_thread - (char *)__builtin_thread_pointer();
+    const struct thread *thread = handle ? *(struct thread **)(handle + offset) : NULL;
+    const size_t index = (size_t)(thread - area->threads);
+    return thread && index < shared->totals.threads ? shared->threads[index].id : THREAD_ANY;
+}
+
+static bool names_owner(const struct step *step)
+{
+    if (step->operation == OP_MUTEX_LOCK || step->operation == OP_MUTEX_UNLOCK)
+        return ((const pthread_mutex_t *)step->object)->__data.__kind &
+               (KIND_CHECKS_OWNER | KIND_ROBUST | KIND_PRIORITY);
+    return step->operation == OP_WRITE_LOCK ||
+           (step->operation == OP_RW_UNLOCK &&
+            ((const pthread_rwlock_t *)step->object)->__data.__cur_writer);
+}
+
+static struct step describe(const struct sync_entry *entry, const struct caller *caller,
+                            long object, long second)
+{
+    struct step step = {unwind_site(caller), entry->operation, (uint64_t)object, 0};
+    if (step.operation == OP_COND_WAIT)
+        step.extent = (uint64_t)second;
+    else if (step.operation == OP_JOIN || step.operation == OP_DETACH ||
+             step.operation == OP_CANCEL)
+        step.object = thread_id_of(object);
+    return step;
+}
+
+/* glibc's spinlock has no futex, and would spin for ever on a thread that lacks the turn. */
+static void await_spinlock(struct thread *self, const struct step *step)
+{
+    const volatile uint32_t *word = (const volatile uint32_t *)step->object;
+    for (uint32_t value; (value = *word) != SPINLOCK_FREE;)
+        futex_await(self, step, (const void *)step->object, value);
+}
+
+static int finish(const struct sync_entry *entry, const struct step *step, int result, int owning)
+{
+    struct thread *self = runtime_enter();
+    if (!self)
+        return result;
+    self->sync_call.operation = OP_NONE;
+    if (self->woken_spuriously && result != EOWNERDEAD && result != ENOTRECOVERABLE)
+        result = 0;
+    self->woken_spuriously = false;
+    if (result == 0)
+        world->owned_locks += (uint32_t)owning;
+    if (step->operation == OP_SPIN_UNLOCK)
+        futex_wake_all(self, (const void *)step->object);
+    /* From here on the object is only a number: its owner may free it at any point. */
+    const bool failed = result != 0 && (entry->flags & TRIES);
+    self->call_in_libc = false;
+    schedule_call_point(self, failed ? &(struct step){step->site, step->operation, 0, 0} : step,
+                        ASPECT_AFTER);
+    if (failed)
+        spin_look(self, step->object, TRY_NANOSECONDS);
+    runtime_leave(self);
+    return result;
+}
+
+static int sync_call(long a, long b, long c, long d, struct sync_entry *entry,
+                     const struct caller *caller)
+{
+    if (!entry->next)
+        entry->next = (sync_function *)exports_find(entry->name, true, NULL);
+    /* A bad pointer should crash in libc, as it would without jostle. */
+    struct thread *self = (uintptr_t)a > 4095 ? runtime_enter() : NULL;
+    if (!self)
+        return entry->next(a, b, c, d);
+    const struct step step = describe(entry, caller, a, b);
+    self->call_in_libc = false;
+    schedule_call_point(self, &step, ASPECT_BEFORE);
+    int owning = 0;
+    if (!world->begun && names_owner(&step))
+        owning = operation_effects(step.operation) & EFFECT_ACQUIRE ? 1 : -1;
+    if (step.operation == OP_SPIN_LOCK && !(entry->flags & TRIES) && !shared->control.free_mode)
+        await_spinlock(self, &step);
+    self->sync_call = step;
+    runtime_leave(self);
+    const int result = entry->next(a, b, c, d);
+    if (step.operation == OP_MUTEX_LOCK && (result == 0 || result == EOWNERDEAD) &&
+        (((const pthread_mutex_t *)a)->__data.__kind & KIND_ROBUST))
+        world->any_robust = true;
+    return finish(entry, &step, result, owning);
+}
+
+#define X(name, operation, flags)                                            \
+    EXPORTED int wrap_##name(long a, long b, long c, long d) __asm__(#name); \
+    int wrap_##name(long a, long b, long c, long d)                          \
+    {                                                                        \
+        static struct sync_entry entry = {NULL, #name, operation, flags};    \
+        return sync_call(a, b, c, d, &entry, &CALLER());                     \
+    }
+SYNC_CALLS(X)
+#undef X
+
+uint32_t sync_holder(const struct thread_record *blocked)
+{
+    const struct thread *holder = NULL;
+    if (blocked->operation == OP_JOIN) {
+        LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+            if (record_of(thread)->id == blocked->object)
+                holder = thread;
+        return holder ? holder->index : INDEX_NONE;
+    }
+    int tid = 0;
+    if (blocked->operation == OP_MUTEX_LOCK)
+        tid = ((const pthread_mutex_t *)blocked->object)->__data.__owner;
+    else if (blocked->operation == OP_READ_LOCK || blocked->operation == OP_WRITE_LOCK)
+        tid = ((const pthread_rwlock_t *)blocked->object)->__data.__cur_writer;
+    /* The holder may have ended without unlocking. */
+    for (uint32_t index = shared->totals.threads; tid && index-- > 0;)
+        if (shared->threads[index].tid == tid)
+            return index;
+    return INDEX_NONE;
+}

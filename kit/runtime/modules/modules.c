@@ -1,0 +1,239 @@
+#include "modules.h"
+
+#include "exports.h"
+#include "protocol/arch/kernel.h"
+#include "runtime/base/text.h"
+#include "runtime/core/access.h"
+#include "runtime/core/ending.h"
+#include "runtime/core/injection.h"
+#include "runtime/core/turn.h"
+#include "runtime/reuse/reuse.h"
+#include "unwind.h"
+
+#include <sys/stat.h>
+
+enum { MAX_MODULES = 2048 };
+
+static struct {
+    const struct module *latest;
+    size_t count;
+    enum patch_level level;
+    const ElfW(Phdr) * program_headers;
+    size_t program_header_count;
+    uintptr_t loader;
+    uintptr_t vdso;
+    uint32_t symbol_count;
+    uint64_t symbol_digest;
+    struct module all[MAX_MODULES];
+} modules;
+
+static struct symbol_request symbols[MAX_SYMBOL_REQUESTS];
+static struct symbol_binding bindings[MAX_SYMBOL_REQUESTS];
+
+static bool contains(const struct module *module, uintptr_t address)
+{
+    return address - module->start < module->end - module->start;
+}
+
+const struct module *module_at(uintptr_t address)
+{
+    const struct module *latest = modules.latest;
+    if (latest && contains(latest, address))
+        return latest;
+    for (size_t i = 0; i < modules.count; i++)
+        if (contains(&modules.all[i], address))
+            return modules.latest = &modules.all[i];
+    return NULL;
+}
+
+site_key module_site(const struct module *module, uintptr_t address)
+{
+    return module && module->id ? site_make(module->id, ASPECT_BEFORE, address - module->bias) : 0;
+}
+
+bool module_is_plumbing(const struct module *module, uintptr_t pc)
+{
+    return module && (module->role != MODULE_TARGET || patch_is_sanitizer(pc));
+}
+
+struct symbol_binding *modules_request_symbol(const char *name, enum symbol_use use,
+                                              bool executable_only, uint32_t *request)
+{
+    if (modules.count || modules.symbol_count == MAX_SYMBOL_REQUESTS)
+        return NULL;
+    *request = modules.symbol_count++;
+    struct symbol_request *symbol = &symbols[*request];
+    symbol->use = use;
+    symbol->executable_only = executable_only;
+    text_format(symbol->name, sizeof symbol->name, "%s", name);
+    modules.symbol_digest = text_hash(modules.symbol_digest + use * 2UL + executable_only, name);
+    return &bindings[*request];
+}
+
+static const struct patch_entry *find_patch(uint64_t key)
+{
+    for (uint32_t i = 0; i < shared->patch_count && i < MAX_PATCHES; i++)
+        if (shared->patches[i].key == key)
+            return &shared->patches[i];
+    return NULL;
+}
+
+static void request_patch(const char *path, bool is_executable, bool may_refer, uint64_t key)
+{
+    struct patch_request *request = &shared->request;
+    request->pid = (int32_t)KERNEL(SYS_getpid);
+    request->level = modules.level;
+    request->is_executable = is_executable;
+    request->may_refer = may_refer;
+    request->key = key;
+    request->symbol_count = modules.symbol_count;
+    memcpy(request->symbols, symbols, modules.symbol_count * sizeof symbols[0]);
+    text_format(request->path, sizeof request->path, "%s", path);
+    __atomic_store_n(&request->pending, 1, __ATOMIC_RELEASE);
+    futex_raise(&shared->control.attention);
+    while (__atomic_load_n(&request->pending, __ATOMIC_ACQUIRE))
+        futex_sleep(&request->pending, 1, 0);
+}
+
+static bool try_patch(struct module *module, const char *path, uint64_t key, bool may_refer)
+{
+    reuse_spoil();
+    if (!find_patch(key))
+        request_patch(path, module == modules.all, may_refer, key);
+    const struct patch_entry *patch = find_patch(key);
+    if (!patch)
+        run_abandon("no patch came for %s", path);
+    module->id = patch->module;
+    return !patch->size ||
+           patch_apply(shared->patch_area + patch->offset, module->bias, bindings, &module->patch);
+}
+
+static void patch_module(struct module *module)
+{
+    if (module->role == MODULE_RUNTIME || module->bias == modules.vdso ||
+        (module->role == MODULE_LOADER && module->id))
+        return;
+    const bool is_executable = module == modules.all;
+    const char *path = is_executable ? "/proc/self/exe" : module->map->l_name;
+    struct stat status = {0};
+    if (KERNEL(SYS_stat, path, &status) != 0)
+        return;
+    uint64_t key = text_hash(modules.symbol_digest + modules.level, path);
+    key = hash_mix(hash_mix(key, status.st_ino), (uint64_t)status.st_size);
+    key =
+        hash_mix(key, (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec);
+    /* The process may have lost sight of the file that a large patch is in. */
+    if (!try_patch(module, path, key, true) && !try_patch(module, path, key + 1, false))
+        run_abandon("cannot patch %s in memory; check that this machine lets a process change "
+                    "its own code",
+                    path);
+}
+
+static enum module_role role_of(const struct module *module)
+{
+    static const char *const libraries[] = {"libc.so.",     "libpthread.so.", "libstdc++.so.",
+                                            "libgcc_s.so.", "libc++.so.",     "libc++abi.so.",
+                                            "librt.so.",    "librrpreload.so"};
+    if (contains(module, (uintptr_t)role_of) || exports_find_in(module->map, "jostle_plugin"))
+        return MODULE_RUNTIME;
+    if (modules.loader && module->bias == modules.loader)
+        return MODULE_LOADER;
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (text_after(text_base_name(module->map->l_name), libraries[i]))
+            return MODULE_LIBRARY;
+    return MODULE_TARGET;
+}
+
+static bool describe(struct module *module, const struct link_map *map)
+{
+    const ElfW(Phdr) *headers = modules.program_headers;
+    size_t count = modules.program_header_count;
+    if (map->l_prev) {
+        const ElfW(Ehdr) *elf = (const ElfW(Ehdr) *)map->l_addr;
+        if (!is_readable(elf) || memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0)
+            return false;
+        headers = (const ElfW(Phdr) *)(map->l_addr + elf->e_phoff);
+        count = elf->e_phnum;
+    }
+    *module = (struct module){.start = UINTPTR_MAX, .bias = map->l_addr, .map = map};
+    for (size_t i = 0; i < count; i++) {
+        const uintptr_t start = map->l_addr + headers[i].p_vaddr;
+        if (headers[i].p_type == PT_GNU_EH_FRAME)
+            module->unwind_index = (const unsigned char *)start;
+        if (headers[i].p_type == PT_LOAD) {
+            module->start = least(module->start, start);
+            module->end = start + headers[i].p_memsz;
+        }
+    }
+    module->role = role_of(module);
+    return true;
+}
+
+static bool add_module(const struct link_map *map)
+{
+    if (modules.count == MAX_MODULES)
+        run_abandon("a process of the target loaded more than %d libraries", MAX_MODULES);
+    struct module *module = &modules.all[modules.count];
+    if (!describe(module, map))
+        return false;
+    modules.count++;
+    patch_module(module);
+    if (module->id && shared->totals.loaded_modules < MAX_LOADED_MODULES)
+        shared->loaded_modules[shared->totals.loaded_modules++] = (struct loaded_module){
+            this_process, module->id, module->bias, module->start, module->end};
+    return true;
+}
+
+void modules_scan(struct thread *self)
+{
+    bool added = false;
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        if (!module_at((uintptr_t)map->l_ld))
+            added |= add_module(map);
+    if (added)
+        injection_loaded(self);
+}
+
+void modules_start(const ElfW(auxv_t) * auxv)
+{
+    modules.vdso = UINTPTR_MAX;
+    for (; auxv->a_type != AT_NULL; auxv++) {
+        if (auxv->a_type == AT_PHDR)
+            modules.program_headers = (const ElfW(Phdr) *)auxv->a_un.a_val;
+        else if (auxv->a_type == AT_PHNUM)
+            modules.program_header_count = auxv->a_un.a_val;
+        else if (auxv->a_type == AT_BASE)
+            modules.loader = auxv->a_un.a_val;
+        else if (auxv->a_type == AT_SYSINFO_EHDR)
+            modules.vdso = auxv->a_un.a_val;
+    }
+    modules_scan(this_thread);
+}
+
+void modules_unmapping(uintptr_t start, size_t size)
+{
+    for (size_t i = modules.count; i-- > 0;) {
+        struct module *module = &modules.all[i];
+        if (module->start - start >= size)
+            continue;
+        access_forget();
+        if (module->patch)
+            patch_forget(module->patch);
+        for (size_t k = 0; k < modules.symbol_count; k++)
+            if (contains(module, (uintptr_t)bindings[k].address))
+                bindings[k].address = NULL;
+        *module = modules.all[--modules.count];
+        modules.latest = NULL;
+        unwind_forget();
+    }
+}
+
+void modules_arm_memory(void)
+{
+    if (modules.level == PATCH_MEMORY)
+        return;
+    modules.level = PATCH_MEMORY;
+    for (size_t i = 0; i < modules.count; i++)
+        if (!text_after(text_base_name(modules.all[i].map->l_name), "libc.so."))
+            patch_module(&modules.all[i]);
+}

@@ -1,0 +1,53 @@
+/* This process's loaded modules, and the patches that give the runtime control of them. For the
+ * thread that has the turn. */
+#ifndef JOSTLE_MODULES_H
+#define JOSTLE_MODULES_H
+
+#include "runtime/arch/hooks.h"
+#include "runtime/core/state.h"
+
+#include <link.h>
+
+enum module_role {
+    MODULE_TARGET,
+    MODULE_LIBRARY, /* libc and its kin: a call made here belongs to whoever called in */
+    MODULE_LOADER,
+    MODULE_RUNTIME /* this library, or an injector's plug-in */
+};
+
+struct module {
+    uintptr_t start;
+    uintptr_t end;
+    uintptr_t bias;
+    const unsigned char *unwind_index; /* .eh_frame_hdr, or NULL */
+    const struct link_map *map;
+    void *patch;
+    uint32_t id;
+    enum module_role role;
+};
+
+/* Finds and patches the modules that are loaded now. `auxv` is the program's. */
+void modules_start(const ElfW(auxv_t) * auxv);
+
+/* Finds and patches modules loaded since. */
+void modules_scan(struct thread *self);
+
+/* The loader is about to unmap this range. */
+void modules_unmapping(uintptr_t start, size_t size);
+
+/* Arms memory sites in every module, now and as more load. */
+void modules_arm_memory(void);
+
+/* NULL for an address outside every module. Any thread may ask. */
+const struct module *module_at(uintptr_t address);
+
+site_key module_site(const struct module *module, uintptr_t address);
+
+/* Whether `pc` is in libc, the loader, a sanitizer or the runtime, which are never to blame. */
+bool module_is_plumbing(const struct module *module, uintptr_t pc);
+
+/* Asks for a symbol in every module; only before modules_start. NULL if there are too many. */
+struct symbol_binding *modules_request_symbol(const char *name, enum symbol_use use,
+                                              bool executable_only, uint32_t *request);
+
+#endif

@@ -1,0 +1,144 @@
+#include "warm.h"
+
+#include "protocol/arch/kernel.h"
+#include "reuse.h"
+#include "runtime/base/text.h"
+#include "runtime/core/access.h"
+#include "runtime/core/ending.h"
+#include "runtime/core/injection.h"
+#include "runtime/core/turn.h"
+#include "runtime/modules/modules.h"
+#include "runtime/modules/unwind.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { MAX_WARM_DESCRIPTORS = 64, MAX_DEPTH = 4096 };
+
+/* All the shared state that exists before a run begins. Notes and loaded modules only grow, so
+ * their counts are enough. */
+static struct {
+    struct world world;
+    struct run_totals totals;
+    struct thread thread;
+    struct thread_record thread_record;
+    struct process process;
+    struct process_record process_record;
+    long offsets[MAX_WARM_DESCRIPTORS];
+} start;
+
+static long last_descriptor;
+static bool armed_before_fork;
+
+void warm_note_descriptor(long fd)
+{
+    if (fd > last_descriptor)
+        last_descriptor = fd;
+}
+
+static void save(const struct thread *self)
+{
+    start.world = *world;
+    start.totals = shared->totals;
+    start.thread = *self;
+    start.thread_record = *record_of(self);
+    start.process = *process_of(self);
+    start.process_record = shared->processes[0];
+    for (long fd = STDERR_FILENO + 1; fd <= last_descriptor; fd++)
+        start.offsets[fd] = KERNEL(SYS_lseek, fd, 0, SEEK_CUR);
+    start.offsets[STDIN_FILENO] = KERNEL(SYS_lseek, STDIN_FILENO, 0, SEEK_CUR);
+}
+
+static void restore(struct thread *self)
+{
+    *world = start.world;
+    shared->totals = start.totals;
+    *self = start.thread;
+    *record_of(self) = start.thread_record;
+    *process_of(self) = start.process;
+    shared->processes[0] = start.process_record;
+    KERNEL(SYS_lseek, STDIN_FILENO, start.offsets[STDIN_FILENO], SEEK_SET);
+    for (long fd = STDERR_FILENO + 1; fd <= last_descriptor; fd++)
+        if (start.offsets[fd] >= 0)
+            KERNEL(SYS_lseek, fd, start.offsets[fd], SEEK_SET);
+}
+
+void warm_serve(struct thread *self)
+{
+    struct control *control = &shared->control;
+    runtime_mask(self);
+    /* An injector that waits for the beginning has a thread or a timer to start there. */
+    armed_before_fork = control->arm_early || injection_wants(JOSTLE_BEGUN);
+    if (armed_before_fork)
+        modules_arm_memory();
+    struct robust_list_head *robust = NULL;
+    size_t robust_size = 0;
+    KERNEL(SYS_get_robust_list, 0, &robust, &robust_size);
+    save(self);
+    control->warm = true;
+    /* Not libc's fork, whose handlers a fresh run would not have called. Each run is the keeper's
+     * child, as a fresh one is. */
+    const long flags =
+        CLONE_PARENT | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD;
+    for (;;) {
+        const uint32_t go = __atomic_load_n(&control->go, __ATOMIC_ACQUIRE);
+        const long child = KERNEL(SYS_clone, flags, NULL, &control->root, self->clear_tid);
+        if (child == 0)
+            break;
+        if (child < 0)
+            run_abandon("cannot fork a run (error %ld); check `ulimit -u` and free memory", -child);
+        while (__atomic_load_n(&control->go, __ATOMIC_ACQUIRE) == go)
+            futex_sleep(&control->go, go, 0);
+        restore(self);
+    }
+    KERNEL(SYS_set_robust_list, robust, robust_size);
+    KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    if (control->reuse && reuse_start())
+        restore(self);
+    shared->processes[0].pid = record_of(self)->tid = *self->clear_tid;
+    __atomic_store_n(&control->turn, 1 | TURN_INSIDE, __ATOMIC_RELEASE);
+}
+
+/* A lock that names this thread's kernel id as its owner would be stuck in a fork. The loader
+ * holds one while it runs a new library's constructors. */
+static bool can_fork_here(void)
+{
+    struct cursor cursor = unwind_here();
+    for (int depth = 0; depth < MAX_DEPTH && unwind_step_safely(&cursor); depth++) {
+        const struct module *module = module_at(cursor.pc);
+        if (module && module->role == MODULE_LOADER)
+            return false;
+    }
+    return world->owned_locks == 0 && last_descriptor < MAX_WARM_DESCRIPTORS;
+}
+
+void run_begin_now(struct thread *self)
+{
+    if (injection_shares(JOSTLE_ANY_CALL))
+        return;
+    if (shared->control.warm_point == WARM_LATE) {
+        if (can_fork_here())
+            warm_serve(self);
+        else
+            shared->control.warm_point = WARM_EARLY;
+    }
+    world->begun = true;
+    if (shared->plan.picker.kind != PICKER_NONE)
+        picker_start(&shared->plan.picker);
+    injection_begun(self);
+}
+
+void run_become_concurrent(struct thread *self)
+{
+    if (!process_of(self)->concurrent && !shared->control.free_mode) {
+        if (shared->control.warm && self->process == 0 && !armed_before_fork)
+            shared->control.arm_early = true;
+        modules_arm_memory();
+        process_of(self)->concurrent = true;
+        access_resume();
+    }
+    run_begin(self);
+}

@@ -1,0 +1,143 @@
+/* Takes control of a program. The library is linked with -z initfirst, so this runs before every
+ * other constructor, libc's included. */
+#include "bare.h"
+#include "protocol/arch/kernel.h"
+#include "runtime/base/text.h"
+#include "runtime/calls/exec.h"
+#include "runtime/calls/table.h"
+#include "runtime/calls/time.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/ending.h"
+#include "runtime/core/injection.h"
+#include "runtime/core/signals.h"
+#include "runtime/core/timers.h"
+#include "runtime/core/turn.h"
+#include "runtime/libc/sanitizer.h"
+#include "runtime/modules/exports.h"
+#include "runtime/modules/modules.h"
+#include "runtime/reuse/warm.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+static long map_shared(uint64_t id)
+{
+    const long address = KERNEL(SYS_shmat, id, NULL, 0);
+    const struct forwarding *forwarding = (const struct forwarding *)address;
+    if (kernel_failed(address) || forwarding->magic != FORWARDING_MAGIC)
+        return address;
+    const long fd = KERNEL(SYS_open, forwarding->path, O_RDWR | O_CLOEXEC);
+    const long file =
+        KERNEL(SYS_mmap, NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    KERNEL(SYS_close, fd);
+    KERNEL(SYS_shmdt, address);
+    return file;
+}
+
+static bool attach(char **environment, uint32_t *index)
+{
+    const char *value = NULL;
+    for (; *environment && !value; environment++)
+        value = text_after(*environment, RUN_VARIABLE "=");
+    if (!value)
+        return false;
+    const uint64_t id = text_number(&value, 10);
+    *index = (uint32_t)text_number(&value, 10);
+    const long address = map_shared(id);
+    if (kernel_failed(address) || ((struct shared *)address)->control.magic != SHARED_MAGIC)
+        return false;
+    shared = (struct shared *)address;
+    world = (struct world *)shared->world;
+    area = (struct runtime_area *)shared->runtime_area;
+    return true;
+}
+
+/* A program that the target started behind the runtime's back inherits a stale variable. */
+static bool is_expected(uint32_t index)
+{
+    if (index == FIRST_PROGRAM)
+        return !shared->control.attached;
+    if (index >= shared->totals.threads)
+        return false;
+    const struct thread *thread = &area->threads[index];
+    return thread->execing && shared->processes[thread->process].pid == KERNEL(SYS_getpid);
+}
+
+static struct thread *start_world(void)
+{
+    memset(world, 0, sizeof *world);
+    world->next_deadline = TIME_NEVER;
+    world->searching = true;
+    for (size_t i = 0; i < MAX_INHERITED && shared->settings.inherited[i]; i++) {
+        world->outside[world->outside_count++] = shared->settings.inherited[i];
+        world->any_outside = true;
+    }
+    world->any_outside |= shared->settings.clients;
+    shared->control.attached = true;
+    shared->control.turn = shared->control.free_mode ? 0 : 1 | TURN_INSIDE;
+    return thread_new(NULL, process_new(INDEX_NONE));
+}
+
+/* Of the old program, only this thread and the interval timers are left. */
+static void forget_old_program(struct thread *self)
+{
+    struct process *process = process_of(self);
+    LIST_FOR_EACH (thread, &process->threads, LINK_PROCESS)
+        if (thread != self)
+            thread_retire(thread);
+    timers_discard(self->process, false);
+    process->concurrent = false;
+    self->inside = true;
+    self->masked = self->lent = false;
+    self->sync_call.operation = OP_NONE;
+}
+
+/* Where libc keeps the thread's kernel id, from the table that it exports for debuggers. */
+static int *find_tid(void)
+{
+    const uint32_t *field = exports_find_in_libc("_thread_db_pthread_tid", NULL);
+    if (!field)
+        run_abandon("the target does not use glibc 2.34 or later, which jostle needs");
+    return (int *)((char *)__builtin_thread_pointer() + field[2]);
+}
+
+__attribute__((constructor)) static void start(int argc, char **argv, char **environment)
+{
+    uint32_t index = 0;
+    if (!attach(environment, &index)) {
+        bare_start(argc, argv, environment);
+        return;
+    }
+    if (!is_expected(index)) {
+        KERNEL(SYS_munmap, shared, sizeof *shared);
+        shared = NULL;
+        return;
+    }
+    struct thread *self = index == FIRST_PROGRAM ? start_world() : &area->threads[index];
+    forget_old_program(self);
+    this_thread = self;
+    this_process = self->process;
+    struct process_record *record = &shared->processes[this_process];
+    record->pid = record_of(self)->tid = (int32_t)KERNEL(SYS_getpid);
+    text_format(record->program, sizeof record->program, "%s", argc ? text_base_name(argv[0]) : "");
+    self->clear_tid = find_tid();
+    if (exports_imported("jostle_hook_start"))
+        world->searching = false;
+
+    char **end = environment;
+    while (*end)
+        end++;
+    syscalls_start();
+    signals_start(self);
+    injection_start();
+    modules_start((const ElfW(auxv_t) *)(end + 1));
+    if (!shared->control.free_mode)
+        time_start();
+    sanitizer_start();
+    if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_EARLY)
+        warm_serve(self);
+    else if (index != FIRST_PROGRAM)
+        exec_arrive(self);
+    runtime_leave(self);
+}

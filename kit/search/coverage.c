@@ -1,0 +1,213 @@
+#include "coverage.h"
+
+#include "base/message.h"
+#include "runner/injectors.h"
+#include "sites/sites.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_REMARKS = 16,
+    /* Sites settle early, so after this many runs only one in SAMPLING is searched for new ones. */
+    RUNS_IN_FULL = 256,
+    SAMPLING = 64
+};
+
+struct coverage {
+    const struct target *target;
+    uint64_t runs;
+    uint64_t unrepeatable_runs;
+    uint64_t runs_in_place;
+    uint64_t preemptions;
+    uint32_t threads;
+    uint32_t processes;
+    uint32_t could_fire;
+    bool had_choice;
+    bool had_chance[MAX_INJECTORS];
+    uint64_t faults[MAX_INJECTORS];
+    GHashTable *sites;
+    GHashTable *goals; /* from a name to whether it was reached */
+    GPtrArray *remarks;
+};
+
+struct coverage *coverage_new(const struct target *target)
+{
+    struct coverage *coverage = g_new0(struct coverage, 1);
+    coverage->target = target;
+    coverage->sites = g_hash_table_new(NULL, NULL);
+    coverage->goals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    coverage->remarks = g_ptr_array_new_with_free_func(g_free);
+    return coverage;
+}
+
+void coverage_free(struct coverage *coverage)
+{
+    g_hash_table_unref(coverage->sites);
+    g_hash_table_unref(coverage->goals);
+    g_ptr_array_unref(coverage->remarks);
+    g_free(coverage);
+}
+
+/* Takes `text`. */
+static void add_remark(struct coverage *coverage, char *text)
+{
+    if (coverage->remarks->len < MAX_REMARKS &&
+        !g_ptr_array_find_with_equal_func(coverage->remarks, text, g_str_equal, NULL))
+        g_ptr_array_add(coverage->remarks, text);
+    else
+        g_free(text);
+}
+
+static void add_notes(struct coverage *coverage, const struct run_result *result)
+{
+    for (const struct note *note = NULL; (note = run_next_note(result, note));) {
+        g_autofree char *text = g_strndup(note->text, note->length);
+        if (note->kind == NOTE_SUMMARY)
+            add_remark(coverage, g_steal_pointer(&text));
+        else if (note->kind == NOTE_GOAL && !g_hash_table_lookup(coverage->goals, text))
+            g_hash_table_insert(coverage->goals, g_steal_pointer(&text),
+                                GUINT_TO_POINTER(note->index));
+    }
+    for (uint32_t i = 0; i < result->totals.processes; i++) {
+        const struct process_record *process = &result->processes[i];
+        if (!process->controlled)
+            add_remark(coverage, g_strdup_printf("'%s' could not be controlled, and ran freely",
+                                                 process->program));
+        if (process->fatal_signal && result->failure.kind == FAILURE_NONE)
+            add_remark(coverage,
+                       g_strdup_printf("warning: a child, '%s', crashed (%s) in a run that passed; "
+                                       "only the first process's status counts",
+                                       process->program, g_strsignal(process->fatal_signal)));
+    }
+}
+
+void coverage_add(struct coverage *coverage, const struct run_result *result)
+{
+    const struct run_totals *totals = &result->totals;
+    const bool in_full = coverage->runs < RUNS_IN_FULL || coverage->runs % SAMPLING == 0;
+    coverage->runs++;
+    coverage->runs_in_place += result->in_place;
+    coverage->unrepeatable_runs += totals->loose || totals->real_waits;
+    coverage->threads = MAX(coverage->threads, totals->threads);
+    coverage->processes = MAX(coverage->processes, totals->processes);
+    coverage->could_fire |= totals->could_fire;
+    for (uint32_t i = 0; i < totals->visits; i++) {
+        const struct visit *visit = &result->visits[i];
+        const uint32_t injector = site_aspect(visit->site) - ASPECT_INJECTOR;
+        coverage->had_choice |= visit->contested || visit->alternatives;
+        if (injector < MAX_INJECTORS)
+            coverage->had_chance[injector] = true;
+        if (in_full)
+            g_hash_table_add(coverage->sites,
+                             GSIZE_TO_POINTER(hash_mix(1, site_with_aspect(visit->site, 0))));
+    }
+    for (uint32_t i = 0; i < totals->fired; i++) {
+        const uint32_t injector =
+            site_aspect(result->fired[i].intervention.at.site) - ASPECT_INJECTOR;
+        ++*(injector < MAX_INJECTORS ? &coverage->faults[injector] : &coverage->preemptions);
+    }
+    add_notes(coverage, result);
+    if (result->isolated && result->executions > 1)
+        add_remark(coverage,
+                   g_strdup("the target changes files or takes a port, so each run had a world "
+                            "of its own, which was discarded"));
+}
+
+static const struct injector_use *use_at(const struct coverage *coverage, guint index)
+{
+    return &g_array_index(coverage->target->injectors, struct injector_use, index);
+}
+
+static bool refuse_symbol(const char *injector, const char *option, const char *symbol,
+                          GError **error)
+{
+    g_auto(GStrv) similar = sites_similar_symbols(symbol, 3);
+    g_autofree char *list = similar && *similar ? g_strjoinv(" or ", similar) : NULL;
+    return fail(error, "the target has no symbol '%s' for %s:%s; %s%s%s", symbol, injector, option,
+                list ? "did you mean " : "check its spelling, and that the program is not stripped",
+                list ? list : "", list ? "?" : "");
+}
+
+bool coverage_check_symbols(const struct coverage *coverage, const struct run_result *result,
+                            GError **error)
+{
+    for (guint i = 0; i < coverage->target->injectors->len; i++) {
+        g_autofree struct injector_setting *setting = g_new0(struct injector_setting, 1);
+        const struct jostle_injector *injector =
+            injector_configure(use_at(coverage, i), setting, error);
+        if (!injector)
+            return false;
+        const uint32_t missing = setting->given & ~result->symbols_found[i];
+        for (unsigned option = 0; option < MAX_INJECTOR_OPTIONS; option++)
+            if ((missing >> option & 1) && injector->options[option].type == JOSTLE_SYMBOL)
+                return refuse_symbol(injector->name, injector->options[option].name,
+                                     setting->texts[option], error);
+    }
+    return true;
+}
+
+bool coverage_check(const struct coverage *coverage, GError **error)
+{
+    for (guint i = 0; i < coverage->target->injectors->len; i++)
+        if (use_at(coverage, i)->by_name && !coverage->had_chance[i])
+            return fail(error,
+                        "the injector '%s' never had a chance to fire, so it tested nothing; "
+                        "check its options with 'jostle injectors', or leave it out",
+                        use_at(coverage, i)->name);
+    GHashTableIter goals;
+    g_hash_table_iter_init(&goals, coverage->goals);
+    for (void *name, *reached; g_hash_table_iter_next(&goals, &name, &reached);)
+        if (!reached)
+            return fail(error,
+                        "no run reached '%s', which the target marks as needed; search for "
+                        "longer, or turn on the injector that leads there",
+                        (const char *)name);
+    return true;
+}
+
+static const char *plural(uint64_t count, const char *ending)
+{
+    return count == 1 ? "" : ending;
+}
+
+static void print_faults(const struct coverage *coverage)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line, "%" PRIu64 " preemption%s", coverage->preemptions,
+                    plural(coverage->preemptions, "s"));
+    for (guint i = 0; i < coverage->target->injectors->len; i++)
+        if (coverage->had_chance[i])
+            g_string_append_printf(line, ", %" PRIu64 " %s", coverage->faults[i],
+                                   use_at(coverage, i)->name);
+    say("  injected: %s", line->str);
+    g_string_truncate(line, 0);
+    const struct jostle_injector *const *all = injectors_built_in(NULL);
+    for (unsigned i = 0; all && all[i]; i++)
+        if (coverage->could_fire >> i & 1)
+            g_string_append_printf(line, " --inject %s", all[i]->name);
+    if (line->len)
+        say("  off, but would have had something to do:%s", line->str);
+}
+
+void coverage_print(const struct coverage *coverage, const struct search_summary *summary)
+{
+    const guint sites = g_hash_table_size(coverage->sites);
+    say("  exercised: %u thread%s in %u process%s, %u site%s, %" PRIu64 " distinct schedule%s (%s)",
+        coverage->threads, plural(coverage->threads, "s"), coverage->processes,
+        plural(coverage->processes, "es"), sites, plural(sites, "s"), summary->distinct_schedules,
+        plural(summary->distinct_schedules, "s"),
+        summary->still_finding ? "still finding new ones" : "no new ones lately");
+    print_faults(coverage);
+    for (guint i = 0; i < coverage->remarks->len; i++)
+        say("  %s", (const char *)coverage->remarks->pdata[i]);
+    if (coverage->runs_in_place)
+        say("  %" PRIu64 " run%s restarted in place", coverage->runs_in_place,
+            plural(coverage->runs_in_place, "s"));
+    if (coverage->unrepeatable_runs)
+        say("  %" PRIu64 " run%s depended on real time or on something outside jostle's control",
+            coverage->unrepeatable_runs, plural(coverage->unrepeatable_runs, "s"));
+    if (!coverage->had_choice)
+        say("warning: there was nothing to perturb, as no two threads could ever run at once and "
+            "no "
+            "injector had a chance; this pass says nothing about races");
+}

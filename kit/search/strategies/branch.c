@@ -1,0 +1,121 @@
+/* Returns to rare behaviour and explores from there, after Go-Explore (Ecoffet and others, Nature
+ * 2021), with reads-from edges as the behaviour, as in RFF (Wolff and others, ASPLOS 2024). A bug
+ * that needs several unlikely steps then costs the sum of their odds, not the product.
+ *
+ * Invariant: a feature's cell has the route that reached it soonest, which leaves the most of the
+ * run for what comes next. */
+#include "search/strategy.h"
+
+enum {
+    CELLS = 1 << 11,
+    COUNTERS = 1 << 15,
+    RIVALS = 8,        /* cells compared in one draw */
+    MAX_RETREAT = 512, /* steps before the feature at which a branch may start */
+    PATIENCE = 16,
+    AGEING_RUNS = 1 << 15
+};
+
+struct cell {
+    uint32_t counter; /* index in `hits` */
+    uint32_t step;
+    uint32_t tries;
+    struct route route; /* empty while the cell is unused */
+};
+
+struct branch {
+    uint64_t runs;
+    uint64_t last_gain; /* the latest run to show a new feature */
+    uint32_t quiet_version;
+    uint32_t used_count;
+    uint16_t used[CELLS];
+    uint16_t hits[COUNTERS]; /* by a hash of the feature */
+    struct cell cells[CELLS];
+};
+
+static void *create(const struct search_settings *settings)
+{
+    (void)settings;
+    return g_new0(struct branch, 1);
+}
+
+static unsigned share(const void *state, const struct knowledge *knowledge)
+{
+    const struct branch *branch = state;
+    if (branch->used_count == 0)
+        return 0;
+    const bool pays = branch->runs - branch->last_gain <= PATIENCE + branch->runs / 2;
+    return knowledge->plans < SHALLOW_PLANS ? SHARE_SMALL : pays ? SHARE_LARGE / 2 : SHARE_EVEN / 2;
+}
+
+static uint64_t staleness(const struct branch *branch, const struct cell *cell)
+{
+    return ((uint64_t)branch->hits[cell->counter] + cell->tries) * cell->step;
+}
+
+static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
+{
+    struct branch *branch = state;
+    struct cell *best = NULL;
+    for (int i = 0; i < RIVALS; i++) {
+        struct cell *cell =
+            &branch->cells[branch->used[random_below(&knowledge->random, branch->used_count)]];
+        if (!best || staleness(branch, cell) < staleness(branch, best))
+            best = cell;
+    }
+    best->tries++;
+    uint32_t step =
+        best->step + 2 - random_log_uniform(&knowledge->random, MIN(best->step, MAX_RETREAT));
+    struct route route = best->route;
+    while (route.legs[route.length - 1].step >= step)
+        route.length--;
+    if (route.length == MAX_LEGS)
+        step = route.legs[--route.length].step;
+    route.legs[route.length].step = step;
+    route.legs[route.length++].seed = (uint32_t)random_next(&knowledge->random);
+    draft_picker(draft, knowledge, PICKER_SAMPLE);
+    draft->picker.route = route;
+}
+
+static void offer(struct branch *branch, const struct feature *feature, const struct route *route)
+{
+    const uint32_t counter = feature->hash % COUNTERS;
+    struct cell *cell = &branch->cells[counter % CELLS];
+    struct cell rival = {counter, (uint32_t)MIN(feature->step, INT32_MAX), 0, *route};
+    if (branch->hits[counter] == 0)
+        branch->last_gain = branch->runs;
+    if (branch->hits[counter] < UINT16_MAX)
+        branch->hits[counter]++;
+    if (cell->route.length == 0) {
+        branch->used[branch->used_count++] = counter % CELLS;
+    } else if (cell->counter == counter) {
+        if (cell->step <= rival.step)
+            return;
+        rival.tries = cell->tries / 2;
+    } else if (staleness(branch, cell) <= staleness(branch, &rival)) {
+        return;
+    }
+    *cell = rival;
+}
+
+static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
+{
+    struct branch *branch = state;
+    uint32_t version;
+    profile_quiet(knowledge->profile, &version);
+    if (version != branch->quiet_version) {
+        while (branch->used_count > 0)
+            branch->cells[branch->used[--branch->used_count]].route.length = 0;
+        branch->quiet_version = version;
+    }
+    /* Only then does the route alone repeat the run. */
+    if (lesson->draft->picker.kind != PICKER_SAMPLE || lesson->draft->interventions->len > 0 ||
+        lesson->draft->quiet_version != version)
+        return;
+    for (uint32_t i = 0; i < lesson->analysis->feature_count; i++)
+        offer(branch, &lesson->analysis->features[i], &lesson->draft->picker.route);
+    if (++branch->runs % AGEING_RUNS == 0)
+        for (uint32_t i = 0; i < COUNTERS; i++)
+            branch->hits[i] -= branch->hits[i] / 2;
+}
+
+const struct strategy branch_strategy = {"branch", create, g_free, share, plan, learn};

@@ -1,0 +1,26 @@
+/* A few holds at random places, after PCT (Burckhardt and others, ASPLOS 2010): most bugs need
+ * only a few threads delayed, each at one point. The points are drawn by site and then by
+ * occurrence, so the odds of a rare site do not fall with the length of the run.
+ *
+ * Invariant: every contested place that a run has shown can be drawn, with or without a log. */
+#include "search/strategy.h"
+
+enum { USUAL_DEPTH = 3, MAX_DEPTH = 16 };
+
+static unsigned share(const void *state, const struct knowledge *knowledge)
+{
+    (void)state;
+    const unsigned sites = profile_size(knowledge->profile, GROUP_CALLS) +
+                           profile_size(knowledge->profile, GROUP_INSTRUCTIONS);
+    return sites > 0 ? SHARE_EVEN / 2 : 0;
+}
+
+static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
+{
+    (void)state;
+    const uint32_t depth = one_in(knowledge, 3) ? MAX_DEPTH : USUAL_DEPTH;
+    draft_random_holds(draft, knowledge, 1 + random_below(&knowledge->random, depth));
+    draft_random_faults(draft, knowledge, 33);
+}
+
+const struct strategy holds_strategy = {.name = "holds", .share = share, .plan = plan};

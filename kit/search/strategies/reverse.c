@@ -1,0 +1,177 @@
+/* Conflict-directed reversal, after dynamic partial-order reduction (Flanagan and Godefroid, POPL
+ * 2005) and race-directed testing (Sen, PLDI 2008): repeat a run up to the first of two conflicting
+ * operations, and hold that thread until the second is done. Conflicts are kept by their two sites,
+ * so a hundred like threads, or a million turns of a loop, make one.
+ *
+ * Invariant: the conflict that has been tried least, for its grade, goes next. */
+#include "search/history.h"
+
+enum {
+    MAX_PAIRS = 1 << 10,
+    RIVALS = 64, /* pairs compared in one draw */
+    SITE_COUNTERS = 1 << 10,
+    SIMPLE_TRIES = 2,
+    REFRESH_ODDS = 4, /* that a new run replaces a pair's example */
+};
+
+struct pair {
+    uint64_t key;
+    struct conflict example;
+    struct history *history; /* of the run that gave the example */
+    uint32_t depth;          /* how many interventions that run had */
+    uint32_t tries;
+};
+
+struct reverse {
+    GHashTable *by_key; /* uint64_t * -> struct pair * */
+    uint32_t count;
+    uint32_t untried;                   /* not counting GRADE_ORDERED */
+    uint32_t site_tries[SITE_COUNTERS]; /* by a hash of the site held */
+    struct pair pairs[MAX_PAIRS];
+};
+
+static void *create(const struct search_settings *settings)
+{
+    (void)settings;
+    struct reverse *reverse = g_new0(struct reverse, 1);
+    reverse->by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
+    return reverse;
+}
+
+static void destroy(void *state)
+{
+    struct reverse *reverse = state;
+    for (uint32_t i = 0; i < reverse->count; i++)
+        history_unref(reverse->pairs[i].history);
+    g_hash_table_unref(reverse->by_key);
+    g_free(reverse);
+}
+
+static bool is_untried(const struct pair *pair)
+{
+    return pair->tries == 0 && pair->example.grade != GRADE_ORDERED;
+}
+
+static unsigned share(const void *state, const struct knowledge *knowledge)
+{
+    (void)knowledge;
+    const struct reverse *reverse = state;
+    if (reverse->count == 0)
+        return 0;
+    return reverse->untried > 0 ? SHARE_LARGE : 2 * SHARE_EVEN;
+}
+
+static uint64_t key_of(site_key earlier, site_key later)
+{
+    return hash_mix(hash_mix(0, earlier), later);
+}
+
+static uint32_t *site_tries(struct reverse *reverse, const struct pair *pair)
+{
+    return &reverse->site_tries[hash_mix(0, pair->example.first.hold.site) % SITE_COUNTERS];
+}
+
+/* Lower for an order that no run has shown, for a place not yet held, and for a simple example. */
+static uint64_t staleness(struct reverse *reverse, const struct pair *pair)
+{
+    static const uint8_t weights[] = {
+        [GRADE_BARE] = 2, [GRADE_DATA] = 3, [GRADE_RACE] = 4, [GRADE_ORDERED] = 12};
+    const uint64_t opposite = key_of(pair->example.later, pair->example.earlier);
+    const bool seen_reversed = g_hash_table_contains(reverse->by_key, &opposite);
+    return (2 + seen_reversed + 4 * (uint64_t)pair->tries + *site_tries(reverse, pair)) *
+           weights[pair->example.grade] * (2 + g_bit_storage(pair->depth + 1));
+}
+
+static struct pair *choose_pair(struct reverse *reverse, struct knowledge *knowledge)
+{
+    struct pair *best = NULL;
+    uint64_t least = UINT64_MAX;
+    const uint32_t start = random_below(&knowledge->random, reverse->count);
+    for (uint32_t i = 0; i < MIN(reverse->count, RIVALS); i++) {
+        /* The stride is a prime above MAX_PAIRS, so no pair comes up twice. */
+        struct pair *pair = &reverse->pairs[(start + i * 7919) % reverse->count];
+        const uint64_t stale = staleness(reverse, pair);
+        if (stale < least) {
+            best = pair;
+            least = stale;
+        }
+    }
+    return best;
+}
+
+static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
+{
+    struct reverse *reverse = state;
+    struct pair *pair = choose_pair(reverse, knowledge);
+    reverse->untried -= is_untried(pair);
+    pair->tries++;
+    ++*site_tries(reverse, pair);
+    const struct meeting *meeting =
+        one_in(knowledge, 2) ? &pair->example.first : &pair->example.last;
+    struct intervention hold = {meeting->hold, meeting->until, ACTION_HOLD, 0};
+    if (one_in(knowledge, 2))
+        hold.until = NOWHERE;
+    /* A wider hold takes effect early, so the example's run is not repeated for long anyway. */
+    const bool wide = widen_place(knowledge, &hold.at);
+    draft_add(draft, &hold);
+    history_replay(pair->history, wide ? 0 : meeting->step, draft);
+    /* A use after free seldom fails unless the memory is poisoned. */
+    if (pair->example.frees && group_has_faults(knowledge, ASPECT_HEAP))
+        draft_group_faults(draft, knowledge, ASPECT_HEAP);
+}
+
+/* With no room, takes the place of a random pair. NULL if that one is untried and as good. */
+static struct pair *make_room(struct reverse *reverse, struct knowledge *knowledge,
+                              const struct conflict *conflict)
+{
+    if (reverse->count < MAX_PAIRS)
+        return &reverse->pairs[reverse->count++];
+    struct pair *pair = &reverse->pairs[random_below(&knowledge->random, MAX_PAIRS)];
+    if (pair->tries == 0 && pair->example.grade <= conflict->grade)
+        return NULL;
+    reverse->untried -= is_untried(pair);
+    g_hash_table_remove(reverse->by_key, pair);
+    history_unref(pair->history);
+    return pair;
+}
+
+/* The first tries start from the simplest run. Later ones wander, and so reach deeper. */
+static bool is_better_example(const struct pair *pair, const struct conflict *conflict,
+                              uint32_t depth, struct knowledge *knowledge)
+{
+    if (conflict->grade != pair->example.grade)
+        return conflict->grade < pair->example.grade;
+    if (pair->tries < SIMPLE_TRIES)
+        return depth < pair->depth;
+    return one_in(knowledge, depth < pair->depth ? REFRESH_ODDS : 2 * REFRESH_ODDS);
+}
+
+static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
+{
+    struct reverse *reverse = state;
+    const uint32_t depth = lesson->result->totals.fired;
+    struct history *history = history_new(lesson->result);
+    for (uint32_t i = 0; i < lesson->analysis->conflict_count; i++) {
+        const struct conflict *conflict = &lesson->analysis->conflicts[i];
+        const uint64_t key = key_of(conflict->earlier, conflict->later);
+        struct pair *pair = g_hash_table_lookup(reverse->by_key, &key);
+        if (pair) {
+            if (!is_better_example(pair, conflict, depth, knowledge))
+                continue;
+            reverse->untried -= is_untried(pair);
+            history_unref(pair->history);
+        } else if ((pair = make_room(reverse, knowledge, conflict))) {
+            *pair = (struct pair){.key = key};
+            g_hash_table_add(reverse->by_key, pair);
+        } else {
+            continue;
+        }
+        pair->example = *conflict;
+        pair->depth = depth;
+        pair->history = history_ref(history);
+        reverse->untried += is_untried(pair);
+    }
+    history_unref(history);
+}
+
+const struct strategy reverse_strategy = {"reverse", create, destroy, share, plan, learn};

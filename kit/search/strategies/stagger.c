@@ -1,0 +1,21 @@
+/* The opening run: kit/runtime/pickers/stagger.c shows each half-finished update to the other
+ * threads, which needs no profile and so wastes no run on taking one.
+ *
+ * Invariant: it opens the search, and after that only comes back with holds and faults added. */
+#include "search/strategy.h"
+
+static unsigned share(const void *state, const struct knowledge *knowledge)
+{
+    (void)state;
+    return knowledge->plans == 0 ? SHARE_LARGE : SHARE_SMALL;
+}
+
+static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
+{
+    (void)state;
+    draft_picker(draft, knowledge, PICKER_STAGGER);
+    draft_random_holds(draft, knowledge, 1);
+    draft_random_faults(draft, knowledge, 50);
+}
+
+const struct strategy stagger_strategy = {.name = "stagger", .share = share, .plan = plan};

@@ -1,0 +1,332 @@
+/* Zydis does the decoding. An instruction's bytes up to its first displacement or immediate settle
+ * all else about it, and programs use few such openings, so each is decoded once and looked up
+ * from then on. No opening is a prefix of another. */
+#include "decode.h"
+
+#include "protocol/operation.h"
+
+#include <Zydis/Zydis.h>
+#include <glib.h>
+#include <string.h>
+
+enum { MAX_OPENING = 7, HINT_BITS = 13 };
+
+struct shape {
+    uint64_t opening; /* its bytes, with its length in the top byte; 0 if too long to keep */
+    uint8_t length;
+    uint8_t kind;
+    uint8_t detail;
+    uint8_t flags;
+    uint8_t field;      /* offset of what gives the target */
+    uint8_t field_size; /* 0, 1 or 4 */
+    bool is_distance;
+    bool is_operand;
+};
+
+struct known_effects {
+    uint64_t opening;
+    struct effects effects;
+    uint8_t displacement;      /* its offset */
+    uint8_t displacement_size; /* 0, 1 or 4 */
+};
+
+struct decoder {
+    ZydisDecoder quick;
+    ZydisDecoder full;
+    uint8_t hints[1 << HINT_BITS]; /* by first bytes, the length of the last such opening */
+    struct shape *shapes;
+    struct known_effects *effects;
+    unsigned bits; /* both tables have 2^bits slots */
+};
+
+struct decoder *decoder_new(size_t code_size)
+{
+    struct decoder *decoder = g_new0(struct decoder, 1);
+    decoder->bits = CLAMP(g_bit_storage(code_size / 32), 8, 16);
+    decoder->shapes = g_new0(struct shape, 1UL << decoder->bits);
+    ZydisDecoderInit(&decoder->full, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    decoder->quick = decoder->full;
+    ZydisDecoderEnableMode(&decoder->quick, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    return decoder;
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    g_free(decoder->shapes);
+    g_free(decoder->effects);
+    g_free(decoder);
+}
+
+static uint64_t first_word(const uint8_t *bytes, size_t size)
+{
+    uint64_t word = 0;
+    if (size >= sizeof word)
+        memcpy(&word, bytes, sizeof word);
+    else
+        memcpy(&word, bytes, size);
+    return word;
+}
+
+static uint64_t opening_of(uint64_t word, unsigned length)
+{
+    return (word & ((1ULL << length * 8) - 1)) | (uint64_t)length << 56;
+}
+
+static size_t slot_of(uint64_t key, unsigned bits)
+{
+    return key * 0x9e3779b97f4a7c15U >> (64 - bits);
+}
+
+static int32_t read_signed(const uint8_t *bytes, size_t size)
+{
+    int32_t value = size == 1 ? (int8_t)*bytes : 0;
+    if (size == sizeof value)
+        memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
+{
+    const bool is_direct = decoded->raw.imm[0].is_relative;
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_NOP:
+    case ZYDIS_MNEMONIC_INT3:
+        return KIND_PADDING;
+    case ZYDIS_MNEMONIC_LEA:
+        return KIND_ADDRESS;
+    case ZYDIS_MNEMONIC_SYSCALL:
+        return KIND_SYSCALL;
+    case ZYDIS_MNEMONIC_PAUSE:
+        return KIND_PAUSE;
+    case ZYDIS_MNEMONIC_CALL:
+        return is_direct ? KIND_CALL : KIND_INDIRECT_CALL;
+    case ZYDIS_MNEMONIC_JMP:
+        return is_direct ? KIND_JUMP : KIND_INDIRECT_JUMP;
+    case ZYDIS_MNEMONIC_RET:
+        return KIND_RETURN;
+    case ZYDIS_MNEMONIC_UD0:
+    case ZYDIS_MNEMONIC_UD1:
+    case ZYDIS_MNEMONIC_UD2:
+    case ZYDIS_MNEMONIC_HLT:
+        return KIND_TRAP;
+    default:
+        if (!is_direct)
+            return KIND_PLAIN;
+        return decoded->opcode >= 0x70 && decoded->opcode <= 0x8f ? KIND_BRANCH : KIND_SHORT_BRANCH;
+    }
+}
+
+/* A moved call pushes its operand, which must then be eight bytes long. */
+static bool is_movable_call(const ZydisDecodedInstruction *decoded)
+{
+    return decoded->raw.modrm.reg == 2 &&
+           (decoded->raw.rex.W || !(decoded->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE));
+}
+
+static struct shape shape_of(const ZydisDecodedInstruction *decoded, uint64_t word)
+{
+    const struct ZydisDecodedInstructionRaw_ *raw = &decoded->raw;
+    const unsigned opening = raw->disp.size     ? raw->disp.offset
+                             : raw->imm[0].size ? raw->imm[0].offset
+                                                : decoded->length;
+    struct shape shape = {.opening = opening <= MAX_OPENING ? opening_of(word, opening) : 0,
+                          .length = decoded->length,
+                          .kind = (uint8_t)kind_of(decoded)};
+    shape.is_operand =
+        raw->disp.size == 32 && raw->modrm.offset > 0 && raw->modrm.mod == 0 && raw->modrm.rm == 5;
+    shape.is_distance = shape.is_operand || raw->imm[0].is_relative;
+    if (!shape.is_operand && (raw->imm[0].is_relative || raw->imm[0].size == 32)) {
+        shape.field = raw->imm[0].offset;
+        shape.field_size = raw->imm[0].size / 8;
+    } else if (raw->disp.size == 32) {
+        shape.field = raw->disp.offset;
+        shape.field_size = 4;
+    }
+    shape.detail = shape.kind == KIND_BRANCH ? decoded->opcode & 0xf : raw->modrm.offset;
+    if (shape.kind == KIND_SHORT_BRANCH || shape.kind == KIND_TRAP || shape.field_size == 2 ||
+        decoded->mnemonic == ZYDIS_MNEMONIC_INT3 ||
+        (shape.kind == KIND_INDIRECT_CALL && !is_movable_call(decoded)))
+        shape.flags = IS_FIXED;
+    return shape;
+}
+
+static const struct shape *recall(const struct decoder *decoder, uint64_t word, unsigned length)
+{
+    const uint64_t opening = opening_of(word, length);
+    const struct shape *shape = &decoder->shapes[slot_of(opening, decoder->bits)];
+    return shape->opening == opening ? shape : NULL;
+}
+
+/* Its length is 0 for no instruction. It holds until the decoder's next use. */
+static const struct shape *learn_shape(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                                       uint64_t word)
+{
+    ZydisDecodedInstruction decoded;
+    struct shape shape = {0};
+    if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder->quick, NULL, bytes, size, &decoded)))
+        shape = shape_of(&decoded, word);
+    struct shape *slot = &decoder->shapes[slot_of(shape.opening, decoder->bits)];
+    *slot = shape;
+    return slot;
+}
+
+static inline const struct shape *find_shape(struct decoder *decoder, const uint8_t *bytes,
+                                             size_t size)
+{
+    const uint64_t word = first_word(bytes, size);
+    /* After a REX prefix, it takes a byte more to tell an opening's length. */
+    const uint64_t start = word & ((word & 0xf0) == 0x40 ? 0xc7ffff : 0xffff);
+    uint8_t *hint = &decoder->hints[slot_of(start, HINT_BITS)];
+    const struct shape *known = recall(decoder, word, *hint + 1U);
+    for (uint8_t length = 1; !known && length <= MAX_OPENING; length++) {
+        known = recall(decoder, word, length);
+        if (known)
+            *hint = length - 1;
+    }
+    return known ? known : learn_shape(decoder, bytes, size, word);
+}
+
+bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                        uint32_t address, struct instruction *instruction)
+{
+    const struct shape *shape = find_shape(decoder, bytes, size);
+    if (shape->length == 0 || shape->length > size)
+        return false;
+    const uint32_t value = (uint32_t)read_signed(bytes + shape->field, shape->field_size);
+    *instruction =
+        (struct instruction){.address = address,
+                             .target = value + (shape->is_distance ? address + shape->length : 0),
+                             .length = shape->length,
+                             .kind = shape->kind,
+                             .relative = shape->is_operand ? shape->field : 0,
+                             .detail = shape->detail,
+                             .flags = shape->flags};
+    return true;
+}
+
+static uint8_t register_number(ZydisRegister name)
+{
+    const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    if (name == ZYDIS_REGISTER_RIP)
+        return REGISTER_IP;
+    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+        return REGISTER_NONE;
+    return (uint8_t)(whole - ZYDIS_REGISTER_RAX);
+}
+
+static bool is_data_access(const ZydisDecodedInstruction *decoded,
+                           const ZydisDecodedOperand *operand)
+{
+    const ZydisInstructionCategory category = decoded->meta.category;
+    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           operand->mem.type == ZYDIS_MEMOP_TYPE_MEM && operand->actions &&
+           (operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN ||
+            category == ZYDIS_CATEGORY_STRINGOP) &&
+           operand->mem.segment != ZYDIS_REGISTER_FS && operand->mem.segment != ZYDIS_REGISTER_GS &&
+           decoded->address_width == 64 && decoded->raw.disp.size != 64 &&
+           category != ZYDIS_CATEGORY_WIDENOP && category != ZYDIS_CATEGORY_NOP &&
+           category != ZYDIS_CATEGORY_PREFETCH;
+}
+
+static struct memory_operand operand_of(const ZydisDecodedOperand *operand)
+{
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+        return (struct memory_operand){0, register_number(operand->reg.value), REGISTER_NONE, 0};
+    return (struct memory_operand){
+        .displacement = (int32_t)operand->mem.disp.value,
+        .base = register_number(operand->mem.base),
+        .index = register_number(operand->mem.index),
+        .scale = operand->mem.scale ? (uint8_t)__builtin_ctz(operand->mem.scale) : 0};
+}
+
+static void describe_access(const ZydisDecodedInstruction *decoded,
+                            const ZydisDecodedOperand *operand, struct effects *effects)
+{
+    if (decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK || decoded->mnemonic == ZYDIS_MNEMONIC_XCHG)
+        effects->operation = OP_ATOMIC;
+    else if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+        effects->operation = OP_STORE;
+    else
+        effects->operation = OP_LOAD;
+    effects->size = operand->size / 8;
+    effects->updates =
+        effects->operation == OP_STORE && operand->actions & ZYDIS_OPERAND_ACTION_READ;
+    effects->operand = operand_of(operand);
+}
+
+static bool takes_address(const ZydisDecodedInstruction *decoded,
+                          const ZydisDecodedOperand *operands)
+{
+    return decoded->mnemonic == ZYDIS_MNEMONIC_LEA ||
+           (decoded->mnemonic == ZYDIS_MNEMONIC_MOV && decoded->raw.modrm.mod == 3 &&
+            operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER);
+}
+
+static enum flags_use flags_use_of(const ZydisDecodedInstruction *decoded)
+{
+    const ZydisAccessedFlags *flags = decoded->cpu_flags;
+    const ZydisAccessedFlagsMask status = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF |
+                                          ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+    const ZydisInstructionCategory category = decoded->meta.category;
+    if (!flags)
+        return FLAGS_UNTOUCHED;
+    if (flags->tested & status)
+        return FLAGS_READ;
+    /* With a count of zero, shifts and repeated comparisons leave the flags as they were. */
+    const bool always = category == ZYDIS_CATEGORY_BINARY || category == ZYDIS_CATEGORY_LOGICAL ||
+                        category == ZYDIS_CATEGORY_SEMAPHORE;
+    const ZydisAccessedFlagsMask written =
+        flags->modified | flags->set_0 | flags->set_1 | flags->undefined;
+    return always && (written & status) == status ? FLAGS_OVERWRITTEN : FLAGS_UNTOUCHED;
+}
+
+static struct known_effects learn_effects(const struct decoder *decoder, const uint8_t *bytes,
+                                          size_t size, uint64_t opening)
+{
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    struct known_effects known = {.effects.flags_use = FLAGS_READ};
+    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder->full, bytes, size, &decoded, operands)))
+        return known;
+    known.effects.flags_use = (uint8_t)flags_use_of(&decoded);
+    for (size_t i = 0; i < decoded.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &operands[i];
+        if (known.effects.operation == OP_NONE && is_data_access(&decoded, operand))
+            describe_access(&decoded, operand, &known.effects);
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            known.effects.registers_written |=
+                (uint16_t)(1U << register_number(operand->reg.value));
+    }
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_PAUSE)
+        known.effects.operation = OP_PAUSE;
+    if (takes_address(&decoded, operands)) {
+        known.effects.takes_address = true;
+        known.effects.operand = operand_of(&operands[1]);
+    }
+    /* EVEX scales a short displacement, so there the bytes alone do not give it. */
+    if (decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX) {
+        known.opening = opening;
+        known.displacement = decoded.raw.disp.offset;
+        known.displacement_size = decoded.raw.disp.size / 8;
+    }
+    return known;
+}
+
+struct effects decode_effects(struct decoder *decoder, const uint8_t *bytes,
+                              const struct instruction *instruction)
+{
+    if (!decoder->effects)
+        decoder->effects = g_new0(struct known_effects, 1UL << decoder->bits);
+    const uint64_t opening = find_shape(decoder, bytes, instruction->length)->opening;
+    struct known_effects *known = &decoder->effects[slot_of(opening, decoder->bits)];
+    if (!opening || known->opening != opening)
+        *known = learn_effects(decoder, bytes, instruction->length, opening);
+    struct effects effects = known->effects;
+    if (effects.operand.base == REGISTER_IP)
+        effects.operand.displacement = (int32_t)instruction->target;
+    else if (known->displacement_size)
+        effects.operand.displacement =
+            read_signed(bytes + known->displacement, known->displacement_size);
+    return effects;
+}
