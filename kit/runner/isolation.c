@@ -4,7 +4,7 @@
 #include "isolation.h"
 
 #include "base/message.h"
-#include "isolation_survey.h"
+#include "view_layout.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +20,7 @@
 
 #define VIEW "view"
 
-/* A layer's paths in the stage, made beforehand because a keeper may not allocate. */
+/* A part's paths in the stage, made beforehand because a keeper may not allocate. */
 struct staging {
     char *target;
     char *own; /* an overlay's upper folder, an empty folder or a copy */
@@ -38,7 +38,7 @@ struct setback {
 struct isolator {
     bool privileged;
     char *directory;
-    GArray *layers;
+    GArray *parts;
     struct staging *stagings;
     char *uid_map;
     char *gid_map;
@@ -169,55 +169,55 @@ static long copy_symlink(const char *source, const char *copy)
     return readlink(source, text, sizeof text - 1) < 0 ? -1 : symlink(text, copy);
 }
 
-static long mount_own(const struct isolator *isolator, const struct layer *layer,
+static long mount_own(const struct isolator *isolator, const struct view_part *part,
                       const struct staging *staging)
 {
     const long made =
-        layer->kind == LAYER_COPY ? copy_file(layer->path, staging->own) : mkdir(staging->own, 0);
-    if (made < 0 || imitate(isolator, staging->own, &layer->status) < 0)
+        part->kind == PART_COPY ? copy_file(part->path, staging->own) : mkdir(staging->own, 0);
+    if (made < 0 || imitate(isolator, staging->own, &part->status) < 0)
         return -1;
-    if (layer->kind != LAYER_OVERLAY)
+    if (part->kind != PART_OVERLAY)
         return mount_at(staging->own, staging->target, NULL, MS_BIND, NULL);
     if (mkdir(staging->work, 0700) != 0)
         return -1;
-    return mount_at("overlay", staging->target, "overlay", layer->mount_flags, staging->options);
+    return mount_at("overlay", staging->target, "overlay", part->mount_flags, staging->options);
 }
 
-static long mount_layer(const struct isolator *isolator, const struct layer *layer,
-                        const struct staging *staging)
+static long mount_part(const struct isolator *isolator, const struct view_part *part,
+                       const struct staging *staging)
 {
-    if (layer->kind == LAYER_SYMLINK)
-        return copy_symlink(layer->path, staging->target);
-    if (access(layer->path, F_OK) != 0)
+    if (part->kind == PART_SYMLINK)
+        return copy_symlink(part->path, staging->target);
+    if (access(part->path, F_OK) != 0)
         return -1;
-    /* Only an entry of an empty layer lacks its mount point. */
-    if (S_ISDIR(layer->status.st_mode))
+    /* Only an entry of an empty part lacks its mount point. */
+    if (S_ISDIR(part->status.st_mode))
         mkdir(staging->target, 0700);
     else
         mknod(staging->target, S_IFREG, 0);
-    if (layer->kind != LAYER_REAL && layer->kind != LAYER_READ_ONLY) {
-        const long result = mount_own(isolator, layer, staging);
-        if (result == 0 || layer->essential)
+    if (part->kind != PART_REAL && part->kind != PART_READ_ONLY) {
+        const long result = mount_own(isolator, part, staging);
+        if (result == 0 || part->essential)
             return result;
     }
-    return attach_tree(clone_tree(layer->path, layer->kind != LAYER_REAL), staging->target);
+    return attach_tree(clone_tree(part->path, part->kind != PART_REAL), staging->target);
 }
 
-static bool mount_layers(struct isolator *isolator)
+static bool mount_parts(struct isolator *isolator)
 {
-    const struct layer *layers = &g_array_index(isolator->layers, struct layer, 0);
+    const struct view_part *parts = &g_array_index(isolator->parts, struct view_part, 0);
     /* The real root is cloned before the stage covers it. */
-    const bool real_root = layers[0].kind == LAYER_READ_ONLY;
+    const bool real_root = parts[0].kind == PART_READ_ONLY;
     const int root = real_root ? clone_tree("/", true) : -1;
     const bool staged = mount_at("jostle", "/", "tmpfs", 0, "mode=0755") == 0 &&
                         chdir("/..") == 0 && mkdir(VIEW, 0700) == 0 &&
                         (!real_root || attach_tree(root, VIEW) == 0);
     if (!check(isolator, staged ? 0 : -1, "a memory file system cannot be mounted", NULL))
         return false;
-    for (guint i = real_root; i < isolator->layers->len; i++) {
-        const long result = mount_layer(isolator, &layers[i], &isolator->stagings[i]);
-        const bool vanished = result < 0 && errno == ENOENT && !layers[i].essential;
-        if (!vanished && !check(isolator, result, "no overlay can be mounted on ", layers[i].path))
+    for (guint i = real_root; i < isolator->parts->len; i++) {
+        const long result = mount_part(isolator, &parts[i], &isolator->stagings[i]);
+        const bool vanished = result < 0 && errno == ENOENT && !parts[i].essential;
+        if (!vanished && !check(isolator, result, "no overlay can be mounted on ", parts[i].path))
             return false;
     }
     return true;
@@ -238,7 +238,7 @@ static void make_folders(const char *path)
 static bool enter_view(struct isolator *isolator, const char *real_folder)
 {
     if (!check(isolator, unshare(CLONE_NEWNS), "a mount namespace cannot be made", NULL) ||
-        !mount_layers(isolator))
+        !mount_parts(isolator))
         return false;
     const int real = real_folder ? clone_tree(real_folder, false) : 0;
     if (!check(isolator, real, "the real folder cannot be kept", NULL))
@@ -264,13 +264,13 @@ int isolator_enter(struct isolator *isolator, const char *real_folder, bool priv
     return entered ? 0 : isolator->setback.number;
 }
 
-static struct staging plan_staging(const struct layer *layer, guint index, bool privileged)
+static struct staging plan_staging(const struct view_part *part, guint index, bool privileged)
 {
-    struct staging staging = {.target = g_strconcat(VIEW, layer->path, NULL),
+    struct staging staging = {.target = g_strconcat(VIEW, part->path, NULL),
                               .own = g_strdup_printf("own%u", index),
                               .work = g_strdup_printf("work%u", index)};
     GString *options = g_string_new("lowerdir=");
-    for (const char *letter = layer->path; *letter; letter++)
+    for (const char *letter = part->path; *letter; letter++)
         g_string_append_printf(options, "%s%c", strchr(",:\\", *letter) ? "\\" : "", *letter);
     g_string_append_printf(options, ",upperdir=%s,workdir=%s,%s", staging.own, staging.work,
                            privileged ? "redirect_dir=on" : "userxattr");
@@ -291,15 +291,15 @@ static struct isolator *plan_isolator(const char *directory, const char *const *
     *isolator = (struct isolator){
         .privileged = privileged,
         .directory = g_strdup(directory),
-        .layers = isolation_survey(privileged, (const char *const *)paths),
+        .parts = view_layout(privileged, (const char *const *)paths),
         .uid_map = g_strdup_printf("%u %u 1", geteuid(), geteuid()),
         .gid_map = g_strdup_printf("%u %u 1", getegid(), getegid()),
         .base_namespace = -1,
     };
-    isolator->stagings = g_new(struct staging, isolator->layers->len);
-    for (guint i = 0; i < isolator->layers->len; i++)
+    isolator->stagings = g_new(struct staging, isolator->parts->len);
+    for (guint i = 0; i < isolator->parts->len; i++)
         isolator->stagings[i] =
-            plan_staging(&g_array_index(isolator->layers, struct layer, i), i, privileged);
+            plan_staging(&g_array_index(isolator->parts, struct view_part, i), i, privileged);
     return isolator;
 }
 
@@ -348,14 +348,14 @@ void isolator_free(struct isolator *isolator)
 {
     if (!isolator)
         return;
-    for (guint i = 0; i < isolator->layers->len; i++) {
+    for (guint i = 0; i < isolator->parts->len; i++) {
         g_free(isolator->stagings[i].target);
         g_free(isolator->stagings[i].own);
         g_free(isolator->stagings[i].work);
         g_free(isolator->stagings[i].options);
     }
     g_free(isolator->stagings);
-    g_array_unref(isolator->layers);
+    g_array_unref(isolator->parts);
     g_free(isolator->directory);
     g_free(isolator->uid_map);
     g_free(isolator->gid_map);

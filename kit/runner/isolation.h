@@ -6,7 +6,7 @@
  * Without the privilege to mount, a user namespace is used. Then other users' files seem to be
  * nobody's, setuid programs gain nothing, /proc/PID/fd of the command and of the keeper cannot be
  * opened, and a folder that existed before the run cannot be renamed. Such a view is writable only
- * in the folders that the survey found (isolation_survey.h), and read-only elsewhere. */
+ * in the folders of its layout (view_layout.h), and read-only elsewhere. */
 #ifndef JOSTLE_ISOLATION_H
 #define JOSTLE_ISOLATION_H
 
@@ -15,7 +15,7 @@
 
 struct isolator;
 
-/* Surveys the file system and tries isolation once, in a child. NULL, with the reason as a clause
+/* Lays out the view and tries isolation once, in a child. NULL, with the reason as a clause
  * such as "user namespaces are not allowed here (...)", if it does not work. Runs will start in
  * `directory`. `written` lists further absolute paths that runs are known to change, or is NULL.
  * Any thread may call it, and keepers may share the result, because each has a forked copy. */

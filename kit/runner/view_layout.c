@@ -1,4 +1,4 @@
-#include "isolation_survey.h"
+#include "view_layout.h"
 
 #include <mntent.h>
 #include <stdio.h>
@@ -15,8 +15,8 @@ enum {
 static const char *const KERNEL_FOLDERS[] = {"/proc", "/sys", "/dev"};
 static const char SHARED_MEMORY[] = "/dev/shm";
 
-struct survey {
-    GArray *layers;
+struct layout {
+    GArray *parts;
     GHashTable *mounts;    /* mount point to file system type */
     GHashTable *above;     /* the folders that have a mount beneath them */
     GHashTable *essential; /* the paths that runs write, and the folders above them */
@@ -53,45 +53,45 @@ static bool belongs_to_kernel(const char *path)
 }
 
 /* Looking inside such a mount would set the automounter off. */
-static bool is_automount(const struct survey *survey, const char *path)
+static bool is_automount(const struct layout *layout, const char *path)
 {
-    return g_strcmp0(g_hash_table_lookup(survey->mounts, path), "autofs") == 0;
+    return g_strcmp0(g_hash_table_lookup(layout->mounts, path), "autofs") == 0;
 }
 
-static void add_layer(struct survey *survey, enum layer_kind kind, const char *path)
+static void add_part(struct layout *layout, enum part_kind kind, const char *path)
 {
-    struct layer layer = {.kind = kind};
-    if (lstat(path, &layer.status) != 0)
+    struct view_part part = {.kind = kind};
+    if (lstat(path, &part.status) != 0)
         return;
     struct statvfs mount;
-    if (kind == LAYER_OVERLAY && statvfs(path, &mount) == 0)
-        layer.mount_flags = mount.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC);
-    layer.path = g_strdup(path);
-    layer.essential = g_hash_table_contains(survey->essential, path);
-    g_array_append_val(survey->layers, layer);
+    if (kind == PART_OVERLAY && statvfs(path, &mount) == 0)
+        part.mount_flags = mount.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC);
+    part.path = g_strdup(path);
+    part.essential = g_hash_table_contains(layout->essential, path);
+    g_array_append_val(layout->parts, part);
 }
 
-static enum layer_kind kind_for_file(const char *path, const struct stat *status)
+static enum part_kind kind_for_file(const char *path, const struct stat *status)
 {
     if (S_ISLNK(status->st_mode))
-        return LAYER_SYMLINK;
+        return PART_SYMLINK;
     const bool copied = S_ISREG(status->st_mode) && status->st_size <= LARGEST_COPY &&
                         access(path, R_OK | W_OK) == 0;
-    return copied ? LAYER_COPY : LAYER_READ_ONLY;
+    return copied ? PART_COPY : PART_READ_ONLY;
 }
 
 /* Makes the search go all the way to `path`, and puts the folders above it in `ancestors`. */
-static void add_route(struct survey *survey, const char *path, GHashTable *ancestors)
+static void add_route(struct layout *layout, const char *path, GHashTable *ancestors)
 {
     if (strcmp(path, "/") == 0 || !g_path_is_absolute(path))
         return;
     g_autofree char *parent = g_path_get_dirname(path);
-    if (!g_hash_table_contains(survey->routes, parent))
-        g_hash_table_insert(survey->routes, g_strdup(parent), new_path_table(NULL));
-    g_hash_table_add(g_hash_table_lookup(survey->routes, parent), g_strdup(path));
+    if (!g_hash_table_contains(layout->routes, parent))
+        g_hash_table_insert(layout->routes, g_strdup(parent), new_path_table(NULL));
+    g_hash_table_add(g_hash_table_lookup(layout->routes, parent), g_strdup(path));
     if (ancestors)
         g_hash_table_add(ancestors, g_strdup(parent));
-    add_route(survey, parent, ancestors);
+    add_route(layout, parent, ancestors);
 }
 
 /* `path` without symbolic links, as far as it exists. */
@@ -104,7 +104,7 @@ static char *resolve(const char *path)
     return resolve(parent);
 }
 
-static void read_mounts(struct survey *survey)
+static void read_mounts(struct layout *layout)
 {
     FILE *table = setmntent("/proc/self/mounts", "re");
     if (!table)
@@ -114,27 +114,27 @@ static void read_mounts(struct survey *survey)
     while (getmntent_r(table, &entry, line, sizeof line)) {
         if (belongs_to_kernel(entry.mnt_dir))
             continue;
-        g_hash_table_insert(survey->mounts, g_strdup(entry.mnt_dir), g_strdup(entry.mnt_type));
-        add_route(survey, entry.mnt_dir, survey->above);
+        g_hash_table_insert(layout->mounts, g_strdup(entry.mnt_dir), g_strdup(entry.mnt_type));
+        add_route(layout, entry.mnt_dir, layout->above);
     }
     endmntent(table);
-    g_hash_table_add(survey->above, g_strdup("/"));
-    if (!g_hash_table_contains(survey->mounts, SHARED_MEMORY))
-        g_hash_table_insert(survey->mounts, g_strdup(SHARED_MEMORY), g_strdup("tmpfs"));
+    g_hash_table_add(layout->above, g_strdup("/"));
+    if (!g_hash_table_contains(layout->mounts, SHARED_MEMORY))
+        g_hash_table_insert(layout->mounts, g_strdup(SHARED_MEMORY), g_strdup("tmpfs"));
 }
 
-static void cover_mount(void *path, void *type, void *survey)
+static void cover_mount(void *path, void *type, void *layout)
 {
     (void)type;
     struct stat status;
     if (lstat(path, &status) != 0 || S_ISLNK(status.st_mode))
         return;
     if (!S_ISDIR(status.st_mode))
-        add_layer(survey, kind_for_file(path, &status), path);
-    else if (is_automount(survey, path) || access(path, W_OK) != 0)
-        add_layer(survey, LAYER_READ_ONLY, path);
+        add_part(layout, kind_for_file(path, &status), path);
+    else if (is_automount(layout, path) || access(path, W_OK) != 0)
+        add_part(layout, PART_READ_ONLY, path);
     else
-        add_layer(survey, LAYER_OVERLAY, path);
+        add_part(layout, PART_OVERLAY, path);
 }
 
 static void queue_stop(GQueue *queue, const char *path, enum ground ground, unsigned depth)
@@ -144,10 +144,10 @@ static void queue_stop(GQueue *queue, const char *path, enum ground ground, unsi
 }
 
 /* Queues the children that lie on a route and, with `all`, the others. */
-static void queue_children(struct survey *survey, GQueue *queue, const struct stop *stop,
+static void queue_children(struct layout *layout, GQueue *queue, const struct stop *stop,
                            enum ground ground, bool all)
 {
-    GHashTable *routed = g_hash_table_lookup(survey->routes, stop->path);
+    GHashTable *routed = g_hash_table_lookup(layout->routes, stop->path);
     g_autoptr(GList) children = routed ? g_hash_table_get_keys(routed) : NULL;
     for (const GList *child = children; child; child = child->next)
         queue_stop(queue, child->data, ground, stop->depth + 1);
@@ -160,54 +160,54 @@ static void queue_children(struct survey *survey, GQueue *queue, const struct st
 }
 
 /* Returns whether the stop was a folder. */
-static bool visit(struct survey *survey, GQueue *queue, const struct stop *stop, bool searching)
+static bool visit(struct layout *layout, GQueue *queue, const struct stop *stop, bool searching)
 {
     const char *path = stop->path;
     struct stat status;
     if (belongs_to_kernel(path) || lstat(path, &status) != 0)
         return false;
     if (!S_ISDIR(status.st_mode)) {
-        const enum layer_kind kind = kind_for_file(path, &status);
+        const enum part_kind kind = kind_for_file(path, &status);
         if (stop->ground == GROUND_EMPTY ||
-            (kind == LAYER_COPY && g_hash_table_contains(survey->essential, path) &&
+            (kind == PART_COPY && g_hash_table_contains(layout->essential, path) &&
              (stop->ground == GROUND_READ_ONLY || status.st_uid != geteuid())))
-            add_layer(survey, kind, path);
+            add_part(layout, kind, path);
         return false;
     }
     const bool own = status.st_uid == geteuid() && status.st_gid == getegid();
-    const bool closed = is_automount(survey, path);
+    const bool closed = is_automount(layout, path);
     const bool wide = searching && stop->depth < SEARCH_DEPTH && !closed;
     if (own && stop->ground == GROUND_WRITABLE) {
-        queue_children(survey, queue, stop, GROUND_WRITABLE, false);
+        queue_children(layout, queue, stop, GROUND_WRITABLE, false);
     } else if (closed || access(path, W_OK) != 0) {
         if (stop->ground == GROUND_EMPTY)
-            add_layer(survey, LAYER_READ_ONLY, path);
-        queue_children(survey, queue, stop, GROUND_READ_ONLY, wide);
-    } else if (g_hash_table_contains(survey->above, path)) {
-        add_layer(survey, LAYER_EMPTY, path);
-        queue_children(survey, queue, stop, GROUND_EMPTY, true);
+            add_part(layout, PART_READ_ONLY, path);
+        queue_children(layout, queue, stop, GROUND_READ_ONLY, wide);
+    } else if (g_hash_table_contains(layout->above, path)) {
+        add_part(layout, PART_EMPTY, path);
+        queue_children(layout, queue, stop, GROUND_EMPTY, true);
     } else {
-        add_layer(survey, LAYER_OVERLAY, path);
-        queue_children(survey, queue, stop, GROUND_WRITABLE, wide && !own);
+        add_part(layout, PART_OVERLAY, path);
+        queue_children(layout, queue, stop, GROUND_WRITABLE, wide && !own);
     }
     return true;
 }
 
 /* Breadth first, so that the budget goes to the folders nearest the root. */
-static void cover_writable_folders(struct survey *survey)
+static void cover_writable_folders(struct layout *layout)
 {
     GQueue queue = G_QUEUE_INIT;
     queue_stop(&queue, "/", GROUND_EMPTY, 0);
     queue_stop(&queue, SHARED_MEMORY, GROUND_EMPTY, 2);
     unsigned folders = 0;
     for (struct stop *stop; (stop = g_queue_pop_head(&queue)); g_free(stop)) {
-        folders += visit(survey, &queue, stop, folders < SEARCH_FOLDERS);
+        folders += visit(layout, &queue, stop, folders < SEARCH_FOLDERS);
         g_free(stop->path);
     }
 }
 
 /* A socket seen through an overlay is another inode, on which nobody listens. */
-static void expose_sockets(struct survey *survey)
+static void expose_sockets(struct layout *layout)
 {
     g_autofree char *table = NULL;
     if (!g_file_get_contents("/proc/net/unix", &table, NULL, NULL))
@@ -220,46 +220,46 @@ static void expose_sockets(struct survey *survey)
         struct stat status;
         if (path && stat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&
             !belongs_to_kernel(path) && g_hash_table_add(seen, g_strdup(path)))
-            add_layer(survey, LAYER_READ_ONLY, path);
+            add_part(layout, PART_READ_ONLY, path);
     }
 }
 
 static int compare_paths(const void *left, const void *right)
 {
-    return strcmp(((const struct layer *)left)->path, ((const struct layer *)right)->path);
+    return strcmp(((const struct view_part *)left)->path, ((const struct view_part *)right)->path);
 }
 
-static void clear_layer(void *layer)
+static void clear_part(void *part)
 {
-    g_free(((struct layer *)layer)->path);
+    g_free(((struct view_part *)part)->path);
 }
 
-GArray *isolation_survey(bool privileged, const char *const *written)
+GArray *view_layout(bool privileged, const char *const *written)
 {
     g_autoptr(GHashTable) mounts = new_path_table(g_free);
     g_autoptr(GHashTable) above = new_path_table(NULL);
     g_autoptr(GHashTable) essential = new_path_table(NULL);
     g_autoptr(GHashTable) routes = new_path_table((GDestroyNotify)g_hash_table_unref);
-    struct survey survey = {g_array_new(false, false, sizeof(struct layer)), mounts, above,
+    struct layout layout = {g_array_new(false, false, sizeof(struct view_part)), mounts, above,
                             essential, routes};
-    g_array_set_clear_func(survey.layers, clear_layer);
+    g_array_set_clear_func(layout.parts, clear_part);
 
-    read_mounts(&survey);
+    read_mounts(&layout);
     for (; *written; written++) {
         char *path = resolve(*written);
-        add_route(&survey, path, essential);
+        add_route(&layout, path, essential);
         g_hash_table_add(essential, path);
     }
     g_autofree char *home = resolve(g_get_home_dir());
-    add_route(&survey, home, NULL);
+    add_route(&layout, home, NULL);
 
     if (privileged)
-        g_hash_table_foreach(mounts, cover_mount, &survey);
+        g_hash_table_foreach(mounts, cover_mount, &layout);
     else
-        cover_writable_folders(&survey);
+        cover_writable_folders(&layout);
     for (size_t i = 0; i < G_N_ELEMENTS(KERNEL_FOLDERS); i++)
-        add_layer(&survey, LAYER_REAL, KERNEL_FOLDERS[i]);
-    expose_sockets(&survey);
-    g_array_sort(survey.layers, compare_paths);
-    return survey.layers;
+        add_part(&layout, PART_REAL, KERNEL_FOLDERS[i]);
+    expose_sockets(&layout);
+    g_array_sort(layout.parts, compare_paths);
+    return layout.parts;
 }
