@@ -9,8 +9,8 @@ DRIVER_PACKAGES := glib-2.0 jansson
 DRIVER_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(DRIVER_PACKAGES) 2>/dev/null)) \
 	$(INCLUDES) -DJOSTLE_VERSION='"$(VERSION)"'
 DRIVER_LIBS := $(shell pkg-config --libs $(DRIVER_PACKAGES) 2>/dev/null) -lZydis -lm
-# Sources under a late/ folder use slow-loading libraries; kit/late.mk builds them.
-DRIVER_SOURCES := $(filter-out $(wildcard kit/runtime/*/*.c kit/*/late/*.c),$(wildcard kit/*/*.c kit/*/*/*.c reports/*.c))
+# Sources under an on_demand/ folder use slow-loading libraries; kit/on_demand.mk builds them.
+DRIVER_SOURCES := $(filter-out $(wildcard kit/runtime/*/*.c kit/*/on_demand/*.c),$(wildcard kit/*/*.c kit/*/*/*.c reports/*.c))
 DRIVER_OBJECTS := $(DRIVER_SOURCES:%.c=$(BUILD)/obj/driver/%.o)
 
 # The runtime runs between any two of the target's instructions, so it keeps off the vector
@@ -38,6 +38,6 @@ $(BUILD)/lib/libjostle.so: $(RUNTIME_OBJECTS) kit/runtime/exports.map
 	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic \
 		-Wl,--version-script=kit/runtime/exports.map $(RUNTIME_OBJECTS) -o $@
 
--include kit/late.mk
+-include kit/on_demand.mk
 
 PRODUCTS += $(BUILD)/bin/jostle $(BUILD)/lib/libjostle.so

@@ -121,8 +121,8 @@ static const char *event_class(const struct finding_event *event)
 }
 
 /* Six numbers an event, as timeline.js reads them. Events that read alike share an entry of
- * `deeds`. */
-static GString *events_data(const struct finding *finding, json_t *deeds)
+ * `operations`. */
+static GString *events_data(const struct finding *finding, json_t *operations)
 {
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     GString *numbers = g_string_new(NULL);
@@ -130,10 +130,10 @@ static GString *events_data(const struct finding *finding, json_t *deeds)
         void *key = (void *)((uint64_t)event->object << 16 | (uint64_t)event->operation << 8 |
                              event->aspect);
         if (!g_hash_table_contains(known, key)) {
-            g_hash_table_insert(known, key, GSIZE_TO_POINTER(json_array_size(deeds)));
-            json_array_append_new(deeds, json_pack("{soss}", "text",
-                                                   printable_json(event_words(finding, event)),
-                                                   "class", event_class(event)));
+            g_hash_table_insert(known, key, GSIZE_TO_POINTER(json_array_size(operations)));
+            json_array_append_new(operations, json_pack("{soss}", "text",
+                                                        printable_json(event_words(finding, event)),
+                                                        "class", event_class(event)));
         }
         g_string_append_printf(numbers, "%s%" PRIu64 ",%" PRIu64 ",%u,%u,%zu,%" PRId64,
                                numbers->len ? "," : "", event->step, event->time, event->thread,
@@ -146,9 +146,9 @@ static GString *events_data(const struct finding *finding, json_t *deeds)
 static void write_timeline(GString *out, const struct finding *finding)
 {
     json_auto_t *tables = tables_data(finding);
-    json_t *deeds = json_array();
-    g_autoptr(GString) events = events_data(finding, deeds);
-    json_object_set_new(tables, "deeds", deeds);
+    json_t *operations = json_array();
+    g_autoptr(GString) events = events_data(finding, operations);
+    json_object_set_new(tables, "operations", operations);
     g_autofree char *text = json_dumps(tables, JSON_COMPACT);
     /* No "<" may stand in a script element, lest the target's text end it. */
     g_auto(GStrv) pieces = g_strsplit(text, "<", -1);

@@ -40,8 +40,8 @@ class Run {
     Object.assign(this, tables);
     this.events = [];
     for (let i = 0; i < events.length; i += 6) {
-      const [step, time, thread, location, deed, waker] = events.slice(i, i + 6);
-      this.events.push({ step, time, thread, location, deed: this.deeds[deed], waker });
+      const [step, time, thread, location, operation, waker] = events.slice(i, i + 6);
+      this.events.push({ step, time, thread, location, operation: this.operations[operation], waker });
     }
     const following = new Map();
     for (let column = this.events.length - 1; column >= 0; column--) {
@@ -49,7 +49,7 @@ class Run {
       event.next = following.get(event.thread) ?? this.events.length;
       following.set(event.thread, column);
     }
-    this.waits = [...this.events.keys()].filter((i) => this.events[i].deed.class === "wait");
+    this.waits = [...this.events.keys()].filter((i) => this.events[i].operation.class === "wait");
     this.assignLanes(following);
     for (const item of [...this.story, ...this.interventions])
       item.column = this.columnOf(item.step);
@@ -81,7 +81,7 @@ class Run {
 
   resumption({ column, thread, stops, step }) {
     if (!stops || this.events[column]?.step !== step) return column;
-    if (this.events[column].deed.class === "wait") column++;
+    if (this.events[column].operation.class === "wait") column++;
     while (column < this.events.length && this.events[column].thread !== thread) column++;
     return column;
   }
@@ -228,11 +228,11 @@ class Timeline {
 
   selectEvent(wanted) {
     const column = clamp(wanted, 0, this.run.events.length - 1);
-    const { thread, deed, location, step, time, next } = this.run.events[column];
+    const { thread, operation, location, step, time, next } = this.run.events[column];
     const { name, stack } = this.run.threads[thread];
     const place = this.run.locations[location].place;
-    const isLast = next === this.run.events.length && deed.class === "wait";
-    const text = `${name} ${deed.text} at ${place}. Step ${step}, ${duration(time)} into the run.`;
+    const isLast = next === this.run.events.length && operation.class === "wait";
+    const text = `${name} ${operation.text} at ${place}. Step ${step}, ${duration(time)} into the run.`;
     this.select({ column, thread, location, text, stack: isLast ? stack : "" }, -1);
   }
 
@@ -393,12 +393,12 @@ class Timeline {
     const drawnTo = [];
     const width = this.scale >= 4 ? this.scale * 0.75 : Math.max(1, this.scale);
     for (let column = first; column < last; column++) {
-      const { thread, deed } = this.run.events[column];
+      const { thread, operation } = this.run.events[column];
       const lane = this.run.laneOf(thread);
       const x = this.xOf(column + 0.5) - width / 2;
       if (x < drawnTo[lane]) continue;
       drawnTo[lane] = x + 0.9;
-      pen.fillStyle = this.colours[deed.class];
+      pen.fillStyle = this.colours[operation.class];
       pen.fillRect(x, this.middleOf(lane) - 6, width, 12);
     }
     if (this.sentence >= 0) return;

@@ -56,7 +56,7 @@ static uint32_t object_of(const struct finding *finding, const struct finding_ev
     return INDEX_NONE;
 }
 
-const char *story_deed(struct story *story, const struct finding_event *event)
+const char *story_operation(struct story *story, const struct finding_event *event)
 {
     const bool is_last = event_index(story->finding, event) + 1 == story->finding->events->len;
     if (operation_effects(event->operation) & EFFECT_LOCK && !is_last &&
@@ -98,12 +98,12 @@ void story_tell_event(struct story *story, const struct finding_event *event, co
     g_hash_table_insert(story->told, (void *)event, GUINT_TO_POINTER(story->finding->story->len));
 }
 
-void story_tell_deed(struct story *story, const struct finding_event *event)
+void story_tell_operation(struct story *story, const struct finding_event *event)
 {
-    story_tell_event(
-        story, event,
-        story_format(story, "%s %s.", story_thread(story, event->thread), story_deed(story, event)),
-        false);
+    story_tell_event(story, event,
+                     story_format(story, "%s %s.", story_thread(story, event->thread),
+                                  story_operation(story, event)),
+                     false);
 }
 
 static bool is_same_line(const struct finding_frame *a, const struct finding_frame *b)
@@ -140,7 +140,7 @@ uint32_t best_location(const struct finding *finding, uint32_t site, const GArra
     return location_is_own(finding, site) && !is_script ? site : own;
 }
 
-bool event_is_deed(const struct finding_event *event)
+bool event_is_operation(const struct finding_event *event)
 {
     return event->aspect == ASPECT_BEFORE && event->operation != OP_NONE &&
            event->operation != OP_PAUSE && event->operation != OP_YIELD &&
@@ -153,21 +153,23 @@ bool events_conflict(const struct finding_event *a, const struct finding_event *
            (operation_effects(a->operation) | operation_effects(b->operation)) & EFFECT_WRITE;
 }
 
-const struct finding_event *deed_before(const struct finding *finding, uint32_t thread, guint index)
+const struct finding_event *operation_before(const struct finding *finding, uint32_t thread,
+                                             guint index)
 {
     while (index-- > 0) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
-        if (event->thread == thread && event_is_deed(event))
+        if (event->thread == thread && event_is_operation(event))
             return event;
     }
     return NULL;
 }
 
-const struct finding_event *deed_from(const struct finding *finding, uint32_t thread, guint index)
+const struct finding_event *operation_from(const struct finding *finding, uint32_t thread,
+                                           guint index)
 {
     for (; index < finding->events->len; index++) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
-        if (event->thread == thread && event_is_deed(event))
+        if (event->thread == thread && event_is_operation(event))
             return event;
     }
     return NULL;

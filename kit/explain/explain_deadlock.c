@@ -32,28 +32,28 @@ static uint32_t find_cycle(const struct story *story)
     return found;
 }
 
-/* The deed with which a blocked thread began its last wait, or NULL. */
+/* The operation with which a blocked thread began its last wait, or NULL. */
 static const struct finding_event *last_wait(const struct story *story, uint32_t index)
 {
-    const struct finding_event *deed =
-        deed_before(story->finding, index, story->finding->events->len);
-    return deed && deed->operation == thread_at(story, index)->operation ? deed : NULL;
+    const struct finding_event *found =
+        operation_before(story->finding, index, story->finding->events->len);
+    return found && found->operation == thread_at(story, index)->operation ? found : NULL;
 }
 
-/* The deed with which `holder` took `lock`, or NULL. */
+/* The operation with which `holder` took `lock`, or NULL. */
 static const struct finding_event *find_taking(const struct story *story, uint32_t holder,
                                                uint32_t lock)
 {
     const struct finding *finding = story->finding;
     const struct finding_event *wait = last_wait(story, holder);
-    const struct finding_event *deed = deed_before(finding, holder, finding->events->len);
-    for (; deed; deed = deed_before(finding, holder, event_index(finding, deed))) {
-        const uint32_t effects = operation_effects(deed->operation);
-        if (deed != wait && deed->object == lock && effects & EFFECT_LOCK &&
+    const struct finding_event *found = operation_before(finding, holder, finding->events->len);
+    for (; found; found = operation_before(finding, holder, event_index(finding, found))) {
+        const uint32_t effects = operation_effects(found->operation);
+        if (found != wait && found->object == lock && effects & EFFECT_LOCK &&
             effects & EFFECT_ACQUIRE)
             break;
     }
-    return deed;
+    return found;
 }
 
 /* `taking` is how it got the lock that another waits for, or NULL. */
@@ -68,13 +68,13 @@ static void tell_wait(struct story *story, uint32_t index, const struct finding_
     for (const struct finding_event *event = taking; at_once && event < wait; event++)
         at_once = event->thread == index;
     const char *remark = strstr(state, ", which ");
-    const char *text =
-        story_format(story, "%s %s%.*s%s%s.", story_thread(story, index),
-                     at_once ? story_format(story, "%s, then ", story_deed(story, taking)) : "",
-                     (int)(remark ? (size_t)(remark - state) : strlen(state)), state,
-                     story_at(story, location), remark ? remark : ", for ever");
+    const char *text = story_format(
+        story, "%s %s%.*s%s%s.", story_thread(story, index),
+        at_once ? story_format(story, "%s, then ", story_operation(story, taking)) : "",
+        (int)(remark ? (size_t)(remark - state) : strlen(state)), state, story_at(story, location),
+        remark ? remark : ", for ever");
     if (taking && !at_once)
-        story_tell_deed(story, taking);
+        story_tell_operation(story, taking);
     if (wait && location == wait->location)
         story_tell_event(story, wait, text, true);
     else
@@ -88,7 +88,7 @@ static void tell_wait_and_holder(struct story *story, uint32_t index)
         thread->holder == INDEX_NONE ? NULL : find_taking(story, thread->holder, thread->object);
     tell_wait(story, index, NULL);
     if (taking)
-        story_tell_deed(story, taking);
+        story_tell_operation(story, taking);
 }
 
 static void tell_cycle(struct story *story, uint32_t first)
@@ -130,7 +130,7 @@ static bool tell_missed_wakeup(struct story *story, uint32_t index)
     const struct finding_event *wait = last_wait(story, index);
     for (guint i = finding->events->len; wait && i-- > 0;) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (!event_is_deed(event) || !events_conflict(event, wait) ||
+        if (!event_is_operation(event) || !events_conflict(event, wait) ||
             (event->operation != OP_COND_SIGNAL && event->operation != OP_FUTEX_WAKE))
             continue;
         const uint32_t woken = woken_by(finding, event);
@@ -146,14 +146,14 @@ static bool tell_missed_wakeup(struct story *story, uint32_t index)
         if (outcome)
             story_tell_event(story, event,
                              story_format(story, "%s %s, %s.", story_thread(story, event->thread),
-                                          story_deed(story, event), outcome),
+                                          story_operation(story, event), outcome),
                              true);
         return outcome;
     }
     return false;
 }
 
-/* The deed that last woke the thread from the kind of wait in which it now hangs, or NULL. */
+/* The operation that last woke the thread from the kind of wait in which it now hangs, or NULL. */
 static const struct finding_event *last_waker(const struct story *story, uint32_t index)
 {
     const struct finding *finding = story->finding;
@@ -170,7 +170,8 @@ static const struct finding_event *last_waker(const struct story *story, uint32_
     return NULL;
 }
 
-/* Tells of the last deed of the kind that used to wake the thread, and of the read that followed.
+/* Tells of the last operation of the kind that used to wake the thread, and of the read that
+ * followed.
  */
 static void tell_last_wakeup(struct story *story, uint32_t index)
 {
@@ -181,7 +182,7 @@ static void tell_last_wakeup(struct story *story, uint32_t index)
     const struct finding_event *last =
         FINDING_ITEM(finding->events, event, finding->events->len - 1);
     while (last > waker &&
-           (!event_is_deed(last) || last->thread == index || last->object == INDEX_NONE ||
+           (!event_is_operation(last) || last->thread == index || last->object == INDEX_NONE ||
             last->operation != waker->operation || last->object != waker->object))
         last--;
     if (finding->schedule->len &&
@@ -189,14 +190,14 @@ static void tell_last_wakeup(struct story *story, uint32_t index)
         return;
     story_tell_event(story, last,
                      story_format(story, "%s %s: the last wakeup sent to %s.",
-                                  story_thread(story, last->thread), story_deed(story, last),
+                                  story_thread(story, last->thread), story_operation(story, last),
                                   story_thread(story, index)),
                      true);
-    const struct finding_event *next = deed_from(finding, index, event_index(finding, last));
+    const struct finding_event *next = operation_from(finding, index, event_index(finding, last));
     while (next && next->operation != OP_READ)
-        next = deed_from(finding, index, event_index(finding, next) + 1);
+        next = operation_from(finding, index, event_index(finding, next) + 1);
     if (next && last->operation == OP_WRITE && next != last_wait(story, index))
-        story_tell_deed(story, next);
+        story_tell_operation(story, next);
 }
 
 /* A thread's backtraces after the first are those of its fibers, which are what really hangs. */

@@ -12,7 +12,7 @@ static uint64_t first_intervention_step(const struct finding *finding)
 
 static bool writes_to(const struct finding_event *event, uint32_t object)
 {
-    return event_is_deed(event) && event->object == object &&
+    return event_is_operation(event) && event->object == object &&
            operation_effects(event->operation) & EFFECT_WRITE;
 }
 
@@ -20,9 +20,9 @@ void story_tell_unseen(struct story *story, uint32_t thread)
 {
     const struct finding *finding = story->finding;
     g_autoptr(GHashTable) seen_later = g_hash_table_new(NULL, NULL);
-    const struct finding_event *own = deed_before(finding, thread, finding->events->len);
+    const struct finding_event *own = operation_before(finding, thread, finding->events->len);
     for (unsigned distance = 0; own && distance < REACH;
-         distance++, own = deed_before(finding, thread, event_index(finding, own))) {
+         distance++, own = operation_before(finding, thread, event_index(finding, own))) {
         if (!g_hash_table_add(seen_later, GUINT_TO_POINTER(own->object)) ||
             own->operation != OP_LOAD)
             continue;
@@ -30,11 +30,12 @@ void story_tell_unseen(struct story *story, uint32_t thread)
             const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
             if (!writes_to(other, own->object) || !events_conflict(own, other))
                 continue;
-            story_tell_deed(story, own);
+            story_tell_operation(story, own);
             story_tell_event(story, other,
                              story_format(story, "%s %s; %s never reads it again.",
                                           story_thread(story, other->thread),
-                                          story_deed(story, other), story_thread(story, thread)),
+                                          story_operation(story, other),
+                                          story_thread(story, thread)),
                              true);
             return;
         }
@@ -45,9 +46,9 @@ void story_tell_unseen(struct story *story, uint32_t thread)
 static void tell_last_influence(struct story *story, uint32_t thread)
 {
     const struct finding *finding = story->finding;
-    const struct finding_event *own = deed_before(finding, thread, finding->events->len);
+    const struct finding_event *own = operation_before(finding, thread, finding->events->len);
     for (unsigned distance = 0; own && distance < REACH;
-         distance++, own = deed_before(finding, thread, event_index(finding, own))) {
+         distance++, own = operation_before(finding, thread, event_index(finding, own))) {
         if (!(operation_effects(own->operation) & EFFECT_INSTRUCTION) || own->object == INDEX_NONE)
             continue;
         for (guint i = event_index(finding, own); i-- > 0;) {
@@ -57,8 +58,8 @@ static void tell_last_influence(struct story *story, uint32_t thread)
             if (other->thread == thread)
                 break;
             if (other->step >= first_intervention_step(finding))
-                story_tell_deed(story, other);
-            story_tell_deed(story, own);
+                story_tell_operation(story, other);
+            story_tell_operation(story, own);
             return;
         }
     }

@@ -32,11 +32,12 @@ static uint32_t location_in(const struct finding *finding, const GArray *stack,
     return INDEX_NONE;
 }
 
-static void tell_deed(struct story *story, const struct finding_event *event, const char *remark)
+static void tell_operation(struct story *story, const struct finding_event *event,
+                           const char *remark)
 {
     story_tell_event(story, event,
                      story_format(story, "%s %s%s.", story_thread(story, event->thread),
-                                  story_deed(story, event), remark),
+                                  story_operation(story, event), remark),
                      true);
 }
 
@@ -49,14 +50,14 @@ static void tell_handover(struct story *story, const struct finding_event *from)
     for (guint i = event_index(finding, from); i < finding->events->len; i++) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
         void *object = GUINT_TO_POINTER(event->object);
-        if (!event_is_deed(event) || event->operation != OP_ATOMIC)
+        if (!event_is_operation(event) || event->operation != OP_ATOMIC)
             continue;
         const struct finding_event *other = g_hash_table_lookup(given, object);
         if (event->thread != from->thread) {
             g_hash_table_insert(given, object, (void *)event);
         } else if (other) {
-            tell_deed(story, other, "");
-            tell_deed(story, event, "");
+            tell_operation(story, other, "");
+            tell_operation(story, event, "");
             return;
         }
     }
@@ -68,7 +69,7 @@ static void tell_return(struct story *story, const struct finding_intervention *
     const struct finding *finding = story->finding;
     for (guint i = start; i < finding->events->len; i++) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (event->thread != fault->thread || !event_is_deed(event))
+        if (event->thread != fault->thread || !event_is_operation(event))
             continue;
         const char *function =
             shared_function(finding, event->location, fault->stack, 1, NEAR_FRAMES);
@@ -78,7 +79,7 @@ static void tell_return(struct story *story, const struct finding_intervention *
                 story_format(
                     story,
                     "%s came to that hook through `%s`, and is next seen in it again: it %s.",
-                    story_thread(story, event->thread), function, story_deed(story, event)),
+                    story_thread(story, event->thread), function, story_operation(story, event)),
                 true);
             return;
         }
@@ -93,17 +94,17 @@ static guint tell_reentry(struct story *story, const struct finding_intervention
     const struct finding *finding = story->finding;
     const struct finding_event *again = NULL;
     const char *function = NULL;
-    const struct finding_event *deed = deed_from(finding, fault->thread, start);
-    for (; deed && !shared_function(finding, deed->location, fault->stack, 0, 1);
-         deed = deed_from(finding, fault->thread, event_index(finding, deed) + 1)) {
+    const struct finding_event *found = operation_from(finding, fault->thread, start);
+    for (; found && !shared_function(finding, found->location, fault->stack, 0, 1);
+         found = operation_from(finding, fault->thread, event_index(finding, found) + 1)) {
         const char *caller =
-            operation_effects(deed->operation) & EFFECT_INSTRUCTION
+            operation_effects(found->operation) & EFFECT_INSTRUCTION
                 ? NULL
-                : shared_function(finding, deed->location, fault->stack, 1, MAX_FRAMES);
-        again = caller ? deed : again;
+                : shared_function(finding, found->location, fault->stack, 1, MAX_FRAMES);
+        again = caller ? found : again;
         function = caller ? caller : function;
     }
-    if (!deed) {
+    if (!found) {
         tell_return(story, fault, start);
         return start;
     }
@@ -113,12 +114,12 @@ static guint tell_reentry(struct story *story, const struct finding_intervention
                          story_format(story,
                                       "%s is still inside `%s`%s, and now enters it again: it %s.",
                                       story_thread(story, again->thread), function,
-                                      story_at(story, outer), story_deed(story, again)),
+                                      story_at(story, outer), story_operation(story, again)),
                          true);
-        tell_handover(story, deed);
+        tell_handover(story, found);
         story->has_cause = true;
     }
-    return event_index(finding, deed);
+    return event_index(finding, found);
 }
 
 void explain_fault(struct story *story, const struct finding_intervention *fault)
@@ -130,10 +131,10 @@ void explain_fault(struct story *story, const struct finding_intervention *fault
         start = tell_reentry(story, fault, start);
     for (guint i = start; i < finding->events->len; i++) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (event->unusual && event_is_deed(event) && location_is_own(finding, event->location) &&
-            event->thread == fault->thread && operation_effects(event->operation) & EFFECT_WRITE &&
-            event->operation != OP_WRITE) {
-            tell_deed(story, event, ", which a run with no intervention never reaches");
+        if (event->unusual && event_is_operation(event) &&
+            location_is_own(finding, event->location) && event->thread == fault->thread &&
+            operation_effects(event->operation) & EFFECT_WRITE && event->operation != OP_WRITE) {
+            tell_operation(story, event, ", which a run with no intervention never reaches");
             return;
         }
     }

@@ -1,14 +1,14 @@
 /* What an intervention did, and what it let happen. A thread that stops opens a window. Of all
- * that the others do in it, what matters is what conflicts with the stopped thread's own deeds,
- * and the more so the nearer those lie to the stop. */
+ * that the others do in it, what matters is what conflicts with the stopped thread's own
+ * operations, and the more so the nearer those lie to the stop. */
 #include "base/duration.h"
 #include "story.h"
 
 enum {
-    REACH = 12, /* deeds on each side of the stop that are looked at */
+    REACH = 12, /* operations on each side of the stop that are looked at */
     MOST_CLASHES = 2,
-    /* Distances added for a deed that says less: most locks are taken only to guard the data that
-     * matters, and a read changes nothing for the stopped thread. */
+    /* Distances added for an operation that says less: most locks are taken only to guard the data
+     * that matters, and a read changes nothing for the stopped thread. */
     LOCK_DISTANCE = 6,
     READ_DISTANCE = 1,
     /* A clash this much further off than the nearest is left out. */
@@ -18,7 +18,7 @@ enum {
     NOTICEABLE_NANOSECONDS = 1000000
 };
 
-/* A deed of another thread in the window, and the stopped thread's that it conflicts with. */
+/* An operation of another thread in the window, and the stopped thread's that it conflicts with. */
 struct clash {
     const struct finding_event *other;
     const struct finding_event *own;
@@ -46,14 +46,15 @@ static bool releases_lock(const struct finding_event *event)
     return effects & EFFECT_LOCK && effects & EFFECT_RELEASE;
 }
 
-/* For a deed before the stop, the first that disturbs it; for one after, the last that it sees. */
+/* For an operation before the stop, the first that disturbs it; for one after, the last that it
+ * sees. */
 static void find_clash(const struct finding *finding, struct window *window,
                        const struct finding_event *own, unsigned distance, bool after)
 {
     const struct finding_event *best = NULL;
     for (guint i = window->start; i < window->end && !releases_lock(own); i++) {
         const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
-        if (!event_is_deed(other) || !events_conflict(own, other) || releases_lock(other))
+        if (!event_is_operation(other) || !events_conflict(own, other) || releases_lock(other))
             continue;
         if (!best || writes(other) > writes(best) ||
             (after && own->operation != OP_STORE && writes(other) == writes(best)))
@@ -78,17 +79,17 @@ static int nearest_first(const void *left, const void *right)
 static void find_clashes(const struct finding *finding, struct window *window)
 {
     const uint32_t thread = window->thread;
-    const struct finding_event *own = deed_before(finding, thread, window->start);
+    const struct finding_event *own = operation_before(finding, thread, window->start);
     for (unsigned i = 0; own && i < REACH; i++) {
         find_clash(finding, window, own, i, false);
-        own = deed_before(finding, thread, event_index(finding, own));
+        own = operation_before(finding, thread, event_index(finding, own));
     }
-    own = deed_from(finding, thread, window->end);
+    own = operation_from(finding, thread, window->end);
     for (unsigned i = 0; own && i < REACH; i++) {
         find_clash(finding, window, own, i, true);
-        own = deed_from(finding, thread, event_index(finding, own) + 1);
+        own = operation_from(finding, thread, event_index(finding, own) + 1);
     }
-    if (window->end == finding->events->len && event_is_deed(&window->pending))
+    if (window->end == finding->events->len && event_is_operation(&window->pending))
         find_clash(finding, window, &window->pending, 0, true);
     qsort(window->clashes, window->count, sizeof window->clashes[0], nearest_first);
     while (window->count &&
@@ -114,8 +115,8 @@ static void open_window(const struct finding *finding, struct window *window)
     find_clashes(finding, window);
 }
 
-/* The stopped thread's nearest clashing deed on one side of the stop, or NULL. */
-static const struct finding_event *own_deed(const struct window *window, bool after)
+/* The stopped thread's nearest clashing operation on one side of the stop, or NULL. */
+static const struct finding_event *own_operation(const struct window *window, bool after)
 {
     for (size_t i = 0; i < window->count; i++)
         if ((window->clashes[i].own->step >= window->step) == after)
@@ -139,14 +140,14 @@ static const char *stop_words(struct story *story, const struct window *window, 
                             story_object(story, pending->object), at);
     const bool after = pending->aspect == ASPECT_AFTER;
     const char *stop = story_format(story, "stops %s %s%s", after ? "after" : "before", doing, at);
-    const struct finding_event *last = deed_before(finding, pending->thread, window->start);
-    const struct finding_event *earlier = own_deed(window, false);
+    const struct finding_event *last = operation_before(finding, pending->thread, window->start);
+    const struct finding_event *earlier = own_operation(window, false);
     if (after && last && last->location == pending->location)
         story_absorb(story, last);
     if (!earlier || (after && earlier->location == pending->location))
         return stop;
     story_absorb(story, earlier);
-    return story_format(story, "%s, then %s", story_deed(story, earlier), stop);
+    return story_format(story, "%s, then %s", story_operation(story, earlier), stop);
 }
 
 /* A wrapper's line is the same for all its callers. */
@@ -214,14 +215,14 @@ static void tell_meanwhile(struct story *story, const struct window *window)
     }
     qsort(chosen, count, sizeof chosen[0], by_step);
     for (size_t i = 0; i < count; i++)
-        story_tell_deed(story, chosen[i]);
+        story_tell_operation(story, chosen[i]);
 }
 
 static void tell_resumption(struct story *story, const struct finding_event *next)
 {
     story_tell_event(story, next,
                      story_format(story, "%s goes on, and %s.", story_thread(story, next->thread),
-                                  story_deed(story, next)),
+                                  story_operation(story, next)),
                      false);
 }
 
@@ -237,30 +238,32 @@ static void tell_overtaken(struct story *story, const struct window *held)
     struct window window = {.thread = last->thread, .step = last->step + 1};
     open_window(finding, &window);
     const struct finding_event *next =
-        last->thread == finding->culprit ? deed_from(finding, last->thread, window.end) : NULL;
+        last->thread == finding->culprit ? operation_from(finding, last->thread, window.end) : NULL;
     for (const struct clash *clash = window.clashes; clash < window.clashes + window.count;
          clash++) {
         if (clash->own->step >= window.step &&
             !(operation_effects(clash->own->operation) & EFFECT_LOCK)) {
-            story_tell_deed(story, clash->other);
+            story_tell_operation(story, clash->other);
             next = clash->own;
             break;
         }
     }
-    const struct finding_event *passed = deed_before(finding, last->thread, held->end);
+    const struct finding_event *passed = operation_before(finding, last->thread, held->end);
     if (next && held->count == 0 && passed && passed->step >= held->step)
-        story_tell_deed(story, passed);
+        story_tell_operation(story, passed);
     if (next)
         story_tell_event(story, next,
                          story_format(story, "Only then does %s go on: it %s.",
-                                      story_thread(story, next->thread), story_deed(story, next)),
+                                      story_thread(story, next->thread),
+                                      story_operation(story, next)),
                          false);
 }
 
 static bool is_landmark(const struct finding_event *event)
 {
-    return event_is_deed(event) && (event->operation == OP_FORK || event->operation == OP_EXEC ||
-                                    event->operation == OP_SIGNAL_SEND);
+    return event_is_operation(event) &&
+           (event->operation == OP_FORK || event->operation == OP_EXEC ||
+            event->operation == OP_SIGNAL_SEND);
 }
 
 /* Processes can race through what jostle does not see as shared, such as the process table. Then
@@ -278,7 +281,7 @@ static void tell_landmarks(struct story *story, const struct window *window)
         story_tell_event(
             story, event,
             story_format(story, "%s %s%s.", story_thread(story, event->thread),
-                         story_deed(story, event),
+                         story_operation(story, event),
                          elapsed < NOTICEABLE_NANOSECONDS
                              ? ""
                              : story_format(story, ", %s later",
@@ -286,9 +289,9 @@ static void tell_landmarks(struct story *story, const struct window *window)
             false);
         told++;
     }
-    const struct finding_event *next = deed_from(finding, window->thread, window->end);
+    const struct finding_event *next = operation_from(finding, window->thread, window->end);
     while (next && !is_landmark(next))
-        next = deed_from(finding, next->thread, event_index(finding, next) + 1);
+        next = operation_from(finding, next->thread, event_index(finding, next) + 1);
     if (told && next)
         tell_resumption(story, next);
 }
@@ -329,9 +332,9 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
         explain_fault(story, intervention);
     if (takes_turn || !in_full || intervention->at.operation == OP_HOOK)
         return;
-    const struct finding_event *next = own_deed(&window, true);
+    const struct finding_event *next = own_operation(&window, true);
     if (!next && window.count && window.thread == finding->culprit)
-        next = deed_from(finding, window.thread, window.end);
+        next = operation_from(finding, window.thread, window.end);
     tell_meanwhile(story, &window);
     if (next && next != &window.pending)
         tell_resumption(story, next);

@@ -24,7 +24,7 @@ const char *story_object(struct story *story, uint32_t object);
 const char *story_at(struct story *story, uint32_t location);
 
 /* "writes `count` at queue.c:41" */
-const char *story_deed(struct story *story, const struct finding_event *event);
+const char *story_operation(struct story *story, const struct finding_event *event);
 
 /* Adds a sentence. Those with one step stay in the order in which they were added. */
 struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t thread,
@@ -41,18 +41,20 @@ uint32_t best_location(const struct finding *finding, uint32_t site, const GArra
 uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t location);
 
 /* Whether an event is the one that stands for its operation, and that is worth a mention. */
-bool event_is_deed(const struct finding_event *event);
+bool event_is_operation(const struct finding_event *event);
 
-/* Whether the order of two deeds matters. */
+/* Whether the order of two operations matters. */
 bool events_conflict(const struct finding_event *a, const struct finding_event *b);
 
-/* The nearest deed of `thread` before, or from, the event at `index`; NULL if there is none. */
-const struct finding_event *deed_before(const struct finding *finding, uint32_t thread,
-                                        guint index);
-const struct finding_event *deed_from(const struct finding *finding, uint32_t thread, guint index);
+/* The nearest operation of `thread` before, or from, the event at `index`; NULL if there is none.
+ */
+const struct finding_event *operation_before(const struct finding *finding, uint32_t thread,
+                                             guint index);
+const struct finding_event *operation_from(const struct finding *finding, uint32_t thread,
+                                           guint index);
 
-/* Adds the plainest sentence about a deed, unless it has one. */
-void story_tell_deed(struct story *story, const struct finding_event *event);
+/* Adds the plainest sentence about an operation, unless it has one. */
+void story_tell_operation(struct story *story, const struct finding_event *event);
 
 /* Tells of a value that `thread` read shortly before it stuck, and that another then changed. */
 void story_tell_unseen(struct story *story, uint32_t thread);

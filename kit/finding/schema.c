@@ -35,7 +35,7 @@ static const char *state_name(uint32_t state)
     static const char *const names[] = {[THREAD_RUNNABLE] = "runnable",
                                         [THREAD_HELD] = "held",
                                         [THREAD_BLOCKED] = "blocked",
-                                        [THREAD_LOOSE] = "loose",
+                                        [THREAD_UNSCHEDULED] = "loose",
                                         [THREAD_ENDED] = "ended"};
     return NAMED(names, state);
 }

@@ -45,7 +45,13 @@ struct event {
     uint32_t occurrence;
 };
 
-enum thread_state { THREAD_RUNNABLE, THREAD_HELD, THREAD_BLOCKED, THREAD_LOOSE, THREAD_ENDED };
+enum thread_state {
+    THREAD_RUNNABLE,
+    THREAD_HELD,
+    THREAD_BLOCKED,
+    THREAD_UNSCHEDULED,
+    THREAD_ENDED
+};
 
 struct thread_record {
     uint32_t id;
@@ -61,8 +67,8 @@ struct thread_record {
     uint32_t stack; /* index in `stacks`, or INDEX_NONE */
     uint32_t spinning;
     char name[16];
-    uint32_t gate;   /* the futex on which it waits for the turn: 1 while it must */
-    uint32_t errand; /* what it is to do when the gate opens; see shared.h */
+    uint32_t gate;    /* the futex on which it waits for the turn: 1 while it must */
+    uint32_t purpose; /* what it is to do when the gate opens; see shared.h */
 };
 
 struct process_record {

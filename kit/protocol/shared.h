@@ -64,7 +64,7 @@ struct plan_header {
     uint32_t log_capacity;
     uint64_t effort_limit;
     uint32_t traced;
-    uint32_t survey; /* work out totals.could_fire */
+    uint32_t counts_chances; /* work out totals.could_fire */
     struct picker_settings picker;
 };
 
@@ -84,20 +84,20 @@ static inline int place_compare(const struct place *a, const struct place *b)
 }
 
 /* What a parked thread is woken for. */
-enum errand {
-    ERRAND_RUN,
-    ERRAND_LOOK,    /* check its process's waits, and give the turn back */
-    ERRAND_CAPTURE, /* record its stack, and give the turn back */
-    ERRAND_REST,    /* the run is over: wait for the next, and give the turn back */
-    ERRAND_INHERIT, /* the thread in `vacated` is ending: pass the turn on */
-    ERRAND_RESCUE   /* the keeper took the turn from the thread in `vacated`: pass it on */
+enum turn_purpose {
+    TURN_TO_RUN,
+    TURN_TO_LOOK,    /* check its process's waits, and give the turn back */
+    TURN_TO_CAPTURE, /* record its stack, and give the turn back */
+    TURN_TO_REST,    /* the run is over: wait for the next, and give the turn back */
+    TURN_TO_INHERIT, /* the thread in `vacated` is ending: pass the turn on */
+    TURN_TO_RESCUE   /* the keeper took the turn from the thread in `vacated`: pass it on */
 };
 
 /* Where the first process stops to fork the runs. */
 enum warm_point {
     WARM_NEVER,
-    WARM_LATE, /* just before it first does something that runs could not share */
-    WARM_EARLY /* before any of its own code */
+    WARM_AT_BEGINNING, /* just before it first does something that runs could not share */
+    WARM_AT_LOAD       /* before any of its own code */
 };
 
 /* `turn` is 0 or the index of the thread that has it, plus 1, with TURN_INSIDE while that thread
@@ -144,17 +144,17 @@ struct control {
     uint32_t free_mode;
     uint32_t lock; /* futex: what free mode has in place of the turn */
     uint32_t turn;
-    uint32_t vacated;  /* a thread's index */
-    uint32_t lender;   /* index of the thread that waits for an errand to end, or INDEX_NONE */
-    uint32_t eager;    /* threads and timers that would go on if the turn were taken */
-    uint32_t escaping; /* the turn's holder is becoming a program that cannot be controlled */
-    uint32_t execing;  /* the turn's holder is in exec */
-    uint32_t over;     /* the runtime has ended the run, and its record is complete */
+    uint32_t vacated;        /* a thread's index */
+    uint32_t lender;         /* index of the thread that has lent the turn, or INDEX_NONE */
+    uint32_t eager;          /* threads and timers that would go on if the turn were taken */
+    uint32_t escaping;       /* the turn's holder is becoming a program that cannot be controlled */
+    uint32_t execing;        /* the turn's holder is in exec */
+    uint32_t over;           /* the runtime has ended the run, and its record is complete */
     uint32_t signal_claimed; /* the target handles STACKS_SIGNAL itself */
     uint32_t overdue;        /* set by the keeper: the run is taking much real time */
     uint64_t started;        /* the real monotonic clock when the run started */
     uint64_t progress;
-    uint32_t warm_point; /* the runtime changes LATE to EARLY if it could not stop there */
+    uint32_t warm_point; /* the runtime falls back to WARM_AT_LOAD if it must */
     uint32_t warm;       /* the first process has stopped, and forks a run for each `go` */
     uint32_t arm_early;  /* the first process needed memory sites after it had been forked */
     uint32_t go;         /* futex */

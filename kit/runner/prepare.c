@@ -31,7 +31,7 @@ static void empty_stream(int fd)
     fcntl(fd, F_SETFL, O_APPEND);
 }
 
-void prepare_run(const struct launch *launch, const struct run_plan *plan, bool survey)
+void prepare_run(const struct launch *launch, const struct run_plan *plan, bool counts_chances)
 {
     struct shared *shared = launch->shared;
     const uint32_t count = (uint32_t)MIN(plan->count, MAX_INTERVENTIONS);
@@ -43,7 +43,7 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
         .log_capacity = plan->log_capacity,
         .effort_limit = plan->step_limit ? plan->step_limit : UINT64_MAX,
         .traced = plan->traced,
-        .survey = survey,
+        .counts_chances = counts_chances,
         .picker = plan->picker,
     };
     /* The other pickers order a queue of threads, which free mode does not have. */

@@ -8,7 +8,7 @@
 /* Before the program is started afresh. */
 void prepare_program(const struct launch *launch, enum warm_point warm_point);
 
-/* Before each run, fresh or forked. `survey` asks for totals.could_fire. */
-void prepare_run(const struct launch *launch, const struct run_plan *plan, bool survey);
+/* Before each run, fresh or forked. `counts_chances` asks for totals.could_fire. */
+void prepare_run(const struct launch *launch, const struct run_plan *plan, bool counts_chances);
 
 #endif

@@ -17,7 +17,7 @@ enum {
     /* How soon an interrupt is noticed in a thread that did not get the signal. */
     POLL_NANOSECONDS = 20 * 1000 * 1000,
     /* The first few runs also note what the injectors that are off could have done. */
-    SURVEYED_RUNS = 4,
+    RUNS_THAT_COUNT_CHANCES = 4,
     /* Readying a process for reuse costs about one fork, which a short search would not earn back.
      */
     RUNS_BEFORE_REUSE = 8
@@ -63,7 +63,7 @@ struct runner *runner_new(const struct target *target, unsigned job, GError **er
     runner->reuse_from = target->check ? UINT64_MAX : RUNS_BEFORE_REUSE;
     runner->confinement = confinement_start(target);
     /* The program's start-up must see what --setup has done. */
-    runner->warm_point = target->setup || target->free_mode ? WARM_NEVER : WARM_LATE;
+    runner->warm_point = target->setup || target->free_mode ? WARM_NEVER : WARM_AT_BEGINNING;
     return runner;
 }
 
@@ -126,7 +126,7 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
         runner->armed_early = control->arm_early;
         prepare_program(launch, stay_warm ? runner->warm_point : WARM_NEVER);
     }
-    prepare_run(launch, plan, runner->runs < SURVEYED_RUNS && !plan->traced);
+    prepare_run(launch, plan, runner->runs < RUNS_THAT_COUNT_CHANCES && !plan->traced);
     control->one_core = runner->pinned && !launch->host;
     control->guards = runner->confinement.guards;
     control->reuse = stay_warm && runner->runs >= runner->reuse_from;
@@ -180,8 +180,8 @@ static bool finish_run(struct runner *runner, const struct keeper_report *report
     const struct launch *launch = runner->launch;
     const struct control *control = &launch->shared->control;
     runner->warm = !report->warm_lost && runner->armed_early == (bool)control->arm_early;
-    if (control->warm_point == WARM_EARLY)
-        runner->warm_point = WARM_EARLY;
+    if (control->warm_point == WARM_AT_LOAD)
+        runner->warm_point = WARM_AT_LOAD;
     if (launch->target->input_pending && lseek(launch->input, 0, SEEK_CUR) > 0) {
         g_set_error_literal(error, JOSTLE_ERROR, ERROR_NEEDS_INPUT, "the target reads its input");
         return false;

@@ -99,7 +99,7 @@ static bool take_turn(struct shared *shared, uint32_t turn, struct thread_record
         return true;
     shared->control.vacated = (uint32_t)(holder - shared->threads);
     shared->control.progress++;
-    rescuer->errand = ERRAND_RESCUE;
+    rescuer->purpose = TURN_TO_RESCUE;
     __atomic_store_n(&rescuer->gate, 0, __ATOMIC_RELEASE);
     futex_wake(&rescuer->gate);
     return true;

@@ -1,7 +1,7 @@
 /* Unpacks the input as an archive, and then an archive that the input describes, a member a line:
  * a type's letter, a size's digit, a path, and after a tab a link's target. Whatever happens, only
  * plain files appear, inside the folder and within the room. */
-#include "base/late/archive_tar.c" /* NOLINT(bugprone-suspicious-include) */
+#include "base/on_demand/archive_tar.c" /* NOLINT(bugprone-suspicious-include) */
 #include "base/scratch.h"
 
 #include <ftw.h>

@@ -76,7 +76,7 @@ static void capture_threads(struct thread *self, bool everywhere)
         struct thread *thread = &area->threads[i];
         if (thread != self && record_of(thread)->state != THREAD_ENDED && record_of(thread)->gate &&
             (everywhere || thread->process == self->process) && !process_of(thread)->stopped)
-            turn_lend(self, thread, ERRAND_CAPTURE);
+            turn_lend(self, thread, TURN_TO_CAPTURE);
     }
 }
 

@@ -19,7 +19,7 @@ enum {
     JUMP_EFFORT = 10
 };
 
-void idle_admit_loose(void)
+void idle_admit_unscheduled(void)
 {
     if (!world->loose.length)
         return;
@@ -43,7 +43,7 @@ static void look_outside(struct thread *self)
 {
     lifetime_check_outsiders(self);
     wait_look(self, CHANNEL_OUTSIDE);
-    idle_admit_loose();
+    idle_admit_unscheduled();
 }
 
 void idle_look_around(struct thread *self)

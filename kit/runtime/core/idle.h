@@ -12,6 +12,6 @@ void idle_until_runnable(struct thread *self);
 void idle_look_around(struct thread *self);
 
 /* Queues the threads that ran without the turn and have come back for it. */
-void idle_admit_loose(void);
+void idle_admit_unscheduled(void);
 
 #endif

@@ -10,7 +10,7 @@ extern const struct jostle_injector *const __stop_jostle_injectors[];
 
 static struct {
     unsigned wanted;
-    unsigned surveyed;
+    unsigned wanted_if_on;
     size_t on;
     size_t count;
     struct active_injector *starting;
@@ -83,7 +83,7 @@ void injection_start(void)
         if (!injection_find(injector) && injector->tier != JOSTLE_BY_DEFAULT) {
             injectors.all[injectors.count++] =
                 (struct active_injector){injector, NULL, injector->events, i};
-            injectors.surveyed |= injector->events;
+            injectors.wanted_if_on |= injector->events;
         }
     }
 }
@@ -100,16 +100,16 @@ bool injection_names_signal(int signal)
     return false;
 }
 
-static bool surveying(void)
+static bool is_counting_chances(void)
 {
-    /* The survey only advises, so it does not slow the whole of a long run. */
-    enum { SURVEYED_STEPS = 20000 };
-    return shared->plan.survey && world->begun && shared->totals.steps < SURVEYED_STEPS;
+    /* The count only gives advice, so it must not slow the whole of a long run. */
+    enum { COUNTED_STEPS = 20000 };
+    return shared->plan.counts_chances && world->begun && shared->totals.steps < COUNTED_STEPS;
 }
 
 bool injection_wants(enum jostle_event_kind kind)
 {
-    return (injectors.wanted & kind) || ((injectors.surveyed & kind) && surveying());
+    return (injectors.wanted & kind) || ((injectors.wanted_if_on & kind) && is_counting_chances());
 }
 
 void call_keeping_vectors(void (*function)(void *), void *argument)
@@ -126,7 +126,7 @@ void injection_offer(struct thread *self, struct jostle_event *event, const stru
                      bool from_libc)
 {
     event->operation = operation_name(step->operation);
-    const size_t count = surveying() ? injectors.count : injectors.on;
+    const size_t count = is_counting_chances() ? injectors.count : injectors.on;
     for (size_t i = 0; i < count; i++) {
         const struct active_injector *active = &injectors.all[i];
         if (!(active->events & event->kind) ||

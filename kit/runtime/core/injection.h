@@ -35,7 +35,8 @@ bool injection_names_signal(int signal);
 
 struct active_injector {
     const struct jostle_injector *injector;
-    const struct injector_setting *setting; /* NULL for one that is off, and only surveyed */
+    const struct injector_setting
+        *setting; /* NULL for one that is off, whose chances are only counted */
     unsigned events;
     uint32_t index; /* in the settings, or among the built-in ones if off */
 };

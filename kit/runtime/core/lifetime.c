@@ -219,7 +219,7 @@ static void settle_rescue(struct thread *self, struct thread *vacated)
         shared->totals.loose++;
         shared->totals.runaways += state == 'R';
         process_of(vacated)->taker = 0;
-        thread_move(vacated, THREAD_LOOSE, &world->loose);
+        thread_move(vacated, THREAD_UNSCHEDULED, &world->loose);
     } else if (process != self->process && await_death(process, 100)) {
         lifetime_reap_process(self, process);
     } else {

@@ -97,7 +97,7 @@ struct thread *schedule_pick(struct thread *self)
     world->extra_work += PICK_STEPS;
     release_overdue_holds();
     for (;;) {
-        idle_admit_loose();
+        idle_admit_unscheduled();
         struct thread *next = list_entry(world->runnable.first);
         if (!next) {
             if (world->held.length)
@@ -198,7 +198,7 @@ static void end_quantum(struct thread *self)
     if (shared->totals.ending == ENDING_TIMEOUT)
         run_end(self, ENDING_TIMEOUT);
     clock_keep_up(self);
-    idle_admit_loose();
+    idle_admit_unscheduled();
     world->must_switch = true;
 }
 

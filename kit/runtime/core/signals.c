@@ -167,7 +167,7 @@ static bool awaits(const struct thread *thread, uint64_t bit)
 
 static bool admits(const struct thread *thread, uint64_t bit)
 {
-    if (record_of(thread)->state == THREAD_LOOSE)
+    if (record_of(thread)->state == THREAD_UNSCHEDULED)
         return false;
     const bool stalled = is_blocked(thread) && thread->wait_mask == UINT64_MAX;
     return !(bit & (is_blocked(thread) && !stalled ? thread->wait_mask : thread->mask));

@@ -45,28 +45,28 @@ void runtime_mask(struct thread *self)
     self->masked = true;
 }
 
-static uint32_t *address_turn(struct thread *next, enum errand errand)
+static uint32_t *address_turn(struct thread *next, enum turn_purpose purpose)
 {
     shared->totals.effort += SWITCH_EFFORT;
     shared->control.progress++;
-    record_of(next)->errand = errand;
+    record_of(next)->purpose = purpose;
     __atomic_store_n(&shared->control.turn, (next->index + 1) | TURN_INSIDE, __ATOMIC_RELEASE);
     return &record_of(next)->gate;
 }
 
-static void pass(struct thread *self, struct thread *next, enum errand errand)
+static void pass(struct thread *self, struct thread *next, enum turn_purpose purpose)
 {
     runtime_mask(self);
     record_of(self)->gate = 1;
-    gate_open(address_turn(next, errand));
+    gate_open(address_turn(next, purpose));
 }
 
-static enum errand park(struct thread *self)
+static enum turn_purpose park(struct thread *self)
 {
     struct thread_record *record = record_of(self);
     while (__atomic_load_n(&record->gate, __ATOMIC_ACQUIRE))
         KERNEL(SYS_futex, &record->gate, FUTEX_WAIT, 1, NULL);
-    return record->errand;
+    return record->purpose;
 }
 
 void turn_await(struct thread *self)
@@ -76,25 +76,25 @@ void turn_await(struct thread *self)
         return;
     }
     for (;;) {
-        const enum errand errand = park(self);
-        if (errand == ERRAND_RUN)
+        const enum turn_purpose purpose = park(self);
+        if (purpose == TURN_TO_RUN)
             return;
-        if (errand == ERRAND_REST)
+        if (purpose == TURN_TO_REST)
             reuse_exit_thread(self,
-                              address_turn(&area->threads[shared->control.lender], ERRAND_RUN), 0);
-        if (errand == ERRAND_LOOK || errand == ERRAND_CAPTURE) {
-            if (errand == ERRAND_LOOK)
+                              address_turn(&area->threads[shared->control.lender], TURN_TO_RUN), 0);
+        if (purpose == TURN_TO_LOOK || purpose == TURN_TO_CAPTURE) {
+            if (purpose == TURN_TO_LOOK)
                 wait_look_here(self);
             else
                 capture_thread(self);
-            pass(self, &area->threads[shared->control.lender], ERRAND_RUN);
+            pass(self, &area->threads[shared->control.lender], TURN_TO_RUN);
             continue;
         }
-        lifetime_settle(self, &area->threads[shared->control.vacated], errand == ERRAND_RESCUE);
+        lifetime_settle(self, &area->threads[shared->control.vacated], purpose == TURN_TO_RESCUE);
         struct thread *next = schedule_pick(self);
         if (next == self)
             return;
-        pass(self, next, ERRAND_RUN);
+        pass(self, next, TURN_TO_RUN);
     }
 }
 
@@ -115,17 +115,17 @@ void turn_switch(struct thread *self, struct thread *next)
         return;
     const bool alternating = self->giver == next->index + 1 && next->giver == self->index + 1;
     next->giver = self->index + 1;
-    pass(self, next, ERRAND_RUN);
+    pass(self, next, TURN_TO_RUN);
     if (alternating && shared->control.one_core)
         watch_gate(self);
     turn_await(self);
 }
 
-void turn_lend(struct thread *self, struct thread *other, enum errand errand)
+void turn_lend(struct thread *self, struct thread *other, enum turn_purpose purpose)
 {
     shared->control.lender = self->index;
-    pass(self, other, errand);
-    const bool died = park(self) == ERRAND_RESCUE;
+    pass(self, other, purpose);
+    const bool died = park(self) == TURN_TO_RESCUE;
     shared->control.lender = INDEX_NONE;
     if (died)
         lifetime_settle(self, other, true);
@@ -152,7 +152,7 @@ uint32_t *turn_bequeath(struct thread *self)
         return NULL;
     }
     shared->control.vacated = self->index;
-    return address_turn(heir, ERRAND_INHERIT);
+    return address_turn(heir, TURN_TO_INHERIT);
 }
 
 /* The keeper took the turn while this thread was blocked or busy where no hook could see. */

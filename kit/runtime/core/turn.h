@@ -24,11 +24,11 @@ void runtime_mask(struct thread *self);
 /* Lets `next` run, and returns when it is this thread's turn again. */
 void turn_switch(struct thread *self, struct thread *next);
 
-/* Waits for the turn, running errands meanwhile. */
+/* Waits for the turn, serving those who lend it meanwhile. */
 void turn_await(struct thread *self);
 
-/* Has a parked thread run an errand, and takes the turn back. */
-void turn_lend(struct thread *self, struct thread *other, enum errand errand);
+/* Gives a parked thread the turn for one purpose, and takes it back. */
+void turn_lend(struct thread *self, struct thread *other, enum turn_purpose purpose);
 
 /* For a thread that has been retired: readies a parked thread to inherit the turn, and returns the
  * gate to open, by clearing and waking it. NULL when no thread is parked. */

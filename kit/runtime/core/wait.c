@@ -145,6 +145,6 @@ void wait_look(struct thread *self, uint64_t channel)
         return;
     for (struct thread *other; (other = next_to_look(channel));) {
         world->look_channel = channel;
-        turn_lend(self, other, ERRAND_LOOK);
+        turn_lend(self, other, TURN_TO_LOOK);
     }
 }

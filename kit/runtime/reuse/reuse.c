@@ -79,7 +79,7 @@ void reuse_finish(struct thread *self)
     const uint64_t effort = shared->totals.effort;
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
         if (thread != self)
-            turn_lend(self, thread, ERRAND_REST);
+            turn_lend(self, thread, TURN_TO_REST);
     shared->totals.effort = effort;
     uintptr_t unused = 0;
     on_other_stack(begin_next_run, own_stack_top(), &unused, &store->resume);

@@ -119,11 +119,11 @@ void run_begin_now(struct thread *self)
 {
     if (injection_shares(JOSTLE_ANY_CALL))
         return;
-    if (shared->control.warm_point == WARM_LATE) {
+    if (shared->control.warm_point == WARM_AT_BEGINNING) {
         if (can_fork_here())
             warm_serve(self);
         else
-            shared->control.warm_point = WARM_EARLY;
+            shared->control.warm_point = WARM_AT_LOAD;
     }
     world->begun = true;
     if (shared->plan.picker.kind != PICKER_NONE)

@@ -135,7 +135,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     if (!shared->control.free_mode)
         time_start();
     sanitizer_start();
-    if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_EARLY)
+    if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_AT_LOAD)
         warm_serve(self);
     else if (index != FIRST_PROGRAM)
         exec_arrive(self);

@@ -1,9 +1,9 @@
 # Code that needs slow-loading libraries, in a shared object that the command opens on demand.
 
 SYMBOLS_LIBRARY := $(BUILD)/lib/jostle/symbols.so
-SYMBOLS_OBJECTS := $(patsubst %.c,$(BUILD)/obj/late/%.o,$(wildcard kit/explain/late/symbols*.c))
+SYMBOLS_OBJECTS := $(patsubst %.c,$(BUILD)/obj/on_demand/%.o,$(wildcard kit/explain/on_demand/symbols*.c))
 
-$(BUILD)/obj/late/%.o: %.c
+$(BUILD)/obj/on_demand/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(DRIVER_CFLAGS) -fPIC -fvisibility=hidden -c $< -o $@
 
@@ -22,12 +22,12 @@ $(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/reports/html.o):
 ARCHIVE_LIBRARY := $(BUILD)/lib/jostle/archive.so
 STARTER := $(BUILD)/lib/jostle/start
 
-$(ARCHIVE_LIBRARY): $(BUILD)/obj/late/kit/base/late/archive_tar.o
+$(ARCHIVE_LIBRARY): $(BUILD)/obj/on_demand/kit/base/on_demand/archive_tar.o
 	@mkdir -p $(@D)
 	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,defs $^ \
 		$(shell pkg-config --libs glib-2.0 libarchive) -o $@
 
-$(STARTER): $(BUILD)/obj/late/kit/debug/late/start.o
+$(STARTER): $(BUILD)/obj/on_demand/kit/debug/on_demand/start.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
