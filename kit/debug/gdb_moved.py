@@ -14,7 +14,7 @@ JUMP = 0xe9
 REGISTERS = ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp"] + [
     "r%d" % number for number in range(8, 16)]
 
-Layer = collections.namedtuple("Layer", "bias jump anchor size offsets addresses starts")
+Part = collections.namedtuple("Part", "bias jump anchor size offsets addresses starts")
 FrameId = collections.namedtuple("FrameId", "sp pc")
 
 
@@ -39,40 +39,40 @@ class MovedCode:
     """The table that kit/debug/hosted.h describes."""
 
     def __init__(self, data):
-        self.layers, self.bases = [], {}
+        self.parts, self.bases = [], {}
         header, at = struct.Struct("<5Q"), 0
         while at + header.size <= len(data):
             *fields, count = header.unpack_from(data, at)
             at += header.size + 12 * count
             rows = array.array("I", data[at - 12 * count:at] if at <= len(data) else b"")
-            self.layers.append(Layer(*fields, rows[0::3], rows[1::3], rows[2::3]))
+            self.parts.append(Part(*fields, rows[0::3], rows[1::3], rows[2::3]))
         gdb.events.cont.connect(lambda event: self.bases.clear())
 
     def window_start(self, address):
-        for layer in self.layers:
-            if 0 <= address - layer.bias < 1 << 32 and address - layer.bias in layer.addresses:
-                return layer.bias + layer.starts[layer.addresses.index(address - layer.bias)]
+        for part in self.parts:
+            if 0 <= address - part.bias < 1 << 32 and address - part.bias in part.addresses:
+                return part.bias + part.starts[part.addresses.index(address - part.bias)]
         return None
 
-    def base(self, layer):
-        """Where the layer's code lies in the current process, found by following its jump."""
-        inferior, jump = gdb.selected_inferior(), layer.bias + layer.jump
+    def base(self, part):
+        """Where the part's code lies in the current process, found by following its jump."""
+        inferior, jump = gdb.selected_inferior(), part.bias + part.jump
         if (inferior.num, jump) not in self.bases:
             try:
                 opcode, distance = struct.unpack("<Bi", inferior.read_memory(jump, 5))
             except (gdb.error, OverflowError):
                 opcode = None
             self.bases[inferior.num, jump] = \
-                jump + 5 + distance - layer.anchor if opcode == JUMP else None
+                jump + 5 + distance - part.anchor if opcode == JUMP else None
         return self.bases[inferior.num, jump]
 
     def original(self, pc):
         """The instruction for which a trampoline's code stands, or None elsewhere."""
-        for layer in self.layers:
-            base = self.base(layer)
-            if base is not None and 0 <= pc - base < layer.size:
-                index = bisect.bisect(layer.offsets, pc - base) - 1
-                return layer.bias + layer.addresses[index] if index >= 0 else None
+        for part in self.parts:
+            base = self.base(part)
+            if base is not None and 0 <= pc - base < part.size:
+                index = bisect.bisect(part.offsets, pc - base) - 1
+                return part.bias + part.addresses[index] if index >= 0 else None
         return None
 
 

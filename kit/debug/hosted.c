@@ -237,20 +237,20 @@ static gint by_trampoline(const void *left, const void *right)
     return (a->trampoline > b->trampoline) - (a->trampoline < b->trampoline);
 }
 
-static void add_layer(GByteArray *table, const struct patch_header *patch,
-                      const struct patch_layer *layer, uint64_t bias)
+static void add_part(GByteArray *table, const struct patch_header *patch,
+                     const struct patch_part *part, uint64_t bias)
 {
-    if (layer->edits.count == 0)
+    if (part->edits.count == 0)
         return;
-    const struct patch_mark *marks = patch_entries(patch, layer->marks);
+    const struct patch_mark *marks = patch_entries(patch, part->marks);
     g_autofree struct patch_edit *edits =
-        g_memdup2(patch_entries(patch, layer->edits), layer->edits.count * sizeof *edits);
-    qsort(edits, layer->edits.count, sizeof *edits, by_trampoline);
-    const uint64_t header[] = {bias, edits->jump, edits->trampoline, layer->code.count,
-                               layer->marks.count};
+        g_memdup2(patch_entries(patch, part->edits), part->edits.count * sizeof *edits);
+    qsort(edits, part->edits.count, sizeof *edits, by_trampoline);
+    const uint64_t header[] = {bias, edits->jump, edits->trampoline, part->code.count,
+                               part->marks.count};
     g_byte_array_append(table, (const guint8 *)header, sizeof header);
-    for (uint32_t i = 0, edit = 0; i < layer->marks.count; i++) {
-        while (edit + 1 < layer->edits.count && edits[edit + 1].trampoline <= marks[i].offset)
+    for (uint32_t i = 0, edit = 0; i < part->marks.count; i++) {
+        while (edit + 1 < part->edits.count && edits[edit + 1].trampoline <= marks[i].offset)
             edit++;
         const uint32_t row[] = {marks[i].offset, marks[i].address, edits[edit].start};
         g_byte_array_append(table, (const guint8 *)row, sizeof row);
@@ -275,8 +275,8 @@ bool hosted_save_moved_code(const struct hosted *hosted, const char *folder, GEr
         const struct loaded_module *loaded = &shared->loaded_modules[i];
         const struct patch_header *patch = latest_patch(shared, loaded->module);
         if (patch && g_hash_table_add(seen, GSIZE_TO_POINTER(loaded->bias + loaded->module)))
-            for (size_t layer = 0; layer < PATCH_LAYERS; layer++)
-                add_layer(table, patch, &patch->layers[layer], loaded->bias);
+            for (size_t part = 0; part < PATCH_PARTS; part++)
+                add_part(table, patch, &patch->parts[part], loaded->bias);
     }
     g_autofree char *path = g_build_filename(folder, MOVED_CODE_FILE, NULL);
     return g_file_set_contents(path, (const char *)table->data, table->len, error);

@@ -48,8 +48,8 @@ const struct run_result *hosted_run(struct hosted *hosted, GError **error);
 uint32_t hosted_process(const struct hosted *hosted, unsigned stop);
 
 /* Writes MOVED_CODE_FILE, which tells where the latest run had instructions moved to trampolines.
- * For each layer of each patch it has five 64-bit numbers: the module's bias, one jump's address,
- * the offset in the layer's code to which that leads, the code's size, and a count of rows. A row
+ * For each part of each patch it has five 64-bit numbers: the module's bias, one jump's address,
+ * the offset in the part's code to which that leads, the code's size, and a count of rows. A row
  * has three of 32 bits: an offset, the instruction that is there, and the start of its window. */
 bool hosted_save_moved_code(const struct hosted *hosted, const char *folder, GError **error);
 

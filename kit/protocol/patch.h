@@ -1,8 +1,8 @@
 /* A patch: what the runtime must change in one module. The command makes it and patch_apply reads
  * it. Addresses are link-time addresses, and a table's offset counts from the patch's first byte.
  *
- * A patch has a layer for each patch level. Layers touch disjoint bytes, and the first is the same
- * at both levels, so a live process goes from one level to the next by adding a layer. */
+ * A patch has a part for each patch level. Parts touch disjoint bytes, and the first is the same
+ * at both levels, so a live process goes from one level to the next by adding a part. */
 #ifndef JOSTLE_PATCH_H
 #define JOSTLE_PATCH_H
 
@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 enum {
-    PATCH_LAYERS = 2,
+    PATCH_PARTS = 2,
     JUMP_SIZE = 5,
     HOP_SIZE = 2,
     RED_ZONE = 128,
@@ -42,10 +42,10 @@ struct patch_segment {
 struct patch_edit {
     uint32_t start;
     uint32_t jump;
-    uint32_t trampoline; /* offset in the layer's code */
+    uint32_t trampoline; /* offset in the part's code */
 };
 
-/* From `offset` to the next mark, the layer's code stands for the instruction at `address`. */
+/* From `offset` to the next mark, the part's code stands for the instruction at `address`. */
 struct patch_mark {
     uint32_t offset;
     uint32_t address;
@@ -55,12 +55,12 @@ struct patch_symbol {
     uint32_t request;
     uint32_t address;
     uint32_t size;
-    /* For SYMBOL_REPLACE, the offset in the first layer's code of the unpatched function, else 0.
+    /* For SYMBOL_REPLACE, the offset in the first part's code of the unpatched function, else 0.
      * The eight bytes before it are to hold the replacement's address. */
     uint32_t original;
 };
 
-/* A layer's code begins with a pointer to each entry stub. */
+/* A part's code begins with a pointer to each entry stub. */
 enum patch_stub { STUB_SYSCALL, STUB_NATIVE_RETURN, STUB_ACCESS, STUB_FUNCTION, STUB_COUNT };
 
 enum { TRAIT_AFTER = 1, TRAIT_MAY_SPIN = 2, TRAIT_UPDATES = 4 };
@@ -80,7 +80,7 @@ struct patch_site {
     uint32_t is_lasting : 1; /* an atomic, a pause, or a load in a likely wait: never disarmed */
 };
 
-struct patch_layer {
+struct patch_part {
     struct patch_table code;   /* bytes; the marks follow at the next multiple of 4 */
     struct patch_table fixups; /* uint32_t: offsets of 32-bit distances from code to module */
     struct patch_table edits;
@@ -91,14 +91,14 @@ struct patch_layer {
 
 struct patch_header {
     /* If this is not empty, it is a path and its terminator, and nothing else here is set. The
-     * patch is at the start of that file, and its second layer's code is on a page boundary there.
+     * patch is at the start of that file, and its second part's code is on a page boundary there.
      */
     struct patch_table file;
     struct address_range extent; /* of the whole module */
     struct patch_table segments; /* the executable ones */
     struct patch_table symbols;
     struct address_range sanitizer; /* the code of a sanitizer's runtime */
-    struct patch_layer layers[PATCH_LAYERS];
+    struct patch_part parts[PATCH_PARTS];
     /* The rest is for the command alone. */
     struct patch_table sites; /* the armed memory sites, sorted */
     uint32_t dropped;         /* probes that no jump fits */

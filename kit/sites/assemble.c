@@ -14,17 +14,16 @@ static struct patch_table append_table(struct buffer *patch, const struct buffer
 }
 
 /* `address` is where the code should lie, or 0 for anywhere. */
-static struct patch_layer append_layer(struct buffer *patch, const struct layer *layer,
-                                       int32_t address)
+static struct patch_part append_part(struct buffer *patch, const struct part *part, int32_t address)
 {
     static const uint8_t zeros[PATCH_PAGE];
-    struct patch_layer result = {.countdowns = layer->countdowns, .address = address};
-    result.edits = append_table(patch, &layer->edits, sizeof(struct patch_edit));
-    result.fixups = append_table(patch, &layer->fixups, sizeof(uint32_t));
+    struct patch_part result = {.countdowns = part->countdowns, .address = address};
+    result.edits = append_table(patch, &part->edits, sizeof(struct patch_edit));
+    result.fixups = append_table(patch, &part->fixups, sizeof(uint32_t));
     buffer_append(patch, zeros, address ? -patch->size % sizeof zeros : 0);
-    result.code = append_table(patch, &layer->code, 1);
-    result.marks = append_table(patch, &layer->marks, sizeof(struct patch_mark));
-    const uint32_t *fixups = (const uint32_t *)(void *)layer->fixups.bytes;
+    result.code = append_table(patch, &part->code, 1);
+    result.marks = append_table(patch, &part->marks, sizeof(struct patch_mark));
+    const uint32_t *fixups = (const uint32_t *)(void *)part->fixups.bytes;
     for (size_t i = 0; address && i < result.fixups.count; i++)
         patch_adjust(patch->bytes + result.code.offset + fixups[i], (uint32_t)-address);
     return result;
@@ -32,12 +31,12 @@ static struct patch_layer append_layer(struct buffer *patch, const struct layer 
 
 /* Somewhere that is likely to be free: far above an executable that cannot move, and otherwise
  * below the module, at a distance that differs between neighbours. */
-static int32_t likely_room(const struct image *image, const struct layer *layer)
+static int32_t likely_room(const struct image *image, const struct part *part)
 {
     enum { STEP = 128 << 20, STEPS = 12 };
-    if (layer->code.size < MAPPED_CODE)
+    if (part->code.size < MAPPED_CODE)
         return 0;
-    return image->is_fixed ? STEP * STEPS : -STEP * (int32_t)(3 + layer->countdowns % STEPS);
+    return image->is_fixed ? STEP * STEPS : -STEP * (int32_t)(3 + part->countdowns % STEPS);
 }
 
 GBytes *assemble_reference(const char *path)
@@ -67,7 +66,7 @@ static struct patch_table append_segments(struct buffer *patch, const struct ima
 GBytes *assemble_patch(const struct image *image, const struct calls *calls,
                        const struct memory *memory, struct address_range sanitizer)
 {
-    if (calls->layer.edits.size == 0 && calls->symbols.size == 0 && sanitizer.end == 0 &&
+    if (calls->part.edits.size == 0 && calls->symbols.size == 0 && sanitizer.end == 0 &&
         (!memory || memory->sites.size + memory->dropped == 0))
         return g_bytes_new(NULL, 0);
     struct buffer patch = {0};
@@ -76,10 +75,10 @@ GBytes *assemble_patch(const struct image *image, const struct calls *calls,
     buffer_append(&patch, &header, sizeof header);
     header.segments = append_segments(&patch, image);
     header.symbols = append_table(&patch, &calls->symbols, sizeof(struct patch_symbol));
-    header.layers[PATCH_CALLS] = append_layer(&patch, &calls->layer, 0);
+    header.parts[PATCH_CALLS] = append_part(&patch, &calls->part, 0);
     if (memory) {
-        header.layers[PATCH_MEMORY] =
-            append_layer(&patch, &memory->layer, likely_room(image, &memory->layer));
+        header.parts[PATCH_MEMORY] =
+            append_part(&patch, &memory->part, likely_room(image, &memory->part));
         header.sites = append_table(&patch, &memory->sites, sizeof(struct patch_site));
         header.dropped += memory->dropped;
     }

@@ -1,11 +1,11 @@
-/* Puts the parts of a patch together, in the form of protocol/patch.h. */
+/* Puts a patch together, in the form of protocol/patch.h. */
 #ifndef JOSTLE_ASSEMBLE_H
 #define JOSTLE_ASSEMBLE_H
 
-#include "calls.h"
-#include "memory.h"
+#include "sites/arch/calls.h"
+#include "sites/arch/memory.h"
 
-/* With this much code, a layer is laid out to be mapped from a file. */
+/* With this much code, a part is laid out to be mapped from a file. */
 enum { MAPPED_CODE = 1 << 20 };
 
 /* `memory` may be NULL. Empty if the parts hold nothing. The caller owns the result. */

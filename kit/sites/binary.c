@@ -46,7 +46,7 @@ static struct binary *load(int fd, const struct stat *status, const char *path, 
     binary->identity = image_identity(&image);
     binary->stamp = file_stamp(status);
     binary->module = module_intern(binary->identity, path)->id;
-    binary->groundwork = g_hash_table_new(g_int64_hash, g_int64_equal);
+    binary->base_patches = g_hash_table_new(g_int64_hash, g_int64_equal);
     binary->patches = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_hash_table_insert(by_stamp, &binary->stamp, binary);
     return binary;

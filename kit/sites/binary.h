@@ -2,12 +2,13 @@
 #ifndef JOSTLE_BINARY_H
 #define JOSTLE_BINARY_H
 
-#include "calls.h"
+#include "sites.h"
+#include "sites/arch/calls.h"
 
 #include <sys/stat.h>
 
 /* What all patches for one list of symbol requests share. */
-struct groundwork {
+struct base_patch {
     uint64_t key;
     struct calls calls;
     struct address_range sanitizer;
@@ -19,10 +20,10 @@ struct binary {
     uint64_t stamp;
     uint32_t module;
     GMutex lock; /* guards the rest */
-    GHashTable *groundwork;
+    GHashTable *base_patches;
     GHashTable *patches;
-    struct flow *surveyed; /* see memory_build */
-    GBytes *unfocused;     /* the patch with all its sites armed, once there is one */
+    struct flow *whole_flow; /* see memory_build */
+    GBytes *unfocused;       /* the patch with all its sites armed, once there is one */
 };
 
 /* NULL on error. */

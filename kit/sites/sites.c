@@ -2,7 +2,7 @@
 #include "assemble.h"
 #include "binary.h"
 #include "cache.h"
-#include "sanitizer.h"
+#include "sites/arch/sanitizer.h"
 
 #include "protocol/place.h"
 
@@ -37,42 +37,43 @@ static uint64_t memory_key(const struct arming *arming, uint32_t module, uint64_
     return key;
 }
 
-static const struct groundwork *groundwork_for(struct binary *binary,
+static const struct base_patch *base_patch_for(struct binary *binary,
                                                const struct patch_order *order, uint64_t key)
 {
-    struct groundwork *work = g_hash_table_lookup(binary->groundwork, &key);
-    if (work)
-        return work;
-    work = g_new0(struct groundwork, 1);
-    work->key = key;
-    calls_build(&work->calls, &binary->image, order);
+    struct base_patch *base = g_hash_table_lookup(binary->base_patches, &key);
+    if (base)
+        return base;
+    base = g_new0(struct base_patch, 1);
+    base->key = key;
+    calls_build(&base->calls, &binary->image,
+                &(struct calls_order){order->symbols, order->symbol_count, order->is_executable});
     if (module_kind_of(&binary->image, order->path) == MODULE_SANITIZER)
-        work->sanitizer = binary->image.code;
+        base->sanitizer = binary->image.code;
     else if (order->is_executable)
-        work->sanitizer = sanitizer_linked_runtime(&binary->image);
-    g_hash_table_insert(binary->groundwork, &work->key, work);
-    return work;
+        base->sanitizer = sanitizer_linked_runtime(&binary->image);
+    g_hash_table_insert(binary->base_patches, &base->key, base);
+    return base;
 }
 
-static GBytes *build_memory_patch(struct binary *binary, const struct groundwork *work,
+static GBytes *build_memory_patch(struct binary *binary, const struct base_patch *base,
                                   const struct memory_order *order)
 {
     struct memory memory;
-    memory_build(&memory, &binary->image, order, &binary->surveyed);
-    GBytes *patch = assemble_patch(&binary->image, &work->calls, &memory, work->sanitizer);
+    memory_build(&memory, &binary->image, order, &binary->whole_flow);
+    GBytes *patch = assemble_patch(&binary->image, &base->calls, &memory, base->sanitizer);
     memory_clear(&memory);
     return patch;
 }
 
-static struct made_patch load_or_build(struct binary *binary, const struct groundwork *work,
+static struct made_patch load_or_build(struct binary *binary, const struct base_patch *base,
                                        const struct memory_order *order)
 {
     const uint64_t key =
-        image_content_hash(&binary->image, hash_mix(work->key, scope_hash(order->scope)));
+        image_content_hash(&binary->image, hash_mix(base->key, scope_hash(order->scope)));
     g_autofree char *path = NULL;
     struct made_patch made = {cache_load(key, &path), NULL};
     if (!made.whole) {
-        g_autoptr(GBytes) built = build_memory_patch(binary, work, order);
+        g_autoptr(GBytes) built = build_memory_patch(binary, base, order);
         cache_save(key, built);
         made.whole = cache_load(key, &path);
         made.whole = made.whole ? made.whole : g_steal_pointer(&built);
@@ -82,21 +83,21 @@ static struct made_patch load_or_build(struct binary *binary, const struct groun
     return made;
 }
 
-static struct made_patch make_memory_patch(struct binary *binary, const struct groundwork *work,
+static struct made_patch make_memory_patch(struct binary *binary, const struct base_patch *base,
                                            const struct arming *arming, const char *path)
 {
     const struct image *image = &binary->image;
     struct scope scope;
     scope_init(&scope, image, path, arming_filters(arming));
     struct memory_order order = {
-        .scope = &scope, .calls = &work->calls.layer, .sanitizer = work->sanitizer};
+        .scope = &scope, .calls = &base->calls.part, .sanitizer = base->sanitizer};
     order.is_listed = arming_get(arming, binary->module, &order.addresses, &order.count);
     struct made_patch made = {0};
     if (order.is_listed || scope_is_empty(&scope) ||
         image->code.end - image->code.start < CACHED_CODE)
-        made.whole = build_memory_patch(binary, work, &order);
+        made.whole = build_memory_patch(binary, base, &order);
     else
-        made = load_or_build(binary, work, &order);
+        made = load_or_build(binary, base, &order);
     if (!order.is_listed && g_bytes_get_size(made.whole) > 0)
         binary->unfocused = made.whole;
     scope_clear(&scope);
@@ -106,20 +107,20 @@ static struct made_patch make_memory_patch(struct binary *binary, const struct g
 static GBytes *find_patch(struct binary *binary, const struct arming *arming,
                           const struct patch_order *order)
 {
-    const uint64_t base = calls_key(order);
+    const uint64_t base_key = calls_key(order);
     const uint64_t key =
-        order->level == PATCH_MEMORY ? memory_key(arming, binary->module, base) : base;
+        order->level == PATCH_MEMORY ? memory_key(arming, binary->module, base_key) : base_key;
     struct made_patch *made = g_hash_table_lookup(binary->patches, &key);
     if (!made) {
         made = g_new0(struct made_patch, 1);
         g_hash_table_insert(binary->patches, g_memdup2(&key, sizeof key), made);
-        const struct groundwork *work = groundwork_for(binary, order, base);
+        const struct base_patch *base = base_patch_for(binary, order, base_key);
         if (module_kind_of(&binary->image, order->path) == MODULE_UNPATCHABLE)
             made->whole = g_bytes_new(NULL, 0);
         else if (order->level == PATCH_MEMORY)
-            *made = make_memory_patch(binary, work, arming, order->path);
+            *made = make_memory_patch(binary, base, arming, order->path);
         else
-            made->whole = assemble_patch(&binary->image, &work->calls, NULL, work->sanitizer);
+            made->whole = assemble_patch(&binary->image, &base->calls, NULL, base->sanitizer);
     }
     return made->reference && order->may_refer ? made->reference : made->whole;
 }

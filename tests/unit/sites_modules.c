@@ -63,7 +63,7 @@ Test(sites_modules, redirects_every_system_call_that_objdump_shows)
                                             paths[i]))
                                 ->out;
         struct calls calls;
-        calls_build(&calls, &open_binary(paths[i])->image, &(struct patch_order){0});
+        calls_build(&calls, &open_binary(paths[i])->image, &(struct calls_order){0});
         cr_assert_gt(calls.syscalls, 10);
         cr_assert_eq(calls.syscalls, strtoul(count, NULL, 10), "%s", paths[i]);
         calls_clear(&calls);

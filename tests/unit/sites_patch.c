@@ -3,7 +3,8 @@
 
 #include "../targets/sites_hooks.h"
 #include "protocol/operation.h"
-#include "sites/calls.h"
+#include "sites/arch/calls.h"
+#include "sites/sites.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

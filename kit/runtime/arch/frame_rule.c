@@ -1,14 +1,8 @@
 #include "frame_rule.h"
 
-#include <stddef.h>
+#include "protocol/eh_frame.h"
 
-enum {
-    REGISTER_BP = 6,
-    REGISTER_SP = 7,
-    REGISTER_RETURN = 16,
-    TABLE_OF_INT32_PAIRS = 0x3b,
-    SAVED_STATES = 4
-};
+enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16, SAVED_STATES = 4 };
 
 enum instruction {
     CFA_ADVANCE_1 = 0x02,
@@ -38,11 +32,6 @@ enum instruction {
     CFA_RESTORE = 0xc0
 };
 
-struct reader {
-    const unsigned char *at;
-    const unsigned char *end;
-};
-
 struct machine {
     struct frame_rule rule;
     struct frame_rule saved[SAVED_STATES];
@@ -51,40 +40,6 @@ struct machine {
     uint64_t code_factor;
     int64_t data_factor;
 };
-
-static uint64_t read_fixed(struct reader *reader, unsigned size)
-{
-    uint64_t value = 0;
-    for (unsigned i = 0; i < size; i++)
-        value |= (uint64_t)*reader->at++ << 8 * i;
-    return value;
-}
-
-static int64_t read_variable(struct reader *reader, bool is_signed)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 57; shift += 7) {
-        const unsigned char byte = *reader->at++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (!(byte & 0x80))
-            return (int64_t)(is_signed && (byte & 0x40) ? value | UINT64_MAX << (shift + 7)
-                                                        : value);
-    }
-    return 0;
-}
-
-static unsigned encoded_size(unsigned encoding)
-{
-    return (encoding & 7) == 2 ? 2 : (encoding & 7) == 3 ? 4 : 8;
-}
-
-static struct reader open_entry(const unsigned char *entry)
-{
-    struct reader reader = {entry, NULL};
-    const uint64_t length = read_fixed(&reader, 4);
-    reader.end = reader.at + length;
-    return reader;
-}
 
 static void set_saved(struct frame_rule *rule, int64_t number, int64_t offset)
 {
@@ -101,42 +56,44 @@ static void set_base(struct frame_rule *rule, int64_t number)
                                          : FRAME_UNKNOWN;
 }
 
-static void define_by_expression(struct frame_rule *rule, struct reader *reader)
+static void define_by_expression(struct frame_rule *rule, struct eh_cursor *program)
 {
     enum { FROM_BP = 0x76, DEREFERENCE = 0x06 };
-    const int64_t length = read_variable(reader, false);
-    struct reader expression = *reader;
-    reader->at += length;
+    struct eh_cursor expression = eh_take(program, eh_read_unsigned(program));
     rule->base = FRAME_UNKNOWN;
-    if (*expression.at++ != FROM_BP)
+    if (eh_read_byte(&expression) != FROM_BP)
         return;
-    rule->offset = (int32_t)read_variable(&expression, true);
-    if (*expression.at == DEREFERENCE && expression.at + 1 == reader->at)
+    rule->offset = (int32_t)eh_read_signed(&expression);
+    if (eh_read_byte(&expression) == DEREFERENCE && expression.left == 0)
         rule->base = FRAME_BEHIND_BP;
 }
 
-static void change_register(struct machine *machine, struct reader *reader, unsigned code)
+static int64_t read_operand(struct eh_cursor *program, bool is_signed)
 {
-    const int64_t number = read_variable(reader, false);
+    return is_signed ? eh_read_signed(program) : (int64_t)eh_read_unsigned(program);
+}
+
+static void change_register(struct machine *machine, struct eh_cursor *program, unsigned code)
+{
+    const int64_t number = read_operand(program, false);
     int64_t offset = 0;
     if (code == CFA_OFFSET_EXTENDED || code == CFA_OFFSET_SIGNED) {
-        offset = read_variable(reader, code == CFA_OFFSET_SIGNED) * machine->data_factor;
+        offset = read_operand(program, code == CFA_OFFSET_SIGNED) * machine->data_factor;
     } else if (code == CFA_EXPRESSION || code == CFA_VALUE_EXPRESSION) {
-        const int64_t length = read_variable(reader, false);
-        reader->at += length;
+        eh_take(program, eh_read_unsigned(program));
     } else if (code == CFA_REGISTER || code == CFA_VALUE_OFFSET ||
                code == CFA_VALUE_OFFSET_SIGNED) {
-        read_variable(reader, false);
+        read_operand(program, false);
     } else if (code == CFA_RESTORE_EXTENDED && number == REGISTER_RETURN) {
         offset = -8;
     }
     set_saved(&machine->rule, number, offset);
 }
 
-static void execute(struct machine *machine, struct reader *reader)
+static void execute(struct machine *machine, struct eh_cursor *program)
 {
     struct frame_rule *rule = &machine->rule;
-    const unsigned byte = *reader->at++, operand = byte & 0x3f;
+    const unsigned byte = eh_read_byte(program), operand = byte & 0x3f;
     const unsigned code = byte & 0xc0 ? byte & 0xc0 : byte;
     switch (code) {
     case 0:
@@ -148,10 +105,10 @@ static void execute(struct machine *machine, struct reader *reader)
     case CFA_ADVANCE_2:
     case CFA_ADVANCE_4:
         machine->location +=
-            read_fixed(reader, 1U << (code - CFA_ADVANCE_1)) * machine->code_factor;
+            eh_read_fixed(program, 1U << (code - CFA_ADVANCE_1)) * machine->code_factor;
         break;
     case CFA_OFFSET:
-        set_saved(rule, operand, read_variable(reader, false) * machine->data_factor);
+        set_saved(rule, operand, read_operand(program, false) * machine->data_factor);
         break;
     case CFA_RESTORE:
         set_saved(rule, operand, operand == REGISTER_RETURN ? -8 : 0);
@@ -164,74 +121,32 @@ static void execute(struct machine *machine, struct reader *reader)
         break;
     case CFA_DEFINE:
     case CFA_DEFINE_SIGNED:
-        set_base(rule, read_variable(reader, false));
+        set_base(rule, read_operand(program, false));
         __attribute__((fallthrough));
     case CFA_DEFINE_OFFSET:
     case CFA_DEFINE_OFFSET_SIGNED:
         rule->offset =
-            (int32_t)(code >= CFA_DEFINE_SIGNED ? read_variable(reader, true) * machine->data_factor
-                                                : read_variable(reader, false));
+            (int32_t)(code >= CFA_DEFINE_SIGNED ? read_operand(program, true) * machine->data_factor
+                                                : read_operand(program, false));
         break;
     case CFA_DEFINE_REGISTER:
-        set_base(rule, read_variable(reader, false));
+        set_base(rule, read_operand(program, false));
         break;
     case CFA_DEFINE_EXPRESSION:
-        define_by_expression(rule, reader);
+        define_by_expression(rule, program);
         break;
     case CFA_ARGUMENTS_SIZE:
-        read_variable(reader, false);
+        read_operand(program, false);
         break;
     default:
-        change_register(machine, reader, code);
+        change_register(machine, program, code);
     }
 }
 
-/* Runs a common entry's instructions. Returns the size of its functions' addresses, and whether
- * they have augmentation data. */
-static unsigned start_from_common(struct machine *machine, const unsigned char *entry,
-                                  bool *augmented)
+static struct eh_cursor open_memory(const void *module, uint64_t address)
 {
-    struct reader reader = open_entry(entry);
-    reader.at += 5; /* id and version */
-    const unsigned char *letters = reader.at;
-    while (*reader.at++)
-        continue;
-    machine->code_factor = (uint64_t)read_variable(&reader, false);
-    machine->data_factor = read_variable(&reader, true);
-    reader.at++; /* the return address's column */
-    unsigned size = 8;
-    *augmented = *letters == 'z';
-    if (*augmented) {
-        const int64_t length = read_variable(&reader, false);
-        const unsigned char *data = reader.at;
-        reader.at += length;
-        for (letters++; *letters; letters++) {
-            if (*letters == 'R')
-                size = encoded_size(*data);
-            machine->rule.interrupts |= *letters == 'S';
-            data += *letters == 'P' ? 1 + encoded_size(*data) : *letters != 'S';
-        }
-    }
-    while (reader.at < reader.end)
-        execute(machine, &reader);
-    return size;
-}
-
-static const int32_t *search_table(const unsigned char *index, uintptr_t pc)
-{
-    if (!index || index[3] != TABLE_OF_INT32_PAIRS)
-        return NULL;
-    struct reader reader = {index + 4 + encoded_size(index[1]), NULL};
-    size_t low = 0, high = read_fixed(&reader, encoded_size(index[2]));
-    const int32_t *table = (const int32_t *)reader.at;
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-        if ((uintptr_t)(index + table[2 * middle]) <= pc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &table[2 * (low - 1)] : NULL;
+    (void)module;
+    return (struct eh_cursor){(const uint8_t *)address, UINTPTR_MAX - address, address, false};
 }
 
 struct frame_rule frame_rule_find(const unsigned char *index, uintptr_t pc)
@@ -240,22 +155,19 @@ struct frame_rule frame_rule_find(const unsigned char *index, uintptr_t pc)
      */
     enum { CLONE_SLACK = 2 };
     const struct frame_rule unknown = {.base = FRAME_UNKNOWN};
-    const int32_t *row = search_table(index, pc);
-    if (!row)
+    const struct eh_index functions = eh_index_open(open_memory, NULL, (uintptr_t)index);
+    const size_t count = eh_index_count_up_to(&functions, pc);
+    struct eh_function function;
+    if (count == 0 || !eh_function_read(&functions, count - 1, &function) ||
+        pc - function.start >= function.size + CLONE_SLACK)
         return unknown;
-    struct machine machine = {.location = (uintptr_t)(index + row[0])};
-    struct reader reader = open_entry(index + row[1]);
-    const unsigned char *pointer = reader.at;
-    bool augmented = false;
-    const unsigned size = start_from_common(&machine, pointer - read_fixed(&reader, 4), &augmented);
-    reader.at += size;
-    if (pc - machine.location >= read_fixed(&reader, size) + CLONE_SLACK)
-        return unknown;
-    if (augmented) {
-        const int64_t length = read_variable(&reader, false);
-        reader.at += length;
-    }
-    while (reader.at < reader.end && machine.location <= pc)
-        execute(&machine, &reader);
+    struct machine machine = {.rule.interrupts = function.returns_from_signal,
+                              .location = function.start,
+                              .code_factor = function.code_factor,
+                              .data_factor = function.data_factor};
+    while (function.common_program.left > 0)
+        execute(&machine, &function.common_program);
+    while (function.program.left > 0 && machine.location <= pc)
+        execute(&machine, &function.program);
     return machine.rule.return_offset ? machine.rule : unknown;
 }

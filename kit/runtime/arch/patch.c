@@ -33,7 +33,7 @@ struct area {
 struct patched_module {
     bool used;
     uintptr_t bias;
-    struct area areas[PATCH_LAYERS];
+    struct area areas[PATCH_PARTS];
     struct address_range sanitizer;
 };
 
@@ -101,52 +101,52 @@ static char *map_near(uintptr_t low, uintptr_t high, size_t size)
 
 /* Mapping the code costs nothing for the pages that never run. Some file systems forbid it. */
 static void fill_code(char *code, size_t size, const struct patch_header *patch,
-                      const struct patch_layer *layer, long fd)
+                      const struct patch_part *part, long fd)
 {
-    if (fd >= 0 && layer->code.offset % PAGE == 0 &&
+    if (fd >= 0 && part->code.offset % PAGE == 0 &&
         KERNEL(SYS_mmap, code, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_FIXED,
-               fd, layer->code.offset) == (long)code)
+               fd, part->code.offset) == (long)code)
         return;
     populate((uintptr_t)code, (uintptr_t)code + size);
-    memcpy(code, patch_entries(patch, layer->code), size);
+    memcpy(code, patch_entries(patch, part->code), size);
 }
 
 /* Leaves the area writable. `fd` is the patch's file, or negative. */
 static bool load_area(struct area *area, const struct patch_header *patch,
-                      const struct patch_layer *layer, uintptr_t bias, long fd)
+                      const struct patch_part *part, uintptr_t bias, long fd)
 {
     /* A spare one, in case the last site is an atomic whose second call found no room. */
     const size_t countdown_size =
-        layer->countdowns ? page_up((layer->countdowns + 1UL) * COUNTDOWN_SIZE) : 0;
-    const size_t marks_offset = layer->marks.offset - layer->code.offset;
-    const size_t content_size = marks_offset + layer->marks.count * sizeof(struct patch_mark);
+        part->countdowns ? page_up((part->countdowns + 1UL) * COUNTDOWN_SIZE) : 0;
+    const size_t marks_offset = part->marks.offset - part->code.offset;
+    const size_t content_size = marks_offset + part->marks.count * sizeof(struct patch_mark);
     const size_t size = countdown_size + page_up(content_size);
     const uintptr_t low = bias + patch->extent.start, high = bias + patch->extent.end;
-    const uintptr_t preferred = bias + (uintptr_t)layer->address;
+    const uintptr_t preferred = bias + (uintptr_t)part->address;
     char *start =
-        layer->address ? map_within_reach(preferred - countdown_size, size, low, high) : NULL;
+        part->address ? map_within_reach(preferred - countdown_size, size, low, high) : NULL;
     start = start ? start : map_near(low, high, size);
     if (!start)
         return false;
 
     char *code = start + countdown_size;
-    fill_code(code, content_size, patch, layer, fd);
+    fill_code(code, content_size, patch, part, fd);
     void (**stubs)(void) = (void (**)(void))code;
     stubs[STUB_SYSCALL] = stub_syscall;
     stubs[STUB_NATIVE_RETURN] = stub_native_return;
     stubs[STUB_ACCESS] = stub_access;
     stubs[STUB_FUNCTION] = stub_function;
 
-    const uint32_t *fixups = patch_entries(patch, layer->fixups);
-    for (uint32_t i = 0; (uintptr_t)code != preferred && i < layer->fixups.count; i++)
+    const uint32_t *fixups = patch_entries(patch, part->fixups);
+    for (uint32_t i = 0; (uintptr_t)code != preferred && i < part->fixups.count; i++)
         patch_adjust(code + fixups[i], (uint32_t)(preferred - (uintptr_t)code));
 
     *area = (struct area){.start = start,
                           .size = size,
                           .code = code,
                           .marks = (const struct patch_mark *)(code + marks_offset),
-                          .code_size = layer->code.count,
-                          .mark_count = layer->marks.count};
+                          .code_size = part->code.count,
+                          .mark_count = part->marks.count};
     return true;
 }
 
@@ -205,16 +205,16 @@ static bool protect_segments(const struct patch_header *patch, uintptr_t bias, u
     return true;
 }
 
-static bool activate_layer(const struct patch_header *patch, const struct patch_layer *layer,
-                           const struct area *area, uintptr_t bias)
+static bool activate_part(const struct patch_header *patch, const struct patch_part *part,
+                          const struct area *area, uintptr_t bias)
 {
     if (!protect((uintptr_t)area->code, (uintptr_t)area->start + area->size,
                  PROT_READ | PROT_EXEC) ||
         !protect_segments(patch, bias, PROT_WRITE))
         return false;
-    const struct patch_edit *edits = patch_entries(patch, layer->edits);
-    populate_edits(edits, layer->edits.count, bias);
-    for (uint32_t i = 0; i < layer->edits.count; i++)
+    const struct patch_edit *edits = patch_entries(patch, part->edits);
+    populate_edits(edits, part->edits.count, bias);
+    for (uint32_t i = 0; i < part->edits.count; i++)
         write_edit(&edits[i], bias, area->code);
     return protect_segments(patch, bias, 0);
 }
@@ -251,15 +251,15 @@ static bool apply(const struct patch_header *patch, long fd, uintptr_t bias,
     if (!module || (first_time && !note_sanitizer(module, patch)))
         return false;
     *state = module;
-    for (size_t i = 0; i < PATCH_LAYERS; i++) {
-        const struct patch_layer *layer = &patch->layers[i];
+    for (size_t i = 0; i < PATCH_PARTS; i++) {
+        const struct patch_part *part = &patch->parts[i];
         struct area *area = &module->areas[i];
-        const bool is_new = layer->edits.count > 0 && !area->start;
-        if (is_new && !load_area(area, patch, layer, bias, fd))
+        const bool is_new = part->edits.count > 0 && !area->start;
+        if (is_new && !load_area(area, patch, part, bias, fd))
             return false;
         if (i == 0 && first_time)
             bind_symbols(patch, module, bindings);
-        if (is_new && !activate_layer(patch, layer, area, bias))
+        if (is_new && !activate_part(patch, part, area, bias))
             return false;
     }
     return true;
@@ -289,7 +289,7 @@ void patch_forget(void *state)
     struct patched_module *module = state;
     if (!module)
         return;
-    for (size_t i = 0; i < PATCH_LAYERS; i++)
+    for (size_t i = 0; i < PATCH_PARTS; i++)
         if (module->areas[i].start)
             KERNEL(SYS_munmap, module->areas[i].start, module->areas[i].size);
     for (size_t i = 0; i < sanitizer_count; i++)
@@ -329,8 +329,8 @@ static uint32_t marked_address(const struct area *area, uintptr_t offset)
 uintptr_t patch_original_pc(uintptr_t pc)
 {
     for (size_t i = 0; i < module_limit; i++) {
-        for (size_t layer = 0; layer < PATCH_LAYERS; layer++) {
-            const struct area *area = &modules[i].areas[layer];
+        for (size_t part = 0; part < PATCH_PARTS; part++) {
+            const struct area *area = &modules[i].areas[part];
             const uintptr_t offset = pc - (uintptr_t)area->code;
             if (offset < area->code_size)
                 return modules[i].bias + marked_address(area, offset);

@@ -4,8 +4,8 @@
 #ifndef JOSTLE_FLOW_H
 #define JOSTLE_FLOW_H
 
-#include "functions.h"
-#include "sites/arch/decode.h"
+#include "decode.h"
+#include "sites/elf/functions.h"
 
 /* A function's instructions, without gaps, and the padding after them. Starts zeroed. */
 struct listing {
@@ -26,7 +26,7 @@ struct flow {
     size_t entries_size;
     struct listing other; /* the function that a jump table last led out to */
     bool has_data_entries;
-    bool is_complete; /* every function has been surveyed */
+    bool is_complete; /* the entries of all functions are known */
 };
 
 /* About how many bytes are decoded to list the function around one address. */
@@ -37,9 +37,9 @@ struct flow *flow_new(const struct image *image, size_t expected);
 void flow_free(struct flow *flow);
 
 /* Finds the entries of all functions. */
-void flow_survey(struct flow *flow);
+void flow_complete(struct flow *flow);
 
-/* Lists a function with its flags set. Before flow_survey, its entries are those that it and the
+/* Lists a function with its flags set. Before flow_complete, its entries are those that it and the
  * functions that it jumps to give. False if it does not decode as code. */
 bool flow_list(struct flow *flow, const struct function *function, struct listing *listing);
 

@@ -1,5 +1,7 @@
 #include "calls.h"
 
+#include "scan.h"
+
 #include <sys/syscall.h>
 
 /* An address that may need a probe. */
@@ -24,7 +26,7 @@ static struct patch_symbol *symbol_at(const struct calls *calls, uint32_t index)
 }
 
 static void find_symbols(struct calls *calls, const struct image *image,
-                         const struct patch_order *order, GArray *candidates)
+                         const struct calls_order *order, GArray *candidates)
 {
     const char *names[MAX_SYMBOL_REQUESTS] = {NULL};
     const Elf64_Sym *found[MAX_SYMBOL_REQUESTS];
@@ -53,7 +55,7 @@ static void find_symbols(struct calls *calls, const struct image *image,
 static void find_syscalls(const struct image *image, GArray *candidates)
 {
     g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    image_scan_code(image, 0x0f, 0x05, addresses);
+    scan_code(image, OPCODE_SYSCALL, addresses);
     for (size_t i = 0; i < addresses->len; i++) {
         const struct candidate candidate = {g_array_index(addresses, uint32_t, i), PROBE_SYSCALL,
                                             0};
@@ -96,7 +98,7 @@ static void patch_function(struct calls *calls, struct flow *flow, struct listin
     }
     if (wanted > 0) {
         flow_annotate(flow, listing);
-        layer_add(&calls->layer, listing, probes, wanted);
+        part_add(&calls->part, listing, probes, wanted);
     }
     for (size_t i = 0; i < wanted; i++) {
         if (!probes[i].is_placed)
@@ -109,7 +111,7 @@ static void patch_function(struct calls *calls, struct flow *flow, struct listin
     g_free(probes);
 }
 
-void calls_build(struct calls *calls, const struct image *image, const struct patch_order *order)
+void calls_build(struct calls *calls, const struct image *image, const struct calls_order *order)
 {
     g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(struct candidate));
     *calls = (struct calls){0};
@@ -137,6 +139,6 @@ void calls_build(struct calls *calls, const struct image *image, const struct pa
 
 void calls_clear(struct calls *calls)
 {
-    layer_clear(&calls->layer);
+    part_clear(&calls->part);
     g_free(calls->symbols.bytes);
 }

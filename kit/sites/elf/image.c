@@ -1,8 +1,8 @@
 #include "image.h"
 
+#include "protocol/arch/machine.h"
 #include "protocol/place.h"
 
-#include <emmintrin.h>
 #include <string.h>
 
 enum { VERSION_HIDDEN = 0x8000 };
@@ -107,7 +107,7 @@ bool image_open(struct image *image, const void *file, size_t size)
     *image = (struct image){.file = file, .size = size};
     const Elf64_Ehdr *header = FILE_ARRAY(image, Elf64_Ehdr, 0, 1);
     if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-        header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
+        header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != ELF_MACHINE)
         return false;
     const Elf64_Phdr *headers = FILE_ARRAY(image, Elf64_Phdr, header->e_phoff, header->e_phnum);
     if (!headers)
@@ -305,36 +305,4 @@ void image_find_symbols(const struct image *image, const char *const *names, siz
                     found[i] = symbol;
         }
     }
-}
-
-static void scan_segment(const struct segment *segment, uint8_t first, uint8_t second,
-                         GArray *addresses)
-{
-    const uint8_t *bytes = segment->bytes;
-    const uint32_t size = segment->range.end - segment->range.start;
-    const __m128i firsts = _mm_set1_epi8((char)first);
-    const __m128i seconds = _mm_set1_epi8((char)second);
-    uint32_t offset = 0;
-    for (; offset + sizeof(__m128i) < size; offset += sizeof(__m128i)) {
-        const __m128i here = _mm_loadu_si128((const __m128i *)(bytes + offset));
-        const __m128i next = _mm_loadu_si128((const __m128i *)(bytes + offset + 1));
-        unsigned matches = (unsigned)_mm_movemask_epi8(
-            _mm_and_si128(_mm_cmpeq_epi8(here, firsts), _mm_cmpeq_epi8(next, seconds)));
-        for (; matches; matches &= matches - 1) {
-            const uint32_t at = segment->range.start + offset + (uint32_t)__builtin_ctz(matches);
-            g_array_append_val(addresses, at);
-        }
-    }
-    for (; offset + 1 < size; offset++) {
-        const uint32_t at = segment->range.start + offset;
-        if (bytes[offset] == first && bytes[offset + 1] == second)
-            g_array_append_val(addresses, at);
-    }
-}
-
-void image_scan_code(const struct image *image, uint8_t first, uint8_t second, GArray *addresses)
-{
-    for (size_t i = 0; i < image->segment_count; i++)
-        if (image->segments[i].flags & PF_X)
-            scan_segment(&image->segments[i], first, second, addresses);
 }

@@ -4,6 +4,7 @@
 #include "protocol/operation.h"
 #include "protocol/thinning.h"
 #include "sanitizer.h"
+#include "scan.h"
 
 enum {
     /* In a module with no more code than this, variables on the stack get sites too if their
@@ -80,7 +81,7 @@ static bool is_on_stack(const struct finder *finder, struct memory_operand opera
            (operand.base == REGISTER_BP && finder->has_frame_pointer);
 }
 
-static void survey_frame(struct finder *finder)
+static void study_frame(struct finder *finder)
 {
     const uint16_t frame_registers = 1 << REGISTER_SP | 1 << REGISTER_BP;
     finder->has_frame_pointer = has_frame_pointer(finder);
@@ -250,7 +251,7 @@ static bool is_wanted(struct finder *finder, size_t index, bool is_in_scope)
     return may_be_shared(finder, index) && (!is_huge || is_lasting(finder, index));
 }
 
-/* Keeps off the first layer's bytes. Where entries may be unknown, every instruction is one. */
+/* Keeps off the first part's bytes. Where entries may be unknown, every instruction is one. */
 static void restrict_windows(struct finder *finder)
 {
     const struct buffer *buffer = &finder->order->calls->claimed;
@@ -290,7 +291,7 @@ static void patch_function(struct finder *finder, const struct function *functio
         !flow_list(finder->flow, function, &finder->listing))
         return;
     read_effects(finder);
-    survey_frame(finder);
+    study_frame(finder);
     find_spins(finder);
     const bool is_in_scope = scope_holds(finder->order->scope, function->range.start);
     g_array_set_size(finder->probes, 0);
@@ -300,8 +301,8 @@ static void patch_function(struct finder *finder, const struct function *functio
     if (finder->probes->len == 0)
         return;
     restrict_windows(finder);
-    layer_add(&finder->memory->layer, &finder->listing,
-              (struct probe *)(void *)finder->probes->data, finder->probes->len);
+    part_add(&finder->memory->part, &finder->listing, (struct probe *)(void *)finder->probes->data,
+             finder->probes->len);
     count_probes(finder);
 }
 
@@ -328,12 +329,12 @@ static GArray *wanted_addresses(const struct image *image, const struct memory_o
         g_array_append_val(addresses, address);
     }
     if (!order->is_listed)
-        image_scan_code(image, 0xf3, 0x90, addresses); /* pause */
+        scan_code(image, OPCODE_PAUSE, addresses);
     return addresses;
 }
 
 void memory_build(struct memory *memory, const struct image *image,
-                  const struct memory_order *order, struct flow **surveyed)
+                  const struct memory_order *order, struct flow **whole_flow)
 {
     *memory = (struct memory){0};
     g_autoptr(GArray) addresses = wanted_addresses(image, order);
@@ -342,15 +343,16 @@ void memory_build(struct memory *memory, const struct image *image,
     g_autoptr(GArray) effects = g_array_new(FALSE, FALSE, sizeof(struct effects));
     g_autoptr(GArray) spins = g_array_new(FALSE, TRUE, sizeof(bool));
     g_autoptr(GArray) probes = g_array_new(FALSE, FALSE, sizeof(struct probe));
-    const bool surveys = !scope_is_empty(order->scope);
-    g_autoptr(GHashTable) callees = surveys ? callees_find(image) : NULL;
-    if (surveys && !*surveyed) {
-        *surveyed = flow_new(image, image->code.end - image->code.start);
-        flow_survey(*surveyed);
+    const bool is_whole = !scope_is_empty(order->scope);
+    g_autoptr(GHashTable) callees = is_whole ? callees_find(image) : NULL;
+    if (is_whole && !*whole_flow) {
+        *whole_flow = flow_new(image, image->code.end - image->code.start);
+        flow_complete(*whole_flow);
     }
     struct finder finder = {.order = order,
                             .memory = memory,
-                            .flow = surveys ? *surveyed : flow_new(image, TYPICAL_FUNCTION * 16UL),
+                            .flow =
+                                is_whole ? *whole_flow : flow_new(image, TYPICAL_FUNCTION * 16UL),
                             .callees = callees,
                             .effects = effects,
                             .spins = spins,
@@ -360,7 +362,7 @@ void memory_build(struct memory *memory, const struct image *image,
 
     const uint32_t own_code =
         code_size(&finder) - MIN(code_size(&finder), order->sanitizer.end - order->sanitizer.start);
-    memory->layer.allowance =
+    memory->part.allowance =
         thinning_allowance(addresses ? addresses->len : own_code / CODE_PER_SITE);
 
     if (addresses)
@@ -369,12 +371,12 @@ void memory_build(struct memory *memory, const struct image *image,
         for (struct function function = {0}; functions_next(&finder.flow->functions, &function);)
             patch_function(&finder, &function);
     listing_clear(&finder.listing);
-    if (!surveys)
+    if (!is_whole)
         flow_free(finder.flow);
 }
 
 void memory_clear(struct memory *memory)
 {
-    layer_clear(&memory->layer);
+    part_clear(&memory->part);
     g_free(memory->sites.bytes);
 }

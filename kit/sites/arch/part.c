@@ -1,7 +1,7 @@
 /* Chooses windows. A window is a run of movable instructions with no entry after its first byte.
  * One of five bytes holds a jump. A shorter one holds a two-byte hop to a jump in spare bytes
  * nearby: dead padding, or the tail of a long window, made for the purpose if need be. */
-#include "layer.h"
+#include "part.h"
 
 /* A window takes in the next probe if at most this many instructions lie between. */
 enum { MAX_BRIDGE = 4, HOP_REACH = 120 };
@@ -25,14 +25,14 @@ void buffer_grow(struct buffer *buffer, size_t extra)
     buffer->bytes = g_realloc(buffer->bytes, buffer->capacity);
 }
 
-void layer_clear(struct layer *layer)
+void part_clear(struct part *part)
 {
-    g_free(layer->code.bytes);
-    g_free(layer->fixups.bytes);
-    g_free(layer->edits.bytes);
-    g_free(layer->marks.bytes);
-    g_free(layer->claimed.bytes);
-    *layer = (struct layer){0};
+    g_free(part->code.bytes);
+    g_free(part->fixups.bytes);
+    g_free(part->edits.bytes);
+    g_free(part->marks.bytes);
+    g_free(part->claimed.bytes);
+    *part = (struct part){0};
 }
 
 static struct address_range window_range(const struct listing *listing, const struct window *window)
@@ -201,7 +201,7 @@ static void plan_hops(struct planner *planner)
         g_array_sort(planner->windows, compare_windows);
 }
 
-void layer_add(struct layer *layer, struct listing *listing, struct probe *probes, size_t count)
+void part_add(struct part *part, struct listing *listing, struct probe *probes, size_t count)
 {
     g_autoptr(GArray) windows = g_array_new(FALSE, FALSE, sizeof(struct window));
     struct planner planner = {listing, windows};
@@ -213,7 +213,7 @@ void layer_add(struct layer *layer, struct listing *listing, struct probe *probe
     for (size_t i = 0; i < windows->len; i++) {
         const struct window *window = &g_array_index(windows, struct window, i);
         const struct address_range range = window_range(listing, window);
-        buffer_append(&layer->claimed, &range, sizeof range);
+        buffer_append(&part->claimed, &range, sizeof range);
         if (!window->jump)
             continue;
         while (next < count && probes[next].index < window->first)
@@ -222,8 +222,8 @@ void layer_add(struct layer *layer, struct listing *listing, struct probe *probe
         while (next < count && probes[next].index < window->end)
             probes[next++].is_placed = true;
         const struct patch_edit edit = {range.start, window->jump,
-                                        trampoline_add(layer, listing, window->first, window->end,
+                                        trampoline_add(part, listing, window->first, window->end,
                                                        probes + first, next - first)};
-        buffer_append(&layer->edits, &edit, sizeof edit);
+        buffer_append(&part->edits, &edit, sizeof edit);
     }
 }

@@ -1,7 +1,7 @@
-/* Builds one layer of a patch. A probe asks for a hook at an instruction. The instructions around
+/* Builds one part of a patch. A probe asks for a hook at an instruction. The instructions around
  * it, its window, move to a trampoline, and a jump takes their place. For one thread at a time. */
-#ifndef JOSTLE_LAYER_H
-#define JOSTLE_LAYER_H
+#ifndef JOSTLE_PART_H
+#define JOSTLE_PART_H
 
 #include "flow.h"
 
@@ -16,7 +16,7 @@ enum probe_kind {
 struct probe {
     uint32_t index; /* of the instruction in its listing */
     uint8_t kind;
-    bool is_placed; /* set by layer_add */
+    bool is_placed; /* set by part_add */
     /* PROBE_ACCESS and PROBE_RETURN */
     bool keeps_flags;
     bool keeps_flags_after;
@@ -25,7 +25,7 @@ struct probe {
     /* PROBE_WATCH and PROBE_REPLACE */
     uint32_t request;
     uint32_t symbol;   /* index in the patch's symbols */
-    uint32_t original; /* set by layer_add; see struct patch_symbol */
+    uint32_t original; /* set by part_add; see struct patch_symbol */
 };
 
 /* Grows at its end. */
@@ -35,8 +35,8 @@ struct buffer {
     size_t capacity;
 };
 
-/* Starts zeroed. The buffers hold the tables of struct patch_layer. */
-struct layer {
+/* Starts zeroed. The buffers hold the tables of struct patch_part. */
+struct part {
     struct buffer code;
     struct buffer fixups;
     struct buffer edits;
@@ -56,15 +56,15 @@ static inline void buffer_append(struct buffer *buffer, const void *bytes, size_
     buffer->size += size;
 }
 
-void layer_clear(struct layer *layer);
+void part_clear(struct part *part);
 
 /* Places as many of one function's probes as fit. They are sorted by instruction, then by kind,
  * and functions come in order of address. Instructions that are IS_TAKEN are left alone. */
-void layer_add(struct layer *layer, struct listing *listing, struct probe *probes, size_t count);
+void part_add(struct part *part, struct listing *listing, struct probe *probes, size_t count);
 
 /* Appends the trampoline for the instructions from `first` to before `end`, and gives its offset.
  * `probes` are those within them. */
-uint32_t trampoline_add(struct layer *layer, const struct listing *listing, size_t first,
-                        size_t end, struct probe *probes, size_t count);
+uint32_t trampoline_add(struct part *part, const struct listing *listing, size_t first, size_t end,
+                        struct probe *probes, size_t count);
 
 #endif

@@ -4,6 +4,7 @@
 #define JOSTLE_FUNCTIONS_H
 
 #include "image.h"
+#include "protocol/eh_frame.h"
 
 struct function {
     struct address_range range;
@@ -13,8 +14,7 @@ struct function {
 
 struct function_index {
     const struct image *image;
-    const uint8_t *frames; /* the sorted table of .eh_frame_hdr */
-    size_t frame_count;
+    struct eh_index frames;
     GArray *unframed; /* struct address_range, sorted */
 };
 

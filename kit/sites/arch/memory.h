@@ -1,30 +1,30 @@
-/* The second layer of a patch: atomic instructions, pause, and the loads and stores that may touch
+/* The second part of a patch: atomic instructions, pause, and the loads and stores that may touch
  * shared memory. */
 #ifndef JOSTLE_MEMORY_H
 #define JOSTLE_MEMORY_H
 
-#include "layer.h"
-#include "scope.h"
+#include "part.h"
+#include "sites/elf/scope.h"
 
 struct memory_order {
     const struct scope *scope; /* outside it, only pause is armed */
     bool is_listed;            /* arm these sorted addresses and no others */
     const uint64_t *addresses;
     size_t count;
-    const struct layer *calls; /* the first layer, whose bytes are left alone */
+    const struct part *calls; /* the first part, whose bytes are left alone */
     struct address_range sanitizer;
 };
 
 struct memory {
-    struct layer layer;
+    struct part part;
     struct buffer sites; /* struct patch_site */
     uint32_t dropped;
 };
 
-/* The result depends on the image and the order alone. `*surveyed` is NULL or a flow that an
+/* The result depends on the image and the order alone. `*whole_flow` is NULL or a flow that an
  * earlier call left there for the same image; the caller frees it. */
 void memory_build(struct memory *memory, const struct image *image,
-                  const struct memory_order *order, struct flow **surveyed);
+                  const struct memory_order *order, struct flow **whole_flow);
 void memory_clear(struct memory *memory);
 
 #endif

@@ -82,9 +82,6 @@ bool symbol_is_function(const struct symbol_table *table, size_t index);
 void image_find_symbols(const struct image *image, const char *const *names, size_t count,
                         const Elf64_Sym **found);
 
-/* Appends to `addresses` (uint32_t) every place in the code that holds these two bytes. */
-void image_scan_code(const struct image *image, uint8_t first, uint8_t second, GArray *addresses);
-
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
 #endif

@@ -197,7 +197,8 @@ static void add_entries(struct flow *flow, const struct listing *listing)
     add_entry(flow, listing->function.range.start);
     for (size_t i = 0; i < listing->count; i++) {
         const struct instruction *instruction = &listing->instructions[i];
-        /* Unsurveyed, a callee's entry is of no use, and would only touch another page. */
+        /* With only a few functions wanted, noting a callee's entry would just touch another page.
+         */
         if (is_direct_jump(instruction) || takes_address(flow, instruction) ||
             (instruction->kind == KIND_CALL &&
              (flow->is_complete || range_holds(listing->function.range, instruction->target))))
@@ -214,7 +215,7 @@ static void add_entries(struct flow *flow, const struct listing *listing)
     }
 }
 
-void flow_survey(struct flow *flow)
+void flow_complete(struct flow *flow)
 {
     if (flow->is_complete)
         return;
