@@ -2,10 +2,10 @@
 #ifndef JOSTLE_COMMAND_H
 #define JOSTLE_COMMAND_H
 
+#include "record/verdict.h"
+
 #include <glib.h>
 #include <stdbool.h>
-
-enum { STATUS_PASSED = 0, STATUS_FAILED = 1, STATUS_ERROR = 125 };
 
 struct command {
     const char *name;

@@ -57,7 +57,7 @@ static int run_and_conclude(const struct run_options *options, struct runner *ru
         say("passed one run with seed %" PRIu64 " and %u intervention%s", seed,
             result->totals.fired, result->totals.fired == 1 ? "" : "s");
     } else if (result) {
-        const struct sighting sighting = {
+        const struct failed_run failed = {
             .runner = runner, .result = result, .runs = 1, .seconds = (double)self_elapsed() / 1e9};
         const struct conclusion_settings settings = {.target = options->target,
                                                      .out = options->out,
@@ -65,8 +65,7 @@ static int run_and_conclude(const struct run_options *options, struct runner *ru
                                                          (const char *const *)options->keep_env,
                                                      .seed = seed,
                                                      .shrink_time = options->shrink_time};
-        g_autofree char *folder = NULL;
-        finding_free(conclude(&sighting, &settings, &folder, error));
+        finding_free(conclude(&failed, &settings, error));
     }
     arming_unref(plan.arming);
     return status;

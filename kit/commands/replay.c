@@ -8,6 +8,7 @@
 #include "replay/conclude.h"
 #include "replay/consent.h"
 #include "replay/match.h"
+#include "replay/trial.h"
 #include "reports/report.h"
 
 #include <inttypes.h>
@@ -29,18 +30,15 @@ struct session {
     uint64_t runs;
     uint32_t reproduced;
     enum failure_kind kind; /* of the failure that was seen, if any */
-    char *difference;       /* of the first run that did not reproduce it */
+    char *difference;       /* of the first run that did not reproduce it, or another message */
     char *folder;           /* of a new finding */
     int matched;            /* interventions that took effect in another build, or -1 */
 };
 
-static void print_result(const struct session *session, int status)
+static void print_result(const struct session *session, enum verdict verdict)
 {
-    const char *verdict = status == STATUS_FAILED   ? "failed"
-                          : status == STATUS_PASSED ? "passed"
-                                                    : "error";
     json_auto_t *result = json_pack(
-        "{ssss*sIsIss*}", "verdict", verdict, "kind",
+        "{ssss*sIsIss*}", "verdict", verdict_name(verdict), "kind",
         session->kind ? failure_kind_name(session->kind) : NULL, "runs", (json_int_t)session->runs,
         "reproduced", (json_int_t)session->reproduced, "message", session->difference);
     if (session->matched >= 0)
@@ -63,7 +61,7 @@ static void show_run(const struct session *session, const struct run_result *res
     fputc('\n', stderr);
 }
 
-static int replay_same_build(struct session *session, GError **error)
+static enum verdict replay_same_build(struct session *session, GError **error)
 {
     struct finding *finding = session->finding;
     struct run_plan *plan = &session->replay->plan;
@@ -76,7 +74,7 @@ static int replay_same_build(struct session *session, GError **error)
             break;
         }
         if (!result)
-            return STATUS_ERROR;
+            return VERDICT_ERROR;
         if (replay_reproduced(finding, result)) {
             session->kind = finding->failure.kind;
             if (session->reproduced++ == 0)
@@ -91,12 +89,17 @@ static int replay_same_build(struct session *session, GError **error)
             plural(session->runs));
     if (session->difference)
         say("%s", session->difference);
-    return session->reproduced ? STATUS_FAILED : STATUS_ERROR;
+    return session->reproduced ? VERDICT_FAILED : VERDICT_ERROR;
 }
 
-static bool save_failure(const struct sighting *sighting, void *data, GError **error)
+static void keep_finding(struct session *session, const struct finding *finding)
 {
-    struct session *session = data;
+    session->kind = finding->failure.kind;
+    session->folder = g_strdup(finding->folder);
+}
+
+static bool save_failure(struct session *session, const struct failed_run *failed, GError **error)
+{
     const struct target *target = session->replay->target;
     g_autofree const char **keep = replay_kept_names(session->finding, target);
     const struct conclusion_settings settings = {.target = target,
@@ -104,11 +107,10 @@ static bool save_failure(const struct sighting *sighting, void *data, GError **e
                                                  .keep_env = keep,
                                                  .seed = session->finding->history.seed,
                                                  .shrink_time = session->search_time};
-    g_autoptr(finding_t) finding = conclude(sighting, &settings, &session->folder, error);
-    if (!finding)
-        return false;
-    session->kind = finding->failure.kind;
-    return true;
+    g_autoptr(finding_t) finding = conclude(failed, &settings, error);
+    if (finding)
+        keep_finding(session, finding);
+    return finding;
 }
 
 /* Causes cannot be compared between builds, so here the same kind of failure counts. */
@@ -118,67 +120,72 @@ static bool is_alike(const struct session *session, const struct run_result *res
            result->failure.code == session->finding->failure.code;
 }
 
-static int repeat_match(struct session *session, const struct match *match,
-                        const struct run_result *result, GError **error)
+static enum verdict repeat_match(struct session *session, const struct match *match,
+                                 const struct run_result *result, GError **error)
 {
-    const struct sighting sighting = {.runner = session->runner,
+    const struct failed_run failed = {.runner = session->runner,
                                       .result = result,
                                       .runs = session->runs,
                                       .seconds = (double)self_elapsed() / 1e9};
     session->reproduced = is_alike(session, result);
-    if (!save_failure(&sighting, session, error))
-        return STATUS_ERROR;
+    if (!save_failure(session, &failed, error))
+        return VERDICT_ERROR;
     for (int i = 1; i < session->times; i++, session->runs++) {
         if (!(result = runner_run(session->runner, &match->plan, error)))
-            return STATUS_ERROR;
+            return VERDICT_ERROR;
         session->reproduced += is_alike(session, result);
     }
-    return STATUS_FAILED;
+    return VERDICT_FAILED;
 }
 
-static int search_around(struct session *session, const struct match *match, GError **error)
+static enum verdict search_around(struct session *session, const struct match *match,
+                                  GError **error)
 {
     say("that run passed, which does not show that the bug is fixed; searching around the "
         "schedule");
-    const struct hunt_settings settings = {.search = {.seed = session->finding->history.seed,
-                                                      .jobs = 1,
-                                                      .shards = 1,
-                                                      .near = match->schedule},
-                                           .time = session->search_time,
-                                           .runs = (uint64_t)session->search_runs,
-                                           .site_filters =
-                                               (const char *const *)session->finding->site_filters,
-                                           .on_failure = save_failure,
-                                           .data = session};
-    g_autoptr(hunt_t) hunt = hunt_run(session->replay->target, &settings, error);
-    if (!hunt)
-        return STATUS_ERROR;
-    session->runs += hunt_runs(hunt);
-    if (session->folder)
-        return STATUS_FAILED;
-    say("passed %" PRIu64 " runs; for a wider search, use jostle run", session->runs);
-    hunt_print_summary(hunt);
-    return STATUS_PASSED;
+    const struct finding *saved = session->finding;
+    g_autofree const char **keep = replay_kept_names(saved, session->replay->target);
+    const struct trial_settings settings = {
+        .target = session->replay->target,
+        .hunt = {.search =
+                     {.seed = saved->history.seed, .jobs = 1, .shards = 1, .near = match->schedule},
+                 .site_filters = (const char *const *)saved->site_filters},
+        .out = session->out ? session->out : DEFAULT_OUT,
+        .keep_env = keep,
+        .shrink_time = session->search_time};
+    const struct budget budget = {session->search_time, (uint64_t)session->search_runs};
+    g_autoptr(trial_t) trial = trial_new(&settings, error);
+    if (!trial || !trial_continue(trial, budget, error))
+        return VERDICT_ERROR;
+    const struct trial_outcome outcome = trial_outcome(trial);
+    session->runs += outcome.search.runs;
+    session->difference = outcome.message ? printable_text(outcome.message) : NULL;
+    trial_print_summary(trial);
+    if (outcome.verdict == VERDICT_FAILED)
+        keep_finding(session, outcome.findings->pdata[0]);
+    else if (outcome.verdict == VERDICT_PASSED)
+        say("for a wider search, use jostle run");
+    return outcome.verdict;
 }
 
-static int replay_other_build(struct session *session, GError **error)
+static enum verdict replay_other_build(struct session *session, GError **error)
 {
     const guint count = session->finding->schedule->len;
     struct match match;
     const struct run_result *result =
         finding_match(session->finding, session->replay->target, session->runner, &match, error);
-    int status = STATUS_ERROR;
+    enum verdict verdict = VERDICT_ERROR;
     session->runs = match.runs;
     session->matched = (int)match.fired;
     if (result) {
         say("%u of %u intervention%s matched this build and took effect", match.fired, count,
             plural(count));
-        status = result->failure.kind == FAILURE_NONE
-                     ? search_around(session, &match, error)
-                     : repeat_match(session, &match, result, error);
+        verdict = result->failure.kind == FAILURE_NONE
+                      ? search_around(session, &match, error)
+                      : repeat_match(session, &match, result, error);
     }
     match_clear(&match);
-    return status;
+    return verdict;
 }
 
 static bool check_usage(const struct session *session, char *const *paths, GError **error)
@@ -213,24 +220,25 @@ static int run_replay(int argc, char **argv, GError **error)
     };
     g_auto(GStrv) paths = NULL;
     g_auto(GStrv) command = NULL;
-    int status = STATUS_ERROR;
+    enum verdict verdict = VERDICT_ERROR;
     if (command_parse(argc, argv, entries, &paths, &command, error) &&
         check_usage(&session, paths, error) &&
         parse_duration("--time", time ? time : DEFAULT_SEARCH_TIME, &session.search_time, error) &&
         (session.finding = finding_load(paths[0], error)) &&
         (session.replay = replay_new(session.finding, command, environ, error)) &&
         (session.runner = runner_new(session.replay->target, 0, error))) {
-        status = command ? replay_other_build(&session, error) : replay_same_build(&session, error);
+        verdict =
+            command ? replay_other_build(&session, error) : replay_same_build(&session, error);
         runner_free(session.runner);
     }
     if (json && !*error)
-        print_result(&session, status);
+        print_result(&session, verdict);
     replay_free(session.replay);
     finding_free(session.finding);
     g_free(session.difference);
     g_free(session.folder);
     g_free(session.out);
-    return status;
+    return verdict_status(verdict);
 }
 
 COMMAND(replay) = {

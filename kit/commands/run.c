@@ -2,8 +2,6 @@
 #include "base/message.h"
 #include "base/self.h"
 #include "command.h"
-#include "replay/conclude.h"
-#include "replay/match.h"
 #include "run_options.h"
 
 #include <errno.h>
@@ -14,14 +12,6 @@
 #include <unistd.h>
 
 enum { MAX_INPUT_BYTES = 64 << 20, INPUT_PATIENCE_MILLISECONDS = 1000 };
-
-struct session {
-    struct run_options options;
-    GPtrArray *findings;
-    GPtrArray *folders;
-    uint64_t earlier_runs; /* of regression schedules */
-    struct hunt *hunt;     /* NULL if one of those ended the search */
-};
 
 static bool await_input(bool *said, GError **error)
 {
@@ -86,138 +76,39 @@ static bool check_out(const char *out, GError **error)
                                        : ENOTDIR));
 }
 
-static bool on_failure(const struct sighting *sighting, void *data, GError **error)
+static int run_trial(const struct run_options *options, GError **error)
 {
-    struct session *session = data;
-    const struct run_options *options = &session->options;
-    const struct conclusion_settings settings = {options->target, options->out,
-                                                 (const char *const *)options->keep_env,
-                                                 options->hunt.search.seed, options->shrink_time};
-    for (guint i = 0; i < session->findings->len; i++)
-        if (finding_failure(session->findings->pdata[i]).cause == sighting->result->failure.cause)
-            return true;
-    struct sighting counted = *sighting;
-    counted.runs += session->earlier_runs;
-    char *folder = NULL;
-    struct finding *finding = conclude(&counted, &settings, &folder, error);
-    if (!finding)
-        return false;
-    g_ptr_array_add(session->findings, finding);
-    g_ptr_array_add(session->folders, folder);
-
-    return true;
+    const struct trial_settings settings = run_options_trial(options);
+    g_autoptr(trial_t) trial = trial_new(&settings, error);
+    if (!trial || !trial_continue(trial, options->budget, error))
+        return STATUS_ERROR;
+    trial_print_summary(trial);
+    if (options->json) {
+        json_auto_t *result = trial_json(trial);
+        json_dumpf(result, stdout, JSON_REAL_PRECISION(7));
+        putchar('\n');
+    }
+    return verdict_status(trial_outcome(trial).verdict);
 }
 
-static bool replay_and_hunt(struct session *session, GError **error)
+static int search(const struct run_options *options, GError **error)
 {
-    const struct run_options *options = &session->options;
-    uint64_t runs = 0;
-    session->earlier_runs = 0;
-    if (options->regressions && !finding_replay_regressions(options->regressions, options->target,
-                                                            &options->hunt, &runs, error))
-        return false;
-    session->earlier_runs = runs;
-    if (session->findings->len > 0 && !options->hunt.keep_going)
-        return true;
-    session->hunt = hunt_run(options->target, &options->hunt, error);
-    return session->hunt;
-}
-
-static bool search(struct session *session, GError **error)
-{
-    struct run_options *options = &session->options;
-    options->hunt.on_failure = on_failure;
-    options->hunt.data = session;
     options->target->input_pending = has_input();
     say("searching with seed %" PRIu64, options->hunt.search.seed);
-    if (replay_and_hunt(session, error))
-        return true;
+    const int status = run_trial(options, error);
     if (!g_error_matches(*error, JOSTLE_ERROR, ERROR_NEEDS_INPUT))
-        return false;
+        return status;
     g_clear_error(error);
-    return read_input(options->target, error) && replay_and_hunt(session, error);
-}
-
-static void record_rates(const struct session *session, const struct hunt *hunt)
-{
-    const uint64_t runs = hunt_runs(hunt);
-    say("%u distinct failure%s in %" PRIu64 " runs:", session->findings->len,
-        session->findings->len == 1 ? "" : "s", runs);
-    for (guint i = 0; i < session->findings->len; i++) {
-        struct finding *finding = session->findings->pdata[i];
-        const uint64_t times = hunt_times_seen(hunt, finding->failure.cause);
-        finding->history.times_seen = times;
-        finding->history.runs_seen = runs;
-        finding_update(finding, session->folders->pdata[i], NULL);
-        say("  %8" PRIu64 "  %6.2f%%  %s", times, 100.0 * (double)times / (double)runs,
-            (const char *)session->folders->pdata[i]);
-    }
-}
-
-static json_t *describe_finding(const struct session *session, guint index)
-{
-    const struct finding *finding = session->findings->pdata[index];
-    g_autofree char *folder = g_utf8_make_valid(session->folders->pdata[index], -1);
-    return json_pack("{sssIsfsssI}", "kind", failure_kind_name(finding->failure.kind), "runs",
-                     (json_int_t)finding->history.runs, "seconds", finding->history.seconds,
-                     "finding", folder, "interventions", (json_int_t)finding->schedule->len);
-}
-
-static void print_json(const struct session *session, const struct hunt *hunt)
-{
-    const bool failed = session->findings->len > 0;
-    json_auto_t *result = json_pack("{ss}", "verdict", failed ? "failed" : "passed");
-    json_object_update_new(result, failed ? describe_finding(session, 0)
-                                          : json_pack("{sIsf}", "runs", (json_int_t)hunt_runs(hunt),
-                                                      "seconds", hunt_seconds(hunt)));
-    if (failed && session->options.hunt.keep_going) {
-        json_t *all = json_array();
-        for (guint i = 0; i < session->findings->len; i++) {
-            const struct finding *finding = session->findings->pdata[i];
-            json_t *one = describe_finding(session, i);
-            json_object_set_new(one, "count",
-                                json_integer((json_int_t)finding->history.times_seen));
-            json_array_append_new(all, one);
-        }
-        json_object_set_new(result, "failures", all);
-        json_object_set_new(result, "total_runs", json_integer((json_int_t)hunt_runs(hunt)));
-    }
-    json_dumpf(result, stdout, JSON_REAL_PRECISION(7));
-    putchar('\n');
-}
-
-static int finish(const struct session *session, const struct hunt *hunt)
-{
-    const struct run_options *options = &session->options;
-    const bool failed = session->findings->len > 0;
-    if (!failed)
-        say("passed %" PRIu64 " run%s in %.2f s", hunt_runs(hunt), hunt_runs(hunt) == 1 ? "" : "s",
-            hunt_seconds(hunt));
-    else if (options->hunt.keep_going)
-        record_rates(session, hunt);
-    if (!failed || options->hunt.keep_going)
-        hunt_print_summary(hunt);
-    uint64_t ignored = 0;
-    for (guint i = 0; hunt && i < options->ignored->len; i++)
-        ignored += hunt_times_seen(hunt, g_array_index(options->ignored, uint64_t, i));
-    if (ignored)
-        say("  ignored: %" PRIu64 " failing run%s", ignored, ignored == 1 ? "" : "s");
-    if (options->json)
-        print_json(session, hunt);
-    return failed ? STATUS_FAILED : STATUS_PASSED;
+    return read_input(options->target, error) ? run_trial(options, error) : STATUS_ERROR;
 }
 
 static int run_search(int argc, char **argv, GError **error)
 {
-    g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
-    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
-    struct session session = {.findings = findings, .folders = folders};
+    struct run_options options = {0};
     int status = STATUS_ERROR;
-    if (run_options_parse(&session.options, argc, argv, error) &&
-        check_out(session.options.out, error) && search(&session, error))
-        status = finish(&session, session.hunt);
-    g_clear_pointer(&session.hunt, hunt_free);
-    run_options_clear(&session.options);
+    if (run_options_parse(&options, argc, argv, error) && check_out(options.out, error))
+        status = search(&options, error);
+    run_options_clear(&options);
     return status;
 }
 

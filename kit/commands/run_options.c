@@ -129,10 +129,11 @@ static bool parse_budget(const struct words *words, struct run_options *options,
         sched_getaffinity(0, sizeof usable, &usable) == 0 ? (uint64_t)CPU_COUNT(&usable) : 1;
     uint32_t seed = 0;
     hunt->search.seed = getrandom(&seed, sizeof seed, 0) > 0 ? seed : 0;
-    if (!parse_duration("--time", words->time ? words->time : "60s", &hunt->time, error) ||
+    if (!parse_duration("--time", words->time ? words->time : "60s", &options->budget.time,
+                        error) ||
         !parse_duration("--shrink-time", words->shrink_time ? words->shrink_time : "20s",
                         &options->shrink_time, error) ||
-        !parse_number("--runs", words->runs, 1, INT64_MAX, &hunt->runs, error) ||
+        !parse_number("--runs", words->runs, 1, INT64_MAX, &options->budget.runs, error) ||
         !parse_number("--seed", words->seed, 0, UINT64_MAX, &hunt->search.seed, error) ||
         !parse_number("--jobs", words->jobs, 1, MAX_JOBS, &jobs, error) ||
         !parse_shard(words->shard, &hunt->search, error))
@@ -189,14 +190,14 @@ static bool find_sweeps(struct run_options *options, GError **error)
     return true;
 }
 
-static bool load_ignored(char *const *paths, GArray *causes, GError **error)
+static bool load_ignored(char *const *paths, GArray *failures, GError **error)
 {
     g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
     for (; paths && *paths; paths++)
         if (!finding_load_all(findings, *paths, error))
             return false;
     for (guint i = 0; i < findings->len; i++)
-        g_array_append_vals(causes, &(uint64_t){finding_failure(findings->pdata[i]).cause}, 1);
+        g_array_append_val(failures, ((struct finding *)findings->pdata[i])->failure);
     return true;
 }
 
@@ -204,7 +205,7 @@ static bool parse_arguments(struct run_options *options, int argc, char **argv, 
 {
     __attribute__((cleanup(clear_words))) struct words words = {0};
     options->target = target_new();
-    options->ignored = g_array_new(false, false, sizeof(uint64_t));
+    options->ignored = g_array_new(false, false, sizeof(struct failure));
     if (!read_words(&words, options, argc, argv, error) || !parse_budget(&words, options, error) ||
         !parse_target(&words, options, error) || !find_sweeps(options, error) ||
         !load_ignored(words.ignore, options->ignored, error))
@@ -251,6 +252,16 @@ bool run_options_parse(struct run_options *options, int argc, char **argv, GErro
     g_prefix_error(error, "%s:%u: ", config,
                    g_array_index(lines, struct config_line, count - 1).number);
     return !*error;
+}
+
+struct trial_settings run_options_trial(const struct run_options *options)
+{
+    return (struct trial_settings){.target = options->target,
+                                   .hunt = options->hunt,
+                                   .out = options->out,
+                                   .regressions = options->regressions,
+                                   .keep_env = (const char *const *)options->keep_env,
+                                   .shrink_time = options->shrink_time};
 }
 
 void run_options_clear(struct run_options *options)

@@ -2,18 +2,19 @@
 #ifndef JOSTLE_RUN_OPTIONS_H
 #define JOSTLE_RUN_OPTIONS_H
 
-#include "search/hunt.h"
+#include "replay/trial.h"
 
 /* Owns all that it points to. The hunt's settings point into it, and lack only the callback. */
 struct run_options {
     struct target *target;
     struct hunt_settings hunt;
+    struct budget budget;
     char *out;
     char *regressions; /* a folder, or NULL */
     GStrv keep_env;
     GStrv sites;
     GStrv strategies;
-    GArray *ignored;
+    GArray *ignored; /* of struct failure */
     uint64_t shrink_time;
     bool json;
     char *config;        /* the options file, or NULL */
@@ -23,5 +24,8 @@ struct run_options {
 /* `options` starts zeroed, and must be cleared whatever the result. */
 bool run_options_parse(struct run_options *options, int argc, char **argv, GError **error);
 void run_options_clear(struct run_options *options);
+
+/* Points into `options`. */
+struct trial_settings run_options_trial(const struct run_options *options);
 
 #endif

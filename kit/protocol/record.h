@@ -116,6 +116,7 @@ enum note_kind {
     NOTE_INJECTION, /* the same, of where intervention `index` fired */
     NOTE_FAILURE,   /* why an injector failed the run, or why jostle could not go on */
     NOTE_SUMMARY,   /* a fact for the summary of the search */
+    NOTE_DOUBT,     /* why a pass would show nothing, and what to try: makes it inconclusive */
     NOTE_GOAL,      /* the name of a must-be-reached mark; `index` is 1 if it was */
     NOTE_FILE,      /* the path of a file that was opened to be read */
     NOTE_TEST       /* the name of the test that thread `index` is running */

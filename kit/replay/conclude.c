@@ -86,12 +86,12 @@ static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, 
 /* For a failure that no fresh process repeats: whether every forked one does. A fork has another
  * thread id than its start-up saw, and shares the state of open files with the runs before it. */
 static bool comes_of_forking(const struct inquiry *inquiry, const GArray *schedule,
-                             const struct sighting *sighting)
+                             const struct failed_run *failed)
 {
     const struct run_plan plan = plan_for(inquiry, schedule);
-    bool always = sighting->result->forked && inquiry->origin.replays > 0;
+    bool always = failed->result->forked && inquiry->origin.replays > 0;
     for (int i = 0; always && i < FORKED_REPLAYS; i++) {
-        const struct run_result *result = runner_run(sighting->runner, &plan, NULL);
+        const struct run_result *result = runner_run(failed->runner, &plan, NULL);
         always = result && result->failure.cause == inquiry->failure.cause;
     }
     return always;
@@ -133,8 +133,10 @@ static bool mark_needs(const struct inquiry *inquiry, const GArray *schedule,
     return needed[0];
 }
 
-static void show(const struct finding *finding)
+static void show(const struct inquiry *inquiry, const struct finding *finding)
 {
+    if (inquiry->settings->quiet)
+        return;
     fputc('\n', stderr);
     finding_print(finding, stderr);
 }
@@ -143,13 +145,14 @@ static void show(const struct finding *finding)
 static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **finding,
                    const char *folder)
 {
-    const bool shrinks = schedule->len > 0 && inquiry->settings->shrink_time;
-    if (shrinks && inquiry->replay_time > SLOW_REPLAY_NANOSECONDS) {
+    const bool announce =
+        schedule->len > 0 && inquiry->settings->shrink_time && !inquiry->settings->quiet;
+    if (announce && inquiry->replay_time > SLOW_REPLAY_NANOSECONDS) {
         fputc('\n', stderr);
         finding_print_story(*finding, stderr);
         fputc('\n', stderr);
     }
-    if (shrinks)
+    if (announce)
         say("saved it in %s; shrinking (Ctrl-C keeps the best so far)", folder);
     g_autoptr(finding_t) shorter = schedule->len ? shrink(inquiry, schedule) : NULL;
     struct finding *best = shorter ? shorter : *finding;
@@ -161,27 +164,28 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
         finding_free(*finding);
         *finding = g_steal_pointer(&shorter);
     }
-    show(*finding);
+    show(inquiry, *finding);
 }
 
-struct finding *conclude(const struct sighting *sighting,
-                         const struct conclusion_settings *settings, char **folder, GError **error)
+struct finding *conclude(const struct failed_run *failed,
+                         const struct conclusion_settings *settings, GError **error)
 {
-    const struct run_result *result = sighting->result;
+    const struct run_result *result = failed->result;
     g_autoptr(GArray) schedule = run_schedule(result);
-    say("found a failure of kind '%s' in run %" PRIu64 ", after %.3f s",
-        failure_kind_name(result->failure.kind), sighting->runs, sighting->seconds);
+    if (!settings->quiet)
+        say("found a failure of kind '%s' in run %" PRIu64 ", after %.3f s",
+            failure_kind_name(result->failure.kind), failed->runs, failed->seconds);
     /* The job's own runner keeps the run, in case that no replay repeats it. */
     struct inquiry inquiry = {
         .settings = settings,
-        .runner = runner_new(settings->target, sighting->job, error),
+        .runner = runner_new(settings->target, failed->job, error),
         .failure = result->failure,
         .plan = {.arming = result->arming,
                  .step_limit = result->step_limit,
-                 .fresh = sighting->fresh_only},
+                 .fresh = failed->fresh_only},
         .origin = {.seed = settings->seed,
-                   .runs = sighting->runs,
-                   .seconds = sighting->seconds,
+                   .runs = failed->runs,
+                   .seconds = failed->seconds,
                    .found_interventions = schedule->len,
                    .keep_env = settings->keep_env},
     };
@@ -199,21 +203,21 @@ struct finding *conclude(const struct sighting *sighting,
         finding = confirm(&inquiry, schedule, MAX_REPLAYS);
     const bool repeatable = finding && inquiry.origin.reproduced == inquiry.origin.replays;
     if (!finding)
-        finding = finding_from_run(settings->target, sighting->runner, result, &inquiry.origin);
+        finding = finding_from_run(settings->target, failed->runner, result, &inquiry.origin);
     const bool believed =
-        inquiry.origin.reproduced || !comes_of_forking(&inquiry, schedule, sighting);
-    *folder = believed ? finding_save(finding, settings->out, error) : NULL;
+        inquiry.origin.reproduced || !comes_of_forking(&inquiry, schedule, failed);
+    g_autofree char *folder = believed ? finding_save(finding, settings->out, error) : NULL;
     if (!believed)
         g_set_error_literal(error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS,
                             "only a run that jostle forks fails like that, so it is not the "
                             "target's fault; from here on every run starts afresh");
-    else if (*folder && repeatable && !timeout)
-        refine(&inquiry, schedule, &finding, *folder);
+    else if (folder && repeatable && !timeout)
+        refine(&inquiry, schedule, &finding, folder);
     else
-        show(finding);
+        show(&inquiry, finding);
     runner_free(inquiry.runner);
     if (pinned)
         sched_setaffinity(0, sizeof cores, &cores);
     g_clear_pointer(&inquiry.origin.usual_sites, g_hash_table_unref);
-    return *folder ? g_steal_pointer(&finding) : NULL;
+    return folder ? g_steal_pointer(&finding) : NULL;
 }

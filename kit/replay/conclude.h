@@ -13,11 +13,12 @@ struct conclusion_settings {
     const char *const *keep_env;
     uint64_t seed;
     uint64_t shrink_time; /* nanoseconds; 0 only to see whether it fails on its own */
+    bool quiet;           /* save the finding, but print nothing */
 };
 
-/* The finding, and in `folder` where it was saved; the caller frees both. An interrupt cuts the
+/* The finding, saved in its `folder`; the caller frees it. An interrupt cuts the
  * work short, and is no error. */
-struct finding *conclude(const struct sighting *sighting,
-                         const struct conclusion_settings *settings, char **folder, GError **error);
+struct finding *conclude(const struct failed_run *failed,
+                         const struct conclusion_settings *settings, GError **error);
 
 #endif

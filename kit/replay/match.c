@@ -225,12 +225,12 @@ static bool replay_regression(struct regressions *all, const struct finding *fin
     bool fine = result;
     all->runs += match.runs;
     if (result && result->failure.kind != FAILURE_NONE &&
-        !hunt_ignores(all->settings, result->failure.cause)) {
-        const struct sighting sighting = {
+        !hunt_ignores(all->settings, &result->failure)) {
+        const struct failed_run failed = {
             all->runner, result, all->runs, (double)self_elapsed() / 1e9, 0, false};
         say("the target fails while replaying %s", finding->path);
         all->failed++;
-        fine = all->settings->on_failure(&sighting, all->settings->data, error);
+        fine = all->settings->on_failure(&failed, all->settings->data, error);
     } else if (result && match.fired < count) {
         say("%s no longer tests what it did: %u of its %u intervention%s took effect",
             finding->path, match.fired, count, plural(count));

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 enum {
+    /* More would not be read. */
     MAX_REMARKS = 16,
     /* Sites settle early, so after this many runs only one in SAMPLING is searched for new ones. */
     RUNS_IN_FULL = 256,
@@ -28,6 +29,7 @@ struct coverage {
     GHashTable *sites;
     GHashTable *goals; /* from a name to whether it was reached */
     GPtrArray *remarks;
+    char *doubt;
 };
 
 struct coverage *coverage_new(const struct target *target)
@@ -45,6 +47,7 @@ void coverage_free(struct coverage *coverage)
     g_hash_table_unref(coverage->sites);
     g_hash_table_unref(coverage->goals);
     g_ptr_array_unref(coverage->remarks);
+    g_free(coverage->doubt);
     g_free(coverage);
 }
 
@@ -64,6 +67,8 @@ static void add_notes(struct coverage *coverage, const struct run_result *result
         g_autofree char *text = g_strndup(note->text, note->length);
         if (note->kind == NOTE_SUMMARY)
             add_remark(coverage, g_steal_pointer(&text));
+        else if (note->kind == NOTE_DOUBT && !coverage->doubt)
+            coverage->doubt = g_steal_pointer(&text);
         else if (note->kind == NOTE_GOAL && !g_hash_table_lookup(coverage->goals, text))
             g_hash_table_insert(coverage->goals, g_steal_pointer(&text),
                                 GUINT_TO_POINTER(note->index));
@@ -165,6 +170,22 @@ bool coverage_check(const struct coverage *coverage, GError **error)
     return true;
 }
 
+bool coverage_had_choice(const struct coverage *coverage)
+{
+    return coverage->had_choice;
+}
+
+bool coverage_is_complete(const struct coverage *coverage)
+{
+    return coverage->runs && !coverage->had_choice && !coverage->unrepeatable_runs &&
+           !coverage->target->free_mode && !coverage->target->setup && !coverage->target->check;
+}
+
+const char *coverage_doubt(const struct coverage *coverage)
+{
+    return coverage->doubt;
+}
+
 static const char *plural(uint64_t count, const char *ending)
 {
     return count == 1 ? "" : ending;
@@ -189,6 +210,17 @@ static void print_faults(const struct coverage *coverage)
         say("  off, but would have had something to do:%s", line->str);
 }
 
+static void print_sites(void)
+{
+    const struct site_counts counts = sites_count();
+    if (counts.armed)
+        say("  in machine code: %" PRIu64 " memory access%s could be preempted", counts.armed,
+            plural(counts.armed, "es"));
+    if (counts.dropped)
+        say("  %" PRIu64 " instruction%s had no room for a hook, and ran unwatched", counts.dropped,
+            plural(counts.dropped, "s"));
+}
+
 void coverage_print(const struct coverage *coverage, const struct search_summary *summary)
 {
     const guint sites = g_hash_table_size(coverage->sites);
@@ -196,8 +228,13 @@ void coverage_print(const struct coverage *coverage, const struct search_summary
         coverage->threads, plural(coverage->threads, "s"), coverage->processes,
         plural(coverage->processes, "es"), sites, plural(sites, "s"), summary->distinct_schedules,
         plural(summary->distinct_schedules, "s"),
-        summary->still_finding ? "still finding new ones" : "no new ones lately");
+        !coverage->had_choice    ? "there is no other"
+        : summary->still_finding ? "still finding new ones"
+                                 : "no new ones lately");
+    print_sites();
     print_faults(coverage);
+    if (summary->swept)
+        say("  swept: each fault that is tried one at a time has been tried at every place");
     for (guint i = 0; i < coverage->remarks->len; i++)
         say("  %s", (const char *)coverage->remarks->pdata[i]);
     if (coverage->runs_in_place)
@@ -207,7 +244,6 @@ void coverage_print(const struct coverage *coverage, const struct search_summary
         say("  %" PRIu64 " run%s depended on real time or on something outside jostle's control",
             coverage->unrepeatable_runs, plural(coverage->unrepeatable_runs, "s"));
     if (!coverage->had_choice)
-        say("warning: there was nothing to perturb, as no two threads could ever run at once and "
-            "no "
-            "injector had a chance; this pass says nothing about races");
+        say("  there was nothing to perturb: no two threads could ever run at once, and no "
+            "injector had a chance");
 }

@@ -18,6 +18,15 @@ bool coverage_check_symbols(const struct coverage *coverage, const struct run_re
 /* Whether each injector that was asked for had a chance, and each marked goal was reached. */
 bool coverage_check(const struct coverage *coverage, GError **error);
 
+/* Whether any run offered a choice: two threads that could go on, or a fault. */
+bool coverage_had_choice(const struct coverage *coverage);
+
+/* Whether more runs could only repeat those made: none had a choice or depended on the outside. */
+bool coverage_is_complete(const struct coverage *coverage);
+
+/* The first reason why these runs show nothing, or NULL. The text is the coverage's. */
+const char *coverage_doubt(const struct coverage *coverage);
+
 void coverage_print(const struct coverage *coverage, const struct search_summary *summary);
 
 #endif

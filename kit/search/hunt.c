@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "base/self.h"
 #include "coverage.h"
+#include "record/analysis.h"
 #include "sites/sites.h"
 
 #include <inttypes.h>
@@ -11,14 +12,19 @@
 #include <unistd.h>
 
 enum {
-    /* A run is suspected of a livelock at this many times the effort of the longest that passed,
-     * and at no less than the least limit, which leaves room for several holds to expire. */
-    LIMIT_FACTOR = 20,
+    /* The least limit on a run's effort. It leaves room for several holds to run out, each of which
+     * lets the other threads poll for 200,000 steps. */
     LEAST_LIMIT = 1000 * 1000,
-    FIRST_LIMIT = 20 * LEAST_LIMIT,
+    /* A run is suspected of a livelock at this many times the effort of the longest that passed.
+     * Schedules of one program seldom differ so much, and a suspicion only costs a longer run. */
+    LIMIT_FACTOR = 20,
+    /* Until a run has passed. It takes about a second to reach. */
+    FIRST_LIMIT = LIMIT_FACTOR * LEAST_LIMIT,
+    /* Between updates of the live line: often enough to look alive, seldom enough to read. */
     PROGRESS_NANOSECONDS = 200 * 1000 * 1000,
-    /* A failure that comes at once is found before a second job could have started. */
-    ALONE_NANOSECONDS = 3 * 1000 * 1000
+    /* The first job's head start. A failure that comes at once is found sooner if no other job
+     * competes with it for the patches and the processors. */
+    HEAD_START_MICROSECONDS = 3000
 };
 
 struct job {
@@ -35,7 +41,8 @@ struct hunt {
     struct search *search;
     struct focus *focus;
     struct job *jobs;
-    uint64_t start;
+    struct budget budget;
+    uint64_t start; /* of the budget, by self_elapsed */
     bool on_terminal;
     bool fresh_only;
     GMutex reporting;
@@ -44,11 +51,16 @@ struct hunt {
     GMutex lock; /* guards the rest */
     struct coverage *coverage;
     GHashTable *causes; /* to how many runs had each */
-    uint64_t claimed;
+    uint64_t claimed;   /* runs taken from the budget */
     uint64_t runs;
+    uint64_t passed_runs;
+    uint64_t ignored_runs;
+    bool planned;          /* some run has been */
+    uint64_t runs_before;  /* the budget began */
+    bool had_its_runs;     /* the budget in runs was spent */
+    bool disturbed;        /* some run has been, in time to count */
     uint64_t longest_pass; /* in effort, plus 1; 0 before the first */
-    uint64_t shown;
-    uint64_t end;
+    uint64_t shown;        /* the age at which the live line was last written, or 0 */
     bool found;
     bool stopping;
     GError *error;
@@ -62,15 +74,15 @@ static void clear_progress(const struct hunt *hunt)
 
 static void show_progress(struct hunt *hunt)
 {
-    const uint64_t age = self_elapsed() - hunt->start, limit = hunt->settings->time;
-    if (!hunt->on_terminal || age - hunt->shown < PROGRESS_NANOSECONDS ||
+    const uint64_t age = self_elapsed() - hunt->start, limit = hunt->budget.time;
+    if (!hunt->on_terminal || !hunt->jobs || age - hunt->shown < PROGRESS_NANOSECONDS ||
         !g_mutex_trylock(&hunt->reporting))
         return;
     hunt->shown = age;
     g_autofree char *left =
         limit ? g_strdup_printf(", %.0f s left", (double)(limit - MIN(limit, age)) / 1e9) : NULL;
     fprintf(stderr, "\r\033[Kjostle: %" PRIu64 " runs, %.0f a second%s", hunt->runs,
-            (double)hunt->runs * 1e9 / (double)age, left ? left : "");
+            (double)(hunt->runs - hunt->runs_before) * 1e9 / (double)age, left ? left : "");
     g_mutex_unlock(&hunt->reporting);
 }
 
@@ -78,21 +90,26 @@ static void show_progress(struct hunt *hunt)
 static void stop(struct hunt *hunt, const struct job *finder)
 {
     hunt->stopping = true;
-    for (unsigned i = 0; i < hunt->settings->search.jobs; i++)
+    for (unsigned i = 0; hunt->jobs && i < hunt->settings->search.jobs; i++)
         if (hunt->jobs[i].runner && &hunt->jobs[i] != finder)
             runner_cancel(hunt->jobs[i].runner);
 }
 
-/* Takes one run from the budget, and gives its limit. */
-static bool claim_run(struct hunt *hunt, uint64_t *limit)
+static bool is_out_of_time(const struct hunt *hunt)
+{
+    return hunt->budget.time && self_elapsed() - hunt->start >= hunt->budget.time;
+}
+
+/* Takes one run from the budget. */
+static bool claim_run(struct hunt *hunt)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
-    const struct hunt_settings *settings = hunt->settings;
-    if (hunt->stopping || (settings->runs && hunt->claimed >= settings->runs) ||
-        (settings->time && hunt->claimed && self_elapsed() - hunt->start >= settings->time))
+    if (hunt->stopping || (hunt->budget.runs ? hunt->claimed >= hunt->budget.runs
+                                             : coverage_is_complete(hunt->coverage)))
+        return false;
+    if (hunt->claimed && is_out_of_time(hunt))
         return false;
     hunt->claimed++;
-    *limit = hunt->longest_pass ? MAX(LEAST_LIMIT, LIMIT_FACTOR * hunt->longest_pass) : FIRST_LIMIT;
     return true;
 }
 
@@ -101,8 +118,11 @@ static void count_run(struct hunt *hunt, const struct run_result *result)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
     if (hunt->stopping)
         return;
+    /* A first run that outlasts the whole budget has only shown the search what there is to try. */
+    hunt->disturbed |= result->totals.fired && (hunt->runs || !is_out_of_time(hunt));
     hunt->runs += result->executions;
     hunt->claimed += result->executions - 1;
+    hunt->passed_runs += result->failure.kind == FAILURE_NONE;
     if (result->failure.kind == FAILURE_NONE)
         hunt->longest_pass = MAX(hunt->longest_pass, result->totals.effort + 1);
     coverage_add(hunt->coverage, result);
@@ -136,10 +156,10 @@ static const struct run_result *try_for_longer(struct job *job, const struct run
     return runner_run(job->runner, &plan, error);
 }
 
-bool hunt_ignores(const struct hunt_settings *settings, uint64_t cause)
+bool hunt_ignores(const struct hunt_settings *settings, const struct failure *failure)
 {
     for (guint i = 0; settings->ignored && i < settings->ignored->len; i++)
-        if (g_array_index(settings->ignored, uint64_t, i) == cause)
+        if (g_array_index(settings->ignored, struct failure, i).cause == failure->cause)
             return true;
     return false;
 }
@@ -150,11 +170,13 @@ static bool report_failure(struct job *job, const struct run_result *result, GEr
     const struct hunt_settings *settings = hunt->settings;
     const uint64_t cause = result->failure.cause;
     g_mutex_lock(&hunt->lock);
-    const struct sighting sighting = {job->runner, result,
+    const struct failed_run failed = {job->runner, result,
                                       hunt->runs,  (double)self_elapsed() / 1e9,
                                       job->index,  hunt->fresh_only};
     const uint64_t seen = hunt_times_seen(hunt, cause);
-    const bool is_new = !seen && !hunt->stopping && !hunt_ignores(settings, cause);
+    const bool ignored = hunt_ignores(settings, &result->failure);
+    const bool is_new = !seen && !hunt->stopping && !ignored;
+    hunt->ignored_runs += ignored;
     g_hash_table_insert(hunt->causes, GSIZE_TO_POINTER(cause), GSIZE_TO_POINTER(seen + 1));
     hunt->found |= is_new;
     if (is_new && !settings->keep_going)
@@ -164,7 +186,7 @@ static bool report_failure(struct job *job, const struct run_result *result, GEr
         return true;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->reporting);
     clear_progress(hunt);
-    if (settings->on_failure(&sighting, settings->data, error))
+    if (settings->on_failure(&failed, settings->data, error))
         return true;
     hunt->refused_cause = cause;
     return false;
@@ -177,21 +199,34 @@ static bool check_first_run(const struct hunt *hunt, const struct run_result *re
            coverage_check_symbols(hunt->coverage, result, error);
 }
 
-static bool run_once(struct job *job, uint64_t limit, bool first, GError **error)
+static struct run_plan plan_run(struct hunt *hunt, unsigned job)
+{
+    const uint64_t longest = __atomic_load_n(&hunt->longest_pass, __ATOMIC_RELAXED);
+    struct run_plan plan = {.step_limit =
+                                longest ? MAX(LEAST_LIMIT, LIMIT_FACTOR * longest) : FIRST_LIMIT,
+                            .log_capacity = ANALYSIS_LOG_CAPACITY};
+    if (!hunt->settings->undisturbed_first ||
+        __atomic_exchange_n(&hunt->planned, true, __ATOMIC_RELAXED))
+        search_plan(hunt->search, job, &plan);
+    plan.fresh |= hunt->fresh_only;
+    uint32_t log_capacity = 0;
+    plan.arming =
+        hunt->focus ? focus_arming(hunt->focus, &log_capacity) : arming_ref(hunt->settings->arming);
+    plan.log_capacity = MAX(plan.log_capacity, log_capacity);
+    return plan;
+}
+
+static bool run_once(struct job *job, bool first, GError **error)
 {
     struct hunt *hunt = job->hunt;
-    struct run_plan plan = {.step_limit = limit};
-    uint32_t log_capacity = 0;
-    search_plan(hunt->search, job->index, &plan);
-    plan.fresh |= hunt->fresh_only;
-    plan.arming = focus_arming(hunt->focus, &log_capacity);
-    plan.log_capacity = MAX(plan.log_capacity, log_capacity);
+    const struct run_plan plan = plan_run(hunt, job->index);
     const struct run_result *result = runner_run(job->runner, &plan, error);
     if (result) {
         search_learn(hunt->search, job->index, result);
-        focus_learn(hunt->focus, result);
+        if (hunt->focus)
+            focus_learn(hunt->focus, result);
         if (result->failure.kind == FAILURE_LIVELOCK &&
-            !hunt_ignores(hunt->settings, result->failure.cause))
+            !hunt_ignores(hunt->settings, &result->failure))
             result = try_for_longer(job, &plan, result, error);
     }
     if (result)
@@ -207,16 +242,15 @@ static void *work(void *data)
     struct job *job = data;
     struct hunt *hunt = job->hunt;
     if (job->index > 0)
-        g_usleep(ALONE_NANOSECONDS / 1000);
+        g_usleep(HEAD_START_MICROSECONDS);
     g_autoptr(GError) error = NULL;
-    uint64_t limit = 0;
-    for (bool first = true; !error && claim_run(hunt, &limit); first = false) {
+    for (bool first = true; !error && claim_run(hunt); first = false) {
         if (first) {
             struct runner *runner = runner_new(hunt->target, job->index, &error);
             __atomic_store_n(&job->runner, runner, __ATOMIC_SEQ_CST);
         }
         if (job->runner && !__atomic_load_n(&hunt->stopping, __ATOMIC_SEQ_CST))
-            run_once(job, limit, first && job->index == 0, &error);
+            run_once(job, first && job->index == 0, &error);
     }
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
     const bool interrupted = g_error_matches(error, JOSTLE_ERROR, ERROR_INTERRUPTED);
@@ -240,26 +274,43 @@ static void run_jobs(struct hunt *hunt)
     for (unsigned i = 1; i < count; i++)
         if (hunt->jobs[i].started)
             pthread_join(hunt->jobs[i].thread, NULL);
-    hunt->end = self_elapsed();
     for (unsigned i = 0; i < count; i++)
         runner_free(hunt->jobs[i].runner);
-    g_free(hunt->jobs);
+    g_clear_pointer(&hunt->jobs, g_free);
     clear_progress(hunt);
 }
 
 /* The run that misled the hunt, and those that were stopped for it, go back into the budget. */
-static void resume_without_forking(struct hunt *hunt)
+static void stop_forking(struct hunt *hunt, GError **error)
 {
-    say("%s", hunt->error->message);
-    g_clear_error(&hunt->error);
+    say("%s", (*error)->message);
+    g_clear_error(error);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
     g_hash_table_remove(hunt->causes, GSIZE_TO_POINTER(hunt->refused_cause));
     hunt->fresh_only = true;
     hunt->found = hunt->stopping = false;
-    hunt->claimed = --hunt->runs;
-    run_jobs(hunt);
+    hunt->claimed = --hunt->runs - hunt->runs_before;
 }
 
-static bool check_tested(const struct hunt *hunt, GError **error)
+bool hunt_step(struct hunt *hunt, struct runner *runner, unsigned job, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    run_once(&(struct job){.hunt = hunt, .index = job, .runner = runner}, false, &problem);
+    if (g_error_matches(problem, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS))
+        stop_forking(hunt, &problem);
+    if (!problem)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
+}
+
+bool hunt_is_over(struct hunt *hunt)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
+    return hunt->stopping || coverage_is_complete(hunt->coverage);
+}
+
+bool hunt_check_tested(const struct hunt *hunt, GError **error)
 {
     const char *filter = sites_unmatched_filter(hunt->settings->site_filters);
     if (filter)
@@ -269,48 +320,70 @@ static bool check_tested(const struct hunt *hunt, GError **error)
     return coverage_check(hunt->coverage, error);
 }
 
-struct hunt *hunt_run(const struct target *target, const struct hunt_settings *settings,
+const char *hunt_doubt(const struct hunt *hunt)
+{
+    const char *doubt = coverage_doubt(hunt->coverage);
+    if (doubt || hunt->disturbed || hunt->had_its_runs ||
+        (hunt->runs && !coverage_had_choice(hunt->coverage)))
+        return doubt;
+    return "the time ended before any disturbed run, so no other order was tried; raise --time";
+}
+
+struct hunt *hunt_new(const struct target *target, const struct hunt_settings *settings,
                       GError **error)
 {
     struct search *search = search_new(&settings->search, error);
     if (!search)
         return NULL;
-    g_autoptr(hunt_t) hunt = g_new0(struct hunt, 1);
+    struct hunt *hunt = g_new0(struct hunt, 1);
     hunt->target = target;
     hunt->settings = settings;
     hunt->search = search;
-    hunt->focus = focus_new(settings->site_filters);
+    hunt->focus = settings->arming ? NULL : focus_new(settings->site_filters);
     hunt->coverage = coverage_new(target);
     hunt->causes = g_hash_table_new(NULL, NULL);
-    hunt->start = self_elapsed();
     hunt->on_terminal = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    return hunt;
+}
+
+bool hunt_continue(struct hunt *hunt, struct budget budget, GError **error)
+{
+    hunt->budget = budget;
+    hunt->start = self_elapsed();
+    hunt->runs_before = hunt->runs;
+    hunt->claimed = hunt->shown = 0;
+    hunt->stopping = false;
     run_jobs(hunt);
-    if (g_error_matches(hunt->error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS))
-        resume_without_forking(hunt);
-    if (hunt->error) {
-        g_propagate_error(error, g_steal_pointer(&hunt->error));
-        return NULL;
+    if (g_error_matches(hunt->error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS)) {
+        stop_forking(hunt, &hunt->error);
+        run_jobs(hunt);
     }
-    return hunt->found || check_tested(hunt, error) ? g_steal_pointer(&hunt) : NULL;
+    hunt->had_its_runs = budget.runs && hunt->claimed >= budget.runs;
+    if (!hunt->error)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&hunt->error));
+    return false;
 }
 
 void hunt_free(struct hunt *hunt)
 {
     search_free(hunt->search);
-    focus_free(hunt->focus);
+    g_clear_pointer(&hunt->focus, focus_free);
     coverage_free(hunt->coverage);
     g_hash_table_unref(hunt->causes);
     g_free(hunt);
 }
 
-uint64_t hunt_runs(const struct hunt *hunt)
+struct hunt_summary hunt_summarize(const struct hunt *hunt)
 {
-    return hunt->runs;
-}
-
-double hunt_seconds(const struct hunt *hunt)
-{
-    return (double)hunt->end / 1e9;
+    struct search_summary search = {0};
+    search_summarize(hunt->search, &search);
+    return (struct hunt_summary){.runs = hunt->runs,
+                                 .passed_runs = hunt->passed_runs,
+                                 .ignored_runs = hunt->ignored_runs,
+                                 .schedules = search.distinct_schedules,
+                                 .still_finding = search.still_finding,
+                                 .nothing_to_reorder = coverage_is_complete(hunt->coverage)};
 }
 
 uint64_t hunt_times_seen(const struct hunt *hunt, uint64_t cause)

@@ -75,6 +75,8 @@ Test(run, a_pass_says_what_it_exercised)
     const struct outcome *outcome = assert_passes("--runs", "50", "--jobs", "2", "--",
                                                   catalog("barrier_trusts_one_wakeup-fixed"));
     cr_assert_eq(result_integer(outcome, "runs"), 50);
+    cr_assert_gt(result_integer(outcome, "schedules"), 1);
+    assert_contains(outcome->err, "could be preempted");
     assert_contains(outcome->err, "4 threads in 1 process");
     assert_contains(outcome->err, "spurious");
     assert_lacks(outcome->err, "nothing to perturb");
