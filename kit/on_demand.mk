@@ -25,7 +25,7 @@ STARTER := $(BUILD)/lib/jostle/start
 $(ARCHIVE_LIBRARY): $(BUILD)/obj/on_demand/kit/base/on_demand/archive_tar.o
 	@mkdir -p $(@D)
 	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,defs $^ \
-		$(shell pkg-config --libs glib-2.0 libarchive) -o $@
+		$(shell pkg-config --libs glib-2.0 libarchive zlib) -o $@
 
 $(STARTER): $(BUILD)/obj/on_demand/kit/debug/on_demand/start.o
 	@mkdir -p $(@D)

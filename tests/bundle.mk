@@ -1,3 +1,3 @@
 # The fuzzer compiles the archive code in, so as to see inside it.
 
-$(BUILD)/tests/fuzz/fuzz_bundle: DRIVER_LIBS += -larchive
+$(BUILD)/tests/fuzz/fuzz_bundle: DRIVER_LIBS += -larchive -lz

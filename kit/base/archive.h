@@ -20,6 +20,9 @@ struct archive_library {
     /* Unpacks into an empty folder of the caller's own. It makes only plain files and folders, and
      * only there, and stops before they would take more than `room` bytes. */
     bool (*unpack)(int fd, const char *folder, uint64_t room, GError **error);
+
+    /* Reads all of it, and checks it against its checksum, which the others do not. */
+    bool (*verify)(int fd, GError **error);
 };
 
 /* Loads libarchive, which is slow, on the first call. NULL if the installation is damaged. */

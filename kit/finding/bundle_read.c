@@ -56,12 +56,20 @@ static bool read_member(const char *path, const char *name, uint64_t limit, GByt
     return done;
 }
 
+static bool verify(const char *path, GError **error)
+{
+    const int fd = open_plain_file(path);
+    const bool sound = archive_library(NULL)->verify(fd, error);
+    close(fd);
+    return sound;
+}
+
 static struct finding *load(const char *path, GError **error)
 {
     g_autoptr(GBytes) text = NULL;
     g_autoptr(GBytes) timeline = NULL;
     if (!read_member(path, FINDING_FILE, FINDING_MAX_BYTES, &text, error) ||
-        !(text || fail(error, "it holds no " FINDING_FILE)))
+        !(text || fail(error, "it holds no " FINDING_FILE)) || !verify(path, error))
         return NULL;
     g_autoptr(finding_t) finding =
         finding_from_json(g_bytes_get_data(text, NULL), g_bytes_get_size(text), error);

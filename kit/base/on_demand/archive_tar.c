@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 /* What a file or folder costs on disk besides its contents. */
 enum { BLOCK_BYTES = 64 << 10, MEMBER_OVERHEAD = 8192 };
@@ -156,6 +157,28 @@ static bool unpack(int fd, const char *folder, uint64_t room, GError **error)
     return false;
 }
 
+/* libarchive does not look at gzip's checksum. */
+static bool verify(int fd, GError **error)
+{
+    const uint64_t most = ARCHIVE_MAX_BYTES + (uint64_t)ARCHIVE_MAX_MEMBERS * MEMBER_OVERHEAD;
+    lseek(fd, 0, SEEK_SET);
+    gzFile stream = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "rb");
+    if (!stream)
+        return refuse(error, "it cannot be read (%s)", g_strerror(errno));
+    char block[BLOCK_BYTES];
+    uint64_t total = 0;
+    for (int size; total <= most && (size = gzread(stream, block, sizeof block)) > 0;)
+        total += (uint64_t)size;
+    int status = Z_OK;
+    gzerror(stream, &status);
+    gzclose(stream);
+    if (total > most)
+        return refuse(error, "it unpacks to more than %d GiB", (int)(ARCHIVE_MAX_BYTES >> 30));
+    return status == Z_OK ||
+           refuse(error, "it is damaged (%s)",
+                  status == Z_BUF_ERROR ? "it ends early" : "its checksum does not match");
+}
+
 static bool unwritten(struct archive *archive, GError **error)
 {
     const int cause = archive_errno(archive);
@@ -197,5 +220,5 @@ static bool pack(int fd, const char *top, const char *folder, char *const *names
     return archive_write_close(archive) == ARCHIVE_OK || unwritten(archive, error);
 }
 
-__attribute__((visibility("default")))
-const struct archive_library jostle_archive = {.pack = pack, .read = read_member, .unpack = unpack};
+__attribute__((visibility("default"))) const struct archive_library jostle_archive = {
+    .pack = pack, .read = read_member, .unpack = unpack, .verify = verify};
