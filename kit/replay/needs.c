@@ -55,13 +55,35 @@ static enum answer try_environment(const struct probe *probe, char *const *envir
     return answer;
 }
 
+/* Taking a variable away would also move the stack and shorten each search of the environment. So
+ * one of the same size that means nothing takes its place. Its name differs from every other, or a
+ * shell would merge the two. */
+static void blank_variable(GStrv environment, const char *name)
+{
+    static const char letters[] = "qzjxkvwyfbghmpcd";
+    const size_t length = strlen(name), base = sizeof letters - 1;
+    g_autofree char *blank = g_strdup(name);
+    for (size_t attempt = 0; attempt <= g_strv_length(environment); attempt++) {
+        for (size_t i = 0, digits = attempt; i < length; i++, digits /= base)
+            blank[i] = letters[digits % base];
+        if (!g_environ_getenv(environment, blank))
+            break;
+    }
+    for (char **entry = environment; *entry; entry++) {
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=') {
+            memcpy(*entry, blank, length);
+            memset(*entry + length + 1, 'x', strlen(*entry + length + 1));
+        }
+    }
+}
+
 /* Drops for good each of `names` that the failure does without. True if that is all of them.
  * `hopeless` says that one of them is already known to be needed. */
 static bool eliminate(struct probe *probe, char *const *names, size_t count, bool hopeless)
 {
     g_auto(GStrv) fewer = g_strdupv(probe->environment);
     for (size_t i = 0; i < count; i++)
-        fewer = g_environ_unsetenv(fewer, names[i]);
+        blank_variable(fewer, names[i]);
     const enum answer answer = hopeless ? ANSWER_DIFFERS : try_environment(probe, fewer);
     if (answer == ANSWER_FAILS) {
         g_strfreev(probe->environment);
