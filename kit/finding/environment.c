@@ -1,11 +1,13 @@
 #include "environment.h"
 #include "schema.h"
-
-/* A shorter value is too likely to occur in the output by chance. */
-enum { SHORTEST_REDACTED = 8, SHORTEST_REDACTED_SECRET = 4, SHORTEST_REDACTED_WORD = 16 };
+#include "secrets.h"
 
 /* Unlike the ${NAME} of the output, this is put back, so it must not be what a script would say. */
 #define MASK "${jostle:"
+/* A mask is MASK NAME}, or MASK NAME:OFFSET:LENGTH} for a part of the value. */
+#define MASK_PATTERN "\\$\\{jostle:([^:}]+)(?::(\\d{1,9}):(\\d{1,9}))?\\}"
+/* With a number, the variable that stands for a password which was typed into the command. */
+#define TYPED_PASSWORD "JOSTLE_PASSWORD_"
 
 static const char *const safe_names[] = {"PATH",
                                          "LANG",
@@ -44,18 +46,6 @@ static bool is_listed(const char *const *names, const char *name)
     return names && g_strv_contains(names, name);
 }
 
-static bool sounds_secret(const char *name)
-{
-    static const char *const words[] = {"SECRET", "TOKEN", "PASS",   "KEY",     "CREDENTIAL",
-                                        "AUTH",   "_PWD",  "PHRASE", "PRIVATE", "COOKIE"};
-    if (strcasestr(name, "AUTHOR_"))
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        if (strcasestr(name, words[i]))
-            return true;
-    return false;
-}
-
 static bool is_switch(const char *value)
 {
     static const char *const words[] = {"true", "false", "yes", "no", "on", "off"};
@@ -85,24 +75,81 @@ static char *split_entry(const char *entry, const char **value)
     return g_strndup(entry, (size_t)(equals - entry));
 }
 
-static bool is_masked(const struct target *target, const char *name)
+/* The places of the target's words that may hold a mask, as char **. The input may too. */
+static GPtrArray *words_of(struct target *target)
 {
-    g_autofree char *mask = g_strconcat(MASK, name, "}", NULL);
-    gsize size = 0;
-    const void *input = target->input ? g_bytes_get_data(target->input, &size) : NULL;
-    bool found = (size && memmem(input, size, mask, strlen(mask))) ||
-                 (target->setup && strstr(target->setup, mask)) ||
-                 (target->check && strstr(target->check, mask));
+    GPtrArray *words = g_ptr_array_new();
     for (char **word = target->argv; word && *word; word++)
-        found |= strstr(*word, mask) != NULL;
-    return found;
+        g_ptr_array_add(words, word);
+    char **const others[] = {&target->setup, &target->check, &target->fail_on_output};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        if (*others[i])
+            g_ptr_array_add(words, others[i]);
+    return words;
+}
+
+typedef void text_editor(GString *text, void *context);
+
+static void edit_word(char **word, text_editor *edit, void *context)
+{
+    g_autofree char *old = *word;
+    if (!old)
+        return;
+    GString *text = g_string_new(old);
+    edit(text, context);
+    *word = g_string_free(text, false);
+}
+
+static void edit_words(struct target *target, text_editor *edit, void *context)
+{
+    g_autoptr(GPtrArray) words = words_of(target);
+    for (guint i = 0; i < words->len; i++)
+        edit_word(words->pdata[i], edit, context);
+}
+
+static void edit_target(struct target *target, text_editor *edit, void *context)
+{
+    edit_words(target, edit, context);
+    if (!target->input)
+        return;
+    g_autoptr(GBytes) old = target->input;
+    GString *input = g_string_new_len(g_bytes_get_data(old, NULL), (gssize)g_bytes_get_size(old));
+    edit(input, context);
+    target->input = g_string_free_to_bytes(input);
+}
+
+/* The masks in `text`, or NULL if it has none. */
+static GMatchInfo *find_masks(const GString *text)
+{
+    if (!memmem(text->str, text->len, MASK, strlen(MASK)))
+        return NULL;
+    g_autoptr(GRegex) pattern = g_regex_new(MASK_PATTERN, G_REGEX_RAW, 0, NULL);
+    GMatchInfo *match = NULL;
+    g_regex_match_full(pattern, text->str, (gssize)text->len, 0, 0, &match, NULL);
+    return match;
+}
+
+static void collect_masked_names(GString *text, void *names)
+{
+    g_autoptr(GMatchInfo) match = find_masks(text);
+    for (; match && g_match_info_matches(match); g_match_info_next(match, NULL))
+        g_hash_table_add(names, g_match_info_fetch(match, 1));
 }
 
 void environment_mark_needed(struct finding *finding, const char *const *needed)
 {
+    g_autoptr(GHashTable) masked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    edit_target(finding->target, collect_masked_names, masked);
+    const guint count = g_hash_table_size(masked);
     FINDING_EACH (variable, variable, finding->environment)
         variable->needed =
-            is_listed(needed, variable->name) || is_masked(finding->target, variable->name);
+            g_hash_table_remove(masked, variable->name) || is_listed(needed, variable->name);
+    for (unsigned number = 1; number <= count; number++) {
+        g_autofree char *name = g_strdup_printf(TYPED_PASSWORD "%u", number);
+        if (g_hash_table_contains(masked, name))
+            *FINDING_ADD(finding->environment, variable) =
+                (struct finding_variable){.name = g_steal_pointer(&name), .needed = true};
+    }
 }
 
 void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
@@ -120,119 +167,146 @@ void environment_record(struct finding *finding, char *const *environment, const
     environment_mark_needed(finding, needed);
 }
 
-/* Paths and plain words, such as a home folder or a user name, are what backtraces are made of. */
-static bool could_be_secret(const char *name, const char *value)
+static void add_variables(secrets_t *secrets, char *const *environment, const char *const *keep,
+                          void (*add)(secrets_t *secrets, const char *name, const char *value))
 {
-    if (value[0] == '/' && g_file_test(value, G_FILE_TEST_EXISTS))
-        return false;
-    if (sounds_secret(name))
-        return strlen(value) >= SHORTEST_REDACTED_SECRET;
-    const bool is_word = value[strspn(value, "abcdefghijklmnopqrstuvwxyz")] == '\0';
-    return strlen(value) >= (is_word ? SHORTEST_REDACTED_WORD : SHORTEST_REDACTED) &&
-           !g_str_equal(name, "_");
-}
-
-/* A replay then needs the variable, so this asks for more evidence. */
-static bool is_likely_secret(const char *name, const char *value)
-{
-    return strlen(value) >= SHORTEST_REDACTED && could_be_secret(name, value) &&
-           (sounds_secret(name) ||
-            g_regex_match_simple("://[^/@]*:[^/@]+@", value, G_REGEX_RAW, 0));
-}
-
-/* Unlike g_string_replace, goes on past a zero byte. */
-static void replace_all(GString *text, const char *value, const char *replacement)
-{
-    const size_t length = strlen(value);
-    g_autoptr(GString) result = g_string_new(NULL);
-    const char *rest = text->str;
-    const char *end = text->str + text->len;
-    for (const char *hit; (hit = memmem(rest, (size_t)(end - rest), value, length));
-         rest = hit + length) {
-        g_string_append_len(result, rest, hit - rest);
-        g_string_append(result, replacement);
-    }
-    g_string_erase(text, 0, rest - text->str);
-    g_string_prepend_len(text, result->str, (gssize)result->len);
-}
-
-static int longest_value_first(const void *left, const void *right)
-{
-    const size_t a = strlen(strchrnul(*(char *const *)left, '='));
-    const size_t b = strlen(strchrnul(*(char *const *)right, '='));
-    return (a < b) - (a > b);
-}
-
-/* Pairs of a value that `is_secret` picks and what stands for it, `opening` NAME}. */
-static GStrv list_secrets(char *const *environment, const char *const *keep,
-                          bool (*is_secret)(const char *name, const char *value),
-                          const char *opening)
-{
-    g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
-    /* One value may be part of another, whose remainder would then stay. */
-    g_auto(GStrv) sorted = g_strdupv(environment ? (GStrv)environment : (char *[]){NULL});
-    qsort(sorted, g_strv_length(sorted), sizeof *sorted, longest_value_first);
-    for (char **entry = sorted; *entry; entry++) {
+    for (; environment && *environment; environment++) {
         const char *value;
-        g_autofree char *name = split_entry(*entry, &value);
-        if (!name || environment_keeps(name, value, keep) || !is_secret(name, value))
-            continue;
-        g_autofree char *replacement = g_strconcat(opening, name, "}", NULL);
-        g_strv_builder_add_many(pairs, value, replacement, NULL);
+        g_autofree char *name = split_entry(*environment, &value);
+        if (name && !environment_keeps(name, value, keep))
+            add(secrets, name, value);
     }
-    return g_strv_builder_end(pairs);
 }
 
-static GString *replace_each(GString *text, char *const *pairs)
+static void write_name(GString *out, const struct secret_match *match)
 {
-    for (; *pairs; pairs += 2)
-        replace_all(text, pairs[0], pairs[1]);
-    return text;
+    g_string_append_printf(out, "${%s%s}", match->whole ? "" : "part of ", match->name);
 }
 
-static void replace_in_word(char **word, char *const *pairs)
+static void redact(GString *text, void *secrets)
 {
-    g_autofree char *old = *word;
-    *word = old ? g_string_free(replace_each(g_string_new(old), pairs), false) : NULL;
-}
-
-static void replace_in_target(struct target *target, char *const *pairs)
-{
-    for (char **word = target->argv; *word; word++)
-        replace_in_word(word, pairs);
-    replace_in_word(&target->setup, pairs);
-    replace_in_word(&target->check, pairs);
-    if (!target->input || !*pairs)
-        return;
-    g_autoptr(GBytes) old = target->input;
-    GString *input = g_string_new_len(g_bytes_get_data(old, NULL), (gssize)g_bytes_get_size(old));
-    target->input = g_string_free_to_bytes(replace_each(input, pairs));
+    secrets_replace(secrets, text, write_name);
+    secrets_hide_by_shape(text);
 }
 
 void environment_redact(GString *text, char *const *environment, const char *const *keep)
 {
-    g_auto(GStrv) pairs = list_secrets(environment, keep, could_be_secret, "${");
-    replace_each(text, pairs);
+    g_autoptr(secrets_t) secrets = secrets_new(false);
+    add_variables(secrets, environment, keep, secrets_add);
+    add_variables(secrets, environment, keep, secrets_add_doubtful);
+    redact(text, secrets);
+}
+
+void environment_redact_explanation(struct finding *finding, char *const *environment,
+                                    const char *const *keep)
+{
+    g_autoptr(secrets_t) secrets = secrets_new(false);
+    add_variables(secrets, environment, keep, secrets_add);
+    FINDING_EACH (sentence, sentence, finding->story)
+        edit_word(&sentence->text, redact, secrets);
+    FINDING_EACH (object, object, finding->objects)
+        edit_word(&object->name, redact, secrets);
+    FINDING_EACH (process, process, finding->processes)
+        edit_word(&process->program, redact, secrets);
+    FINDING_EACH (thread, thread, finding->threads)
+        edit_word(&thread->name, redact, secrets);
+    FINDING_EACH (source, source, finding->sources)
+        FINDING_EACH (line, line, source->lines)
+            edit_word(&line->text, redact, secrets);
+}
+
+static void write_mask(GString *out, const struct secret_match *match)
+{
+    if (match->whole)
+        g_string_append_printf(out, MASK "%s}", match->name);
+    else
+        g_string_append_printf(out, MASK "%s:%zu:%zu}", match->name, match->offset, match->length);
+}
+
+static void mask_variables(GString *text, void *secrets)
+{
+    secrets_replace(secrets, text, write_mask);
+}
+
+/* Adds each to `passwords`, once. What a shell will expand is no password yet. */
+static void mask_typed_passwords(GString *text, void *passwords)
+{
+    for (size_t start = 0, length; (length = secrets_next_password(text, &start)); start++) {
+        g_autofree char *password = g_strndup(text->str + start, length);
+        guint index = ((GPtrArray *)passwords)->len;
+        if (password[0] == '$' || strstr(password, MASK))
+            continue;
+        if (!g_ptr_array_find_with_equal_func(passwords, password, g_str_equal, &index))
+            g_ptr_array_add(passwords, g_steal_pointer(&password));
+        g_autofree char *mask = g_strdup_printf(MASK TYPED_PASSWORD "%u}", index + 1);
+        g_string_insert(g_string_erase(text, (gssize)start, (gssize)length), (gssize)start, mask);
+    }
 }
 
 void environment_mask(struct target *target, char *const *environment, const char *const *keep)
 {
-    g_auto(GStrv) pairs = list_secrets(environment, keep, is_likely_secret, MASK);
-    replace_in_target(target, pairs);
+    g_autoptr(secrets_t) secrets = secrets_new(true);
+    add_variables(secrets, environment, keep, secrets_add);
+    edit_target(target, mask_variables, secrets);
+    g_autoptr(GPtrArray) passwords = g_ptr_array_new_with_free_func(g_free);
+    edit_words(target, mask_typed_passwords, passwords);
+}
+
+struct unmasking {
+    const struct finding *finding;
+    char **environment;
+    const char *missing;
+};
+
+static const char *needed_name(const struct finding *finding, const char *name)
+{
+    FINDING_EACH (variable, variable, finding->environment)
+        if (variable->needed && g_str_equal(variable->name, name))
+            return variable->name;
+    return NULL;
+}
+
+static size_t group_number(const GMatchInfo *match, int group, size_t otherwise)
+{
+    g_autofree char *digits = g_match_info_fetch(match, group);
+    return digits && *digits ? strtoul(digits, NULL, 10) : otherwise;
+}
+
+static void write_value(const GMatchInfo *match, GString *out, struct unmasking *unmasking)
+{
+    g_autofree char *mask = g_match_info_fetch(match, 0);
+    g_autofree char *written = g_match_info_fetch(match, 1);
+    const char *name = needed_name(unmasking->finding, written);
+    const char *value = name ? g_environ_getenv(unmasking->environment, name) : mask;
+    if (!value) {
+        unmasking->missing = name;
+        return;
+    }
+    const size_t size = strlen(value), offset = name ? MIN(group_number(match, 2, 0), size) : 0;
+    const size_t length = name ? group_number(match, 3, size) : size;
+    g_string_append_len(out, value + offset, (gssize)MIN(length, size - offset));
+}
+
+static void unmask(GString *text, void *unmasking)
+{
+    g_autoptr(GString) masked = g_string_new_len(text->str, (gssize)text->len);
+    g_autoptr(GMatchInfo) match = find_masks(masked);
+    int copied = 0;
+    g_string_truncate(text, 0);
+    for (int start, end; match && g_match_info_matches(match); g_match_info_next(match, NULL)) {
+        g_match_info_fetch_pos(match, 0, &start, &end);
+        g_string_append_len(text, masked->str + copied, start - copied);
+        write_value(match, text, unmasking);
+        copied = end;
+    }
+    g_string_append_len(text, masked->str + copied, (gssize)masked->len - copied);
 }
 
 const char *environment_unmask(const struct finding *finding, struct target *target)
 {
-    FINDING_EACH (variable, variable, finding->environment) {
-        if (!variable->needed || !is_masked(target, variable->name))
-            continue;
-        const char *value = g_environ_getenv(target->environment, variable->name);
-        if (!value)
-            return variable->name;
-        g_autofree char *mask = g_strconcat(MASK, variable->name, "}", NULL);
-        replace_in_target(target, (char *[]){mask, (char *)value, NULL});
-    }
-    return NULL;
+    struct unmasking unmasking = {finding, target->environment, NULL};
+    edit_target(target, unmask, &unmasking);
+    return unmasking.missing;
 }
 
 GStrv environment_restore(const struct finding *finding, char *const *base, bool overwrite)

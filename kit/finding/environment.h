@@ -18,11 +18,16 @@ void environment_record(struct finding *finding, char *const *environment, const
 /* Marks variables, in a finding that has its list, as needed. */
 void environment_mark_needed(struct finding *finding, const char *const *needed);
 
-/* Replaces with ${NAME} each value that the finding does not keep and that could be a secret. */
+/* Replaces with ${NAME} each value that the finding does not keep and that could be a secret, and
+ * with ${part of NAME} each part of a likely one. Hides whatever else has a secret's shape. */
 void environment_redact(GString *text, char *const *environment, const char *const *keep);
 
-/* Replaces with ${jostle:NAME} each likely secret in the command, --setup, --check and the input.
- */
+/* The same for likely secrets in the story, and in the names and source lines behind it. */
+void environment_redact_explanation(struct finding *finding, char *const *environment,
+                                    const char *const *keep);
+
+/* Replaces with ${jostle:NAME} each likely secret in the command, its options and its input. A
+ * password that was typed into a URL gets a new name, which environment_record then lists. */
 void environment_mask(struct target *target, char *const *environment, const char *const *keep);
 
 /* Puts them back, in a copy of the finding's target, from that copy's environment. Returns the name

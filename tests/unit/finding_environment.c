@@ -50,3 +50,55 @@ Test(finding_environment, restores_kept_values_over_or_under_the_current_ones)
     cr_assert(g_strv_equal((const char *const *)under, (const char *const *)now));
     cr_assert(g_strv_equal((const char *const *)alone, WORDS("POOL=true")));
 }
+
+static const char *redacted(const char *printed, const char *entry)
+{
+    g_autoptr(GString) text = g_string_new(printed);
+    environment_redact(text, ENVIRONMENT(entry), NULL);
+    return formatted("%s", text->str);
+}
+
+Test(finding_environment, hides_parts_of_secrets)
+{
+    static const char *const cases[][3] = {
+        {"DB=pg://app:pw1x@db/shop", "is pw1x on db", "is ${part of DB} on db"},
+        {"DB=pg://app:p%40ss@db/shop", "is p@ss", "is ${part of DB}"},
+        {"DB=pg://app:a@b!c@db/shop", "is a@b!c", "is ${part of DB}"},
+        {"DB=app:letmein@tcp(db)/shop", "is letmein", "is ${part of DB}"},
+        {"DB=host=db password='let me in' x=1", "let me in, db", "${part of DB}, db"},
+        {"APP={\"api_key\": \"opensesame\"}", "opensesame", "${part of APP}"},
+        {"API=https://h/v1?token=opensesame&x=1", "opensesame h", "${part of API} h"},
+        {"HOOK=https://h/T1/aB3dE5fG7hI9jK1l", "aB3dE5fG7hI9jK1l", "${part of HOOK}"},
+        {"KEY=first-line\nZg==\n", "  first-line\n  Zg==", "  ${part of KEY}\n  ${part of KEY}"},
+        {"TOKEN=abcdefghijklmnopq", "abcdefghij... abc", "${part of TOKEN}... abc"},
+        {"PASS=opensesame", "Basic dTpvcGVuc2VzYW1l", "Basic dTpv${part of PASS}"},
+        {"KEY_FILE=/usr/absent/file", "/usr/absent/other", "/usr/absent/other"},
+        {"SITE=https://example.invalid/a", "example.invalid", "example.invalid"},
+        {"A=", "at pg://app:typed@db:5/x http://h:80/a@b",
+         "at pg://app:[hidden]@db:5/x http://h:80/a@b"},
+        {"A=", "-----BEGIN PRIVATE KEY-----\nmade up\n-----END x",
+         "-----BEGIN PRIVATE KEY-----[hidden]-----END x"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        cr_expect_str_eq(redacted(cases[i][1], cases[i][0]), cases[i][2], "with %s: %s",
+                         cases[i][0], redacted(cases[i][1], cases[i][0]));
+}
+
+Test(finding_environment, secrets_in_the_command_are_masked_and_put_back)
+{
+    const char *const *typed = WORDS("t", "--pw=letmein", "x://u:typed@h", "x://u:$PW@h");
+    g_autoptr(finding_t) finding = sample_deadlock();
+    struct target *target = finding->target;
+    g_strfreev(target->argv);
+    target->argv = g_strdupv((GStrv)typed);
+    environment_mask(target, ENVIRONMENT("DB=pg://app:letmein@db"), NULL);
+    environment_record(finding, ENVIRONMENT("DB=pg://app:letmein@db"), NULL, NULL);
+    cr_assert(g_strv_equal(
+        (const char *const *)target->argv,
+        WORDS("t", "--pw=${jostle:DB:9:7}", "x://u:${jostle:JOSTLE_PASSWORD_1}@h", "x://u:$PW@h")));
+    g_strfreev(target->environment);
+    target->environment =
+        g_strdupv((GStrv)WORDS("DB=pg://app:letmein@db", "JOSTLE_PASSWORD_1=typed"));
+    cr_assert_null(environment_unmask(finding, target));
+    cr_assert(g_strv_equal((const char *const *)target->argv, typed));
+}
