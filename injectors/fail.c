@@ -30,59 +30,7 @@ JOSTLE_INJECTOR(fail) = {
     .on_event = on_call,
 };
 
-#define ROW(number, kind, error) [SYS_##number] = {kind, #error, error, false}
-#define ON_FILES(number, kind, error) [SYS_##number] = {kind, #error, error, true}
-
-static const struct failure {
-    const char *kind;
-    const char *error_name;
-    int error;
-    bool on_files; /* only when its descriptor is a file's */
-} failures[] = {
-    ROW(open, "open", EMFILE),
-    ROW(openat, "open", EMFILE),
-    ROW(creat, "open", EMFILE),
-    ON_FILES(read, "read", EIO),
-    ON_FILES(readv, "read", EIO),
-    ON_FILES(pread64, "read", EIO),
-    ON_FILES(preadv, "read", EIO),
-    ON_FILES(write, "write", ENOSPC),
-    ON_FILES(writev, "write", ENOSPC),
-    ON_FILES(pwrite64, "write", ENOSPC),
-    ON_FILES(pwritev, "write", ENOSPC),
-    ON_FILES(fsync, "fsync", EIO),
-    ON_FILES(fdatasync, "fsync", EIO),
-    ON_FILES(ftruncate, "truncate", EIO),
-    ROW(truncate, "truncate", EIO),
-    ROW(mkdir, "mkdir", ENOSPC),
-    ROW(mkdirat, "mkdir", ENOSPC),
-    ROW(rename, "rename", ENOSPC),
-    ROW(renameat, "rename", ENOSPC),
-    ROW(renameat2, "rename", ENOSPC),
-    ROW(link, "link", ENOSPC),
-    ROW(linkat, "link", ENOSPC),
-    ROW(symlink, "link", ENOSPC),
-    ROW(symlinkat, "link", ENOSPC),
-    ROW(pipe, "pipe", EMFILE),
-    ROW(pipe2, "pipe", EMFILE),
-    ROW(dup, "dup", EMFILE),
-    ROW(eventfd2, "eventfd", EMFILE),
-    ROW(epoll_create1, "epoll", EMFILE),
-    ROW(timerfd_create, "timer", EMFILE),
-    ROW(timer_create, "timer", EAGAIN),
-    ROW(socket, "socket", EMFILE),
-    ROW(socketpair, "socket", EMFILE),
-    ROW(accept, "accept", EMFILE),
-    ROW(accept4, "accept", EMFILE),
-    ROW(fork, "fork", EAGAIN),
-    ROW(vfork, "fork", EAGAIN),
-    ROW(clone, "fork", EAGAIN),
-    ROW(clone3, "fork", EAGAIN),
-    ROW(mmap, "mmap", ENOMEM),
-};
-
-static const struct failure no_thread = {"pthread_create", "EAGAIN", EAGAIN, false};
-static const struct failure no_memory = {"malloc", "ENOMEM", ENOMEM, false};
+static const struct jostle_shortage no_memory = {"malloc", "ENOMEM", ENOMEM};
 
 static const char *wanted_kind, *wanted_path;
 static const struct jostle_symbol *wanted_function;
@@ -113,35 +61,24 @@ static bool is_on_wanted_path(const struct jostle_event *event)
     return contains(path, wanted_path);
 }
 
-static bool fires(const struct failure *failure)
+static bool fires(const struct jostle_shortage *shortage)
 {
     if ((wanted_function && !jostle_depth(wanted_function)) || !jostle_choose(&fail, 2))
         return false;
-    jostle_describe("has its %s fail with %s", failure->kind, failure->error_name);
+    jostle_describe("has its %s fail with %s", shortage->kind, shortage->error_name);
     return true;
-}
-
-static bool makes_thread(const struct jostle_event *event)
-{
-    enum { CLONE_AS_THREAD = 0x10000 };
-    const long first = event->args[0];
-    if (event->number == SYS_clone3)
-        return first && (*(const uint64_t *)first & CLONE_AS_THREAD);
-    return event->number == SYS_clone && (first & CLONE_AS_THREAD);
 }
 
 static void on_call(struct jostle_event *event)
 {
-    if ((size_t)event->number >= sizeof failures / sizeof failures[0])
-        return;
-    const struct failure *failure = makes_thread(event) ? &no_thread : &failures[event->number];
-    if (!failure->kind || (wanted_kind && strcmp(wanted_kind, failure->kind) != 0))
+    const struct jostle_shortage *shortage = event->shortage;
+    if (!shortage || (wanted_kind && strcmp(wanted_kind, shortage->kind) != 0))
         return;
     /* Standard error is left to carry the program's complaint. */
-    if (failure->on_files && (event->descriptor != JOSTLE_FILE || event->args[0] == STDERR_FILENO))
+    if (event->descriptor == JOSTLE_FILE && event->args[0] == STDERR_FILENO)
         return;
-    if ((!wanted_path || is_on_wanted_path(event)) && fires(failure))
-        event->error = failure->error;
+    if ((!wanted_path || is_on_wanted_path(event)) && fires(shortage))
+        event->error = shortage->error;
 }
 
 /* The allocator asks the kernel too rarely for a failed mmap to stand in for it. */

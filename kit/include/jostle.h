@@ -43,6 +43,13 @@ enum jostle_descriptor {
     JOSTLE_OTHER_DESCRIPTOR
 };
 
+/* A way in which a system call can fail for want of a resource. */
+struct jostle_shortage {
+    const char *kind;       /* of call, such as "open" for open, openat and creat */
+    const char *error_name; /* such as "EMFILE" */
+    int error;
+};
+
 struct jostle_event {
     enum jostle_event_kind kind;
     const char *operation; /* such as "mutex lock" or "read" */
@@ -60,6 +67,7 @@ struct jostle_event {
     const char *path; /* the path that it is given, or NULL */
     enum jostle_descriptor descriptor;
     int error;
+    const struct jostle_shortage *shortage; /* that can happen with these arguments, or NULL */
 
     /* A hook: the first six integer arguments are in `args`. */
 };

@@ -4,7 +4,7 @@
 #ifndef JOSTLE_BACKLOG_H
 #define JOSTLE_BACKLOG_H
 
-#include "descriptor.h"
+#include "io/descriptor.h"
 
 /* After an attempt to move `size` bytes on a stream socket, which gave `result`. */
 void backlog_sent(const struct descriptor *socket, size_t size, long result);

@@ -4,6 +4,7 @@
 #include "machine.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/ending.h"
+#include "runtime/core/free.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/lifetime.h"
 #include "runtime/core/signals.h"
@@ -280,12 +281,41 @@ static long set_tid_address_call(struct call *call)
     return call_make(call);
 }
 
+static long free_exit_call(struct call *call)
+{
+    thread_retire(call->self);
+    free_unlock();
+    return KERNEL(SYS_exit, call->args[0]);
+}
+
+static bool is_not_main(const struct call *call)
+{
+    return call->self->index != 0;
+}
+
+static void describe_clone(const struct call *call, struct jostle_event *event)
+{
+    static const struct jostle_shortage no_thread = {"pthread_create", "EAGAIN", EAGAIN};
+    if ((call->number != SYS_clone3 || !is_wild((const void *)call->args[0])) &&
+        (read_request(call).flags & CLONE_THREAD))
+        event->shortage = &no_thread;
+}
+
+#define CLONES(name, flags, ...)                                                           \
+    SYSCALL(name, clone_call, OP_FORK, CALL_IN_FREE_MODE | (flags), FAILS("fork", EAGAIN), \
+            .describe = describe_clone, __VA_ARGS__)
+
 SYSCALLS(clone_calls) = {
-    SYSCALL(clone, clone_call, OP_FORK, CALL_SHAREABLE | CALL_FROM_SANITIZER),
-    SYSCALL(clone3, clone_call, OP_FORK, CALL_SHAREABLE),
-    SYSCALL(fork, clone_call, OP_FORK, CALL_FROM_SANITIZER),
-    SYSCALL(vfork, clone_call, OP_FORK, 0),
-    SYSCALL(exit, exit_call, OP_THREAD_EXIT, 0),
-    SYSCALL(exit_group, exit_group_call, OP_PROCESS_EXIT, CALL_FROM_SANITIZER),
+    CLONES(clone, CALL_SHAREABLE | CALL_FROM_SANITIZER),
+    CLONES(clone3, CALL_SHAREABLE, UNDO(NOTHING)), /* reuse_adopt sees to it */
+    CLONES(fork, CALL_FROM_SANITIZER),
+    CLONES(vfork, 0),
+    SYSCALL(exit, exit_call, OP_THREAD_EXIT, 0, .free_handler = free_exit_call, UNDO(NOTHING),
+            .can_undo = is_not_main),
+    SYSCALL(exit_group, exit_group_call, OP_PROCESS_EXIT, CALL_FROM_SANITIZER | CALL_IN_FREE_MODE,
+            UNDO(NOTHING)),
     SYSCALL(set_tid_address, set_tid_address_call, OP_NONE, 0),
+    PLAIN(rseq, UNDO(SKIP)),
+    PLAIN(getpid, UNDO(NOTHING)),
+    PLAIN(gettid, UNDO(NOTHING)),
 };

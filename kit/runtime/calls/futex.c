@@ -1,5 +1,6 @@
 #include "futex.h"
 
+#include "futex_free.h"
 #include "runtime/core/access.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
@@ -311,7 +312,9 @@ static long not_supported(struct call *call)
 }
 
 SYSCALLS(futex_calls) = {
-    SYSCALL(futex, futex_call, OP_NONE, CALL_SHAREABLE | CALL_FROM_SANITIZER),
+    SYSCALL(futex, futex_call, OP_NONE, CALL_SHAREABLE | CALL_WAITS | CALL_FROM_SANITIZER,
+            .free_handler = futex_free_call, UNDO(NOTHING)),
     /* As on kernels before 5.16, which its users must allow for. */
     SYSCALL(futex_waitv, not_supported, OP_NONE, CALL_SHAREABLE),
+    PLAIN(set_robust_list, UNDO(NOTHING)),
 };

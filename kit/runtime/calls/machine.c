@@ -1,12 +1,12 @@
 #include "machine.h"
 
-#include "descriptor.h"
 #include "runtime/base/text.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/free.h"
 #include "runtime/modules/unwind.h"
 #include "runtime/reuse/warm.h"
+#include "table.h"
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -159,15 +159,6 @@ static long refuse_io_uring(struct call *call)
     return -EPERM;
 }
 
-/* Its completions come in real time, through an eventfd. All of those share one inode. */
-static long io_setup_call(struct call *call)
-{
-    const long fd = KERNEL(SYS_eventfd2, 0, 0);
-    descriptor_mark_outside(descriptor_inspect(fd).inode);
-    KERNEL(SYS_close, fd);
-    return call_make(call);
-}
-
 void machine_refuse_tracing(long request)
 {
     if (!is_free_mode() &&
@@ -183,23 +174,28 @@ static long ptrace_call(struct call *call)
     return call_make(call);
 }
 
+static bool only_reads_limit(const struct call *call)
+{
+    return !call->args[2];
+}
+
 SYSCALLS(machine_calls) = {
-    SYSCALL(getrandom, getrandom_call, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(sched_getaffinity, getaffinity_call, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(sched_setaffinity, setaffinity_call, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(getcpu, getcpu_call, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(sched_getscheduler, getscheduler_call, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(mmap, mmap_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(getrandom, getrandom_call, OP_NONE, CALL_SHAREABLE | CALL_IN_FREE_MODE, UNDO(NOTHING)),
+    SYSCALL(sched_getaffinity, getaffinity_call, OP_NONE, CALL_SHAREABLE, .thread = ARG(0),
+            UNDO(NOTHING)),
+    SYSCALL(sched_setaffinity, setaffinity_call, OP_NONE, CALL_SHAREABLE, .thread = ARG(0)),
+    SYSCALL(getcpu, getcpu_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING)),
+    SYSCALL(sched_getscheduler, getscheduler_call, OP_NONE, CALL_SHAREABLE, .thread = ARG(0)),
+    SYSCALL(mmap, mmap_call, OP_NONE, CALL_SHAREABLE, UNDO(UNMAP), FAILS("mmap", ENOMEM)),
     SYSCALL(shmat, shmat_call, OP_NONE, 0),
-    SYSCALL(madvise, madvise_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(madvise, madvise_call, OP_NONE, CALL_SHAREABLE, UNDO(IF_MAPPED)),
     SYSCALL(prctl, prctl_call, OP_NONE, CALL_SHAREABLE),
     SYSCALL(io_uring_setup, refuse_io_uring, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(io_setup, io_setup_call, OP_NONE, 0),
-    SYSCALL(ptrace, ptrace_call, OP_NONE, 0),
-    SHAREABLE(brk),
-    SHAREABLE(munmap),
+    SYSCALL(ptrace, ptrace_call, OP_NONE, 0, .thread = ARG(1)),
+    SHAREABLE(brk, UNDO(BREAK)),
+    SHAREABLE(munmap, UNDO(IF_MAPPED)),
     SHAREABLE(mremap),
-    SHAREABLE(mprotect),
+    SHAREABLE(mprotect, UNDO(IF_MAPPED)),
     SHAREABLE(uname),
     SHAREABLE(getuid),
     SHAREABLE(geteuid),
@@ -209,6 +205,6 @@ SYSCALLS(machine_calls) = {
     SHAREABLE(getppid),
     SHAREABLE(getpgrp),
     SHAREABLE(getrlimit),
-    SHAREABLE(prlimit64),
+    SHAREABLE(prlimit64, .process = ARG(0), UNDO(NOTHING), .can_undo = only_reads_limit),
     SHAREABLE(umask),
 };

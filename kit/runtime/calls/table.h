@@ -1,5 +1,10 @@
-/* The system calls that the runtime handles. Each file in this folder declares its own, with
- * SYSCALLS. A call with no entry is made as it is. */
+/* The table of system calls. A call has one row, which says all that the runtime knows of it: how
+ * it is logged, which arguments are descriptors, paths and ids, what it does to them, whether a run
+ * that made it can be undone, and how it can fail. The guard, the log, free mode, undoing and the
+ * injectors all read the row, and have no lists of their own.
+ *
+ * Each file under this folder declares its rows with SYSCALLS, next to their handlers. A call with
+ * no row begins the run, is made as it is, and cannot be undone. Any thread may read the table. */
 #ifndef JOSTLE_TABLE_H
 #define JOSTLE_TABLE_H
 
@@ -8,9 +13,12 @@
 #include "runtime/core/state.h"
 
 #include <errno.h>
+#include <jostle.h>
 
+/* A call that a controlled thread is making. */
 struct call {
     struct thread *self;
+    const struct syscall_row *row;
     long number;
     long *args;
     const struct caller *caller;
@@ -25,34 +33,122 @@ enum call_flags {
     CALL_SHAREABLE = 1,
     /* There is a preemption point before it and after it. */
     CALL_POINTS = 2,
-    /* Its first argument is a descriptor, which is the step's object. */
-    CALL_DESCRIPTOR = 4,
-    /* Its first or its second argument is a path, whose hash is the step's object. */
-    CALL_PATH = 8,
-    CALL_PATH_AT = 16,
+    /* It can sleep until something else wakes it. */
+    CALL_WAITS = 4,
     /* It is handled even when a sanitizer's runtime makes it, though with no preemption point. */
-    CALL_FROM_SANITIZER = 32
+    CALL_FROM_SANITIZER = 8,
+    /* Its handler runs in free mode too, where other calls go straight to the kernel. */
+    CALL_IN_FREE_MODE = 16,
+    /* Its shortage can only happen if its descriptor is a file that takes up storage. */
+    CALL_NEEDS_STORAGE = 32,
+    /* Its result is a new descriptor. */
+    CALL_MAKES_DESCRIPTOR = 64,
+    /* Its `address` becomes the socket's own, and is not a peer's. */
+    CALL_BINDS = 128
 };
 
-struct syscall_entry {
+/* A row names an argument as ARG(0) to ARG(5), which leaves 0 to mean that there is none. */
+typedef uint8_t argument;
+#define ARG(index) ((index) + 1)
+
+/* What a call does to a path. */
+enum path_use {
+    PATH_UNUSED,
+    PATH_LOOKS,
+    PATH_RUNS,
+    PATH_OPENS,            /* reads, writes or creates, as the open flags say */
+    PATH_WRITES,           /* changes the contents of an existing file */
+    PATH_LOCKS,            /* with flock */
+    PATH_SETS_STATUS,      /* mode, owner, times or attributes; AT_SYMLINK_NOFOLLOW counts */
+    PATH_SETS_LINK_STATUS, /* the same, never following a link */
+    PATH_GETS_NAME,        /* the file gets a further name */
+    PATH_CREATES,          /* a new name for a new file */
+    PATH_ADDS,             /* a new name for an existing file */
+    PATH_REPLACES,         /* the same, whether or not the name is taken */
+    PATH_REMOVES
+};
+
+/* With no `folder` the path starts at the working folder. With no `path`, or an empty one, the call
+ * acts on the descriptor in `folder` itself. */
+struct path_argument {
+    uint8_t use;
+    argument folder;
+    argument path;
+};
+
+enum { MAX_PATH_ARGUMENTS = 2 };
+
+/* What it takes to run again in the same process after the call; see reuse/reuse.h. */
+enum undo {
+    UNDO_NEVER,
+    UNDO_NOTHING,   /* it leaves nothing behind in the kernel */
+    UNDO_IF_OWN,    /* nor does this, on a descriptor that the run made or a standard stream */
+    UNDO_CLOSE,     /* close the descriptors that it made */
+    UNDO_UNMAP,     /* unmap what it mapped */
+    UNDO_IF_MAPPED, /* nothing, if the run mapped the range in its first two arguments */
+    UNDO_BREAK,     /* put the program break back */
+    UNDO_SKIP       /* it is not made at all, since a kept thread would keep its effect */
+};
+
+struct syscall_row {
     long number;
     const char *name;
     /* Runs inside the runtime and returns the result. NULL to make the call as it is. */
     long (*handler)(struct call *call);
-    uint8_t operation;
-    uint8_t flags;
+    /* Takes its place in free mode. */
+    long (*free_handler)(struct call *call);
+    uint8_t operation; /* as it is logged */
+    uint16_t flags;
+
+    argument descriptor; /* the step's object */
+    argument source;     /* a descriptor that it takes data from */
+    argument sink;       /* one whose data it changes */
+    argument pair;       /* an int[2] that it fills with new descriptors */
+    /* If there is no `descriptor`, the hash of the first path is the step's object. */
+    struct path_argument paths[MAX_PATH_ARGUMENTS];
+    argument path_flags; /* O_ flags for PATH_OPENS, LOCK_ for PATH_LOCKS, and otherwise AT_ */
+    argument address;    /* a socket address, followed by its size */
+    argument message;    /* a struct msghdr to send, which may hold an address */
+    argument ipc_flags;  /* with IPC_CREAT or O_CREAT it may make what the first argument names */
+    argument process;    /* a process id */
+    argument thread;     /* a thread id */
+    argument signal;     /* that it sends to them */
+
+    uint8_t undo;
+    /* If set, `undo` holds only for the arguments that this accepts. */
+    bool (*can_undo)(const struct call *call);
+
+    struct jostle_shortage shortage;
+    /* If set, adds to what injectors are told, from the arguments. */
+    void (*describe)(const struct call *call, struct jostle_event *event);
 };
 
-#define SYSCALL(name, handler, operation, flags)     \
-    {                                                \
-        SYS_##name, #name, handler, operation, flags \
+/* SYSCALL(name, handler, operation, flags, further fields...) */
+#define SYSCALL(id, function, logged_as, ...)                                         \
+    {                                                                                 \
+        .number = SYS_##id, .name = #id, .handler = function, .operation = logged_as, \
+        .flags = __VA_ARGS__                                                          \
     }
 
-#define SHAREABLE(name) SYSCALL(name, NULL, OP_NONE, CALL_SHAREABLE)
+/* Rows for calls that need no handler and are not logged. */
+#define PLAIN(id, ...) SYSCALL(id, NULL, OP_NONE, 0, __VA_ARGS__)
+#define SHAREABLE(id, ...) SYSCALL(id, NULL, OP_NONE, CALL_SHAREABLE, __VA_ARGS__)
+
+/* Further fields. The numbers are indexes of arguments. */
+#define ON(fd) .descriptor = ARG(fd)
+#define READS(fd) ON(fd), .source = ARG(fd)
+#define WRITES(fd) ON(fd), .sink = ARG(fd)
+#define PATH(use, path) .paths[0] = {PATH_##use, 0, ARG(path)}
+#define PATH_AT(use, folder) .paths[0] = {PATH_##use, ARG(folder), ARG((folder) + 1)}
+#define PATH_OF(use, fd) .paths[0] = {PATH_##use, ARG(fd), 0}
+#define NEW_PATH(use, path) .paths[1] = {PATH_##use, 0, ARG(path)}
+#define NEW_PATH_AT(use, folder) .paths[1] = {PATH_##use, ARG(folder), ARG((folder) + 1)}
+#define UNDO(how) .undo = UNDO_##how
+#define FAILS(kind, error) .shortage = {kind, #error, error}
 
 #define SYSCALLS(id)                 \
     __attribute__((used, aligned(8), \
-                   section("jostle_syscalls"))) static const struct syscall_entry id[]
+                   section("jostle_syscalls"))) static const struct syscall_row id[]
 
 /* What a look at the kernel's state that finds nothing costs, for spin_look. */
 enum { LOOK_NANOSECONDS = 300 };
@@ -63,7 +159,26 @@ static inline bool is_wild(const void *pointer)
     return (uintptr_t)pointer + 4096 <= 8192;
 }
 
+/* The value of an argument that a row names, or `otherwise` if it names none. */
+static inline long argument_value(const long args[6], argument which, long otherwise)
+{
+    return which ? args[which - 1] : otherwise;
+}
+
 void syscalls_start(void);
+
+/* Never NULL: a call that has no row gets an empty one, with no name. */
+const struct syscall_row *syscall_row(long number);
+
+/* For a row with PATH_OPENS: its O_ flags, and whether those leave the file as it is. */
+long syscall_open_flags(const struct syscall_row *row, const long args[6]);
+bool syscall_only_reads(const struct syscall_row *row, const long args[6]);
+
+/* What the call does to one of its row's paths, given its AT_ flags. */
+enum path_use syscall_path_use(const struct syscall_row *row, const struct path_argument *path,
+                               const long args[6]);
+
+/* The rest is for the thread that has the turn. */
 
 /* Makes the call as it stands. */
 long call_make(struct call *call);

@@ -153,16 +153,17 @@ static long yield_call(struct call *call)
 #define READS_CLOCK (CALL_SHAREABLE | CALL_POINTS)
 
 SYSCALLS(time_calls) = {
-    SYSCALL(clock_gettime, clock_gettime_call, OP_CLOCK, READS_CLOCK),
-    SYSCALL(gettimeofday, gettimeofday_call, OP_CLOCK, READS_CLOCK),
-    SYSCALL(time, time_call, OP_CLOCK, READS_CLOCK),
+    SYSCALL(clock_gettime, clock_gettime_call, OP_CLOCK, READS_CLOCK, UNDO(NOTHING)),
+    SYSCALL(gettimeofday, gettimeofday_call, OP_CLOCK, READS_CLOCK, UNDO(NOTHING)),
+    SYSCALL(time, time_call, OP_CLOCK, READS_CLOCK, UNDO(NOTHING)),
     SYSCALL(times, times_call, OP_CLOCK, CALL_SHAREABLE),
-    SYSCALL(getrusage, getrusage_call, OP_CLOCK, CALL_SHAREABLE),
+    SYSCALL(getrusage, getrusage_call, OP_CLOCK, CALL_SHAREABLE, UNDO(NOTHING)),
     SYSCALL(sysinfo, sysinfo_call, OP_CLOCK, CALL_SHAREABLE),
     SYSCALL(clock_getres, NULL, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(nanosleep, nanosleep_call, OP_SLEEP, CALL_POINTS | CALL_FROM_SANITIZER),
-    SYSCALL(clock_nanosleep, clock_nanosleep_call, OP_SLEEP, CALL_POINTS),
-    SYSCALL(sched_yield, yield_call, OP_YIELD, CALL_SHAREABLE | CALL_POINTS | CALL_FROM_SANITIZER),
+    SYSCALL(nanosleep, nanosleep_call, OP_SLEEP, CALL_POINTS | CALL_FROM_SANITIZER, UNDO(NOTHING)),
+    SYSCALL(clock_nanosleep, clock_nanosleep_call, OP_SLEEP, CALL_POINTS, UNDO(NOTHING)),
+    SYSCALL(sched_yield, yield_call, OP_YIELD, CALL_SHAREABLE | CALL_POINTS | CALL_FROM_SANITIZER,
+            UNDO(NOTHING)),
 };
 
 /* libc reaches these through the vDSO, with no system call to patch. */

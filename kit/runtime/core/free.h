@@ -4,7 +4,6 @@
 #ifndef JOSTLE_FREE_H
 #define JOSTLE_FREE_H
 
-#include "runtime/calls/table.h"
 #include "wait.h"
 
 static inline bool is_free_mode(void)
@@ -22,8 +21,8 @@ struct visit *free_point(struct thread *self, const struct step *step, enum aspe
 /* For the runtime's own waits: sleeps until the deadline, or for a moment if there is none. */
 enum wait_outcome free_wait(struct thread *self, const struct wait *wait);
 
-/* Makes a call, unless it is one that starts or ends a task and so keeps its usual handler. */
-bool free_call(struct call *call, long *result);
+/* Whether every thread is marked as blocked, and the kernel agrees that it is asleep. */
+bool free_all_are_asleep(void);
 
 /* Has each other thread of this process record its stack. */
 void free_capture_others(struct thread *self);

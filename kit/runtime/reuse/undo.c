@@ -1,10 +1,8 @@
-/* Which system calls a run may make and still be undone, and undoing them. */
+/* Keeps track of what a run's system calls leave behind, as their rows say, and undoes it. */
 #include "reuse.h"
 #include "runtime/base/text.h"
 #include "store.h"
 
-#include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -183,97 +181,53 @@ static void note_descriptors(long result, const int *pair)
     }
 }
 
-static bool is_harmless(const struct call *call)
+/* The runner rewinds or empties the standard streams for each run. */
+static bool acts_on_own(const struct call *call)
 {
-    const long *args = call->args;
-    switch (call->number) {
-    case SYS_write:
-    case SYS_writev:
-        return is_own(args[0]) || (int)args[0] == STDOUT_FILENO || (int)args[0] == STDERR_FILENO;
-    case SYS_read:
-    case SYS_readv:
-        return is_own(args[0]) || (int)args[0] == STDIN_FILENO;
-    case SYS_close:
-    case SYS_epoll_ctl:
-    case SYS_sendto:
-    case SYS_recvfrom:
-    case SYS_shutdown:
-        return is_own(args[0]);
-    case SYS_fcntl:
-        return is_own(args[0]) && args[1] >= F_GETFD && args[1] <= F_SETFL;
-    case SYS_ioctl:
-        return (uint32_t)args[1] == TCGETS;
-    case SYS_prlimit64:
-        return !args[2];
-    case SYS_exit:
-        return call->self->index != 0;
-    case SYS_brk:
-        store->break_moved = true;
-        return !args[0] || (uintptr_t)args[0] >= store->program_break;
-    case SYS_clone3: /* reuse_adopt sees to it */
-    case SYS_exit_group:
-    case SYS_futex:
-    case SYS_rt_sigprocmask:
-    case SYS_sched_yield:
-    case SYS_sched_getaffinity:
-    case SYS_pause:
-    case SYS_rt_sigsuspend:
-    case SYS_getrusage:
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_clock_gettime:
-    case SYS_gettimeofday:
-    case SYS_time:
-    case SYS_getpid:
-    case SYS_gettid:
-    case SYS_getcpu:
-    case SYS_getrandom:
-    case SYS_fstat:
-    case SYS_newfstatat:
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-        return true;
-    default:
-        return false;
-    }
+    const struct syscall_row *row = call->row;
+    const int fd = (int)argument_value(call->args, row->descriptor, -1);
+    return is_own(fd) || (row->source && fd == STDIN_FILENO) ||
+           (row->sink && (fd == STDOUT_FILENO || fd == STDERR_FILENO));
+}
+
+static bool keeps_old_heap(const struct call *call)
+{
+    store->break_moved = true;
+    return !call->args[0] || (uintptr_t)call->args[0] >= store->program_break;
 }
 
 bool reuse_call(struct call *call, long *result)
 {
     if (!store_is_live())
         return false;
-    switch (call->number) {
-    case SYS_mmap:
+    const struct syscall_row *row = call->row;
+    bool harmless = false;
+    switch (!row->can_undo || row->can_undo(call) ? (enum undo)row->undo : UNDO_NEVER) {
+    case UNDO_NOTHING:
+        return false;
+    case UNDO_UNMAP:
         return map_memory(call, result);
-    case SYS_munmap:
-    case SYS_mprotect:
-    case SYS_madvise:
+    case UNDO_IF_MAPPED:
         return change_memory(call, result);
-    case SYS_pipe:
-    case SYS_pipe2:
-    case SYS_socketpair:
+    case UNDO_CLOSE:
         *result = call_make(call);
-        note_descriptors(*result, (const int *)call->args[call->number == SYS_socketpair ? 3 : 0]);
+        note_descriptors(*result, (const int *)argument_value(call->args, row->pair, 0));
         return true;
-    case SYS_eventfd2:
-    case SYS_epoll_create1:
-        *result = call_make(call);
-        note_descriptors(*result, NULL);
-        return true;
-    case SYS_rseq: /* a kept thread would go on writing to its old descriptor */
+    case UNDO_SKIP:
         *result = 0;
         return true;
-    case SYS_set_robust_list:
-        return false;
-    default:
-        if (!is_harmless(call))
-            reuse_spoil();
-        return false;
+    case UNDO_IF_OWN:
+        harmless = acts_on_own(call);
+        break;
+    case UNDO_BREAK:
+        harmless = keeps_old_heap(call);
+        break;
+    case UNDO_NEVER:
+        break;
     }
+    if (!harmless)
+        reuse_spoil();
+    return false;
 }
 
 static bool remake_first_stack(void)

@@ -89,15 +89,16 @@ static long posix_message_call(struct call *call)
 }
 
 SYSCALLS(ipc_calls) = {
-    SYSCALL(semget, create_call, OP_NONE, 0),
-    SYSCALL(msgget, create_call, OP_NONE, 0),
-    SYSCALL(mq_open, create_call, OP_NONE, 0),
+    SYSCALL(semget, create_call, OP_NONE, 0, .ipc_flags = ARG(2)),
+    SYSCALL(msgget, create_call, OP_NONE, 0, .ipc_flags = ARG(1)),
+    PLAIN(shmget, .ipc_flags = ARG(2)),
+    SYSCALL(mq_open, create_call, OP_NONE, CALL_MAKES_DESCRIPTOR, .ipc_flags = ARG(1)),
     SYSCALL(semctl, descriptor_changing_call, OP_OTHER_WAIT, CALL_POINTS),
     SYSCALL(msgctl, descriptor_changing_call, OP_OTHER_WAIT, CALL_POINTS),
-    SYSCALL(semop, semaphore_call, OP_OTHER_WAIT, CALL_POINTS),
-    SYSCALL(semtimedop, semaphore_call, OP_OTHER_WAIT, CALL_POINTS),
-    SYSCALL(msgsnd, message_call, OP_OTHER_WAIT, CALL_POINTS),
-    SYSCALL(msgrcv, message_call, OP_OTHER_WAIT, CALL_POINTS),
-    SYSCALL(mq_timedsend, posix_message_call, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(mq_timedreceive, posix_message_call, OP_READ, ON_DESCRIPTOR),
+    SYSCALL(semop, semaphore_call, OP_OTHER_WAIT, CALL_POINTS | CALL_WAITS),
+    SYSCALL(semtimedop, semaphore_call, OP_OTHER_WAIT, CALL_POINTS | CALL_WAITS),
+    SYSCALL(msgsnd, message_call, OP_OTHER_WAIT, CALL_POINTS | CALL_WAITS),
+    SYSCALL(msgrcv, message_call, OP_OTHER_WAIT, CALL_POINTS | CALL_WAITS),
+    SYSCALL(mq_timedsend, posix_message_call, OP_WRITE, CALL_POINTS | CALL_WAITS, WRITES(0)),
+    SYSCALL(mq_timedreceive, posix_message_call, OP_READ, CALL_POINTS | CALL_WAITS, READS(0)),
 };

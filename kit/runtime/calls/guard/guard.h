@@ -2,14 +2,14 @@
 #ifndef JOSTLE_GUARD_H
 #define JOSTLE_GUARD_H
 
-#include "runtime/arch/hooks.h"
+#include "runtime/calls/table.h"
 
 /* Looks at a system call before it is made. Any task of the target may call it. */
-void guard_check(const struct syscall_frame *frame);
+void guard_check(const struct syscall_row *row, const long args[6]);
 
 /* No view of the files holds System V objects or POSIX message queues, so the keeper removes those
  * that a run made. The thread that has the turn asks before a call, and if so notes its result. */
-bool guard_will_create_ipc(long number, const long args[6]);
-void guard_note_ipc(long number, const long args[6], long result);
+bool guard_will_create_ipc(const struct call *call);
+void guard_note_ipc(const struct call *call, long result);
 
 #endif

@@ -1,4 +1,4 @@
-#include "backlog.h"
+#include "runtime/calls/backlog.h"
 
 #include <linux/in.h>
 #include <linux/sockios.h>

@@ -72,5 +72,6 @@ static long flock_call(struct call *call)
 }
 
 SYSCALLS(file_lock_calls) = {
-    SYSCALL(flock, flock_call, OP_FILE_LOCK, CALL_DESCRIPTOR),
+    SYSCALL(flock, flock_call, OP_FILE_LOCK, CALL_WAITS, ON(0), PATH_OF(LOCKS, 0),
+            .path_flags = ARG(1)),
 };

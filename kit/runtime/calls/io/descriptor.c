@@ -1,7 +1,7 @@
 #include "descriptor.h"
 
-#include "backlog.h"
 #include "file_lock.h"
+#include "runtime/calls/backlog.h"
 #include "runtime/core/access.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/timers.h"
@@ -10,12 +10,14 @@
 
 #include <fcntl.h>
 #include <linux/close_range.h>
+#include <linux/magic.h>
 #include <linux/major.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 enum { RANDOM_MINOR = 8, URANDOM_MINOR = 9 };
@@ -49,8 +51,33 @@ struct descriptor descriptor_inspect(long fd)
         descriptor.random = memory && (minor == RANDOM_MINOR || minor == URANDOM_MINOR);
     } else if (status.st_mode & S_IFMT) {
         descriptor.type = JOSTLE_FILE;
+        descriptor.stored = true;
     }
     return descriptor;
+}
+
+/* The kernel checks the access mode before it goes near storage. Its own files have none. */
+static bool reaches_storage(const struct syscall_row *row, const struct descriptor *descriptor)
+{
+    struct statfs system = {0};
+    if (!descriptor->stored || KERNEL(SYS_fstatfs, descriptor->fd, &system) != 0 ||
+        system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+        system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC)
+        return false;
+    const long flags = KERNEL(SYS_fcntl, descriptor->fd, F_GETFL), mode = flags & O_ACCMODE;
+    return !(flags & O_PATH) && !(row->source && mode == O_WRONLY) &&
+           !(row->sink && mode == O_RDONLY);
+}
+
+void descriptor_describe(const struct call *call, struct jostle_event *event)
+{
+    const struct syscall_row *row = call->row;
+    const struct descriptor descriptor =
+        descriptor_inspect(argument_value(call->args, row->descriptor, -1));
+    event->descriptor = descriptor.type;
+    if (descriptor.type == JOSTLE_NO_DESCRIPTOR ||
+        ((row->flags & CALL_NEEDS_STORAGE) && !reaches_storage(row, &descriptor)))
+        event->shortage = NULL;
 }
 
 void descriptor_mark_outside(uint64_t inode)
@@ -215,18 +242,41 @@ static long ioctl_call(struct call *call)
     return call_make(call);
 }
 
+/* Its completions come in real time, through an eventfd. All of those share one inode. */
+static long io_setup_call(struct call *call)
+{
+    const long fd = KERNEL(SYS_eventfd2, 0, 0);
+    descriptor_mark_outside(descriptor_inspect(fd).inode);
+    KERNEL(SYS_close, fd);
+    return call_make(call);
+}
+
+static bool concerns_flags(const struct call *call)
+{
+    return call->args[1] >= F_GETFD && call->args[1] <= F_SETFL;
+}
+
+static bool asks_if_terminal(const struct call *call)
+{
+    return (uint32_t)call->args[1] == TCGETS;
+}
+
 SYSCALLS(descriptor_calls) = {
-    SYSCALL(close, close_call, OP_CLOSE, ON_DESCRIPTOR | CALL_SHAREABLE),
+    SYSCALL(close, close_call, OP_CLOSE, CALL_POINTS | CALL_SHAREABLE, ON(0), UNDO(IF_OWN)),
     SYSCALL(close_range, close_range_call, OP_CLOSE, CALL_POINTS),
-    SYSCALL(dup2, duplicate_call, OP_CLOSE, ON_DESCRIPTOR),
-    SYSCALL(dup3, duplicate_call, OP_CLOSE, ON_DESCRIPTOR),
-    SYSCALL(shutdown, descriptor_changing_call, OP_CLOSE, ON_DESCRIPTOR),
-    SYSCALL(epoll_ctl, epoll_ctl_call, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(fcntl, fcntl_call, OP_NONE, CALL_SHAREABLE | CALL_DESCRIPTOR),
-    SYSCALL(ioctl, ioctl_call, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(dup, duplicate_call, OP_NONE, 0),
-    SYSCALL(pipe, NULL, OP_NONE, 0),
-    SYSCALL(pipe2, NULL, OP_NONE, 0),
-    SYSCALL(eventfd2, NULL, OP_NONE, 0),
-    SYSCALL(epoll_create1, NULL, OP_NONE, 0),
+    SYSCALL(dup, duplicate_call, OP_NONE, CALL_MAKES_DESCRIPTOR, FAILS("dup", EMFILE)),
+    SYSCALL(dup2, duplicate_call, OP_CLOSE, CALL_POINTS | CALL_MAKES_DESCRIPTOR, ON(0)),
+    SYSCALL(dup3, duplicate_call, OP_CLOSE, CALL_POINTS | CALL_MAKES_DESCRIPTOR, ON(0)),
+    SYSCALL(shutdown, descriptor_changing_call, OP_CLOSE, CALL_POINTS, ON(0), UNDO(IF_OWN)),
+    SYSCALL(epoll_ctl, epoll_ctl_call, OP_WRITE, CALL_POINTS, ON(0), UNDO(IF_OWN)),
+    SYSCALL(fcntl, fcntl_call, OP_NONE, CALL_SHAREABLE | CALL_WAITS, ON(0), UNDO(IF_OWN),
+            .can_undo = concerns_flags),
+    SYSCALL(ioctl, ioctl_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING),
+            .can_undo = asks_if_terminal),
+    PLAIN(pipe, .pair = ARG(0), UNDO(CLOSE), FAILS("pipe", EMFILE)),
+    PLAIN(pipe2, .pair = ARG(0), UNDO(CLOSE), FAILS("pipe", EMFILE)),
+    SYSCALL(eventfd2, NULL, OP_NONE, CALL_MAKES_DESCRIPTOR, UNDO(CLOSE), FAILS("eventfd", EMFILE)),
+    SYSCALL(epoll_create1, NULL, OP_NONE, CALL_MAKES_DESCRIPTOR, UNDO(CLOSE),
+            FAILS("epoll", EMFILE)),
+    SYSCALL(io_setup, io_setup_call, OP_NONE, 0),
 };

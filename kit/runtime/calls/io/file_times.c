@@ -29,35 +29,40 @@ static struct file_stamp *find_stamp(uint64_t device, uint64_t inode, bool add)
     return &area->stamps[*link - 1];
 }
 
-static void stamp(uint64_t device, uint64_t inode, bool created)
+/* Sets of times, with a bit for each. */
+enum {
+    ON_STATUS = 1 << FILE_CHANGED,
+    ON_WRITE = ON_STATUS | 1 << FILE_MODIFIED,
+    ON_CREATION = ON_WRITE | 1 << FILE_ACCESSED | 1 << FILE_BORN
+};
+
+static void stamp(uint64_t device, uint64_t inode, unsigned times)
 {
     struct file_stamp *stamp = find_stamp(device, inode, true);
-    if (!stamp)
-        return;
-    stamp->times[FILE_MODIFIED] = stamp->times[FILE_CHANGED] = clock_read(CLOCK_REALTIME);
-    if (created)
-        stamp->times[FILE_ACCESSED] = stamp->times[FILE_BORN] = clock_read(CLOCK_REALTIME);
+    for (enum file_time which = 0; stamp && which < FILE_TIMES; which++)
+        if (times >> which & 1)
+            stamp->times[which] = clock_read(CLOCK_REALTIME);
 }
 
 void file_written(const struct descriptor *file)
 {
     if (file->regular)
-        stamp(file->device, file->inode, false);
+        stamp(file->device, file->inode, ON_WRITE);
 }
 
-static void stamp_path(long folder, const char *path, int flags, bool created)
+static void stamp_path(long folder, const char *path, int flags, unsigned times)
 {
     struct stat status = {0};
     if (KERNEL(SYS_newfstatat, folder, path, &status, flags | AT_EMPTY_PATH) == 0)
-        stamp(status.st_dev, status.st_ino, created);
+        stamp(status.st_dev, status.st_ino, times);
 }
 
 void file_written_at(long folder, const char *path)
 {
-    stamp_path(folder, path, 0, false);
+    stamp_path(folder, path, 0, ON_WRITE);
 }
 
-void file_entry_changed(long folder, const char *path, bool created)
+static void stamp_parent(long folder, const char *path)
 {
     static char parent[PATH_MAX];
     size_t length = text_format(parent, sizeof parent, "%s", path);
@@ -66,9 +71,30 @@ void file_entry_changed(long folder, const char *path, bool created)
     while (length > 0 && parent[length - 1] != '/')
         length--;
     parent[length] = '\0';
-    stamp_path(folder, parent, 0, false);
-    if (created)
-        stamp_path(folder, path, AT_SYMLINK_NOFOLLOW, true);
+    stamp_path(folder, parent, 0, ON_WRITE);
+}
+
+void file_path_used(enum path_use use, long folder, const char *path)
+{
+    switch (use) {
+    case PATH_WRITES:
+        file_written_at(folder, path);
+        break;
+    case PATH_SETS_STATUS:
+    case PATH_SETS_LINK_STATUS:
+        stamp_path(folder, path, use == PATH_SETS_STATUS ? 0 : AT_SYMLINK_NOFOLLOW, ON_STATUS);
+        break;
+    case PATH_CREATES:
+    case PATH_ADDS:
+    case PATH_REPLACES:
+    case PATH_REMOVES:
+        stamp_parent(folder, path);
+        stamp_path(folder, path, AT_SYMLINK_NOFOLLOW,
+                   use == PATH_CREATES ? ON_CREATION : ON_STATUS);
+        break;
+    default:
+        break;
+    }
 }
 
 static uint64_t real_date(void)
@@ -139,31 +165,41 @@ static long statx_call(struct call *call)
     return result;
 }
 
-static long utimensat_call(struct call *call)
+/* utimensat and its older forms, which cannot leave a time as it is. */
+static long set_times_call(struct call *call)
 {
+    const struct syscall_row *row = call->row;
     const long *args = call->args, result = call_make(call);
-    const struct timespec *given = (const struct timespec *)args[2];
+    const char *path = (const char *)argument_value(args, row->paths[0].path, 0);
+    const struct timespec *given = (const void *)argument_value(args, row->paths[0].path + 1, 0);
     struct stat status = {0};
-    if (result != 0 || KERNEL(SYS_newfstatat, args[0], args[1] ? (const char *)args[1] : "",
-                              &status, args[3] | AT_EMPTY_PATH) != 0)
+    if (result != 0 || KERNEL(SYS_newfstatat, argument_value(args, row->paths[0].folder, AT_FDCWD),
+                              path ? path : "", &status,
+                              argument_value(args, row->path_flags, 0) | AT_EMPTY_PATH) != 0)
         return result;
     struct file_stamp *stamp = find_stamp(status.st_dev, status.st_ino, true);
     for (enum file_time which = 0; stamp && which <= FILE_CHANGED; which++) {
-        const long request = given && which != FILE_CHANGED ? given[which].tv_nsec : UTIME_NOW;
+        const long request = !given || which == FILE_CHANGED ? UTIME_NOW
+                             : call->number == SYS_utimensat ? given[which].tv_nsec
+                                                             : 0;
         if (request != UTIME_OMIT)
             stamp->times[which] = request == UTIME_NOW ? clock_read(CLOCK_REALTIME) : AS_IT_IS;
     }
     return result;
 }
 
-#define LOOKS(name, handler, path) \
-    SYSCALL(name, handler, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS | (path))
+#define LOOKS(name, handler, ...) \
+    SYSCALL(name, handler, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS, __VA_ARGS__)
 
 SYSCALLS(file_time_calls) = {
-    LOOKS(stat, stat_call, CALL_PATH),
-    LOOKS(lstat, stat_call, CALL_PATH),
-    LOOKS(newfstatat, stat_call, CALL_PATH_AT),
-    LOOKS(statx, statx_call, CALL_PATH_AT),
-    SYSCALL(fstat, stat_call, OP_NONE, CALL_SHAREABLE),
-    SYSCALL(utimensat, utimensat_call, OP_FILE_CHANGE, CALL_POINTS | CALL_PATH_AT),
+    LOOKS(stat, stat_call, PATH(LOOKS, 0)),
+    LOOKS(lstat, stat_call, PATH(LOOKS, 0)),
+    LOOKS(newfstatat, stat_call, PATH_AT(LOOKS, 0), UNDO(NOTHING)),
+    LOOKS(statx, statx_call, PATH_AT(LOOKS, 0)),
+    SYSCALL(fstat, stat_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING)),
+    SYSCALL(utimensat, set_times_call, OP_FILE_CHANGE, CALL_POINTS, PATH_AT(SETS_STATUS, 0),
+            .path_flags = ARG(3)),
+    SYSCALL(futimesat, set_times_call, OP_FILE_CHANGE, 0, PATH_AT(SETS_STATUS, 0)),
+    SYSCALL(utimes, set_times_call, OP_FILE_CHANGE, 0, PATH(SETS_STATUS, 0)),
+    SYSCALL(utime, set_times_call, OP_FILE_CHANGE, 0, PATH(SETS_STATUS, 0)),
 };

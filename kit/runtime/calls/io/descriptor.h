@@ -2,22 +2,24 @@
 #ifndef JOSTLE_DESCRIPTOR_H
 #define JOSTLE_DESCRIPTOR_H
 
-#include "table.h"
+#include "runtime/calls/table.h"
 
 #include <jostle.h>
-
-#define ON_DESCRIPTOR (CALL_POINTS | CALL_DESCRIPTOR)
 
 struct descriptor {
     int fd;
     enum jostle_descriptor type; /* JOSTLE_FILE for all that never block, such as /dev/null */
     bool random;                 /* /dev/random or /dev/urandom */
     bool regular;                /* a regular file that has a name */
+    bool stored;                 /* a regular file, a folder or a disk */
     uint64_t device;
     uint64_t inode;
 };
 
 struct descriptor descriptor_inspect(long fd);
+
+/* Tells injectors what the call's descriptor is, and takes back a shortage that it cannot have. */
+void descriptor_describe(const struct call *call, struct jostle_event *event);
 
 static inline bool descriptor_is_socket(const struct descriptor *descriptor)
 {

@@ -4,8 +4,8 @@
 #ifndef JOSTLE_RETRY_H
 #define JOSTLE_RETRY_H
 
+#include "runtime/calls/table.h"
 #include "runtime/core/wait.h"
-#include "table.h"
 
 struct retry {
     struct wait wait; /* the caller sets `deadline`, `key`, `interruption` and `outside` */

@@ -1,7 +1,7 @@
 #include "socket.h"
 
 #include "address.h"
-#include "backlog.h"
+#include "runtime/calls/backlog.h"
 #include "runtime/core/wait.h"
 
 #include <poll.h>
@@ -74,11 +74,13 @@ static long accept_call(struct call *call)
 }
 
 SYSCALLS(socket_calls) = {
-    SYSCALL(socket, NULL, OP_NONE, 0),
-    SYSCALL(socketpair, NULL, OP_NONE, 0),
-    SYSCALL(bind, bind_call, OP_CONNECT, ON_DESCRIPTOR),
-    SYSCALL(listen, bind_call, OP_CONNECT, ON_DESCRIPTOR),
-    SYSCALL(connect, connect_call, OP_CONNECT, ON_DESCRIPTOR),
-    SYSCALL(accept, accept_call, OP_ACCEPT, ON_DESCRIPTOR),
-    SYSCALL(accept4, accept_call, OP_ACCEPT, ON_DESCRIPTOR),
+    SYSCALL(socket, NULL, OP_NONE, CALL_MAKES_DESCRIPTOR, FAILS("socket", EMFILE)),
+    PLAIN(socketpair, .pair = ARG(3), UNDO(CLOSE), FAILS("socket", EMFILE)),
+    SYSCALL(bind, bind_call, OP_CONNECT, CALL_POINTS | CALL_BINDS, ON(0), .address = ARG(1)),
+    SYSCALL(listen, bind_call, OP_CONNECT, CALL_POINTS, ON(0)),
+    SYSCALL(connect, connect_call, OP_CONNECT, CALL_POINTS | CALL_WAITS, ON(0), .address = ARG(1)),
+    SYSCALL(accept, accept_call, OP_ACCEPT, CALL_POINTS | CALL_WAITS | CALL_MAKES_DESCRIPTOR, ON(0),
+            FAILS("accept", EMFILE)),
+    SYSCALL(accept4, accept_call, OP_ACCEPT, CALL_POINTS | CALL_WAITS | CALL_MAKES_DESCRIPTOR,
+            ON(0), FAILS("accept", EMFILE)),
 };

@@ -10,7 +10,7 @@ void file_written(const struct descriptor *file);
 /* The same by name. `folder` is a descriptor or AT_FDCWD. */
 void file_written_at(long folder, const char *path);
 
-/* `path` has been added to its folder or removed from it; `created` if the file itself is new. */
-void file_entry_changed(long folder, const char *path, bool created);
+/* A call has just done this to `path`. */
+void file_path_used(enum path_use use, long folder, const char *path);
 
 #endif

@@ -1,9 +1,9 @@
 /* alarm, interval timers, POSIX timers and timer descriptors. */
+#include "runtime/calls/table.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/wait.h"
 #include "runtime/reuse/warm.h"
-#include "table.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -190,12 +190,13 @@ SYSCALLS(timer_calls) = {
     SYSCALL(alarm, alarm_call, OP_CLOCK, CALL_POINTS),
     SYSCALL(getitimer, getitimer_call, OP_CLOCK, 0),
     SYSCALL(setitimer, setitimer_call, OP_CLOCK, CALL_POINTS),
-    SYSCALL(timer_create, timer_create_call, OP_NONE, 0),
+    SYSCALL(timer_create, timer_create_call, OP_NONE, 0, FAILS("timer", EAGAIN)),
     SYSCALL(timer_gettime, gettime_call, OP_CLOCK, 0),
     SYSCALL(timer_settime, settime_call, OP_CLOCK, CALL_POINTS),
     SYSCALL(timer_getoverrun, getoverrun_call, OP_NONE, 0),
     SYSCALL(timer_delete, timer_delete_call, OP_CLOCK, CALL_POINTS),
-    SYSCALL(timerfd_create, timerfd_create_call, OP_NONE, 0),
+    SYSCALL(timerfd_create, timerfd_create_call, OP_NONE, CALL_MAKES_DESCRIPTOR,
+            FAILS("timer", EMFILE)),
     SYSCALL(timerfd_gettime, gettime_call, OP_CLOCK, 0),
-    SYSCALL(timerfd_settime, settime_call, OP_WRITE, CALL_POINTS | CALL_DESCRIPTOR),
+    SYSCALL(timerfd_settime, settime_call, OP_WRITE, CALL_POINTS, ON(0)),
 };

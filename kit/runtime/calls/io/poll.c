@@ -197,12 +197,14 @@ static long epoll_call(struct call *call)
     return wait_for(call, &polling, from_milliseconds(call->args[3]), mask);
 }
 
+#define POLLS (CALL_POINTS | CALL_WAITS)
+
 SYSCALLS(poll_calls) = {
-    SYSCALL(poll, poll_call, OP_POLL, CALL_POINTS | CALL_SHAREABLE),
-    SYSCALL(ppoll, poll_call, OP_POLL, CALL_POINTS),
-    SYSCALL(select, select_call, OP_POLL, CALL_POINTS),
-    SYSCALL(pselect6, select_call, OP_POLL, CALL_POINTS),
-    SYSCALL(epoll_wait, epoll_call, OP_EPOLL, ON_DESCRIPTOR),
-    SYSCALL(epoll_pwait, epoll_call, OP_EPOLL, ON_DESCRIPTOR),
-    SYSCALL(epoll_pwait2, epoll_call, OP_EPOLL, ON_DESCRIPTOR),
+    SYSCALL(poll, poll_call, OP_POLL, POLLS | CALL_SHAREABLE, UNDO(NOTHING)),
+    SYSCALL(ppoll, poll_call, OP_POLL, POLLS, UNDO(NOTHING)),
+    SYSCALL(select, select_call, OP_POLL, POLLS, UNDO(NOTHING)),
+    SYSCALL(pselect6, select_call, OP_POLL, POLLS, UNDO(NOTHING)),
+    SYSCALL(epoll_wait, epoll_call, OP_EPOLL, POLLS, ON(0), UNDO(NOTHING)),
+    SYSCALL(epoll_pwait, epoll_call, OP_EPOLL, POLLS, ON(0), UNDO(NOTHING)),
+    SYSCALL(epoll_pwait2, epoll_call, OP_EPOLL, POLLS, ON(0)),
 };

@@ -1,8 +1,8 @@
 /* Reading and writing. A call that could block is made in pieces that cannot, without changing
  * the descriptor's flags, which other processes may share. */
-#include "backlog.h"
 #include "file_times.h"
-#include "machine.h"
+#include "runtime/calls/backlog.h"
+#include "runtime/calls/machine.h"
 #include "runtime/core/access.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
@@ -167,8 +167,7 @@ static long perform(struct call *call, struct transfer *transfer, bool socket_ca
         transfer->total += message->msg_iov[i].iov_len;
     const struct descriptor *descriptor = &transfer->descriptor;
     transfer->descriptor = descriptor_inspect(call->args[0]);
-    transfer->sending = call->number == SYS_write || call->number == SYS_writev ||
-                        call->number == SYS_sendto || call->number == SYS_sendmsg;
+    transfer->sending = call->row->sink;
     if (descriptor->random && !transfer->sending && !socket_call)
         return read_random(call, transfer);
     if (descriptor->type != JOSTLE_FILE) {
@@ -284,18 +283,24 @@ static long splice_call(struct call *call)
                       call->args[tee ? 3 : 5] & SPLICE_F_NONBLOCK);
 }
 
+#define MOVES (CALL_POINTS | CALL_WAITS)
+
 SYSCALLS(transfer_calls) = {
-    SYSCALL(read, buffer_call, OP_READ, ON_DESCRIPTOR | CALL_SHAREABLE),
-    SYSCALL(write, buffer_call, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(readv, vector_call, OP_READ, ON_DESCRIPTOR | CALL_SHAREABLE),
-    SYSCALL(writev, vector_call, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(recvfrom, address_call, OP_READ, ON_DESCRIPTOR),
-    SYSCALL(sendto, address_call, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(recvmsg, message_call, OP_READ, ON_DESCRIPTOR),
-    SYSCALL(sendmsg, message_call, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(recvmmsg, recvmmsg_call, OP_READ, ON_DESCRIPTOR),
-    SYSCALL(sendmmsg, sendmmsg_call, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(sendfile, sendfile_call, OP_WRITE, ON_DESCRIPTOR),
-    SYSCALL(splice, splice_call, OP_READ, ON_DESCRIPTOR),
-    SYSCALL(tee, splice_call, OP_READ, ON_DESCRIPTOR),
+    SYSCALL(read, buffer_call, OP_READ, MOVES | CALL_SHAREABLE | CALL_NEEDS_STORAGE, READS(0),
+            UNDO(IF_OWN), FAILS("read", EIO)),
+    SYSCALL(readv, vector_call, OP_READ, MOVES | CALL_SHAREABLE | CALL_NEEDS_STORAGE, READS(0),
+            UNDO(IF_OWN), FAILS("read", EIO)),
+    SYSCALL(write, buffer_call, OP_WRITE, MOVES | CALL_NEEDS_STORAGE, WRITES(0), UNDO(IF_OWN),
+            FAILS("write", ENOSPC)),
+    SYSCALL(writev, vector_call, OP_WRITE, MOVES | CALL_NEEDS_STORAGE, WRITES(0), UNDO(IF_OWN),
+            FAILS("write", ENOSPC)),
+    SYSCALL(recvfrom, address_call, OP_READ, MOVES, READS(0), UNDO(IF_OWN)),
+    SYSCALL(sendto, address_call, OP_WRITE, MOVES, WRITES(0), .address = ARG(4), UNDO(IF_OWN)),
+    SYSCALL(recvmsg, message_call, OP_READ, MOVES, READS(0)),
+    SYSCALL(sendmsg, message_call, OP_WRITE, MOVES, WRITES(0), .message = ARG(1)),
+    SYSCALL(recvmmsg, recvmmsg_call, OP_READ, MOVES, READS(0)),
+    SYSCALL(sendmmsg, sendmmsg_call, OP_WRITE, MOVES, WRITES(0), .message = ARG(1)),
+    SYSCALL(sendfile, sendfile_call, OP_WRITE, MOVES, WRITES(0), .source = ARG(1)),
+    SYSCALL(splice, splice_call, OP_READ, MOVES, READS(0), .sink = ARG(2)),
+    SYSCALL(tee, splice_call, OP_READ, MOVES, READS(0), .sink = ARG(1)),
 };

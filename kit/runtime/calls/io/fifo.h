@@ -2,7 +2,7 @@
 #ifndef JOSTLE_FIFO_H
 #define JOSTLE_FIFO_H
 
-#include "table.h"
+#include "runtime/calls/table.h"
 
 /* Whether the FIFO's other end may belong to a process outside the tree. */
 bool fifo_is_outside(const char *path);

@@ -1,0 +1,197 @@
+/* File-system calls. Those that processes race on are preemption points. */
+#include "fifo.h"
+#include "file_times.h"
+#include "kernel_files.h"
+#include "runtime/base/text.h"
+#include "runtime/core/choice.h"
+#include "runtime/core/wait.h"
+#include "runtime/reuse/warm.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool shows_process(const char *path)
+{
+    return text_after(path, "/proc/") && strcmp(path, "/proc/self/exe") != 0;
+}
+
+static void note_opened(const char *path, long fd)
+{
+    const struct descriptor descriptor = descriptor_inspect(fd);
+    if (descriptor.type == JOSTLE_TERMINAL ||
+        (descriptor.type == JOSTLE_PIPE && fifo_is_outside(path)))
+        descriptor_mark_outside(descriptor.inode);
+    if (!world->begun)
+        warm_note_descriptor(descriptor.type == JOSTLE_FILE ? fd : INT_MAX);
+}
+
+static void list_file(long fd)
+{
+    static char link[40], path[PATH_MAX];
+    text_format(link, sizeof link, "/proc/thread-self/fd/%ld", fd);
+    const long length = KERNEL(SYS_readlink, link, path, sizeof path - 1);
+    path[length < 0 ? 0 : length] = '\0';
+    if (path[0] == '/' && !text_after(path, shared->settings.tmpdir) &&
+        !text_after(path, "/memfd:"))
+        note_once(NOTE_FILE, 0, path);
+}
+
+static long open_at(struct call *call, long folder, const char *path, long flags)
+{
+    if (is_wild(path))
+        return call_make(call);
+    const bool reads_only = syscall_only_reads(call->row, call->args);
+    if (!reads_only || shows_process(path))
+        run_begin(call->self);
+    struct stat before = {0};
+    const bool missing = world->begun && KERNEL(SYS_newfstatat, folder, path, &before, 0) != 0;
+    const bool creates = missing && (flags & O_CREAT);
+    const long fd =
+        S_ISFIFO(before.st_mode) ? fifo_open(call, folder, path, flags) : call_make(call);
+    if (fd < 0)
+        return fd;
+    if (creates)
+        file_path_used(PATH_CREATES, folder, path);
+    else if (flags & O_TRUNC)
+        file_written_at(fd, "");
+    else if (reads_only && !(flags & O_PATH))
+        kernel_file_opened(path, (int)fd, flags);
+    note_opened(path, fd);
+    if (shared->settings.list_files && (flags & O_ACCMODE) != O_WRONLY && !(flags & O_PATH))
+        list_file(fd);
+    return fd;
+}
+
+static long folder_of(const struct call *call, const struct path_argument *path)
+{
+    return argument_value(call->args, path->folder, AT_FDCWD);
+}
+
+static const char *path_of(const struct call *call, const struct path_argument *path)
+{
+    const char *text = (const char *)argument_value(call->args, path->path, 0);
+    return text ? text : "";
+}
+
+static long open_call(struct call *call)
+{
+    const struct path_argument *path = &call->row->paths[0];
+    return open_at(call, folder_of(call, path),
+                   (const char *)argument_value(call->args, path->path, 0),
+                   syscall_open_flags(call->row, call->args));
+}
+
+/* For a call that changes files and cannot block: keeps their times. */
+static long change_call(struct call *call)
+{
+    const struct syscall_row *row = call->row;
+    const long result = call_make(call);
+    if (result >= 0 && row->sink)
+        file_written_at(argument_value(call->args, row->sink, 0), "");
+    for (size_t i = 0; result >= 0 && i < MAX_PATH_ARGUMENTS; i++) {
+        const struct path_argument *path = &row->paths[i];
+        file_path_used(syscall_path_use(row, path, call->args), folder_of(call, path),
+                       path_of(call, path));
+    }
+    return result;
+}
+
+static long rewinding_call(struct call *call)
+{
+    const long *args = call->args;
+    if (call->number == SYS_lseek ? args[1] == 0 && args[2] == SEEK_SET : args[3] == 0)
+        kernel_file_rewound((int)args[0]);
+    return call_make(call);
+}
+
+static long readlink_call(struct call *call)
+{
+    const char *path = (const char *)argument_value(call->args, call->row->paths[0].path, 0);
+    if (!is_wild(path) && shows_process(path))
+        run_begin(call->self);
+    return call_make(call);
+}
+
+/* Newer than some systems' headers. */
+#ifndef SYS_fchmodat2
+#define SYS_fchmodat2 452
+#endif
+#ifndef SYS_setxattrat
+#define SYS_setxattrat 463
+#define SYS_removexattrat 466
+#endif
+
+#define OPENS (CALL_POINTS | CALL_WAITS | CALL_MAKES_DESCRIPTOR)
+#define LOOKS(name, ...) \
+    SYSCALL(name, NULL, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS, __VA_ARGS__)
+#define CHANGES(name, ...) SYSCALL(name, change_call, OP_FILE_CHANGE, CALL_POINTS, __VA_ARGS__)
+#define SETS(name, ...) SYSCALL(name, change_call, OP_FILE_CHANGE, 0, __VA_ARGS__)
+#define ON_STORAGE (CALL_POINTS | CALL_NEEDS_STORAGE)
+
+SYSCALLS(file_calls) = {
+    SYSCALL(open, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, PATH(OPENS, 0),
+            .path_flags = ARG(1), FAILS("open", EMFILE)),
+    SYSCALL(openat, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, PATH_AT(OPENS, 0),
+            .path_flags = ARG(2), FAILS("open", EMFILE)),
+    SYSCALL(openat2, open_call, OP_FILE_CHANGE, CALL_WAITS | CALL_MAKES_DESCRIPTOR,
+            PATH_AT(OPENS, 0), .path_flags = ARG(2), FAILS("open", EMFILE)),
+    SYSCALL(creat, open_call, OP_FILE_CHANGE, OPENS, PATH(OPENS, 0), FAILS("open", EMFILE)),
+    SYSCALL(readlink, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE, PATH(LOOKS, 0)),
+    SYSCALL(readlinkat, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE, PATH_AT(LOOKS, 0)),
+    LOOKS(access, PATH(LOOKS, 0)),
+    LOOKS(faccessat, PATH_AT(LOOKS, 0)),
+    LOOKS(faccessat2, PATH_AT(LOOKS, 0)),
+
+    CHANGES(rename, PATH(REMOVES, 0), NEW_PATH(REPLACES, 1), FAILS("rename", ENOSPC)),
+    CHANGES(renameat, PATH_AT(REMOVES, 0), NEW_PATH_AT(REPLACES, 2), FAILS("rename", ENOSPC)),
+    CHANGES(renameat2, PATH_AT(REMOVES, 0), NEW_PATH_AT(REPLACES, 2), FAILS("rename", ENOSPC)),
+    CHANGES(unlink, PATH(REMOVES, 0)),
+    CHANGES(unlinkat, PATH_AT(REMOVES, 0)),
+    CHANGES(mkdir, PATH(CREATES, 0), FAILS("mkdir", ENOSPC)),
+    CHANGES(mkdirat, PATH_AT(CREATES, 0), FAILS("mkdir", ENOSPC)),
+    CHANGES(rmdir, PATH(REMOVES, 0)),
+    CHANGES(link, PATH(GETS_NAME, 0), NEW_PATH(ADDS, 1), FAILS("link", ENOSPC)),
+    CHANGES(linkat, PATH_AT(GETS_NAME, 0), NEW_PATH_AT(ADDS, 2), FAILS("link", ENOSPC)),
+    CHANGES(symlink, PATH(CREATES, 1), FAILS("link", ENOSPC)),
+    CHANGES(symlinkat, PATH_AT(CREATES, 1), FAILS("link", ENOSPC)),
+    CHANGES(mknod, PATH(CREATES, 0)),
+    CHANGES(mknodat, PATH_AT(CREATES, 0)),
+    CHANGES(truncate, PATH(WRITES, 0), FAILS("truncate", EIO)),
+
+    SETS(chmod, PATH(SETS_STATUS, 0)),
+    SETS(fchmod, PATH_OF(SETS_STATUS, 0)),
+    SETS(fchmodat, PATH_AT(SETS_STATUS, 0)),
+    SETS(fchmodat2, PATH_AT(SETS_STATUS, 0), .path_flags = ARG(3)),
+    SETS(chown, PATH(SETS_STATUS, 0)),
+    SETS(lchown, PATH(SETS_LINK_STATUS, 0)),
+    SETS(fchown, PATH_OF(SETS_STATUS, 0)),
+    SETS(fchownat, PATH_AT(SETS_STATUS, 0), .path_flags = ARG(4)),
+    SETS(setxattr, PATH(SETS_STATUS, 0)),
+    SETS(lsetxattr, PATH(SETS_LINK_STATUS, 0)),
+    SETS(fsetxattr, PATH_OF(SETS_STATUS, 0)),
+    SETS(setxattrat, PATH_AT(SETS_STATUS, 0), .path_flags = ARG(2)),
+    SETS(removexattr, PATH(SETS_STATUS, 0)),
+    SETS(lremovexattr, PATH(SETS_LINK_STATUS, 0)),
+    SETS(fremovexattr, PATH_OF(SETS_STATUS, 0)),
+    SETS(removexattrat, PATH_AT(SETS_STATUS, 0), .path_flags = ARG(2)),
+
+    SYSCALL(ftruncate, change_call, OP_FILE_CHANGE, ON_STORAGE, WRITES(0), FAILS("truncate", EIO)),
+    SYSCALL(fallocate, change_call, OP_FILE_CHANGE, CALL_POINTS, WRITES(0)),
+    SYSCALL(copy_file_range, change_call, OP_WRITE, CALL_POINTS, READS(0), .sink = ARG(2)),
+    SYSCALL(pwrite64, change_call, OP_WRITE, ON_STORAGE, WRITES(0), FAILS("write", ENOSPC)),
+    SYSCALL(pwritev, change_call, OP_WRITE, ON_STORAGE, WRITES(0), FAILS("write", ENOSPC)),
+    SYSCALL(pread64, rewinding_call, OP_READ, ON_STORAGE | CALL_SHAREABLE, READS(0),
+            FAILS("read", EIO)),
+    SYSCALL(preadv, rewinding_call, OP_READ, ON_STORAGE | CALL_SHAREABLE, READS(0),
+            FAILS("read", EIO)),
+    SYSCALL(lseek, rewinding_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(fsync, NULL, OP_NONE, CALL_NEEDS_STORAGE, ON(0), FAILS("fsync", EIO)),
+    SYSCALL(fdatasync, NULL, OP_NONE, CALL_NEEDS_STORAGE, ON(0), FAILS("fsync", EIO)),
+    SHAREABLE(statfs),
+    SHAREABLE(fstatfs),
+    SHAREABLE(getdents64),
+    SHAREABLE(getcwd),
+    SHAREABLE(chdir),
+    SHAREABLE(fadvise64),
+};

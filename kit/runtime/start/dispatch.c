@@ -1,0 +1,163 @@
+/* Where every system call of the target arrives. It goes through the guard, its preemption points
+ * and the injectors to its handler, each as the call's row says. */
+#include "runtime/base/text.h"
+#include "runtime/calls/clone.h"
+#include "runtime/calls/guard/guard.h"
+#include "runtime/calls/io/descriptor.h"
+#include "runtime/calls/table.h"
+#include "runtime/core/free.h"
+#include "runtime/core/injection.h"
+#include "runtime/core/turn.h"
+#include "runtime/libc/sanitizer.h"
+#include "runtime/modules/modules.h"
+#include "runtime/reuse/reuse.h"
+#include "runtime/reuse/warm.h"
+
+#include <sys/mman.h>
+
+/* What a system call costs, in steps. */
+enum { SYSCALL_EFFORT = 10 };
+
+static const char *path_of(const struct call *call)
+{
+    const char *path = (const char *)argument_value(call->args, call->row->paths[0].path, 0);
+    return is_wild(path) ? NULL : path;
+}
+
+static uint32_t operation_of(const struct call *call)
+{
+    const struct syscall_row *row = call->row;
+    return row->operation == OP_FILE_CHANGE && syscall_only_reads(row, call->args) ? OP_FILE_LOOK
+                                                                                   : row->operation;
+}
+
+/* Returns the error that an injector wants, or 0. */
+static int offer_call(struct call *call)
+{
+    const struct syscall_row *row = call->row;
+    struct jostle_event event = {
+        .kind = JOSTLE_CALL,
+        .number = call->number,
+        .args = call->args,
+        .name = row->name,
+        .path = path_of(call),
+        .shortage = row->shortage.kind ? &row->shortage : NULL,
+    };
+    if (row->descriptor)
+        descriptor_describe(call, &event);
+    if (row->describe)
+        row->describe(call, &event);
+    call_locate(call, operation_of(call));
+    injection_offer(call->self, &event, &call->step, true);
+    return event.error;
+}
+
+static long perform(struct call *call)
+{
+    const struct syscall_row *row = call->row;
+    long result = 0;
+    if (!is_free_mode()) {
+        if (reuse_call(call, &result))
+            return result;
+    } else if (!(row->flags & CALL_IN_FREE_MODE)) {
+        return row->free_handler ? row->free_handler(call) : call_make(call);
+    }
+    return row->handler ? row->handler(call) : call_make(call);
+}
+
+static long handle(struct call *call, bool from_sanitizer)
+{
+    struct thread *self = call->self;
+    const struct syscall_row *row = call->row;
+    if (!(row->flags & CALL_SHAREABLE) && !from_sanitizer && !injection_shares(call->number))
+        run_begin(self);
+    shared->totals.effort += SYSCALL_EFFORT;
+    const char *path = path_of(call);
+    if (row->descriptor)
+        call->step.object = (uint32_t)argument_value(call->args, row->descriptor, 0);
+    else if (path && world->begun && (row->flags & CALL_POINTS))
+        call->step.object = text_hash(0, text_base_name(path));
+    const bool points = (row->flags & CALL_POINTS) && !from_sanitizer &&
+                        (world->begun || injection_wants(JOSTLE_POINT));
+    if (points) {
+        call_locate(call, operation_of(call));
+        schedule_call_point(self, &call->step, ASPECT_BEFORE);
+    }
+    const bool offered = row->name && !from_sanitizer && injection_wants(JOSTLE_CALL);
+    long result = offered ? -offer_call(call) : 0;
+    const bool seen = world->begun, creates_ipc = row->ipc_flags && guard_will_create_ipc(call);
+    if (result == 0)
+        result = perform(call);
+    if (creates_ipc)
+        guard_note_ipc(call, result);
+    if (!seen && call->number != SYS_clone3) /* the run may have begun in the handler */
+        reuse_spoil();
+    if (points)
+        schedule_call_point(self, &call->step, ASPECT_AFTER);
+    return result;
+}
+
+static long make_directly(const struct syscall_frame *frame)
+{
+    const long *args = frame->args;
+    return kernel_call(frame->rax, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+/* The loader's calls are no concern of the target's, but they show libraries coming and going: it
+ * makes a new one's relocations read-only before it runs any of its constructors. */
+static long loader_call(const struct syscall_frame *frame)
+{
+    reuse_spoil();
+    const bool loading = frame->rax == SYS_mprotect && frame->args[2] == PROT_READ;
+    struct thread *self = loading || frame->rax == SYS_munmap ? runtime_enter() : NULL;
+    if (self) {
+        if (loading)
+            modules_scan(self);
+        else
+            modules_unmapping((uintptr_t)frame->args[0], (size_t)frame->args[1]);
+        runtime_leave(self);
+    }
+    return make_directly(frame);
+}
+
+bool on_syscall(struct syscall_frame *frame)
+{
+    const struct syscall_row *row = syscall_row(frame->rax);
+    const struct module *module = module_at(frame->caller.pc);
+    if (module && module->role == MODULE_LOADER && frame->rax != SYS_exit_group) {
+        frame->rax = loader_call(frame);
+        return true;
+    }
+    /* A sanitizer's interceptor reads the clock on the target's behalf. */
+    const bool from_sanitizer = row->operation != OP_CLOCK && patch_is_sanitizer(frame->caller.pc);
+    if ((from_sanitizer && !(row->flags & CALL_FROM_SANITIZER)) ||
+        (sanitizer_is_reporting() && !clone_is_native(frame->rax))) {
+        frame->rax = sanitizer_call(frame);
+        return true;
+    }
+    guard_check(row, frame->args);
+    struct thread *self = runtime_enter();
+    if (!self) {
+        reuse_spoil();
+        if (clone_is_native(frame->rax))
+            return false;
+        if (!clone_guest_call(frame))
+            frame->rax = make_directly(frame);
+        return true;
+    }
+    long args[6] = {frame->args[0], frame->args[1], frame->args[2],
+                    frame->args[3], frame->args[4], frame->args[5]};
+    struct call call = {.self = self,
+                        .row = row,
+                        .number = frame->rax,
+                        .args = args,
+                        .caller = &frame->caller,
+                        .step.site = SITE_NONE};
+    const long result = handle(&call, from_sanitizer);
+    if (call.native)
+        return false; /* on_native_return leaves the runtime */
+    frame->rax = result;
+    if (!call.released)
+        runtime_leave(self);
+    return true;
+}
