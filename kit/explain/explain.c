@@ -147,10 +147,11 @@ bool event_is_operation(const struct finding_event *event)
            event->operation != OP_CLOCK;
 }
 
+/* Of the descriptors, which the search cannot tell apart, the story takes only one at a time. */
 bool events_conflict(const struct finding_event *a, const struct finding_event *b)
 {
-    return a->object == b->object && a->object != INDEX_NONE && a->thread != b->thread &&
-           (operation_effects(a->operation) | operation_effects(b->operation)) & EFFECT_WRITE;
+    return a->thread != b->thread && footprints_conflict(a->footprint, b->footprint) &&
+           (a->footprint.start != FOOTPRINT_OF_DESCRIPTORS || a->object == b->object);
 }
 
 const struct finding_event *operation_before(const struct finding *finding, uint32_t thread,

@@ -112,6 +112,10 @@ static void open_window(const struct finding *finding, struct window *window)
     window->pending.object = window->end < finding->events->len
                                  ? FINDING_ITEM(finding->events, event, window->end)->object
                                  : FINDING_ITEM(finding->threads, thread, window->thread)->object;
+    FINDING_EACH (event, event, finding->events)
+        if (event->object == window->pending.object && event->object != INDEX_NONE)
+            window->pending.footprint = event->footprint;
+    window->pending.footprint.writes = writes(&window->pending);
     find_clashes(finding, window);
 }
 

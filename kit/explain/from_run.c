@@ -292,6 +292,7 @@ static void add_event(const struct builder *builder, uint64_t step, const struct
         .operation = (uint16_t)operation,
         .aspect = (uint16_t)aspect,
         .unusual = usual && !g_hash_table_contains(usual, (void *)visit->site),
+        .footprint = footprint_of(operation, event->object, event->extent),
     };
     g_array_append_val(builder->finding->events, entry);
     if (operation == OP_CLOSE && aspect == ASPECT_AFTER)

@@ -7,15 +7,6 @@
 
 #include <inttypes.h>
 
-enum object_class {
-    CLASS_NONE,
-    CLASS_ADDRESS,
-    CLASS_THREAD,
-    CLASS_DESCRIPTOR,
-    CLASS_PATH,
-    CLASS_COUNT
-};
-
 enum { RECENT_FREES = 64 };
 
 /* How an object was first seen. */
@@ -30,21 +21,9 @@ struct sighting {
 struct objects {
     struct finding *finding;
     const struct run_result *result;
-    GArray *sightings;                /* one for each of the finding's objects */
-    GHashTable *indexes[CLASS_COUNT]; /* from a value to its index plus 1 */
+    GArray *sightings;                      /* one for each of the finding's objects */
+    GHashTable *indexes[OBJECT_KIND_COUNT]; /* from a value to its index plus 1 */
 };
-
-/* Follows the groups in operation.h. */
-static enum object_class class_of(uint32_t operation)
-{
-    if (operation >= OP_LOAD && operation <= OP_FUTEX_WAKE && operation != OP_PAUSE)
-        return CLASS_ADDRESS;
-    if (operation >= OP_THREAD_CREATE && operation <= OP_CANCEL)
-        return CLASS_THREAD;
-    if (operation >= OP_READ && operation <= OP_FILE_LOCK)
-        return CLASS_DESCRIPTOR;
-    return operation == OP_FILE_LOOK || operation == OP_FILE_CHANGE ? CLASS_PATH : CLASS_NONE;
-}
 
 struct objects *objects_new(struct finding *finding, const struct run_result *result)
 {
@@ -52,14 +31,14 @@ struct objects *objects_new(struct finding *finding, const struct run_result *re
     objects->finding = finding;
     objects->result = result;
     objects->sightings = g_array_new(false, false, sizeof(struct sighting));
-    for (size_t i = 0; i < CLASS_COUNT; i++)
+    for (size_t i = 0; i < OBJECT_KIND_COUNT; i++)
         objects->indexes[i] = g_hash_table_new(NULL, NULL);
     return objects;
 }
 
 void objects_free(struct objects *objects)
 {
-    for (size_t i = 0; i < CLASS_COUNT; i++)
+    for (size_t i = 0; i < OBJECT_KIND_COUNT; i++)
         g_hash_table_unref(objects->indexes[i]);
     g_array_unref(objects->sightings);
     g_free(objects);
@@ -70,7 +49,7 @@ void objects_free(struct objects *objects)
 static void *key_of(const struct objects *objects, uint32_t thread, uint32_t operation,
                     uint64_t value)
 {
-    if (class_of(operation) != CLASS_DESCRIPTOR || operation == OP_FILE_LOCK)
+    if (object_kind_of(operation) != OBJECT_DESCRIPTOR || operation == OP_FILE_LOCK)
         return (void *)value;
     return (void *)((uint64_t)(objects->result->threads[thread].process + 1) << 32 |
                     (uint32_t)value);
@@ -78,15 +57,15 @@ static void *key_of(const struct objects *objects, uint32_t thread, uint32_t ope
 
 void objects_close(struct objects *objects, uint32_t thread, uint64_t descriptor)
 {
-    g_hash_table_remove(objects->indexes[CLASS_DESCRIPTOR],
+    g_hash_table_remove(objects->indexes[OBJECT_DESCRIPTOR],
                         key_of(objects, thread, OP_CLOSE, descriptor));
 }
 
 uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operation, uint64_t value,
                      uint64_t size)
 {
-    const enum object_class class = class_of(operation);
-    if (class == CLASS_NONE || (value == 0 && class != CLASS_DESCRIPTOR))
+    const enum object_kind class = object_kind_of(operation);
+    if (class == OBJECT_NONE || (value == 0 && class != OBJECT_DESCRIPTOR))
         return INDEX_NONE;
     void *key = key_of(objects, thread, operation, value);
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(objects->indexes[class], key));
@@ -108,7 +87,7 @@ void objects_link_frees(struct objects *objects)
     struct finding_event *frees[RECENT_FREES] = {0};
     size_t next = 0;
     FINDING_EACH (event, event, objects->finding->events) {
-        if (event->object == INDEX_NONE || class_of(event->operation) != CLASS_ADDRESS)
+        if (event->object == INDEX_NONE || object_kind_of(event->operation) != OBJECT_MEMORY)
             continue;
         if (event->operation == OP_FREE) {
             if (event->aspect == ASPECT_BEFORE)
@@ -177,7 +156,7 @@ static void name_from_events(struct finding *finding, name_finder *find)
     g_autoptr(GHashTable) answers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint i = finding->events->len; i-- > 0;) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (event->object == INDEX_NONE || class_of(event->operation) == CLASS_THREAD ||
+        if (event->object == INDEX_NONE || object_kind_of(event->operation) == OBJECT_THREAD ||
             (event->operation == OP_MUTEX_LOCK && event->aspect != ASPECT_BEFORE) ||
             event->operation == OP_FREE)
             continue;
@@ -195,7 +174,7 @@ static void name_from_events(struct finding *finding, name_finder *find)
 static void name_from_stacks(struct finding *finding)
 {
     FINDING_EACH (thread, thread, finding->threads) {
-        if (thread->object == INDEX_NONE || class_of(thread->operation) != CLASS_ADDRESS ||
+        if (thread->object == INDEX_NONE || object_kind_of(thread->operation) != OBJECT_MEMORY ||
             thread->state != THREAD_BLOCKED)
             continue;
         struct finding_object *object = FINDING_ITEM(finding->objects, object, thread->object);
@@ -232,9 +211,9 @@ static char *made_up_name(const struct finding *finding, const struct sighting *
     const char *kind = kind_of(sighting->operation);
     if (kind)
         return g_strdup_printf("%s %u", kind, count_use(uses, kind));
-    if (class_of(sighting->operation) == CLASS_DESCRIPTOR)
+    if (object_kind_of(sighting->operation) == OBJECT_DESCRIPTOR)
         return g_strdup_printf("descriptor %d", (int)sighting->value);
-    if (class_of(sighting->operation) == CLASS_THREAD)
+    if (object_kind_of(sighting->operation) == OBJECT_THREAD)
         return thread_words(finding, finding_thread_index(finding, (uint32_t)sighting->value));
     return g_strdup_printf("memory 0x%" PRIx64, sighting->value);
 }
@@ -244,7 +223,7 @@ void objects_name(struct objects *objects)
     struct finding *finding = objects->finding;
     const struct sighting *sightings = (const void *)objects->sightings->data;
     for (guint i = 0; i < finding->objects->len; i++)
-        if (class_of(sightings[i].operation) == CLASS_ADDRESS)
+        if (object_kind_of(sightings[i].operation) == OBJECT_MEMORY)
             FINDING_ITEM(finding->objects, object, i)->name =
                 global_name(objects->result, &sightings[i]);
     name_from_events(finding, name_from_debug_data);

@@ -1,11 +1,11 @@
 /* What a finding holds: plain data, owned by the finding, and all that a report may look at.
  * In a loaded finding every list exists, every index is in range or INDEX_NONE, and a text is NULL
  * unless its comment says "always". Texts come from the target, so they may be any bytes.
- * finding_schema.c gives each field its name in the saved file. */
+ * schema.c gives each field its name in the saved file. */
 #ifndef JOSTLE_FINDING_MODEL_H
 #define JOSTLE_FINDING_MODEL_H
 
-#include "record/run.h"
+#include "record/conflict.h"
 #include "record/target.h"
 
 struct finding_module {
@@ -143,7 +143,10 @@ struct finding_event {
     uint32_t occurrence;
     uint16_t operation;
     uint16_t aspect;
-    bool unusual; /* its site is not among the origin's usual ones; not saved */
+
+    /* For the explanation, and not saved. */
+    bool unusual; /* its site is not among the origin's usual ones */
+    struct footprint footprint;
 };
 
 struct finding_history {

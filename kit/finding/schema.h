@@ -1,4 +1,4 @@
-/* Tables that describe the structs of finding_model.h, and the one piece of code that makes,
+/* Tables that describe the structs of model.h, and the one piece of code that makes,
  * frees, writes and reads any struct from its table. */
 #ifndef JOSTLE_FINDING_SCHEMA_H
 #define JOSTLE_FINDING_SCHEMA_H

@@ -1,20 +1,15 @@
-/* Each thread has three clocks. `family` follows only creation and joining, which no schedule can
- * undo: operations that it orders are no conflict. The others grade the conflicts that remain:
- * `synced` follows all synchronisation, and `roused` only wakeups, for operations under one lock.
- */
+/* Finds the conflicts of conflict.h, and grades them with two clocks for each thread. `synced`
+ * follows all synchronisation. `woken` follows only starts, joins and wakeups, and is for
+ * operations under one lock, which that lock would otherwise always put in order. */
 #include "analysis.h"
 
+#include "conflict.h"
 #include "ledger.h"
 
-enum { MAX_CONFLICTS = 1 << 9, MAX_FEATURES = 1 << 11, MAX_FREED_WORDS = 64 };
-
-/* Keys of objects that have no address. */
-#define KEY_DESCRIPTORS (UINT64_C(1) << 62)
-#define KEY_PATH (UINT64_C(1) << 63)
+enum { MAX_CONFLICTS = 1 << 9, MAX_FEATURES = 1 << 11 };
 
 struct timeline {
-    struct vector_clock family;
-    struct vector_clock roused;
+    struct vector_clock woken;
     struct vector_clock synced;
     uint32_t call; /* position of the point before the current call */
     uint32_t lock_count;
@@ -34,8 +29,10 @@ struct analyser {
     uint64_t first_step;
     uint32_t position;
     GArray *threads; /* of struct timeline */
-    GArray *by_id;   /* of uint32_t: an open hash table of thread indexes plus 1 */
+    struct lineage *lineage;
     struct ledger *ledger;
+    conflict_listener *listener;
+    void *context;
     uint16_t conflict_slots[2 * MAX_CONFLICTS]; /* indexes plus 1 */
     struct conflict conflicts[MAX_CONFLICTS];
     struct pair firsts[MAX_CONFLICTS];
@@ -48,7 +45,7 @@ struct analyser *analyser_new(void)
 {
     struct analyser *analyser = g_new0(struct analyser, 1);
     analyser->threads = g_array_new(FALSE, TRUE, sizeof(struct timeline));
-    analyser->by_id = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    analyser->lineage = lineage_new();
     analyser->ledger = ledger_new();
     return analyser;
 }
@@ -56,9 +53,15 @@ struct analyser *analyser_new(void)
 void analyser_free(struct analyser *analyser)
 {
     g_array_unref(analyser->threads);
-    g_array_unref(analyser->by_id);
+    lineage_free(analyser->lineage);
     ledger_free(analyser->ledger);
     g_free(analyser);
+}
+
+void analyser_listen(struct analyser *analyser, conflict_listener *listener, void *context)
+{
+    analyser->listener = listener;
+    analyser->context = context;
 }
 
 static struct timeline *state_of(struct analyser *analyser, uint32_t thread)
@@ -66,24 +69,20 @@ static struct timeline *state_of(struct analyser *analyser, uint32_t thread)
     return &g_array_index(analyser->threads, struct timeline, thread);
 }
 
-static uint32_t *slot_for_id(struct analyser *analyser, uint64_t id)
-{
-    for (uint64_t at = id;; at++) {
-        uint32_t *slot = &g_array_index(analyser->by_id, uint32_t, at % analyser->by_id->len);
-        if (*slot == 0 || analyser->result->threads[*slot - 1].id == id)
-            return slot;
-    }
-}
-
 static struct timeline *state_by_id(struct analyser *analyser, uint64_t id)
 {
-    const uint32_t slot = *slot_for_id(analyser, id);
-    return slot ? state_of(analyser, slot - 1) : NULL;
+    const uint32_t thread = lineage_thread(analyser->lineage, id);
+    return thread == INDEX_NONE ? NULL : state_of(analyser, thread);
+}
+
+static uint64_t step_at(const struct analyser *analyser, uint32_t position)
+{
+    return analyser->first_step + position - 1;
 }
 
 static const struct event *event_at(const struct analyser *analyser, uint32_t position)
 {
-    return run_event(analyser->result, analyser->first_step + position - 1);
+    return run_event(analyser->result, step_at(analyser, position));
 }
 
 static struct place place_at(const struct analyser *analyser, uint32_t position)
@@ -135,7 +134,7 @@ static enum conflict_grade grade_of(struct analyser *analyser, const struct acce
 {
     const struct timeline *state = state_of(analyser, later->thread);
     const bool locked = lock < earlier->lock_count;
-    if (clock_knows(locked ? &state->roused : &state->synced, earlier->thread, earlier->done))
+    if (clock_knows(locked ? &state->woken : &state->synced, earlier->thread, earlier->done))
         return GRADE_ORDERED;
     /* A thread that stops with a lock of its own in hand may close a cycle. */
     if (earlier->writes == later->writes)
@@ -147,13 +146,13 @@ static enum conflict_grade grade_of(struct analyser *analyser, const struct acce
 static void find_conflicts(struct analyser *analyser, struct object *object,
                            const struct access *later)
 {
-    const struct timeline *state = state_of(analyser, later->thread);
     const struct visit *visits = analyser->result->visits;
     for (uint32_t i = 0; i < object->access_count; i++) {
         const struct access *earlier = &object->accesses[i];
         if (earlier->thread == later->thread || !(earlier->writes || later->writes) ||
             !(earlier->bytes & later->bytes) ||
-            clock_knows(&state->family, earlier->thread, earlier->done))
+            lineage_orders(analyser->lineage, earlier->thread, step_at(analyser, earlier->done),
+                           later->thread, step_at(analyser, later->done)))
             continue;
         object->shared = true;
         site_set_add(&analyser->analysis.shared, visits[earlier->visit].site);
@@ -164,11 +163,16 @@ static void find_conflicts(struct analyser *analyser, struct object *object,
         const struct pair pair = {locked ? earlier->locks[lock].position : earlier->position,
                                   later->position};
         add_conflict(analyser, visits[earlier->visit].site, visits[later->visit].site, grade, pair);
+        if (analyser->listener)
+            analyser->listener(analyser->context,
+                               &(struct conflict_steps){step_at(analyser, pair.hold),
+                                                        step_at(analyser, earlier->position),
+                                                        step_at(analyser, later->position), grade});
     }
 }
 
-/* An access replaces that thread's last at the site; with no room, another thread's, or the oldest.
- */
+/* The access takes the place of its thread's last one at the same site. If there is none and the
+ * list is full, it takes that of another thread's at the site, or else of the oldest. */
 static void remember(struct analyser *analyser, struct object *object, const struct access *access)
 {
     const struct visit *visits = analyser->result->visits;
@@ -198,8 +202,7 @@ static void add_feature(struct analyser *analyser, uint64_t hash)
     if (analyser->analysis.feature_count == MAX_FEATURES)
         return;
     *slot = (uint16_t)++analyser->analysis.feature_count;
-    analyser->features[*slot - 1] =
-        (struct feature){hash, analyser->first_step + analyser->position - 1};
+    analyser->features[*slot - 1] = (struct feature){hash, step_at(analyser, analyser->position)};
 }
 
 static void note_behaviour(struct analyser *analyser, struct object *object,
@@ -263,7 +266,7 @@ static void touch(struct analyser *analyser, struct object *object, const struct
 
 static void drop_lock(struct analyser *analyser, struct timeline *state, uint64_t address)
 {
-    struct object *object = ledger_get(analyser->ledger, address / 8);
+    struct object *object = ledger_get(analyser->ledger, address / WORD_BYTES);
     release(object, state);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < state->lock_count; i++)
@@ -279,7 +282,7 @@ static void take_lock(struct analyser *analyser, const struct event *event, uint
     struct access access;
     describe_access(analyser, event, effects & EFFECT_WRITE, &access);
     struct timeline *state = state_of(analyser, access.thread);
-    struct object *object = ledger_get(analyser->ledger, address / 8);
+    struct object *object = ledger_get(analyser->ledger, address / WORD_BYTES);
     if (!state->call || !address) /* the log starts inside the call, or a try failed */
         return;
     access.position = state->call;
@@ -291,12 +294,12 @@ static void take_lock(struct analyser *analyser, const struct event *event, uint
         state->locks[state->lock_count++] = (struct lock_held){object->number, state->call};
 }
 
-static void free_block(struct analyser *analyser, const struct event *event)
+static void free_block(struct analyser *analyser, const struct event *event, struct footprint block)
 {
     struct access access;
     describe_access(analyser, event, true, &access);
-    for (uint64_t word = 0; word < CLAMP(event->extent / 8, 1, MAX_FREED_WORDS); word++) {
-        struct object *object = ledger_find(analyser->ledger, event->object / 8 + word);
+    for (uint64_t word = 0; word < footprint_words(block, MAX_FREED_WORDS); word++) {
+        struct object *object = ledger_find(analyser->ledger, block.start / WORD_BYTES + word);
         if (!object)
             continue;
         find_conflicts(analyser, object, &access);
@@ -304,13 +307,21 @@ static void free_block(struct analyser *analyser, const struct event *event)
     }
 }
 
-/* The two ends of a pipe have different numbers, so all descriptors count as one object. */
-static uint64_t key_of(uint32_t operation, uint64_t object)
+/* The first word stands for the whole access in the features and the clocks. */
+static void touch_words(struct analyser *analyser, const struct event *event,
+                        struct footprint footprint, uint32_t effects)
 {
-    if (operation == OP_FILE_LOOK || operation == OP_FILE_CHANGE)
-        return object | KEY_PATH;
-    return operation >= OP_READ || operation == OP_POLL || operation == OP_EPOLL ? KEY_DESCRIPTORS
-                                                                                 : object / 8;
+    const uint64_t first = footprint.start / WORD_BYTES;
+    struct access access;
+    describe_access(analyser, event, footprint.writes, &access);
+    access.bytes = footprint_bytes(footprint, 0);
+    touch(analyser, ledger_get(analyser->ledger, first), &access, event, effects);
+    for (uint64_t word = 1; word < footprint_words(footprint, MAX_ACCESS_WORDS); word++) {
+        struct object *object = ledger_get(analyser->ledger, first + word);
+        access.bytes = footprint_bytes(footprint, word);
+        find_conflicts(analyser, object, &access);
+        remember(analyser, object, &access);
+    }
 }
 
 static void begin_operation(struct analyser *analyser, const struct event *event,
@@ -318,8 +329,8 @@ static void begin_operation(struct analyser *analyser, const struct event *event
 {
     struct timeline *state = state_of(analyser, visit->thread);
     const uint32_t operation = visit->operation;
-    const bool polls = operation == OP_POLL || operation == OP_EPOLL;
-    const uint32_t effects = polls ? EFFECT_READ : operation_effects(operation);
+    const struct footprint footprint = footprint_of(operation, event->object, event->extent);
+    const uint32_t effects = operation_effects(operation);
     state->call = analyser->position;
     if (operation_is_plain(operation))
         site_set_add(&analyser->analysis.logged, visit->site);
@@ -327,14 +338,9 @@ static void begin_operation(struct analyser *analyser, const struct event *event
         if (effects & EFFECT_RELEASE)
             drop_lock(analyser, state, event->object);
     } else if (operation == OP_FREE) {
-        free_block(analyser, event);
-    } else if (effects & (EFFECT_READ | EFFECT_WRITE)) {
-        struct access access;
-        describe_access(analyser, event, effects & EFFECT_WRITE, &access);
-        if (effects & EFFECT_INSTRUCTION && event->extent - 1 < 7)
-            access.bytes = (uint8_t)(((1U << event->extent) - 1) << event->object % 8);
-        touch(analyser, ledger_get(analyser->ledger, key_of(operation, event->object)), &access,
-              event, effects);
+        free_block(analyser, event, footprint);
+    } else if (footprint.size) {
+        touch_words(analyser, event, footprint, effects | (footprint.writes ? 0 : EFFECT_READ));
         if (operation == OP_COND_WAIT)
             drop_lock(analyser, state, event->extent);
     } else if (operation == OP_PROCESS_EXIT && visit->contested) {
@@ -347,18 +353,17 @@ static void inherit(struct timeline *heir, const struct timeline *from)
 {
     if (!heir || !from || heir == from)
         return;
-    clock_join(&heir->family, &from->family);
-    clock_join(&heir->roused, &from->roused);
+    clock_join(&heir->woken, &from->woken);
     clock_join(&heir->synced, &from->synced);
 }
 
-/* The point between the read and the write of an unlocked instruction that does both. To the
- * writes that follow, it is the read that they should have come after. */
+/* An instruction such as `incl (%rdi)` has a second point, between its read and its write. It is
+ * remembered as a read, so that another thread's write that follows conflicts with that point. */
 static void split_update(struct analyser *analyser, const struct event *event)
 {
     struct access read;
     describe_access(analyser, event, false, &read);
-    remember(analyser, ledger_get(analyser->ledger, event->object / 8), &read);
+    remember(analyser, ledger_get(analyser->ledger, event->object / WORD_BYTES), &read);
 }
 
 static void end_operation(struct analyser *analyser, const struct event *event,
@@ -378,7 +383,7 @@ static void end_operation(struct analyser *analyser, const struct event *event,
         inherit(state_by_id(analyser, event->object), state);
 }
 
-/* The waker has gone on since `position`, so its own slot is turned back. */
+/* The waker's clock has moved on since the wakeup at `position`, so its own slot is set back. */
 static void join_waker(struct vector_clock *clock, struct vector_clock waker, uint32_t thread,
                        uint64_t position)
 {
@@ -391,7 +396,7 @@ static void resume(struct analyser *analyser, const struct event *event, const s
     struct timeline *state = state_of(analyser, visit->thread);
     const uint32_t parent = analyser->result->threads[visit->thread].parent;
     /* A child may start before its parent has left the call, and so before that call's event. */
-    if (visit->operation == OP_THREAD_START && parent != INDEX_NONE && state->family.known[0] == 0)
+    if (visit->operation == OP_THREAD_START && parent != INDEX_NONE && state->woken.known[0] == 0)
         inherit(state, state_of(analyser, parent));
     /* A thread that wakes on a condition has yet to take the mutex again. */
     if (visit->operation == OP_COND_WAIT)
@@ -404,7 +409,7 @@ static void resume(struct analyser *analyser, const struct event *event, const s
     const uint32_t thread = analyser->result->visits[wake->visit].thread;
     join_waker(&state->synced, state_of(analyser, thread)->synced, thread, waker);
     if (!(operation_effects(analyser->result->visits[wake->visit].operation) & EFFECT_LOCK))
-        join_waker(&state->roused, state_of(analyser, thread)->roused, thread, waker);
+        join_waker(&state->woken, state_of(analyser, thread)->woken, thread, waker);
 }
 
 static void read_event(struct analyser *analyser, const struct event *event)
@@ -415,8 +420,7 @@ static void read_event(struct analyser *analyser, const struct event *event)
     if (aspect == ASPECT_WOKEN)
         resume(analyser, event, visit);
     const uint32_t slot = clock_slot(visit->thread);
-    state->family.known[slot] = state->roused.known[slot] = state->synced.known[slot] =
-        (int32_t)analyser->position;
+    state->woken.known[slot] = state->synced.known[slot] = (int32_t)analyser->position;
     if (aspect == ASPECT_BEFORE)
         begin_operation(analyser, event, visit);
     else if (aspect == ASPECT_AFTER)
@@ -433,15 +437,13 @@ static void start(struct analyser *analyser, const struct run_result *result)
     memset(analyser->feature_slots, 0, sizeof analyser->feature_slots);
     ledger_clear(analyser->ledger);
     g_array_set_size(g_array_set_size(analyser->threads, 0), result->totals.threads);
-    g_array_set_size(g_array_set_size(analyser->by_id, 0), 2 * result->totals.threads + 1);
-    for (uint32_t i = 0; i < result->totals.threads; i++)
-        *slot_for_id(analyser, result->threads[i].id) = i + 1;
+    lineage_read(analyser->lineage, result);
 }
 
 static struct meeting meeting_of(const struct analyser *analyser, struct pair pair)
 {
     return (struct meeting){place_at(analyser, pair.hold), place_at(analyser, pair.until),
-                            analyser->first_step + pair.hold - 1};
+                            step_at(analyser, pair.hold)};
 }
 
 const struct analysis *analyse(struct analyser *analyser, const struct run_result *result)

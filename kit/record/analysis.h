@@ -43,8 +43,8 @@ struct conflict {
     struct meeting last;
 };
 
-/* Which site wrote what a site found, and whether in another thread; or two such edges in a row in
- * one thread. */
+/* An edge says which site last wrote the memory that a site touches, and whether another thread
+ * did. A feature is one edge, or two that come in a row in one thread. */
 struct feature {
     uint64_t hash;
     uint64_t step; /* the first at which the run showed it */
@@ -65,6 +65,20 @@ struct analyser;
 
 struct analyser *analyser_new(void);
 void analyser_free(struct analyser *analyser);
+
+/* Two operations that conflict, as steps of the run. */
+struct conflict_steps {
+    uint64_t hold; /* as in struct meeting */
+    uint64_t earlier;
+    uint64_t later;
+    enum conflict_grade grade;
+};
+
+/* From now on, `listener` hears of each occasion of each conflict, and not only the two that the
+ * analysis keeps. */
+typedef void conflict_listener(void *context, const struct conflict_steps *conflict);
+void analyser_listen(struct analyser *analyser, conflict_listener *listener, void *context);
+
 const struct analysis *analyse(struct analyser *analyser, const struct run_result *result);
 
 #endif

@@ -5,9 +5,9 @@
  * back at growing intervals, to meet code that only some schedules reach. Costs are counted in
  * events and never timed, so that one seed gives one search. */
 #include "binary.h"
-#include "sharing.h"
 
 #include "protocol/thinning.h"
+#include "record/sharing.h"
 
 enum {
     /* Costs, as numbers of events. */

@@ -29,7 +29,8 @@ static inline void sample_add_event(struct finding *finding, uint32_t thread, ui
                                         .object = object,
                                         .occurrence = 1,
                                         .operation = operation,
-                                        .aspect = aspect};
+                                        .aspect = aspect,
+                                        .footprint = footprint_of(operation, 64 * (object + 1), 4)};
     g_array_append_val(finding->events, event);
     struct finding_thread *record = FINDING_ITEM(finding->threads, thread, thread);
     record->state = aspect == ASPECT_BLOCK ? THREAD_BLOCKED : THREAD_RUNNABLE;

@@ -2,15 +2,14 @@
 #ifndef JOSTLE_SHARING_H
 #define JOSTLE_SHARING_H
 
-#include "record/run.h"
+#include "run.h"
 
 struct sharing {
     uint64_t addresses; /* a bit for each that the log shows, by its hash */
-    /* One access conflicts with another thread's: one of the two writes, and neither the start of
-     * a thread nor a join comes between them. Locks do not count, since one run's order of locking
-     * would hide most races. */
+    /* One access conflicts with another thread's; see conflict.h. */
     bool is_shared;
-    /* Nor could any call have put the two in order: it is no case of data being handed over. */
+    /* And between the two, the first thread released nothing or the second acquired nothing, so the
+     * data was not handed over. */
     bool is_unguarded;
 };
 
