@@ -10,16 +10,28 @@ enum { NARROWEST = 40, USUAL_WIDTH = 80 };
 extern const struct report_format *const __start_jostle_formats[];
 extern const struct report_format *const __stop_jostle_formats[];
 
+const struct report_format *report_format_at(size_t index)
+{
+    const size_t count =
+        ((uintptr_t)__stop_jostle_formats - (uintptr_t)__start_jostle_formats) / sizeof(void *);
+    return index < count ? __start_jostle_formats[index] : NULL;
+}
+
+char *report_format_names(void)
+{
+    GString *names = g_string_new(NULL);
+    for (size_t i = 0; report_format_at(i); i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "", report_format_at(i)->name);
+    return g_string_free(names, false);
+}
+
 const struct report_format *report_format_named(const char *name, GError **error)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (const struct report_format *const *format = __start_jostle_formats;
-         format < __stop_jostle_formats; format++) {
-        if (g_str_equal((*format)->name, name))
-            return *format;
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", (*format)->name);
-    }
-    fail(error, "there is no report format '%s'; use one of %s", name, names->str);
+    for (size_t i = 0; report_format_at(i); i++)
+        if (g_str_equal(report_format_at(i)->name, name))
+            return report_format_at(i);
+    g_autofree char *names = report_format_names();
+    fail(error, "there is no report format '%s'; use one of %s", name, names);
     return NULL;
 }
 

@@ -35,6 +35,12 @@ struct report_format {
         &id;                                                                                    \
     static const struct report_format id
 
+/* NULL past the last. */
+const struct report_format *report_format_at(size_t index);
+
+/* "github, html, ...". The caller frees it. */
+char *report_format_names(void);
+
 /* NULL, with an error that lists the formats, for an unknown name. */
 const struct report_format *report_format_named(const char *name, GError **error);
 

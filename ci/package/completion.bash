@@ -21,7 +21,7 @@ _jostle() {
     case $previous in
     --inject | --no-inject) _jostle_offer -W "all $("$jostle" injectors | grep -o '^[a-z][a-z-]*')" ;;
     --mode) _jostle_offer -W "controlled free" ;;
-    --format) _jostle_offer -W "text md html junit github perfetto" ;;
+    --format) _jostle_offer -W "$("$jostle" report --help | sed -n 's/.*One of \(.*\) (.*/\1/p' | tr -d ,)" ;;
     --env) _jostle_offer -e ;;
     *)
         if [[ ${COMP_WORDS[COMP_CWORD]} == -* ]]; then

@@ -15,7 +15,7 @@ else
     case $words[CURRENT-1] in
     --inject | --no-inject) compadd all $($jostle injectors | grep -o '^[a-z][a-z-]*') ;;
     --mode) compadd controlled free ;;
-    --format) compadd text md html junit github perfetto ;;
+    --format) compadd $($jostle report --help | sed -n 's/.*One of \(.*\) (.*/\1/p' | tr -d ,) ;;
     --env) _parameters -g '*export*' ;;
     *)
         if [[ $PREFIX == -* ]]; then

@@ -20,9 +20,10 @@ static bool load_all(GPtrArray *findings, char *const *paths, bool with_events, 
 static int run_report(int argc, char **argv, GError **error)
 {
     g_autofree char *name = NULL;
+    g_autofree char *names = report_format_names();
+    g_autofree char *help = g_strdup_printf("One of %s (default text)", names);
     const GOptionEntry entries[] = {
-        {"format", 0, 0, G_OPTION_ARG_STRING, &name,
-         "text (the default), md, html, junit, perfetto or github", "FORMAT"},
+        {"format", 0, 0, G_OPTION_ARG_STRING, &name, help, "FORMAT"},
         {0},
     };
     g_auto(GStrv) paths = NULL;

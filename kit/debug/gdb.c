@@ -6,6 +6,7 @@
 #include "base/tool.h"
 #include "finding/words.h"
 #include "hosted.h"
+#include "protocol/libraries.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -92,10 +93,13 @@ static bool add_arguments(GStrvBuilder *builder, const struct gdb_request *reque
     g_autofree char *uri = g_uri_escape_string(moved, "/", false);
     g_autofree char *script = g_build_filename(request->folder, "jostle.py", NULL);
     g_autofree char *module = g_build_filename(request->folder, "gdb_moved.py", NULL);
-    g_autofree char *text =
-        g_strdup_printf("import os, sys; sys.path.insert(0, os.path.dirname(__file__))\n"
-                        "%s\nquietly(\"python jostle = %s%u, %d, '%s')\")\n",
-                        main_script, session, request->stop, request->at_exit, uri);
+    g_autoptr(GString) libraries = g_string_new(NULL);
+    for (size_t i = 0; library_at(i)->kind != LIBRARY_NONE; i++)
+        g_string_append_printf(libraries, "'%s', ", library_at(i)->prefix);
+    g_autofree char *text = g_strdup_printf(
+        "import os, sys; sys.path.insert(0, os.path.dirname(__file__))\n"
+        "%s\nsystem_libraries = (%s)\nquietly(\"python jostle = %s%u, %d, '%s')\")\n",
+        main_script, libraries->str, session, request->stop, request->at_exit, uri);
     /* rr connects gdb just before a command that is short for "continue", as the empty one is. */
     g_strv_builder_add_many(builder, "-q", "-x", script, "-ex", "", "-ex", "jostle-start", NULL);
     if (request->extra)

@@ -14,8 +14,8 @@ from gdb_moved import BreakpointMover, MovedCode, Stepper, TrampolineUnwinder, q
 # The sockets that the command passes: one to ask it for a run, one to that run's starter.
 COMMAND_FD, STARTER_FD = 3, 4
 SYS_EXIT_GROUP = 231
-PLUMBING = ("libc.so", "libstdc++.so", "libc++", "libgcc_s.so", "ld-linux", "libasan", "libtsan",
-            "libubsan")
+# The command sets this to the prefixes of kit/protocol/libraries.h.
+system_libraries: tuple[str, ...] = ()
 SANITIZER_PREFIXES = ("__asan", "__tsan", "__ubsan", "__sanitizer", "__interceptor")
 
 moved = MovedCode(b"")
@@ -32,7 +32,7 @@ def is_ours(frame):
 def is_plumbing(frame):
     table = frame.find_sal().symtab
     return (is_ours(frame) or frame.type() == gdb.SIGTRAMP_FRAME
-            or library_of(frame).startswith(PLUMBING)
+            or library_of(frame).startswith(system_libraries)
             or (frame.name() or "").startswith(SANITIZER_PREFIXES)
             or (table is not None and table.filename.startswith("/usr/include/")))
 

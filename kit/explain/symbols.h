@@ -4,6 +4,7 @@
 #define JOSTLE_SYMBOLS_H
 
 #include "finding/model.h"
+#include "protocol/libraries.h"
 
 /* Adds a struct finding_frame to `frames` for the function that holds the instruction at
  * `address`, after one for each function inlined there. Returns the offset in its symbol. */
@@ -19,9 +20,7 @@ char *symbols_operand(const char *path, uint64_t address);
 /* Whether this is the C library or the loader, whose insides no report needs. */
 static inline bool symbols_is_libc(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    return g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "ld-linux");
+    return library_of(path)->kind == LIBRARY_C;
 }
 
 /* What lib/jostle/symbols.so exports as `jostle_symbols`. Not safe for several threads. */

@@ -7,7 +7,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const formats[] = {"text", "md", "html", "junit", "perfetto", "github"};
     const char *text = (const char *)data;
     const size_t length = strnlen(text, size);
     g_autoptr(finding_t) finding = finding_from_json(text, length, NULL);
@@ -20,9 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!again)
         abort();
     const struct finding *const findings[] = {finding};
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        g_autofree char *report =
-            report_render(report_format_named(formats[i], NULL), findings, 1, NULL);
+    for (size_t i = 0; report_format_at(i); i++) {
+        g_autofree char *report = report_render(report_format_at(i), findings, 1, NULL);
         if (!g_utf8_validate(report, -1, NULL) || strpbrk(report, "\033\r"))
             abort();
     }

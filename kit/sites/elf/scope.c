@@ -1,24 +1,9 @@
 #include "scope.h"
 
+#include "protocol/libraries.h"
 #include "protocol/place.h"
 
 #include <fnmatch.h>
-
-static const struct {
-    const char *prefix;
-    enum module_kind kind;
-} libraries[] = {
-    {"libc.so", MODULE_SYSTEM},         {"ld-linux", MODULE_SYSTEM},
-    {"libpthread.so", MODULE_SYSTEM},   {"libdl.so", MODULE_SYSTEM},
-    {"librt.so", MODULE_SYSTEM},        {"libm.so", MODULE_SYSTEM},
-    {"libmvec.so", MODULE_SYSTEM},      {"libgcc_s.so", MODULE_SYSTEM},
-    {"libstdc++.so", MODULE_RUNTIME},   {"libc++.so", MODULE_RUNTIME},
-    {"libc++abi.so", MODULE_RUNTIME},   {"libunwind.so", MODULE_RUNTIME},
-    {"libasan.so", MODULE_SANITIZER},   {"libtsan.so", MODULE_SANITIZER},
-    {"liblsan.so", MODULE_SANITIZER},   {"libubsan.so", MODULE_SANITIZER},
-    {"libclang_rt.", MODULE_SANITIZER}, {"librrpreload", MODULE_UNPATCHABLE},
-    {"librrpage", MODULE_UNPATCHABLE},  {"librraudit", MODULE_UNPATCHABLE},
-};
 
 /* What CRuby, CPython, a JVM, V8, .NET, Mono and Julia export to their embedders. */
 static const char *const interpreter_exports[] = {
@@ -33,14 +18,15 @@ static const char *base_name(const char *path)
 
 enum module_kind module_kind_of(const struct image *image, const char *path)
 {
+    static const enum module_kind kinds[] = {
+        [LIBRARY_NONE] = MODULE_ORDINARY,       [LIBRARY_C] = MODULE_SYSTEM,
+        [LIBRARY_SYSTEM] = MODULE_SYSTEM,       [LIBRARY_LANGUAGE] = MODULE_RUNTIME,
+        [LIBRARY_SANITIZER] = MODULE_SANITIZER, [LIBRARY_RR] = MODULE_UNPATCHABLE};
     const char *soname = image_soname(image);
     /* Go's stacks have no room for a hook. */
     if (image_section(image, ".go.buildinfo").end != 0 || image_has_text_relocations(image))
         return MODULE_UNPATCHABLE;
-    for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++)
-        if (g_str_has_prefix(*soname ? soname : base_name(path), libraries[i].prefix))
-            return libraries[i].kind;
-    return MODULE_ORDINARY;
+    return kinds[library_of(*soname ? soname : path)->kind];
 }
 
 static bool is_interpreter(const struct image *image)
