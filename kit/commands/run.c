@@ -57,25 +57,6 @@ static bool has_input(void)
            !S_ISDIR(status.st_mode);
 }
 
-static bool check_out(const char *out, GError **error)
-{
-    g_autofree char *path = g_canonicalize_filename(out, NULL);
-    while (!g_file_test(path, G_FILE_TEST_EXISTS)) {
-        g_autofree char *child = path;
-        path = g_path_get_dirname(child);
-    }
-    const bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
-    g_autofree char *probe = g_build_filename(path, ".jostle-XXXXXX", NULL);
-    /* Even root cannot write everywhere that access() says it can. */
-    if (*out && is_folder && g_mkdtemp(probe) && rmdir(probe) == 0)
-        return true;
-    return fail(error, "cannot save findings in '%s' (%s); choose a writable folder with --out",
-                out,
-                g_strerror(!*out       ? ENOENT
-                           : is_folder ? errno
-                                       : ENOTDIR));
-}
-
 static int run_trial(const struct run_options *options, GError **error)
 {
     const struct trial_settings settings = run_options_trial(options);
@@ -106,7 +87,7 @@ static int run_search(int argc, char **argv, GError **error)
 {
     struct run_options options = {0};
     int status = STATUS_ERROR;
-    if (run_options_parse(&options, argc, argv, error) && check_out(options.out, error))
+    if (run_options_parse(&options, argc, argv, error) && run_options_check_out(&options, error))
         status = search(&options, error);
     run_options_clear(&options);
     return status;

@@ -7,9 +7,11 @@
 #include "run_config.h"
 #include "runner/injectors.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 enum { MAX_JOBS = 1024, MAX_CPUS = 1024, MAX_SHARDS = 1 << 20 };
 
@@ -51,7 +53,14 @@ static bool read_words(struct words *words, struct run_options *options, int arg
                        GError **error)
 {
     struct target *target = options->target;
+    struct suite_options *suite = &options->suite;
+    enum { SUITE_ENTRIES = 5 };
     const GOptionEntry entries[] = {
+        VALUE("only", &suite->only, "REGEX", "Search only the tests whose names match"),
+        VALUE("skip", &suite->skip, "REGEX", "Leave out the tests whose names match"),
+        VALUE("junit", &suite->junit, "FILE", "Write JUnit XML, with a case for each test"),
+        VALUE("list", &suite->list, "CMD", "For another runner: print the names of the tests"),
+        VALUE("each", &suite->each, "CMD", "For another runner: run the test named $1"),
         VALUE("time", &words->time, "DURATION", "Budget for the search; 0 is no limit (60s)"),
         VALUE("runs", &words->runs, "N", "Budget in runs; the first budget to end stops it"),
         VALUE("seed", &words->seed, "N", "With --jobs 1, one seed gives one search (random)"),
@@ -85,7 +94,10 @@ static bool read_words(struct words *words, struct run_options *options, int arg
         FLAG("json", &words->json, "Print the result object on standard output"),
         {0},
     };
-    if (!command_parse(argc, argv, entries, &words->operands, &words->command, error))
+    /* One file may serve both commands, so `run` takes the suite's options from it, unused. */
+    const bool all = options->for_suite || options->has_file_lines;
+    if (!command_parse(argc, argv, entries + (all ? 0 : SUITE_ENTRIES), &words->operands,
+                       &words->command, error))
         return false;
     if (!options->config && g_file_test(DEFAULT_CONFIG, G_FILE_TEST_EXISTS))
         options->config = g_strdup(DEFAULT_CONFIG);
@@ -95,6 +107,8 @@ static bool read_words(struct words *words, struct run_options *options, int arg
         return fail(error, "'%s' is not an option; put the whole command after --",
                     words->operands[0]);
     target->argv = g_strdupv(words->command ? words->command : words->operands);
+    if (options->for_suite) /* which checks its own command, since --each needs none */
+        return true;
     return (target->argv[0] && *target->argv[0]) ||
            fail(error, "there is no program to run; name one, as in: jostle run -- ./program");
 }
@@ -230,6 +244,7 @@ static bool parse_with(struct run_options *options, const GArray *lines, guint c
     for (int i = 1; i <= argc; i++)
         g_ptr_array_add(words, i < argc ? argv[i] : NULL);
     run_options_clear(options);
+    options->has_file_lines = true;
     return parse_arguments(options, (int)words->len - 1, (char **)words->pdata, error);
 }
 
@@ -264,6 +279,26 @@ struct trial_settings run_options_trial(const struct run_options *options)
                                    .shrink_time = options->shrink_time};
 }
 
+bool run_options_check_out(const struct run_options *options, GError **error)
+{
+    const char *out = options->out;
+    g_autofree char *path = g_canonicalize_filename(out, NULL);
+    while (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+        g_autofree char *child = path;
+        path = g_path_get_dirname(child);
+    }
+    const bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
+    g_autofree char *probe = g_build_filename(path, ".jostle-XXXXXX", NULL);
+    /* Even root cannot write everywhere that access() says it can. */
+    if (*out && is_folder && g_mkdtemp(probe) && rmdir(probe) == 0)
+        return true;
+    return fail(error, "cannot save findings in '%s' (%s); choose a writable folder with --out",
+                out,
+                g_strerror(!*out       ? ENOENT
+                           : is_folder ? errno
+                                       : ENOTDIR));
+}
+
 void run_options_clear(struct run_options *options)
 {
     target_free(options->target);
@@ -277,5 +312,9 @@ void run_options_clear(struct run_options *options)
     g_free(options->config);
     if (options->from_config)
         g_array_unref(options->from_config);
-    *options = (struct run_options){0};
+    const struct suite_options *suite = &options->suite;
+    char *const texts[] = {suite->only, suite->skip, suite->junit, suite->list, suite->each};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    *options = (struct run_options){.for_suite = options->for_suite};
 }

@@ -183,6 +183,16 @@ static void write_name(GString *out, const struct secret_match *match)
     g_string_append_printf(out, "${%s%s}", match->whole ? "" : "part of ", match->name);
 }
 
+bool environment_may_be_secret(const char *name, const char *value)
+{
+    g_autoptr(secrets_t) secrets = secrets_new(false);
+    g_autoptr(GString) text = g_string_new(value);
+    secrets_add(secrets, name, value);
+    secrets_replace(secrets, text, write_name);
+    secrets_hide_by_shape(text);
+    return strcmp(text->str, value) != 0;
+}
+
 static void redact(GString *text, void *secrets)
 {
     secrets_replace(secrets, text, write_name);

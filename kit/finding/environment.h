@@ -8,6 +8,9 @@
 /* Whether the name is on the safe list. */
 bool environment_is_safe(const char *name);
 
+/* Whether its name or its shape suggests a secret. */
+bool environment_may_be_secret(const char *name, const char *value);
+
 /* `keep` holds the names given to --env, and may be NULL. */
 bool environment_keeps(const char *name, const char *value, const char *const *keep);
 

@@ -89,6 +89,7 @@ static const struct field injector_fields[] = {
 const struct field finding_target_fields[] = {
     ROW("command", argv, WORDS, REQUIRED),
     PLAIN(directory, TEXT),
+    PLAIN(test, TEXT),
     PLAIN(input, BYTES),
     PLAIN(injectors, LIST,
           ELEMENT(struct injector_use, .type = FIELD_STRUCT, .members = injector_fields)),

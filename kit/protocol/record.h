@@ -134,6 +134,14 @@ static inline uint32_t note_size(uint32_t length)
     return ((uint32_t)sizeof(struct note) + length + 7) & ~7U;
 }
 
+/* A run that screens tests ends with ENDING_REORDERABLE at the first thread or process that a test
+ * starts, so the tests before that one are known to have nothing to reorder. */
+enum screening {
+    SCREEN_NOTHING,
+    SCREEN_EVERY_THREAD,
+    SCREEN_INNER_THREADS /* those that the first thread starts are the test runner's own */
+};
+
 /* Why the runtime ended the run. With ENDING_NONE the first process's status decides. */
 enum ending {
     ENDING_NONE,
@@ -142,6 +150,7 @@ enum ending {
     ENDING_TIMEOUT,
     ENDING_INJECTOR, /* an injector saw a wrong result */
     ENDING_SANITIZER,
+    ENDING_REORDERABLE,
     ENDING_ISOLATE, /* about to touch the real world; start again isolated */
     ENDING_ERROR    /* jostle cannot go on */
 };

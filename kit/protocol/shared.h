@@ -65,6 +65,7 @@ struct plan_header {
     uint64_t effort_limit;
     uint32_t traced;
     uint32_t counts_chances; /* work out totals.could_fire */
+    uint32_t screening;      /* an enum screening */
     struct picker_settings picker;
 };
 
@@ -185,6 +186,16 @@ struct patch_entry {
     uint32_t size;
 };
 
+enum { MAX_TEST_REQUEST_BYTES = 1 << 20, MAX_TEST_REPLY_BYTES = 64 << 20 };
+
+/* Lines of text between the command and the driver in a Python or Ruby test runner. A request is
+ * "list", or "screen" or "search" and then the names of tests. */
+struct test_channel {
+    uint32_t reply_bytes;
+    char request[MAX_TEST_REQUEST_BYTES]; /* ends with a zero byte */
+    char reply[MAX_TEST_REPLY_BYTES];
+};
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): parts start on pages of their own. */
 struct shared {
     struct control control;
@@ -208,6 +219,7 @@ struct shared {
     struct loaded_module loaded_modules[MAX_LOADED_MODULES];
     _Alignas(8) char notes[MAX_NOTE_BYTES];
     char sanitizer_text[MAX_SANITIZER_BYTES];
+    struct test_channel tests;
     _Alignas(4096) unsigned char runtime_area[RUNTIME_AREA_BYTES];
     unsigned char patch_area[PATCH_AREA_BYTES];
 };

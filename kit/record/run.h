@@ -19,6 +19,8 @@ struct run_plan {
     uint64_t step_limit;   /* a greater totals.effort is a livelock; 0 for no limit */
     bool fresh;            /* start a new process instead of forking the warm one */
     bool traced;           /* take stacks and notes, for a finding; does not change the run */
+    enum screening screening;
+    bool stays_unconfined; /* the result has ENDING_ISOLATE, where the run would start again */
 };
 
 #define FAILURE_KINDS(X)    \

@@ -21,6 +21,28 @@ struct target *target_new(void)
     return target;
 }
 
+struct target *target_copy(const struct target *target, const char *const *command)
+{
+    struct target *copy = target_new();
+    GArray *injectors = copy->injectors, *ok_exits = copy->ok_exits;
+    *copy = *target;
+    copy->argv = g_strdupv((GStrv)command);
+    copy->environment = g_strdupv(target->environment);
+    copy->directory = g_strdup(target->directory);
+    copy->test = g_strdup(target->test);
+    copy->input = target->input ? g_bytes_ref(target->input) : NULL;
+    copy->setup = g_strdup(target->setup);
+    copy->check = g_strdup(target->check);
+    copy->fail_on_output = g_strdup(target->fail_on_output);
+    copy->ok_exits = g_array_append_vals(ok_exits, target->ok_exits->data, target->ok_exits->len);
+    copy->injectors = injectors;
+    for (guint i = 0; i < target->injectors->len; i++) {
+        const struct injector_use *use = &g_array_index(target->injectors, struct injector_use, i);
+        target_add_injector(copy, use->name, use->plugin, use->options, use->by_name);
+    }
+    return copy;
+}
+
 void target_free(struct target *target)
 {
     if (!target)
@@ -28,6 +50,7 @@ void target_free(struct target *target)
     g_strfreev(target->argv);
     g_strfreev(target->environment);
     g_free(target->directory);
+    g_free(target->test);
     g_bytes_unref(target->input);
     g_array_unref(target->injectors);
     g_free(target->setup);

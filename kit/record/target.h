@@ -25,6 +25,7 @@ struct target {
     GStrv argv;
     GStrv environment;
     char *directory;
+    char *test;    /* the one test of a suite that it runs, as its runner names it; or NULL */
     GBytes *input; /* standard input, or NULL for /dev/null */
     /* Input may yet come down a pipe: a run that reads any gives ERROR_NEEDS_INPUT. Not stored. */
     bool input_pending;
@@ -45,6 +46,10 @@ struct target {
 
 /* With the defaults, no command and no injector. */
 struct target *target_new(void);
+
+/* The same target in all but its command. */
+struct target *target_copy(const struct target *target, const char *const *command);
+
 void target_free(struct target *target);
 void target_add_injector(struct target *target, const char *name, const char *plugin,
                          const char *options, bool by_name);

@@ -101,6 +101,22 @@ struct hunt *trial_hunt(struct trial *trial)
     return trial->hunt;
 }
 
+void trial_set_shrink_time(struct trial *trial, uint64_t nanoseconds)
+{
+    __atomic_store_n(&trial->settings.shrink_time, nanoseconds, __ATOMIC_RELAXED);
+}
+
+bool trial_add_failure(struct trial *trial, const struct failed_run *failed, GError **error)
+{
+    return on_failure(failed, trial, error);
+}
+
+void trial_stop(struct trial *trial)
+{
+    if (trial->settings.hunt.keep_going)
+        record_rates(trial);
+}
+
 struct trial_outcome trial_outcome(const struct trial *trial)
 {
     struct trial_outcome outcome = {.findings = trial->findings,

@@ -172,6 +172,9 @@ static bool write_settings(struct launch *launch, GError **error)
     settings->random_seed = target->random_seed;
     settings->realtime = target->realtime;
     g_strlcpy(settings->tmpdir, launch->tmpdir, sizeof settings->tmpdir);
+    if (target->test)
+        g_snprintf(launch->shared->tests.request, MAX_TEST_REQUEST_BYTES, "search\n%s",
+                   target->test);
     note_inherited(settings, target->own_streams ? STDIN_FILENO : STDERR_FILENO + 1);
     g_autofree char *library = self_installed_path("lib/libjostle.so");
     add_preload(launch, library, (char[PATH_MAX]){0});

@@ -44,11 +44,14 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
         .effort_limit = plan->step_limit ? plan->step_limit : UINT64_MAX,
         .traced = plan->traced,
         .counts_chances = counts_chances,
+        .screening = plan->screening,
         .picker = plan->picker,
     };
     /* The other pickers order a queue of threads, which free mode does not have. */
     if (launch->target->free_mode && plan->picker.kind != PICKER_CHANCE)
         shared->plan.picker.kind = PICKER_NONE;
+    if (shared->tests.request[0])
+        shared->tests.reply_bytes = 0;
     empty_stream(launch->output);
     if (launch->target->setup || launch->target->check)
         empty_stream(launch->command_output);

@@ -31,6 +31,7 @@ struct runner {
     GRegex *bad_output;
     unsigned job;
     uint64_t runs;
+    uint64_t patience; /* nanoseconds for one run; 0 for no limit */
     bool cancelled;
     bool pinned;
     bool warm;           /* a warm process is waiting */
@@ -96,6 +97,32 @@ void runner_cancel(struct runner *runner)
     futex_wake(&runner->launch->shared->control.attention);
 }
 
+void runner_set_patience(struct runner *runner, uint64_t nanoseconds)
+{
+    runner->patience = nanoseconds;
+}
+
+unsigned runner_job(const struct runner *runner)
+{
+    return runner->job;
+}
+
+bool runner_is_isolating(const struct runner *runner)
+{
+    return runner->confinement.isolator;
+}
+
+void runner_request_tests(struct runner *runner, const char *request)
+{
+    g_strlcpy(runner->launch->shared->tests.request, request, MAX_TEST_REQUEST_BYTES);
+}
+
+char *runner_test_reply(const struct runner *runner)
+{
+    const struct test_channel *channel = &runner->launch->shared->tests;
+    return g_strndup(channel->reply, MIN(channel->reply_bytes, sizeof channel->reply));
+}
+
 /* Job 0 stays on the core that the kernel chose, so that separate commands spread out. */
 static bool pin_to_core(unsigned job)
 {
@@ -152,6 +179,7 @@ static bool check_wanted(const struct runner *runner, GError **error)
 static const struct keeper_report *await_run(struct runner *runner, GError **error)
 {
     struct shared *shared = runner->launch->shared;
+    const uint64_t start = runner->patience ? self_elapsed() : 0;
     for (;;) {
         const uint32_t attention = __atomic_load_n(&shared->control.attention, __ATOMIC_SEQ_CST);
         runner->resting =
@@ -162,6 +190,10 @@ static const struct keeper_report *await_run(struct runner *runner, GError **err
         const struct keeper_report *report = keeper_report(runner->keeper);
         if (report)
             return report;
+        if (runner->patience && self_elapsed() - start > runner->patience) {
+            g_set_error_literal(error, JOSTLE_ERROR, ERROR_INTERRUPTED, "the run took too long");
+            return NULL;
+        }
         if (!check_wanted(runner, error) || !patch_server_answer(&runner->patches, shared, error))
             return NULL;
         if (syscall(SYS_futex, &shared->control.attention, FUTEX_WAIT, attention,
@@ -231,7 +263,8 @@ static const struct run_result *run_confined(struct runner *runner, const struct
         const struct keeper_report *report = attempt(runner, plan, error);
         if (!report)
             return NULL;
-        if (runner->launch->shared->totals.ending == ENDING_ISOLATE && runner->confinement.guards) {
+        if (runner->launch->shared->totals.ending == ENDING_ISOLATE && runner->confinement.guards &&
+            !plan->stays_unconfined) {
             keeper_free(g_steal_pointer(&runner->keeper));
             confinement_grow(&runner->confinement, runner->launch);
             continue;
@@ -278,6 +311,12 @@ GBytes *runner_output(struct runner *runner)
     gsize size = 0;
     const guint8 *data = g_bytes_get_data(commands, &size);
     return g_byte_array_free_to_bytes(g_byte_array_append(all, data, (guint)size));
+}
+
+GBytes *runner_whole_output(const struct runner *runner)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(runner->launch->output, false, NULL);
+    return file ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
 }
 
 GBytes *runner_sanitizer_output(struct runner *runner)

@@ -24,6 +24,22 @@ struct launch *runner_relaunch(struct runner *runner);
 /* Makes the run in flight, and every later one, give ERROR_INTERRUPTED. Any thread may call it. */
 void runner_cancel(struct runner *runner);
 
+/* From now on a run that takes longer than this gives ERROR_INTERRUPTED; later ones may go on. */
+void runner_set_patience(struct runner *runner, uint64_t nanoseconds);
+
+unsigned runner_job(const struct runner *runner);
+
+/* Whether some run has needed a world of its own, as every later one then gets. */
+bool runner_is_isolating(const struct runner *runner);
+
+/* What later runs ask of the driver in a test runner, in place of the target's test, and what the
+ * latest run replied; see struct test_channel. The caller frees the reply. */
+void runner_request_tests(struct runner *runner, const char *request);
+char *runner_test_reply(const struct runner *runner);
+
+/* All of the latest run's output, however long. The caller owns it. */
+GBytes *runner_whole_output(const struct runner *runner);
+
 /* What the latest run wrote to standard output and error, together. Excess keeps its head and
  * tail. The caller owns it. */
 GBytes *runner_output(struct runner *runner);

@@ -181,6 +181,14 @@ bool coverage_is_complete(const struct coverage *coverage)
            !coverage->target->free_mode && !coverage->target->setup && !coverage->target->check;
 }
 
+uint32_t coverage_chances(const struct coverage *coverage)
+{
+    uint32_t chances = 0;
+    for (unsigned i = 0; i < MAX_INJECTORS; i++)
+        chances |= (uint32_t)coverage->had_chance[i] << i;
+    return chances;
+}
+
 const char *coverage_doubt(const struct coverage *coverage)
 {
     return coverage->doubt;

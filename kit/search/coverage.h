@@ -29,4 +29,7 @@ const char *coverage_doubt(const struct coverage *coverage);
 
 void coverage_print(const struct coverage *coverage, const struct search_summary *summary);
 
+/* A bit for each injector that had a chance to fire. */
+uint32_t coverage_chances(const struct coverage *coverage);
+
 #endif

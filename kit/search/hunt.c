@@ -170,9 +170,9 @@ static bool report_failure(struct job *job, const struct run_result *result, GEr
     const struct hunt_settings *settings = hunt->settings;
     const uint64_t cause = result->failure.cause;
     g_mutex_lock(&hunt->lock);
-    const struct failed_run failed = {job->runner, result,
-                                      hunt->runs,  (double)self_elapsed() / 1e9,
-                                      job->index,  hunt->fresh_only};
+    const struct failed_run failed = {
+        job->runner,     result, hunt->runs, (double)self_elapsed() / 1e9, runner_job(job->runner),
+        hunt->fresh_only};
     const uint64_t seen = hunt_times_seen(hunt, cause);
     const bool ignored = hunt_ignores(settings, &result->failure);
     const bool is_new = !seen && !hunt->stopping && !ignored;
@@ -304,6 +304,11 @@ bool hunt_step(struct hunt *hunt, struct runner *runner, unsigned job, GError **
     return false;
 }
 
+void hunt_had_its_runs(struct hunt *hunt)
+{
+    hunt->had_its_runs = true;
+}
+
 bool hunt_is_over(struct hunt *hunt)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
@@ -383,6 +388,7 @@ struct hunt_summary hunt_summarize(const struct hunt *hunt)
                                  .ignored_runs = hunt->ignored_runs,
                                  .schedules = search.distinct_schedules,
                                  .still_finding = search.still_finding,
+                                 .chances = coverage_chances(hunt->coverage),
                                  .nothing_to_reorder = coverage_is_complete(hunt->coverage)};
 }
 

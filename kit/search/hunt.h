@@ -54,6 +54,9 @@ bool hunt_continue(struct hunt *hunt, struct budget budget, GError **error);
  * meanwhile. After ERROR_INTERRUPTED the hunt can go on. */
 bool hunt_step(struct hunt *hunt, struct runner *runner, unsigned job, GError **error);
 
+/* The caller of hunt_step has made all the runs that the user asked for. */
+void hunt_had_its_runs(struct hunt *hunt);
+
 /* Whether it has found a failure and need not keep going, or more runs would only repeat. */
 bool hunt_is_over(struct hunt *hunt);
 
@@ -64,6 +67,7 @@ struct hunt_summary {
     uint64_t schedules;    /* distinct ones */
     bool still_finding;    /* recent runs reached new orderings */
     bool nothing_to_reorder;
+    uint32_t chances; /* a bit for each injector that had one */
 };
 
 struct hunt_summary hunt_summarize(const struct hunt *hunt);
