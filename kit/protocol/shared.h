@@ -29,7 +29,7 @@ enum {
     MAX_INHERITED = 32,
     MAX_PATCHES = 4096,
     PATCH_AREA_BYTES = 256 << 20,
-    RUNTIME_AREA_BYTES = 128 << 20,
+    RUN_TABLE_BYTES = 256 << 20,
     /* The index of a thread that has no record yet: the target's first. */
     FIRST_PROGRAM = INT32_MAX
 };
@@ -202,7 +202,7 @@ struct shared {
     struct plan_header plan;
     struct run_totals totals;
     /* The runtime's own state for the run starts here, on the same page as the above. */
-    _Alignas(64) unsigned char world[3584];
+    _Alignas(64) unsigned char run_state[16 << 10];
     _Alignas(4096) struct settings settings;
     struct isolation_request isolation;
     struct ipc_objects ipc;
@@ -220,7 +220,7 @@ struct shared {
     _Alignas(8) char notes[MAX_NOTE_BYTES];
     char sanitizer_text[MAX_SANITIZER_BYTES];
     struct test_channel tests;
-    _Alignas(4096) unsigned char runtime_area[RUNTIME_AREA_BYTES];
+    _Alignas(4096) unsigned char run_tables[RUN_TABLE_BYTES];
     unsigned char patch_area[PATCH_AREA_BYTES];
 };
 

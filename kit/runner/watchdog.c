@@ -3,11 +3,10 @@
 #include "base/captured.h"
 #include "base/self.h"
 #include "keeper.h"
+#include "protocol/task.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -29,34 +28,6 @@ enum {
     MAX_ANCESTORS = 4096
 };
 
-struct task {
-    char state; /* 'X' if it has gone */
-    pid_t parent;
-    uint64_t cpu;
-};
-
-static struct task read_task(pid_t pid, pid_t tid)
-{
-    enum { PARENT_FIELD = 1, USER_TIME_FIELD = 11, SYSTEM_TIME_FIELD = 12 };
-    char path[64], text[512] = "";
-    snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char *fields = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
-    close(fd);
-    if (!fields)
-        return (struct task){.state = 'X'};
-    struct task task = {.state = fields[2]};
-    fields += 3;
-    for (int field = 1; field <= SYSTEM_TIME_FIELD; field++) {
-        const long value = strtol(fields, &fields, 10);
-        if (field == PARENT_FIELD)
-            task.parent = (pid_t)value;
-        else if (field >= USER_TIME_FIELD)
-            task.cpu += (uint64_t)value;
-    }
-    return task;
-}
-
 static pid_t pid_of(const struct shared *shared, const struct thread_record *thread)
 {
     return shared->processes[thread->process % MAX_PROCESSES].pid;
@@ -64,12 +35,7 @@ static pid_t pid_of(const struct shared *shared, const struct thread_record *thr
 
 static struct task task_of(const struct shared *shared, const struct thread_record *thread)
 {
-    return read_task(pid_of(shared, thread), thread->tid);
-}
-
-static bool is_dead(struct task task)
-{
-    return task.state == 'Z' || task.state == 'X';
+    return task_read(pid_of(shared, thread), thread->tid);
 }
 
 static struct thread_record *find_rescuer(struct shared *shared, const struct thread_record *holder)
@@ -81,7 +47,7 @@ static struct thread_record *find_rescuer(struct shared *shared, const struct th
         if (thread == holder || thread->state == THREAD_ENDED || !thread->gate)
             continue;
         const struct task task = task_of(shared, thread);
-        if (!is_dead(task) && task.state != 'T' && task.state != 't')
+        if (!task_is_dead(task) && !task_is_stopped(task))
             return thread;
     }
     return NULL;
@@ -117,9 +83,9 @@ static bool is_stuck(struct watchdog *watchdog, const struct shared *shared,
     const struct task task = task_of(shared, holder);
     /* A thread that calls exec takes over its process's id. */
     const pid_t pid = pid_of(shared, holder);
-    if (is_dead(task) && shared->control.execing && !is_dead(read_task(pid, pid)))
+    if (task_is_dead(task) && shared->control.execing && !task_is_dead(task_read(pid, pid)))
         return false;
-    if (is_dead(task))
+    if (task_is_dead(task))
         return true;
     if (watchdog->turn & TURN_INSIDE)
         return false;
@@ -139,7 +105,7 @@ static bool is_stuck(struct watchdog *watchdog, const struct shared *shared,
 static bool is_descendant(pid_t pid)
 {
     for (int depth = 0; depth < MAX_ANCESTORS && pid > 1; depth++)
-        if ((pid = read_task(pid, pid).parent) == getpid())
+        if ((pid = task_read(pid, pid).parent) == getpid())
             return true;
     return false;
 }

@@ -2,6 +2,15 @@
 
 #include "hooks.h"
 
+__asm__(".pushsection .text\n"
+        "nop\n"
+        ".hidden __restore_rt\n"
+        ".globl __restore_rt\n"
+        "__restore_rt:\n"
+        "movq $15, %rax\n"
+        "syscall\n"
+        ".popsection");
+
 void *fault_handlers[SIGSEGV + 1];
 
 bool fault_is_signal(long signal)

@@ -1,9 +1,24 @@
-/* Makes a fault in a moved instruction look as if the instruction had stayed where it was. */
+/* The kernel's side of signal handlers; and making a fault in a moved instruction look as if the
+ * instruction had stayed where it was. */
 #ifndef JOSTLE_FAULTS_H
 #define JOSTLE_FAULTS_H
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+enum { FLAG_RESTORER = 0x04000000 };
+
+/* What rt_sigaction takes. */
+struct kernel_action {
+    void *handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+/* gdb knows a signal's frame by this name. */
+void return_from_signal(void) __asm__("__restore_rt");
 
 /* Whether an instruction can raise this signal and be run again. */
 bool fault_is_signal(long signal);

@@ -1,13 +1,13 @@
 #include "exec.h"
 
-#include "clone.h"
 #include "protocol/executable.h"
 #include "runtime/base/text.h"
+#include "runtime/core/begin.h"
+#include "runtime/core/lifetime.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/unwind.h"
-#include "runtime/reuse/warm.h"
 #include "table.h"
 
 #include <fcntl.h>
@@ -124,7 +124,7 @@ void exec_arrive(struct thread *self)
     if (self->spawned) {
         self->spawned = false;
         KERNEL(SYS_futex, &self->execing, FUTEX_WAKE, 1);
-        clone_first_turn(self);
+        lifetime_first_turn(self);
     } else {
         wait_look(self, CHANNEL_ALL); /* exec has closed descriptors */
     }

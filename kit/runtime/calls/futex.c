@@ -2,9 +2,9 @@
 
 #include "futex_free.h"
 #include "runtime/core/access.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
-#include "runtime/reuse/warm.h"
 #include "table.h"
 
 #include <linux/futex.h>
@@ -184,7 +184,7 @@ static long wake_call(struct call *call, int command)
     const int count = (int)call->args[2];
     if (!bits)
         return -EINVAL;
-    if (world->loose.length || world->outsiders || call->self->lent ||
+    if (world->unscheduled.length || world->outsiders || call->self->shares_storage ||
         patch_is_sanitizer(call->caller->pc))
         call_make(call);
     return wake(call->self, key, count, bits, count == 1 ? choose_waiter(call, key, bits) : 0);

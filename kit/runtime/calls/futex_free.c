@@ -7,6 +7,7 @@
 #include "runtime/core/injection.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
 
 #include <linux/futex.h>
 
@@ -64,10 +65,10 @@ long futex_free_call(struct call *call)
         self->woken_spuriously = condition;
         return condition ? -ETIMEDOUT : 0;
     }
-    free_point(self, &call->step, ASPECT_BLOCK);
+    mode.point(self, &call->step, ASPECT_BLOCK);
     const long result = sleep_on_futex(call);
     if (result == 0)
         injection_woken(self, &call->step);
-    free_point(self, &call->step, ASPECT_WOKEN);
+    mode.point(self, &call->step, ASPECT_WOKEN);
     return result;
 }

@@ -1,11 +1,11 @@
 #include "machine.h"
 
 #include "runtime/base/text.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/ending.h"
-#include "runtime/core/free.h"
+#include "runtime/core/mode.h"
 #include "runtime/modules/unwind.h"
-#include "runtime/reuse/warm.h"
 #include "table.h"
 
 #include <sched.h>
@@ -161,7 +161,7 @@ static long refuse_io_uring(struct call *call)
 
 void machine_refuse_tracing(long request)
 {
-    if (!is_free_mode() &&
+    if (mode.schedules &&
         (request == PTRACE_TRACEME || request == PTRACE_ATTACH || request == PTRACE_SEIZE))
         run_abandon("'%s' uses ptrace, which jostle cannot schedule; run the program that it "
                     "traces under jostle directly",

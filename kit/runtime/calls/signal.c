@@ -1,13 +1,13 @@
 /* Sending signals, and waiting for them and for children. */
 #include "runtime/base/text.h"
 #include "runtime/core/access.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/lifetime.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
-#include "runtime/reuse/warm.h"
 #include "table.h"
 
 #include <sys/wait.h>
@@ -52,7 +52,7 @@ static long send_to_group(struct call *call, long group, int signal)
     for (uint32_t i = shared->totals.processes; i-- > 0;) {
         const long pid = shared->processes[i].pid;
         const bool wanted = group == 1 ? i != this_process : KERNEL(SYS_getpgid, pid) == group;
-        if (!area->processes[i].ended && pid > 0 && wanted && i != this_process) {
+        if (!all_processes[i].ended && pid > 0 && wanted && i != this_process) {
             call->args[0] = pid;
             result = send_to(call, pid, 0, signal);
         }

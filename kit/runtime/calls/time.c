@@ -1,5 +1,6 @@
 #include "time.h"
 
+#include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/ending.h"
@@ -187,13 +188,8 @@ time_t wrap_time(time_t *seconds)
 
 void time_start(void)
 {
-    struct __attribute__((packed)) {
-        uint8_t load[2];
-        void *address;
-        uint8_t jump[2];
-    } const code = {{0x48, 0xb8}, virtual_clock_gettime, {0xff, 0xe0}}; /* through rax */
     void *function = exports_find_in_libc("clock_gettime", NULL);
-    if (!function || !patch_write(function, &code, sizeof code))
+    if (!function || !redirect_function(function, virtual_clock_gettime))
         run_abandon("cannot redirect clock_gettime; check that this machine lets a process change "
                     "its own code");
 }

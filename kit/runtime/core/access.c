@@ -12,9 +12,10 @@
 
 enum {
     MAX_THINNED = 8192,
-    /* How many thinned sites may be heard again: at first, and more with each change of thread. */
-    FIRST_REHEARINGS = 4 * MAX_THINNED,
-    REHEARINGS_PER_SWITCH = 16,
+    /* How many thinned sites may become preemption points again: at first, and more with each
+       change of thread. */
+    FIRST_REARMINGS = 4 * MAX_THINNED,
+    REARMINGS_PER_SWITCH = 16,
     /* Atomics are few and slow, and most races turn on one. */
     ATOMIC_EXTRA_ALLOWANCE = 3,
     /* Looks at the same few things, with nothing between, that make a spin. */
@@ -40,7 +41,7 @@ enum {
 static struct {
     size_t count;
     uint64_t switches;
-    uint64_t reheard;
+    uint64_t rearmed;
     struct {
         struct countdown *countdown;
         struct visit *visit; /* or NULL */
@@ -57,6 +58,13 @@ static struct watch {
     uint64_t streak; /* hits since the value last changed */
     uint32_t alert;  /* for how many more points it is thinned only a little */
 } watches[WATCHED_SITES];
+
+struct spinner {
+    uint32_t repeats;   /* looks in a row that found nothing new */
+    uint64_t recent[4]; /* the keys of its latest looks */
+};
+
+THREAD_STATE(struct spinner, spinner_of);
 
 /* The instruction that this thread is in the middle of. */
 static __thread struct {
@@ -75,7 +83,7 @@ void access_forget(void)
     while (thinned.count > 0) {
         struct countdown *countdown = thinned.sites[--thinned.count].countdown;
         struct visit *visit = thinned.sites[thinned.count].visit;
-        /* A loose thread may have counted past zero. */
+        /* An unscheduled thread may have counted past zero. */
         if (visit && countdown->left <= countdown->given)
             visit->hits += countdown->given - countdown->left;
         *countdown = (struct countdown){0};
@@ -84,9 +92,9 @@ void access_forget(void)
 
 void access_resume(void)
 {
-    const uint64_t budget = FIRST_REHEARINGS + ++thinned.switches * REHEARINGS_PER_SWITCH;
-    if (thinned.reheard + thinned.count <= budget) {
-        thinned.reheard += thinned.count;
+    const uint64_t budget = FIRST_REARMINGS + ++thinned.switches * REARMINGS_PER_SWITCH;
+    if (thinned.rearmed + thinned.count <= budget) {
+        thinned.rearmed += thinned.count;
         access_forget();
     }
 }
@@ -106,21 +114,21 @@ static void thin(struct countdown *countdown, struct visit *visit, uint32_t skip
 
 void spin_progress(struct thread *self)
 {
-    self->repeats = 0;
+    spinner_of(self)->repeats = 0;
     record_of(self)->spinning = false;
-    world->still_turns = 0;
+    schedule_note_write();
 }
 
 static void repeat(struct thread *self, uint64_t cost, uint32_t turns)
 {
-    self->repeats = (uint32_t)least(self->repeats + 1, SPIN_REPEATS + 1);
-    if (self->repeats > SPIN_REPEATS)
+    spinner_of(self)->repeats = (uint32_t)least(spinner_of(self)->repeats + 1, SPIN_REPEATS + 1);
+    if (spinner_of(self)->repeats > SPIN_REPEATS)
         schedule_spin(self, cost, turns);
 }
 
 void spin_look(struct thread *self, uint64_t key, uint64_t cost)
 {
-    uint64_t *recent = self->recent;
+    uint64_t *recent = spinner_of(self)->recent;
     if (key == recent[0] || key == recent[1] || key == recent[2] || key == recent[3]) {
         repeat(self, cost, 1);
         return;
@@ -129,7 +137,7 @@ void spin_look(struct thread *self, uint64_t key, uint64_t cost)
     recent[2] = recent[1];
     recent[1] = recent[0];
     recent[0] = key;
-    self->repeats = 0;
+    spinner_of(self)->repeats = 0;
 }
 
 /* Only for an address that this thread has touched before, and so one that is unlikely to fault. */
@@ -189,7 +197,7 @@ static struct watch *watch_of(const struct visit *visit)
     return &watches[(size_t)(visit - shared->visits) % WATCHED_SITES];
 }
 
-/* Whether the thread touched this same address the last time that it was heard here. */
+/* Whether the thread touched this same address the last time that it was stopped here. */
 static bool is_steady(const struct visit *visit, uintptr_t address)
 {
     const uint64_t place = hash_mix((uint64_t)(visit - shared->visits) << 48, address);
@@ -219,12 +227,12 @@ static uint32_t count_spin(struct thread *self, struct watch *watch, const struc
     const uint64_t awaited = watch->value;
     const uint64_t streak = watch->streak += 1 + passed;
     if (hurries) {
-        self->repeats += STUCK_REPEATS - 1;
+        spinner_of(self)->repeats += STUCK_REPEATS - 1;
         repeat(self, PAUSE_NANOSECONDS, 1 + passed / LOOKS_PER_TURN);
     } else {
         repeat(self, passed / 4, 1);
     }
-    if (self->repeats > SPIN_REPEATS)
+    if (spinner_of(self)->repeats > SPIN_REPEATS)
         watch->alert = ALERT_POINTS;
     const uint32_t skip = thinning_skip(streak, SPIN_ALLOWANCE);
     /* The look that ends the wait must not be passed over, or waits would add up to one streak. */
@@ -254,7 +262,7 @@ static uint32_t follow_load(struct thread *self, const struct access_frame *fram
     }
     watch->streak = 0;
     if (!is_own_count)
-        self->repeats = 0;
+        spinner_of(self)->repeats = 0;
     return count_hits(visit, passed, frame->allowance);
 }
 
@@ -288,7 +296,7 @@ static uint32_t follow_store(struct thread *self, const struct access_frame *fra
         split_update(self, step);
     if (!is_steady(visit, frame->address))
         spin_progress(self);
-    world->still_turns = 0;
+    schedule_note_write();
     return count_hits(visit, passed, frame->allowance);
 }
 
@@ -327,12 +335,12 @@ static void end_atomic(struct thread *self, const struct access_frame *frame, st
     thin(frame->countdown + 1, visit, skip);
 }
 
-/* Each pause that was passed over counts as it would have, had it been heard. */
+/* Each pause that was passed over counts as it would have, had it been a preemption point. */
 static uint32_t follow_pause(struct thread *self, uint32_t passed)
 {
     shared->totals.effort += passed;
     schedule_spin(self, PAUSE_NANOSECONDS, 1 + passed);
-    return thinning_skip(world->still_turns, PAUSE_ALLOWANCE);
+    return thinning_skip(schedule_still_turns(), PAUSE_ALLOWANCE);
 }
 
 static void begin_access(struct thread *self, const struct access_frame *frame,
@@ -362,7 +370,7 @@ void on_access(const struct access_frame *frame)
         return;
     struct step step = {module_site(module_at(frame->caller.pc), frame->caller.pc),
                         frame->operation, frame->address, frame->size};
-    if (!process_of(self)->concurrent || !world->begun) {
+    if (!process_of(self)->concurrent || !run_has_begun()) {
         thin(frame->countdown, NULL, MAX_COUNTDOWN);
     } else if (frame->after) {
         end_atomic(self, frame, &step);

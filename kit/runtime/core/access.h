@@ -7,7 +7,7 @@
 /* An intervention is about to stop the calling thread at its current point. */
 void access_interrupt(void);
 
-/* Another thread is about to run in this process: hot sites are heard again. */
+/* Another thread is about to run in this process: thinned sites become preemption points again. */
 void access_resume(void);
 
 /* A module is about to be unmapped. */

@@ -1,11 +1,32 @@
 #include "choice.h"
 
-#include "ending.h"
+#include "begin.h"
+#include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
-#include "runtime/reuse/warm.h"
+#include "runtime/pickers/picker.h"
+#include "stacks.h"
 
 /* The table of visits starts small and grows, so that a short run touches one page of it. */
 enum { FIRST_VISIT_SLOTS = 256 };
+
+struct choices {
+    uint32_t slot_count;
+    bool paused;
+};
+
+static RUN_STATE(struct choices, choices);
+/* A hash table of indexes in `shared->visits`, plus 1. */
+static RUN_TABLE(uint32_t, visit_slots, 2 * MAX_VISITS);
+
+bool choice_is_searching(void)
+{
+    return !choices->paused;
+}
+
+void choice_set_searching(bool searching)
+{
+    choices->paused = !searching;
+}
 
 /* The index of the first planned intervention that is not before `place`. */
 static uint32_t plan_search(const struct place *place)
@@ -43,9 +64,9 @@ static uint32_t plan_find(const struct place *exact)
 
 static uint32_t *visit_slot(uint32_t thread, site_key site)
 {
-    const uint32_t mask = world->visit_slots - 1;
+    const uint32_t mask = choices->slot_count - 1;
     for (uint32_t i = (uint32_t)(hash_mix(site, (uint64_t)thread << 20) >> 32);; i++) {
-        uint32_t *slot = &area->visit_slots[i & mask];
+        uint32_t *slot = &visit_slots[i & mask];
         if (!*slot)
             return slot;
         const struct visit *visit = &shared->visits[*slot - 1];
@@ -60,15 +81,15 @@ static __attribute__((noinline)) void grow_visit_slots(void)
         run_abandon("the target's threads reached more than %d sites in one run; "
                     "narrow them with --sites",
                     MAX_VISITS);
-    world->visit_slots = world->visit_slots ? world->visit_slots * 4 : FIRST_VISIT_SLOTS;
-    memset(area->visit_slots, 0, world->visit_slots * sizeof area->visit_slots[0]);
+    choices->slot_count = choices->slot_count ? choices->slot_count * 4 : FIRST_VISIT_SLOTS;
+    memset(visit_slots, 0, choices->slot_count * sizeof visit_slots[0]);
     for (uint32_t i = 0; i < shared->totals.visits; i++)
         *visit_slot(shared->visits[i].thread, shared->visits[i].site) = i + 1;
 }
 
 struct visit *visit_count(struct thread *self, site_key site, uint32_t operation)
 {
-    if (2 * shared->totals.visits >= world->visit_slots)
+    if (2 * shared->totals.visits >= choices->slot_count)
         grow_visit_slots();
     uint32_t *slot = visit_slot(self->index, site);
     if (!*slot) {
@@ -87,7 +108,7 @@ struct visit *visit_count(struct thread *self, site_key site, uint32_t operation
 
 static __attribute__((noinline)) bool choose_slowly(const struct visit *visit, struct fired *choice)
 {
-    if (shared->totals.fired == MAX_INTERVENTIONS || !world->searching)
+    if (shared->totals.fired == MAX_INTERVENTIONS || choices->paused)
         return false;
     const struct place place = {visit->site, shared->threads[visit->thread].id, visit->count};
     const uint32_t position = visit->planned ? plan_find(&place) : INDEX_NONE;
@@ -116,7 +137,7 @@ bool choose(const struct visit *visit, struct fired *choice)
 EXPORTED void jostle_intervened(uint32_t number);
 __attribute__((noinline)) void jostle_intervened(uint32_t number)
 {
-    __asm__ volatile("" : : "D"(number));
+    KEEP_FIRST_ARGUMENT(number);
 }
 
 uint32_t choice_record(const struct fired *choice)
@@ -133,10 +154,10 @@ uint32_t choice_record(const struct fired *choice)
 
 uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, uint32_t alternatives)
 {
-    if (alternatives < 2 || !world->searching)
+    if (alternatives < 2 || choices->paused)
         return 0;
     run_begin(self);
-    if (!world->begun) /* an injector is holding the start back */
+    if (!run_has_begun()) /* an injector is holding the start back */
         return 0;
     struct visit *visit = visit_count(self, site, operation);
     visit->contested += world->runnable.length > 0;
@@ -168,30 +189,4 @@ bool place_matches(const struct place *place, const struct visit *visit)
     return place->site == visit->site &&
            (place->occurrence == OCCURRENCE_ANY || place->occurrence == visit->count) &&
            (place->thread == THREAD_ANY || place->thread == shared->threads[visit->thread].id);
-}
-
-void note_add(enum note_kind kind, uint32_t index, const char *text, size_t length)
-{
-    /* Room is kept for the reason that a run ends. */
-    const uint32_t room = kind == NOTE_FAILURE ? MAX_NOTE_BYTES : MAX_NOTE_BYTES - 8192;
-    const uint16_t kept = (uint16_t)least(length, UINT16_MAX);
-    if (shared->totals.note_bytes + note_size(kept) > room)
-        return;
-    struct note *note = (struct note *)(shared->notes + shared->totals.note_bytes);
-    *note = (struct note){(uint16_t)kind, kept, index};
-    memcpy(note->text, text, kept);
-    shared->totals.note_bytes += note_size(kept);
-}
-
-void note_once(enum note_kind kind, uint32_t index, const char *text)
-{
-    const size_t length = strlen(text);
-    for (uint32_t at = 0; at < shared->totals.note_bytes;) {
-        const struct note *note = (const struct note *)(shared->notes + at);
-        if (note->kind == kind && note->index == index && note->length == length &&
-            memcmp(note->text, text, length) == 0)
-            return;
-        at += note_size(note->length);
-    }
-    note_add(kind, index, text, length);
 }

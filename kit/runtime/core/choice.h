@@ -21,9 +21,8 @@ void event_log(struct thread *self, const struct visit *visit, uint64_t object, 
 
 bool place_matches(const struct place *place, const struct visit *visit);
 
-void note_add(enum note_kind kind, uint32_t index, const char *text, size_t length);
-
-/* Adds a note unless the run has the same one already. */
-void note_once(enum note_kind kind, uint32_t index, const char *text);
+/* Whether choices are being made: false before a "start searching here" mark. */
+bool choice_is_searching(void);
+void choice_set_searching(bool searching);
 
 #endif

@@ -1,8 +1,7 @@
 #include "clock.h"
 
 #include "protocol/arch/kernel.h"
-#include "timers.h"
-#include "wait.h"
+#include "runtime/base/upcalls.h"
 
 /* About 146 years. Anything later is for ever, as programs that pass a type's maximum intend. */
 #define FAR_FUTURE (UINT64_C(1) << 62)
@@ -15,34 +14,62 @@ enum {
     QUANTUM_NANOSECONDS = 200 * MICROSECOND
 };
 
-static uint64_t first_thread_deadline(void)
+struct clock {
+    uint64_t inverted_deadline; /* so that 0 is TIME_NEVER */
+    uint64_t idle_time;
+    uint64_t busy_quanta; /* used up since every thread last waited */
+    uint64_t caught_up;   /* the real clock at the latest clock_catch_up, or 0 */
+};
+
+static RUN_STATE(struct clock, state);
+
+uint64_t clock_next_deadline(void)
 {
-    uint64_t first = TIME_NEVER;
-    LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
-        first = least(first, thread->deadline);
-    return first;
+    return ~state->inverted_deadline;
 }
 
-void clock_expire(struct thread *self)
+void clock_set_next_deadline(uint64_t deadline)
 {
-    LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
-        if (thread->deadline <= now())
-            wait_wake(thread, NULL, WAIT_TIMED_OUT);
-    timers_fire(self);
-    world->next_deadline = least(first_thread_deadline(), timers_first_deadline(false));
+    state->inverted_deadline = ~deadline;
+}
+
+static void pass(struct thread *self, uint64_t nanoseconds)
+{
+    shared->totals.time += nanoseconds;
+    if (now() >= clock_next_deadline())
+        upcalls.deadline_reached(self);
+}
+
+void clock_advance(struct thread *self, uint64_t nanoseconds)
+{
+    self->cpu_time += nanoseconds;
+    process_of(self)->cpu_time += nanoseconds;
+    pass(self, nanoseconds);
+}
+
+void clock_pass_idle(struct thread *self, uint64_t nanoseconds)
+{
+    state->idle_time += nanoseconds;
+    state->busy_quanta = state->caught_up = 0;
+    pass(self, nanoseconds);
+}
+
+uint64_t clock_idle_time(void)
+{
+    return state->idle_time;
 }
 
 /* Not past the next deadline, so that whoever it wakes sees it pass. */
 static void hurry(struct thread *self, uint64_t nanoseconds)
 {
-    clock_advance(self, least(nanoseconds, time_until(world->next_deadline)));
+    clock_advance(self, least(nanoseconds, time_until(clock_next_deadline())));
 }
 
 void clock_keep_up(struct thread *self)
 {
-    if (++world->busy_quanta > UNHURRIED_QUANTA)
+    if (++state->busy_quanta > UNHURRIED_QUANTA)
         hurry(self, QUANTUM_NANOSECONDS);
-    if (world->next_deadline != TIME_NEVER)
+    if (clock_next_deadline() != TIME_NEVER)
         clock_catch_up(self);
 }
 
@@ -50,16 +77,11 @@ void clock_catch_up(struct thread *self)
 {
     if (!shared->control.overdue)
         return;
-    const uint64_t before = world->caught_up;
-    world->caught_up = clock_real();
+    const uint64_t before = state->caught_up;
+    state->caught_up = clock_real();
     shared->totals.real_waits++;
     if (before)
-        hurry(self, world->caught_up - before);
-}
-
-uint64_t clock_next_idle_deadline(void)
-{
-    return least(first_thread_deadline(), timers_first_deadline(true));
+        hurry(self, state->caught_up - before);
 }
 
 uint64_t clock_real(void)
@@ -88,7 +110,7 @@ static uint64_t cpu_time(clockid_t clock)
         return thread ? thread->cpu_time : 0;
     }
     const uint32_t process = id ? process_by_pid(id) : this_process;
-    return process == INDEX_NONE ? 0 : area->processes[process].cpu_time;
+    return process == INDEX_NONE ? 0 : all_processes[process].cpu_time;
 }
 
 uint64_t clock_read(clockid_t clock)

@@ -12,23 +12,20 @@
 /* The unit of times(2) and of /proc. */
 #define CLOCK_TICK (10 * MILLISECOND)
 
-/* Wakes the threads, and fires the timers, whose deadlines have come. */
-void clock_expire(struct thread *self);
+/* Time that this thread spends running. Like the next, it may wake threads and fire timers. */
+void clock_advance(struct thread *self, uint64_t nanoseconds);
 
-/* Time that no thread spends. */
-static inline void clock_pass(struct thread *self, uint64_t nanoseconds)
-{
-    shared->totals.time += nanoseconds;
-    if (shared->totals.time >= world->next_deadline)
-        clock_expire(self);
-}
+/* Time that passes while every thread waits, and how much of it there has been. */
+void clock_pass_idle(struct thread *self, uint64_t nanoseconds);
+uint64_t clock_idle_time(void);
 
-/* Time that this thread spends running. */
-static inline void clock_advance(struct thread *self, uint64_t nanoseconds)
+/* No later than any thread's or timer's deadline; TIME_NEVER if there is none. */
+uint64_t clock_next_deadline(void);
+void clock_set_next_deadline(uint64_t deadline);
+
+static inline void clock_note_deadline(uint64_t deadline)
 {
-    self->cpu_time += nanoseconds;
-    process_of(self)->cpu_time += nanoseconds;
-    clock_pass(self, nanoseconds);
+    clock_set_next_deadline(least(clock_next_deadline(), deadline));
 }
 
 /* The thread has used up a quantum, and so may be in a loop that only a timer will end. */
@@ -36,9 +33,6 @@ void clock_keep_up(struct thread *self);
 
 /* Once a run is close to its time limit, runs the clock at real speed. */
 void clock_catch_up(struct thread *self);
-
-/* The first deadline that can come while every thread waits, or TIME_NEVER. */
-uint64_t clock_next_idle_deadline(void);
 
 /* The real monotonic clock. */
 uint64_t clock_real(void);

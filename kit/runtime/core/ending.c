@@ -1,12 +1,10 @@
 #include "ending.h"
 
-#include "choice.h"
-#include "free.h"
 #include "injection.h"
+#include "mode.h"
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/hooks.h"
-#include "runtime/base/text.h"
-#include "runtime/libc/sync.h"
+#include "runtime/base/upcalls.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 #include "turn.h"
@@ -14,13 +12,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-enum {
-    /* Enough to tell apart the callers of a shared die() or assertion handler. */
-    CRASH_FRAMES = 3,
-    /* Stacks that interventions may not use up. */
-    STACKS_FOR_THREADS = MAX_STACKS / 2,
-    ENDED_STATUS = 125
-};
+/* Enough to tell apart the callers of a shared die() or assertion handler. */
+enum { CRASH_FRAMES = 3 };
 
 /* A debugger stops here to show a failure that raises no signal. */
 EXPORTED void jostle_run_failed(void);
@@ -29,34 +22,13 @@ __attribute__((noinline)) void jostle_run_failed(void)
     __asm__ volatile("");
 }
 
-static uint32_t record_stack(uint32_t limit)
-{
-    if (!shared->plan.traced || shared->totals.stacks >= limit)
-        return INDEX_NONE;
-    struct stack *stack = &shared->stacks[shared->totals.stacks];
-    stack->depth = 0;
-    struct cursor cursor = unwind_here();
-    do {
-        const struct module *module = module_at(cursor.pc);
-        if (!module || module->role != MODULE_RUNTIME)
-            stack->frames[stack->depth++] =
-                site_with_aspect(module_site(module, cursor.pc), cursor.exact);
-    } while (stack->depth < MAX_FRAMES && unwind_step_safely(&cursor));
-    return shared->totals.stacks++;
-}
-
-uint32_t capture_stack(void)
-{
-    return record_stack(MAX_STACKS - STACKS_FOR_THREADS);
-}
-
 void capture_thread(struct thread *self)
 {
     struct thread_record *record = record_of(self);
-    record->stack = record_stack(MAX_STACKS);
+    record->stack = stack_record(MAX_STACKS);
     KERNEL(SYS_prctl, PR_GET_NAME, record->name);
     if (record->state == THREAD_BLOCKED)
-        record->holder = sync_holder(record);
+        record->holder = upcalls.lock_holder(record);
     injection_failed(self);
 }
 
@@ -67,25 +39,7 @@ static void capture_threads(struct thread *self, bool everywhere)
         return;
     runtime_mask(self);
     capture_thread(self);
-    if (is_free_mode()) {
-        if (everywhere)
-            free_capture_others(self);
-        return;
-    }
-    for (uint32_t i = 0; i < shared->totals.threads; i++) {
-        struct thread *thread = &area->threads[i];
-        if (thread != self && record_of(thread)->state != THREAD_ENDED && record_of(thread)->gate &&
-            (everywhere || thread->process == self->process) && !process_of(thread)->stopped)
-            turn_lend(self, thread, TURN_TO_CAPTURE);
-    }
-}
-
-void run_finish(enum ending ending)
-{
-    shared->totals.ending = ending;
-    __atomic_store_n(&shared->control.over, true, __ATOMIC_RELEASE);
-    for (;;)
-        KERNEL(SYS_exit_group, ENDED_STATUS);
+    mode.capture_others(self, everywhere);
 }
 
 void run_end(struct thread *self, enum ending ending)
@@ -96,16 +50,6 @@ void run_end(struct thread *self, enum ending ending)
     capture_threads(self, true);
     jostle_run_failed();
     run_finish(ending);
-}
-
-void run_abandon(const char *format, ...)
-{
-    static char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    note_add(NOTE_FAILURE, 0, message, text_vformat(message, sizeof message, format, arguments));
-    va_end(arguments);
-    run_finish(ENDING_ERROR);
 }
 
 void run_blame(struct thread *self)
@@ -154,7 +98,7 @@ void run_exiting(struct thread *self)
     const bool first = self->process == 0;
     if (first && shared->totals.culprit == INDEX_NONE)
         shared->totals.culprit = self->index;
-    if (first || shared->totals.stacks < STACKS_FOR_THREADS)
+    if (first || shared->totals.stacks < STACKS_FOR_INTERVENTIONS)
         capture_threads(self, first);
     if (first)
         jostle_run_failed();

@@ -3,9 +3,10 @@
 #include "choice.h"
 #include "clock.h"
 #include "ending.h"
-#include "lifetime.h"
 #include "protocol/arch/kernel.h"
+#include "protocol/task.h"
 #include "turn.h"
+#include "wait.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -24,11 +25,11 @@ static bool capturing;
 static bool has_gone(uint32_t index)
 {
     const struct thread_record *record = &shared->threads[index];
-    const char state = lifetime_task_state(shared->processes[record->process].pid, record->tid);
-    return record->tid && !shared->control.execing && (state == 'X' || state == 'Z');
+    const struct task task = task_read(shared->processes[record->process].pid, record->tid);
+    return record->tid && !shared->control.execing && task_is_dead(task);
 }
 
-void free_lock(const struct thread *self)
+static void take_lock(struct thread *self)
 {
     uint32_t *lock = &shared->control.lock, mine = self->index + 1;
     for (uint32_t seen = 0; !__atomic_compare_exchange_n(lock, &seen, mine, false, __ATOMIC_ACQUIRE,
@@ -53,6 +54,30 @@ void free_unlock(void)
         KERNEL(SYS_futex, &shared->control.lock, FUTEX_WAKE, 1);
 }
 
+static void leave(struct thread *self)
+{
+    (void)self;
+    free_unlock();
+}
+
+/* The kernel chooses the thread that takes a signal. */
+static void unmask(struct thread *self)
+{
+    (void)self;
+}
+
+static uint32_t *bequeath(struct thread *self)
+{
+    (void)self;
+    return &shared->control.lock;
+}
+
+/* Other threads run anyway. */
+static void spin(struct thread *self, uint64_t cost, uint32_t turns)
+{
+    (void)self, (void)cost, (void)turns;
+}
+
 static void nap(struct thread *self, uint64_t time)
 {
     struct timespec left = to_timespec(time);
@@ -60,7 +85,7 @@ static void nap(struct thread *self, uint64_t time)
         continue;
 }
 
-struct visit *free_point(struct thread *self, const struct step *step, enum aspect aspect)
+static struct visit *point(struct thread *self, const struct step *step, enum aspect aspect)
 {
     struct thread_record *record = record_of(self);
     record->site = site_with_aspect(step->site, aspect);
@@ -68,7 +93,7 @@ struct visit *free_point(struct thread *self, const struct step *step, enum aspe
     record->object = step->object;
     struct visit *visit = visit_count(self, record->site, step->operation);
     struct fired choice;
-    if (world->live.length > 1 && world->searching) {
+    if (world->live.length > 1 && choice_is_searching()) {
         visit->contested++;
         if (choose(visit, &choice) && choice.intervention.action != ACTION_VALUE) {
             const uint32_t index = choice_record(&choice);
@@ -80,7 +105,8 @@ struct visit *free_point(struct thread *self, const struct step *step, enum aspe
     return visit;
 }
 
-enum wait_outcome free_wait(struct thread *self, const struct wait *wait)
+/* Only the runtime's own waits come here: sleeps until the deadline, or for a moment. */
+static enum wait_outcome block(struct thread *self, struct wait *wait)
 {
     nap(self, wait->deadline == TIME_NEVER ? MOMENT : time_until(wait->deadline));
     return wait->deadline == TIME_NEVER ? WAIT_WOKEN : WAIT_TIMED_OUT;
@@ -92,7 +118,7 @@ bool free_all_are_asleep(void)
         const struct thread_record *record = record_of(thread);
         if (record->state != THREAD_BLOCKED ||
             (thread != this_thread &&
-             lifetime_task_state(shared->processes[thread->process].pid, record->tid) != 'S'))
+             task_read(shared->processes[thread->process].pid, record->tid).state != 'S'))
             return false;
     }
     /* One that has been woken may be asleep on the lock. */
@@ -105,8 +131,10 @@ bool free_is_capturing(void)
     return __atomic_load_n(&capturing, __ATOMIC_ACQUIRE);
 }
 
-void free_capture_others(struct thread *self)
+static void capture_others(struct thread *self, bool run_is_over)
 {
+    if (!run_is_over) /* a thread never comes back from recording its stack */
+        return;
     __atomic_store_n(&capturing, true, __ATOMIC_RELEASE);
     LIST_FOR_EACH (thread, &process_of(self)->threads, LINK_PROCESS) {
         const volatile struct thread_record *record = record_of(thread);
@@ -117,3 +145,15 @@ void free_capture_others(struct thread *self)
             KERNEL(SYS_nanosleep, &(struct timespec){.tv_nsec = MOMENT}, NULL);
     }
 }
+
+const struct mode free_mode = {
+    .await_turn = take_lock,
+    .rejoin = take_lock,
+    .unmasking = unmask,
+    .leaving = leave,
+    .bequeath = bequeath,
+    .point = point,
+    .spin = spin,
+    .block = block,
+    .capture_others = capture_others,
+};

@@ -11,7 +11,4 @@ void idle_until_runnable(struct thread *self);
 /* For when all threads spin: notices what the outside has done meanwhile. */
 void idle_look_around(struct thread *self);
 
-/* Queues the threads that ran without the turn and have come back for it. */
-void idle_admit_unscheduled(void);
-
 #endif

@@ -1,9 +1,10 @@
 #include "injection.h"
 
-#include "ending.h"
+#include "begin.h"
+#include "clock.h"
+#include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/modules/exports.h"
-#include "signals.h"
 
 extern const struct jostle_injector *const __start_jostle_injectors[];
 extern const struct jostle_injector *const __stop_jostle_injectors[];
@@ -16,6 +17,25 @@ static struct {
     struct active_injector *starting;
     struct active_injector all[2 * MAX_INJECTORS];
 } injectors;
+
+THREAD_STATE(struct offer, offer_of);
+
+static long shared_call = JOSTLE_NO_CALL;
+
+void jostle_share_call(long number)
+{
+    shared_call = number;
+}
+
+bool injection_shares(long number)
+{
+    return number == shared_call;
+}
+
+const struct offer *injection_current(const struct thread *self)
+{
+    return offer_of(self);
+}
 
 /* For the command, which loads the library to list the injectors and check their options. */
 EXPORTED const struct jostle_injector *jostle_built_in_injector(size_t index);
@@ -104,22 +124,12 @@ static bool is_counting_chances(void)
 {
     /* The count only gives advice, so it must not slow the whole of a long run. */
     enum { COUNTED_STEPS = 20000 };
-    return shared->plan.counts_chances && world->begun && shared->totals.steps < COUNTED_STEPS;
+    return shared->plan.counts_chances && run_has_begun() && shared->totals.steps < COUNTED_STEPS;
 }
 
 bool injection_wants(enum jostle_event_kind kind)
 {
     return (injectors.wanted & kind) || ((injectors.wanted_if_on & kind) && is_counting_chances());
-}
-
-void call_keeping_vectors(void (*function)(void *), void *argument)
-{
-    enum { X87_TO_AVX512 = 0xe7, LEGACY_BYTES = 512, HEADER_BYTES = 64, ALL_BYTES = 2696 };
-    _Alignas(64) unsigned char state[ALL_BYTES];
-    memset(state + LEGACY_BYTES, 0, HEADER_BYTES);
-    __asm__ volatile("xsave64 %0" : "+m"(state) : "a"(X87_TO_AVX512), "d"(0));
-    function(argument);
-    __asm__ volatile("xrstor64 %0" : : "m"(state), "a"(X87_TO_AVX512), "d"(0));
 }
 
 void injection_offer(struct thread *self, struct jostle_event *event, const struct step *step,
@@ -133,18 +143,14 @@ void injection_offer(struct thread *self, struct jostle_event *event, const stru
             (!active->setting && (shared->totals.could_fire >> active->index & 1)))
             continue;
         /* Set for each, as the one before may have run the target's code. */
-        self->choice_site = step->site;
-        self->choice_operation = step->operation;
-        self->choice_kind = (uint16_t)event->kind;
-        self->choice_in_libc = from_libc;
+        *offer_of(self) =
+            (struct offer){step->site, step->operation, (uint16_t)event->kind, from_libc};
         if (active->setting && active->setting->plugin[0])
             call_keeping_vectors((void (*)(void *))active->injector->on_event, event);
         else
             active->injector->on_event(event);
     }
-    self->choice_site = SITE_NONE;
-    self->choice_kind = 0;
-    self->choice_in_libc = false;
+    *offer_of(self) = (struct offer){0};
 }
 
 static void offer_plain(struct thread *self, enum jostle_event_kind kind, const struct step *step,
@@ -156,7 +162,7 @@ static void offer_plain(struct thread *self, enum jostle_event_kind kind, const 
 
 void injection_point(struct thread *self, const struct step *step)
 {
-    if (world->next_deadline != TIME_NEVER)
+    if (clock_next_deadline() != TIME_NEVER)
         offer_plain(self, JOSTLE_TIMED_POINT, step, self->call_in_libc);
     offer_plain(self, JOSTLE_POINT, step, self->call_in_libc);
 }
@@ -173,7 +179,6 @@ void injection_woken(struct thread *self, const struct step *step)
 
 void injection_loaded(struct thread *self)
 {
-    injector_api_check_symbols();
     offer_plain(self, JOSTLE_LOADED, &(struct step){.site = SITE_NONE}, true);
 }
 
@@ -182,17 +187,21 @@ void injection_begun(struct thread *self)
 {
     if (!injection_wants(JOSTLE_BEGUN))
         return;
-    const struct thread before = *self;
+    const struct suspended_offer before = injection_suspend(self);
     offer_plain(self, JOSTLE_BEGUN, &(struct step){.site = SITE_NONE}, true);
     injection_resume(self, &before);
 }
 
-void injection_resume(struct thread *self, const struct thread *before)
+struct suspended_offer injection_suspend(struct thread *self)
 {
-    self->choice_site = before->choice_site;
-    self->choice_operation = before->choice_operation;
-    self->choice_kind = before->choice_kind;
-    self->choice_in_libc = before->choice_in_libc;
+    const struct suspended_offer before = {*offer_of(self), self->sync_call, self->call_in_libc};
+    *offer_of(self) = (struct offer){0};
+    return before;
+}
+
+void injection_resume(struct thread *self, const struct suspended_offer *before)
+{
+    *offer_of(self) = before->offer;
     self->call_in_libc = before->call_in_libc;
     self->sync_call = before->sync_call;
 }
@@ -200,24 +209,4 @@ void injection_resume(struct thread *self, const struct thread *before)
 void injection_failed(struct thread *self)
 {
     offer_plain(self, JOSTLE_FAILED, &(struct step){.site = SITE_NONE}, true);
-}
-
-enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, uint64_t mask)
-{
-    if (!injection_wants(JOSTLE_WAIT))
-        return WAIT_WOKEN;
-    const struct process *process = process_of(self);
-    const uint64_t restarting = wait->interruption == INTERRUPT_RESTARTS ? process->restarting : 0;
-    struct jostle_event event = {
-        .kind = JOSTLE_WAIT,
-        .may_be_spurious = wait->may_be_spurious,
-        .may_be_interrupted =
-            !wait->hidden && (process->handled & ASYNCHRONOUS_SIGNALS & ~mask & ~restarting),
-    };
-    const bool may_be_spurious = event.may_be_spurious,
-               may_be_interrupted = event.may_be_interrupted;
-    injection_offer(self, &event, &wait->step, true);
-    if (event.spurious && may_be_spurious)
-        return WAIT_SPURIOUS;
-    return event.interrupted && may_be_interrupted ? WAIT_INTERRUPTED : WAIT_WOKEN;
 }

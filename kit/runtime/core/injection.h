@@ -2,7 +2,7 @@
 #ifndef JOSTLE_INJECTION_H
 #define JOSTLE_INJECTION_H
 
-#include "wait.h"
+#include "state.h"
 
 #include <jostle.h>
 
@@ -22,9 +22,6 @@ void injection_loaded(struct thread *self);
 void injection_begun(struct thread *self);
 void injection_failed(struct thread *self);
 
-/* WAIT_SPURIOUS or WAIT_INTERRUPTED if the wait should end so at once; else WAIT_WOKEN. */
-enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, uint64_t mask);
-
 /* Whether an injector has said that runs may share this call's result. */
 bool injection_shares(long number);
 
@@ -43,16 +40,27 @@ struct active_injector {
 
 const struct active_injector *injection_find(const struct jostle_injector *injector);
 
-/* Goes back to the event that the thread was in when `before` was copied from it. */
-void injection_resume(struct thread *self, const struct thread *before);
+/* The event that injectors are handling in a thread, and so where a choice made now belongs. */
+struct offer {
+    site_key site; /* or SITE_NONE */
+    uint32_t operation;
+    uint16_t kind; /* 0 when there is no event, and the rest is then zero too */
+    bool in_libc;
+};
+
+const struct offer *injection_current(const struct thread *self);
+
+/* Leaves the current event while the target's code runs, and goes back to it. */
+struct suspended_offer {
+    struct offer offer;
+    struct step sync_call;
+    bool call_in_libc;
+};
+
+struct suspended_offer injection_suspend(struct thread *self);
+void injection_resume(struct thread *self, const struct suspended_offer *before);
 
 /* The injector whose `start` is running, or NULL. */
 const struct active_injector *injection_starting(void);
-
-/* Calls a function that may use vector registers, keeping their contents. */
-void call_keeping_vectors(void (*function)(void *), void *argument);
-
-/* Notes which of the symbols that options name have been found. */
-void injector_api_check_symbols(void);
 
 #endif

@@ -1,9 +1,9 @@
 #include "lifetime.h"
 
+#include "injection.h"
 #include "protocol/arch/kernel.h"
-#include "runtime/base/text.h"
-#include "runtime/calls/futex.h"
-#include "runtime/reuse/reuse.h"
+#include "protocol/task.h"
+#include "runtime/base/upcalls.h"
 #include "signals.h"
 #include "timers.h"
 #include "turn.h"
@@ -12,22 +12,6 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <poll.h>
-
-char lifetime_task_state(int32_t pid, int32_t tid)
-{
-    char path[48], stat[64];
-    text_format(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
-    char state = 'X';
-    for (long i = 0, length = text_read_file(path, stat, sizeof stat); i + 2 < length; i++)
-        if (stat[i] == ')')
-            state = stat[i + 2];
-    return state;
-}
-
-static bool is_dead(char state)
-{
-    return state == 'Z' || state == 'X';
-}
 
 /* Whether every thread of the process has gone, waiting up to `milliseconds` for that. */
 static bool await_death(uint32_t process, int milliseconds)
@@ -39,7 +23,7 @@ static bool await_death(uint32_t process, int milliseconds)
     if (fd < 0) { /* the target has used up its descriptors, or a debugger is in the way */
         if (milliseconds)
             KERNEL(SYS_poll, NULL, 0, 1);
-        return is_dead(lifetime_task_state(pid, pid));
+        return task_is_dead(task_read(pid, pid));
     }
     struct pollfd death = {.fd = (int)fd, .events = POLLIN};
     const bool died = KERNEL(SYS_poll, &death, 1, milliseconds) == 1;
@@ -54,7 +38,7 @@ bool lifetime_has_died(uint32_t process)
 
 static void retire_threads(uint32_t process)
 {
-    LIST_FOR_EACH (thread, &area->processes[process].threads, LINK_PROCESS)
+    LIST_FOR_EACH (thread, &all_processes[process].threads, LINK_PROCESS)
         thread_retire(thread);
     timers_discard(process, true);
 }
@@ -63,7 +47,7 @@ static void retire_threads(uint32_t process)
 static void tell_parent(struct thread *self, uint32_t process)
 {
     uint32_t parent = shared->processes[process].parent;
-    const bool orphan = parent != INDEX_NONE && area->processes[parent].ended;
+    const bool orphan = parent != INDEX_NONE && all_processes[parent].ended;
     for (; parent != INDEX_NONE; parent = orphan ? shared->processes[parent].parent : INDEX_NONE)
         signals_sent(self, parent, 0, SIGCHLD);
 }
@@ -73,12 +57,12 @@ static void tell_children(struct thread *self, uint32_t process)
 {
     for (uint32_t child = process + 1; child < shared->totals.processes; child++)
         if (shared->processes[child].parent == process)
-            signals_sent(self, child, 0, area->processes[child].death_signal);
+            signals_sent(self, child, 0, all_processes[child].death_signal);
 }
 
 void lifetime_reap_process(struct thread *self, uint32_t index)
 {
-    struct process *process = &area->processes[index];
+    struct process *process = &all_processes[index];
     if (process->ended)
         return;
     runtime_mask(self);
@@ -94,7 +78,7 @@ void lifetime_reap_process(struct thread *self, uint32_t index)
     tell_parent(self, index);
     tell_children(self, index);
     wait_look(self, CHANNEL_ALL);
-    futex_wake_robust();
+    upcalls.wake_robust();
 }
 
 void lifetime_lose_process(uint32_t process)
@@ -107,19 +91,20 @@ void lifetime_lose_process(uint32_t process)
 void lifetime_check_outsiders(struct thread *self)
 {
     for (uint32_t i = 0; world->outsiders && i < shared->totals.processes; i++)
-        if (!shared->processes[i].controlled && !area->processes[i].ended && lifetime_has_died(i))
+        if (!shared->processes[i].controlled && !all_processes[i].ended && lifetime_has_died(i))
             lifetime_reap_process(self, i);
 }
 
 void lifetime_set_stopped(struct thread *self, uint32_t index, bool stopped)
 {
-    struct process *process = &area->processes[index];
+    struct process *process = &all_processes[index];
     const int32_t pid = shared->processes[index].pid;
     if (process->stopped == stopped || index == self->process)
         return;
     process->stopped = stopped;
-    for (char state; stopped && (state = lifetime_task_state(pid, pid)) != 'T' && state != 't';) {
-        if (is_dead(state))
+    while (stopped) {
+        const struct task task = task_read(pid, pid);
+        if (task_is_stopped(task) || task_is_dead(task))
             break;
         KERNEL(SYS_poll, NULL, 0, 1);
     }
@@ -148,7 +133,7 @@ bool lifetime_stop_self(struct thread *self)
 
 static void settle_stop(struct thread *self, uint32_t index)
 {
-    area->processes[index].stopped = area->processes[index].stopping = false;
+    all_processes[index].stopped = all_processes[index].stopping = false;
     KERNEL(SYS_kill, shared->processes[index].pid, SIGSTOP);
     lifetime_set_stopped(self, index, true);
 }
@@ -179,6 +164,16 @@ void lifetime_release_thread(struct thread *self)
     KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
+void lifetime_first_turn(struct thread *self)
+{
+    turn_await(self);
+    const struct thread_record *record = record_of(self);
+    const struct step step = {site_with_aspect(record->site, ASPECT_BEFORE), OP_THREAD_START,
+                              record->id, self->woken_by};
+    injection_woken(self, &step);
+    schedule_point(self, &step, ASPECT_WOKEN);
+}
+
 static bool holds_robust_mutex(void)
 {
     const struct robust_list_head *head = NULL;
@@ -197,34 +192,34 @@ void lifetime_exit_thread(struct thread *self, const struct step *step, long sta
     }
     if (self->clear_tid) {
         *self->clear_tid = 0;
-        futex_wake_all(self, self->clear_tid);
+        upcalls.wake_futex(self, self->clear_tid);
     }
     if (world->any_robust && holds_robust_mutex())
-        futex_wake_robust();
+        upcalls.wake_robust();
     schedule_last_point(self, step);
     thread_retire(self);
-    reuse_exit_thread(self, turn_bequeath(self), status);
+    upcalls.exit_thread(self, turn_bequeath(self), status);
 }
 
 static void settle_rescue(struct thread *self, struct thread *vacated)
 {
     const struct thread_record *record = record_of(vacated);
     const uint32_t process = vacated->process;
-    const char state = lifetime_task_state(shared->processes[process].pid, record->tid);
+    const struct task task = task_read(shared->processes[process].pid, record->tid);
     if (shared->control.escaping) {
         shared->control.escaping = false;
         lifetime_lose_process(process);
         wait_look(self, CHANNEL_ALL);
-    } else if (!is_dead(state)) {
+    } else if (!task_is_dead(task)) {
         shared->totals.loose++;
-        shared->totals.runaways += state == 'R';
+        shared->totals.runaways += task.state == 'R';
         process_of(vacated)->taker = 0;
-        thread_move(vacated, THREAD_UNSCHEDULED, &world->loose);
+        thread_move(vacated, THREAD_UNSCHEDULED, &world->unscheduled);
     } else if (process != self->process && await_death(process, 100)) {
         lifetime_reap_process(self, process);
     } else {
         thread_retire(vacated);
-        futex_wake_robust();
+        upcalls.wake_robust();
     }
 }
 

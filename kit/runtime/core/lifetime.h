@@ -6,6 +6,9 @@
 
 #include "scheduler.h"
 
+/* A new thread waits for its first turn. */
+void lifetime_first_turn(struct thread *self);
+
 __attribute__((noreturn)) void lifetime_exit_thread(struct thread *self, const struct step *step,
                                                     long status);
 
@@ -35,8 +38,5 @@ void lifetime_settle(struct thread *self, struct thread *vacated, bool rescued);
 void lifetime_check_outsiders(struct thread *self);
 
 bool lifetime_has_died(uint32_t process);
-
-/* The state letter of a task in /proc; 'X' if it has gone. Any thread may ask. */
-char lifetime_task_state(int32_t pid, int32_t tid);
 
 #endif

@@ -4,9 +4,9 @@
 #include "choice.h"
 #include "clock.h"
 #include "ending.h"
-#include "free.h"
-#include "idle.h"
 #include "injection.h"
+#include "runtime/base/upcalls.h"
+#include "runtime/pickers/picker.h"
 #include "turn.h"
 
 enum {
@@ -20,12 +20,41 @@ enum {
     STEP_NANOSECONDS = 2,
     /* Rounds in which every thread only spins before a held one counts as being waited for. */
     SPIN_ROUNDS = 4,
-    /* After this many idle turns a spin is taken to wait for the clock, which then runs 30 times
-     * too fast, and after LONG_SPIN 1 ms a turn. A bounded back-off stays below the first, and no
-     * plausible delay loop reaches the second. */
+    /* After this many idle turns a spin is taken to wait for the clock, which then runs
+     * SPIN_SPEEDUP times too fast, and after LONG_SPIN 1 ms a turn. A bounded back-off stays below
+     * the first, and no plausible delay loop reaches the second. */
     SHORT_SPIN = 2000,
-    LONG_SPIN = 1000000
+    LONG_SPIN = 1000000,
+    SPIN_SPEEDUP = 30,
+    /* When all threads have spun for long, a switch at every turn would only cost real time. */
+    LONG_SPIN_SWITCH_TURNS = 64,
+    /* Looking at the outside takes system calls, so spinners do it only this often. */
+    LOOK_AROUND_TURNS = 256
 };
+
+struct scheduler {
+    bool must_switch;
+    uint32_t quantum;         /* steps of the running thread since it was picked */
+    uint32_t idle_turns;      /* turns given up by spinning since anything else happened */
+    uint64_t still_turns;     /* the same since memory was last written */
+    uint64_t extra_work;      /* in work_done, beyond the logged steps */
+    uint64_t stall_work;      /* work_done when the latest stall began */
+    uint32_t stalled;         /* threads that an injector has stopped */
+    uint32_t holds_run_out;   /* that ended only because they had lasted too long */
+    uint32_t named_by_picker; /* index of the thread that its latest switch was to */
+    uint64_t until_bits;      /* a Bloom filter of the places that end the current holds */
+};
+
+static RUN_STATE(struct scheduler, state);
+static RUN_TABLE(unsigned char, picker_bytes, PICKER_MEMORY_BYTES);
+
+/* The work_done at which a held thread resumes, whatever happens. */
+THREAD_STATE(uint64_t, hold_limit_of);
+
+uint64_t work_done(void)
+{
+    return shared->totals.steps + state->extra_work;
+}
 
 void schedule_ready(struct thread *thread)
 {
@@ -52,7 +81,7 @@ static void release_least_hold(void)
             best = thread;
     }
     put_first(best);
-    world->idle_turns = 0;
+    state->idle_turns = 0;
 }
 
 static uint64_t until_bit(site_key site, uint32_t thread)
@@ -64,7 +93,7 @@ static void release_holds_at(const struct visit *visit)
 {
     /* A thousand threads may be held until one place, so most steps must not look at them. */
     const uint32_t id = shared->threads[visit->thread].id;
-    if (!(world->until_bits & (until_bit(visit->site, id) | until_bit(visit->site, THREAD_ANY))))
+    if (!(state->until_bits & (until_bit(visit->site, id) | until_bit(visit->site, THREAD_ANY))))
         return;
     /* Backwards, so that they reach the queue in the order in which they were held. */
     for (struct thread *thread = list_entry(world->held.last), *previous; thread;
@@ -72,7 +101,7 @@ static void release_holds_at(const struct visit *visit)
         previous = list_entry(thread->links[LINK_QUEUE].previous);
         if (place_matches(&shared->fired[thread->hold].intervention.until, visit)) {
             put_first(thread);
-            world->must_switch = true;
+            state->must_switch = true;
         }
     }
 }
@@ -80,30 +109,37 @@ static void release_holds_at(const struct visit *visit)
 /* It halves with each hold that runs out, so that many together stay below the livelock limit. */
 static uint64_t hold_patience(void)
 {
-    return HOLD_STEPS >> least(world->holds_run_out, HOLD_HALVINGS);
+    return HOLD_STEPS >> least(state->holds_run_out, HOLD_HALVINGS);
 }
 
 static void release_overdue_holds(void)
 {
     for (struct thread *oldest;
-         (oldest = list_entry(world->held.first)) && oldest->hold_limit <= work_done();) {
-        world->holds_run_out++;
+         (oldest = list_entry(world->held.first)) && *hold_limit_of(oldest) <= work_done();) {
+        state->holds_run_out++;
         schedule_ready(oldest);
     }
 }
 
+void schedule_admit_unscheduled(void)
+{
+    LIST_FOR_EACH (thread, &world->unscheduled, LINK_QUEUE)
+        if (turn_take_request(thread))
+            schedule_ready(thread);
+}
+
 struct thread *schedule_pick(struct thread *self)
 {
-    world->extra_work += PICK_STEPS;
+    state->extra_work += PICK_STEPS;
     release_overdue_holds();
     for (;;) {
-        idle_admit_unscheduled();
+        schedule_admit_unscheduled();
         struct thread *next = list_entry(world->runnable.first);
         if (!next) {
             if (world->held.length)
                 release_least_hold();
             else
-                idle_until_runnable(self);
+                upcalls.all_waiting(self);
             continue;
         }
         const struct process *process = process_of(next);
@@ -114,8 +150,8 @@ struct thread *schedule_pick(struct thread *self)
         if (process->taker)
             next = list_entry(process->taker);
         thread_move(next, THREAD_RUNNABLE, NULL);
-        world->must_switch = false;
-        world->quantum = 0;
+        state->must_switch = false;
+        state->quantum = 0;
         return next;
     }
 }
@@ -147,7 +183,7 @@ void schedule_admit_taker(struct thread *self)
 
 static struct thread *find_waiting(uint32_t id)
 {
-    struct thread *named = &area->threads[world->named_by_picker];
+    struct thread *named = &all_threads[state->named_by_picker];
     if (named->queue == offsetof(struct world, runnable) + 1 && record_of(named)->id == id)
         return named;
     LIST_FOR_EACH (thread, &world->runnable, LINK_QUEUE)
@@ -181,13 +217,12 @@ static bool intervene(struct thread *self, const struct fired *choice)
     if (intervention->action != ACTION_HOLD)
         return false;
     self->hold = choice_record(choice);
-    self->hold_limit = work_done() + hold_patience();
-    if (intervention->until.site != SITE_NONE) {
-        const uint64_t earlier = world->holds_with_place++ ? world->until_bits : 0;
-        world->until_bits =
-            earlier | until_bit(intervention->until.site, intervention->until.thread);
-    }
-    world->idle_turns = 0;
+    *hold_limit_of(self) = work_done() + hold_patience();
+    if (!world->held.length)
+        state->until_bits = 0;
+    if (intervention->until.site != SITE_NONE)
+        state->until_bits |= until_bit(intervention->until.site, intervention->until.thread);
+    state->idle_turns = 0;
     thread_move(self, THREAD_HELD, &world->held);
     run_others(self);
     return true;
@@ -198,16 +233,16 @@ static void end_quantum(struct thread *self)
     if (shared->totals.ending == ENDING_TIMEOUT)
         run_end(self, ENDING_TIMEOUT);
     clock_keep_up(self);
-    idle_admit_unscheduled();
-    world->must_switch = true;
+    schedule_admit_unscheduled();
+    state->must_switch = true;
 }
 
 /* Others may poll for a stalled thread in a way that does not look like a spin. At the usual pace
  * they would reach the livelock limit before the stall ends, so after a while each step is slow. */
 static uint64_t step_time(void)
 {
-    const bool polls = world->stalled && work_done() - world->stall_work > QUANTUM_STEPS;
-    return polls ? least(MILLISECOND, time_until(world->next_deadline) + STEP_NANOSECONDS)
+    const bool polls = state->stalled && work_done() - state->stall_work > QUANTUM_STEPS;
+    return polls ? least(MILLISECOND, time_until(clock_next_deadline()) + STEP_NANOSECONDS)
                  : STEP_NANOSECONDS;
 }
 
@@ -220,7 +255,7 @@ static struct visit *arrive(struct thread *self, const struct step *step, enum a
     if (shared->totals.effort > shared->plan.effort_limit)
         run_end(self, ENDING_LIVELOCK);
     clock_advance(self, step_time());
-    if (++world->quantum > QUANTUM_STEPS)
+    if (++state->quantum > QUANTUM_STEPS)
         end_quantum(self);
     return visit_count(self, record->site, step->operation);
 }
@@ -228,32 +263,29 @@ static struct visit *arrive(struct thread *self, const struct step *step, enum a
 static void depart(struct thread *self, const struct step *step, const struct visit *visit)
 {
     event_log(self, visit, step->object, step->extent);
-    if (world->holds_with_place)
+    if (world->held.length)
         release_holds_at(visit);
 }
 
 void schedule_charge(struct thread *self, uint32_t steps)
 {
     shared->totals.effort += steps;
-    world->quantum += steps;
-    world->extra_work += steps;
+    state->quantum += steps;
+    state->extra_work += steps;
     clock_advance(self, (uint64_t)steps * STEP_NANOSECONDS);
 }
 
-struct visit *schedule_point(struct thread *self, const struct step *step, enum aspect aspect)
+struct visit *schedule_controlled_point(struct thread *self, const struct step *step,
+                                        enum aspect aspect)
 {
-    if (!world->begun)
-        return NULL;
-    if (is_free_mode())
-        return free_point(self, step, aspect);
     struct visit *visit = arrive(self, step, aspect);
     const bool contested = world->runnable.length + world->held.length > 0;
     /* A thread that is about to take a signal goes straight on to its handler. */
     if (process_of(self)->taker != self->index + 1) {
         struct fired choice;
-        visit->contested += contested && world->searching;
+        visit->contested += contested && choice_is_searching();
         const bool intervened = contested && choose(visit, &choice) && intervene(self, &choice);
-        if (!intervened && world->must_switch)
+        if (!intervened && state->must_switch)
             go_last(self);
     }
     depart(self, step, visit);
@@ -270,8 +302,8 @@ void schedule_last_point(struct thread *self, const struct step *step)
 {
     struct visit *visit = arrive(self, step, ASPECT_BLOCK);
     const bool contested = world->runnable.length + world->held.length > 1;
-    visit->contested += contested && world->searching;
-    world->idle_turns = 0;
+    visit->contested += contested && choice_is_searching();
+    state->idle_turns = 0;
     record_of(self)->spinning = false;
     depart(self, step, visit);
     struct fired choice;
@@ -279,38 +311,57 @@ void schedule_last_point(struct thread *self, const struct step *step)
         take_switch(&choice, true);
 }
 
-void schedule_give_way(struct thread *self, uint64_t cost)
+void schedule_note_write(void)
 {
-    schedule_spin(self, cost, 1);
+    state->still_turns = 0;
 }
 
-void schedule_spin(struct thread *self, uint64_t cost, uint32_t turns)
+uint64_t schedule_still_turns(void)
 {
-    if (!world->begun || is_free_mode())
-        return;
+    return state->still_turns;
+}
+
+void schedule_stall_begins(void)
+{
+    state->stalled++;
+    state->stall_work = work_done();
+}
+
+void schedule_stall_ends(void)
+{
+    state->stalled--;
+}
+
+bool schedule_any_stalled(void)
+{
+    return state->stalled > 0;
+}
+
+void schedule_controlled_spin(struct thread *self, uint64_t cost, uint32_t turns)
+{
     record_of(self)->spinning = true;
-    const uint64_t still = world->still_turns += turns;
-    if (still > LONG_SPIN || (still > SHORT_SPIN && world->stalled))
+    const uint64_t still = state->still_turns += turns;
+    if (still > LONG_SPIN || (still > SHORT_SPIN && state->stalled))
         cost = MILLISECOND;
     else if (still > SHORT_SPIN)
-        cost *= 30;
+        cost *= SPIN_SPEEDUP;
     /* Many turns at once must not leap over one deadline to the next. */
-    const uint64_t until_deadline = world->next_deadline - least(world->next_deadline, now());
+    const uint64_t until_deadline = time_until(clock_next_deadline());
     clock_advance(self, cost + least(cost * (turns - 1), until_deadline));
-    const uint32_t rounds = ++world->idle_turns / (world->runnable.length + 1);
+    const uint32_t rounds = ++state->idle_turns / (world->runnable.length + 1);
     if (rounds >= SPIN_ROUNDS && world->held.length)
         release_least_hold();
-    else if (still > SHORT_SPIN && rounds > SHORT_SPIN && still % 64 != 0)
-        return; /* all have spun for long: a switch for each iteration would only cost time */
-    if (still % 256 == 0)
-        idle_look_around(self);
+    else if (still > SHORT_SPIN && rounds > SHORT_SPIN && still % LONG_SPIN_SWITCH_TURNS != 0)
+        return;
+    if (still % LOOK_AROUND_TURNS == 0)
+        upcalls.all_spinning(self);
     if (world->runnable.length)
         go_last(self);
 }
 
 void *picker_memory(void)
 {
-    return area->picker;
+    return picker_bytes;
 }
 
 const struct thread_record *picker_threads(void)
@@ -320,7 +371,7 @@ const struct thread_record *picker_threads(void)
 
 void picker_switch_to(uint32_t thread, struct intervention *choice)
 {
-    world->named_by_picker = thread;
+    state->named_by_picker = thread;
     choice->action = ACTION_SWITCH;
     choice->value = shared->threads[thread].id;
 }
@@ -332,7 +383,7 @@ uint32_t picker_first_runnable(void)
 
 uint32_t picker_next_runnable(uint32_t thread)
 {
-    return area->threads[thread].links[LINK_QUEUE].next - 1;
+    return all_threads[thread].links[LINK_QUEUE].next - 1;
 }
 
 uint64_t picker_step(void)

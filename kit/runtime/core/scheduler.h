@@ -6,25 +6,49 @@
 #ifndef JOSTLE_SCHEDULER_H
 #define JOSTLE_SCHEDULER_H
 
-#include "state.h"
+#include "begin.h"
+#include "mode.h"
 
 /* A preemption point: other threads may run before it returns. NULL before the run has begun. */
-struct visit *schedule_point(struct thread *self, const struct step *step, enum aspect aspect);
-
-/* The thread has done work worth this many steps without reaching a point. */
-void schedule_charge(struct thread *self, uint32_t steps);
+static inline struct visit *schedule_point(struct thread *self, const struct step *step,
+                                           enum aspect aspect)
+{
+    return run_has_begun() ? mode.point(self, step, aspect) : NULL;
+}
 
 /* The same at a call, where injectors get a say as well. */
 void schedule_call_point(struct thread *self, const struct step *step, enum aspect aspect);
 
+/* The thread has done work worth this many steps without reaching a point. */
+void schedule_charge(struct thread *self, uint32_t steps);
+
 /* Notes that the thread is about to block or end, and chooses who follows it. */
 void schedule_last_point(struct thread *self, const struct step *step);
 
-/* The thread is spinning: lets the others run. `cost` is one iteration's real nanoseconds. */
-void schedule_give_way(struct thread *self, uint64_t cost);
+/* The thread has spun for `turns` iterations, of `cost` real nanoseconds each: lets the others run.
+ */
+static inline void schedule_spin(struct thread *self, uint64_t cost, uint32_t turns)
+{
+    if (run_has_begun())
+        mode.spin(self, cost, turns);
+}
 
-/* The same for several iterations at once. */
-void schedule_spin(struct thread *self, uint64_t cost, uint32_t turns);
+static inline void schedule_give_way(struct thread *self, uint64_t cost)
+{
+    schedule_spin(self, cost, 1);
+}
+
+/* Memory has been written, which may end a spin; and how many turns have been spun since. */
+void schedule_note_write(void);
+uint64_t schedule_still_turns(void);
+
+/* An injector is stopping a thread for some virtual time, or has finished. */
+void schedule_stall_begins(void);
+void schedule_stall_ends(void);
+bool schedule_any_stalled(void);
+
+/* Queues the threads that ran without the turn and have come back for it. */
+void schedule_admit_unscheduled(void);
 
 /* Puts a thread at the back of the queue. */
 void schedule_ready(struct thread *thread);
@@ -38,9 +62,11 @@ void schedule_admit_taker(struct thread *self);
 
 /* How far the run has got, in steps. Unlike the run's effort it is the same however the run was
  * started, so the order of threads may depend on it. */
-static inline uint64_t work_done(void)
-{
-    return shared->totals.steps + world->extra_work;
-}
+uint64_t work_done(void);
+
+/* For controlled mode's table. */
+struct visit *schedule_controlled_point(struct thread *self, const struct step *step,
+                                        enum aspect aspect);
+void schedule_controlled_spin(struct thread *self, uint64_t cost, uint32_t turns);
 
 #endif

@@ -16,26 +16,6 @@
 #define STOPPING (BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU))
 #define FATAL (~(HARMLESS | STOPPING | BIT(SIGKILL) | BIT(SIGNAL_CANCEL) | BIT(SIGNAL_SETXID)))
 
-enum { FLAG_RESTORER = 0x04000000 };
-
-struct kernel_action {
-    void *handler;
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
-
-/* gdb knows a signal's frame by this name. */
-void return_from_signal(void) __asm__("__restore_rt");
-__asm__(".pushsection .text\n"
-        "nop\n"
-        ".hidden __restore_rt\n"
-        ".globl __restore_rt\n"
-        "__restore_rt:\n"
-        "movq $15, %rax\n"
-        "syscall\n"
-        ".popsection");
-
 static long set_real_action(long signal, const struct kernel_action *action,
                             struct kernel_action *old)
 {
@@ -195,7 +175,7 @@ static void route(struct thread *self, struct process *process, int32_t tid, uin
 
 void signals_sent(struct thread *self, uint32_t index, int32_t tid, int signal)
 {
-    struct process *process = &area->processes[index];
+    struct process *process = &all_processes[index];
     const uint64_t bit = signal_bit(signal);
     if (process->ended || !bit)
         return;

@@ -1,12 +1,10 @@
 #include "state.h"
 
-#include "ending.h"
 #include "runtime/base/text.h"
 
-struct shared *shared;
-struct world *world;
-struct runtime_area *area;
-uint32_t this_process;
+RUN_STATE(struct world, world);
+RUN_TABLE(struct thread, all_threads, MAX_THREADS);
+RUN_TABLE(struct process, all_processes, MAX_PROCESSES);
 __thread struct thread *this_thread;
 
 void list_insert(struct list *list, enum link_kind kind, struct thread *thread, struct thread *next)
@@ -37,9 +35,7 @@ void thread_move(struct thread *thread, enum thread_state state, struct list *qu
         thread->deadline = TIME_NEVER;
     }
     if (thread->hold != INDEX_NONE && state != THREAD_HELD) {
-        struct fired *hold = &shared->fired[thread->hold];
-        world->holds_with_place -= hold->intervention.until.site != SITE_NONE;
-        hold->end_step = shared->totals.steps;
+        shared->fired[thread->hold].end_step = shared->totals.steps;
         thread->hold = INDEX_NONE;
     }
     thread->queue = queue ? (uint32_t)((char *)queue - (char *)world) + 1 : 0;
@@ -54,12 +50,12 @@ uint32_t process_new(uint32_t parent)
         run_abandon("the target started more than %d processes in one run; give it less work",
                     MAX_PROCESSES);
     const uint32_t index = shared->totals.processes++;
-    struct process *process = &area->processes[index];
+    struct process *process = &all_processes[index];
     struct process_record *record = &shared->processes[index];
     *process = (struct process){.birth = now()};
     *record = (struct process_record){.parent = parent, .controlled = true};
     if (parent != INDEX_NONE) {
-        const struct process *model = &area->processes[parent];
+        const struct process *model = &all_processes[parent];
         process->concurrent = model->concurrent;
         process->handled = model->handled;
         process->ignored = model->ignored;
@@ -77,14 +73,13 @@ struct thread *thread_new(struct thread *parent, uint32_t process)
     const uint32_t index = shared->totals.threads;
     const uint32_t ordinal = parent ? ++parent->children : 0;
     const uint32_t id = parent ? thread_child_id(record_of(parent)->id, ordinal) : THREAD_ROOT;
-    struct thread *thread = &area->threads[index];
+    struct thread *thread = &all_threads[index];
     *thread = (struct thread){
         .index = index,
         .process = process,
         .inside = true,
         .deadline = TIME_NEVER,
         .hold = INDEX_NONE,
-        .choice_site = SITE_NONE,
         .shunned_cpus = parent ? parent->shunned_cpus : 0,
         .random = hash_mix(shared->settings.random_seed, id),
     };
@@ -99,7 +94,7 @@ struct thread *thread_new(struct thread *parent, uint32_t process)
         .gate = parent != NULL,
     };
     shared->totals.threads++;
-    list_insert(&area->processes[process].threads, LINK_PROCESS, thread, NULL);
+    list_insert(&all_processes[process].threads, LINK_PROCESS, thread, NULL);
     list_insert(&world->live, LINK_LIVE, thread, NULL);
     return thread;
 }
@@ -127,7 +122,7 @@ struct thread *thread_by_tid(long tid)
 uint32_t process_by_pid(long pid)
 {
     for (uint32_t index = shared->totals.processes; index-- > 0;)
-        if (shared->processes[index].pid == pid && !area->processes[index].ended)
+        if (shared->processes[index].pid == pid && !all_processes[index].ended)
             return index;
     return INDEX_NONE;
 }

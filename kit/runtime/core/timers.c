@@ -1,12 +1,16 @@
 #include "timers.h"
 
+#include "clock.h"
 #include "protocol/arch/kernel.h"
 #include "runtime/base/text.h"
 #include "signals.h"
 #include "wait.h"
 
+static RUN_TABLE(struct timer, timers, MAX_TIMERS);
+static RUN_STATE(uint32_t, timer_count);
+
 #define FOR_EACH_TIMER(timer) \
-    for (struct timer *timer = area->timers; timer < area->timers + world->timer_count; timer++)
+    for (struct timer *timer = timers; timer < timers + *timer_count; timer++)
 
 static struct {
     size_t count;
@@ -18,12 +22,12 @@ static struct {
 
 struct timer *timer_new(enum timer_kind kind, int id)
 {
-    struct timer *timer = area->timers;
-    while (timer < area->timers + world->timer_count && timer->kind != TIMER_FREE)
+    struct timer *timer = timers;
+    while (timer < timers + *timer_count && timer->kind != TIMER_FREE)
         timer++;
-    if (timer == area->timers + MAX_TIMERS)
+    if (timer == timers + MAX_TIMERS)
         return NULL;
-    world->timer_count += timer == area->timers + world->timer_count;
+    *timer_count += timer == timers + *timer_count;
     *timer = (struct timer){.kind = (uint8_t)kind,
                             .id = id,
                             .process = this_process,
@@ -44,7 +48,7 @@ void timer_arm(struct timer *timer, uint64_t deadline, uint64_t interval)
 {
     world->armed_timers -= timer->deadline != TIME_NEVER;
     world->armed_timers += deadline != TIME_NEVER;
-    world->next_deadline = least(world->next_deadline, deadline);
+    clock_note_deadline(deadline);
     timer->deadline = deadline;
     timer->interval = interval;
     timer->queued &= interval != 0;

@@ -5,6 +5,28 @@
 
 #include "state.h"
 
+enum { MAX_TIMERS = 4096 };
+
+enum timer_kind { TIMER_FREE, TIMER_INTERVAL, TIMER_POSIX, TIMER_DESCRIPTOR };
+
+struct timer {
+    uint8_t kind;
+    bool cpu;    /* it counts processor time, which does not pass while all threads wait */
+    bool queued; /* it has sent a signal, which may still be pending */
+    bool futile; /* it has fired since any thread last ran, and woke none */
+    int id;      /* which interval timer, or the kernel's id */
+    int clock;
+    int signal;  /* 0 for none */
+    int32_t tid; /* 0 to signal the process */
+    int overrun;
+    uint32_t process;
+    uint32_t processes; /* how many the run had started when it was made */
+    uint64_t value;
+    uint64_t deadline;
+    uint64_t interval;
+    uint64_t owed; /* expirations not yet written to the descriptor */
+};
+
 /* A new, disarmed timer of this process, or NULL if there are too many. */
 struct timer *timer_new(enum timer_kind kind, int id);
 

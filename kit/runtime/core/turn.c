@@ -1,39 +1,33 @@
 #include "turn.h"
 
-#include "ending.h"
-#include "free.h"
-#include "lifetime.h"
 #include "protocol/arch/kernel.h"
+#include "runtime/arch/cpu.h"
 #include "runtime/arch/residue.h"
-#include "runtime/reuse/reuse.h"
-#include "scheduler.h"
-#include "wait.h"
 
-#include <linux/futex.h>
 #include <signal.h>
-#include <time.h>
 
 /* What a hand-over costs, in steps. */
 enum { SWITCH_EFFORT = 60 };
 
-/* A closed gate whose thread has not gone to sleep, and so needs no waking. */
-enum { GATE_WATCHED = 2 };
+/* A closed gate whose thread has not gone to sleep, and so needs no waking. Free mode's lock is
+ * opened as a gate too, and never has this value. */
+enum { GATE_WATCHED = 1 << 30 };
 
-void futex_sleep(uint32_t *word, uint32_t expected, uint64_t timeout)
-{
-    const struct timespec limit = {(time_t)(timeout / SECOND), (long)(timeout % SECOND)};
-    KERNEL(SYS_futex, word, FUTEX_WAIT, expected, timeout ? &limit : NULL);
-}
+struct turn_taker {
+    uint32_t giver;    /* index plus 1 of the thread that last switched to it */
+    uint32_t returned; /* it ran without the turn, and now wants it; set without the turn */
+};
 
-void futex_raise(uint32_t *word)
-{
-    __atomic_add_fetch(word, 1, __ATOMIC_SEQ_CST);
-    KERNEL(SYS_futex, word, FUTEX_WAKE, INT_MAX);
-}
+THREAD_STATE(struct turn_taker, taker_of);
+
+/* A futex that is raised whenever `returned` is set. */
+static RUN_STATE(uint32_t, returns);
+
+struct mode mode;
 
 void gate_open(uint32_t *gate)
 {
-    if (__atomic_exchange_n(gate, 0, __ATOMIC_SEQ_CST) != GATE_WATCHED || is_free_mode())
+    if (__atomic_exchange_n(gate, 0, __ATOMIC_SEQ_CST) != GATE_WATCHED)
         KERNEL(SYS_futex, gate, FUTEX_WAKE, 1);
 }
 
@@ -45,7 +39,7 @@ void runtime_mask(struct thread *self)
     self->masked = true;
 }
 
-static uint32_t *address_turn(struct thread *next, enum turn_purpose purpose)
+uint32_t *turn_address(struct thread *next, enum turn_purpose purpose)
 {
     shared->totals.effort += SWITCH_EFFORT;
     shared->control.progress++;
@@ -58,10 +52,10 @@ static void pass(struct thread *self, struct thread *next, enum turn_purpose pur
 {
     runtime_mask(self);
     record_of(self)->gate = 1;
-    gate_open(address_turn(next, purpose));
+    gate_open(turn_address(next, purpose));
 }
 
-static enum turn_purpose park(struct thread *self)
+enum turn_purpose turn_park(struct thread *self)
 {
     struct thread_record *record = record_of(self);
     while (__atomic_load_n(&record->gate, __ATOMIC_ACQUIRE))
@@ -69,33 +63,9 @@ static enum turn_purpose park(struct thread *self)
     return record->purpose;
 }
 
-void turn_await(struct thread *self)
+void turn_pass(struct thread *self, struct thread *next)
 {
-    if (is_free_mode()) {
-        free_lock(self);
-        return;
-    }
-    for (;;) {
-        const enum turn_purpose purpose = park(self);
-        if (purpose == TURN_TO_RUN)
-            return;
-        if (purpose == TURN_TO_REST)
-            reuse_exit_thread(self,
-                              address_turn(&area->threads[shared->control.lender], TURN_TO_RUN), 0);
-        if (purpose == TURN_TO_LOOK || purpose == TURN_TO_CAPTURE) {
-            if (purpose == TURN_TO_LOOK)
-                wait_look_here(self);
-            else
-                capture_thread(self);
-            pass(self, &area->threads[shared->control.lender], TURN_TO_RUN);
-            continue;
-        }
-        lifetime_settle(self, &area->threads[shared->control.vacated], purpose == TURN_TO_RESCUE);
-        struct thread *next = schedule_pick(self);
-        if (next == self)
-            return;
-        pass(self, next, TURN_TO_RUN);
-    }
+    pass(self, next, TURN_TO_RUN);
 }
 
 /* When two threads take turns, one yield does the work of a wait and a wake. */
@@ -113,28 +83,26 @@ void turn_switch(struct thread *self, struct thread *next)
 {
     if (next == self)
         return;
-    const bool alternating = self->giver == next->index + 1 && next->giver == self->index + 1;
-    next->giver = self->index + 1;
+    const bool alternating =
+        taker_of(self)->giver == next->index + 1 && taker_of(next)->giver == self->index + 1;
+    taker_of(next)->giver = self->index + 1;
     pass(self, next, TURN_TO_RUN);
     if (alternating && shared->control.one_core)
         watch_gate(self);
-    turn_await(self);
+    mode.await_turn(self);
 }
 
-void turn_lend(struct thread *self, struct thread *other, enum turn_purpose purpose)
+bool turn_lend(struct thread *self, struct thread *other, enum turn_purpose purpose)
 {
     shared->control.lender = self->index;
     pass(self, other, purpose);
-    const bool died = park(self) == TURN_TO_RESCUE;
+    const bool rescued = turn_park(self) == TURN_TO_RESCUE;
     shared->control.lender = INDEX_NONE;
-    if (died)
-        lifetime_settle(self, other, true);
+    return !rescued;
 }
 
-uint32_t *turn_bequeath(struct thread *self)
+uint32_t *turn_find_heir(struct thread *self)
 {
-    if (is_free_mode())
-        return &shared->control.lock;
     struct thread *heir = list_entry(world->runnable.first);
     if (!heir || process_of(heir)->stopped) {
         heir = NULL;
@@ -152,21 +120,37 @@ uint32_t *turn_bequeath(struct thread *self)
         return NULL;
     }
     shared->control.vacated = self->index;
-    return address_turn(heir, TURN_TO_INHERIT);
+    return turn_address(heir, TURN_TO_INHERIT);
 }
 
-/* The keeper took the turn while this thread was blocked or busy where no hook could see. */
-static __attribute__((noinline)) void rejoin(struct thread *self)
+void turn_ask_back(struct thread *self)
 {
-    if (is_free_mode()) { /* where nobody ever has the turn */
-        free_lock(self);
-        return;
-    }
     runtime_mask(self);
     record_of(self)->gate = 1;
-    __atomic_store_n(&self->returned, 1, __ATOMIC_SEQ_CST);
-    futex_raise(&world->returned);
-    turn_await(self);
+    __atomic_store_n(&taker_of(self)->returned, 1, __ATOMIC_SEQ_CST);
+    futex_raise(returns);
+    mode.await_turn(self);
+}
+
+bool turn_take_request(struct thread *thread)
+{
+    return __atomic_exchange_n(&taker_of(thread)->returned, 0, __ATOMIC_SEQ_CST);
+}
+
+uint32_t turn_requests(void)
+{
+    return __atomic_load_n(returns, __ATOMIC_SEQ_CST);
+}
+
+void turn_nap(uint32_t requests, uint64_t nanoseconds)
+{
+    futex_sleep(returns, requests, nanoseconds);
+    shared->totals.real_waits++;
+}
+
+void turn_mark_outside(struct thread *self)
+{
+    __atomic_store_n(&shared->control.turn, self->index + 1, __ATOMIC_RELEASE);
 }
 
 /* Only the keeper competes for the turn. On one core it cannot come in the middle of an
@@ -177,23 +161,19 @@ static bool mark_inside(uint32_t mine)
     if (!shared->control.one_core)
         return __atomic_compare_exchange_n(turn, &mine, mine | TURN_INSIDE, false, __ATOMIC_ACQUIRE,
                                            __ATOMIC_RELAXED);
-    bool marked = false;
-    __asm__ volatile("cmpxchg %3, %1"
-                     : "=@ccz"(marked), "+m"(*turn), "+a"(mine)
-                     : "r"(mine | TURN_INSIDE)
-                     : "memory");
-    return marked;
+    return swap_on_one_core(turn, mine, mine | TURN_INSIDE);
 }
 
 struct thread *runtime_enter(void)
 {
     struct thread *self = this_thread;
-    if (!self || self->inside || (self->lent && KERNEL(SYS_gettid) != record_of(self)->tid))
+    if (!self || self->inside ||
+        (self->shares_storage && KERNEL(SYS_gettid) != record_of(self)->tid))
         return NULL;
     self->inside = true;
     residue_note((uintptr_t)__builtin_dwarf_cfa());
     if (!mark_inside(self->index + 1))
-        rejoin(self);
+        mode.rejoin(self);
     return self;
 }
 
@@ -201,17 +181,13 @@ void runtime_leave(struct thread *self)
 {
     const bool masked = self->masked;
     if (masked) {
-        if (!is_free_mode())
-            schedule_admit_taker(self);
+        mode.unmasking(self);
         self->masked = self->signalled = false;
     }
     shared->control.progress++;
     shared->control.eager =
         world->runnable.length + world->held.length + world->timed.length + world->armed_timers;
-    if (is_free_mode())
-        free_unlock();
-    else
-        __atomic_store_n(&shared->control.turn, self->index + 1, __ATOMIC_RELEASE);
+    mode.leaving(self);
     self->inside = false;
     if (masked)
         KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &self->mask, NULL, sizeof self->mask);

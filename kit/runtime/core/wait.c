@@ -2,16 +2,24 @@
 
 #include "access.h"
 #include "clock.h"
-#include "free.h"
 #include "injection.h"
-#include "runtime/calls/backlog.h"
-#include "runtime/reuse/warm.h"
+#include "lifetime.h"
+#include "runtime/base/upcalls.h"
 #include "signals.h"
 #include "timers.h"
 #include "turn.h"
 
 /* What asking the kernel whether a wait could end costs, in steps. */
 enum { LOOK_EFFORT = 15 };
+
+/* The wait_look in progress, and the number of the latest that each process has done. */
+struct look {
+    uint32_t number;
+    uint64_t channel;
+};
+
+static RUN_STATE(struct look, look);
+PROCESS_STATE(uint32_t, latest_look_of);
 
 void wait_wake(struct thread *thread, const struct thread *waker, enum wait_outcome outcome)
 {
@@ -32,7 +40,7 @@ static void sleep_in(struct thread *self, struct wait *wait, uint64_t mask)
     if (wait->deadline != TIME_NEVER) {
         self->deadline = wait->deadline;
         list_insert(&world->timed, LINK_TIMED, self, NULL);
-        world->next_deadline = least(world->next_deadline, wait->deadline);
+        clock_note_deadline(wait->deadline);
     }
     struct process *process = process_of(self);
     if (process->taker == self->index + 1)
@@ -42,11 +50,28 @@ static void sleep_in(struct thread *self, struct wait *wait, uint64_t mask)
     access_resume();
 }
 
-enum wait_outcome wait_block(struct thread *self, struct wait *wait)
+enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, uint64_t mask)
 {
-    run_begin(self);
-    if (is_free_mode())
-        return free_wait(self, wait);
+    if (!injection_wants(JOSTLE_WAIT))
+        return WAIT_WOKEN;
+    const struct process *process = process_of(self);
+    const uint64_t restarting = wait->interruption == INTERRUPT_RESTARTS ? process->restarting : 0;
+    struct jostle_event event = {
+        .kind = JOSTLE_WAIT,
+        .may_be_spurious = wait->may_be_spurious,
+        .may_be_interrupted =
+            !wait->hidden && (process->handled & ASYNCHRONOUS_SIGNALS & ~mask & ~restarting),
+    };
+    const bool may_be_spurious = event.may_be_spurious,
+               may_be_interrupted = event.may_be_interrupted;
+    injection_offer(self, &event, &wait->step, true);
+    if (event.spurious && may_be_spurious)
+        return WAIT_SPURIOUS;
+    return event.interrupted && may_be_interrupted ? WAIT_INTERRUPTED : WAIT_WOKEN;
+}
+
+enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
+{
     runtime_mask(self);
     /* A signal that came at the point before the call is handled before it, and does not end it. */
     if (self->signalled && wait->interruption != INTERRUPT_NEVER &&
@@ -106,17 +131,17 @@ static void look_at(struct list *queue, const struct thread *waker, uint64_t cha
 
 void wait_look_here(struct thread *self)
 {
-    const uint64_t channel = world->look_channel;
+    const uint64_t channel = look->channel;
     const uint32_t lender = shared->control.lender;
-    const struct thread *waker = lender == INDEX_NONE ? self : &area->threads[lender];
-    process_of(self)->looked = world->look_count;
+    const struct thread *waker = lender == INDEX_NONE ? self : &all_threads[lender];
+    *latest_look_of(process_of(self)) = look->number;
     timers_pay_descriptors();
     look_at(&world->watching, channel == CHANNEL_OUTSIDE ? NULL : waker, channel);
     if (channel == CHANNEL_OUTSIDE) {
         for (size_t i = 0; i < FUTEX_BUCKETS; i++)
             look_at(&world->futexes[i], NULL, channel);
         signals_route_pending(self);
-        backlog_look();
+        upcalls.count_unsettled_data();
     }
 }
 
@@ -127,7 +152,7 @@ static struct thread *next_to_look(uint64_t channel)
     const enum link_kind kind = everyone ? LINK_LIVE : LINK_QUEUE;
     LIST_FOR_EACH (thread, everyone ? &world->live : &world->watching, kind) {
         const struct process *process = process_of(thread);
-        if (process->looked != world->look_count && !process->stopped &&
+        if (*latest_look_of(process) != look->number && !process->stopped &&
             record_of(thread)->state == THREAD_BLOCKED && concerns(thread, channel))
             return thread;
     }
@@ -138,13 +163,14 @@ void wait_look(struct thread *self, uint64_t channel)
 {
     if (!world->watching.length && channel != CHANNEL_OUTSIDE)
         return;
-    world->look_count++;
-    world->look_channel = channel;
+    look->number++;
+    look->channel = channel;
     wait_look_here(self);
     if (shared->totals.processes == 1)
         return;
     for (struct thread *other; (other = next_to_look(channel));) {
-        world->look_channel = channel;
-        turn_lend(self, other, TURN_TO_LOOK);
+        look->channel = channel;
+        if (!turn_lend(self, other, TURN_TO_LOOK))
+            lifetime_settle(self, other, true);
     }
 }

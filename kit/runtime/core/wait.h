@@ -36,15 +36,19 @@ struct wait {
     bool hidden; /* libc absorbs an EINTR from it, so injecting one would test nothing */
 };
 
-enum wait_outcome {
-    WAIT_WOKEN,
-    WAIT_TIMED_OUT,
-    WAIT_INTERRUPTED,
-    WAIT_SPURIOUS,
-    WAIT_SIGNALLED /* by a signal that does not interrupt the call, which should try again */
-};
+/* Begins the run, and blocks until the wait ends. */
+static inline enum wait_outcome wait_block(struct thread *self, struct wait *wait)
+{
+    run_begin(self);
+    return mode.block(self, wait);
+}
 
-enum wait_outcome wait_block(struct thread *self, struct wait *wait);
+/* For controlled mode's table. */
+enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait);
+
+/* Offers the wait to the injectors. WAIT_SPURIOUS or WAIT_INTERRUPTED if the wait should end so at
+ * once; else WAIT_WOKEN. */
+enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, uint64_t mask);
 
 /* Ends a blocked thread's wait. `waker` may be NULL. */
 void wait_wake(struct thread *thread, const struct thread *waker, enum wait_outcome outcome);

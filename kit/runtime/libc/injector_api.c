@@ -1,21 +1,30 @@
-/* The functions of jostle.h. An injector may call them from an event, inside the runtime, or from
- * a hooked function, outside it. */
+#include "injector_api.h"
+
 #include "protocol/arch/kernel.h"
+#include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
+#include "runtime/core/deadlines.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 
 #include <errno.h>
 
-enum { MAX_DESCRIPTION = 200, MAX_DEPTH = 4096 };
+enum { MAX_DESCRIPTION = 200, MAX_DEPTH = 4096, STATE_WORDS = 8 };
+
+struct injector_states {
+    uint64_t words[MAX_INJECTORS][STATE_WORDS];
+};
+
+static RUN_STATE(struct injector_states, injector_states);
 
 _Static_assert(offsetof(struct jostle_symbol, original) ==
                    offsetof(struct symbol_binding, original),
@@ -50,8 +59,9 @@ static void api_leave(struct entry entry)
 
 static struct step current_step(const struct thread *self, const struct caller *caller)
 {
-    if (self->choice_site != SITE_NONE)
-        return (struct step){.site = self->choice_site, .operation = self->choice_operation};
+    const struct offer *offer = injection_current(self);
+    if (offer->kind && offer->site != SITE_NONE)
+        return (struct step){.site = offer->site, .operation = offer->operation};
     return (struct step){.site = unwind_site(caller), .operation = OP_HOOK};
 }
 
@@ -98,28 +108,16 @@ void jostle_skip_start_up(bool skip)
         return;
     const struct entry entry = api_enter();
     if (!skip ||
-        (world->searching && world->live.length == process_of(entry.self)->threads.length)) {
+        (choice_is_searching() && world->live.length == process_of(entry.self)->threads.length)) {
         skipping = skip;
-        world->searching = !skip;
+        choice_set_searching(!skip);
     }
     api_leave(entry);
 }
 
-static long shared_call = JOSTLE_NO_CALL;
-
-void jostle_share_call(long number)
-{
-    shared_call = number;
-}
-
-bool injection_shares(long number)
-{
-    return number == shared_call;
-}
-
 bool jostle_run_has_begun(void)
 {
-    return !shared || world->begun;
+    return !shared || run_has_begun();
 }
 
 size_t jostle_format(char *buffer, size_t size, const char *format, ...)
@@ -203,9 +201,9 @@ uint64_t jostle_number(const struct jostle_injector *injector, const char *name,
 
 void *jostle_run_state(const struct jostle_injector *injector)
 {
-    static _Alignas(8) unsigned char unused[sizeof world->injector_state[0]];
+    static uint64_t unused[STATE_WORDS];
     const struct active_injector *active = injection_find(injector);
-    return active && active->setting ? world->injector_state[active->index] : unused;
+    return active && active->setting ? injector_states->words[active->index] : unused;
 }
 
 void jostle_stall(uint64_t nanoseconds)
@@ -213,16 +211,15 @@ void jostle_stall(uint64_t nanoseconds)
     const struct entry entry = api_enter();
     /* About to block, a thread has already checked what it waits for, and must not miss a change.
      */
-    if (entry.self && entry.self->choice_kind != JOSTLE_WAIT) {
+    if (entry.self && injection_current(entry.self)->kind != JOSTLE_WAIT) {
         struct wait wait = {.step = current_step(entry.self, &CALLER()),
                             .deadline = clock_deadline(CLOCK_MONOTONIC, false, nanoseconds),
                             .interruption = INTERRUPT_NEVER};
         const struct thread_record before = *record_of(entry.self);
         wait.step.object = before.object;
-        world->stalled++;
-        world->stall_work = work_done();
+        schedule_stall_begins();
         wait_block(entry.self, &wait);
-        world->stalled--;
+        schedule_stall_ends();
     }
     api_leave(entry);
 }
@@ -240,9 +237,8 @@ void jostle_time_out(const void *start, size_t size)
 
 bool jostle_deadline_within(uint64_t nanoseconds)
 {
-    return shared && time_until(world->next_deadline) <= nanoseconds &&
-           time_until(least(clock_next_idle_deadline(), timers_first_deadline(false))) <=
-               nanoseconds;
+    return shared && time_until(clock_next_deadline()) <= nanoseconds &&
+           time_until(deadlines_first(false)) <= nanoseconds;
 }
 
 uint32_t jostle_threads(void)
@@ -379,8 +375,8 @@ static bool is_plain_system_call(void)
 bool jostle_outside_libc(void)
 {
     const struct thread *self = this_thread;
-    return self &&
-           (!self->choice_in_libc || (self->choice_kind == JOSTLE_POINT && is_plain_system_call()));
+    const struct offer *offer = self ? injection_current(self) : NULL;
+    return offer && (!offer->in_libc || (offer->kind == JOSTLE_POINT && is_plain_system_call()));
 }
 
 void jostle_call(void (*function)(void))
@@ -392,10 +388,7 @@ void jostle_call(void (*function)(void))
         errno = error;
         return;
     }
-    const struct thread before = *self;
-    self->choice_site = SITE_NONE;
-    self->choice_kind = 0;
-    self->choice_in_libc = false;
+    const struct suspended_offer before = injection_suspend(self);
     runtime_leave(self);
     call_out(function);
     runtime_enter();

@@ -4,7 +4,6 @@
 #include "runtime/core/scheduler.h"
 #include "runtime/core/turn.h"
 #include "runtime/modules/unwind.h"
-#include "runtime/reuse/warm.h"
 
 #include <jostle.h>
 
@@ -44,7 +43,7 @@ void jostle_hook_start(void)
     struct thread *self = runtime_enter();
     if (!self)
         return;
-    world->searching = true;
+    choice_set_searching(true);
     run_begin(self);
     runtime_leave(self);
 }

@@ -1,6 +1,7 @@
 #include "sanitizer.h"
 
 #include "protocol/arch/kernel.h"
+#include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/turn.h"
@@ -9,7 +10,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_OPTIONS = 1024, FUNCTION_ALIGNMENT = 16 };
+enum { MAX_OPTIONS = 1024 };
 
 static const struct {
     const char *function;
@@ -31,18 +32,13 @@ void sanitizer_start(void)
 {
     static char options[COUNT_OF(defaults)][MAX_OPTIONS];
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
-        const struct __attribute__((packed)) {
-            uint8_t load[2];
-            const char *value;
-            uint8_t back;
-        } code = {{0x48, 0xb8}, options[i], 0xc3}; /* returns the string in rax */
         size_t size = 0;
         const char *(*function)(void) =
             (const char *(*)(void))exports_find(defaults[i].function, false, &size);
-        if (!function || (size < sizeof code && (uintptr_t)function % FUNCTION_ALIGNMENT != 0))
+        if (!function || (size < RETURN_BYTES && (uintptr_t)function % FUNCTION_ALIGNMENT != 0))
             continue;
         text_format(options[i], MAX_OPTIONS, "%s:%s", defaults[i].options, function());
-        patch_write((void *)function, &code, sizeof code);
+        make_function_return((void *)function, options[i]);
     }
 }
 

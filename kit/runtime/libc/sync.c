@@ -2,6 +2,7 @@
 
 #include "runtime/calls/futex.h"
 #include "runtime/core/access.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/turn.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/unwind.h"
@@ -80,7 +81,7 @@ static uint32_t thread_id_of(long handle)
 {
     const ptrdiff_t offset = (char *)&this_thread - (char *)__builtin_thread_pointer();
     const struct thread *thread = handle ? *(struct thread **)(handle + offset) : NULL;
-    const size_t index = (size_t)(thread - area->threads);
+    const size_t index = (size_t)(thread - all_threads);
     return thread && index < shared->totals.threads ? shared->threads[index].id : THREAD_ANY;
 }
 
@@ -124,7 +125,7 @@ static int finish(const struct sync_entry *entry, const struct step *step, int r
         result = 0;
     self->woken_spuriously = false;
     if (result == 0)
-        world->owned_locks += (uint32_t)owning;
+        prelude.owned_locks += owning;
     if (step->operation == OP_SPIN_UNLOCK)
         futex_wake_all(self, (const void *)step->object);
     /* From here on the object is only a number: its owner may free it at any point. */
@@ -151,9 +152,9 @@ static int sync_call(long a, long b, long c, long d, struct sync_entry *entry,
     self->call_in_libc = false;
     schedule_call_point(self, &step, ASPECT_BEFORE);
     int owning = 0;
-    if (!world->begun && names_owner(&step))
+    if (!run_has_begun() && names_owner(&step))
         owning = operation_effects(step.operation) & EFFECT_ACQUIRE ? 1 : -1;
-    if (step.operation == OP_SPIN_LOCK && !(entry->flags & TRIES) && !shared->control.free_mode)
+    if (step.operation == OP_SPIN_LOCK && !(entry->flags & TRIES) && mode.schedules)
         await_spinlock(self, &step);
     self->sync_call = step;
     runtime_leave(self);

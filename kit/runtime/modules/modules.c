@@ -2,12 +2,11 @@
 
 #include "exports.h"
 #include "protocol/arch/kernel.h"
+#include "protocol/libraries.h"
+#include "runtime/base/notes.h"
+#include "runtime/base/real_futex.h"
 #include "runtime/base/text.h"
-#include "runtime/core/access.h"
-#include "runtime/core/ending.h"
-#include "runtime/core/injection.h"
-#include "runtime/core/turn.h"
-#include "runtime/reuse/reuse.h"
+#include "runtime/base/upcalls.h"
 #include "unwind.h"
 
 #include <sys/stat.h>
@@ -97,7 +96,7 @@ static void request_patch(const char *path, bool is_executable, bool may_refer, 
 
 static bool try_patch(struct module *module, const char *path, uint64_t key, bool may_refer)
 {
-    reuse_spoil();
+    upcalls.patching();
     if (!find_patch(key))
         request_patch(path, module == modules.all, may_refer, key);
     const struct patch_entry *patch = find_patch(key);
@@ -131,17 +130,11 @@ static void patch_module(struct module *module)
 
 static enum module_role role_of(const struct module *module)
 {
-    static const char *const libraries[] = {"libc.so.",     "libpthread.so.", "libstdc++.so.",
-                                            "libgcc_s.so.", "libc++.so.",     "libc++abi.so.",
-                                            "librt.so.",    "librrpreload.so"};
     if (contains(module, (uintptr_t)role_of) || exports_find_in(module->map, "jostle_plugin"))
         return MODULE_RUNTIME;
     if (modules.loader && module->bias == modules.loader)
         return MODULE_LOADER;
-    for (size_t i = 0; i < COUNT_OF(libraries); i++)
-        if (text_after(text_base_name(module->map->l_name), libraries[i]))
-            return MODULE_LIBRARY;
-    return MODULE_TARGET;
+    return library_of(module->map->l_name)->acts_for_caller ? MODULE_LIBRARY : MODULE_TARGET;
 }
 
 static bool describe(struct module *module, const struct link_map *map)
@@ -191,10 +184,10 @@ void modules_scan(struct thread *self)
         if (!module_at((uintptr_t)map->l_ld))
             added |= add_module(map);
     if (added)
-        injection_loaded(self);
+        upcalls.loaded(self);
 }
 
-void modules_start(const ElfW(auxv_t) * auxv)
+void modules_start(struct thread *self, const ElfW(auxv_t) * auxv)
 {
     modules.vdso = UINTPTR_MAX;
     for (; auxv->a_type != AT_NULL; auxv++) {
@@ -207,7 +200,7 @@ void modules_start(const ElfW(auxv_t) * auxv)
         else if (auxv->a_type == AT_SYSINFO_EHDR)
             modules.vdso = auxv->a_un.a_val;
     }
-    modules_scan(this_thread);
+    modules_scan(self);
 }
 
 void modules_unmapping(uintptr_t start, size_t size)
@@ -216,7 +209,7 @@ void modules_unmapping(uintptr_t start, size_t size)
         struct module *module = &modules.all[i];
         if (module->start - start >= size)
             continue;
-        access_forget();
+        upcalls.unloading();
         if (module->patch)
             patch_forget(module->patch);
         for (size_t k = 0; k < modules.symbol_count; k++)

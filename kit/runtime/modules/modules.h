@@ -4,9 +4,11 @@
 #define JOSTLE_MODULES_H
 
 #include "runtime/arch/hooks.h"
-#include "runtime/core/state.h"
+#include "runtime/base/segment.h"
 
 #include <link.h>
+
+struct thread;
 
 enum module_role {
     MODULE_TARGET,
@@ -27,7 +29,7 @@ struct module {
 };
 
 /* Finds and patches the modules that are loaded now. `auxv` is the program's. */
-void modules_start(const ElfW(auxv_t) * auxv);
+void modules_start(struct thread *self, const ElfW(auxv_t) * auxv);
 
 /* Finds and patches modules loaded since. */
 void modules_scan(struct thread *self);

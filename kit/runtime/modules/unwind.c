@@ -6,7 +6,6 @@
 #include "runtime/base/text.h"
 
 #include <errno.h>
-#include <ucontext.h>
 
 enum { CACHED_RULES = 128, MAX_PLUMBING_FRAMES = 32 };
 
@@ -36,9 +35,8 @@ static bool fetch(uintptr_t address, bool check, uintptr_t *value)
 
 static bool returns_from_signal(uintptr_t pc, bool check)
 {
-    const uintptr_t code = 0x0f0000000fc0c748; /* mov $15, %rax; syscall */
     uintptr_t found = 0;
-    return fetch(pc, check, &found) && found == code;
+    return fetch(pc, check, &found) && found == SIGNAL_RETURN_CODE;
 }
 
 static bool step(struct cursor *cursor, bool check)
@@ -47,10 +45,7 @@ static bool step(struct cursor *cursor, bool check)
     if (!module)
         return false;
     if (returns_from_signal(cursor->pc, check)) {
-        const greg_t *registers = ((const ucontext_t *)cursor->sp)->uc_mcontext.gregs;
-        *cursor =
-            (struct cursor){patch_original_pc((uintptr_t)registers[REG_RIP]),
-                            (uintptr_t)registers[REG_RSP], (uintptr_t)registers[REG_RBP], true};
+        *cursor = frame_under_signal(cursor);
         return true;
     }
     const uintptr_t pc = cursor->pc - !cursor->exact;

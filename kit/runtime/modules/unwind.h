@@ -5,28 +5,7 @@
 #define JOSTLE_UNWIND_H
 
 #include "protocol/place.h"
-#include "runtime/arch/hooks.h"
-
-struct cursor {
-    uintptr_t pc;
-    uintptr_t sp;
-    uintptr_t bp;
-    bool exact; /* `pc` is an instruction about to run, not a return address */
-};
-
-static inline __attribute__((always_inline)) struct cursor unwind_here(void)
-{
-    struct cursor cursor = {.exact = true};
-    __asm__ volatile("lea 0(%%rip), %0; mov %%rsp, %1; mov %%rbp, %2"
-                     : "=&a"(cursor.pc), "=&c"(cursor.sp), "=&d"(cursor.bp));
-    return cursor;
-}
-
-/* The caller of the function in which this is written. */
-#define CALLER()                                                                 \
-    ((struct caller){(uintptr_t)__builtin_return_address(0),                     \
-                     (uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *), \
-                     *(const uintptr_t *)__builtin_frame_address(0)})
+#include "runtime/arch/frames.h"
 
 /* Moves to the caller's frame; false at the end. Checks each address that it reads, as the bottom
  * of a hand-made fiber's stack may hold anything. */

@@ -10,29 +10,6 @@
 
 struct store *store;
 
-/* Saves the stack pointer in `save`, calls `function` on another stack, and returns its result at
- * the stack pointer in `resume`: from this call, or from one whose frames have been put back. */
-bool on_other_stack(bool (*function)(void), void *top, uintptr_t *save, const uintptr_t *resume)
-    __attribute__((visibility("hidden")));
-
-__asm__(".pushsection .text\n"
-        ".globl on_other_stack\n"
-        ".hidden on_other_stack\n"
-        "on_other_stack:\n"
-        "    .irp register, rbx, rbp, r12, r13, r14, r15\n"
-        "    push %\\register\n"
-        "    .endr\n"
-        "    mov %rsp, (%rdx)\n"
-        "    mov %rcx, %rbx\n"
-        "    mov %rsi, %rsp\n"
-        "    call *%rdi\n"
-        "    mov (%rbx), %rsp\n"
-        "    .irp register, r15, r14, r13, r12, rbp, rbx\n"
-        "    pop %\\register\n"
-        "    .endr\n"
-        "    ret\n"
-        ".popsection");
-
 static void *own_stack_top(void)
 {
     return store->own_stack + sizeof store->own_stack;
@@ -78,8 +55,8 @@ void reuse_finish(struct thread *self)
     runtime_mask(self);
     const uint64_t effort = shared->totals.effort;
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
-        if (thread != self)
-            turn_lend(self, thread, TURN_TO_REST);
+        if (thread != self && !turn_lend(self, thread, TURN_TO_REST))
+            return;
     shared->totals.effort = effort;
     uintptr_t unused = 0;
     on_other_stack(begin_next_run, own_stack_top(), &unused, &store->resume);

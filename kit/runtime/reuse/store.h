@@ -3,6 +3,7 @@
 #ifndef JOSTLE_REUSE_STORE_H
 #define JOSTLE_REUSE_STORE_H
 
+#include "runtime/arch/kept_thread.h"
 #include "runtime/calls/table.h"
 
 enum {
@@ -24,32 +25,6 @@ static inline bool range_holds(struct range outer, struct range inner)
 {
     return inner.start >= outer.start && inner.end <= outer.end;
 }
-
-/* Rounding modes and the like, which a new thread inherits. */
-struct float_control {
-    uint32_t sse;
-    uint16_t x87;
-};
-
-static inline void float_control_save(struct float_control *control)
-{
-    __asm__ volatile("stmxcsr %0; fnstcw %1" : "=m"(control->sse), "=m"(control->x87));
-}
-
-static inline void float_control_load(const struct float_control *control)
-{
-    __asm__ volatile("fninit; ldmxcsr %0; fldcw %1" : : "m"(control->sse), "m"(control->x87));
-}
-
-/* It sleeps on the gate of the thread record with its index. pool.c's assembly knows the layout. */
-struct kept_thread {
-    uintptr_t stack; /* 0 until it has been given something to run */
-    uintptr_t storage;
-    void (*function)(void *);
-    void *argument;
-    struct float_control float_control;
-    int32_t tid; /* 0 if there is none */
-};
 
 struct kept_stack {
     struct range range;
@@ -85,7 +60,7 @@ struct store {
 
     struct range mappings[MAX_NEW_MAPPINGS];
     struct kept_stack stacks[MAX_KEPT_THREADS];
-    struct kept_thread threads[MAX_KEPT_THREADS];
+    struct kept_thread threads[MAX_KEPT_THREADS]; /* each sleeps on the gate with its index */
     struct range regions[MAX_REGIONS];
     struct {
         void *page;

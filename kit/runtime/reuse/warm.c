@@ -3,8 +3,6 @@
 #include "protocol/arch/kernel.h"
 #include "reuse.h"
 #include "runtime/base/text.h"
-#include "runtime/core/access.h"
-#include "runtime/core/ending.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/turn.h"
 #include "runtime/modules/modules.h"
@@ -21,47 +19,40 @@ enum { MAX_WARM_DESCRIPTORS = 64, MAX_DEPTH = 4096 };
 /* All the shared state that exists before a run begins. Notes and loaded modules only grow, so
  * their counts are enough. */
 static struct {
-    struct world world;
     struct run_totals totals;
     struct thread thread;
     struct thread_record thread_record;
     struct process process;
     struct process_record process_record;
     long offsets[MAX_WARM_DESCRIPTORS];
+    unsigned char run_state[sizeof shared->run_state];
 } start;
 
-static long last_descriptor;
 static bool armed_before_fork;
-
-void warm_note_descriptor(long fd)
-{
-    if (fd > last_descriptor)
-        last_descriptor = fd;
-}
 
 static void save(const struct thread *self)
 {
-    start.world = *world;
+    memcpy(start.run_state, shared->run_state, segment_state_size());
     start.totals = shared->totals;
     start.thread = *self;
     start.thread_record = *record_of(self);
     start.process = *process_of(self);
     start.process_record = shared->processes[0];
-    for (long fd = STDERR_FILENO + 1; fd <= last_descriptor; fd++)
+    for (long fd = STDERR_FILENO + 1; fd <= prelude.last_descriptor; fd++)
         start.offsets[fd] = KERNEL(SYS_lseek, fd, 0, SEEK_CUR);
     start.offsets[STDIN_FILENO] = KERNEL(SYS_lseek, STDIN_FILENO, 0, SEEK_CUR);
 }
 
 static void restore(struct thread *self)
 {
-    *world = start.world;
+    memcpy(shared->run_state, start.run_state, segment_state_size());
     shared->totals = start.totals;
     *self = start.thread;
     *record_of(self) = start.thread_record;
     *process_of(self) = start.process;
     shared->processes[0] = start.process_record;
     KERNEL(SYS_lseek, STDIN_FILENO, start.offsets[STDIN_FILENO], SEEK_SET);
-    for (long fd = STDERR_FILENO + 1; fd <= last_descriptor; fd++)
+    for (long fd = STDERR_FILENO + 1; fd <= prelude.last_descriptor; fd++)
         if (start.offsets[fd] >= 0)
             KERNEL(SYS_lseek, fd, start.offsets[fd], SEEK_SET);
 }
@@ -112,33 +103,21 @@ static bool can_fork_here(void)
         if (module && module->role == MODULE_LOADER)
             return false;
     }
-    return world->owned_locks == 0 && last_descriptor < MAX_WARM_DESCRIPTORS;
+    return prelude.owned_locks == 0 && prelude.last_descriptor < MAX_WARM_DESCRIPTORS;
 }
 
-void run_begin_now(struct thread *self)
+void warm_beginning(struct thread *self)
 {
-    if (injection_shares(JOSTLE_ANY_CALL))
+    if (shared->control.warm_point != WARM_AT_BEGINNING)
         return;
-    if (shared->control.warm_point == WARM_AT_BEGINNING) {
-        if (can_fork_here())
-            warm_serve(self);
-        else
-            shared->control.warm_point = WARM_AT_LOAD;
-    }
-    world->begun = true;
-    if (shared->plan.picker.kind != PICKER_NONE)
-        picker_start(&shared->plan.picker);
-    injection_begun(self);
+    if (can_fork_here())
+        warm_serve(self);
+    else
+        shared->control.warm_point = WARM_AT_LOAD;
 }
 
-void run_become_concurrent(struct thread *self)
+void warm_note_concurrency(const struct thread *self)
 {
-    if (!process_of(self)->concurrent && !shared->control.free_mode) {
-        if (shared->control.warm && self->process == 0 && !armed_before_fork)
-            shared->control.arm_early = true;
-        modules_arm_memory();
-        process_of(self)->concurrent = true;
-        access_resume();
-    }
-    run_begin(self);
+    if (shared->control.warm && self->process == 0 && !armed_before_fork)
+        shared->control.arm_early = true;
 }

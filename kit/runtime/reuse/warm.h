@@ -1,28 +1,18 @@
-/* The start of a run, and the warm process from which runs are forked.
- *
- * Until a program first does something that two runs could not share, or that a choice could
- * affect, it has one thread and every run is the same. No event is logged before that moment,
- * which is where the run *begins*; so a run forked there and a fresh one give the same record. */
+/* The warm process: the first program, stopped where a run begins (core/begin.h) or before any of
+ * its own code, from which runs are forked. For the thread that has the turn. */
 #ifndef JOSTLE_WARM_H
 #define JOSTLE_WARM_H
 
-#include "runtime/core/state.h"
+#include "runtime/core/begin.h"
 
-void run_begin_now(struct thread *self);
+/* The run is about to begin: stops here if this process is to be the warm one, and can be. */
+void warm_beginning(struct thread *self);
 
-static inline void run_begin(struct thread *self)
-{
-    if (!world->begun)
-        run_begin_now(self);
-}
-
-/* From now on something else may change this process's memory. Begins the run. */
-void run_become_concurrent(struct thread *self);
+/* This process is about to get its memory sites, which the next warm process should have already.
+ */
+void warm_note_concurrency(const struct thread *self);
 
 /* Stops here for good. Returns in a new process for each run. */
 void warm_serve(struct thread *self);
-
-/* The program has opened this descriptor before the run began. */
-void warm_note_descriptor(long fd);
 
 #endif

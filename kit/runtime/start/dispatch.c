@@ -1,17 +1,17 @@
 /* Where every system call of the target arrives. It goes through the guard, its preemption points
  * and the injectors to its handler, each as the call's row says. */
+#include "clone.h"
 #include "runtime/base/text.h"
-#include "runtime/calls/clone.h"
 #include "runtime/calls/guard/guard.h"
 #include "runtime/calls/io/descriptor.h"
 #include "runtime/calls/table.h"
-#include "runtime/core/free.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/injection.h"
+#include "runtime/core/scheduler.h"
 #include "runtime/core/turn.h"
 #include "runtime/libc/sanitizer.h"
 #include "runtime/modules/modules.h"
 #include "runtime/reuse/reuse.h"
-#include "runtime/reuse/warm.h"
 
 #include <sys/mman.h>
 
@@ -56,7 +56,7 @@ static long perform(struct call *call)
 {
     const struct syscall_row *row = call->row;
     long result = 0;
-    if (!is_free_mode()) {
+    if (mode.schedules) {
         if (reuse_call(call, &result))
             return result;
     } else if (!(row->flags & CALL_IN_FREE_MODE)) {
@@ -75,17 +75,17 @@ static long handle(struct call *call, bool from_sanitizer)
     const char *path = path_of(call);
     if (row->descriptor)
         call->step.object = (uint32_t)argument_value(call->args, row->descriptor, 0);
-    else if (path && world->begun && (row->flags & CALL_POINTS))
+    else if (path && run_has_begun() && (row->flags & CALL_POINTS))
         call->step.object = text_hash(0, text_base_name(path));
     const bool points = (row->flags & CALL_POINTS) && !from_sanitizer &&
-                        (world->begun || injection_wants(JOSTLE_POINT));
+                        (run_has_begun() || injection_wants(JOSTLE_POINT));
     if (points) {
         call_locate(call, operation_of(call));
         schedule_call_point(self, &call->step, ASPECT_BEFORE);
     }
     const bool offered = row->name && !from_sanitizer && injection_wants(JOSTLE_CALL);
     long result = offered ? -offer_call(call) : 0;
-    const bool seen = world->begun, creates_ipc = row->ipc_flags && guard_will_create_ipc(call);
+    const bool seen = run_has_begun(), creates_ipc = row->ipc_flags && guard_will_create_ipc(call);
     if (result == 0)
         result = perform(call);
     if (creates_ipc)

@@ -6,6 +6,7 @@
 #include "runtime/calls/exec.h"
 #include "runtime/calls/table.h"
 #include "runtime/calls/time.h"
+#include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/injection.h"
@@ -47,9 +48,9 @@ static bool attach(char **environment, uint32_t *index)
     const long address = map_shared(id);
     if (kernel_failed(address) || ((struct shared *)address)->control.magic != SHARED_MAGIC)
         return false;
-    shared = (struct shared *)address;
-    world = (struct world *)shared->world;
-    area = (struct runtime_area *)shared->runtime_area;
+    if (!segment_divide((struct shared *)address))
+        run_abandon("the runtime's state does not fit its shared memory; report this as a bug");
+    mode = shared->control.free_mode ? free_mode : controlled_mode;
     return true;
 }
 
@@ -60,22 +61,20 @@ static bool is_expected(uint32_t index)
         return !shared->control.attached;
     if (index >= shared->totals.threads)
         return false;
-    const struct thread *thread = &area->threads[index];
+    const struct thread *thread = &all_threads[index];
     return thread->execing && shared->processes[thread->process].pid == KERNEL(SYS_getpid);
 }
 
 static struct thread *start_world(void)
 {
-    memset(world, 0, sizeof *world);
-    world->next_deadline = TIME_NEVER;
-    world->searching = true;
+    memset(shared->run_state, 0, segment_state_size());
     for (size_t i = 0; i < MAX_INHERITED && shared->settings.inherited[i]; i++) {
         world->outside[world->outside_count++] = shared->settings.inherited[i];
         world->any_outside = true;
     }
     world->any_outside |= shared->settings.clients;
     shared->control.attached = true;
-    shared->control.turn = shared->control.free_mode ? 0 : 1 | TURN_INSIDE;
+    shared->control.turn = mode.schedules ? 1 | TURN_INSIDE : 0;
     return thread_new(NULL, process_new(INDEX_NONE));
 }
 
@@ -89,7 +88,7 @@ static void forget_old_program(struct thread *self)
     timers_discard(self->process, false);
     process->concurrent = false;
     self->inside = true;
-    self->masked = self->lent = false;
+    self->masked = self->shares_storage = false;
     self->sync_call.operation = OP_NONE;
 }
 
@@ -114,7 +113,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
         shared = NULL;
         return;
     }
-    struct thread *self = index == FIRST_PROGRAM ? start_world() : &area->threads[index];
+    struct thread *self = index == FIRST_PROGRAM ? start_world() : &all_threads[index];
     forget_old_program(self);
     this_thread = self;
     this_process = self->process;
@@ -123,7 +122,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     text_format(record->program, sizeof record->program, "%s", argc ? text_base_name(argv[0]) : "");
     self->clear_tid = find_tid();
     if (exports_imported("jostle_hook_start"))
-        world->searching = false;
+        choice_set_searching(false);
 
     char **end = environment;
     while (*end)
@@ -131,8 +130,8 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     syscalls_start();
     signals_start(self);
     injection_start();
-    modules_start((const ElfW(auxv_t) *)(end + 1));
-    if (!shared->control.free_mode)
+    modules_start(self, (const ElfW(auxv_t) *)(end + 1));
+    if (mode.schedules)
         time_start();
     sanitizer_start();
     if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_AT_LOAD)

@@ -1,4 +1,9 @@
-#include "runtime/calls/backlog.h"
+#include "backlog.h"
+
+#include "runtime/core/clock.h"
+#include "runtime/core/deadlines.h"
+#include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
 
 #include <linux/in.h>
 #include <linux/sockios.h>
@@ -96,4 +101,39 @@ void backlog_closing(int fd)
     for (size_t i = listed.count; i-- > 0;)
         if (listed.all[i].fd == fd && !stays_listed(&listed.all[i]))
             listed.all[i] = listed.all[--listed.count];
+}
+
+enum {
+    /* TCP's timers start at 200 ms. Nothing can be asked of a socket that has been closed, so it
+     * gets time for two of them; one that is seen to wait for a timer gets three doublings. */
+    CLOSED_SETTLING_TIME = 500 * MILLISECOND,
+    LONGEST_SETTLING_TIME = 2 * SECOND,
+    SETTLING_NAP = 2 * MILLISECOND
+};
+
+static uint64_t settling_time(const struct backlog *backlog)
+{
+    if (backlog->moving)
+        return LONGEST_SETTLING_TIME;
+    return backlog->sockets > backlog->seen + backlog->ended ? CLOSED_SETTLING_TIME : 0;
+}
+
+void backlog_settle(struct thread *self)
+{
+    struct backlog *backlog = &world->backlog;
+    if (!backlog->sockets)
+        return;
+    const uint64_t effort = shared->totals.effort, start = clock_real();
+    for (;;) {
+        backlog->seen = backlog->moving = 0;
+        wait_look(self, CHANNEL_OUTSIDE);
+        shared->totals.effort = effort;
+        const uint64_t waited = clock_real() - start;
+        if (world->runnable.length || waited >= time_until(deadlines_first(true)))
+            return;
+        if (waited >= settling_time(backlog))
+            break;
+        turn_nap(turn_requests(), SETTLING_NAP);
+    }
+    *backlog = (struct backlog){.sockets = backlog->seen};
 }

@@ -1,12 +1,12 @@
 #include "descriptor.h"
 
+#include "backlog.h"
 #include "file_lock.h"
-#include "runtime/calls/backlog.h"
 #include "runtime/core/access.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/wait.h"
-#include "runtime/reuse/warm.h"
 
 #include <fcntl.h>
 #include <linux/close_range.h>
@@ -225,7 +225,7 @@ static long fcntl_call(struct call *call)
         return file_lock(call, command, false);
     if (command == F_SETLKW || command == F_OFD_SETLKW)
         return file_lock(call, command == F_SETLKW ? F_SETLK : F_OFD_SETLK, true);
-    const bool of_own_file = !world->begun && command == F_SETFL && call->args[0] > 2 &&
+    const bool of_own_file = !run_has_begun() && command == F_SETFL && call->args[0] > 2 &&
                              descriptor_inspect(call->args[0]).type == JOSTLE_FILE;
     if (command != F_GETFD && command != F_SETFD && command != F_GETFL && !of_own_file)
         run_begin(call->self);

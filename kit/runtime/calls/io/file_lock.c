@@ -3,7 +3,7 @@
 #include "descriptor.h"
 #include "retry.h"
 #include "runtime/core/access.h"
-#include "runtime/reuse/warm.h"
+#include "runtime/core/begin.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -21,7 +21,7 @@ static bool would_deadlock(const struct call *call)
         bool blocked = false;
         LIST_FOR_EACH (thread, &world->watching, LINK_QUEUE)
             blocked |= thread->process == owner && thread->key == CHANNEL_FILE_LOCKS;
-        const int32_t next = area->processes[owner].lock_owner;
+        const int32_t next = all_processes[owner].lock_owner;
         owner = blocked && next > 0 ? process_by_pid(next) : INDEX_NONE;
     }
     return owner == this_process;

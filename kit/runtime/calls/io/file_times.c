@@ -1,11 +1,30 @@
 #include "file_times.h"
 
 #include "runtime/base/text.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/clock.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+
+enum file_time { FILE_ACCESSED, FILE_MODIFIED, FILE_CHANGED, FILE_BORN, FILE_TIMES };
+
+struct file_stamp {
+    uint64_t key;
+    uint64_t times[FILE_TIMES];
+    uint32_t next;
+};
+
+enum { MAX_FILE_STAMPS = 1 << 16, FILE_STAMP_BUCKETS = 1024 };
+
+struct stamp_table {
+    uint32_t buckets[FILE_STAMP_BUCKETS];
+    struct file_stamp stamps[MAX_FILE_STAMPS];
+};
+
+static RUN_TABLE(struct stamp_table, stamp_table, 1);
+static RUN_STATE(uint32_t, stamp_count);
 
 /* In place of a virtual time: the program set this one itself, or nothing is known of it. */
 #define AS_IT_IS UINT64_MAX
@@ -13,20 +32,20 @@
 
 static struct file_stamp *find_stamp(uint64_t device, uint64_t inode, bool add)
 {
-    if (world->stamp_count == 0 && !add)
+    if (*stamp_count == 0 && !add)
         return NULL;
-    if (world->stamp_count == 0)
-        memset(area->stamp_buckets, 0, sizeof area->stamp_buckets);
+    if (*stamp_count == 0)
+        memset(stamp_table->buckets, 0, sizeof stamp_table->buckets);
     const uint64_t key = hash_mix(hash_mix(0, device), inode);
-    uint32_t *link = &area->stamp_buckets[(key >> 32) % COUNT_OF(area->stamp_buckets)];
-    for (; *link; link = &area->stamps[*link - 1].next)
-        if (area->stamps[*link - 1].key == key)
-            return &area->stamps[*link - 1];
-    if (!add || world->stamp_count == MAX_FILE_STAMPS)
+    uint32_t *link = &stamp_table->buckets[(key >> 32) % COUNT_OF(stamp_table->buckets)];
+    for (; *link; link = &stamp_table->stamps[*link - 1].next)
+        if (stamp_table->stamps[*link - 1].key == key)
+            return &stamp_table->stamps[*link - 1];
+    if (!add || *stamp_count == MAX_FILE_STAMPS)
         return NULL;
-    *link = ++world->stamp_count;
-    area->stamps[*link - 1] = (struct file_stamp){.key = key};
-    return &area->stamps[*link - 1];
+    *link = ++*stamp_count;
+    stamp_table->stamps[*link - 1] = (struct file_stamp){.key = key};
+    return &stamp_table->stamps[*link - 1];
 }
 
 /* Sets of times, with a bit for each. */
@@ -117,7 +136,7 @@ static uint64_t translate(uint64_t device, uint64_t inode, enum file_time which,
     if (seconds < 0 || time <= edge || time > real_date())
         return AS_IT_IS;
     const bool in_run = real_date() - time < clock_real() - shared->control.started;
-    if (!in_run || !world->begun || which == FILE_ACCESSED)
+    if (!in_run || !run_has_begun() || which == FILE_ACCESSED)
         return edge + least((time - edge) / MILLISECOND, SECOND - 1);
     /* Changed unseen, by a mapping or by a process that runs freely. */
     known = find_stamp(device, inode, true);

@@ -3,9 +3,9 @@
 #include "file_times.h"
 #include "kernel_files.h"
 #include "runtime/base/text.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/wait.h"
-#include "runtime/reuse/warm.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -22,8 +22,8 @@ static void note_opened(const char *path, long fd)
     if (descriptor.type == JOSTLE_TERMINAL ||
         (descriptor.type == JOSTLE_PIPE && fifo_is_outside(path)))
         descriptor_mark_outside(descriptor.inode);
-    if (!world->begun)
-        warm_note_descriptor(descriptor.type == JOSTLE_FILE ? fd : INT_MAX);
+    if (!run_has_begun())
+        prelude_note_descriptor(descriptor.type == JOSTLE_FILE ? fd : INT_MAX);
 }
 
 static void list_file(long fd)
@@ -45,7 +45,7 @@ static long open_at(struct call *call, long folder, const char *path, long flags
     if (!reads_only || shows_process(path))
         run_begin(call->self);
     struct stat before = {0};
-    const bool missing = world->begun && KERNEL(SYS_newfstatat, folder, path, &before, 0) != 0;
+    const bool missing = run_has_begun() && KERNEL(SYS_newfstatat, folder, path, &before, 0) != 0;
     const bool creates = missing && (flags & O_CREAT);
     const long fd =
         S_ISFIFO(before.st_mode) ? fifo_open(call, folder, path, flags) : call_make(call);

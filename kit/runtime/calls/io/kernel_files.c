@@ -56,7 +56,8 @@ static void edit_uptime(int fd, const char *path)
 {
     (void)path;
     const uint64_t up = clock_read(CLOCK_BOOTTIME) / CLOCK_TICK;
-    const uint64_t idle = (MONOTONIC_START + world->idle_time) / CLOCK_TICK * shared->settings.cpus;
+    const uint64_t idle =
+        (MONOTONIC_START + clock_idle_time()) / CLOCK_TICK * shared->settings.cpus;
     print(fd, "%lu.%02lu %lu.%02lu\n", up / 100, up % 100, idle / 100, idle % 100);
 }
 
@@ -89,7 +90,7 @@ static void edit_system_stat(int fd, const char *path)
 {
     (void)path;
     const uint32_t cpus = shared->settings.cpus;
-    const uint64_t busy = (now() - world->idle_time) / CLOCK_TICK;
+    const uint64_t busy = (now() - clock_idle_time()) / CLOCK_TICK;
     const uint64_t up = clock_read(CLOCK_BOOTTIME) / CLOCK_TICK;
     print(fd, "cpu  %lu 0 0 %lu 0 0 0 0 0 0\n", busy, up * cpus - busy);
     for (uint32_t cpu = 0; cpu < cpus; cpu++)
@@ -106,7 +107,7 @@ static const struct process *member_at(const char *path)
     const int32_t pid = (int32_t)text_number(&digits, 10);
     for (uint32_t index = shared->totals.processes; index-- > 0;)
         if (shared->processes[index].pid == pid)
-            return &area->processes[index];
+            return &all_processes[index];
     return NULL;
 }
 

@@ -2,12 +2,12 @@
 #include "descriptor.h"
 #include "runtime/base/text.h"
 #include "runtime/core/access.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
-#include "runtime/reuse/warm.h"
 
 #include <fcntl.h>
 #include <poll.h>

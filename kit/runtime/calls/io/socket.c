@@ -1,7 +1,7 @@
 #include "socket.h"
 
 #include "address.h"
-#include "runtime/calls/backlog.h"
+#include "backlog.h"
 #include "runtime/core/wait.h"
 
 #include <poll.h>

@@ -1,9 +1,9 @@
 /* alarm, interval timers, POSIX timers and timer descriptors. */
 #include "runtime/calls/table.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/wait.h"
-#include "runtime/reuse/warm.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -1,13 +1,13 @@
 /* Reading and writing. A call that could block is made in pieces that cannot, without changing
  * the descriptor's flags, which other processes may share. */
+#include "backlog.h"
 #include "file_times.h"
-#include "runtime/calls/backlog.h"
 #include "runtime/calls/machine.h"
 #include "runtime/core/access.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
-#include "runtime/reuse/warm.h"
 #include "socket.h"
 
 #include <fcntl.h>

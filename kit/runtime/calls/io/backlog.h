@@ -4,7 +4,7 @@
 #ifndef JOSTLE_BACKLOG_H
 #define JOSTLE_BACKLOG_H
 
-#include "io/descriptor.h"
+#include "descriptor.h"
 
 /* After an attempt to move `size` bytes on a stream socket, which gave `result`. */
 void backlog_sent(const struct descriptor *socket, size_t size, long result);
@@ -12,6 +12,9 @@ void backlog_received(const struct descriptor *socket, long result);
 
 /* Counts this process's sockets in `world->backlog`, and forgets those that are done. */
 void backlog_look(void);
+
+/* No thread can run: waits in real time while such data may wake one. */
+void backlog_settle(struct thread *self);
 
 /* Before a descriptor is closed. */
 void backlog_closing(int fd);

@@ -12,7 +12,4 @@ bool clone_is_native(long number);
  * its calls that matter; false for the rest, and for any other task. */
 bool clone_guest_call(struct syscall_frame *frame);
 
-/* A new thread waits for its first turn. */
-void clone_first_turn(struct thread *self);
-
 #endif

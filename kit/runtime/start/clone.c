@@ -1,7 +1,9 @@
 #include "clone.h"
 
-#include "exec.h"
-#include "machine.h"
+#include "runtime/calls/exec.h"
+#include "runtime/calls/machine.h"
+#include "runtime/calls/table.h"
+#include "runtime/core/begin.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/free.h"
@@ -9,13 +11,12 @@
 #include "runtime/core/lifetime.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
 #include "runtime/libc/heap.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 #include "runtime/reuse/reuse.h"
-#include "runtime/reuse/warm.h"
-#include "table.h"
 
 #include <linux/sched.h>
 
@@ -167,7 +168,7 @@ static long clone_call(struct call *call)
     call->native = true;
     if (kind == BIRTH_SHARING) {
         reuse_spoil();
-        self->lent = true;
+        self->shares_storage = true;
         runtime_leave(self);
         return 0;
     }
@@ -214,16 +215,6 @@ bool clone_guest_call(struct syscall_frame *frame)
     return true;
 }
 
-void clone_first_turn(struct thread *self)
-{
-    turn_await(self);
-    const struct thread_record *record = record_of(self);
-    const struct step step = {site_with_aspect(record->site, ASPECT_BEFORE), OP_THREAD_START,
-                              record->id, self->woken_by};
-    injection_woken(self, &step);
-    schedule_point(self, &step, ASPECT_WOKEN);
-}
-
 void on_native_return(struct syscall_frame *frame)
 {
     struct thread *self = this_thread;
@@ -240,13 +231,13 @@ void on_native_return(struct syscall_frame *frame)
         this_thread = self = birth.child;
         this_process = self->process;
         birth.kind = BIRTH_NONE;
-    } else if (birth.kind == BIRTH_VFORK || self->lent) {
+    } else if (birth.kind == BIRTH_VFORK || self->shares_storage) {
         return;
     } else if (self->last_step != 0 || self->index == 0) {
         this_thread = NULL; /* forked by a call that passed straight through */
         return;
     }
-    clone_first_turn(self);
+    lifetime_first_turn(self);
     runtime_leave(self);
 }
 

@@ -1,0 +1,27 @@
+/* What the kernel says of a task, in /proc/PID/task/TID/stat. It uses no libc and allocates
+ * nothing, so that the runtime and a keeper can both ask, from any thread. */
+#ifndef JOSTLE_TASK_H
+#define JOSTLE_TASK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct task {
+    char state; /* as ps(1) shows it; 'X' if the task has gone */
+    int32_t parent;
+    uint64_t cpu; /* user and system time, in hundredths of a second */
+};
+
+struct task task_read(int32_t pid, int32_t tid);
+
+static inline bool task_is_dead(struct task task)
+{
+    return task.state == 'Z' || task.state == 'X';
+}
+
+static inline bool task_is_stopped(struct task task)
+{
+    return task.state == 'T' || task.state == 't';
+}
+
+#endif

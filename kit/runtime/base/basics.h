@@ -1,0 +1,26 @@
+/* Units and arithmetic that the whole runtime uses. */
+#ifndef JOSTLE_BASICS_H
+#define JOSTLE_BASICS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
+#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
+#define MICROSECOND 1000UL
+#define MILLISECOND 1000000UL
+#define SECOND 1000000000UL
+
+static inline uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
+}
+
+#endif

@@ -1,0 +1,43 @@
+/* The only way in which the lower parts of the runtime call the higher ones. start/upcalls.c fills
+ * the table, and the core's unit tests have their own. Each is called with the turn. */
+#ifndef JOSTLE_UPCALLS_H
+#define JOSTLE_UPCALLS_H
+
+#include "basics.h"
+#include "protocol/record.h"
+
+struct thread;
+
+struct upcalls {
+    /* From modules: code is about to be patched, has been loaded, or is about to be unmapped. */
+    void (*patching)(void);
+    void (*loaded)(struct thread *self);
+    void (*unloading)(void);
+
+    /* The run is about to begin, or this process to get its memory sites. See core/begin.h. */
+    void (*beginning)(struct thread *self);
+    void (*becoming_concurrent)(const struct thread *self);
+
+    /* The clock has reached its next deadline. */
+    void (*deadline_reached)(struct thread *self);
+    /* No thread can run: returns when one can. */
+    void (*all_waiting)(struct thread *self);
+    /* The threads that can run have only been spinning. */
+    void (*all_spinning)(struct thread *self);
+    /* Waits for data that the kernel has yet to deliver, and counts this process's. */
+    void (*let_data_settle)(struct thread *self);
+    void (*count_unsettled_data)(void);
+
+    /* Wakes the waiters of a futex, or of the robust mutexes that a dead task may have held. */
+    void (*wake_futex)(struct thread *self, const void *word);
+    void (*wake_robust)(void);
+    /* Ends the calling thread, and then opens `gate` unless it is NULL. Does not return. */
+    void (*exit_thread)(const struct thread *self, uint32_t *gate, long status)
+        __attribute__((noreturn));
+    /* The index of the thread that holds what a blocked one waits for, or INDEX_NONE. */
+    uint32_t (*lock_holder)(const struct thread_record *blocked);
+};
+
+extern HIDDEN const struct upcalls upcalls;
+
+#endif

@@ -1,0 +1,22 @@
+#include "deadlines.h"
+
+#include "clock.h"
+#include "timers.h"
+#include "wait.h"
+
+uint64_t deadlines_first(bool idle)
+{
+    uint64_t first = timers_first_deadline(idle);
+    LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
+        first = least(first, thread->deadline);
+    return first;
+}
+
+void deadlines_expire(struct thread *self)
+{
+    LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
+        if (thread->deadline <= now())
+            wait_wake(thread, NULL, WAIT_TIMED_OUT);
+    timers_fire(self);
+    clock_set_next_deadline(deadlines_first(false));
+}

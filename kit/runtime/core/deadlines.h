@@ -1,0 +1,14 @@
+/* The deadlines of threads and of timers together. For the thread that has the turn. */
+#ifndef JOSTLE_DEADLINES_H
+#define JOSTLE_DEADLINES_H
+
+#include "state.h"
+
+/* Wakes the threads, and fires the timers, whose deadlines have come. */
+void deadlines_expire(struct thread *self);
+
+/* The first deadline, or TIME_NEVER. With `idle`, the first that can come while all threads wait.
+ */
+uint64_t deadlines_first(bool idle);
+
+#endif

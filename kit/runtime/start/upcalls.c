@@ -1,0 +1,44 @@
+/* Connects the lower parts of the runtime to the higher ones. */
+#include "runtime/base/upcalls.h"
+
+#include "runtime/calls/futex.h"
+#include "runtime/calls/io/backlog.h"
+#include "runtime/core/access.h"
+#include "runtime/core/deadlines.h"
+#include "runtime/core/idle.h"
+#include "runtime/core/injection.h"
+#include "runtime/libc/injector_api.h"
+#include "runtime/libc/sync.h"
+#include "runtime/modules/modules.h"
+#include "runtime/reuse/reuse.h"
+#include "runtime/reuse/warm.h"
+
+static void loaded(struct thread *self)
+{
+    injector_api_check_symbols();
+    injection_loaded(self);
+}
+
+static void becoming_concurrent(const struct thread *self)
+{
+    warm_note_concurrency(self);
+    modules_arm_memory();
+    access_resume();
+}
+
+const struct upcalls upcalls = {
+    .patching = reuse_spoil,
+    .loaded = loaded,
+    .unloading = access_forget,
+    .beginning = warm_beginning,
+    .becoming_concurrent = becoming_concurrent,
+    .deadline_reached = deadlines_expire,
+    .all_waiting = idle_until_runnable,
+    .all_spinning = idle_look_around,
+    .let_data_settle = backlog_settle,
+    .count_unsettled_data = backlog_look,
+    .wake_futex = futex_wake_all,
+    .wake_robust = futex_wake_robust,
+    .exit_thread = reuse_exit_thread,
+    .lock_holder = sync_holder,
+};
