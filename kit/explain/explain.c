@@ -122,8 +122,11 @@ uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t locati
             (struct finding_location){inner.module, inner.address, inner.offset, outer->frames};
         for (const struct finding_frame *frame = callee + 1; frame < end; frame++)
             *FINDING_ADD(outer->frames, frame) =
-                (struct finding_frame){g_strdup(frame->function), g_strdup(frame->file),
-                                       frame->line, frame->column, frame->function_line};
+                (struct finding_frame){.function = g_strdup(frame->function),
+                                       .file = g_strdup(frame->file),
+                                       .line = frame->line,
+                                       .column = frame->column,
+                                       .function_line = frame->function_line};
         return finding->locations->len - 1;
     }
     for (guint i = 0; i + 1 < stack->len; i++)

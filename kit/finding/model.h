@@ -27,6 +27,9 @@ struct finding_frame {
     uint32_t line; /* 0 if unknown, like the next two */
     uint32_t column;
     uint32_t function_line;
+    bool called;  /* the next frame calls it, instead of having it inlined */
+    bool wrapper; /* it only passes one operation on, so its caller's line says more */
+    bool cited;   /* a caller that a sentence gives as well */
 };
 
 /* Whether a source file belongs to the compiler or the system, and not to the program. */
@@ -46,7 +49,7 @@ struct finding_location {
     uint32_t module;
     uint64_t address;
     uint64_t offset; /* from the start of its symbol */
-    GArray *frames;  /* of struct finding_frame; all but the last are inlined in the next */
+    GArray *frames;  /* of struct finding_frame; innermost first */
 };
 
 struct finding_line {
@@ -119,6 +122,21 @@ struct finding_sentence {
     uint64_t step;
 };
 
+/* Something that the story tells of, as it is in the failing run and in one that passes. */
+struct finding_moment {
+    char *text;         /* always */
+    char *passing_text; /* where that differs */
+    uint32_t thread;
+    uint32_t location;
+    uint32_t passing_order; /* its position there, from 1; 0 if that run never comes to it */
+    bool decides;           /* it is one of the two whose order separates the runs */
+};
+
+struct finding_contrast {
+    char *change;    /* how the passing run was made from the failing one; NULL without one */
+    GArray *moments; /* of struct finding_moment, in the failing order */
+};
+
 /* One of the stacks in a sanitizer's report. */
 struct finding_trace {
     char *title; /* always */
@@ -147,6 +165,7 @@ struct finding_event {
     /* For the explanation, and not saved. */
     bool unusual; /* its site is not among the origin's usual ones */
     struct footprint footprint;
+    struct event_detail detail; /* zero unless the run was detailed */
 };
 
 struct finding_history {
@@ -163,11 +182,13 @@ struct finding_history {
 struct finding {
     char *written_by; /* jostle's version */
     struct failure failure;
-    char *reason; /* an injector's, for failing the run */
+    char *reason;    /* an injector's, for failing the run */
+    char *diagnosis; /* what the run shows to be wrong, such as "use after free" */
     char *test;
     uint32_t culprit; /* a thread */
     uint32_t crash;   /* a location */
     GArray *story;    /* of struct finding_sentence */
+    struct finding_contrast contrast;
     struct finding_history history;
 
     /* What replays it. */

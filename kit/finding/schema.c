@@ -52,6 +52,11 @@ static bool is_nowhere(const void *place)
     return ((const struct finding_place *)place)->location == INDEX_NONE;
 }
 
+static bool has_no_passing_run(const void *contrast)
+{
+    return !((const struct finding_contrast *)contrast)->change;
+}
+
 static bool has_no_report(const void *sanitizer)
 {
     return !((const struct finding_sanitizer *)sanitizer)->text;
@@ -130,7 +135,8 @@ const struct field finding_variable_fields[] = {
 #define OWNER finding_frame
 const struct field finding_frame_fields[] = {
     PLAIN(function, TEXT), PLAIN(file, TEXT),         PLAIN(line, U32),
-    PLAIN(column, U32),    PLAIN(function_line, U32), {0},
+    PLAIN(column, U32),    PLAIN(function_line, U32), PLAIN(called, BOOL),
+    PLAIN(wrapper, BOOL),  PLAIN(cited, BOOL),        {0},
 };
 #undef OWNER
 
@@ -233,6 +239,26 @@ const struct field finding_sentence_fields[] = {
 };
 #undef OWNER
 
+#define OWNER finding_moment
+const struct field finding_moment_fields[] = {
+    PLAIN(text, TEXT, REQUIRED),
+    PLAIN(passing_text, TEXT),
+    PLAIN(thread, INDEX, INTO(threads)),
+    PLAIN(location, INDEX, INTO(locations)),
+    PLAIN(passing_order, U32),
+    PLAIN(decides, BOOL),
+    {0},
+};
+#undef OWNER
+
+#define OWNER finding_contrast
+static const struct field contrast_fields[] = {
+    PLAIN(change, TEXT),
+    PLAIN(moments, LIST, OF(moment)),
+    {0},
+};
+#undef OWNER
+
 #define OWNER finding_trace
 const struct field finding_trace_fields[] = {
     PLAIN(title, TEXT, REQUIRED),
@@ -278,10 +304,12 @@ const struct field finding_fields[] = {
     PLAIN(written_by, TEXT),
     PLAIN(failure, STRUCT, .members = failure_fields, REQUIRED),
     PLAIN(reason, TEXT),
+    PLAIN(diagnosis, TEXT),
     PLAIN(test, TEXT),
     PLAIN(culprit, INDEX, INTO(threads)),
     PLAIN(crash, INDEX, INTO(locations)),
     PLAIN(story, LIST, OF(sentence)),
+    PLAIN(contrast, STRUCT, .members = contrast_fields, .absent = has_no_passing_run),
     ROW("search", history, STRUCT, .members = history_fields),
     PLAIN(target, BORROWED, .members = finding_target_fields, REQUIRED),
     PLAIN(schedule, LIST, OF(intervention), REQUIRED),

@@ -44,7 +44,7 @@ extern const struct field finding_fields[], finding_target_fields[], finding_mod
     finding_variable_fields[], finding_frame_fields[], finding_location_fields[],
     finding_line_fields[], finding_source_fields[], finding_intervention_fields[],
     finding_process_fields[], finding_thread_fields[], finding_object_fields[],
-    finding_sentence_fields[], finding_trace_fields[];
+    finding_sentence_fields[], finding_trace_fields[], finding_moment_fields[];
 
 /* The names that files use; NULL past the last. */
 const char *finding_aspect_name(uint32_t aspect);

@@ -2,6 +2,7 @@
 #ifndef JOSTLE_RUN_H
 #define JOSTLE_RUN_H
 
+#include "protocol/details.h"
 #include "protocol/picker.h"
 #include "protocol/record.h"
 
@@ -19,6 +20,7 @@ struct run_plan {
     uint64_t step_limit;   /* a greater totals.effort is a livelock; 0 for no limit */
     bool fresh;            /* start a new process instead of forking the warm one */
     bool traced;           /* take stacks and notes, for a finding; does not change the run */
+    bool detailed; /* record protocol/details.h; unless `traced`, only once the run has begun */
     enum screening screening;
     bool stays_unconfined; /* the result has ENDING_ISOLATE, where the run would start again */
 };
@@ -63,6 +65,7 @@ struct run_result {
     const struct event *events;
     uint32_t log_capacity;
     const char *notes;
+    const struct details *details; /* NULL unless the run was detailed; unchecked */
     struct arming *arming;
     uint64_t step_limit;
     uint64_t real_time;  /* nanoseconds that the run took */
