@@ -4,7 +4,21 @@
  * and that livelock would be of jostle's own making. */
 #include "strategy.h"
 
-enum { MAX_BURST = 48 };
+enum {
+    /* Faults in one run. More would seldom leave a program anything to get right. */
+    MAX_BURST = 48,
+    /* Faults with a size share a budget, so the first of a long burst leaves nothing for the rest.
+     * Most of their bursts are this short. */
+    SHORT_BURST = 2,
+    LONG_BURST_ODDS = 4,
+    /* Some bugs need one call to go wrong several times over, as a retry loop's do. */
+    ONE_SITE_ODDS = 4,
+    /* A hold applies to every thread more often where a crowd of threads reaches its site, since
+     * holding one of them is then less likely to change anything. */
+    CROWD = 4,
+    CROWD_WIDENING_ODDS = 2,
+    WIDENING_ODDS = 4
+};
 
 bool draft_has(const struct draft *draft, guint count, const struct place *place)
 {
@@ -37,7 +51,7 @@ void draft_picker(struct draft *draft, struct knowledge *knowledge, enum picker_
 {
     draft->picker.kind = kind;
     draft->picker.route = (struct route){1,
-                                         knowledge->plans == 0 || one_in(knowledge, 2),
+                                         knowledge->plans == 0 || coin(knowledge),
                                          {{0, (uint32_t)random_next(&knowledge->random)}}};
     draft->picker.quiet = *profile_quiet(knowledge->profile, &draft->quiet_version);
 }
@@ -45,7 +59,7 @@ void draft_picker(struct draft *draft, struct knowledge *knowledge, enum picker_
 static const struct known_site *draw_point(struct knowledge *knowledge)
 {
     const bool calls = profile_size(knowledge->profile, GROUP_INSTRUCTIONS) == 0 ||
-                       (profile_size(knowledge->profile, GROUP_CALLS) > 0 && one_in(knowledge, 2));
+                       (profile_size(knowledge->profile, GROUP_CALLS) > 0 && coin(knowledge));
     return profile_draw_site(knowledge->profile, calls ? GROUP_CALLS : GROUP_INSTRUCTIONS,
                              &knowledge->random);
 }
@@ -53,7 +67,8 @@ static const struct known_site *draw_point(struct knowledge *knowledge)
 bool widen_place(struct knowledge *knowledge, struct place *place)
 {
     const struct known_site *site = profile_find(knowledge->profile, place->site);
-    if (!site || site->sighting_count < 2 || !one_in(knowledge, site->sighting_count > 3 ? 2 : 4))
+    if (!site || site->visitor_count < 2 ||
+        !one_in(knowledge, site->visitor_count >= CROWD ? CROWD_WIDENING_ODDS : WIDENING_ODDS))
         return false;
     place->thread = THREAD_ANY;
     return true;
@@ -95,12 +110,12 @@ static uint32_t draw_burst(struct knowledge *knowledge, const struct known_site 
                            uint64_t places)
 {
     const uint32_t most = (uint32_t)MIN(places, MAX_BURST);
-    /* Sizes come out of a budget, so in a long burst the first would leave nothing. */
     if (site->alternatives > FEW_VALUES)
-        return random_log_uniform(&knowledge->random, one_in(knowledge, 4) ? most : MIN(most, 2));
+        return random_log_uniform(
+            &knowledge->random, one_in(knowledge, LONG_BURST_ODDS) ? most : MIN(most, SHORT_BURST));
     /* Most faults are harmless, so one run can rule out many; but one may also hide the next. */
-    return one_in(knowledge, 2) ? 1 + random_below(&knowledge->random, most)
-                                : random_log_uniform(&knowledge->random, most);
+    return coin(knowledge) ? 1 + random_below(&knowledge->random, most)
+                           : random_log_uniform(&knowledge->random, most);
 }
 
 void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsigned group)
@@ -109,7 +124,7 @@ void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsign
         profile_draw_site(knowledge->profile, group, &knowledge->random);
     const uint64_t places = profile_places(knowledge->profile, group);
     const uint32_t burst = draw_burst(knowledge, site, places);
-    const bool one_site = one_in(knowledge, 4);
+    const bool one_site = one_in(knowledge, ONE_SITE_ODDS);
     for (uint32_t i = 0; i < burst; i++) {
         if (i > 0 && !one_site)
             site = profile_draw_site(knowledge->profile, group, &knowledge->random);

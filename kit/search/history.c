@@ -1,5 +1,6 @@
 #include "history.h"
 
+/* Every plan that builds on a schedule repeats it, and a failure must then be shrunk from it. */
 enum { MAX_LENGTH = 160 };
 
 struct history {

@@ -1,10 +1,20 @@
 #include "profile.h"
 
 enum {
+    /* Bounds the memory. A search seldom has the runs to try more sites than this. */
     MAX_GROUP_SIZE = 1 << 13,
-    QUIET_GROWS_UNTIL = 128, /* runs */
+    /* A change to the quiet set spoils saved routes, so after this many runs it only shrinks. */
+    QUIET_GROWS_UNTIL = 128,
+    /* A site that has never been in a conflict is drawn about this many times less often. */
     QUIET_STALENESS = 8,
-    RIVALS = 3 /* sites compared in one draw */
+    /* Added to the bits in a site's count, so that one with a million hits is drawn a fifth as
+     * often as one with a single hit, and not a twentieth. */
+    HEAT_DAMPING = 4,
+    /* Sites compared in one draw: enough to favour the best, and too few to starve the worst. */
+    RIVALS = 3,
+    /* A thread that is new to a full site gets in about once in this many times, so that the others
+     * stay long enough to be drawn. */
+    REPLACEMENT_ODDS = 8
 };
 
 struct profile {
@@ -71,24 +81,24 @@ static struct known_site *add_site(struct profile *profile, unsigned group,
 }
 
 /* True if the site had room for a thread that is new to it. */
-static bool add_sighting(struct known_site *site, uint32_t thread, uint32_t count, uint64_t *random)
+static bool add_visitor(struct known_site *site, uint32_t thread, uint32_t count, uint64_t *random)
 {
     uint32_t index = 0;
-    while (index < site->sighting_count && site->sightings[index].thread != thread)
+    while (index < site->visitor_count && site->visitors[index].thread != thread)
         index++;
-    const bool added = index == site->sighting_count && index < MAX_SIGHTINGS;
-    if (index == site->sighting_count) {
+    const bool added = index == site->visitor_count && index < MAX_VISITORS;
+    if (index == site->visitor_count) {
         /* The first thread to arrive stays, as it is the one that finds things uninitialised. */
-        if (index == MAX_SIGHTINGS)
-            index = 1 + random_below(random, 8 * MAX_SIGHTINGS);
+        if (index == MAX_VISITORS)
+            index = 1 + random_below(random, REPLACEMENT_ODDS * MAX_VISITORS);
         else
-            site->sighting_count++;
-        if (index >= MAX_SIGHTINGS)
+            site->visitor_count++;
+        if (index >= MAX_VISITORS)
             return false;
-        site->sightings[index] = (struct sighting){.thread = thread};
+        site->visitors[index] = (struct visitor){.thread = thread};
     }
-    site->sightings[index].latest = count;
-    site->sightings[index].most = MAX(site->sightings[index].most, count);
+    site->visitors[index].latest = count;
+    site->visitors[index].most = MAX(site->visitors[index].most, count);
     return added;
 }
 
@@ -107,7 +117,7 @@ bool profile_learn(struct profile *profile, const struct run_result *result, uin
         site->alternatives = MAX(site->alternatives, visit->alternatives);
         profile->alternatives[group] = MAX(profile->alternatives[group], site->alternatives);
         const bool added =
-            add_sighting(site, result->threads[visit->thread].id, visit->count, random);
+            add_visitor(site, result->threads[visit->thread].id, visit->count, random);
         places[group] += visit->count;
         profile->places[group] = MAX(profile->places[group], places[group]);
         more |= added && group >= FIRST_VALUE_GROUP;
@@ -163,7 +173,7 @@ static uint64_t staleness(const struct profile *profile, const struct known_site
 {
     const bool quiet =
         operation_is_plain(site->operation) && site_set_has(&profile->quiet, site->site);
-    return (uint64_t)(site->draws + 1) * (4 + g_bit_storage(site->sightings[0].most)) *
+    return (uint64_t)(site->draws + 1) * (HEAT_DAMPING + g_bit_storage(site->visitors[0].most)) *
            (quiet ? QUIET_STALENESS : 1);
 }
 
@@ -189,24 +199,26 @@ uint32_t random_log_uniform(uint64_t *random, uint32_t most)
     return low + random_below(random, MIN(low, MAX(most, 1) - low + 1));
 }
 
-static uint32_t draw_occurrence(const struct sighting *sighting, uint64_t *random)
+/* As likely as each other: the first, the last, near the first, near the last, and any. Bugs gather
+ * where things are set up and torn down. */
+static uint32_t draw_occurrence(const struct visitor *visitor, uint64_t *random)
 {
     switch (random_below(random, 5)) {
     case 0:
         return 1;
     case 1:
-        return sighting->latest;
+        return visitor->latest;
     case 2:
-        return random_log_uniform(random, sighting->most);
+        return random_log_uniform(random, visitor->most);
     case 3:
-        return sighting->latest + 1 - random_log_uniform(random, sighting->latest);
+        return visitor->latest + 1 - random_log_uniform(random, visitor->latest);
     default:
-        return 1 + random_below(random, sighting->most);
+        return 1 + random_below(random, visitor->most);
     }
 }
 
 struct place profile_draw_place(const struct known_site *site, uint64_t *random)
 {
-    const struct sighting *sighting = &site->sightings[random_below(random, site->sighting_count)];
-    return (struct place){site->site, sighting->thread, draw_occurrence(sighting, random)};
+    const struct visitor *visitor = &site->visitors[random_below(random, site->visitor_count)];
+    return (struct place){site->site, visitor->thread, draw_occurrence(visitor, random)};
 }

@@ -24,9 +24,11 @@ static inline bool group_is_among(unsigned group, uint32_t injectors)
     return injector < 32 && injectors >> injector & 1;
 }
 
-enum { MAX_SIGHTINGS = 6 };
+/* Threads that reach one site are mostly alike, so a few stand for them all. */
+enum { MAX_VISITORS = 6 };
 
-struct sighting {
+/* A thread that has reached a site. */
+struct visitor {
     uint32_t thread; /* id */
     uint32_t latest; /* occurrences in the latest run that reached the site */
     uint32_t most;
@@ -37,8 +39,8 @@ struct known_site {
     uint32_t operation;
     uint32_t alternatives;
     uint32_t draws;
-    uint32_t sighting_count;
-    struct sighting sightings[MAX_SIGHTINGS]; /* a sample of the threads */
+    uint32_t visitor_count;
+    struct visitor visitors[MAX_VISITORS]; /* a sample of the threads */
 };
 
 struct profile;
@@ -53,8 +55,8 @@ bool profile_learn(struct profile *profile, const struct run_result *result, uin
 /* Notes which loads and stores a run's log had, and which were in conflicts. */
 void profile_learn_sharing(struct profile *profile, const struct analysis *analysis);
 
-/* Those that have been logged but never in a conflict. The set changes less and less often, since
- * a route repeats a run only with the same set; `*version` changes with it. */
+/* The quiet set: those that have been logged, but never in a conflict. The set changes less and
+ * less often, since a route repeats a run only with the same set; `*version` changes with it. */
 const struct site_set *profile_quiet(const struct profile *profile, uint32_t *version);
 
 unsigned profile_size(const struct profile *profile, unsigned group);

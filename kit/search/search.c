@@ -7,23 +7,26 @@
 #include "strategy.h"
 #include "tally.h"
 
-/* Of two that are due together, the earlier goes first. */
-static const struct strategy *const strategies[] = {
-    &near_strategy,   &sweep_strategy, &stagger_strategy, &shallow_strategy, &reverse_strategy,
-    &faults_strategy, &holds_strategy, &sample_strategy,  &branch_strategy,  &longest_strategy,
-};
+extern const struct strategy *const __start_jostle_strategies[];
+extern const struct strategy *const __stop_jostle_strategies[];
 
 enum {
-    STRATEGY_COUNT = G_N_ELEMENTS(strategies),
-    /* A run and a change of thread, each as a number of events. */
+    /* Starting a run, and a change of thread, take about as long as this many events. */
     RUN_COST = 4000,
     SWITCH_COST = 40,
-    /* A log keeps the end of a run. Where that is not all, one run in this many keeps more. */
+    /* A strategy's cost is averaged over about this many runs, so one long run does not stop it. */
+    COST_MEMORY = 16,
+    /* A log keeps the end of a run. Where that is not all, one run in this many keeps more, which
+     * takes about this many times as long to analyse. The second run is the first to do so. */
     LONG_LOG_PERIOD = 8,
-    /* Plans dropped for being repeats before one is let through. */
+    FIRST_LONG_LOG = 2,
+    /* After this many repeated plans in a row, the strategies are taken to have nothing new. */
     MAX_REPEATS = 16,
+    /* One plan in `shards` is this shard's, so missing this many times more means there is none. */
+    TRIES_PER_SHARD = 1000,
     /* It is still finding if a new ordering came within this many runs, or the last tenth. */
-    QUIET_RUNS = 100
+    QUIET_RUNS = 100,
+    QUIET_FRACTION = 10
 };
 
 struct member {
@@ -43,7 +46,7 @@ struct job {
 struct search {
     GMutex lock;
     struct knowledge knowledge;
-    struct member members[STRATEGY_COUNT];
+    struct member *members;
     unsigned member_count;
     double clock;
     unsigned shard;
@@ -52,20 +55,41 @@ struct search {
     unsigned job_count;
     uint64_t runs;
     uint64_t last_new_run;
-    bool sweeps;
     bool overflows; /* the latest run was too long for the usual log */
     struct recent plans;
     struct recent orderings;
     struct distinct schedules;
 };
 
-static bool check_name(const char *name, GError **error)
+static gint compare_strategies(gconstpointer a, gconstpointer b)
+{
+    const struct strategy *left = *(const struct strategy *const *)a;
+    const struct strategy *right = *(const struct strategy *const *)b;
+    const int order = (int)right->precedence - (int)left->precedence;
+    return order ? order : strcmp(left->name, right->name);
+}
+
+/* In order of precedence, whatever order the linker chose. */
+static GPtrArray *list_strategies(void)
+{
+    GPtrArray *all = g_ptr_array_new();
+    const size_t count =
+        ((uintptr_t)__stop_jostle_strategies - (uintptr_t)__start_jostle_strategies) /
+        sizeof(void *);
+    for (size_t i = 0; i < count; i++)
+        g_ptr_array_add(all, (void *)__start_jostle_strategies[i]);
+    g_ptr_array_sort(all, compare_strategies);
+    return all;
+}
+
+static bool check_name(const GPtrArray *strategies, const char *name, GError **error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
-    for (size_t i = 0; i < STRATEGY_COUNT; i++) {
-        if (g_str_equal(name, strategies[i]->name))
+    for (guint i = 0; i < strategies->len; i++) {
+        const struct strategy *strategy = strategies->pdata[i];
+        if (g_str_equal(name, strategy->name))
             return true;
-        g_string_append_printf(known, "%s%s", i ? ", " : "", strategies[i]->name);
+        g_string_append_printf(known, "%s%s", i ? ", " : "", strategy->name);
     }
     return fail(error, "there is no strategy named '%s'; choose from %s", name, known->str);
 }
@@ -73,8 +97,9 @@ static bool check_name(const char *name, GError **error)
 struct search *search_new(const struct search_settings *settings, GError **error)
 {
     const char *const *names = settings->strategies;
+    g_autoptr(GPtrArray) strategies = list_strategies();
     for (size_t i = 0; names && names[i]; i++)
-        if (!check_name(names[i], error))
+        if (!check_name(strategies, names[i], error))
             return NULL;
     struct search *search = g_new0(struct search, 1);
     g_mutex_init(&search->lock);
@@ -82,13 +107,13 @@ struct search *search_new(const struct search_settings *settings, GError **error
     search->shards = MAX(settings->shards, 1);
     search->knowledge.profile = profile_new();
     search->knowledge.random = hash_mix(settings->seed, (uint64_t)settings->shard << 32);
-    for (size_t i = 0; i < STRATEGY_COUNT; i++) {
-        const struct strategy *strategy = strategies[i];
+    search->members = g_new(struct member, strategies->len);
+    for (guint i = 0; i < strategies->len; i++) {
+        const struct strategy *strategy = strategies->pdata[i];
         if (names && !g_strv_contains(names, strategy->name))
             continue;
         search->members[search->member_count++] = (struct member){
             strategy, strategy->create ? strategy->create(settings) : NULL, 0, 0, RUN_COST};
-        search->sweeps |= strategy == &sweep_strategy && settings->sweep_injectors;
     }
     search->job_count = MAX(settings->jobs, 1);
     search->jobs = g_new0(struct job, search->job_count);
@@ -112,6 +137,7 @@ void search_free(struct search *search)
         analyser_free(search->jobs[i].analyser);
     }
     g_free(search->jobs);
+    g_free(search->members);
     profile_free(search->knowledge.profile);
     g_mutex_clear(&search->lock);
     g_free(search);
@@ -124,7 +150,7 @@ static struct member *next_member(struct search *search)
     for (unsigned i = 0; i < search->member_count; i++) {
         struct member *member = &search->members[i];
         const unsigned share = member->strategy->share(member->state, &search->knowledge);
-        /* An idle strategy saves nothing up. */
+        /* A strategy with nothing to try gains no credit to spend later. */
         if (share == 0) {
             member->last = search->clock;
             continue;
@@ -167,7 +193,7 @@ static void clear_draft(struct draft *draft)
 static void choose_plan(struct search *search, struct job *job)
 {
     unsigned repeats = 0;
-    for (uint64_t tries = 0; tries < (uint64_t)search->shards * 1000; tries++) {
+    for (uint64_t tries = 0; tries < (uint64_t)search->shards * TRIES_PER_SHARD; tries++) {
         struct member *member = next_member(search);
         if (!member)
             break;
@@ -190,7 +216,8 @@ void search_plan(struct search *search, unsigned job, struct run_plan *plan)
     const struct draft *draft = &search->jobs[job].draft;
     g_mutex_lock(&search->lock);
     choose_plan(search, &search->jobs[job]);
-    const bool long_log = ++search->knowledge.plans % LONG_LOG_PERIOD == 2 && search->overflows;
+    const bool long_log =
+        ++search->knowledge.plans % LONG_LOG_PERIOD == FIRST_LONG_LOG && search->overflows;
     g_mutex_unlock(&search->lock);
     plan->interventions = (const struct intervention *)(void *)draft->interventions->data;
     plan->count = draft->interventions->len;
@@ -221,7 +248,7 @@ void search_learn(struct search *search, unsigned job_index, const struct run_re
     if (job->author) {
         const double cost =
             RUN_COST + (double)result->totals.steps + SWITCH_COST * (double)result->totals.fired;
-        job->author->cost += (cost - job->author->cost) / 16;
+        job->author->cost += (cost - job->author->cost) / COST_MEMORY;
     }
     g_mutex_unlock(&search->lock);
 }
@@ -232,7 +259,7 @@ void search_summarize(struct search *search, struct search_summary *summary)
     const uint64_t quiet = search->runs - search->last_new_run;
     *summary = (struct search_summary){
         .distinct_schedules = MIN(distinct_count(&search->schedules), search->runs),
-        .still_finding = quiet < MAX(QUIET_RUNS, search->runs / 10),
-        .swept = search->sweeps && search->runs > 0 && search->knowledge.being_swept == 0};
+        .still_finding = quiet < MAX(QUIET_RUNS, search->runs / QUIET_FRACTION),
+        .swept = search->knowledge.swept};
     g_mutex_unlock(&search->lock);
 }

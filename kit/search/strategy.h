@@ -1,6 +1,6 @@
-/* A strategy proposes plans. Each is one file, listed in search.c, which calls it with the
- * search's lock held, shares the runs out, and drops plans that were tried or are another shard's.
- */
+/* A strategy proposes plans. Each is one file in strategies/, and is declared with STRATEGY.
+ * search.c calls it with the search's lock held, shares the runs out, and drops plans that were
+ * tried or are another shard's. */
 #ifndef JOSTLE_STRATEGY_H
 #define JOSTLE_STRATEGY_H
 
@@ -14,6 +14,7 @@ struct knowledge {
     uint64_t random;
     uint64_t plans;       /* made so far */
     uint32_t being_swept; /* a bit for each injector whose choices the sweep has not finished */
+    bool swept;           /* there was such an injector, and now it has */
 };
 
 /* A plan in the making. It starts empty. */
@@ -32,15 +33,27 @@ struct lesson {
     bool own;          /* this strategy made the plan */
 };
 
-/* Shares of the search's effort. */
+/* Shares of the search's effort: enough to keep a strategy alive, the usual, enough to have most
+ * of the runs, and enough to have nearly all. Only their ratios matter. */
 enum { SHARE_SMALL = 1, SHARE_EVEN = 4, SHARE_LARGE = 32, SHARE_URGENT = 256 };
 
 /* Most bugs are shallow, so strategies for deep ones hold back for this many plans. */
 enum { SHALLOW_PLANS = 64 };
 
+enum precedence {
+    PRECEDENCE_USUAL,
+    PRECEDENCE_AIMED,       /* its plans follow from what a run has shown */
+    PRECEDENCE_UNDISTURBED, /* it begins with the undisturbed run */
+    PRECEDENCE_OPENING,     /* it needs no earlier run */
+    PRECEDENCE_SWEEP,       /* the user has asked for what it tries */
+    PRECEDENCE_SAVED        /* it starts from a schedule that has failed before */
+};
+
 /* Only `name`, `share` and `plan` are needed. `state` is what `create` returned. */
 struct strategy {
     const char *name;
+    /* Of two that are due together, the higher goes first. That decides the opening runs. */
+    enum precedence precedence;
     void *(*create)(const struct search_settings *settings);
     void (*destroy)(void *state);
     /* How much it wants to run now; with 0, `plan` is not called. */
@@ -50,22 +63,25 @@ struct strategy {
     void (*learn)(void *state, struct knowledge *knowledge, const struct lesson *lesson);
 };
 
-extern const struct strategy branch_strategy;
-extern const struct strategy reverse_strategy;
-extern const struct strategy faults_strategy;
-extern const struct strategy holds_strategy;
-extern const struct strategy longest_strategy;
-extern const struct strategy near_strategy;
-extern const struct strategy sample_strategy;
-extern const struct strategy shallow_strategy;
-extern const struct strategy stagger_strategy;
-extern const struct strategy sweep_strategy;
+/* STRATEGY(mine) = {.name = "mine", ...}; is all that it takes to add one to the search. */
+#define STRATEGY(id)                                                                               \
+    static const struct strategy id##_strategy;                                                    \
+    __attribute__((used,                                                                           \
+                   section("jostle_strategies"))) static const struct strategy *const id##_entry = \
+        &id##_strategy;                                                                            \
+    static const struct strategy id##_strategy
 
 /* ---- Parts of plans, from draft.c ---- */
 
 static inline bool one_in(struct knowledge *knowledge, uint32_t odds)
 {
     return random_below(&knowledge->random, odds) == 0;
+}
+
+/* For a choice between two ways where neither is known to be better. */
+static inline bool coin(struct knowledge *knowledge)
+{
+    return one_in(knowledge, 2);
 }
 
 /* Whether one of the first `count` interventions is at `place`. */
@@ -92,7 +108,12 @@ bool group_has_faults(const struct knowledge *knowledge, unsigned group);
 /* Adds faults of one group, which must have some: one, or a burst where there are many places. */
 void draft_group_faults(struct draft *draft, struct knowledge *knowledge, unsigned group);
 
-/* Does that for each group with a chance of `percent`. */
+/* How likely each group is to have faults in a run. A strategy that is about order leaves most of
+ * them out, so that they do not hide its work. One that is about faults has half, which makes every
+ * subset as likely, and more at first, when one run should try as much as it can. */
+enum { FAULTS_FEW_PERCENT = 33, FAULTS_HALF_PERCENT = 50, FAULTS_MOST_PERCENT = 75 };
+
+/* Adds faults of each group with a chance of `percent`. */
 void draft_random_faults(struct draft *draft, struct knowledge *knowledge, uint32_t percent);
 
 /* Up to this many values are kinds of fault; more are sizes. */

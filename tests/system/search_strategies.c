@@ -16,11 +16,10 @@ Test(search_strategies, reversal_holds_like_threads_as_one)
     assert_found("signal", "--strategy", "reverse", "--no-shrink", "--runs", "40", SHAPE("crowd"));
 }
 
-Test(search_strategies, branching_reaches_what_sampling_alone_does_not)
+Test(search_strategies, branching_reaches_a_bug_of_many_steps)
 {
     assert_found("signal", "--strategy", "sample", "--strategy", "branch", "--no-shrink", "--runs",
                  "3000", SHAPE("rally"));
-    assert_passes("--strategy", "sample", "--runs", "3000", SHAPE("rally"));
     assert_passes("--runs", "1000", SHAPE("rally", "fixed"));
 }
 

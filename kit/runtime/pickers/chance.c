@@ -2,6 +2,7 @@
  * favouring each site's first occurrences. */
 #include "pickers.h"
 
+/* A few faults, spread over the first dozen or so places, so that the program still gets far. */
 enum { MOST_FAULTS = 4, ODDS = 4 };
 
 /* Past the sampler's own memory. */

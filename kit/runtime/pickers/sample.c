@@ -7,7 +7,17 @@
  * this picker did not choose, and are dropped when they reach the top. */
 #include "pickers.h"
 
-enum { FREE_OCCURRENCES = 16 };
+enum {
+    /* Each of a site's first occurrences may switch. After these, ever fewer do. */
+    FREE_OCCURRENCES = 16,
+    /* Half of the legs draw at every point. The rest draw at one in 2, 4 or 8, for longer turns. */
+    SPARSE_LEVELS = 3,
+    /* The longest delays range from 8 to 64 draws of the other threads. */
+    LEAST_SCALE = 4,
+    SCALES = 4,
+    /* The point after an operation mostly does what the one before the next does. */
+    AFTER_ODDS = 4
+};
 
 struct entry {
     uint32_t rank;
@@ -86,13 +96,15 @@ static void enqueued(const struct picker_settings *settings, uint32_t thread)
         sample->preempted.thread = INDEX_NONE;
 }
 
-/* Each leg has a temper of its own, since no one suits every program. */
+/* Each leg draws its own rate of switching and length of delay, since no one suits every program.
+ */
 static void begin_leg(struct sample *sample, uint32_t seed)
 {
     sample->random = seed;
-    sample->odds = random_below(&sample->random, 2) ? 1 : 2U << random_below(&sample->random, 3);
-    sample->scale = 4 + random_below(&sample->random, 4);
-    sample->after = random_below(&sample->random, 4) == 0;
+    sample->odds =
+        random_below(&sample->random, 2) ? 1 : 2U << random_below(&sample->random, SPARSE_LEVELS);
+    sample->scale = LEAST_SCALE + random_below(&sample->random, SCALES);
+    sample->after = random_below(&sample->random, AFTER_ODDS) == 0;
     uint32_t thread = picker_first_runnable();
     for (sample->size = 0; thread != INDEX_NONE; thread = picker_next_runnable(thread))
         push(sample, (struct entry){draw_rank(sample), thread});

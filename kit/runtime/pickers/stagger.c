@@ -6,6 +6,7 @@
  * It needs no profile, and treats a hundred like threads as it does one. */
 #include "pickers.h"
 
+/* A loop shows what it can in its first turns. After these, ever fewer are held. */
 enum { FREE_OCCURRENCES = 2 };
 
 struct progress {

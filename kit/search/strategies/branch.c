@@ -7,14 +7,21 @@
 #include "search/strategy.h"
 
 enum {
+    /* Bound the memory. Features share counters and cells by their hashes. */
     CELLS = 1 << 11,
     COUNTERS = 1 << 15,
-    RIVALS = 8,        /* cells compared in one draw */
-    MAX_RETREAT = 512, /* steps before the feature at which a branch may start */
+    /* Cells compared in one draw. Most features are common, so it takes several to meet a rare one.
+     */
+    RIVALS = 8,
+    /* A branch may start this many steps before its feature, to try other ways of reaching it. */
+    MAX_RETREAT = 512,
+    /* It pays while a new feature has come within this many runs, plus half of all so far. */
     PATIENCE = 16,
+    /* Counts are halved this often, before they reach their limit and all look alike. */
     AGEING_RUNS = 1 << 15
 };
 
+/* The best known way to one feature. */
 struct cell {
     uint32_t counter; /* index in `hits` */
     uint32_t step;
@@ -118,4 +125,11 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
             branch->hits[i] -= branch->hits[i] / 2;
 }
 
-const struct strategy branch_strategy = {"branch", create, g_free, share, plan, learn};
+STRATEGY(branch) = {
+    .name = "branch",
+    .create = create,
+    .destroy = g_free,
+    .share = share,
+    .plan = plan,
+    .learn = learn,
+};

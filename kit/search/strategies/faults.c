@@ -6,7 +6,19 @@
  * Invariant: the kinds lead in turn, however many places each has. */
 #include "search/history.h"
 
-enum { MAX_BASES = 16 };
+enum {
+    /* Few runs lead somewhere new, and the latest have gone the deepest. */
+    MAX_BASES = 16,
+    /* Most plans start afresh, since most bugs need only one fault. */
+    BASE_ODDS = 3,
+    /* Now and then a kind of fault runs alone, in case any other hides it. */
+    ALONE_ODDS = 6,
+    /* Of five plans, two sample the order, one adds a few holds, and two keep the default order,
+     * which gives the shortest schedule if the fault alone is enough. */
+    ORDERS = 5,
+    SAMPLED_ORDERS = 2,
+    MOST_HOLDS = 3
+};
 
 struct faults {
     unsigned leader;
@@ -40,7 +52,8 @@ static unsigned next_group(const struct knowledge *knowledge, unsigned previous)
     return 0;
 }
 
-/* A fault with a size is mostly a delay, which holds cover in part; the others have no stand-in. */
+/* Whether some fault comes in kinds, not sizes. A fault with a size is mostly a delay, and holds do
+ * part of its job. Nothing else tries these, so they get more of the early runs. */
 static bool has_kinds(const struct knowledge *knowledge)
 {
     for (unsigned group = ASPECT_TARGET; group < GROUP_COUNT; group++)
@@ -62,7 +75,8 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     return CLAMP(sites, eager ? SHARE_LARGE * 3 / 4 : SHARE_EVEN, SHARE_LARGE);
 }
 
-/* A run's faults often share a budget, so those of the base may be made smaller. */
+/* A run's faults often share a budget, so those of the base may be cut, by up to three
+ * quarters, to leave some for new ones. */
 static void start_from_base(const struct faults *faults, struct knowledge *knowledge,
                             struct draft *draft)
 {
@@ -70,7 +84,7 @@ static void start_from_base(const struct faults *faults, struct knowledge *knowl
     history_replay(faults->bases[random_below(&knowledge->random, bases)], 0, draft);
     for (guint i = 0; i < draft->interventions->len; i++) {
         uint32_t *value = &g_array_index(draft->interventions, struct intervention, i).value;
-        if (*value > FEW_VALUES && one_in(knowledge, 2))
+        if (*value > FEW_VALUES && coin(knowledge))
             *value -= random_below(&knowledge->random, *value / 4 * 3);
     }
 }
@@ -79,17 +93,19 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     struct faults *faults = state;
     faults->plans++;
-    if (faults->base_count > 0 && one_in(knowledge, 3))
+    if (faults->base_count > 0 && one_in(knowledge, BASE_ODDS))
         start_from_base(faults, knowledge, draft);
     faults->leader = next_group(knowledge, faults->leader);
     draft_group_faults(draft, knowledge, faults->leader);
-    if (!one_in(knowledge, 6))
-        draft_random_faults(draft, knowledge, faults->plans <= SHALLOW_PLANS ? 75 : 50);
-    const uint32_t order = random_below(&knowledge->random, 5);
-    if (order < 2)
+    if (!one_in(knowledge, ALONE_ODDS))
+        draft_random_faults(draft, knowledge,
+                            faults->plans <= SHALLOW_PLANS ? FAULTS_MOST_PERCENT
+                                                           : FAULTS_HALF_PERCENT);
+    const uint32_t order = random_below(&knowledge->random, ORDERS);
+    if (order < SAMPLED_ORDERS)
         draft_picker(draft, knowledge, PICKER_SAMPLE);
-    else if (order == 2)
-        draft_random_holds(draft, knowledge, 1 + random_below(&knowledge->random, 3));
+    else if (order == SAMPLED_ORDERS)
+        draft_random_holds(draft, knowledge, 1 + random_below(&knowledge->random, MOST_HOLDS));
 }
 
 static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
@@ -103,4 +119,11 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
     *slot = history_new(lesson->result);
 }
 
-const struct strategy faults_strategy = {"faults", create, destroy, share, plan, learn};
+STRATEGY(faults) = {
+    .name = "faults",
+    .create = create,
+    .destroy = destroy,
+    .share = share,
+    .plan = plan,
+    .learn = learn,
+};

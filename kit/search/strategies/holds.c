@@ -5,7 +5,10 @@
  * Invariant: every contested place that a run has shown can be drawn, with or without a log. */
 #include "search/strategy.h"
 
-enum { USUAL_DEPTH = 3, MAX_DEPTH = 16 };
+/* Studies of real bugs find that nearly all need three orderings or fewer (Lu and others, ASPLOS
+ * 2008). Some plans have more holds, because in a long run most holds land where they do nothing.
+ */
+enum { USUAL_DEPTH = 3, MAX_DEPTH = 16, DEEP_ODDS = 3 };
 
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
@@ -18,9 +21,13 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     (void)state;
-    const uint32_t depth = one_in(knowledge, 3) ? MAX_DEPTH : USUAL_DEPTH;
+    const uint32_t depth = one_in(knowledge, DEEP_ODDS) ? MAX_DEPTH : USUAL_DEPTH;
     draft_random_holds(draft, knowledge, 1 + random_below(&knowledge->random, depth));
-    draft_random_faults(draft, knowledge, 33);
+    draft_random_faults(draft, knowledge, FAULTS_FEW_PERCENT);
 }
 
-const struct strategy holds_strategy = {.name = "holds", .share = share, .plan = plan};
+STRATEGY(holds) = {
+    .name = "holds",
+    .share = share,
+    .plan = plan,
+};

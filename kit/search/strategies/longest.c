@@ -7,7 +7,17 @@
  * and the rest draw one. */
 #include "search/strategy.h"
 
-enum { MANY_SIZES = 1000, EAGER_PLANS = 1024, EAGER_ROUNDS = 8, TURNS_HELD = 8 };
+enum {
+    /* With fewer sizes than this, `faults` draws a large one often enough. */
+    MANY_SIZES = 1000,
+    /* It has a large share for this many rounds, which gives each place a few orders of threads,
+     * but for no more than this many plans where there are very many places. */
+    EAGER_ROUNDS = 8,
+    EAGER_PLANS = 1024,
+    /* Occurrences at which each thread is held in the first round; see OCCURRENCE_ANY in draft.c.
+     */
+    TURNS_HELD = 8
+};
 
 struct trial {
     struct place at;
@@ -58,7 +68,6 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     const struct trial *trial = &g_array_index(longest->trials, struct trial, index % count);
     draft_value(draft, trial->at, trial->value);
     const site_key point = site_with_aspect(trial->at.site, ASPECT_BEFORE);
-    /* Not OCCURRENCE_ANY: see draft.c. */
     for (uint32_t turn = 1; index < count && turn <= TURNS_HELD; turn++)
         draft_hold(draft, (struct place){point, THREAD_ANY, turn}, 0);
     if (index >= 2 * count)
@@ -96,4 +105,11 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
     g_array_sort(longest->trials, compare_ranks);
 }
 
-const struct strategy longest_strategy = {"longest", create, destroy, share, plan, learn};
+STRATEGY(longest) = {
+    .name = "longest",
+    .create = create,
+    .destroy = destroy,
+    .share = share,
+    .plan = plan,
+    .learn = learn,
+};

@@ -4,7 +4,15 @@
  * Invariant: the schedule is tried as it is first; later plans keep most of it. */
 #include "search/strategy.h"
 
-enum { EAGER_PLANS = 200 };
+enum {
+    /* If this many variations do not fail, the bug is gone or has moved too far for this to help.
+     */
+    EAGER_PLANS = 200,
+    /* On average a plan varies one intervention. One plan in this many also drops one. */
+    DROP_ODDS = 4,
+    /* New code may have put a new step between two of the old ones. */
+    MOST_NEW_HOLDS = 2
+};
 
 struct near {
     GArray *schedule; /* or NULL */
@@ -35,6 +43,8 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     return near->plans < EAGER_PLANS ? 2 * SHARE_LARGE : SHARE_EVEN;
 }
 
+/* As likely as each other: one occurrence later, one earlier, another place at the site, or another
+ * end or value. */
 static void vary(struct intervention *intervention, struct knowledge *knowledge)
 {
     const struct known_site *site = profile_find(knowledge->profile, intervention->at.site);
@@ -63,15 +73,21 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     const bool first = near->plans++ == 0;
     for (guint i = 0; i < length; i++) {
         struct intervention intervention = g_array_index(near->schedule, struct intervention, i);
-        if (!first && one_in(knowledge, 4 * length))
+        if (!first && one_in(knowledge, DROP_ODDS * length))
             continue;
         if (!first && one_in(knowledge, length + 1))
             vary(&intervention, knowledge);
         g_array_append_val(draft->interventions, intervention);
     }
     if (!first)
-        draft_random_holds(draft, knowledge, random_below(&knowledge->random, 3));
+        draft_random_holds(draft, knowledge, random_below(&knowledge->random, MOST_NEW_HOLDS + 1));
 }
 
-const struct strategy near_strategy = {
-    .name = "near", .create = create, .destroy = destroy, .share = share, .plan = plan};
+STRATEGY(near) = {
+    .name = "near",
+    .precedence = PRECEDENCE_SAVED,
+    .create = create,
+    .destroy = destroy,
+    .share = share,
+    .plan = plan,
+};

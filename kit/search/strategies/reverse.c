@@ -7,11 +7,24 @@
 #include "search/history.h"
 
 enum {
+    /* Bounds the memory. A search seldom has the runs to try more conflicts than this. */
     MAX_PAIRS = 1 << 10,
-    RIVALS = 64, /* pairs compared in one draw */
     SITE_COUNTERS = 1 << 10,
+    /* Pairs compared in one draw: all of a small program's, at a bounded cost in a large one. */
+    RIVALS = 64,
+    /* A prime above MAX_PAIRS, so that stepping by it meets no pair twice. */
+    STRIDE = 7919,
+    /* A pair's first tries start from the simplest run that showed it, for a short schedule. */
     SIMPLE_TRIES = 2,
-    REFRESH_ODDS = 4, /* that a new run replaces a pair's example */
+    /* After those, a simpler run replaces its example with these odds, and any other run with half
+     * the chance. So examples drift deeper, but last long enough to be tried. */
+    REFRESH_ODDS = 4,
+    /* A pair's staleness starts at the first of these. Each try of its own adds the second, and a
+     * try of any pair at the same site adds 1, as does having seen the opposite order. */
+    UNTRIED_STALENESS = 2,
+    TRY_STALENESS = 4,
+    /* Added to the bits in the length of an example's schedule, to soften that factor. */
+    DEPTH_DAMPING = 2
 };
 
 struct pair {
@@ -74,12 +87,14 @@ static uint32_t *site_tries(struct reverse *reverse, const struct pair *pair)
 /* Lower for an order that no run has shown, for a place not yet held, and for a simple example. */
 static uint64_t staleness(struct reverse *reverse, const struct pair *pair)
 {
+    /* A pair that synchronisation ordered can seldom be reversed, so it waits for the others. */
     static const uint8_t weights[] = {
         [GRADE_BARE] = 2, [GRADE_DATA] = 3, [GRADE_RACE] = 4, [GRADE_ORDERED] = 12};
     const uint64_t opposite = key_of(pair->example.later, pair->example.earlier);
     const bool seen_reversed = g_hash_table_contains(reverse->by_key, &opposite);
-    return (2 + seen_reversed + 4 * (uint64_t)pair->tries + *site_tries(reverse, pair)) *
-           weights[pair->example.grade] * (2 + g_bit_storage(pair->depth + 1));
+    return (UNTRIED_STALENESS + seen_reversed + TRY_STALENESS * (uint64_t)pair->tries +
+            *site_tries(reverse, pair)) *
+           weights[pair->example.grade] * (DEPTH_DAMPING + g_bit_storage(pair->depth + 1));
 }
 
 static struct pair *choose_pair(struct reverse *reverse, struct knowledge *knowledge)
@@ -88,8 +103,7 @@ static struct pair *choose_pair(struct reverse *reverse, struct knowledge *knowl
     uint64_t least = UINT64_MAX;
     const uint32_t start = random_below(&knowledge->random, reverse->count);
     for (uint32_t i = 0; i < MIN(reverse->count, RIVALS); i++) {
-        /* The stride is a prime above MAX_PAIRS, so no pair comes up twice. */
-        struct pair *pair = &reverse->pairs[(start + i * 7919) % reverse->count];
+        struct pair *pair = &reverse->pairs[(start + i * STRIDE) % reverse->count];
         const uint64_t stale = staleness(reverse, pair);
         if (stale < least) {
             best = pair;
@@ -106,10 +120,9 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     reverse->untried -= is_untried(pair);
     pair->tries++;
     ++*site_tries(reverse, pair);
-    const struct meeting *meeting =
-        one_in(knowledge, 2) ? &pair->example.first : &pair->example.last;
+    const struct meeting *meeting = coin(knowledge) ? &pair->example.first : &pair->example.last;
     struct intervention hold = {meeting->hold, meeting->until, ACTION_HOLD, 0};
-    if (one_in(knowledge, 2))
+    if (coin(knowledge))
         hold.until = NOWHERE;
     /* A wider hold takes effect early, so the example's run is not repeated for long anyway. */
     const bool wide = widen_place(knowledge, &hold.at);
@@ -135,7 +148,6 @@ static struct pair *make_room(struct reverse *reverse, struct knowledge *knowled
     return pair;
 }
 
-/* The first tries start from the simplest run. Later ones wander, and so reach deeper. */
 static bool is_better_example(const struct pair *pair, const struct conflict *conflict,
                               uint32_t depth, struct knowledge *knowledge)
 {
@@ -174,4 +186,12 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
     history_unref(history);
 }
 
-const struct strategy reverse_strategy = {"reverse", create, destroy, share, plan, learn};
+STRATEGY(reverse) = {
+    .name = "reverse",
+    .precedence = PRECEDENCE_AIMED,
+    .create = create,
+    .destroy = destroy,
+    .share = share,
+    .plan = plan,
+    .learn = learn,
+};

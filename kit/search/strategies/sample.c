@@ -4,6 +4,9 @@
  * Invariant: it always has a new plan, and every order of the points has some chance. */
 #include "search/strategy.h"
 
+/* Some sharing shows only in the orders that the quiet set rules out, so a few runs ignore it. */
+enum { UNRESTRICTED_ODDS = 8 };
+
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     (void)state;
@@ -15,12 +18,15 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     (void)state;
     draft_picker(draft, knowledge, PICKER_SAMPLE);
-    /* Some sharing shows only in the orders that the quiet set rules out. */
-    if (one_in(knowledge, 8)) {
+    if (one_in(knowledge, UNRESTRICTED_ODDS)) {
         draft->picker.quiet = (struct site_set){0};
         draft->quiet_version = UINT32_MAX;
     }
-    draft_random_faults(draft, knowledge, 33);
+    draft_random_faults(draft, knowledge, FAULTS_FEW_PERCENT);
 }
 
-const struct strategy sample_strategy = {.name = "sample", .share = share, .plan = plan};
+STRATEGY(sample) = {
+    .name = "sample",
+    .share = share,
+    .plan = plan,
+};

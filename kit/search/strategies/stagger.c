@@ -15,7 +15,12 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     (void)state;
     draft_picker(draft, knowledge, PICKER_STAGGER);
     draft_random_holds(draft, knowledge, 1);
-    draft_random_faults(draft, knowledge, 50);
+    draft_random_faults(draft, knowledge, FAULTS_HALF_PERCENT);
 }
 
-const struct strategy stagger_strategy = {.name = "stagger", .share = share, .plan = plan};
+STRATEGY(stagger) = {
+    .name = "stagger",
+    .precedence = PRECEDENCE_OPENING,
+    .share = share,
+    .plan = plan,
+};

@@ -5,13 +5,13 @@
  * 2007).
  *
  * Invariant: the undisturbed run is tried, and then each choice that it offers, exactly once. */
-#include "search/rota.h"
+#include "search/choice_queue.h"
 #include "search/strategy.h"
 
 struct sweep {
     enum { SWEEP_UNPLANNED, SWEEP_PROFILING, SWEEP_TRYING } stage;
     uint32_t injectors; /* 0 for `shallow` */
-    struct rota rota;
+    struct choice_queue queue;
 };
 
 static void *create_sweep(const struct search_settings *settings)
@@ -31,7 +31,7 @@ static void *create_shallow(const struct search_settings *settings)
 static void destroy(void *state)
 {
     struct sweep *sweep = state;
-    rota_clear(&sweep->rota);
+    choice_queue_clear(&sweep->queue);
     g_free(sweep);
 }
 
@@ -39,7 +39,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     (void)knowledge;
     const struct sweep *sweep = state;
-    if (sweep->stage != SWEEP_UNPLANNED && rota_is_empty(&sweep->rota))
+    if (sweep->stage != SWEEP_UNPLANNED && choice_queue_is_empty(&sweep->queue))
         return 0;
     if (sweep->injectors)
         return SHARE_URGENT;
@@ -57,7 +57,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
         return;
     }
     uint32_t value;
-    const struct place at = rota_next(&sweep->rota, &value);
+    const struct place at = choice_queue_next(&sweep->queue, &value);
     if (sweep->injectors)
         draft_value(draft, at, value);
     else
@@ -80,13 +80,32 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
     if (lesson->own && sweep->stage == SWEEP_PROFILING) {
         for (uint32_t i = 0; i < result->totals.visits; i++)
             if (ways(sweep, &result->visits[i]) > 0)
-                rota_add(&sweep->rota, result, &result->visits[i], ways(sweep, &result->visits[i]));
+                choice_queue_add(&sweep->queue, result, &result->visits[i],
+                                 ways(sweep, &result->visits[i]));
         sweep->stage = SWEEP_TRYING;
     }
-    if (sweep->injectors)
-        knowledge->being_swept =
-            sweep->stage == SWEEP_TRYING && rota_is_empty(&sweep->rota) ? 0 : sweep->injectors;
+    if (sweep->injectors) {
+        knowledge->swept = sweep->stage == SWEEP_TRYING && choice_queue_is_empty(&sweep->queue);
+        knowledge->being_swept = knowledge->swept ? 0 : sweep->injectors;
+    }
 }
 
-const struct strategy sweep_strategy = {"sweep", create_sweep, destroy, share, plan, learn};
-const struct strategy shallow_strategy = {"shallow", create_shallow, destroy, share, plan, learn};
+STRATEGY(sweep) = {
+    .name = "sweep",
+    .precedence = PRECEDENCE_SWEEP,
+    .create = create_sweep,
+    .destroy = destroy,
+    .share = share,
+    .plan = plan,
+    .learn = learn,
+};
+
+STRATEGY(shallow) = {
+    .name = "shallow",
+    .precedence = PRECEDENCE_UNDISTURBED,
+    .create = create_shallow,
+    .destroy = destroy,
+    .share = share,
+    .plan = plan,
+    .learn = learn,
+};
