@@ -228,6 +228,8 @@ static int on_trace(PyObject *unused, PyObject *frame, int event, PyObject *argu
         share_imports(&position);
     if (jostle_traced())
         python_follow(frame, &position, event, argument);
+    if (jostle_script_wanted())
+        python_note_step(&position, event, argument);
     const bool threaded = trace_new_threads();
     application_runs = application_runs || threaded || enters_application(&position, event);
     if (!application_runs || event == PYTHON_EXCEPTION)
@@ -302,6 +304,7 @@ static bool attach(void)
                         "scripts got no collections and no thread switches");
         return false;
     }
+    jostle_script_attach();
     initialize = jostle_replace("Py_InitializeFromConfig", start_up);
     runtime_state = jostle_find("_PyRuntime");
     return true;

@@ -91,6 +91,10 @@ void collector_run(void);
 void python_follow(const PyObject *frame, const struct python_position *position,
                    enum python_event event, PyObject *argument);
 
+/* After python_follow, when jostle_script_wanted. */
+void python_note_step(const struct python_position *position, enum python_event event,
+                      PyObject *argument);
+
 /* This thread's events will no longer be seen. */
 void python_forget_stack(void);
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_THREADS = 512, KEPT_FRAMES = 128 };
+enum { MAX_THREADS = 512, KEPT_FRAMES = 128, STEP_FRAMES = 24 };
 
 /* The innermost frames of one thread, in a ring. */
 struct stack {
@@ -11,6 +11,7 @@ struct stack {
     unsigned test_depth;  /* of the running test's own frame, or 0 */
     bool test_is_skipped; /* by its latest exception */
     struct python_position frames[KEPT_FRAMES];
+    uint32_t numbers[KEPT_FRAMES]; /* from jostle_script_frame, or 0 until one is needed */
 };
 
 static struct stack stacks[MAX_THREADS];
@@ -101,6 +102,7 @@ void python_follow(const PyObject *frame, const struct python_position *position
     if (event == PYTHON_CALL)
         enter(frame, position);
     *frame_at(own->depth) = *position;
+    own->numbers[own->depth % KEPT_FRAMES] = 0;
     if (event == PYTHON_EXCEPTION && own->depth == own->test_depth) {
         const char *error = ((const struct python_type *)python.PyTuple_GetItem(argument, 0))->name;
         own->test_is_skipped = strstr(error, "Skip") || strstr(error, "XFail");
@@ -109,4 +111,35 @@ void python_follow(const PyObject *frame, const struct python_position *position
         leave(frame, argument);
     else
         own->peak = own->depth;
+}
+
+/* The number of the frame at `depth`, with at most `reach` frames that have none yet. */
+static uint32_t number_at(unsigned depth, unsigned reach)
+{
+    if (!own || depth == 0 || reach == 0 || !frame_at(depth)->path)
+        return 0;
+    const struct python_position *frame = frame_at(depth);
+    uint32_t *number = &own->numbers[depth % KEPT_FRAMES];
+    if (!*number)
+        *number = jostle_script_frame(number_at(depth - 1, reach - 1), frame->path, frame->line,
+                                      frame->name);
+    return *number;
+}
+
+/* A run that is forked has no copy of the stacks, so there a line comes without its callers. */
+void python_note_step(const struct python_position *position, enum python_event event,
+                      PyObject *argument)
+{
+    if (event == PYTHON_CALL || !jostle_run_has_begun() || (event == PYTHON_RETURN && !own))
+        return;
+    const uint32_t frame =
+        own ? number_at(own->depth, STEP_FRAMES)
+            : jostle_script_frame(0, position->path, position->line, position->name);
+    if (event == PYTHON_EXCEPTION)
+        jostle_script_step(JOSTLE_SCRIPT_RAISE, frame,
+                           (uintptr_t)python.PyTuple_GetItem(argument, 1),
+                           ((const struct python_type *)python.PyTuple_GetItem(argument, 0))->name);
+    else
+        jostle_script_step(event == PYTHON_LINE ? JOSTLE_SCRIPT_LINE : JOSTLE_SCRIPT_RETURN, frame,
+                           0, NULL);
 }

@@ -172,6 +172,8 @@ static void on_trace(VALUE unused, const struct ruby_trace *trace)
             ruby_remember_fiber(previous);
         return;
     }
+    if (jostle_script_wanted())
+        ruby_follow_step(trace);
     const bool of_method = trace->event & (RUBY_CALL | RUBY_RETURN);
     if (of_method && jostle_traced())
         ruby_follow_tests(trace);
@@ -179,6 +181,13 @@ static void on_trace(VALUE unused, const struct ruby_trace *trace)
         arm_next_check(trace->event);
     if (of_method && trace->self == ruby.rb_fiber_scheduler_get())
         hook_position = HOOK_UNKNOWN;
+}
+
+/* For the events that only an explanation needs. */
+static void on_detail(VALUE unused, const struct ruby_trace *trace)
+{
+    (void)unused;
+    ruby_follow_step(trace);
 }
 
 static VALUE block_with_stale_wakeup(VALUE scheduler, VALUE blocker, VALUE timeout)
@@ -252,6 +261,9 @@ static void *start_up(int count, char **arguments)
     ruby.rb_add_event_hook2(
         on_trace, RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN | RUBY_FIBER_SWITCH,
         ruby.nil, HOOK_TAKES_TRACE);
+    if (jostle_script_wanted())
+        ruby.rb_add_event_hook2(on_detail, RUBY_C_CALL | RUBY_C_RETURN | RUBY_RAISE, ruby.nil,
+                                HOOK_TAKES_TRACE);
     void *script = ((void *(*)(int, char **))options->original)(count, arguments);
     jostle_skip_start_up(false);
     return script;
@@ -285,6 +297,7 @@ static bool attach(void)
     }
     ruby.nil = version == 301 ? 0x08 : 0x04;
     ruby.undefined = version == 301 ? 0x34 : 0x24;
+    jostle_script_attach();
     ruby_attach_process();
     options = jostle_replace("ruby_options", start_up);
     run_node = jostle_replace("ruby_run_node", run_script);

@@ -12,6 +12,9 @@ enum ruby_event {
     RUBY_LINE = 0x1,
     RUBY_CALL = 0x8,
     RUBY_RETURN = 0x10,
+    RUBY_C_CALL = 0x20,
+    RUBY_C_RETURN = 0x40,
+    RUBY_RAISE = 0x80,
     RUBY_BLOCK_RETURN = 0x200,
     RUBY_FIBER_SWITCH = 0x1000
 };
@@ -43,6 +46,10 @@ struct ruby_trace {
     struct ruby_context *context;
     void *frame;
     VALUE self;
+    ID method; /* this and `owner` are set only for a method written in C */
+    ID alias;
+    VALUE owner;
+    VALUE data;
 };
 
 #define RUBY_FUNCTIONS(X)                                                                         \
@@ -74,6 +81,7 @@ struct ruby_trace {
     X(VALUE, rb_class_path_cached, VALUE)                                                         \
     X(VALUE, rb_obj_class, VALUE)                                                                 \
     X(ID, rb_intern, const char *)                                                                \
+    X(const char *, rb_id2name, ID)                                                               \
     X(VALUE, rb_id2sym, ID)                                                                       \
     X(VALUE, rb_attr_get, VALUE, ID)                                                              \
     X(VALUE, rb_hash_lookup, VALUE, VALUE)                                                        \
@@ -108,6 +116,9 @@ void ruby_learn_uses_of_pid(void);
 /* cruby_inspect.c. None of these allocates or runs Ruby code, so a traced run may call them and
  * still do exactly what an untraced one does. */
 
+/* "" for anything but a string. */
+const char *ruby_text(VALUE value);
+
 /* Whether one of the innermost few frames is a hook of the fiber scheduler. */
 bool ruby_is_in_hook(void);
 
@@ -121,5 +132,8 @@ void ruby_prepare_tests(void);
 
 /* For a call or return of a method. */
 void ruby_follow_tests(const struct ruby_trace *trace);
+
+/* cruby_steps.c: for any event, when jostle_script_wanted. */
+void ruby_follow_step(const struct ruby_trace *trace);
 
 #endif

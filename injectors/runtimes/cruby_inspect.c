@@ -14,8 +14,7 @@ static bool is_a(VALUE value, const VALUE *class)
     return ruby.rb_obj_class(value) == *class;
 }
 
-/* "" for anything but a string. */
-static const char *text_of(VALUE value)
+const char *ruby_text(VALUE value)
 {
     return is_a(value, ruby.rb_cString) ? ruby.rb_string_value_ptr(&value) : "";
 }
@@ -36,7 +35,7 @@ bool ruby_is_in_hook(void)
     VALUE frames[HOOK_FRAMES];
     const int count = ruby.rb_profile_frames(0, HOOK_FRAMES, frames, NULL);
     for (int i = 0; i < count; i++)
-        if (is_hook_name(text_of(ruby.rb_profile_frame_label(frames[i]))))
+        if (is_hook_name(ruby_text(ruby.rb_profile_frame_label(frames[i]))))
             return true;
     return false;
 }
@@ -59,9 +58,9 @@ static void describe_stack(struct backtrace *backtrace, const char *title)
         if (!lines[i])
             continue;
         const bool calls_c = backtrace->frames == 0 && i > 0;
-        backtrace_add(backtrace, text_of(ruby.rb_profile_frame_path(frames[i])), lines[i],
-                      text_of(calls_c ? ruby.rb_profile_frame_method_name(frames[0])
-                                      : ruby.rb_profile_frame_label(frames[i])));
+        backtrace_add(backtrace, ruby_text(ruby.rb_profile_frame_path(frames[i])), lines[i],
+                      ruby_text(calls_c ? ruby.rb_profile_frame_method_name(frames[0])
+                                        : ruby.rb_profile_frame_label(frames[i])));
     }
 }
 
@@ -103,16 +102,16 @@ void ruby_prepare_tests(void)
 
 static const char *class_name(VALUE class)
 {
-    return text_of(ruby.rb_class_path_cached(class));
+    return ruby_text(ruby.rb_class_path_cached(class));
 }
 
 static void follow_minitest(VALUE test, bool starts)
 {
     if (starts) {
         const VALUE class = ruby.rb_obj_class(test);
-        const char *described = text_of(ruby.rb_attr_get(class, names.spec_name));
+        const char *described = ruby_text(ruby.rb_attr_get(class, names.spec_name));
         interpreter_test_starts(described[0] ? described : class_name(class), "#",
-                                text_of(ruby.rb_attr_get(test, names.name)));
+                                ruby_text(ruby.rb_attr_get(test, names.name)));
         return;
     }
     const VALUE failures = ruby.rb_attr_get(test, names.failures);
@@ -127,7 +126,8 @@ static void follow_rspec(VALUE example, bool starts)
     if (!starts)
         interpreter_test_ends(ruby.rb_attr_get(example, names.exception) != ruby.nil);
     else if (is_a(metadata, ruby.rb_cHash))
-        interpreter_test_starts("", "", text_of(ruby.rb_hash_lookup(metadata, names.description)));
+        interpreter_test_starts("", "",
+                                ruby_text(ruby.rb_hash_lookup(metadata, names.description)));
 }
 
 void ruby_follow_tests(const struct ruby_trace *trace)

@@ -229,6 +229,28 @@ enum jostle_note_kind {
 
 JOSTLE_API void jostle_note(enum jostle_note_kind kind, const char *text, size_t length);
 
+/* An adapter for an interpreter says what the script does, so that a failure is told in the
+ * script's own terms. It calls jostle_script_attach from `start`. The others do nothing unless
+ * jostle_script_wanted, which holds only in the few runs that explain a finding. */
+JOSTLE_API void jostle_script_attach(void);
+JOSTLE_API bool jostle_script_wanted(void);
+
+/* A number for a frame of the script and its callers. `caller` is another such number, or 0. */
+JOSTLE_API uint32_t jostle_script_frame(uint32_t caller, const char *file, int line,
+                                        const char *function);
+
+enum jostle_script_step {
+    JOSTLE_SCRIPT_LINE,   /* a line starts; `object` is its receiver, or 0 */
+    JOSTLE_SCRIPT_CALL,   /* of the method `name`, such as "Monitor#enter", on a lock or the like */
+    JOSTLE_SCRIPT_RETURN, /* from that method */
+    JOSTLE_SCRIPT_RAISE,  /* of the exception `object`, whose class is `name` */
+    JOSTLE_SCRIPT_THREAD  /* `object` is what the script knows this thread as */
+};
+
+/* This thread is now at `frame`, and takes a step. `name` may be NULL. */
+JOSTLE_API void jostle_script_step(enum jostle_script_step kind, uint32_t frame, uintptr_t object,
+                                   const char *name);
+
 /* Ends the run as a failure of kind `check`. */
 JOSTLE_API __attribute__((noreturn)) void jostle_fail(const char *why);
 

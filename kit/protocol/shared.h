@@ -6,6 +6,7 @@
 #ifndef JOSTLE_SHARED_H
 #define JOSTLE_SHARED_H
 
+#include "details.h"
 #include "picker.h"
 #include "record.h"
 #include "request.h"
@@ -64,6 +65,7 @@ struct plan_header {
     uint32_t log_capacity;
     uint64_t effort_limit;
     uint32_t traced;
+    uint32_t detailed;
     uint32_t counts_chances; /* work out totals.could_fire */
     uint32_t screening;      /* an enum screening */
     struct picker_settings picker;
@@ -219,6 +221,7 @@ struct shared {
     struct loaded_module loaded_modules[MAX_LOADED_MODULES];
     _Alignas(8) char notes[MAX_NOTE_BYTES];
     char sanitizer_text[MAX_SANITIZER_BYTES];
+    struct details details;
     struct test_channel tests;
     _Alignas(4096) unsigned char run_tables[RUN_TABLE_BYTES];
     unsigned char patch_area[PATCH_AREA_BYTES];

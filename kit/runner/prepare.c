@@ -43,10 +43,13 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
         .log_capacity = plan->log_capacity,
         .effort_limit = plan->step_limit ? plan->step_limit : UINT64_MAX,
         .traced = plan->traced,
+        .detailed = plan->detailed && plan->log_capacity && !launch->target->free_mode,
         .counts_chances = counts_chances,
         .screening = plan->screening,
         .picker = plan->picker,
     };
+    if (shared->plan.detailed)
+        memset(&shared->details.tables, 0, sizeof shared->details.tables);
     /* The other pickers order a queue of threads, which free mode does not have. */
     if (launch->target->free_mode && plan->picker.kind != PICKER_CHANCE)
         shared->plan.picker.kind = PICKER_NONE;

@@ -63,6 +63,7 @@ bool result_read(struct run_result *result, const struct shared *shared)
     result->loaded_modules = shared->loaded_modules;
     result->events = shared->events;
     result->notes = shared->notes;
+    result->details = shared->plan.detailed ? &shared->details : NULL;
     result->symbols_found = shared->control.symbols_found;
     return shared->control.magic == SHARED_MAGIC && has_sound_counts(&result->totals) &&
            has_sound_indexes(result);

@@ -1,6 +1,7 @@
 #include "choice.h"
 
 #include "begin.h"
+#include "details.h"
 #include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/pickers/picker.h"
@@ -148,6 +149,8 @@ uint32_t choice_record(const struct fired *choice)
     fired->end_step = UINT64_MAX;
     fired->stack = capture_stack();
     fired->unused = 0;
+    if (details_wanted())
+        details_of_intervention(shared->totals.fired);
     jostle_intervened(choice->planned + 1);
     return shared->totals.fired++;
 }
@@ -163,6 +166,8 @@ uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, ui
     visit->contested += world->runnable.length > 0;
     if (alternatives > visit->alternatives)
         visit->alternatives = alternatives;
+    if (details_wanted())
+        details_of_choice(visit);
     struct fired choice;
     if (!choose(visit, &choice) || choice.intervention.action != ACTION_VALUE ||
         choice.intervention.value == 0)
@@ -176,9 +181,12 @@ void event_log(struct thread *self, const struct visit *visit, uint64_t object, 
 {
     struct run_totals *totals = &shared->totals;
     const uint32_t capacity = shared->plan.log_capacity;
-    if (capacity)
+    if (capacity) {
         shared->events[totals->steps & (capacity - 1)] = (struct event){
             object, extent, totals->time, (uint32_t)(visit - shared->visits), visit->count};
+        if (shared->plan.detailed)
+            details_of_event(visit, object, extent);
+    }
     self->last_step = ++totals->steps;
     totals->effort++;
     totals->digest = hash_mix(totals->digest + record_of(self)->id, visit->site << 16);

@@ -1,5 +1,6 @@
 #include "heap.h"
 
+#include "allocation.h"
 #include "runtime/base/text.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/scheduler.h"
@@ -39,8 +40,7 @@ void heap_choose(struct thread *self, site_key site)
         return;
     heap.chosen = true;
     heap.usable_size = (size_t(*)(void *))exports_find_in_libc("malloc_usable_size", NULL);
-    heap.watching = exports_find("malloc", false, NULL) == exports_find_in_libc("malloc", NULL) &&
-                    exports_find("free", true, NULL) == exports_find_in_libc("free", NULL);
+    heap.watching = allocation_is_libcs();
     heap.poisoning =
         heap.watching && choose_value(self, site_with_aspect(site, ASPECT_HEAP), OP_FREE, 2);
     if (heap.poisoning && shared->plan.traced) {
@@ -79,6 +79,7 @@ static __attribute__((noinline)) void watch_free(void *block, uintptr_t caller)
                                       size};
             schedule_point(self, &step, ASPECT_BEFORE);
         }
+        allocation_ends(block);
         const bool holds = heap.poisoning && size > 0 && size <= LARGEST_HELD;
         block = holds ? hold_back(block, size) : block;
         runtime_leave(self);
@@ -94,10 +95,12 @@ void wrap_free(void *block)
 {
     if (!heap.next)
         heap.next = (void (*)(void *))exports_find("free", true, NULL);
-    if (block && heap.watching && (heap.poisoning || frees < FREES_IN_FULL))
+    if (block && heap.watching && (heap.poisoning || frees < FREES_IN_FULL)) {
         watch_free(block, (uintptr_t)__builtin_return_address(0));
-    else
-        heap.next(block);
+        return;
+    }
+    allocation_ends(block);
+    heap.next(block);
 }
 
 /* A test for leaks must not count what is held back. */

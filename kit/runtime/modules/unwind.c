@@ -7,7 +7,7 @@
 
 #include <errno.h>
 
-enum { CACHED_RULES = 128, MAX_PLUMBING_FRAMES = 32 };
+enum { CACHED_RULES = 128, MAX_PLUMBING_FRAMES = 32, PAGE_BYTES = 4096 };
 
 static struct {
     uintptr_t pc;
@@ -25,10 +25,15 @@ void unwind_forget(void)
     memset(cache, 0, sizeof cache);
 }
 
-static bool fetch(uintptr_t address, bool check, uintptr_t *value)
+/* `known` is NULL for no check, and else as in unwind_step_along. */
+static bool fetch(uintptr_t address, uintptr_t *known, uintptr_t *value)
 {
-    if (check && !is_readable((const void *)address))
-        return false;
+    const uintptr_t page = address | (PAGE_BYTES - 1);
+    if (known && (*known != page || address + sizeof *value - 1 > page)) {
+        if (!is_readable((const void *)address))
+            return false;
+        *known = page;
+    }
     *value = *(const uintptr_t *)address;
     return true;
 }
@@ -36,20 +41,22 @@ static bool fetch(uintptr_t address, bool check, uintptr_t *value)
 static bool returns_from_signal(uintptr_t pc, bool check)
 {
     uintptr_t found = 0;
-    return fetch(pc, check, &found) && found == SIGNAL_RETURN_CODE;
+    return fetch(pc, check ? &(uintptr_t){0} : NULL, &found) && found == SIGNAL_RETURN_CODE;
 }
 
-static bool step(struct cursor *cursor, bool check)
+static bool step(struct cursor *cursor, uintptr_t *known)
 {
     const struct module *module = module_at(cursor->pc);
     if (!module)
         return false;
-    if (returns_from_signal(cursor->pc, check)) {
+    const uintptr_t pc = cursor->pc - !cursor->exact;
+    const size_t slot = (pc ^ pc >> 7) % CACHED_RULES;
+    /* Code that has a rule in the cache has been read before. */
+    const bool is_read = cache[slot].pc == pc && cache[slot].rule.base != FRAME_UNKNOWN;
+    if (returns_from_signal(cursor->pc, known && !is_read)) {
         *cursor = frame_under_signal(cursor);
         return true;
     }
-    const uintptr_t pc = cursor->pc - !cursor->exact;
-    const size_t slot = (pc ^ pc >> 7) % CACHED_RULES;
     if (cache[slot].pc != pc) {
         cache[slot].rule = frame_rule_find(module->unwind_index, pc);
         cache[slot].pc = pc;
@@ -59,14 +66,14 @@ static bool step(struct cursor *cursor, bool check)
         return false;
     uintptr_t frame =
         (rule->base == FRAME_FROM_SP ? cursor->sp : cursor->bp) + (uintptr_t)rule->offset;
-    if (rule->base == FRAME_BEHIND_BP && !fetch(frame, check, &frame))
+    if (rule->base == FRAME_BEHIND_BP && !fetch(frame, known, &frame))
         return false;
     struct cursor next = {.sp = frame, .bp = cursor->bp, .exact = rule->interrupts};
-    if (!fetch(frame + (uintptr_t)rule->return_offset, check, &next.pc))
+    if (!fetch(frame + (uintptr_t)rule->return_offset, known, &next.pc))
         return false;
     const uintptr_t saved_bp =
         rule->base == FRAME_BEHIND_BP ? cursor->bp : frame + (uintptr_t)rule->bp_offset;
-    if (saved_bp != frame && !fetch(saved_bp, check, &next.bp))
+    if (saved_bp != frame && !fetch(saved_bp, known, &next.bp))
         return false;
     *cursor = next;
     return next.pc != 0;
@@ -74,7 +81,12 @@ static bool step(struct cursor *cursor, bool check)
 
 bool unwind_step_safely(struct cursor *cursor)
 {
-    return step(cursor, true);
+    return step(cursor, &(uintptr_t){0});
+}
+
+bool unwind_step_along(struct cursor *cursor, uintptr_t *known)
+{
+    return step(cursor, known);
 }
 
 site_key unwind_site(const struct caller *caller)
@@ -84,7 +96,7 @@ site_key unwind_site(const struct caller *caller)
         const struct module *module = module_at(cursor.pc);
         if (!module_is_plumbing(module, cursor.pc))
             return module_site(module, cursor.pc - 1);
-        if (!step(&cursor, false))
+        if (!step(&cursor, NULL))
             break;
     }
     return module_site(module_at(caller->pc), caller->pc);

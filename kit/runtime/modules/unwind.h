@@ -11,6 +11,10 @@
  * of a hand-made fiber's stack may hold anything. */
 bool unwind_step_safely(struct cursor *cursor);
 
+/* The same, but quicker over a whole stack: `known` starts as 0, and remembers the page that was
+ * last found readable. */
+bool unwind_step_along(struct cursor *cursor, uintptr_t *known);
+
 /* The site of a call: the first frame, from `caller` outwards, that is not plumbing; or `caller`
  * itself if all are. */
 site_key unwind_site(const struct caller *caller);

@@ -1,0 +1,89 @@
+#include "allocation.h"
+
+#include "runtime/core/details.h"
+#include "runtime/modules/exports.h"
+
+EXPORTED void *wrap_malloc(size_t size) __asm__("malloc");
+
+bool allocation_is_libcs(void)
+{
+    return exports_find("malloc", false, NULL) == (void *)wrap_malloc &&
+           exports_find("malloc", true, NULL) == exports_find_in_libc("malloc", NULL) &&
+           exports_find("free", true, NULL) == exports_find_in_libc("free", NULL);
+}
+
+static __attribute__((noinline)) bool may_record(void)
+{
+    static enum { UNKNOWN, YES, NO } answer;
+    if (answer == UNKNOWN)
+        answer = allocation_is_libcs() ? YES : NO;
+    return answer == YES && shared->plan.traced;
+}
+
+static inline bool records(void)
+{
+    return __builtin_expect(details_wanted(), false) && may_record();
+}
+
+static void *made(void *block, size_t size)
+{
+    if (block)
+        details_of_heap(block, size ? size : 1);
+    return block;
+}
+
+void allocation_ends(const void *block)
+{
+    if (records() && block)
+        details_of_heap(block, 0);
+}
+
+/* Declares `next`, the function that the wrapper stands before. */
+#define FIND_NEXT(name)                   \
+    static __typeof__(wrap_##name) *next; \
+    if (!next)                            \
+    next = (__typeof__(next))exports_find(#name, true, NULL)
+
+void *wrap_malloc(size_t size)
+{
+    FIND_NEXT(malloc);
+    return records() ? made(next(size), size) : next(size);
+}
+
+#define WRAP_ALLOCATOR(name, parameters, arguments, bytes)               \
+    EXPORTED void *wrap_##name parameters __asm__(#name);                \
+    void *wrap_##name parameters                                         \
+    {                                                                    \
+        FIND_NEXT(name);                                                 \
+        return records() ? made(next arguments, bytes) : next arguments; \
+    }
+WRAP_ALLOCATOR(calloc, (size_t count, size_t size), (count, size), (count * size))
+WRAP_ALLOCATOR(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
+WRAP_ALLOCATOR(memalign, (size_t alignment, size_t size), (alignment, size), size)
+WRAP_ALLOCATOR(valloc, (size_t size), (size), size)
+WRAP_ALLOCATOR(pvalloc, (size_t size), (size), size)
+
+EXPORTED void *wrap_realloc(void *block, size_t size) __asm__("realloc");
+void *wrap_realloc(void *block, size_t size)
+{
+    FIND_NEXT(realloc);
+    if (!records())
+        return next(block, size);
+    void *moved = next(block, size);
+    if (moved || size == 0)
+        allocation_ends(block);
+    return made(moved, size);
+}
+
+EXPORTED int wrap_posix_memalign(void **block, size_t alignment,
+                                 size_t size) __asm__("posix_memalign");
+int wrap_posix_memalign(void **block, size_t alignment, size_t size)
+{
+    FIND_NEXT(posix_memalign);
+    if (!records())
+        return next(block, alignment, size);
+    const int error = next(block, alignment, size);
+    if (!error)
+        made(*block, size);
+    return error;
+}
