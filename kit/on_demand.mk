@@ -19,6 +19,12 @@ $(BUILD)/bin/jostle: | $(SYMBOLS_LIBRARY)
 $(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/reports/html.o): \
 	reports/timeline.js reports/page.css
 
+$(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/kit/suites/show/page.o): \
+	$(wildcard kit/suites/show/page.js kit/suites/show/page.css)
+
+# Likewise the drivers of test runners, in the runtime.
+$(BUILD)/obj/runtime/injectors/runtimes/test_driver.c.o: $(wildcard injectors/drivers/*)
+
 ARCHIVE_LIBRARY := $(BUILD)/lib/jostle/archive.so
 STARTER := $(BUILD)/lib/jostle/start
 

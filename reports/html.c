@@ -1,4 +1,6 @@
 /* One page that needs nothing else: the report, and a timeline that timeline.js draws. */
+#include "html.h"
+
 #include "base/embed.h"
 #include "base/quote.h"
 #include "document.h"
@@ -198,16 +200,13 @@ static void write_entry(GString *out, const struct report_entry *entry)
     g_string_append(out, "</article>\n");
 }
 
-static void write_html(GString *out, const struct report *report)
+void html_begin(GString *out, const char *title, const char *style, const char *script)
 {
-    g_autofree char *failure = report->count == 1 ? failure_words(report->entries[0].finding)
-                                                  : g_strdup_printf("%zu failures", report->count);
-    g_autofree char *title = printable_text(failure);
     /* The policy lets nothing run but this script, and lets nothing load. */
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
     guint8 digest[32];
     gsize size = sizeof digest;
-    g_checksum_update(checksum, (const guchar *)timeline_script, -1);
+    g_checksum_update(checksum, (const guchar *)script, -1);
     g_checksum_get_digest(checksum, digest, &size);
     g_autofree char *hash = g_base64_encode(digest, size);
     g_string_append_printf(
@@ -217,13 +216,27 @@ static void write_html(GString *out, const struct report *report)
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
         "style-src 'unsafe-inline'; script-src 'sha256-%s'\">\n<title>jostle: ",
         hash);
-    write_plain(out, title);
-    g_string_append_printf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n", page_style);
+    g_autofree char *safe_title = printable_text(title);
+    write_plain(out, safe_title);
+    g_string_append_printf(out, "</title>\n<style>\n%s%s</style>\n</head>\n<body>\n", page_style,
+                           style);
+}
+
+void html_end(GString *out, const char *script)
+{
+    g_string_append_printf(out, "<script>%s</script>\n</body>\n</html>\n", script);
+}
+
+static void write_html(GString *out, const struct report *report)
+{
+    g_autofree char *failure = report->count == 1 ? failure_words(report->entries[0].finding)
+                                                  : g_strdup_printf("%zu failures", report->count);
+    html_begin(out, failure, "", timeline_script);
     for (size_t i = 0; i < report->count; i++)
         write_entry(out, &report->entries[i]);
     if (report->count == 0)
         g_string_append(out, "<p>No findings.</p>\n");
-    g_string_append_printf(out, "<script>%s</script>\n</body>\n</html>\n", timeline_script);
+    html_end(out, timeline_script);
 }
 
 REPORT_FORMAT(html) = {.name = "html", .needs_events = true, .write = write_html};
