@@ -61,7 +61,30 @@ struct patch_symbol {
 };
 
 /* A part's code begins with a pointer to each entry stub. */
-enum patch_stub { STUB_SYSCALL, STUB_NATIVE_RETURN, STUB_ACCESS, STUB_FUNCTION, STUB_COUNT };
+enum patch_stub {
+    STUB_SYSCALL,
+    STUB_NATIVE_RETURN,
+    STUB_ACCESS,
+    STUB_FUNCTION,
+    STUB_READING,
+    STUB_COUNT
+};
+
+/* Instructions whose results differ from run to run. rdseed counts as rdrand. */
+enum {
+    INSTRUCTION_NONE,
+    INSTRUCTION_RDTSC,
+    INSTRUCTION_RDTSCP,
+    INSTRUCTION_RDRAND,
+    INSTRUCTION_RDPID
+};
+
+/* Pushed for STUB_READING. The last two fields are for the instructions that have an operand. */
+struct reading_note {
+    uint8_t instruction;
+    uint8_t destination; /* a register's number */
+    uint16_t size;
+};
 
 enum { TRAIT_AFTER = 1, TRAIT_MAY_SPIN = 2, TRAIT_UPDATES = 4 };
 

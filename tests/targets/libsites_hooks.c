@@ -1,6 +1,7 @@
 /* The runtime's patcher, with hooks that record their frames and then spoil every register that a
  * function may. */
-/* Build with: -mgeneral-regs-only kit/runtime/arch/patch.c kit/runtime/arch/stubs.S */
+/* Build with: -mgeneral-regs-only kit/runtime/arch/patch.c kit/runtime/arch/stubs.S
+ * kit/runtime/arch/reading.c */
 #include "sites_hooks.h"
 
 #include "protocol/arch/kernel.h"
@@ -51,4 +52,11 @@ void on_function(uint32_t request, const struct function_frame *frame)
     recording.request = request;
     recording.function = *frame;
     leave_hook();
+}
+
+bool on_reading(enum reading what, uint64_t *value)
+{
+    (void)what;
+    *value = 0;
+    return false;
 }

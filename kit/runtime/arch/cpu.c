@@ -50,3 +50,14 @@ bool make_function_return(void *function, const void *result)
     const struct load_then code = {{0x48, 0xb8}, result, {0xc3}}; /* ret */
     return patch_write(function, &code, RETURN_BYTES);
 }
+
+/* That function has no symbol. It starts with a test of the bit, which no patch moves. */
+bool follows_cancellable_call(uintptr_t pc)
+{
+    enum { LONGEST_FUNCTION = 64 };
+    static const uint8_t test[] = {0xf6, 0x07, GLIBC_CANCELLED, 0x0f, 0x85}; /* testb; jne */
+    for (const uint8_t *at = (const uint8_t *)pc - LONGEST_FUNCTION; (uintptr_t)at < pc; at++)
+        if (memcmp(at, test, sizeof test) == 0)
+            return true;
+    return false;
+}

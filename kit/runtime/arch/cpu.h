@@ -3,6 +3,7 @@
 #define JOSTLE_CPU_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* A compare-and-swap that is atomic only among tasks on one core, and so avoids the bus lock. */
@@ -45,7 +46,24 @@ bool on_other_stack(bool (*function)(void), void *top, uintptr_t *save, const ui
 
 /* These overwrite the start of a function, and are false if that is refused. */
 enum { REDIRECT_BYTES = 12, RETURN_BYTES = 11, FUNCTION_ALIGNMENT = 16 };
+
+/* The padding after a short function is room too. */
+static inline bool has_room_for(size_t bytes, const void *function, size_t size)
+{
+    return size >= bytes || (uintptr_t)function % FUNCTION_ALIGNMENT == 0;
+}
+
 bool redirect_function(void *function, const void *replacement);
 bool make_function_return(void *function, const void *result);
+
+/* What precedes the code to which glibc's restartable sequences abort. */
+enum { GLIBC_RSEQ_SIGNATURE = 0x53053053 };
+
+/* The bit that pthread_cancel sets in a thread's descriptor. */
+enum { GLIBC_CANCELLED = 8 };
+
+/* Whether `pc`, in libc, comes just after the one `syscall` instruction through which glibc 2.41
+ * and later make every cancellable call. */
+bool follows_cancellable_call(uintptr_t pc);
 
 #endif

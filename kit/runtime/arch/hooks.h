@@ -65,6 +65,11 @@ struct function_frame {
 /* Called at the first instruction of a function whose symbol request is SYMBOL_WATCH. */
 void on_function(uint32_t request, const struct function_frame *frame);
 
+enum reading { READING_CYCLES, READING_PROCESSOR, READING_RANDOM };
+
+/* Called for an instruction that reads the machine. False to leave it to the real one. */
+bool on_reading(enum reading what, uint64_t *value);
+
 /* The rest is provided by patch.c. Only the thread that has the turn calls it. */
 
 struct symbol_binding {

@@ -19,6 +19,7 @@ void stub_syscall(void);
 void stub_native_return(void);
 void stub_access(void);
 void stub_function(void);
+void stub_reading(void);
 
 /* One mapping: countdowns, then code, then marks. */
 struct area {
@@ -136,6 +137,7 @@ static bool load_area(struct area *area, const struct patch_header *patch,
     stubs[STUB_NATIVE_RETURN] = stub_native_return;
     stubs[STUB_ACCESS] = stub_access;
     stubs[STUB_FUNCTION] = stub_function;
+    stubs[STUB_READING] = stub_reading;
 
     const uint32_t *fixups = patch_entries(patch, part->fixups);
     for (uint32_t i = 0; (uintptr_t)code != preferred && i < part->fixups.count; i++)

@@ -198,4 +198,34 @@ begin stub_function, 24
     ret $16
 end stub_function
 
+/* The trampoline has skipped the red zone, and pushed a struct reading_note and then the address of
+ * the next instruction. perform_reading changes the saved registers. */
+begin stub_reading, RED_ZONE + 24
+    .cfi_rel_offset DWARF_RIP, 8
+    save_flags
+    .irp register, %r15, %r14, %r13, %r12, %r11, %r10, %r9, %r8, %rdi, %rsi, %rbp
+    save \register
+    .endr
+    push %rsp
+    .cfi_adjust_cfa_offset 8
+    .irp register, %rbx, %rdx, %rcx, %rax
+    save \register
+    .endr
+    mov %rsp, %rdi
+    open_frame 0
+    call perform_reading
+    close_frame
+    .cfi_rel_offset %rbp, 40
+    .irp register, %rax, %rcx, %rdx, %rbx
+    restore \register
+    .endr
+    add $8, %rsp
+    .cfi_adjust_cfa_offset -8
+    .irp register, %rbp, %rsi, %rdi, %r8, %r9, %r10, %r11, %r12, %r13, %r14, %r15
+    restore \register
+    .endr
+    restore_flags
+    ret $RED_ZONE + 16
+end stub_reading
+
     .section .note.GNU-stack, "", @progbits

@@ -5,8 +5,12 @@
 #include "runtime/core/choice.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/mode.h"
+#include "runtime/core/rseq.h"
+#include "runtime/core/scheduler.h"
+#include "runtime/core/turn.h"
 #include "runtime/modules/unwind.h"
 #include "table.h"
+#include "time.h"
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -48,6 +52,33 @@ static bool may_run_on(const struct thread *thread, uint32_t cpu)
     return !thread || cpu >= 64 || !(thread->shunned_cpus >> cpu & 1);
 }
 
+uint32_t machine_cpu(const struct thread *thread)
+{
+    uint32_t cpu = record_of(thread)->id % shared->settings.cpus;
+    while (!may_run_on(thread, cpu))
+        cpu = (cpu + 1) % shared->settings.cpus;
+    return cpu;
+}
+
+bool on_reading(enum reading what, uint64_t *value)
+{
+    /* Like the clocks, the counter starts high and runs at a usual rate. */
+    enum { CYCLES_PER_NANOSECOND = 3 };
+    struct thread *self = what == READING_RANDOM || mode.schedules ? runtime_enter() : NULL;
+    if (!self)
+        return false;
+    if (what == READING_RANDOM)
+        machine_random(self, value, sizeof *value);
+    else if (what == READING_PROCESSOR)
+        *value = machine_cpu(self);
+    else
+        *value = time_read(self, CLOCK_MONOTONIC) * CYCLES_PER_NANOSECOND;
+    if (mode.schedules)
+        schedule_unlogged_work(self);
+    runtime_leave(self);
+    return true;
+}
+
 static struct thread *thread_named(const struct call *call)
 {
     return (int)call->args[0] ? thread_by_tid((int)call->args[0]) : call->self;
@@ -85,16 +116,19 @@ static long setaffinity_call(struct call *call)
     struct thread *thread = thread_named(call);
     if (thread && any)
         thread->shunned_cpus = shunned;
+    rseq_set_cpu(machine_cpu(call->self));
     return any ? 0 : -EINVAL;
+}
+
+static long rseq_call(struct call *call)
+{
+    return rseq_register(call->args, machine_cpu(call->self));
 }
 
 static long getcpu_call(struct call *call)
 {
-    uint32_t cpu = record_of(call->self)->id % shared->settings.cpus;
-    while (!may_run_on(call->self, cpu))
-        cpu = (cpu + 1) % shared->settings.cpus;
     if (call->args[0])
-        *(unsigned *)call->args[0] = cpu;
+        *(unsigned *)call->args[0] = machine_cpu(call->self);
     if (call->args[1])
         *(unsigned *)call->args[1] = 0;
     return 0;
@@ -184,6 +218,7 @@ SYSCALLS(machine_calls) = {
     SYSCALL(sched_getaffinity, getaffinity_call, OP_NONE, CALL_SHAREABLE, .thread = ARG(0),
             UNDO(NOTHING)),
     SYSCALL(sched_setaffinity, setaffinity_call, OP_NONE, CALL_SHAREABLE, .thread = ARG(0)),
+    SYSCALL(rseq, rseq_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING)),
     SYSCALL(getcpu, getcpu_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING)),
     SYSCALL(sched_getscheduler, getscheduler_call, OP_NONE, CALL_SHAREABLE, .thread = ARG(0)),
     SYSCALL(mmap, mmap_call, OP_NONE, CALL_SHAREABLE, UNDO(UNMAP), FAILS("mmap", ENOMEM)),

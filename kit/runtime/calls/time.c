@@ -1,12 +1,9 @@
 #include "time.h"
 
-#include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/core/clock.h"
-#include "runtime/core/ending.h"
 #include "runtime/core/lifetime.h"
 #include "runtime/core/wait.h"
-#include "runtime/modules/exports.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 #include "table.h"
@@ -26,9 +23,8 @@ enum {
     YIELD_NANOSECONDS = 300
 };
 
-static uint64_t read_clock(struct call *call, clockid_t clock)
+uint64_t time_read(struct thread *self, clockid_t clock)
 {
-    struct thread *self = call->self;
     const uint32_t reads = self->clock_reads += self->clock_reads != UINT32_MAX;
     clock_advance(self, least(FIRST_TICK + reads / READS_FOR_A_NANOSECOND, LONGEST_TICK));
     /* A loop that does much work between its reads would outlast the run's time limit. */
@@ -42,14 +38,14 @@ static long clock_gettime_call(struct call *call)
     const clockid_t clock = (clockid_t)call->args[0];
     if (is_wild((const void *)call->args[1]) || !clock_is_known(clock))
         return call_make(call);
-    *(struct timespec *)call->args[1] = to_timespec(read_clock(call, clock));
+    *(struct timespec *)call->args[1] = to_timespec(time_read(call->self, clock));
     return 0;
 }
 
 static long gettimeofday_call(struct call *call)
 {
     if (call->args[0])
-        *(struct timeval *)call->args[0] = to_timeval(read_clock(call, CLOCK_REALTIME));
+        *(struct timeval *)call->args[0] = to_timeval(time_read(call->self, CLOCK_REALTIME));
     if (call->args[1])
         *(struct timezone *)call->args[1] = (struct timezone){0};
     return 0;
@@ -57,7 +53,7 @@ static long gettimeofday_call(struct call *call)
 
 static long time_call(struct call *call)
 {
-    const time_t seconds = (time_t)(read_clock(call, CLOCK_REALTIME) / SECOND);
+    const time_t seconds = (time_t)(time_read(call->self, CLOCK_REALTIME) / SECOND);
     if (call->args[0])
         *(time_t *)call->args[0] = seconds;
     return seconds;
@@ -65,7 +61,7 @@ static long time_call(struct call *call)
 
 static long times_call(struct call *call)
 {
-    const uint64_t used = read_clock(call, CLOCK_PROCESS_CPUTIME_ID);
+    const uint64_t used = time_read(call->self, CLOCK_PROCESS_CPUTIME_ID);
     if (call->args[0])
         *(struct tms *)call->args[0] = (struct tms){.tms_utime = (clock_t)(used / CLOCK_TICK)};
     return (long)(clock_read(CLOCK_MONOTONIC) / CLOCK_TICK);
@@ -79,7 +75,7 @@ static long getrusage_call(struct call *call)
         const bool own = (int)call->args[0] != RUSAGE_CHILDREN;
         const clockid_t clock = (int)call->args[0] == RUSAGE_THREAD ? CLOCK_THREAD_CPUTIME_ID
                                                                     : CLOCK_PROCESS_CPUTIME_ID;
-        *usage = (struct rusage){.ru_utime = to_timeval(own ? read_clock(call, clock) : 0),
+        *usage = (struct rusage){.ru_utime = to_timeval(own ? time_read(call->self, clock) : 0),
                                  .ru_maxrss = usage->ru_maxrss};
     }
     return result;
@@ -169,11 +165,6 @@ SYSCALLS(time_calls) = {
 
 /* libc reaches these through the vDSO, with no system call to patch. */
 
-static int virtual_clock_gettime(clockid_t clock, struct timespec *time)
-{
-    return (int)call_as_libc(SYS_clock_gettime, clock, (long)time, 0, &CALLER());
-}
-
 EXPORTED int wrap_gettimeofday(struct timeval *time, void *zone) __asm__("gettimeofday");
 int wrap_gettimeofday(struct timeval *time, void *zone)
 {
@@ -184,12 +175,4 @@ EXPORTED time_t wrap_time(time_t *seconds) __asm__("time");
 time_t wrap_time(time_t *seconds)
 {
     return call_as_libc(SYS_time, (long)seconds, 0, 0, &CALLER());
-}
-
-void time_start(void)
-{
-    void *function = exports_find_in_libc("clock_gettime", NULL);
-    if (!function || !redirect_function(function, virtual_clock_gettime))
-        run_abandon("cannot redirect clock_gettime; check that this machine lets a process change "
-                    "its own code");
 }

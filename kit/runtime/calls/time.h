@@ -2,7 +2,9 @@
 #ifndef JOSTLE_CALLS_TIME_H
 #define JOSTLE_CALLS_TIME_H
 
-/* Redirects libc's clock_gettime, which would otherwise read the real clock in the vDSO. */
-void time_start(void);
+#include "runtime/core/clock.h"
+
+/* Reads a clock for the target, which takes a little virtual time. With the turn. */
+uint64_t time_read(struct thread *self, clockid_t clock);
 
 #endif

@@ -3,6 +3,7 @@
 #include "injection.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/thinning.h"
+#include "rseq.h"
 #include "runtime/arch/residue.h"
 #include "runtime/modules/modules.h"
 #include "scheduler.h"
@@ -292,7 +293,8 @@ static void split_update(struct thread *self, const struct step *step)
 static uint32_t follow_store(struct thread *self, const struct access_frame *frame,
                              const struct step *step, struct visit *visit, uint32_t passed)
 {
-    if (frame->updates && frame->size <= sizeof(uint64_t) && shared->settings.cpus > 1)
+    if (frame->updates && frame->size <= sizeof(uint64_t) && shared->settings.cpus > 1 &&
+        !self->shares_storage)
         split_update(self, step);
     if (!is_steady(visit, frame->address))
         spin_progress(self);
@@ -363,7 +365,7 @@ static void begin_access(struct thread *self, const struct access_frame *frame,
 
 void on_access(const struct access_frame *frame)
 {
-    if (frame->after && pending.pc != frame->caller.pc)
+    if (frame->after ? pending.pc != frame->caller.pc : rseq_is_in_section(frame->caller.pc))
         return;
     struct thread *self = runtime_enter();
     if (!self)

@@ -11,13 +11,16 @@ enum {
     /* Steps are charged far less than they take, so that no timeout fires early. After about a
      * twentieth of a second of unbroken computing, a quantum is charged nearer its plain cost. */
     UNHURRIED_QUANTA = 100,
-    QUANTUM_NANOSECONDS = 200 * MICROSECOND
+    QUANTUM_NANOSECONDS = 200 * MICROSECOND,
+    /* The same for calls and hand-overs: this much of their plain cost is free. */
+    UNHURRIED_NANOSECONDS = 100 * MILLISECOND
 };
 
 struct clock {
     uint64_t inverted_deadline; /* so that 0 is TIME_NEVER */
     uint64_t idle_time;
     uint64_t busy_quanta; /* used up since every thread last waited */
+    uint64_t busy_time;   /* given to clock_charge since then */
     uint64_t caught_up;   /* the real clock at the latest clock_catch_up, or 0 */
 };
 
@@ -50,7 +53,7 @@ void clock_advance(struct thread *self, uint64_t nanoseconds)
 void clock_pass_idle(struct thread *self, uint64_t nanoseconds)
 {
     state->idle_time += nanoseconds;
-    state->busy_quanta = state->caught_up = 0;
+    state->busy_quanta = state->busy_time = state->caught_up = 0;
     pass(self, nanoseconds);
 }
 
@@ -71,6 +74,16 @@ void clock_keep_up(struct thread *self)
         hurry(self, QUANTUM_NANOSECONDS);
     if (clock_next_deadline() != TIME_NEVER)
         clock_catch_up(self);
+}
+
+void clock_charge(struct thread *self, uint64_t nanoseconds)
+{
+    if (clock_next_deadline() == TIME_NEVER)
+        return;
+    if ((state->busy_time += nanoseconds) > UNHURRIED_NANOSECONDS) {
+        hurry(self, nanoseconds);
+        clock_catch_up(self);
+    }
 }
 
 void clock_catch_up(struct thread *self)

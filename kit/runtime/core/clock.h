@@ -31,6 +31,11 @@ static inline void clock_note_deadline(uint64_t deadline)
 /* The thread has used up a quantum, and so may be in a loop that only a timer will end. */
 void clock_keep_up(struct thread *self);
 
+/* The thread has done something that takes this long without jostle, and is not paid for in steps:
+ * a system call, or sleeping and being woken. It counts only once threads have been busy for long
+ * while a deadline waits. */
+void clock_charge(struct thread *self, uint64_t nanoseconds);
+
 /* Once a run is close to its time limit, runs the clock at real speed. */
 void clock_catch_up(struct thread *self);
 

@@ -18,6 +18,11 @@ enum {
     PICK_STEPS = 50, /* what passing the turn counts as, in work_done */
     /* Less than a step takes on any machine, so that no timeout fires early for being under us. */
     STEP_NANOSECONDS = 2,
+    /* What it takes Linux to put a thread to sleep and wake it, with cores to spare. */
+    BLOCKING_NANOSECONDS = 5 * MICROSECOND,
+    /* A thread that does this many things with no point among them may be in an endless loop. From
+     * then on, every QUANTUM_STEPS of them are a quantum. */
+    UNLOGGED_PATIENCE = 200000,
     /* Rounds in which every thread only spins before a held one counts as being waited for. */
     SPIN_ROUNDS = 4,
     /* After this many idle turns a spin is taken to wait for the clock, which then runs
@@ -34,11 +39,13 @@ enum {
 
 struct scheduler {
     bool must_switch;
-    uint32_t quantum;         /* steps of the running thread since it was picked */
-    uint32_t idle_turns;      /* turns given up by spinning since anything else happened */
-    uint64_t still_turns;     /* the same since memory was last written */
-    uint64_t extra_work;      /* in work_done, beyond the logged steps */
-    uint64_t stall_work;      /* work_done when the latest stall began */
+    uint32_t quantum;     /* steps of the running thread since it was picked */
+    uint32_t idle_turns;  /* turns given up by spinning since anything else happened */
+    uint64_t still_turns; /* the same since memory was last written */
+    uint64_t extra_work;  /* in work_done, beyond the logged steps */
+    uint64_t stall_work;  /* work_done when the latest stall began */
+    uint64_t unlogged;    /* calls of schedule_unlogged_work since the step below */
+    uint64_t unlogged_step;
     uint32_t stalled;         /* threads that an injector has stopped */
     uint32_t holds_run_out;   /* that ended only because they had lasted too long */
     uint32_t named_by_picker; /* index of the thread that its latest switch was to */
@@ -275,6 +282,21 @@ void schedule_charge(struct thread *self, uint32_t steps)
     clock_advance(self, (uint64_t)steps * STEP_NANOSECONDS);
 }
 
+void schedule_unlogged_work(struct thread *self)
+{
+    if (state->unlogged_step != shared->totals.steps) {
+        state->unlogged_step = shared->totals.steps;
+        state->unlogged = 0;
+    }
+    if (!run_has_begun() || ++state->unlogged < UNLOGGED_PATIENCE ||
+        state->unlogged % QUANTUM_STEPS != 0)
+        return;
+    schedule_charge(self, QUANTUM_STEPS);
+    end_quantum(self);
+    go_last(self);
+    state->unlogged_step = shared->totals.steps; /* the others' steps do not end its loop */
+}
+
 struct visit *schedule_controlled_point(struct thread *self, const struct step *step,
                                         enum aspect aspect)
 {
@@ -300,6 +322,7 @@ void schedule_call_point(struct thread *self, const struct step *step, enum aspe
 
 void schedule_last_point(struct thread *self, const struct step *step)
 {
+    clock_charge(self, BLOCKING_NANOSECONDS);
     struct visit *visit = arrive(self, step, ASPECT_BLOCK);
     const bool contested = world->runnable.length + world->held.length > 1;
     visit->contested += contested && choice_is_searching();

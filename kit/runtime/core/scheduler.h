@@ -22,6 +22,10 @@ void schedule_call_point(struct thread *self, const struct step *step, enum aspe
 /* The thread has done work worth this many steps without reaching a point. */
 void schedule_charge(struct thread *self, uint32_t steps);
 
+/* The thread has done one thing that has no point, such as a getppid or an rdtsc. If it does
+ * nothing else for long, others run before this returns. Only in controlled mode. */
+void schedule_unlogged_work(struct thread *self);
+
 /* Notes that the thread is about to block or end, and chooses who follows it. */
 void schedule_last_point(struct thread *self, const struct step *step);
 

@@ -1,6 +1,7 @@
 #include "wait.h"
 
 #include "access.h"
+#include "cancel.h"
 #include "clock.h"
 #include "injection.h"
 #include "lifetime.h"
@@ -72,6 +73,8 @@ enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, u
 
 enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
 {
+    if (wait->interruption != INTERRUPT_NEVER && cancel_ends_call())
+        return WAIT_INTERRUPTED;
     runtime_mask(self);
     /* A signal that came at the point before the call is handled before it, and does not end it. */
     if (self->signalled && wait->interruption != INTERRUPT_NEVER &&

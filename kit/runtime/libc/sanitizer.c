@@ -35,7 +35,7 @@ void sanitizer_start(void)
         size_t size = 0;
         const char *(*function)(void) =
             (const char *(*)(void))exports_find(defaults[i].function, false, &size);
-        if (!function || (size < RETURN_BYTES && (uintptr_t)function % FUNCTION_ALIGNMENT != 0))
+        if (!function || !has_room_for(RETURN_BYTES, (void *)function, size))
             continue;
         text_format(options[i], MAX_OPTIONS, "%s:%s", defaults[i].options, function());
         make_function_return((void *)function, options[i]);

@@ -101,3 +101,11 @@ site_key unwind_site(const struct caller *caller)
     }
     return module_site(module_at(caller->pc), caller->pc);
 }
+
+bool unwind_is_from_library(const struct caller *caller)
+{
+    struct cursor cursor = {caller->pc, caller->sp, caller->bp, false};
+    const struct module *inner = module_at(cursor.pc);
+    return inner && inner->role == MODULE_LIBRARY && step(&cursor, NULL) &&
+           module_at(cursor.pc) == inner;
+}

@@ -19,6 +19,9 @@ bool unwind_step_along(struct cursor *cursor, uintptr_t *known);
  * itself if all are. */
 site_key unwind_site(const struct caller *caller);
 
+/* Whether libc made a system call for its own ends, in a function that it called itself. */
+bool unwind_is_from_library(const struct caller *caller);
+
 /* Code has been unmapped. */
 void unwind_forget(void);
 

@@ -4,6 +4,7 @@
  * warm process; and the first write to each is a page fault, so the kernel need be asked again
  * only after a run that had one. */
 #include "runtime/base/text.h"
+#include "runtime/modules/unwind.h"
 #include "store.h"
 
 #include <fcntl.h>
@@ -64,9 +65,15 @@ static bool each_page(long pagemap, struct range region, bool (*visit)(uintptr_t
     return true;
 }
 
+/* A page that MADV_GUARD_INSTALL has made a guard is listed as swapped out, and faults if read. */
+static bool is_swapped(uintptr_t page, uint64_t entry)
+{
+    return (entry & PAGE_SWAPPED) && is_readable((const void *)page);
+}
+
 static bool save_if_resident(uintptr_t page, uint64_t entry)
 {
-    return !(entry & (PAGE_PRESENT | PAGE_SWAPPED)) || save_page(page);
+    return (!(entry & PAGE_PRESENT) && !is_swapped(page, entry)) || save_page(page);
 }
 
 /* A file's pages are read in, so that only those of anonymous memory can be absent. */
@@ -124,7 +131,7 @@ static const void *find_original(uintptr_t page)
 
 static bool list_if_written(uintptr_t page, uint64_t entry)
 {
-    if (!(entry & PAGE_SWAPPED) && (entry & (PAGE_EXCLUSIVE | PAGE_OF_FILE)) != PAGE_EXCLUSIVE)
+    if (!is_swapped(page, entry) && (entry & (PAGE_EXCLUSIVE | PAGE_OF_FILE)) != PAGE_EXCLUSIVE)
         return true;
     if (store->dirty_count == MAX_DIRTY_PAGES)
         return false;

@@ -28,8 +28,9 @@ static inline bool range_holds(struct range outer, struct range inner)
 
 struct kept_stack {
     struct range range;
-    bool prepared; /* glibc has made all but its guard writable */
-    bool unwanted; /* the run has unmapped it */
+    long protection; /* as it was mapped */
+    bool prepared;   /* it has its guard, and the rest is writable */
+    bool unwanted;   /* the run has unmapped it */
     size_t guard;
 };
 

@@ -1,12 +1,17 @@
 /* Keeps track of what a run's system calls leave behind, as their rows say, and undoes it. */
 #include "reuse.h"
 #include "runtime/base/text.h"
+#include "runtime/modules/unwind.h"
 #include "store.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum { MAX_DESCRIPTOR = 64, THREAD_STACK_FLAGS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK };
+
+/* From glibc 2.42 a stack is mapped writable, and gets its guard by this advice. Before, or on a
+ * kernel without it, the stack is mapped with no access and all but its guard is made writable. */
+enum { ADVICE_GUARD_INSTALL = 102 };
 
 static struct range range_of(long start, long size)
 {
@@ -70,11 +75,11 @@ static bool can_keep_stack(const struct call *call)
 {
     const long *args = call->args;
     const struct kept_stack *next = &store->stacks[store->stacks_used];
-    return store->only_stacks && !store->stack_freed && !args[0] && args[2] == PROT_NONE &&
-           args[3] == THREAD_STACK_FLAGS && !call_is_raw(call) &&
-           store->stacks_used < MAX_KEPT_THREADS &&
+    return store->only_stacks && !store->stack_freed && !args[0] && args[3] == THREAD_STACK_FLAGS &&
+           unwind_is_from_library(call->caller) && store->stacks_used < MAX_KEPT_THREADS &&
            (store->stacks_used == store->stack_count ||
-            next->range.end - next->range.start == (size_t)args[1]);
+            (next->range.end - next->range.start == (size_t)args[1] &&
+             next->protection == args[2]));
 }
 
 static long map_stack(struct call *call)
@@ -88,7 +93,8 @@ static long map_stack(struct call *call)
         const long address = call_make(call);
         if (kernel_failed(address))
             return address;
-        *stack = (struct kept_stack){.range = range_of(address, call->args[1])};
+        *stack = (struct kept_stack){.range = range_of(address, call->args[1]),
+                                     .protection = call->args[2]};
         store->stack_count++;
     }
     store->stacks_used++;
@@ -112,16 +118,35 @@ static bool map_memory(struct call *call, long *result)
     return true;
 }
 
+/* An ending thread gives back its stack's pages, which only saves memory. */
+static bool is_trimming(const struct call *call)
+{
+    return call->number == SYS_madvise && call->args[2] != ADVICE_GUARD_INSTALL &&
+           unwind_is_from_library(call->caller);
+}
+
+/* The size of the guard, if the call is the one with which glibc readies a stack; or SIZE_MAX. */
+static size_t guard_made_by(const struct call *call, const struct kept_stack *stack,
+                            struct range range)
+{
+    if (call->number == SYS_mprotect && stack->protection == PROT_NONE &&
+        range.end == stack->range.end && call->args[2] == (PROT_READ | PROT_WRITE))
+        return range.start - stack->range.start;
+    if (call->number == SYS_madvise && range.start == stack->range.start &&
+        call->args[2] == ADVICE_GUARD_INSTALL)
+        return range.end - range.start;
+    return SIZE_MAX;
+}
+
 /* True if the call need not be made. */
 static bool change_stack(const struct call *call, struct kept_stack *stack, struct range range)
 {
-    if (call->number == SYS_madvise && !call_is_raw(call))
+    if (is_trimming(call))
         return true;
     if (call->number == SYS_munmap && store->only_stacks && range_holds(range, stack->range))
         return stack->unwanted = store->stack_freed = true;
-    const size_t guard = range.start - stack->range.start;
-    const bool prepares = call->number == SYS_mprotect && range.end == stack->range.end &&
-                          call->args[2] == (PROT_READ | PROT_WRITE);
+    const size_t guard = guard_made_by(call, stack, range);
+    const bool prepares = guard != SIZE_MAX;
     if (prepares && stack->prepared && guard == stack->guard)
         return true;
     if (!prepares || stack->prepared) {
@@ -153,7 +178,7 @@ static bool change_memory(const struct call *call, long *result)
     for (size_t i = 0; i < store->mapping_count; i++)
         if (range_holds(store->mappings[i], range))
             return false;
-    if (call->number == SYS_madvise && !call_is_raw(call) &&
+    if (is_trimming(call) &&
         range.end - store->first_stack.start < store->first_stack.end - store->first_stack.start)
         return true;
     if (call->number == SYS_munmap && range.start == store->first_stack.start &&
@@ -213,15 +238,13 @@ bool reuse_call(struct call *call, long *result)
         *result = call_make(call);
         note_descriptors(*result, (const int *)argument_value(call->args, row->pair, 0));
         return true;
-    case UNDO_SKIP:
-        *result = 0;
-        return true;
     case UNDO_IF_OWN:
         harmless = acts_on_own(call);
         break;
     case UNDO_BREAK:
         harmless = keeps_old_heap(call);
         break;
+    case UNDO_SKIP:
     case UNDO_NEVER:
         break;
     }

@@ -306,7 +306,6 @@ SYSCALLS(clone_calls) = {
     SYSCALL(exit_group, exit_group_call, OP_PROCESS_EXIT, CALL_FROM_SANITIZER | CALL_IN_FREE_MODE,
             UNDO(NOTHING)),
     SYSCALL(set_tid_address, set_tid_address_call, OP_NONE, 0),
-    PLAIN(rseq, UNDO(SKIP)),
     PLAIN(getpid, UNDO(NOTHING)),
     PLAIN(gettid, UNDO(NOTHING)),
 };

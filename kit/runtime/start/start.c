@@ -4,12 +4,14 @@
 #include "protocol/arch/kernel.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/exec.h"
+#include "runtime/calls/machine.h"
 #include "runtime/calls/table.h"
-#include "runtime/calls/time.h"
+#include "runtime/calls/vdso.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/injection.h"
+#include "runtime/core/rseq.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
@@ -101,6 +103,16 @@ static int *find_tid(void)
     return (int *)((char *)__builtin_thread_pointer() + field[2]);
 }
 
+/* The loader has already taken the stack's canary from these. Some programs take a seed. */
+static void replace_random_bytes(const struct thread *self, const ElfW(auxv_t) * auxv)
+{
+    const uint64_t seed = hash_mix(self->random, AT_RANDOM);
+    const uint64_t bytes[2] = {hash_mix(seed, 1), hash_mix(seed, 2)};
+    for (; auxv->a_type != AT_NULL; auxv++)
+        if (auxv->a_type == AT_RANDOM)
+            memcpy((void *)auxv->a_un.a_val, bytes, sizeof bytes);
+}
+
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
     uint32_t index = 0;
@@ -127,12 +139,15 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     char **end = environment;
     while (*end)
         end++;
+    replace_random_bytes(self, (const ElfW(auxv_t) *)(end + 1));
     syscalls_start();
     signals_start(self);
     injection_start();
     modules_start(self, (const ElfW(auxv_t) *)(end + 1));
-    if (mode.schedules)
-        time_start();
+    if (mode.schedules) {
+        vdso_start();
+        rseq_start(machine_cpu(self));
+    }
     sanitizer_start();
     if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_AT_LOAD)
         warm_serve(self);

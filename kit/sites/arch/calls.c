@@ -1,5 +1,6 @@
 #include "calls.h"
 
+#include "reading.h"
 #include "scan.h"
 
 #include <sys/syscall.h>
@@ -52,15 +53,34 @@ static void find_symbols(struct calls *calls, const struct image *image,
     }
 }
 
-static void find_syscalls(const struct image *image, GArray *candidates)
+static void find_instructions(const struct image *image, GArray *candidates)
 {
     g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     scan_code(image, OPCODE_SYSCALL, addresses);
+    const size_t syscalls = addresses->len;
+    scan_readings(image, addresses);
     for (size_t i = 0; i < addresses->len; i++) {
-        const struct candidate candidate = {g_array_index(addresses, uint32_t, i), PROBE_SYSCALL,
-                                            0};
+        const struct candidate candidate = {g_array_index(addresses, uint32_t, i),
+                                            i < syscalls ? PROBE_SYSCALL : PROBE_READING, 0};
         g_array_append_val(candidates, candidate);
     }
+}
+
+/* The instruction of reading.h whose opcode is at `address`, or the listing's count. */
+static size_t find_reading(const struct listing *listing, uint32_t address)
+{
+    enum { MOST_PREFIXES = 2 };
+    for (uint32_t prefixes = 0; prefixes <= MOST_PREFIXES; prefixes++) {
+        const size_t index = listing_find(listing, address - prefixes);
+        if (index == listing->count)
+            continue;
+        const uint8_t length = listing->instructions[index].length;
+        return decode_reading(listing_bytes(listing, index), length).instruction &&
+                       length > prefixes + 1
+                   ? index
+                   : listing->count;
+    }
+    return listing->count;
 }
 
 /* rt_sigreturn reads the stack as it finds it. */
@@ -82,14 +102,16 @@ static void patch_function(struct calls *calls, struct flow *flow, struct listin
     struct probe *probes = g_new(struct probe, count);
     size_t wanted = 0;
     for (size_t i = 0; i < count; i++) {
-        const size_t index = listing_find(listing, candidates[i].address);
+        const bool is_reading = candidates[i].kind == PROBE_READING;
+        const size_t index =
+            (is_reading ? find_reading : listing_find)(listing, candidates[i].address);
         const bool is_syscall = candidates[i].kind == PROBE_SYSCALL;
         if (index == listing->count || (is_syscall && !is_redirectable(listing, index)))
             continue;
 
         probes[wanted] =
             (struct probe){.index = (uint32_t)index, .kind = (uint8_t)candidates[i].kind};
-        if (!is_syscall) {
+        if (!is_syscall && !is_reading) {
             probes[wanted].symbol = candidates[i].symbol;
             probes[wanted].request = symbol_at(calls, candidates[i].symbol)->request;
             listing->instructions[index].flags |= IS_ENTRY;
@@ -101,6 +123,8 @@ static void patch_function(struct calls *calls, struct flow *flow, struct listin
         part_add(&calls->part, listing, probes, wanted);
     }
     for (size_t i = 0; i < wanted; i++) {
+        if (probes[i].kind == PROBE_READING) /* one with no room stays real */
+            continue;
         if (!probes[i].is_placed)
             calls->missed++;
         else if (probes[i].kind == PROBE_SYSCALL)
@@ -116,7 +140,7 @@ void calls_build(struct calls *calls, const struct image *image, const struct ca
     g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(struct candidate));
     *calls = (struct calls){0};
     find_symbols(calls, image, order, array);
-    find_syscalls(image, array);
+    find_instructions(image, array);
     if (array->len == 0)
         return;
     g_array_sort(array, compare_candidates);

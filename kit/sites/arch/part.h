@@ -10,6 +10,7 @@ enum probe_kind {
     PROBE_REPLACE,
     PROBE_RETURN, /* the point after the instruction before, a call that stands for an atomic */
     PROBE_SYSCALL,
+    PROBE_READING, /* rdtsc and its kin, which the hook carries out */
     PROBE_ACCESS
 };
 

@@ -2,6 +2,7 @@
 #include "part.h"
 
 #include "protocol/operation.h"
+#include "reading.h"
 
 #include <string.h>
 
@@ -139,6 +140,17 @@ static void emit_syscall(struct part *part, uint32_t next)
     part->code.bytes[branch - 1] = (uint8_t)(here(part) - branch);
 }
 
+static void emit_reading(struct part *part, const struct instruction *instruction,
+                         const uint8_t *bytes)
+{
+    const struct reading_note note = decode_reading(bytes, instruction->length);
+    _Static_assert(sizeof note == sizeof(uint32_t), "it is a push's operand");
+    EMIT(part, SKIP_RED_ZONE, 0x68); /* push $note */
+    buffer_append(&part->code, &note, sizeof note);
+    emit_push_address(part, instruction_end(instruction));
+    emit_stub_call(part, STUB_READING);
+}
+
 static void emit_watch(struct part *part, const struct probe *probe, uint32_t address)
 {
     EMIT(part, 0x68); /* push $request */
@@ -240,12 +252,14 @@ static void emit_instruction(struct part *part, const struct listing *listing, s
             emit_watch(part, &probes[i], instruction->address);
         else if (probes[i].kind == PROBE_REPLACE)
             emit_replace(part, &probes[i]);
-        else if (probes[i].kind != PROBE_SYSCALL)
+        else if (probes[i].kind == PROBE_RETURN || probes[i].kind == PROBE_ACCESS)
             emit_countdown(part, &probes[i], probes[i].kind == PROBE_RETURN, detours);
     }
     const struct probe *last = count > 0 ? &probes[count - 1] : NULL;
     if (last && last->kind == PROBE_SYSCALL)
         emit_syscall(part, instruction_end(instruction));
+    else if (last && last->kind == PROBE_READING)
+        emit_reading(part, instruction, listing_bytes(listing, index));
     else if (!last || instruction->kind != KIND_PAUSE) /* the hook does a pause's job */
         emit_moved(part, instruction, listing_bytes(listing, index));
     if (last && last->kind == PROBE_ACCESS && last->effects.operation == OP_ATOMIC &&
