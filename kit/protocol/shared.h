@@ -7,6 +7,7 @@
 #define JOSTLE_SHARED_H
 
 #include "details.h"
+#include "isolation.h"
 #include "picker.h"
 #include "record.h"
 #include "request.h"
@@ -112,14 +113,6 @@ enum warm_point {
  * word before that process has been killed, so zero must not start it. */
 enum rest { REST_NONE, REST_WAITING, REST_OVER };
 
-/* What a run may turn out to need, beyond what it was started with. */
-enum need {
-    NEED_FILES = 1,    /* files of its own */
-    NEED_LOOPBACK = 2, /* those, and ports of its own */
-    NEED_NETWORK = 4,  /* a server that its own loopback cannot reach */
-    NEED_ALONE = 8     /* a name for an IPC object, which no other run may be using */
-};
-
 enum { MAX_IPC_OBJECTS = 64 };
 
 /* Those that the run has created, which would outlast it. */
@@ -130,12 +123,6 @@ struct ipc_objects {
         int32_t id;
         char name[NAME_MAX + 1]; /* of a POSIX message queue, which has no id */
     } objects[MAX_IPC_OBJECTS];
-};
-
-struct isolation_request {
-    uint32_t need;
-    char path[PATH_MAX];            /* what it was about to change */
-    uint8_t outside_ports[1 << 13]; /* a bit for each loopback port that is served outside */
 };
 
 struct control {
@@ -206,7 +193,7 @@ struct shared {
     /* The runtime's own state for the run starts here, on the same page as the above. */
     _Alignas(64) unsigned char run_state[16 << 10];
     _Alignas(4096) struct settings settings;
-    struct isolation_request isolation;
+    struct isolation_state isolation;
     struct ipc_objects ipc;
     struct patch_request request;
     uint32_t patch_count;
@@ -223,6 +210,7 @@ struct shared {
     char sanitizer_text[MAX_SANITIZER_BYTES];
     struct details details;
     struct test_channel tests;
+    struct known_file known_files[MAX_KNOWN_FILES];
     _Alignas(4096) unsigned char run_tables[RUN_TABLE_BYTES];
     unsigned char patch_area[PATCH_AREA_BYTES];
 };

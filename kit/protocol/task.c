@@ -57,3 +57,12 @@ struct task task_read(int32_t pid, int32_t tid)
             return parse(text + i + 2, text + length);
     return (struct task){.state = 'X'};
 }
+
+bool task_descends(int32_t task, int32_t ancestor)
+{
+    enum { MAX_ANCESTORS = 4096 };
+    for (int depth = 0; depth < MAX_ANCESTORS && task > 1; depth++)
+        if ((task = task_read(task, task).parent) == ancestor)
+            return true;
+    return false;
+}

@@ -14,6 +14,8 @@ struct task {
 
 struct task task_read(int32_t pid, int32_t tid);
 
+bool task_descends(int32_t task, int32_t ancestor);
+
 static inline bool task_is_dead(struct task task)
 {
     return task.state == 'Z' || task.state == 'X';

@@ -24,8 +24,7 @@ enum {
     LONE_NANOSECONDS = 100000000,
     /* For a run that has timed out to record its stacks. */
     GRACE_TICKS = 250,
-    HOST_GRACE_TICKS = 30000,
-    MAX_ANCESTORS = 4096
+    HOST_GRACE_TICKS = 30000
 };
 
 static pid_t pid_of(const struct shared *shared, const struct thread_record *thread)
@@ -104,10 +103,7 @@ static bool is_stuck(struct watchdog *watchdog, const struct shared *shared,
 
 static bool is_descendant(pid_t pid)
 {
-    for (int depth = 0; depth < MAX_ANCESTORS && pid > 1; depth++)
-        if ((pid = task_read(pid, pid).parent) == getpid())
-            return true;
-    return false;
+    return task_descends(pid, getpid());
 }
 
 /* A lone thread that reaches no preemption point would never see its timers expire. */
