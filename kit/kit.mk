@@ -17,8 +17,8 @@ DRIVER_OBJECTS := $(DRIVER_SOURCES:%.c=$(BUILD)/obj/driver/%.o)
 # registers, and it starts before libc has, so it takes no hardening that calls into libc.
 RUNTIME_CFLAGS := $(INCLUDES) -DJOSTLE_BUILT_IN -fPIC -fvisibility=hidden -mgeneral-regs-only -fexceptions \
 	-fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -fno-stack-protector
-RUNTIME_SOURCES := $(wildcard kit/protocol/*.c kit/runtime/*/*.[cS] kit/runtime/*/*/*.c injectors/*.c \
-	injectors/runtimes/*.c)
+RUNTIME_SOURCES := $(wildcard kit/protocol/*.c kit/guard/*.c kit/runtime/*/*.[cS] kit/runtime/*/*/*.c \
+	injectors/*.c injectors/runtimes/*.c)
 RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
 
 $(BUILD)/obj/driver/%.o: %.c

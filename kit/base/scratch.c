@@ -2,25 +2,43 @@
 
 #include "message.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <fts.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Closes `fd`. It goes by descriptors, so that nobody can lead it elsewhere with a link. */
+static void empty_open_folder(int fd, dev_t device)
+{
+    struct stat status;
+    DIR *folder = fstat(fd, &status) == 0 && status.st_dev == device ? fdopendir(fd) : NULL;
+    if (!folder) {
+        close(fd);
+        return;
+    }
+    if ((status.st_mode & S_IRWXU) != S_IRWXU)
+        fchmod(fd, S_IRWXU);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+        if (g_str_equal(name, ".") || g_str_equal(name, "..") || unlinkat(fd, name, 0) == 0)
+            continue;
+        const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+        int inner = openat(fd, name, flags);
+        if (inner < 0 && errno == EACCES && fchmodat(fd, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0)
+            inner = openat(fd, name, flags);
+        empty_open_folder(inner, device);
+        unlinkat(fd, name, AT_REMOVEDIR);
+    }
+    closedir(folder);
+}
+
 void empty_folder(const char *path)
 {
-    chmod(path, S_IRWXU);
-    FTS *walk =
-        fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
-    for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_D)
-            chmod(entry->fts_accpath, S_IRWXU);
-        else if (entry->fts_level > 0)
-            remove(entry->fts_accpath);
-    }
-    if (walk)
-        fts_close(walk);
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && chmod(path, S_IRWXU) == 0)
+        empty_open_folder(open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+                          status.st_dev);
 }
 
 scratch_t *scratch_new(GError **error)

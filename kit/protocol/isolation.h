@@ -17,11 +17,12 @@ enum need {
     NEED_COPIES = 16,     /* what an overlay would get wrong; guarded while it has a view */
     NEED_EARLY_COPY = 32, /* a file that it has open, to be a copy; guarded while it has copies */
     NEED_FIFO = 64,       /* to write to a real FIFO or device */
+    NEED_QUEUES = 128,    /* POSIX message queues, which Landlock takes for real files */
     /* The rest are never met. */
-    NEED_SERVER = 128,    /* anything that answers outside; guarded if variables were taken away */
-    NEED_SIGNAL = 256,    /* to signal a process outside */
-    NEED_REAL_FILE = 512, /* to change what cannot be copied */
-    NEED_UNSEEN_CALLS = 1024 /* to make calls that neither the runtime nor the keeper would see */
+    NEED_SERVER = 256,     /* anything that answers outside; guarded if variables were taken away */
+    NEED_SIGNAL = 512,     /* to signal a process outside */
+    NEED_REAL_FILE = 1024, /* to change what cannot be copied */
+    NEED_UNSEEN_CALLS = 2048 /* to make calls that neither the runtime nor the keeper would see */
 };
 
 enum { MAX_COPIED_FOLDERS_BYTES = 4 * PATH_MAX, MAX_KNOWN_FILES = 1 << 17 };

@@ -17,7 +17,7 @@ struct injector_use {
 enum isolation {
     ISOLATION_ON_DEMAND, /* none until a run is about to touch the real world */
     ISOLATION_NEVER,
-    ISOLATION_OR_ERROR /* on demand, but a run that it cannot contain is an error; not stored */
+    ISOLATION_OR_ERROR /* the same, but a run that would reach any server is an error; not stored */
 };
 
 /* Owns all that it points to. Read-only once a runner has it. */

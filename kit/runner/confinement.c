@@ -1,6 +1,10 @@
 #include "confinement.h"
 
 #include "base/message.h"
+#include "base/quote.h"
+#include "guard/judge.h"
+#include "guard/known_files.h"
+#include "inherited.h"
 #include "isolation.h"
 
 #include <pthread.h>
@@ -19,17 +23,39 @@ struct confinement confinement_start(const struct target *target)
     if (target->isolation == ISOLATION_NEVER)
         return (struct confinement){0};
     /* Clients from outside could not reach a private loopback. */
-    return (struct confinement){.guards = target->clients ? NEED_FILES
-                                                          : NEED_FILES | NEED_LOOPBACK | NEED_ALONE,
+    const uint32_t guards = NEED_FILES | NEED_QUEUES | NEED_SIGNAL |
+                            (target->clients ? 0 : NEED_LOOPBACK | NEED_ALONE) |
+                            (target->isolation == ISOLATION_OR_ERROR ? NEED_SERVER : 0);
+    return (struct confinement){.guards = guards,
+                                .inherited = inherited_new(),
+                                .fifos = g_ptr_array_new_with_free_func(g_free),
                                 .one_at_a_time = target->clients,
                                 .has_commands = target->setup || target->check};
 }
 
 void confinement_clear(struct confinement *confinement)
 {
-    if (confinement->isolator)
-        isolator_free(confinement->isolator);
-    confinement->isolator = NULL;
+    g_clear_pointer(&confinement->isolator, isolator_free);
+    g_clear_pointer(&confinement->inherited, inherited_free);
+    g_clear_pointer(&confinement->fifos, g_ptr_array_unref);
+    g_clear_pointer(&confinement->why_no_view, g_free);
+}
+
+bool confinement_has_own_files(const struct confinement *confinement)
+{
+    return has_view(confinement->guards) || has_copies(confinement->guards);
+}
+
+bool confinement_was_too_small(struct confinement *confinement, const struct launch *launch)
+{
+    struct shared *shared = launch->shared;
+    if (!confinement->guards || shared->control.magic != SHARED_MAGIC)
+        return false;
+    if (inherited_decoy_was_used(confinement->inherited))
+        judge_stop(shared, NEED_FILES, "/", 0);
+    if (shared->isolation.need)
+        shared->totals.ending = ENDING_ISOLATE;
+    return shared->isolation.need;
 }
 
 static void note_served_ports(uint8_t *ports, const char *table, unsigned serving_state)
@@ -55,50 +81,201 @@ static void note_outside_servers(uint8_t *ports)
     note_served_ports(ports, "/proc/net/udp6", UDP_UNCONNECTED);
 }
 
-static void run_alone(struct confinement *confinement, const char *reason)
+static bool refuse_server(GError **error)
+{
+    return fail(error, "the run tried to reach a server or something else outside, which one that "
+                       "lacks some of its variables must not");
+}
+
+static bool run_alone(struct confinement *confinement, const char *reason, GError **error)
 {
     static gint said;
+    if (confinement->guards & NEED_SERVER)
+        return refuse_server(error);
     confinement->one_at_a_time = true;
     confinement->guards &= ~(uint32_t)NEED_ALONE;
     if (g_atomic_int_compare_and_exchange(&said, false, true))
         say("using one job, because %s", reason);
+    return true;
 }
 
-static void share_real_world(struct confinement *confinement, const char *reason)
+/* Returns whether there is one. */
+static bool make_isolator(struct confinement *confinement, const struct launch *launch,
+                          const char *path)
 {
-    confinement->private_network = false;
-    confinement->guards = 0;
-    confinement->escaped = true;
-    run_alone(confinement, reason);
-}
-
-void confinement_grow(struct confinement *confinement, const struct launch *launch)
-{
-    struct isolation_request *request = &launch->shared->isolation;
-    const uint32_t need = request->need & confinement->guards;
-    if (need == NEED_ALONE) {
-        run_alone(confinement, "the target creates a System V object or a message queue by name");
-        return;
-    }
-    g_autofree char *path = g_strndup(request->path, sizeof request->path - 1);
-    g_autoptr(GError) problem = NULL;
+    static char *known_problem; /* trying takes a process, and a look at many folders */
+    if (confinement->isolator || confinement->why_no_view)
+        return confinement->isolator;
+    if ((confinement->why_no_view = g_strdup(g_atomic_pointer_get(&known_problem))))
+        return false;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_autofree char *temporary = g_path_get_dirname(launch->folder);
-    if (!confinement->isolator)
-        confinement->isolator = isolator_new(
-            launch->target->directory, (const char *const[]){path, temporary, NULL}, &problem);
-    confinement->guards &= ~(need | NEED_FILES);
+    g_strv_builder_add_many(builder, *path == '/' ? path : "/", temporary, NULL);
+    inherited_list_written(confinement->inherited, builder);
+    g_auto(GStrv) written = g_strv_builder_end(builder);
+    g_autoptr(GError) problem = NULL;
+    confinement->isolator =
+        isolator_new(launch->target->directory, (const char *const *)written, &problem);
     if (problem) {
-        g_autofree char *reason = g_strdup_printf(
-            "the target changes files or takes a port, and its runs must do so for real: %s",
-            problem->message);
-        share_real_world(confinement, reason);
-    } else if (need == NEED_LOOPBACK) {
-        confinement->private_network = true;
-        confinement->guards |= NEED_NETWORK;
-        note_outside_servers(request->outside_ports);
-    } else if (need != NEED_FILES) {
-        share_real_world(confinement,
-                         "the target takes a fixed port and also needs a server outside");
+        confinement->why_no_view = g_strdup(problem->message);
+        if (g_atomic_pointer_compare_and_exchange(&known_problem, NULL, problem->message))
+            problem->message = NULL;
+    }
+    return confinement->isolator;
+}
+
+static void add_copied_folder(GString *list, const char *folder, const char *suffix)
+{
+    g_autofree char *real = folder && *folder ? realpath(folder, NULL) : NULL;
+    if (real && list->len + strlen(real) + sizeof "/." < MAX_COPIED_FOLDERS_BYTES)
+        g_string_append_printf(list, "%s%s%c", g_str_equal(real, "/") && *suffix ? "" : real,
+                               suffix, '\0');
+}
+
+/* Where a test is expected to write: its own folder, the temporary ones, and where tools keep their
+ * caches and locks. */
+static void list_copied_folders(const struct confinement *confinement, const struct launch *launch)
+{
+    GStrv environment = launch->target->environment;
+    g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, launch->target->directory, "/tmp", "/dev/shm", g_get_tmp_dir(),
+                            NULL);
+    inherited_list_written(confinement->inherited, builder);
+    g_auto(GStrv) folders = g_strv_builder_end(builder);
+    for (char **folder = folders; *folder; folder++)
+        add_copied_folder(list, *folder, "");
+    add_copied_folder(list, g_get_home_dir(), "/.");
+    add_copied_folder(list, g_environ_getenv(environment, "HOME"), "/.");
+    for (char **entry = environment; *entry; entry++) {
+        const char *value = strstr(*entry, "_HOME=/");
+        if (value)
+            add_copied_folder(list, strchr(value, '/'), "");
+    }
+    memcpy(launch->shared->isolation.copied_folders, list->str, list->len + 1);
+}
+
+static void use_copies(struct confinement *confinement, const struct launch *launch)
+{
+    /* A view took changes anywhere, so what replaces one must too. */
+    launch->shared->isolation.copies_anything = confinement->isolator != NULL;
+    confinement->guards &= ~(uint32_t)(NEED_FILES | NEED_COPIES);
+    confinement->guards |= NEED_EARLY_COPY;
+    list_copied_folders(confinement, launch);
+}
+
+static void give_own_files(struct confinement *confinement, const struct launch *launch,
+                           const char *path)
+{
+    if (confinement_has_own_files(confinement))
+        return;
+    if (make_isolator(confinement, launch, path))
+        confinement->guards = (confinement->guards & ~(uint32_t)NEED_FILES) | NEED_COPIES;
+    else
+        use_copies(confinement, launch);
+}
+
+static bool give_own_ports(struct confinement *confinement, const struct launch *launch,
+                           GError **error)
+{
+    confinement->guards &= ~(uint32_t)NEED_LOOPBACK;
+    if (!make_isolator(confinement, launch, "/")) {
+        g_autofree char *reason =
+            g_strdup_printf("the target takes a fixed port, which must be the real one: %s",
+                            confinement->why_no_view);
+        return run_alone(confinement, reason, error);
+    }
+    give_own_files(confinement, launch, "/");
+    confinement->private_network = true;
+    confinement->guards |= NEED_NETWORK;
+    note_outside_servers(launch->shared->isolation.outside_ports);
+    return true;
+}
+
+static bool allow_fifo(struct confinement *confinement, const struct launch *launch,
+                       const char *path, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !known_file_add(launch->shared, FILE_IS_ALLOWED, &status))
+        return fail(error,
+                    "the target writes to %s, a FIFO or device that jostle cannot keep track "
+                    "of; give --no-isolate to let it",
+                    path);
+    g_ptr_array_add(confinement->fifos, g_strdup(path));
+    return run_alone(confinement, "the target writes to a FIFO or a device outside", error);
+}
+
+static bool refuse_change(const struct confinement *confinement, const char *path, int cause,
+                          GError **error)
+{
+    if (cause)
+        return fail(
+            error,
+            "the target was about to change %s, of which a run cannot be given its own copy "
+            "(%s), so it was stopped; give --no-isolate to let it change real files",
+            path, g_strerror(cause));
+    return fail(error,
+                "the target was about to change %s, so it was stopped: %s, and so a run has files "
+                "of its own only in its working folder, in /tmp and in tools' caches; allow "
+                "namespaces, start jostle in a folder above that file, or give --no-isolate to let "
+                "it change real files",
+                path, confinement->why_no_view);
+}
+
+static bool refuse_signal(int pid, GError **error)
+{
+    g_autofree char *victim =
+        pid < 0 ? g_strdup("every process") : g_strdup_printf("process %d", pid);
+    return fail(error,
+                "the target was about to signal %s, outside its run, so it was stopped; start that "
+                "process from the same command, or give --no-isolate to allow it",
+                victim);
+}
+
+bool confinement_grow(struct confinement *confinement, const struct launch *launch, GError **error)
+{
+    const struct isolation_state *state = &launch->shared->isolation;
+    g_autofree char *raw_path = g_strndup(state->path, sizeof state->path - 1);
+    g_autofree char *path = printable_text(raw_path);
+    switch (state->need) {
+    case NEED_FILES:
+        give_own_files(confinement, launch, raw_path);
+        return true;
+    case NEED_COPIES:
+        use_copies(confinement, launch);
+        return true;
+    case NEED_EARLY_COPY: /* the guard has noted which */
+        return true;
+    case NEED_LOOPBACK:
+        return give_own_ports(confinement, launch, error);
+    case NEED_NETWORK:
+        confinement->private_network = false;
+        confinement->guards &= ~(uint32_t)NEED_NETWORK;
+        return run_alone(confinement,
+                         "the target takes a fixed port and also needs a server outside", error);
+    case NEED_ALONE:
+        return run_alone(confinement,
+                         *path ? "the target locks a real file"
+                               : "the target creates a System V object or a message queue by name",
+                         error);
+    case NEED_QUEUES:
+        confinement->guards &= ~(uint32_t)NEED_QUEUES;
+        return true;
+    case NEED_FIFO:
+        return allow_fifo(confinement, launch, raw_path, error);
+    case NEED_SERVER:
+        return refuse_server(error);
+    case NEED_SIGNAL:
+        return refuse_signal(state->detail, error);
+    case NEED_REAL_FILE:
+        return refuse_change(confinement, path, state->detail, error);
+    default:
+        return fail(error,
+                    "the run was stopped, since jostle cannot keep it from the real files with %s "
+                    "(%s); give --no-isolate to let it change them",
+                    path,
+                    confinement->why_no_view ? confinement->why_no_view
+                                             : "no overlay would do for this target");
     }
 }
 
@@ -124,8 +301,9 @@ void confinement_remove_ipc(const struct launch *launch)
 
 void confinement_lock(const struct confinement *confinement)
 {
-    /* A view shows the real files, so they must hold still for it too. */
-    if (confinement->one_at_a_time || (confinement->has_commands && !confinement->isolator))
+    /* Commands that change no file may be resetting a server, which must hold still for a run. */
+    if (confinement->one_at_a_time ||
+        (confinement->has_commands && !confinement_has_own_files(confinement)))
         pthread_rwlock_wrlock(&real_world);
     else if (confinement->has_commands)
         pthread_rwlock_rdlock(&real_world);

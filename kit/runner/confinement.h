@@ -7,19 +7,28 @@
 
 /* For the runner's own thread. A keeper works from the copy that it was forked with. */
 struct confinement {
-    uint32_t guards;           /* the needs, of enum need, for which a run must still be stopped */
-    struct isolator *isolator; /* NULL while runs use the real files */
+    /* The needs, of enum need, for which a run must still be stopped. They also say whether runs
+     * have the real files, a view (isolation.h) or copies (guard/copies.h). */
+    uint32_t guards;
+    struct isolator *isolator;   /* NULL until namespaces are needed, and where there are none */
+    struct inherited *inherited; /* NULL if there are no guards */
+    GPtrArray *fifos;  /* the paths of real ones, and of devices, that runs may write to */
+    char *why_no_view; /* a clause, if this machine gives none */
     bool private_network;
-    bool has_commands;  /* --setup or --check, which no guard sees */
-    bool escaped;       /* a need could not be met */
+    bool has_commands;  /* --setup or --check, which may work on a server outside */
     bool one_at_a_time; /* runs share something real, so no two jobs may run at once */
 };
 
 struct confinement confinement_start(const struct target *target);
 void confinement_clear(struct confinement *confinement);
 
-/* Meets the need of a run that ended with ENDING_ISOLATE. The runner then needs a new keeper. */
-void confinement_grow(struct confinement *confinement, const struct launch *launch);
+bool confinement_has_own_files(const struct confinement *confinement);
+
+/* After a run: whether it needed more than it had. If so, its ending is then ENDING_ISOLATE. */
+bool confinement_was_too_small(struct confinement *confinement, const struct launch *launch);
+
+/* Meets that need, or says why it will not. The runner then needs a new keeper. */
+bool confinement_grow(struct confinement *confinement, const struct launch *launch, GError **error);
 
 /* Removes the IPC objects that the run made. For the keeper, once the run's processes have gone. */
 void confinement_remove_ipc(const struct launch *launch);

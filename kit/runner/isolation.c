@@ -264,6 +264,13 @@ int isolator_enter(struct isolator *isolator, const char *real_folder, bool priv
     return entered ? 0 : isolator->setback.number;
 }
 
+int isolator_enter_network(struct isolator *isolator)
+{
+    const bool entered =
+        (isolator->base_namespace >= 0 || make_base(isolator)) && enter_network(isolator);
+    return entered ? 0 : isolator->setback.number;
+}
+
 static struct staging plan_staging(const struct view_part *part, guint index, bool privileged)
 {
     struct staging staging = {.target = g_strconcat(VIEW, part->path, NULL),

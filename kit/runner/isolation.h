@@ -34,4 +34,7 @@ void isolator_free(struct isolator *isolator);
  * Returns 0 or an errno value. After a failure the caller must start no run. */
 int isolator_enter(struct isolator *isolator, const char *real_folder, bool private_network);
 
+/* Gives it only the private network, and leaves it among the real files. */
+int isolator_enter_network(struct isolator *isolator);
+
 #endif

@@ -3,7 +3,7 @@
 #include "base/message.h"
 #include "base/scratch.h"
 #include "base/self.h"
-#include "isolation.h"
+#include "enclosure.h"
 #include "watchdog.h"
 
 #include <dirent.h>
@@ -18,6 +18,7 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -41,9 +42,10 @@ struct duty {
     const struct confinement *confinement;
     int real_folder; /* the launch's, reachable from inside a view */
     int folder_error;
+    struct enclosure enclosure;
     pid_t command;
     pid_t first; /* the process that it last started: a fresh run's, or the warm one */
-    sigset_t events;
+    int events;  /* a signalfd */
     DIR *tmpdir;
     uint64_t watched_run;
     struct watchdog watchdog;
@@ -89,15 +91,19 @@ static __attribute__((noreturn)) void quit(const struct duty *duty)
     _exit(0);
 }
 
-static int next_event(const struct duty *duty)
+/* The signal that came, or 0. */
+static int next_event(struct duty *duty)
 {
-    const int signal = sigwaitinfo(&duty->events, NULL);
+    struct signalfd_siginfo event = {0};
+    const bool has_signal = enclosure_serve(&duty->enclosure, duty->events) &&
+                            read(duty->events, &event, sizeof event) > 0;
+    const int signal = has_signal ? (int)event.ssi_signo : 0;
     if (duty->keeper->state == STATE_QUITTING || (signal == SIGALRM && getppid() != duty->command))
         quit(duty);
     return signal;
 }
 
-static pid_t spawn(const struct duty *duty, const char *program, char *const *argv,
+static pid_t spawn(struct duty *duty, enum role role, const char *program, char *const *argv,
                    char *const *environment, const int streams[3])
 {
     sigset_t none;
@@ -109,28 +115,29 @@ static pid_t spawn(const struct duty *duty, const char *program, char *const *ar
         sigprocmask(SIG_SETMASK, &none, NULL);
         for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
             dup2(streams[fd], fd);
-        if (chdir(duty->launch->target->directory) == 0)
-            execvpe(program, argv, environment);
-        duty->keeper->report.exec_error = errno;
+        duty->keeper->report.exec_error =
+            enclosure_execute(&duty->enclosure, role, program, argv, environment);
         _exit(127);
     }
     /* NOLINTEND(clang-analyzer-*) */
     if (pid < 0)
         duty->keeper->report.exec_error = errno;
+    enclosure_adopt(&duty->enclosure, role);
     return pid;
 }
 
 /* Runs --setup or --check under the run's time limit, and returns its wait status. */
-static int run_command(const struct duty *duty, const char *script, int input)
+static int run_command(struct duty *duty, enum role role, const char *script, int input)
 {
     const struct launch *launch = duty->launch;
     const pid_t pid =
-        spawn(duty, "/bin/sh", (char *[]){"sh", "-c", (char *)script, NULL}, launch->environment,
-              (int[]){input, launch->command_output, launch->command_output});
+        spawn(duty, role, "/bin/sh", (char *[]){"sh", "-c", (char *)script, NULL},
+              launch->environment, (int[]){input, launch->command_output, launch->command_output});
     const uint64_t start = self_elapsed();
     int status = 0;
     while (pid > 0 && waitpid(pid, &status, WNOHANG) == 0) {
-        if (self_elapsed() - start > launch->target->timeout && launch->target->timeout)
+        if (launch->shared->isolation.need ||
+            (self_elapsed() - start > launch->target->timeout && launch->target->timeout))
             kill(pid, SIGKILL);
         next_event(duty);
     }
@@ -164,9 +171,9 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
     report->timed_out = target_ran && duty->watchdog.timed_out;
     report->warm_lost = !warm;
     if (launch->target->check && target_ran && !report->exec_error &&
-        launch->shared->totals.ending == ENDING_NONE) {
+        launch->shared->totals.ending == ENDING_NONE && !launch->shared->isolation.need) {
         lseek(launch->output, 0, SEEK_SET);
-        report->check_status = run_command(duty, launch->target->check, launch->output);
+        report->check_status = run_command(duty, ROLE_CHECK, launch->target->check, launch->output);
     }
     if (!warm || launch->shared->totals.processes != 1 || launch->target->check)
         end_children(warm);
@@ -179,11 +186,11 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
     futex_wake(&launch->shared->control.attention);
 }
 
-static pid_t spawn_target(const struct duty *duty)
+static pid_t spawn_target(struct duty *duty)
 {
     const struct launch *launch = duty->launch;
     const struct host *host = launch->host;
-    return spawn(duty, host ? host->argv[0] : launch->program,
+    return spawn(duty, ROLE_TARGET, host ? host->argv[0] : launch->program,
                  host ? host->argv : launch->target->argv,
                  host ? host->environment : launch->controlled, launch->streams);
 }
@@ -195,18 +202,16 @@ static void start_fresh(struct duty *duty)
         end_children(0);
     duty->first = 0;
     struct keeper_report *report = &duty->keeper->report;
-    const struct confinement *confinement = duty->confinement;
     if ((report->folder_error = duty->folder_error)) {
         finish_run(duty, 0, false);
         return;
     }
-    if (confinement->isolator)
-        report->isolation_error =
-            isolator_enter(confinement->isolator, launch->host ? launch->host->folder : NULL,
-                           confinement->private_network);
-    if (launch->target->setup && !report->isolation_error)
-        report->setup_status = run_command(duty, launch->target->setup, STDIN_FILENO);
-    if (!report->setup_status && !report->isolation_error)
+    report->isolation_error = enclosure_renew(&duty->enclosure);
+    if (launch->target->setup && !report->isolation_error && !launch->shared->isolation.need)
+        report->setup_status = run_command(duty, ROLE_SETUP, launch->target->setup, STDIN_FILENO);
+    if (launch->shared->isolation.need)
+        report->setup_status = 0; /* it was stopped, and has not failed */
+    else if (!report->setup_status && !report->isolation_error)
         duty->first = spawn_target(duty);
     if (duty->first <= 0) {
         duty->first = 0;
@@ -249,10 +254,12 @@ static void settle_in(struct duty *duty)
     const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !duty->launch->target->own_streams; fd++)
         dup2(null, fd);
-    sigemptyset(&duty->events);
-    sigaddset(&duty->events, SIGCHLD);
-    sigaddset(&duty->events, SIGALRM);
-    sigaddset(&duty->events, SIGUSR1);
+    sigset_t events;
+    sigemptyset(&events);
+    sigaddset(&events, SIGCHLD);
+    sigaddset(&events, SIGALRM);
+    sigaddset(&events, SIGUSR1);
+    duty->events = signalfd(-1, &events, SFD_CLOEXEC);
     setitimer(ITIMER_REAL, &tick, NULL);
     duty->folder_error = launch_make_folder(duty->launch);
     duty->real_folder = duty->folder_error ? -1 : open(duty->launch->folder, O_PATH | O_CLOEXEC);
@@ -261,6 +268,7 @@ static void settle_in(struct duty *duty)
         rmdir(duty->launch->folder);
     }
     clear_tmpdir(duty);
+    enclosure_start(&duty->enclosure, duty->launch, duty->confinement);
 }
 
 static __attribute__((noreturn)) void serve(struct duty *duty)
@@ -279,6 +287,8 @@ static __attribute__((noreturn)) void serve(struct duty *duty)
             duty->watchdog = (struct watchdog){.start = self_elapsed()};
         }
         reap(duty);
+        if (keeper->state == STATE_RUNNING && duty->launch->shared->isolation.need)
+            duty->launch->shared->control.over = true;
         if (event == SIGALRM && keeper->state == STATE_RUNNING &&
             (!duty->first || watchdog_tick(&duty->watchdog, duty->launch))) {
             end_children(duty->launch->shared->control.warm ? duty->first : 0);

@@ -1,6 +1,7 @@
 #include "patch_server.h"
 
 #include "base/message.h"
+#include "guard/judge.h"
 #include "keeper.h"
 #include "sites/sites.h"
 
@@ -41,9 +42,10 @@ static int open_module(int32_t pid, bool is_executable, const char *given, char 
     return fd >= 0 ? fd : open(*path, O_RDONLY | O_CLOEXEC);
 }
 
-static GBytes *make_patch(struct arming *arming, const struct patch_request *request,
-                          uint32_t *module, GError **error)
+static GBytes *make_patch(struct arming *arming, const struct shared *shared, uint32_t *module,
+                          GError **error)
 {
+    const struct patch_request *request = &shared->request;
     const size_t count = MIN(request->symbol_count, MAX_SYMBOL_REQUESTS);
     g_autofree struct symbol_request *symbols =
         g_memdup2(request->symbols, count * sizeof *symbols);
@@ -57,6 +59,7 @@ static GBytes *make_patch(struct arming *arming, const struct patch_request *req
              g_strerror(errno));
         return NULL;
     }
+    path[judge_disguise_path(shared, path, strlen(path))] = '\0';
     const struct patch_order order = {
         fd,      path,  request->is_executable, request->level ? PATCH_MEMORY : PATCH_CALLS,
         symbols, count, request->may_refer};
@@ -71,7 +74,7 @@ bool patch_server_answer(struct patch_server *server, struct shared *shared, GEr
     if (!__atomic_load_n(&request->pending, __ATOMIC_ACQUIRE))
         return true;
     uint32_t module = 0;
-    g_autoptr(GBytes) patch = make_patch(server->arming, request, &module, error);
+    g_autoptr(GBytes) patch = make_patch(server->arming, shared, &module, error);
     if (!patch)
         return false;
     gsize size = 0;

@@ -109,7 +109,7 @@ unsigned runner_job(const struct runner *runner)
 
 bool runner_is_isolating(const struct runner *runner)
 {
-    return runner->confinement.isolator;
+    return confinement_has_own_files(&runner->confinement);
 }
 
 void runner_request_tests(struct runner *runner, const char *request)
@@ -153,6 +153,7 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
         runner->armed_early = control->arm_early;
         prepare_program(launch, stay_warm ? runner->warm_point : WARM_NEVER);
     }
+    launch->shared->isolation.need = 0;
     prepare_run(launch, plan, runner->runs < RUNS_THAT_COUNT_CHANCES && !plan->traced);
     control->one_core = runner->pinned && !launch->host;
     control->guards = runner->confinement.guards;
@@ -239,7 +240,7 @@ static const struct keeper_report *attempt(struct runner *runner, const struct r
     }
     const bool stale = patch_server_prepare(&runner->patches, runner->launch->shared, plan->arming);
     /* A warm process would stay in the first run's view of the files. */
-    const bool alone = plan->fresh || plan->traced || runner->confinement.isolator;
+    const bool alone = plan->fresh || plan->traced || runner_is_isolating(runner);
     confinement_lock(&runner->confinement);
     start_run(runner, plan, alone || stale || !runner->warm, !alone);
     const struct keeper_report *report = await_run(runner, error);
@@ -253,20 +254,15 @@ static const struct run_result *run_confined(struct runner *runner, const struct
                                              GError **error)
 {
     for (uint32_t executions = 1;; executions++) {
-        if (runner->confinement.escaped &&
-            runner->launch->target->isolation == ISOLATION_OR_ERROR) {
-            fail(error,
-                 "this run must not touch the real files or ports, and cannot be kept from them");
-            return NULL;
-        }
         const uint64_t start = self_elapsed();
         const struct keeper_report *report = attempt(runner, plan, error);
         if (!report)
             return NULL;
-        if (runner->launch->shared->totals.ending == ENDING_ISOLATE && runner->confinement.guards &&
+        if (confinement_was_too_small(&runner->confinement, runner->launch) &&
             !plan->stays_unconfined) {
             keeper_free(g_steal_pointer(&runner->keeper));
-            confinement_grow(&runner->confinement, runner->launch);
+            if (!confinement_grow(&runner->confinement, runner->launch, error))
+                return NULL;
             continue;
         }
         runner->runs++;
@@ -277,7 +273,7 @@ static const struct run_result *run_confined(struct runner *runner, const struct
                                              .executions = executions,
                                              .forked = runner->launch->shared->control.warm,
                                              .in_place = runner->reused,
-                                             .isolated = runner->confinement.isolator != NULL};
+                                             .isolated = runner_is_isolating(runner)};
         return finish_run(runner, report, error) ? &runner->result : NULL;
     }
 }

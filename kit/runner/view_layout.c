@@ -215,8 +215,11 @@ static void expose_sockets(struct layout *layout)
     g_autoptr(GHashTable) seen = new_path_table(NULL);
     g_auto(GStrv) lines = g_strsplit(table, "\n", -1);
     for (GStrv line = lines; *line; line++) {
-        const char *name = strstr(*line, " /");
-        g_autofree char *path = name ? realpath(name + 1, NULL) : NULL;
+        /* A relative name is tried from the working folder. The guard notices any that is missed.
+         */
+        int name = 0;
+        sscanf(*line, "%*s %*s %*s %*s %*s %*s %*s %n", &name);
+        g_autofree char *path = name ? realpath(*line + name, NULL) : NULL;
         struct stat status;
         if (path && stat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&
             !belongs_to_kernel(path) && g_hash_table_add(seen, g_strdup(path)))

@@ -8,6 +8,7 @@
 #ifndef JOSTLE_TABLE_H
 #define JOSTLE_TABLE_H
 
+#include "guard/path_calls.h"
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/hooks.h"
 #include "runtime/core/state.h"
@@ -46,37 +47,6 @@ enum call_flags {
     /* Its `address` becomes the socket's own, and is not a peer's. */
     CALL_BINDS = 128
 };
-
-/* A row names an argument as ARG(0) to ARG(5), which leaves 0 to mean that there is none. */
-typedef uint8_t argument;
-#define ARG(index) ((index) + 1)
-
-/* What a call does to a path. */
-enum path_use {
-    PATH_UNUSED,
-    PATH_LOOKS,
-    PATH_RUNS,
-    PATH_OPENS,            /* reads, writes or creates, as the open flags say */
-    PATH_WRITES,           /* changes the contents of an existing file */
-    PATH_LOCKS,            /* with flock */
-    PATH_SETS_STATUS,      /* mode, owner, times or attributes; AT_SYMLINK_NOFOLLOW counts */
-    PATH_SETS_LINK_STATUS, /* the same, never following a link */
-    PATH_GETS_NAME,        /* the file gets a further name */
-    PATH_CREATES,          /* a new name for a new file */
-    PATH_ADDS,             /* a new name for an existing file */
-    PATH_REPLACES,         /* the same, whether or not the name is taken */
-    PATH_REMOVES
-};
-
-/* With no `folder` the path starts at the working folder. With no `path`, or an empty one, the call
- * acts on the descriptor in `folder` itself. */
-struct path_argument {
-    uint8_t use;
-    argument folder;
-    argument path;
-};
-
-enum { MAX_PATH_ARGUMENTS = 2 };
 
 /* What it takes to run again in the same process after the call; see reuse/reuse.h. */
 enum undo {
@@ -138,11 +108,11 @@ struct syscall_row {
 #define ON(fd) .descriptor = ARG(fd)
 #define READS(fd) ON(fd), .source = ARG(fd)
 #define WRITES(fd) ON(fd), .sink = ARG(fd)
-#define PATH(use, path) .paths[0] = {PATH_##use, 0, ARG(path)}
-#define PATH_AT(use, folder) .paths[0] = {PATH_##use, ARG(folder), ARG((folder) + 1)}
-#define PATH_OF(use, fd) .paths[0] = {PATH_##use, ARG(fd), 0}
-#define NEW_PATH(use, path) .paths[1] = {PATH_##use, 0, ARG(path)}
-#define NEW_PATH_AT(use, folder) .paths[1] = {PATH_##use, ARG(folder), ARG((folder) + 1)}
+#define PATH(use, path) .paths[0] = {PATH_##use, 0, ARG(path), false}
+#define PATH_AT(use, folder) .paths[0] = {PATH_##use, ARG(folder), ARG((folder) + 1), false}
+#define PATH_OF(use, fd) .paths[0] = {PATH_##use, ARG(fd), 0, false}
+#define NEW_PATH(use, path) .paths[1] = {PATH_##use, 0, ARG(path), false}
+#define NEW_PATH_AT(use, folder) .paths[1] = {PATH_##use, ARG(folder), ARG((folder) + 1), false}
 #define UNDO(how) .undo = UNDO_##how
 #define FAILS(kind, error) .shortage = {kind, #error, error}
 
@@ -157,12 +127,6 @@ enum { LOOK_NANOSECONDS = 300 };
 static inline bool is_wild(const void *pointer)
 {
     return (uintptr_t)pointer + 4096 <= 8192;
-}
-
-/* The value of an argument that a row names, or `otherwise` if it names none. */
-static inline long argument_value(const long args[6], argument which, long otherwise)
-{
-    return which ? args[which - 1] : otherwise;
 }
 
 void syscalls_start(void);

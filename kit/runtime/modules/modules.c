@@ -1,6 +1,7 @@
 #include "modules.h"
 
 #include "exports.h"
+#include "guard/judge.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/libraries.h"
 #include "runtime/base/notes.h"
@@ -113,7 +114,9 @@ static void patch_module(struct module *module)
         (module->role == MODULE_LOADER && module->id))
         return;
     const bool is_executable = module == modules.all;
-    const char *path = is_executable ? "/proc/self/exe" : module->map->l_name;
+    static char actual[PATH_MAX];
+    const char *path =
+        is_executable ? "/proc/self/exe" : judge_actual_path(shared, module->map->l_name, actual);
     struct stat status = {0};
     if (KERNEL(SYS_stat, path, &status) != 0)
         return;

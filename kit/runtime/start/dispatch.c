@@ -86,8 +86,12 @@ static long handle(struct call *call, bool from_sanitizer)
     const bool offered = row->name && !from_sanitizer && injection_wants(JOSTLE_CALL);
     long result = offered ? -offer_call(call) : 0;
     const bool seen = run_has_begun(), creates_ipc = row->ipc_flags && guard_will_create_ipc(call);
-    if (result == 0)
-        result = perform(call);
+    if (result == 0) {
+        struct guarded_call guarded;
+        if (guard_before(&guarded, row, call->number, call->args, mode.schedules))
+            guarded.result = perform(call);
+        result = guard_after(&guarded);
+    }
     if (creates_ipc)
         guard_note_ipc(call, result);
     if (!seen && call->number != SYS_clone3) /* the run may have begun in the handler */
@@ -101,6 +105,23 @@ static long make_directly(const struct syscall_frame *frame)
 {
     const long *args = frame->args;
     return kernel_call(frame->rax, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+/* For a call that has no preemption points and no handler. */
+static long make_guarded(const struct syscall_frame *original,
+                         long (*make)(const struct syscall_frame *frame))
+{
+    struct syscall_frame frame = *original;
+    struct guarded_call guarded;
+    if (guard_before(&guarded, syscall_row(frame.rax), frame.rax, frame.args, false))
+        guarded.result = make(&frame);
+    return guard_after(&guarded);
+}
+
+static long make_unscheduled(const struct syscall_frame *original)
+{
+    struct syscall_frame frame = *original;
+    return clone_guest_call(&frame) ? frame.rax : make_directly(&frame);
 }
 
 /* The loader's calls are no concern of the target's, but they show libraries coming and going: it
@@ -117,7 +138,9 @@ static long loader_call(const struct syscall_frame *frame)
             modules_unmapping((uintptr_t)frame->args[0], (size_t)frame->args[1]);
         runtime_leave(self);
     }
-    return make_directly(frame);
+    if (frame->rax == SYS_openat)
+        guard_library((const char *)frame->args[1]);
+    return make_guarded(frame, make_directly);
 }
 
 bool on_syscall(struct syscall_frame *frame)
@@ -132,17 +155,15 @@ bool on_syscall(struct syscall_frame *frame)
     const bool from_sanitizer = row->operation != OP_CLOCK && patch_is_sanitizer(frame->caller.pc);
     if ((from_sanitizer && !(row->flags & CALL_FROM_SANITIZER)) ||
         (sanitizer_is_reporting() && !clone_is_native(frame->rax))) {
-        frame->rax = sanitizer_call(frame);
+        frame->rax = make_guarded(frame, sanitizer_call);
         return true;
     }
-    guard_check(row, frame->args);
     struct thread *self = runtime_enter();
     if (!self) {
         reuse_spoil();
         if (clone_is_native(frame->rax))
             return false;
-        if (!clone_guest_call(frame))
-            frame->rax = make_directly(frame);
+        frame->rax = make_guarded(frame, make_unscheduled);
         return true;
     }
     long args[6] = {frame->args[0], frame->args[1], frame->args[2],

@@ -1,149 +1,24 @@
 #include "guard.h"
 
+#include "guard/judge.h"
 #include "protocol/arch/kernel.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/exec.h"
 #include "runtime/calls/io/address.h"
 #include "runtime/core/ending.h"
+#include "runtime/core/lifetime.h"
 #include "runtime/modules/unwind.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/ipc.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <sys/sysmacros.h>
 
 static __attribute__((noreturn)) void ask_for(enum need need, const char *path)
 {
-    shared->isolation.need = need;
-    text_format(shared->isolation.path, sizeof shared->isolation.path, "%s", path);
+    judge_stop(shared, need, path, 0);
     run_finish(ENDING_ISOLATE);
-}
-
-static bool is_within(const char *path, const char *folder)
-{
-    const char *rest = text_after(path, folder);
-    return rest && (*rest == '\0' || *rest == '/');
-}
-
-static bool is_real_file(const char *path)
-{
-    if (path[0] != '/' || text_after(path, "/memfd:") || is_within(path, shared->settings.tmpdir))
-        return false;
-    return is_within(path, "/dev/shm") ||
-           !(is_within(path, "/dev") || is_within(path, "/proc") || is_within(path, "/sys"));
-}
-
-static long open_parent(long directory, const char *path, char scratch[PATH_MAX])
-{
-    size_t length = text_format(scratch, PATH_MAX, "%s", path);
-    while (length > 1 && scratch[length - 1] == '/')
-        length--;
-    while (length > 0 && scratch[length - 1] != '/')
-        length--;
-    text_format(scratch + length, PATH_MAX - length, ".");
-    return KERNEL(SYS_openat, directory, scratch, O_PATH | O_CLOEXEC);
-}
-
-/* What the call would change, or a negative number if it would fail or change nothing lasting. */
-static long open_changed(enum path_use use, long directory, const char *path,
-                         char scratch[PATH_MAX])
-{
-    const bool renames =
-        use == PATH_CREATES || use == PATH_ADDS || use == PATH_REPLACES || use == PATH_REMOVES;
-    struct stat status = {0};
-    if (!path || !*path) {
-        if (renames || use == PATH_OPENS)
-            return -1;
-        return directory == AT_FDCWD ? KERNEL(SYS_openat, directory, ".", O_PATH | O_CLOEXEC)
-                                     : KERNEL(SYS_fcntl, directory, F_DUPFD_CLOEXEC, 0);
-    }
-    if (use == PATH_SETS_LINK_STATUS)
-        return KERNEL(SYS_openat, directory, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    const bool named = KERNEL(SYS_newfstatat, directory, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    if (renames)
-        return use == PATH_REPLACES || named == (use == PATH_REMOVES)
-                   ? open_parent(directory, path, scratch)
-                   : -1;
-    if (KERNEL(SYS_newfstatat, directory, path, &status, 0) == 0)
-        return use != PATH_OPENS || S_ISREG(status.st_mode)
-                   ? KERNEL(SYS_openat, directory, path, O_PATH | O_CLOEXEC)
-                   : -1;
-    if (use == PATH_OPENS && named) /* a dangling link may lead anywhere */
-        ask_for(NEED_FILES, "/");
-    return use == PATH_OPENS ? open_parent(directory, path, scratch) : -1;
-}
-
-static void check_path(enum path_use use, long directory, const char *path)
-{
-    if (path && !is_readable((const void *)((uintptr_t)path & ~7UL)))
-        return;
-    /* Too large for a fiber's stack, and tasks that lack the turn come here too. */
-    const long memory = KERNEL(SYS_mmap, NULL, PATH_MAX, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (kernel_failed(memory))
-        ask_for(NEED_FILES, "/");
-    char *resolved = (char *)memory;
-    const long fd = open_changed(use, directory, path, resolved);
-    if (fd == -EMFILE || fd == -ENFILE) /* there is no telling where it leads */
-        ask_for(NEED_FILES, "/");
-    if (fd >= 0) {
-        char link[40];
-        text_format(link, sizeof link, "/proc/thread-self/fd/%ld", fd);
-        const long length = KERNEL(SYS_readlink, link, resolved, PATH_MAX - 1);
-        KERNEL(SYS_close, fd);
-        resolved[length < 0 ? 0 : length] = '\0';
-        if (length < 0 || is_real_file(resolved))
-            ask_for(NEED_FILES, length < 0 ? "/" : resolved);
-    }
-    KERNEL(SYS_munmap, memory, PATH_MAX);
-}
-
-/* A second name counts, as it would let the file be changed from inside the temporary folder. So
- * does an exclusive flock, with which parallel runs would shut each other out; other exclusive
- * locks need a file that is open to write. */
-static bool changes(const struct syscall_row *row, enum path_use use, const long args[6])
-{
-    if (use == PATH_LOCKS)
-        return argument_value(args, row->path_flags, 0) & LOCK_EX;
-    return use != PATH_UNUSED && use != PATH_LOOKS && use != PATH_RUNS &&
-           !syscall_only_reads(row, args);
-}
-
-static void check_files(const struct syscall_row *row, const long args[6])
-{
-    if (row->paths[0].use == PATH_RUNS && !exec_can_control(row->number, args))
-        ask_for(NEED_FILES, "/"); /* what it does cannot be seen */
-    for (size_t i = MAX_PATH_ARGUMENTS; i-- > 0;) {
-        const struct path_argument *path = &row->paths[i];
-        if (changes(row, path->use, args))
-            check_path(syscall_path_use(row, path, args),
-                       (int)argument_value(args, path->folder, AT_FDCWD),
-                       (const char *)argument_value(args, path->path, 0));
-    }
-}
-
-static void check_bind(const union socket_address *address, long size, uint32_t guards)
-{
-    const bool named = address->any.sa_family == AF_UNIX && size > (long)sizeof(sa_family_t);
-    const bool abstract = named && !address->local.sun_path[0];
-    if (named && !abstract && (guards & NEED_FILES))
-        check_path(PATH_CREATES, AT_FDCWD, address->local.sun_path);
-    if ((guards & NEED_LOOPBACK) &&
-        (abstract || (address_is_internet(address) && address->v4.sin_port)))
-        ask_for(NEED_LOOPBACK, "/");
-}
-
-static void check_peer(const union socket_address *address)
-{
-    if (!address || !is_readable(address) || !address_is_internet(address))
-        return;
-    const uint16_t port = __builtin_bswap16(address->v4.sin_port);
-    const bool served_outside = shared->isolation.outside_ports[port / 8] >> port % 8 & 1;
-    if (!address_is_loopback(address) || (served_outside && !address_has_member_port(address)))
-        ask_for(NEED_NETWORK, "/");
 }
 
 static bool may_create_ipc(const struct syscall_row *row, const long args[6])
@@ -181,19 +56,226 @@ void guard_note_ipc(const struct call *call, long result)
         text_format(object->name, sizeof object->name, "%s", (const char *)call->args[0]);
 }
 
-void guard_check(const struct syscall_row *row, const long args[6])
+static struct judge *take_judge(struct guarded_call *call)
 {
-    const uint32_t guards = shared ? shared->control.guards : 0;
-    if ((guards & NEED_FILES) && row->paths[0].use)
-        check_files(row, args);
-    if ((guards & NEED_ALONE) && may_create_ipc(row, args) && names_ipc(row, args))
-        ask_for(NEED_ALONE, "/");
-    const union socket_address *address = (const void *)argument_value(args, row->address, 0);
-    const struct msghdr *message = (const void *)argument_value(args, row->message, 0);
-    if (row->flags & CALL_BINDS) {
-        if (guards && is_readable(address))
-            check_bind(address, (int)argument_value(args, row->address + 1, 0), guards);
-    } else if (guards & NEED_NETWORK) {
-        check_peer(message && is_readable(message) ? message->msg_name : address);
+    if (!call->judge && !(call->judge = judge_take(shared, 0)))
+        ask_for(call->guards & NEED_FILES ? NEED_FILES : NEED_UNSEEN_CALLS,
+                "a call when no memory is left");
+    return call->judge;
+}
+
+static void give_judge_back(struct guarded_call *call)
+{
+    if (call->judge)
+        judge_give_back(call->judge);
+    call->judge = NULL;
+}
+
+/* For code whose calls the runtime will not see. A view needs no help with them. */
+static void check_unseen(uint32_t guards, const char *path)
+{
+    if (guards & NEED_FILES)
+        ask_for(NEED_FILES, "/");
+    if ((has_copies(guards) || (guards & NEED_SERVER)) && !shared->isolation.supervised)
+        ask_for(NEED_UNSEEN_CALLS, path);
+}
+
+void guard_library(const char *path)
+{
+    if (shared && !shared->isolation.supervised && strcmp(text_base_name(path), "libc.so.6") == 0)
+        check_unseen(shared->control.guards, path);
+}
+
+static bool is_sound_pointer(long pointer)
+{
+    return !pointer || is_readable((const void *)(pointer & ~7L));
+}
+
+static bool concerns_files(const struct guarded_call *call, const struct path_call *paths)
+{
+    const long *args = call->args;
+    if (call->number == SYS_openat2 && !is_sound_pointer(args[2]))
+        return false;
+    const bool reading_counts =
+        has_copies(call->guards) || (has_view(call->guards) && paths->paths[0].use == PATH_OPENS);
+    return (reading_counts || path_call_may_change(call->number, args)) &&
+           is_sound_pointer(argument_value(args, paths->paths[0].path, 0)) &&
+           is_sound_pointer(argument_value(args, paths->paths[1].path, 0));
+}
+
+static enum ruling rule_on_files(struct guarded_call *call, const struct path_call *paths)
+{
+    long *args = call->args;
+    const enum ruling ruling = concerns_files(call, paths)
+                                   ? judge_files(take_judge(call), call->number, args)
+                                   : RULING_MAKE;
+    if (paths->paths[0].use != PATH_RUNS || ruling == RULING_STOP || ruling == RULING_ANSWER)
+        return ruling;
+    long *path = &args[paths->paths[0].path - 1];
+    if (ruling == RULING_REDIRECT) {
+        static char program[PATH_MAX];
+        text_format(program, sizeof program, "%s", (const char *)*path);
+        *path = (long)program;
     }
+    give_judge_back(call); /* after vfork, a call that succeeds would keep it from the parent */
+    if (((call->guards & NEED_FILES) || !shared->isolation.supervised) &&
+        !exec_can_control(call->number, args))
+        check_unseen(call->guards, (const char *)*path);
+    return ruling;
+}
+
+static enum ruling rule_on_address(struct guarded_call *call, const struct syscall_row *row)
+{
+    const bool binds = row->flags & CALL_BINDS;
+    if (!binds && !(call->guards & (NEED_NETWORK | NEED_SERVER | NEED_COPIES | NEED_EARLY_COPY)))
+        return RULING_MAKE;
+    const struct msghdr *message = (const void *)argument_value(call->args, row->message, 0);
+    long named[2] = {0};
+    if (is_readable(message)) {
+        named[0] = (long)message->msg_name;
+        named[1] = message->msg_namelen;
+    }
+    long *address = row->address ? &call->args[row->address - 1] : named;
+    const union socket_address *peer = (const void *)address[0];
+    if (!is_readable(peer))
+        return RULING_MAKE;
+    const enum ruling ruling =
+        judge_address(take_judge(call), AT_FDCWD, address, binds,
+                      address_is_internet(peer) && address_has_member_port(peer));
+    if (ruling == RULING_REDIRECT && call->number == SYS_sendmsg) {
+        call->message = *message;
+        call->message.msg_name = (void *)named[0];
+        call->message.msg_namelen = (socklen_t)named[1];
+        call->args[row->message - 1] = (long)&call->message;
+    }
+    return ruling;
+}
+
+static enum ruling rule_on_signal(struct guarded_call *call, bool is_modelled)
+{
+    const int pid = (int)call->args[0];
+    /* The handler takes "every process" to mean those of the run. */
+    if (call->number != SYS_pidfd_send_signal && is_modelled &&
+        (pid == -1 || (pid > 0 && process_by_pid(pid) != INDEX_NONE)))
+        return RULING_MAKE;
+    return judge_signal(take_judge(call), call->number, call->args);
+}
+
+static void check_ipc(const struct guarded_call *call, const struct syscall_row *row)
+{
+    if ((call->guards & NEED_SERVER) && names_ipc(row, call->args))
+        ask_for(NEED_SERVER, "");
+    if ((call->guards & NEED_QUEUES) && call->number == SYS_mq_open)
+        ask_for(NEED_QUEUES, "");
+    if ((call->guards & NEED_ALONE) && may_create_ipc(row, call->args) &&
+        names_ipc(row, call->args))
+        ask_for(NEED_ALONE, "");
+}
+
+static bool names_socket(long number)
+{
+    return number == SYS_getsockname || number == SYS_getpeername;
+}
+
+bool guard_before(struct guarded_call *call, const struct syscall_row *row, long number,
+                  long args[6], bool is_modelled)
+{
+    call->guards = shared ? shared->control.guards : 0;
+    call->number = number;
+    call->args = args;
+    call->judge = NULL;
+    if (!call->guards)
+        return true;
+    const struct path_call *paths = path_call(number);
+    enum ruling ruling = RULING_MAKE;
+    /* Under control the runtime refuses io_uring itself. */
+    if (paths->paths[0].use && !(number == SYS_io_uring_setup && is_modelled))
+        ruling = rule_on_files(call, paths);
+    else if (row->address || row->message)
+        ruling = rule_on_address(call, row);
+    else if (row->signal)
+        ruling = rule_on_signal(call, is_modelled);
+    else if (row->ipc_flags)
+        check_ipc(call, row);
+    else if (has_copies(call->guards) && names_socket(number))
+        call->address_room = args[2] && is_sound_pointer(args[2]) ? *(socklen_t *)args[2] : 0;
+    if (ruling == RULING_STOP)
+        run_finish(ENDING_ISOLATE);
+    if (ruling == RULING_ANSWER) {
+        call->result = call->judge->answer;
+        call->guards = 0;
+    }
+    /* The call may wait for long, and only a redirected one points into the judge. */
+    if (ruling != RULING_REDIRECT)
+        give_judge_back(call);
+    return ruling != RULING_ANSWER;
+}
+
+static void disguise_statx(struct statx *wide)
+{
+    struct stat status = {.st_dev = makedev(wide->stx_dev_major, wide->stx_dev_minor),
+                          .st_ino = wide->stx_ino,
+                          .st_nlink = wide->stx_nlink,
+                          .st_mode = wide->stx_mode,
+                          .st_uid = wide->stx_uid,
+                          .st_gid = wide->stx_gid,
+                          .st_size = (off_t)wide->stx_size,
+                          .st_mtim = {wide->stx_mtime.tv_sec, wide->stx_mtime.tv_nsec},
+                          .st_ctim = {wide->stx_ctime.tv_sec, wide->stx_ctime.tv_nsec}};
+    copies_disguise(shared, &status);
+    wide->stx_dev_major = major(status.st_dev);
+    wide->stx_dev_minor = minor(status.st_dev);
+    wide->stx_ino = status.st_ino;
+    wide->stx_nlink = (uint32_t)status.st_nlink;
+    wide->stx_uid = status.st_uid;
+    wide->stx_gid = status.st_gid;
+    wide->stx_size = (uint64_t)status.st_size;
+    wide->stx_ctime.tv_sec = status.st_ctim.tv_sec;
+    wide->stx_ctime.tv_nsec = (uint32_t)status.st_ctim.tv_nsec;
+}
+
+static void disguise_address(struct sockaddr_un *address, socklen_t *size)
+{
+    const socklen_t before_path = offsetof(struct sockaddr_un, sun_path);
+    if (*size > before_path && address->sun_family == AF_UNIX)
+        *size = before_path +
+                (socklen_t)judge_disguise_path(shared, address->sun_path, *size - before_path);
+}
+
+/* Makes what a call has said of the copies true of the files that they stand for. */
+static long disguise(struct guarded_call *call)
+{
+    const struct path_call *paths = path_call(call->number);
+    void *data = (void *)argument_value(call->args, paths->data, call->args[0]);
+    if (paths->data_kind == DATA_STAT)
+        copies_disguise(shared, data);
+    else if (paths->data_kind == DATA_STATX)
+        disguise_statx(data);
+    else if (paths->data_kind == DATA_ENTRIES)
+        copies_disguise_entries(&take_judge(call)->walker.copier, (int)call->args[0], data,
+                                (size_t)call->result);
+    else if (paths->data_kind == DATA_LINK_TEXT || call->number == SYS_getcwd)
+        return (long)judge_disguise_path(shared, data, (size_t)call->result);
+    else if (names_socket(call->number) && *(socklen_t *)call->args[2] <= call->address_room)
+        disguise_address((void *)call->args[1], (socklen_t *)call->args[2]);
+    return call->result;
+}
+
+static void check_view(const struct guarded_call *call)
+{
+    if (call->result < 0 &&
+        judge_view_result(shared, call->number, call->args, call->result) == RULING_STOP)
+        run_finish(ENDING_ISOLATE);
+    if (call->number == SYS_mmap && !(call->args[3] & MAP_ANONYMOUS))
+        judge_note_mapping(shared, (int)call->args[4]);
+}
+
+long guard_after(struct guarded_call *call)
+{
+    if (has_view(call->guards))
+        check_view(call);
+    else if (has_copies(call->guards) && call->result >= 0)
+        call->result = disguise(call);
+    give_judge_back(call);
+    return call->result;
 }

@@ -1,0 +1,269 @@
+#include "supervisor.h"
+
+#include "guard/judge.h"
+#include "protocol/arch/kernel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+/* A call of another process, with its arguments made to mean the same here. */
+struct request {
+    int listener;
+    struct seccomp_notif notice;
+    struct judge *judge;
+    long number;
+    long args[6];
+    int memory;
+    int folders[MAX_PATH_ARGUMENTS];
+    char paths[MAX_PATH_ARGUMENTS][PATH_MAX];
+    struct open_how how;
+    union {
+        struct stat status;
+        char bytes[PATH_MAX];
+    } data;
+};
+
+static int open_of_caller(const struct request *request, const char *name, int flags)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%u/%s", request->notice.pid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+static bool read_bytes(const struct request *request, long address, void *bytes, size_t size)
+{
+    return pread(request->memory, bytes, size, address) == (ssize_t)size;
+}
+
+static bool read_text(const struct request *request, long address, char text[PATH_MAX])
+{
+    const ssize_t size = pread(request->memory, text, PATH_MAX, address);
+    return size > 0 && memchr(text, '\0', (size_t)size);
+}
+
+static bool enter_callers_folder(struct request *request)
+{
+    const int folder = open_of_caller(request, "cwd", O_PATH);
+    const bool entered = folder >= 0 && fchdir(folder) == 0;
+    close(folder);
+    request->memory = open_of_caller(request, "mem", O_RDWR);
+    return entered && request->memory >= 0;
+}
+
+static enum ruling answer(struct request *request, long result)
+{
+    request->judge->answer = result;
+    return RULING_ANSWER;
+}
+
+static enum ruling refuse(struct request *request, const char *what)
+{
+    struct judge *judge = request->judge;
+    return judge->guards & NEED_FILES ? judge_stop(judge->memory, NEED_FILES, "/", 0)
+                                      : judge_stop(judge->memory, NEED_UNSEEN_CALLS, what, 0);
+}
+
+/* 0, or what the kernel would say to these arguments. */
+static long fetch_paths(struct request *request, const struct path_call *call)
+{
+    long *args = request->args;
+    for (size_t i = 0; i < MAX_PATH_ARGUMENTS; i++) {
+        const struct path_argument *place = &call->paths[i];
+        if (argument_value(args, place->path, 0)) {
+            if (!read_text(request, args[place->path - 1], request->paths[i]))
+                return -EFAULT;
+            args[place->path - 1] = (long)request->paths[i];
+        }
+        const int folder = (int)argument_value(args, place->folder, AT_FDCWD);
+        if (folder != AT_FDCWD) {
+            char name[32];
+            snprintf(name, sizeof name, "fd/%d", folder);
+            args[place->folder - 1] = request->folders[i] = open_of_caller(request, name, O_PATH);
+        }
+    }
+    if (request->number == SYS_openat2) {
+        if (!read_bytes(request, args[2], &request->how, sizeof request->how))
+            return -EFAULT;
+        args[2] = (long)&request->how;
+    }
+    return 0;
+}
+
+/* A field of /proc/PID/status; of the ids, the last, which is the one for files. */
+static unsigned long status_field(const char *status, const char *name, int base)
+{
+    const char *line = strstr(status, name);
+    const char *end = line ? strchrnul(line + 1, '\n') : NULL;
+    const char *last = line ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
+    return last ? strtoul(last, NULL, base) : 0;
+}
+
+static long make_as_caller(const struct request *request)
+{
+    char status[1024] = "";
+    const int file = open_of_caller(request, "status", O_RDONLY);
+    const bool is_known = read(file, status, sizeof status - 1) > 0;
+    close(file);
+    if (!is_known)
+        return -ESRCH;
+    const mode_t mask = umask((mode_t)status_field(status, "\nUmask:", 8));
+    setfsgid((gid_t)status_field(status, "\nGid:", 10));
+    setfsuid((uid_t)status_field(status, "\nUid:", 10));
+    const long *args = request->args;
+    const long result = KERNEL(request->number, args[0], args[1], args[2], args[3], args[4]);
+    setfsuid(geteuid());
+    setfsgid(getegid());
+    umask(mask);
+    return result;
+}
+
+static enum ruling open_for_caller(struct request *request, const struct path_call *call)
+{
+    const struct destination *found = request->judge->destinations;
+    const long flags = path_call_open_flags(request->number, request->args);
+    if (found->exists && S_ISFIFO(found->status.st_mode))
+        return refuse(request, found->path); /* the keeper must not wait */
+    if (call->flags)                         /* a descriptor with O_PATH cannot be handed over */
+        request->args[call->flags - 1] = (flags & ~(long)O_PATH) | O_NOCTTY;
+    const long fd = make_as_caller(request);
+    if (fd < 0)
+        return answer(request, fd);
+    const struct seccomp_notif_addfd gift = {
+        .id = request->notice.id, .srcfd = (uint32_t)fd, .newfd_flags = flags & O_CLOEXEC};
+    const long given = KERNEL(SYS_ioctl, request->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+    close((int)fd);
+    return given == -EINVAL ? refuse(request, found->path) : answer(request, given);
+}
+
+static enum ruling make_with_data(struct request *request, const struct path_call *call)
+{
+    static const size_t sizes[DATA_OTHER] = {[DATA_STAT] = sizeof(struct stat),
+                                             [DATA_STATX] = sizeof(struct statx),
+                                             [DATA_STATFS] = sizeof(struct statfs)};
+    long *args = request->args;
+    const long theirs = argument_value(args, call->data, 0);
+    char *ours = request->data.bytes;
+    if (theirs)
+        args[call->data - 1] = (long)ours;
+    if (call->data_kind == DATA_LINK_TEXT && (int)args[call->data] > PATH_MAX)
+        args[call->data] = PATH_MAX;
+    if ((call->data_kind == DATA_TEXT && !read_text(request, theirs, ours)) ||
+        (call->data_kind == DATA_TIMES && theirs &&
+         !read_bytes(request, theirs, ours, 2 * sizeof(struct timespec))))
+        return answer(request, -EFAULT);
+    const long result = make_as_caller(request);
+    const size_t size = call->data_kind == DATA_LINK_TEXT ? (size_t)result : sizes[call->data_kind];
+    if (result >= 0 && size && pwrite(request->memory, ours, size, theirs) != (ssize_t)size)
+        return answer(request, -EFAULT);
+    return answer(request, result);
+}
+
+static enum ruling make_for_caller(struct request *request, const struct path_call *call)
+{
+    const struct destination *found = request->judge->destinations;
+    const enum path_use use = call->paths[0].use;
+    struct stat status;
+    if (use == PATH_RUNS || use == PATH_ENTERS) {
+        if (!found->exists)
+            return answer(request, -ENOENT);
+        /* The real folder will do, since paths that start there are judged too. */
+        const bool will_do = request->number == SYS_chdir &&
+                             stat(request->paths[0], &status) == 0 && S_ISDIR(status.st_mode);
+        return will_do ? RULING_MAKE : refuse(request, found->path);
+    }
+    /* Callers are ready for these, and fall back on older calls or do without attributes. */
+    if (call->data_kind == DATA_OTHER)
+        return answer(request, use == PATH_OPENS ? -ENOSYS : -EOPNOTSUPP);
+    return use == PATH_OPENS ? open_for_caller(request, call) : make_with_data(request, call);
+}
+
+static enum ruling rule_on_files(struct request *request)
+{
+    const struct path_call *call = path_call(request->number);
+    if (call->paths[0].use != PATH_ESCAPES && !enter_callers_folder(request))
+        return request->number == SYS_openat2 ||
+                       path_call_may_change(request->number, request->args)
+                   ? refuse(request, "a change by a process that jostle may not look into")
+                   : RULING_MAKE;
+    if (fetch_paths(request, call) != 0)
+        return RULING_MAKE;
+    const enum ruling ruling = judge_files(request->judge, request->number, request->args);
+    return ruling == RULING_REDIRECT ? make_for_caller(request, call) : ruling;
+}
+
+static enum ruling rule_on_socket(struct request *request)
+{
+    const bool binds = request->number == SYS_bind;
+    const uint32_t guards = request->judge->guards;
+    long *address = request->args + (request->number == SYS_sendto ? 4 : 1);
+    if (!enter_callers_folder(request))
+        return (guards & NEED_SERVER) || (binds && !has_view(guards))
+                   ? refuse(request, "a socket of a process that jostle may not look into")
+                   : RULING_MAKE;
+    struct msghdr message;
+    if (request->number == SYS_sendmmsg)
+        return judge_stop(request->judge->memory, NEED_SERVER, "", 0);
+    if (request->number == SYS_sendmsg &&
+        read_bytes(request, address[0], &message, sizeof message)) {
+        address[0] = (long)message.msg_name;
+        address[1] = message.msg_namelen;
+    }
+    const size_t size = (socklen_t)address[1];
+    if (size > sizeof request->data || !read_bytes(request, address[0], &request->data, size))
+        return RULING_MAKE;
+    address[0] = (long)&request->data;
+    const enum ruling ruling = judge_address(request->judge, AT_FDCWD, address, binds, false);
+    if (ruling != RULING_REDIRECT)
+        return ruling;
+    const struct destination *found = request->judge->destinations;
+    return binds || found->exists ? refuse(request, found->path) : answer(request, -ENOENT);
+}
+
+static enum ruling rule(struct request *request)
+{
+    if (request->notice.data.arch != AUDIT_ARCH_X86_64)
+        return refuse(request, "the calls of a 32-bit program");
+    if (call_sends_signal(request->number))
+        return judge_signal(request->judge, request->number, request->args);
+    return path_call(request->number)->paths[0].use ? rule_on_files(request)
+                                                    : rule_on_socket(request);
+}
+
+void supervise(int listener, struct shared *shared, uint32_t guards)
+{
+    static struct request request;
+    request.notice = (struct seccomp_notif){0};
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request.notice) != 0)
+        return;
+    request.listener = listener;
+    request.number = request.notice.data.nr;
+    memcpy(request.args, request.notice.data.args, sizeof request.args);
+    request.memory = request.folders[0] = request.folders[1] = -1;
+    request.judge = judge_take(shared, request.notice.pid);
+    request.judge->guards = guards;
+    const enum ruling ruling = rule(&request);
+    struct seccomp_notif_resp response = {.id = request.notice.id};
+    if (ruling == RULING_MAKE)
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (request.judge->answer < 0)
+        response.error = (int32_t)request.judge->answer;
+    else
+        response.val = request.judge->answer;
+    if (ruling != RULING_STOP)
+        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+    judge_give_back(request.judge);
+    close(request.memory);
+    close(request.folders[0]);
+    close(request.folders[1]);
+}
