@@ -3,6 +3,9 @@
  * CPython itself picks the instruction. */
 #include "cpython.h"
 
+#include "test_driver.h"
+
+#include <jostle_tests.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -27,6 +30,7 @@ static struct {
     const char *path;
     const char *name;
     const char *library; /* see library_script */
+    bool is_spared;
 } latest;
 
 /* A switch that is still some instructions away. */
@@ -54,6 +58,8 @@ static struct python_position locate(PyObject *frame)
     if (code != previous) {
         const char *path = text_attribute(code, file_attribute);
         latest.library = previous && path == latest.path ? latest.library : library_script(path);
+        if (!previous || path != latest.path)
+            latest.is_spared = driver_spares(latest.library);
         latest.path = path;
         latest.name = text_attribute(code, name_attribute);
         latest.code = code;
@@ -232,7 +238,7 @@ static int on_trace(PyObject *unused, PyObject *frame, int event, PyObject *argu
         python_note_step(&position, event, argument);
     const bool threaded = trace_new_threads();
     application_runs = application_runs || threaded || enters_application(&position, event);
-    if (!application_runs || event == PYTHON_EXCEPTION)
+    if (!application_runs || latest.is_spared || event == PYTHON_EXCEPTION)
         return 0;
     if (event != PYTHON_RETURN)
         choose_collection(&position, event);
@@ -252,6 +258,12 @@ static int on_audit(const char *event, PyObject *arguments, void *unused)
                         "do, so its lines got no collections and no thread switches from then on");
     }
     return 0;
+}
+
+static void start_tracing(void)
+{
+    trace_new_threads();
+    python.PySys_AddAuditHook(on_audit, NULL);
 }
 
 /* PyStatus. */
@@ -277,8 +289,10 @@ static struct status start_up(const void *configuration)
         python.PySys_SetObject("dont_write_bytecode", python._Py_TrueStruct);
         thread_id_is_stale = true;
         collector_start();
-        trace_new_threads();
-        python.PySys_AddAuditHook(on_audit, NULL);
+        if (tests_are_loading())
+            python_start_driver(start_tracing);
+        else
+            start_tracing();
     }
     jostle_share_call(JOSTLE_NO_CALL);
     jostle_skip_start_up(false);

@@ -73,6 +73,9 @@ struct python_position {
     bool in_library;
 };
 
+/* cpython_driver.c. Once Python is initialised; `trace` is called when a test is to be searched. */
+void python_start_driver(void (*trace)(void));
+
 /* cpython_collector.c, for a thread that holds the interpreter's lock. */
 
 void collector_start(void);

@@ -2,6 +2,9 @@
  * line of the script acts through a postponed job, which CRuby runs at its next check. */
 #include "cruby.h"
 
+#include "test_driver.h"
+
+#include <jostle_tests.h>
 #include <string.h>
 
 #define TITLE "Ruby backtrace"
@@ -23,6 +26,7 @@ static VALUE is_stopped; /* Thread#stop?, whatever the script does to that name 
 static struct {
     char path[1024];
     bool in_library;
+    bool is_spared;
 } latest;
 
 /* What this thread does at its next interrupt check. */
@@ -125,7 +129,10 @@ static void choose_request(uint32_t event)
     if (strcmp(path, latest.path) != 0) {
         jostle_format(latest.path, sizeof latest.path, "%s", path);
         latest.in_library = library_script(path) != NULL;
+        latest.is_spared = driver_spares(library_script(path));
     }
+    if (latest.is_spared)
+        return;
     application_runs =
         application_runs || jostle_run_has_begun() || (event == RUBY_RETURN && !latest.in_library);
     request.finalization = choose_finalization(event);
@@ -247,6 +254,20 @@ static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void
     const size_t gap = (uintptr_t)__builtin_frame_address(0) % STACK_ROUNDING; \
     explicit_bzero(__builtin_alloca(gap), gap)
 
+static void set_tracing(bool on)
+{
+    if (!on) {
+        ruby.rb_remove_event_hook(on_trace);
+        return;
+    }
+    ruby.rb_add_event_hook2(
+        on_trace, RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN | RUBY_FIBER_SWITCH,
+        ruby.nil, HOOK_TAKES_TRACE);
+    if (jostle_script_wanted())
+        ruby.rb_add_event_hook2(on_detail, RUBY_C_CALL | RUBY_C_RETURN | RUBY_RAISE, ruby.nil,
+                                HOOK_TAKES_TRACE);
+}
+
 /* ruby_options loads RubyGems and whatever -r names, and compiles the script. */
 static void *start_up(int count, char **arguments)
 {
@@ -258,12 +279,8 @@ static void *start_up(int count, char **arguments)
     const VALUE name = ruby.rb_id2sym(ruby.rb_intern("stop?"));
     is_stopped = ruby.rb_funcallv(*ruby.rb_cThread, ruby.rb_intern("instance_method"), 1, &name);
     ruby.rb_gc_register_mark_object(is_stopped);
-    ruby.rb_add_event_hook2(
-        on_trace, RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN | RUBY_FIBER_SWITCH,
-        ruby.nil, HOOK_TAKES_TRACE);
-    if (jostle_script_wanted())
-        ruby.rb_add_event_hook2(on_detail, RUBY_C_CALL | RUBY_C_RETURN | RUBY_RAISE, ruby.nil,
-                                HOOK_TAKES_TRACE);
+    if (!tests_are_loading())
+        set_tracing(true);
     void *script = ((void *(*)(int, char **))options->original)(count, arguments);
     jostle_skip_start_up(false);
     return script;
@@ -272,6 +289,8 @@ static void *start_up(int count, char **arguments)
 static int run_script(void *script)
 {
     SKIP_TO_ROUND_ADDRESS();
+    if (tests_are_loading())
+        ruby_start_driver(set_tracing);
     const int status = ((int (*)(void *))run_node->original)(script);
     running = false;
     if (status == 0 && skipped_in_finalizer)

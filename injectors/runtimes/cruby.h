@@ -54,6 +54,7 @@ struct ruby_trace {
 
 #define RUBY_FUNCTIONS(X)                                                                         \
     X(void, rb_add_event_hook2, void (*)(VALUE, const struct ruby_trace *), uint32_t, VALUE, int) \
+    X(int, rb_remove_event_hook, void (*)(VALUE, const struct ruby_trace *))                      \
     X(int, rb_postponed_job_register_one, unsigned, void (*)(void *), void *)                     \
     X(VALUE, rb_protect, VALUE (*)(VALUE), VALUE, int *)                                          \
     X(VALUE, rb_funcallv, VALUE, ID, int, const VALUE *)                                          \
@@ -112,6 +113,10 @@ void ruby_renew_process(void);
 
 /* Once the virtual machine runs. */
 void ruby_learn_uses_of_pid(void);
+
+/* cruby_driver.c. Just before the script runs; `trace` turns the following of its lines on or off.
+ */
+void ruby_start_driver(void (*trace)(bool on));
 
 /* cruby_inspect.c. None of these allocates or runs Ruby code, so a traced run may call them and
  * still do exactly what an untraced one does. */

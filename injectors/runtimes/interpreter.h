@@ -7,7 +7,7 @@
 
 /* For injectors. */
 
-enum role { ROLE_FINALIZER, ROLE_TIMESLICE, ROLE_STALE_UNBLOCK, ROLE_COUNT };
+enum role { ROLE_FINALIZER, ROLE_TIMESLICE, ROLE_STALE_UNBLOCK, ROLE_SUITE, ROLE_COUNT };
 
 /* From the injector's `start`. Does nothing in a program that has no known interpreter. */
 void interpreter_enlist(enum role role, const struct jostle_injector *injector);

@@ -21,12 +21,21 @@ static RUN_TABLE(uint32_t, visit_slots, 2 * MAX_VISITS);
 
 bool choice_is_searching(void)
 {
-    return !choices->paused;
+    return !choices->paused && !this_thread->spared;
 }
 
 void choice_set_searching(bool searching)
 {
     choices->paused = !searching;
+}
+
+void choice_start_again(void)
+{
+    *choices = (struct choices){0};
+    shared->totals.visits = 0;
+    shared->totals.steps = shared->totals.digest = shared->totals.effort = 0;
+    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+        thread->last_step = thread->woken_by = 0;
 }
 
 /* The index of the first planned intervention that is not before `place`. */
@@ -109,7 +118,7 @@ struct visit *visit_count(struct thread *self, site_key site, uint32_t operation
 
 static __attribute__((noinline)) bool choose_slowly(const struct visit *visit, struct fired *choice)
 {
-    if (shared->totals.fired == MAX_INTERVENTIONS || choices->paused)
+    if (shared->totals.fired == MAX_INTERVENTIONS || !choice_is_searching())
         return false;
     const struct place place = {visit->site, shared->threads[visit->thread].id, visit->count};
     const uint32_t position = visit->planned ? plan_find(&place) : INDEX_NONE;
@@ -157,7 +166,7 @@ uint32_t choice_record(const struct fired *choice)
 
 uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, uint32_t alternatives)
 {
-    if (alternatives < 2 || choices->paused)
+    if (alternatives < 2 || choices->paused || self->spared)
         return 0;
     run_begin(self);
     if (!run_has_begun()) /* an injector is holding the start back */

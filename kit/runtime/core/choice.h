@@ -21,7 +21,11 @@ void event_log(struct thread *self, const struct visit *visit, uint64_t object, 
 
 bool place_matches(const struct place *place, const struct visit *visit);
 
-/* Whether choices are being made: false before a "start searching here" mark. */
+/* Empties the record of a run that has made no choice so far, and starts making them. */
+void choice_start_again(void);
+
+/* Whether the calling thread's choices are being made: false before a "start searching here" mark,
+ * and in a thread that is spared. */
 bool choice_is_searching(void);
 void choice_set_searching(bool searching);
 

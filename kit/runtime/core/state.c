@@ -78,6 +78,7 @@ struct thread *thread_new(struct thread *parent, uint32_t process)
         .index = index,
         .process = process,
         .inside = true,
+        .spared = parent && parent->spared,
         .deadline = TIME_NEVER,
         .hold = INDEX_NONE,
         .shunned_cpus = parent ? parent->shunned_cpus : 0,

@@ -56,6 +56,7 @@ struct thread {
     bool masked;          /* the runtime has blocked its signals; `mask` is the target's */
     uint32_t execing;     /* futex; 1 from its exec until the new program has started */
     bool spawned;         /* it is the child of a vfork, and has not yet had the turn */
+    bool spared;          /* it is a test runner's own, like those that it starts */
     uint64_t mask;
     int *clear_tid; /* what the kernel would clear when it ends */
 

@@ -1,6 +1,7 @@
 /* What the helpers for tests in jostle.h call. */
 #include "runtime/base/text.h"
 #include "runtime/core/choice.h"
+#include "runtime/core/ending.h"
 #include "runtime/core/scheduler.h"
 #include "runtime/core/turn.h"
 #include "runtime/modules/unwind.h"
@@ -23,6 +24,8 @@ uint32_t jostle_hook_choice(uint32_t alternatives)
     struct thread *self = runtime_enter();
     if (!self)
         return 0;
+    if (shared->plan.screening)
+        run_finish(ENDING_REORDERABLE);
     const site_key site = site_with_aspect(unwind_site(&CALLER()), ASPECT_TARGET);
     const uint32_t value = choose_value(self, site, OP_MARK, alternatives);
     runtime_leave(self);

@@ -87,7 +87,8 @@ void warm_serve(struct thread *self)
     }
     KERNEL(SYS_set_robust_list, robust, robust_size);
     KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-    if (control->reuse && reuse_start())
+    /* A test runner has begun its run before it stops here, and is too large to put back. */
+    if (control->reuse && !run_has_begun() && reuse_start())
         restore(self);
     shared->processes[0].pid = record_of(self)->tid = *self->clear_tid;
     __atomic_store_n(&control->turn, 1 | TURN_INSIDE, __ATOMIC_RELEASE);

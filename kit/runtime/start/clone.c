@@ -1,5 +1,6 @@
 #include "clone.h"
 
+#include "loading.h"
 #include "runtime/calls/exec.h"
 #include "runtime/calls/machine.h"
 #include "runtime/calls/table.h"
@@ -165,6 +166,9 @@ static long clone_call(struct call *call)
     /* What a sanitizer starts, a symbolizer or a tracer, is no part of the target. */
     const enum birth_kind kind =
         patch_is_sanitizer(call->caller->pc) ? BIRTH_SHARING : classify(request.flags);
+    long answer = 0;
+    if (kind != BIRTH_SHARING && loading_takes_clone(self, kind == BIRTH_FORK, &answer))
+        return answer;
     call->native = true;
     if (kind == BIRTH_SHARING) {
         reuse_spoil();

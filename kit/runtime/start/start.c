@@ -1,5 +1,7 @@
 /* Takes control of a program. The library is linked with -z initfirst, so this runs before every
  * other constructor, libc's included. */
+#include "start.h"
+
 #include "bare.h"
 #include "protocol/arch/kernel.h"
 #include "runtime/base/text.h"
@@ -15,6 +17,7 @@
 #include "runtime/core/signals.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
+#include "runtime/libc/criterion.h"
 #include "runtime/libc/sanitizer.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/modules.h"
@@ -67,7 +70,7 @@ static bool is_expected(uint32_t index)
     return thread->execing && shared->processes[thread->process].pid == KERNEL(SYS_getpid);
 }
 
-static struct thread *start_world(void)
+struct thread *start_world(void)
 {
     memset(shared->run_state, 0, segment_state_size());
     for (size_t i = 0; i < MAX_INHERITED && shared->settings.inherited[i]; i++) {
@@ -135,6 +138,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     self->clear_tid = find_tid();
     if (exports_imported("jostle_hook_start"))
         choice_set_searching(false);
+    criterion_start(self);
 
     char **end = environment;
     while (*end)
