@@ -1,0 +1,132 @@
+#include "tester.h"
+
+#include <string.h>
+
+/* Every way to give the actors urgencies. */
+enum { VARIATIONS = URGENCIES * URGENCIES * URGENCIES };
+
+static bool are_alike(const struct step *a, const struct step *b)
+{
+    return a->call == b->call && memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0;
+}
+
+static bool are_rivals(const struct step *a, const struct step *b)
+{
+    const uint8_t rivalry = call_at(a->call)->rivalry;
+    return rivalry > WAITS_ALONE && rivalry == call_at(b->call)->rivalry &&
+           (step_topics(a) & step_topics(b) & ~(uint32_t)TOPIC_HOUR);
+}
+
+/* Whether the rows would be the same if the two actors had changed places. */
+static bool differ_by_swap(struct row kernel, const struct row *jostle, size_t a, size_t b)
+{
+    const struct outcome first = kernel.actors[a], second = kernel.actors[b];
+    kernel.actors[a] = second;
+    kernel.actors[a].step = first.step;
+    kernel.actors[b] = first;
+    kernel.actors[b].step = second.step;
+    return memcmp(&kernel, jostle, sizeof kernel) == 0;
+}
+
+static bool serves_either(const struct row *row, size_t a, size_t b)
+{
+    return row->actors[a].state == ACTOR_RETURNED || row->actors[b].state == ACTOR_RETURNED;
+}
+
+/* Linux does not promise which of two waiters it serves first. If they ask for the same, their
+ * outcomes may change places. If they ask for different amounts of one thing, the outcomes cannot
+ * be compared, but one of them must be served both ways. */
+static bool is_tie(const struct program *program, const struct comparison *comparison)
+{
+    const size_t row = comparison->row;
+    const struct row *kernel = &comparison->kernel.rows[row],
+                     *jostle = &comparison->jostle.rows[row];
+    for (size_t a = 0; a < MAX_ACTORS; a++) {
+        const size_t b = (a + 1) % MAX_ACTORS;
+        const struct outcome *first = &kernel->actors[a], *second = &kernel->actors[b];
+        if (first->state < ACTOR_BLOCKED || second->state < ACTOR_BLOCKED || first->step == row ||
+            second->step == row)
+            continue;
+        const struct step *one = &program->steps[first->step],
+                          *other = &program->steps[second->step];
+        if (are_alike(one, other) ? differ_by_swap(*kernel, jostle, a, b)
+                                  : are_rivals(one, other) && serves_either(kernel, a, b) &&
+                                        serves_either(jostle, a, b))
+            return true;
+    }
+    return false;
+}
+
+void compare(const struct program *program, struct comparison *comparison)
+{
+    const struct trace *kernel = &comparison->kernel, *jostle = &comparison->jostle;
+    comparison->agreement = jostle->complete ? SAME : DIFFERENT;
+    comparison->row = program->step_count;
+    for (size_t i = 0; i <= program->step_count && comparison->agreement == SAME; i++) {
+        if (memcmp(&kernel->rows[i], &jostle->rows[i], sizeof(struct row)) != 0) {
+            comparison->row = i;
+            comparison->agreement = is_tie(program, comparison) ? TIED : DIFFERENT;
+        }
+    }
+}
+
+struct comparison *compare_all(const struct program *programs, size_t count)
+{
+    struct comparison *comparisons = g_new(struct comparison, count);
+    g_autofree struct trace *kernel = g_new(struct trace, count);
+    g_autofree struct trace *jostle = g_new(struct trace, count);
+    execute_on_kernel(programs, count, kernel);
+    execute_under_jostle(programs, count, jostle);
+    for (size_t i = 0; i < count; i++) {
+        comparisons[i] = (struct comparison){.kernel = kernel[i], .jostle = jostle[i]};
+        compare(&programs[i], &comparisons[i]);
+    }
+    return comparisons;
+}
+
+bool is_beyond_kernel(const struct program *program, struct comparison *comparison)
+{
+    if (comparison->agreement != DIFFERENT || !comparison->jostle.complete)
+        return comparison->agreement == DIFFERENT;
+    struct program variants[VARIATIONS];
+    for (size_t i = 0; i < VARIATIONS; i++) {
+        variants[i] = *program;
+        for (size_t actor = 0, digits = i; actor < MAX_ACTORS; actor++, digits /= URGENCIES)
+            variants[i].urgency[actor] = (uint8_t)(digits % URGENCIES);
+    }
+    g_autofree struct trace *traces = g_new(struct trace, VARIATIONS);
+    execute_on_kernel(variants, VARIATIONS, traces);
+    for (size_t i = 0; i < VARIATIONS && comparison->agreement == DIFFERENT; i++) {
+        struct comparison other = {.kernel = traces[i], .jostle = comparison->jostle};
+        compare(program, &other);
+        if (other.agreement != DIFFERENT || other.row > comparison->row)
+            *comparison = other;
+    }
+    return comparison->agreement == DIFFERENT;
+}
+
+static const char *describe_outcome(const struct outcome *outcome)
+{
+    if (outcome->state == ACTOR_RETURNED)
+        return outcome->result < 0 ? strerrorname_np(-outcome->result) : "a result";
+    return outcome->state == ACTOR_BLOCKED ? "no return" : "nothing";
+}
+
+char *describe_difference(const struct program *program, const struct comparison *comparison)
+{
+    if (!comparison->jostle.complete)
+        return g_strdup(program->hangs ? "jostle does not report the deadlock"
+                                       : "jostle does not get through the program");
+    const struct outcome *kernel = comparison->kernel.rows[comparison->row].actors,
+                         *jostle = comparison->jostle.rows[comparison->row].actors;
+    while (memcmp(kernel, jostle, sizeof *kernel) == 0)
+        kernel++, jostle++;
+    const char *cause = comparison->row < program->step_count
+                            ? call_at(program->steps[comparison->row].call)->name
+                            : "the last step";
+    if (kernel->state == ACTOR_IDLE)
+        return g_strdup_printf("other handlers run after %s", cause);
+    return g_strdup_printf("%s gives %s on Linux, and %s under jostle",
+                           call_at(program->steps[kernel->step].call)->name,
+                           describe_outcome(kernel), describe_outcome(jostle));
+}

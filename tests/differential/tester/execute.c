@@ -1,0 +1,148 @@
+#include "tester.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* The interpreter gives up by itself well before this. */
+enum { KERNEL_SECONDS = 120 };
+
+static char *folder, *interpreter, *complaint;
+static const char *jostle;
+static int patience;
+
+static void remove_folder(void)
+{
+    g_spawn_sync(NULL, (char *[]){"rm", "-rf", folder, NULL}, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL,
+                 NULL, NULL, NULL, NULL);
+}
+
+void execution_start(const char *jostle_path, int seconds)
+{
+    patience = seconds;
+    jostle = g_canonicalize_filename(jostle_path, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *own_path = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *own_folder = g_path_get_dirname(own_path);
+    interpreter = g_build_filename(own_folder, "interpreter", NULL);
+    folder = g_dir_make_tmp("differential-XXXXXX", &error);
+    if (!folder)
+        errx(2, "%s", error->message);
+    atexit(remove_folder);
+}
+
+const char *execution_complaint(void)
+{
+    return complaint;
+}
+
+static void write_file(const char *name, const void *bytes, size_t size)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autoptr(GError) error = NULL;
+    g_remove(path);
+    if (!g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600,
+                                  &error))
+        errx(2, "%s", error->message);
+}
+
+static char *read_file(const char *name, gsize *size)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autoptr(GError) error = NULL;
+    char *bytes;
+    if (!g_file_get_contents(path, &bytes, size, &error))
+        errx(2, "%s", error->message);
+    return bytes;
+}
+
+/* Ends the command if it goes for `seconds` without writing a trace. */
+static void await_command(GPid pid, int seconds)
+{
+    g_autofree char *path = g_build_filename(folder, "traces", NULL);
+    struct pollfd end = {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN};
+    struct stat before = {0}, now = {0};
+    for (; poll(&end, 1, seconds * 1000) == 0; before = now)
+        if (stat(path, &now) == 0 && now.st_size == before.st_size)
+            kill(pid, SIGTERM);
+    waitpid(pid, NULL, 0);
+    close(end.fd);
+}
+
+/* Returns how many traces the command wrote. The caller frees what it printed. */
+static size_t execute(const char *const *command, int seconds, const struct program *programs,
+                      size_t count, struct trace *traces, char **printed)
+{
+    write_file("programs", programs, count * sizeof *programs);
+    write_file("traces", "", 0);
+    g_autofree char *log_path = g_build_filename(folder, "log", NULL);
+    const int log = open(log_path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
+    g_autoptr(GError) error = NULL;
+    GPid pid;
+    if (!g_spawn_async_with_fds(folder, (char **)command, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL,
+                                NULL, &pid, -1, log, log, &error))
+        errx(2, "%s", error->message);
+    close(log);
+    await_command(pid, seconds);
+    *printed = read_file("log", NULL);
+    gsize size;
+    g_autofree char *bytes = read_file("traces", &size);
+    memset(traces, 0, count * sizeof *traces);
+    memcpy(traces, bytes, size);
+    return size / sizeof *traces;
+}
+
+void execute_on_kernel(const struct program *programs, size_t count, struct trace *traces)
+{
+    g_autofree char *printed = NULL;
+    const char *const command[] = {interpreter, "kernel", folder, NULL};
+    const size_t done = execute(command, KERNEL_SECONDS, programs, count, traces, &printed);
+    if (done < count) {
+        program_print(&programs[done], NULL, NULL);
+        errx(2, "the interpreter failed on that program, without jostle:\n%s", printed);
+    }
+}
+
+/* Returns how many programs it got through, and says whether the verdict was the right one. */
+static size_t run_jostle(const struct program *programs, size_t count, struct trace *traces,
+                         bool *right)
+{
+    const char *const command[] = {
+        jostle,   "run",         "--json",       "--runs",    "1",
+        "--jobs", "1",           "--strategy",   "shallow",   "--no-inject",
+        "all",    "--no-shrink", "--no-isolate", "--timeout", "1h",
+        "--",     interpreter,   "jostle",       folder,      NULL};
+    g_autofree char *printed = NULL;
+    const size_t done = execute(command, patience, programs, count, traces, &printed);
+    *right = done == count && strstr(printed, programs->hangs ? "\"kind\": \"deadlock\""
+                                                              : "\"verdict\": \"passed\"");
+    if (!*right) {
+        g_free(complaint);
+        complaint = g_steal_pointer(&printed);
+    }
+    return done;
+}
+
+void execute_under_jostle(const struct program *programs, size_t count, struct trace *traces)
+{
+    for (size_t at = 0; at < count;) {
+        bool right;
+        const size_t done = run_jostle(programs + at, count - at, traces + at, &right);
+        if (right)
+            return;
+        if (programs->hangs && count > 1) {
+            /* Any of them may have spoiled the verdict. */
+            for (at = 0; at < count; at++)
+                traces[at].complete = run_jostle(programs + at, 1, traces + at, &right) && right;
+            return;
+        }
+        at = MIN(at + done, count - 1);
+        traces[at++].complete = false;
+    }
+}

@@ -1,0 +1,188 @@
+/* The differential tester: runs small programs on the kernel and under jostle, and compares what
+ * they see. docs/differential.md has the method. Exits with 1 if any differs. */
+#include "tester.h"
+
+#include <err.h>
+#include <stdio.h>
+
+enum {
+    /* Enough that starting jostle costs little, and few enough that a run's tables stay small. */
+    BATCH = 250,
+    /* Of each batch, so many are run again and left to hang. */
+    HANGING = 8
+};
+
+static struct {
+    char *jostle;
+    int programs;
+    int seed;
+    int patience;
+    gboolean show;
+    gboolean whole;
+} options = {.jostle = "build/bin/jostle", .programs = 1000, .seed = 1, .patience = 20};
+
+static struct {
+    unsigned programs, hanging, steps, waits, wakes, ties, races, unrepeatable, different;
+    GHashTable *kinds; /* of the differences that have been printed */
+} tally;
+
+static void count_steps(const struct program *program, const struct trace *trace)
+{
+    for (size_t row = 0; row < program->step_count; row++) {
+        tally.steps += trace->rows[row].taken;
+        for (size_t i = 0; i < MAX_ACTORS; i++) {
+            const struct outcome *outcome = &trace->rows[row].actors[i];
+            tally.waits += outcome->state == ACTOR_BLOCKED && outcome->step == row;
+            tally.wakes += outcome->state == ACTOR_RETURNED && outcome->step != row;
+        }
+    }
+}
+
+static void report(struct program program, struct comparison *comparison, unsigned number)
+{
+    if (!options.whole)
+        shrink(&program, comparison);
+    g_autofree char *kind = describe_difference(&program, comparison);
+    printf("# %u: %s\n", number, kind);
+    program_print(&program, &comparison->kernel, &comparison->jostle);
+    if (!comparison->jostle.complete) {
+        execute_under_jostle(&program, 1, &comparison->jostle);
+        g_auto(GStrv) lines = g_strsplit(execution_complaint(), "\n", 0);
+        for (char **line = lines; *line; line++)
+            printf("#   %s\n", *line);
+    }
+    putchar('\n');
+}
+
+/* `number` is the program's seed, or its place in the files. */
+static void judge(const struct program *program, struct comparison *comparison, unsigned number)
+{
+    if (options.show) {
+        program_print(program, &comparison->kernel, &comparison->jostle);
+        putchar('\n');
+    }
+    tally.ties += comparison->agreement == TIED;
+    if (comparison->agreement != DIFFERENT)
+        return;
+    if (!is_beyond_kernel(program, comparison)) {
+        tally.races++;
+        return;
+    }
+    g_autofree char *kind = describe_difference(program, comparison);
+    if (!g_hash_table_contains(tally.kinds, kind)) {
+        g_autofree struct comparison *alone = compare_all(program, 1);
+        if (!is_beyond_kernel(program, alone)) {
+            printf("# %u differed only the first time: %s\n\n", number, kind);
+            tally.unrepeatable++;
+            return;
+        }
+        g_hash_table_add(tally.kinds, g_steal_pointer(&kind));
+        report(*program, alone, number);
+    }
+    tally.different++;
+}
+
+/* With nothing due in an hour, jostle must call such an end a deadlock. */
+static bool ends_blocked(const struct program *program, const struct trace *trace)
+{
+    bool blocked = false;
+    for (size_t i = 0; i < MAX_ACTORS; i++)
+        blocked |= trace->rows[program->step_count].actors[i].state == ACTOR_BLOCKED;
+    return blocked && !(program_topics(program) & TOPIC_HOUR);
+}
+
+static void test_hanging(const struct program *programs, const unsigned *numbers, size_t count)
+{
+    g_autofree struct comparison *comparisons = compare_all(programs, count);
+    for (size_t i = 0; i < count; i++)
+        judge(&programs[i], &comparisons[i], numbers[i]);
+    tally.hanging += (unsigned)count;
+}
+
+static void test_batch(const struct program *given, size_t count, unsigned first)
+{
+    g_autofree struct program *programs = g_memdup2(given, count * sizeof *given);
+    for (size_t i = 0; i < count; i++)
+        programs[i].hangs = false;
+    g_autofree struct comparison *comparisons = compare_all(programs, count);
+    struct program hanging[BATCH];
+    unsigned numbers[BATCH];
+    size_t hanging_count = 0;
+    for (unsigned i = 0; i < count; i++) {
+        count_steps(&programs[i], &comparisons[i].kernel);
+        const bool may_hang = hanging_count < HANGING && comparisons[i].agreement == SAME &&
+                              ends_blocked(&programs[i], &comparisons[i].kernel);
+        judge(&programs[i], &comparisons[i], first + i);
+        if (may_hang || given[i].hangs) {
+            hanging[hanging_count] = programs[i];
+            hanging[hanging_count].hangs = true;
+            numbers[hanging_count++] = first + i;
+        }
+    }
+    tally.programs += (unsigned)count;
+    if (hanging_count)
+        test_hanging(hanging, numbers, hanging_count);
+}
+
+static void test_files(char **paths)
+{
+    g_autoptr(GArray) programs = g_array_new(false, false, sizeof(struct program));
+    for (; *paths; paths++)
+        programs_read(*paths, programs);
+    for (unsigned at = 0; at < programs->len; at += BATCH)
+        test_batch(&g_array_index(programs, struct program, at), MIN(BATCH, programs->len - at),
+                   at + 1);
+}
+
+static void test_seeds(unsigned first, unsigned count)
+{
+    for (unsigned at = 0; at < count; at += BATCH) {
+        struct program programs[BATCH];
+        const unsigned size = MIN(BATCH, count - at);
+        for (unsigned i = 0; i < size; i++)
+            programs[i] = program_generate(first + at + i);
+        test_batch(programs, size, first + at);
+    }
+}
+
+static void read_options(int *argc, char ***argv)
+{
+    const GOptionEntry entries[] = {
+        {"jostle", 0, 0, G_OPTION_ARG_FILENAME, &options.jostle, "The command to test", "PATH"},
+        {"programs", 0, 0, G_OPTION_ARG_INT, &options.programs, "How many to make (1000)", "N"},
+        {"seed", 0, 0, G_OPTION_ARG_INT, &options.seed, "That of the first program (1)", "N"},
+        {"patience", 0, 0, G_OPTION_ARG_INT, &options.patience, "Until jostle counts as stuck (20)",
+         "SECONDS"},
+        {"show", 0, 0, G_OPTION_ARG_NONE, &options.show, "Print every program", NULL},
+        {"no-shrink", 0, 0, G_OPTION_ARG_NONE, &options.whole, "Print differences whole", NULL},
+        {0}};
+    g_autoptr(GOptionContext) context = g_option_context_new("[FILE...]");
+    g_option_context_set_summary(context, "Runs programs on the kernel and under jostle, and "
+                                          "compares. They come from the files, or from seeds.");
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse(context, argc, argv, &error))
+        errx(2, "%s", error->message);
+    if (options.programs < 1 || options.patience < 1 || options.seed < 0)
+        errx(2, "--programs and --patience must be above 0, and --seed cannot be negative");
+}
+
+int main(int argc, char **argv)
+{
+    setlinebuf(stdout);
+    read_options(&argc, &argv);
+    execution_start(options.jostle, options.patience);
+    tally.kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (argc > 1)
+        test_files(argv + 1);
+    else
+        test_seeds((unsigned)options.seed, (unsigned)options.programs);
+    printf("# %u programs took %u steps; %u blocked, and %u of those were woken; %u programs were "
+           "also left to hang\n",
+           tally.programs, tally.steps, tally.waits, tally.wakes, tally.hanging);
+    printf("# %u ended in a tie, %u had a race that Linux can settle either way, %u differed only "
+           "once\n",
+           tally.ties, tally.races, tally.unrepeatable);
+    printf("# %u differ\n", tally.different);
+    return tally.different > 0;
+}
