@@ -52,7 +52,8 @@ static char *check_isolation(GError **error)
     struct isolator *isolator = isolator_new(directory, NULL, &problem);
     if (!isolator) {
         fail(error,
-             "%s, so a target that changes files or takes a port does so for real, in one job; "
+             "%s, so a target may change files only in its working folder, /tmp and tools' caches, "
+             "where it gets copies, and one that takes a fixed port has one job; "
              "allow unprivileged user namespaces, or give the container --cap-add=SYS_ADMIN",
              problem->message);
         return NULL;

@@ -92,7 +92,8 @@ static enum ruling judge_in_real_files(struct judge *judge, struct use *use)
 }
 
 /* An overlay copies a file when it is first changed. That parts it from its other names and from
- * earlier mappings. And a FIFO that is seen through one is another FIFO. */
+ * earlier mappings, and a new name may show another inode number. And a FIFO that is seen through
+ * one is another FIFO. */
 static enum ruling judge_in_view(struct judge *judge, const struct use *use)
 {
     const bool changes_file = use->may_change && use->kind < PATH_CREATES;
@@ -105,9 +106,9 @@ static enum ruling judge_in_view(struct judge *judge, const struct use *use)
         return judge_stop(judge->memory, NEED_REAL_FILE, use->path, ENODEV);
     if (!judge_predates_view(judge->memory, &status))
         return RULING_MAKE;
-    const bool is_parted =
-        changes_file && use->kind != PATH_LOCKS && S_ISREG(status.st_mode) &&
-        (status.st_nlink > 1 || known_file(judge->memory, FILE_IS_IN_USE, &status));
+    const bool is_parted = changes_file && use->kind != PATH_LOCKS && S_ISREG(status.st_mode) &&
+                           (status.st_nlink > 1 || use->kind == PATH_GETS_NAME ||
+                            known_file(judge->memory, FILE_IS_IN_USE, &status));
     const bool is_fifo = use->kind == PATH_OPENS && S_ISFIFO(status.st_mode) && use->path &&
                          !path_within(use->path, "/dev/fd") && !path_within(use->path, "/proc") &&
                          strncmp(use->path, "/dev/std", strlen("/dev/std")) != 0;

@@ -59,9 +59,10 @@ static int make_ruleset(const struct launch *launch, const struct confinement *c
     if (ruleset < 0 || !attributes.file_rights)
         return ruleset;
     allow(ruleset, launch->folder, writing | naming);
-    static const char *const kernel_folders[] = {"/dev", "/proc", "/sys"};
-    for (size_t i = 0; i < G_N_ELEMENTS(kernel_folders); i++)
-        allow(ruleset, kernel_folders[i], writing);
+    allow(ruleset, "/sys", writing | naming); /* for control groups */
+    allow(ruleset, "/dev/mqueue", writing | naming);
+    allow(ruleset, "/dev", writing);
+    allow(ruleset, "/proc", writing);
     for (guint i = 0; i < confinement->fifos->len; i++)
         allow(ruleset, confinement->fifos->pdata[i], writing);
     return ruleset;

@@ -170,12 +170,11 @@ Test(replay_finding, looking_for_needed_variables_never_takes_one_from_setup)
 {
     set_variable("BANK_FAST", "true");
     set_variable("BANK_LICENCE", "licence-5ecret");
-    const char *setup = formatted("echo ${BANK_LICENCE-gone} >>%s", scratch_path("seen"));
-    assert_contains(
-        assert_found("deadlock", "--setup", setup, "--", target_path("report_bank"), "env")->err,
-        "BANK_FAST=true ");
-    assert_contains(read_text("seen"), "licence");
-    assert_lacks(read_text("seen"), "gone");
+    /* If the set-up failed, those runs would show nothing. */
+    assert_contains(assert_found("deadlock", "--setup", ": ${BANK_LICENCE?} ${BANK_FAST?}", "--",
+                                 target_path("report_bank"), "env")
+                        ->err,
+                    "BANK_FAST=true ");
 }
 
 /* A search, a logged replay and an unlogged one each leave other values in scratch registers and on

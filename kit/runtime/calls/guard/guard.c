@@ -8,6 +8,7 @@
 #include "runtime/core/ending.h"
 #include "runtime/core/lifetime.h"
 #include "runtime/modules/unwind.h"
+#include "script.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -106,6 +107,7 @@ static bool concerns_files(const struct guarded_call *call, const struct path_ca
 static enum ruling rule_on_files(struct guarded_call *call, const struct path_call *paths)
 {
     long *args = call->args;
+    const char *name = (const char *)args[0];
     const enum ruling ruling = concerns_files(call, paths)
                                    ? judge_files(take_judge(call), call->number, args)
                                    : RULING_MAKE;
@@ -118,6 +120,8 @@ static enum ruling rule_on_files(struct guarded_call *call, const struct path_ca
         *path = (long)program;
     }
     give_judge_back(call); /* after vfork, a call that succeeds would keep it from the parent */
+    if (has_copies(call->guards) && call->number == SYS_execve)
+        script_redirect(args, name);
     if (((call->guards & NEED_FILES) || !shared->isolation.supervised) &&
         !exec_can_control(call->number, args))
         check_unseen(call->guards, (const char *)*path);
