@@ -1,4 +1,4 @@
-/* Sending signals, and waiting for them and for children. */
+/* Sending signals, and waiting for them. */
 #include "runtime/base/text.h"
 #include "runtime/core/access.h"
 #include "runtime/core/begin.h"
@@ -9,8 +9,6 @@
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
 #include "table.h"
-
-#include <sys/wait.h>
 
 static long sigaction_call(struct call *call)
 {
@@ -132,57 +130,6 @@ static long sigtimedwait_call(struct call *call)
     return -EINTR;
 }
 
-struct child_wait {
-    struct wait wait;
-    long type;
-    long id;
-    long options;
-};
-
-static bool child_is_ready(struct wait *wait)
-{
-    const struct child_wait *child = (const struct child_wait *)wait;
-    siginfo_t info = {0};
-    return KERNEL(SYS_waitid, child->type, child->id, &info, child->options | WNOHANG | WNOWAIT) ||
-           info.si_pid;
-}
-
-static long wait_for_child(struct call *call, long type, long id, long options)
-{
-    struct child_wait child = {
-        {.step = call->step,
-         .deadline = TIME_NEVER,
-         .queue = &world->watching,
-         .key = CHANNEL_CHILDREN,
-         .ready = child_is_ready},
-        type,
-        id,
-        options & ~__WNOTHREAD,
-    };
-    while (!child_is_ready(&child.wait)) {
-        if (options & WNOHANG) {
-            spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
-            break;
-        }
-        if (wait_block(call->self, &child.wait) == WAIT_INTERRUPTED)
-            return -EINTR;
-    }
-    const long *args = call->args;
-    return KERNEL(call->number, args[0], args[1], args[2], args[3], args[4]);
-}
-
-static long wait4_call(struct call *call)
-{
-    const long pid = (int)call->args[0];
-    const long type = pid > 0 ? P_PID : pid == -1 ? P_ALL : P_PGID;
-    return wait_for_child(call, type, pid < 0 ? -pid : pid, (int)call->args[2] | WEXITED);
-}
-
-static long waitid_call(struct call *call)
-{
-    return wait_for_child(call, (int)call->args[0], (int)call->args[1], (int)call->args[3]);
-}
-
 SYSCALLS(signal_calls) = {
     SYSCALL(rt_sigaction, sigaction_call, OP_NONE, CALL_SHAREABLE | CALL_IN_FREE_MODE),
     SHAREABLE(rt_sigprocmask, UNDO(NOTHING)),
@@ -199,6 +146,4 @@ SYSCALLS(signal_calls) = {
     SYSCALL(pause, suspend_call, OP_SIGNAL_WAIT, CALL_POINTS | CALL_WAITS, UNDO(NOTHING)),
     SYSCALL(rt_sigsuspend, suspend_call, OP_SIGNAL_WAIT, CALL_POINTS | CALL_WAITS, UNDO(NOTHING)),
     SYSCALL(rt_sigtimedwait, sigtimedwait_call, OP_SIGNAL_WAIT, CALL_POINTS | CALL_WAITS),
-    SYSCALL(wait4, wait4_call, OP_CHILD_WAIT, CALL_POINTS | CALL_WAITS, .process = ARG(0)),
-    SYSCALL(waitid, waitid_call, OP_CHILD_WAIT, CALL_POINTS | CALL_WAITS),
 };

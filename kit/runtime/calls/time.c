@@ -1,5 +1,6 @@
 #include "time.h"
 
+#include "children.h"
 #include "runtime/base/text.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/lifetime.h"
@@ -63,7 +64,9 @@ static long times_call(struct call *call)
 {
     const uint64_t used = time_read(call->self, CLOCK_PROCESS_CPUTIME_ID);
     if (call->args[0])
-        *(struct tms *)call->args[0] = (struct tms){.tms_utime = (clock_t)(used / CLOCK_TICK)};
+        *(struct tms *)call->args[0] = (struct tms){
+            .tms_utime = (clock_t)(used / CLOCK_TICK),
+            .tms_cutime = (clock_t)(children_cpu_time(process_of(call->self)) / CLOCK_TICK)};
     return (long)(clock_read(CLOCK_MONOTONIC) / CLOCK_TICK);
 }
 
@@ -75,8 +78,9 @@ static long getrusage_call(struct call *call)
         const bool own = (int)call->args[0] != RUSAGE_CHILDREN;
         const clockid_t clock = (int)call->args[0] == RUSAGE_THREAD ? CLOCK_THREAD_CPUTIME_ID
                                                                     : CLOCK_PROCESS_CPUTIME_ID;
-        *usage = (struct rusage){.ru_utime = to_timeval(own ? time_read(call->self, clock) : 0),
-                                 .ru_maxrss = usage->ru_maxrss};
+        const uint64_t used =
+            own ? time_read(call->self, clock) : children_cpu_time(process_of(call->self));
+        *usage = (struct rusage){.ru_utime = to_timeval(used), .ru_maxrss = usage->ru_maxrss};
     }
     return result;
 }

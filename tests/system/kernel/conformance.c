@@ -1,0 +1,7 @@
+/* What other projects' conformance tests expect of Linux. Each case passes without jostle too. */
+#include "system/calls_cases.h"
+
+Test(conformance, accounts)
+{
+    assert_real_cases_pass("kernel/accounts");
+}
