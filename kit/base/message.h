@@ -6,7 +6,13 @@
 #include <stdbool.h>
 
 #define JOSTLE_ERROR g_quark_from_static_string("jostle")
-enum { ERROR_OTHER, ERROR_INTERRUPTED, ERROR_NEEDS_INPUT, ERROR_NEEDS_FRESH_RUNS };
+enum {
+    ERROR_OTHER,
+    ERROR_INTERRUPTED,
+    ERROR_NEEDS_INPUT,
+    ERROR_NEEDS_FRESH_RUNS,
+    ERROR_UNCONFIRMED
+};
 
 /* Sets `error` to a sentence that gives the cause and the remedy. Returns false. */
 G_GNUC_PRINTF(2, 3) bool fail(GError **error, const char *format, ...);

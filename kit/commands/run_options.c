@@ -204,14 +204,11 @@ static bool find_sweeps(struct run_options *options, GError **error)
     return true;
 }
 
-static bool load_ignored(char *const *paths, GArray *failures, GError **error)
+static bool load_ignored(char *const *paths, GPtrArray *findings, GError **error)
 {
-    g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
     for (; paths && *paths; paths++)
         if (!finding_load_all(findings, *paths, error))
             return false;
-    for (guint i = 0; i < findings->len; i++)
-        g_array_append_val(failures, ((struct finding *)findings->pdata[i])->failure);
     return true;
 }
 
@@ -219,7 +216,7 @@ static bool parse_arguments(struct run_options *options, int argc, char **argv, 
 {
     __attribute__((cleanup(clear_words))) struct words words = {0};
     options->target = target_new();
-    options->ignored = g_array_new(false, false, sizeof(struct failure));
+    options->ignored = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
     if (!read_words(&words, options, argc, argv, error) || !parse_budget(&words, options, error) ||
         !parse_target(&words, options, error) || !find_sweeps(options, error) ||
         !load_ignored(words.ignore, options->ignored, error))
@@ -307,7 +304,7 @@ void run_options_clear(struct run_options *options)
     g_strfreev(options->sites);
     g_strfreev(options->strategies);
     if (options->ignored)
-        g_array_unref(options->ignored);
+        g_ptr_array_unref(options->ignored);
     g_free(options->regressions);
     g_free(options->config);
     if (options->from_config)

@@ -19,7 +19,7 @@ struct run_options {
     GStrv keep_env;
     GStrv sites;
     GStrv strategies;
-    GArray *ignored; /* of struct failure */
+    GPtrArray *ignored; /* of struct finding */
     uint64_t shrink_time;
     bool json;
     bool for_suite;      /* set by the caller, before parsing */

@@ -396,9 +396,14 @@ static void add_facts(const struct builder *builder)
     const struct run_result *result = builder->result;
     finding->written_by = g_strdup("jostle " JOSTLE_VERSION);
     finding->failure = result->failure;
-    finding->history = (struct finding_history){
-        origin->seed,    origin->runs,       origin->seconds,    origin->found_interventions,
-        origin->replays, origin->reproduced, origin->times_seen, origin->runs_seen};
+    finding->history = (struct finding_history){.seed = origin->seed,
+                                                .runs = origin->runs,
+                                                .seconds = origin->seconds,
+                                                .found_interventions = origin->found_interventions,
+                                                .replays = origin->replays,
+                                                .reproduced = origin->reproduced,
+                                                .times_seen = origin->times_seen,
+                                                .runs_seen = origin->runs_seen};
     target_free(finding->target);
     finding->target = schema_copy_target(builder->target);
     environment_mask(finding->target, builder->target->environment, origin->keep_env);

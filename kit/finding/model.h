@@ -177,11 +177,14 @@ struct finding_history {
     uint32_t reproduced;
     uint64_t times_seen;
     uint64_t runs_seen;
+    uint32_t plain_runs; /* made without jostle's control, if it needs no intervention */
+    uint32_t plain_failures;
 };
 
 struct finding {
     char *written_by; /* jostle's version */
     struct failure failure;
+    char *doubt;     /* why it may be jostle's doing, which makes it only evidence */
     char *reason;    /* an injector's, for failing the run */
     char *diagnosis; /* what the run shows to be wrong, such as "use after free" */
     char *test;

@@ -281,6 +281,7 @@ static const struct field failure_fields[] = {
     PLAIN(kind, NAME, .name = kind_name, REQUIRED),
     PLAIN(code, INT),
     PLAIN(cause, HEX, REQUIRED),
+    PLAIN(coarse_cause, HEX),
     {0},
 };
 #undef OWNER
@@ -293,6 +294,8 @@ static const struct field history_fields[] = {
     PLAIN(found_interventions, U32),
     PLAIN(replays, U32),
     PLAIN(reproduced, U32),
+    PLAIN(plain_runs, U32),
+    PLAIN(plain_failures, U32),
     PLAIN(times_seen, U64),
     PLAIN(runs_seen, U64),
     {0},
@@ -303,6 +306,7 @@ static const struct field history_fields[] = {
 const struct field finding_fields[] = {
     PLAIN(written_by, TEXT),
     PLAIN(failure, STRUCT, .members = failure_fields, REQUIRED),
+    PLAIN(doubt, TEXT),
     PLAIN(reason, TEXT),
     PLAIN(diagnosis, TEXT),
     PLAIN(test, TEXT),

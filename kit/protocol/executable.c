@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_INTERPRETERS = 5, SHEBANG_BYTES = 256 };
+enum { MAX_INTERPRETERS = 5, SHEBANG_BYTES = 256, LOADER_PATH_BYTES = 512 };
 
 static bool read_at(long fd, void *buffer, size_t size, uint64_t offset)
 {
@@ -37,6 +37,23 @@ static bool has_go_note(long fd, const Elf64_Phdr *segment)
     return false;
 }
 
+/* glibc's loader may lie anywhere, but its name starts so. */
+static bool names_other_loader(long fd, const Elf64_Phdr *segment)
+{
+    static const char *const names[] = {"ld-linux", "ld.so", "ld-2.", "ld-lsb"};
+    char path[LOADER_PATH_BYTES] = "";
+    if (segment->p_filesz >= sizeof path - sizeof "ld-linux" ||
+        !read_at(fd, path, segment->p_filesz, segment->p_offset))
+        return false;
+    const char *name = path;
+    for (const char *at = path; *at; at++)
+        name = *at == '/' ? at + 1 : name;
+    for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
+        if (memcmp(name, names[i], strlen(names[i])) == 0)
+            return false;
+    return true;
+}
+
 static enum executable_kind inspect_elf(long fd, const Elf64_Ehdr *header)
 {
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
@@ -48,6 +65,8 @@ static enum executable_kind inspect_elf(long fd, const Elf64_Ehdr *header)
             return EXECUTABLE_CONTROLLABLE;
         if (segment.p_type == PT_NOTE && has_go_note(fd, &segment))
             return EXECUTABLE_GO;
+        if (segment.p_type == PT_INTERP && names_other_loader(fd, &segment))
+            return EXECUTABLE_OTHER_LIBC;
         dynamic |= segment.p_type == PT_INTERP;
     }
     return dynamic ? EXECUTABLE_CONTROLLABLE : EXECUTABLE_STATIC;

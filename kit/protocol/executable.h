@@ -7,6 +7,7 @@ enum executable_kind {
     EXECUTABLE_STATIC,
     EXECUTABLE_SETUID,
     EXECUTABLE_GO,
+    EXECUTABLE_OTHER_LIBC,
     EXECUTABLE_FOREIGN /* not x86-64 */
 };
 

@@ -67,6 +67,13 @@ static inline site_key site_with_aspect(site_key site, uint32_t aspect)
     return site_make(site_module(site), aspect, site_address(site));
 }
 
+/* Whether it is a place in a script, at which a runtime's adapter offers a choice. */
+static inline bool site_is_in_script(site_key site)
+{
+    return site_module(site) == 0 && site_address(site) != 0 &&
+           site_aspect(site) >= ASPECT_INJECTOR;
+}
+
 /* The `occurrence`th time, from 1, that `thread` reaches `site`. */
 struct place {
     site_key site;

@@ -7,6 +7,8 @@
 #include "operation.h"
 #include "place.h"
 
+#include <signal.h>
+
 enum {
     MAX_THREADS = 1 << 18, /* started in one run, those of all processes together */
     MAX_PROCESSES = 1 << 16,
@@ -65,17 +67,40 @@ struct thread_record {
     uint32_t holder;    /* when blocked: index of the thread that holds the object, or INDEX_NONE */
     uint64_t object;
     uint32_t stack; /* index in `stacks`, or INDEX_NONE */
-    uint32_t spinning;
+    uint16_t spinning;
+    uint16_t in_own_work; /* the runtime is making a system call for it, or running an injector */
     char name[16];
     uint32_t gate;    /* the futex on which it waits for the turn: 1 while it must */
     uint32_t purpose; /* what it is to do when the gate opens; see shared.h */
 };
 
+enum process_fate {
+    PROCESS_LIVE, /* or it ended where the runtime could not see */
+    PROCESS_EXITED,
+    PROCESS_KILLED, /* by a signal of normal life, or by any that another process sent */
+    PROCESS_CRASHED
+};
+
+static inline bool signal_is_crash(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+/* What a process that ran freely is known to have done. */
+enum free_threads { FREE_THREADS_UNKNOWN, FREE_THREADS_NONE, FREE_THREADS_SOME };
+
 struct process_record {
     int32_t pid;
-    uint32_t parent;     /* index, or INDEX_NONE */
-    uint32_t controlled; /* 0 for a member that runs freely, such as a static program */
+    uint32_t parent;       /* index, or INDEX_NONE */
+    uint32_t controlled;   /* 0 for a member that runs freely, such as a static program */
+    uint32_t free_threads; /* for such a member; a child of its own counts as a thread */
+    uint32_t fate;
     int32_t fatal_signal;
+    uint32_t ending_thread; /* index of the one that crashed or exited, if that is its fate */
+    /* If it crashed; as in struct run_totals. */
+    uint32_t crash_digest;
+    site_key crash_site;
     char program[48]; /* base name of its latest executable */
 };
 
@@ -173,6 +198,8 @@ struct run_totals {
     uint32_t loose;        /* times that a thread ran on without the turn */
     uint32_t runaways;     /* how many of those were computing or spinning, not blocked */
     uint32_t real_waits;   /* times that the run waited on the outside in real time */
+    uint32_t own_crash;    /* a process died in jostle's own code */
+    int32_t output_error;  /* the keeper's errno, if it could not keep all of the output */
     uint32_t could_fire;   /* a bit for each injector that is off but had a chance */
     uint32_t crash_digest; /* of the innermost few frames outside libc of the fatal signal */
     site_key crash_site;   /* the first of those frames, or SITE_NONE */

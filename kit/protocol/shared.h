@@ -53,6 +53,7 @@ struct settings {
     uint32_t clients;
     uint32_t list_files; /* add a NOTE_FILE for each file that is opened to be read */
     uint32_t injector_count;
+    uint64_t output_inode; /* of the captured output, or 0 */
     uint64_t random_seed;
     int64_t realtime;
     uint64_t inherited[MAX_INHERITED]; /* inodes of descriptors from outside; 0 ends the list */
@@ -65,6 +66,10 @@ struct plan_header {
     uint32_t count;
     uint32_t log_capacity;
     uint64_t effort_limit;
+    uint64_t cycle_effort; /* past this effort, a state that repeats is a livelock */
+    uint64_t slowdown; /* the most real time that may be put down to jostle, apart from patching */
+    uint32_t uncontrolled;
+    uint32_t finds_generated_code;
     uint32_t traced;
     uint32_t detailed;
     uint32_t counts_chances; /* work out totals.could_fire */
@@ -141,6 +146,7 @@ struct control {
     uint32_t execing;        /* the turn's holder is in exec */
     uint32_t over;           /* the runtime has ended the run, and its record is complete */
     uint32_t signal_claimed; /* the target handles STACKS_SIGNAL itself */
+    uint32_t made_code;      /* the target has made memory executable */
     uint32_t overdue;        /* set by the keeper: the run is taking much real time */
     uint64_t started;        /* the real monotonic clock when the run started */
     uint64_t progress;

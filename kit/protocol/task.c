@@ -5,7 +5,13 @@
 #include <fcntl.h>
 
 /* Counted from the state, which follows the program's name. */
-enum { PARENT_FIELD = 1, USER_TIME_FIELD = 11, SYSTEM_TIME_FIELD = 12 };
+enum {
+    PARENT_FIELD = 1,
+    CHILD_FAULTS_FIELD = 8,
+    USER_TIME_FIELD = 11,
+    SYSTEM_TIME_FIELD = 12,
+    STATUS_FIELD = 49
+};
 
 static char *append(char *end, const char *text)
 {
@@ -28,15 +34,19 @@ static struct task parse(const char *field, const char *end)
 {
     struct task task = {.state = *field};
     uint64_t value = 0;
-    for (int number = 0; field < end && number <= SYSTEM_TIME_FIELD; field++) {
-        if (*field != ' ') {
+    for (int number = 0; field < end; field++) {
+        if (*field != ' ' && *field != '\n') {
             value = value * 10 + (uint64_t)(*field & 0xf);
             continue;
         }
         if (number == PARENT_FIELD)
             task.parent = (int32_t)value;
-        else if (number >= USER_TIME_FIELD)
+        else if (number == CHILD_FAULTS_FIELD)
+            task.had_children = value;
+        else if (number == USER_TIME_FIELD || number == SYSTEM_TIME_FIELD)
             task.cpu += value;
+        else if (number == STATUS_FIELD)
+            task.status = (int32_t)value;
         number++;
         value = 0;
     }
@@ -45,7 +55,7 @@ static struct task parse(const char *field, const char *end)
 
 struct task task_read(int32_t pid, int32_t tid)
 {
-    char path[48], text[320] = "";
+    char path[48], text[640] = "";
     char *end = append_number(append(path, "/proc/"), (uint32_t)pid);
     append(append_number(append(end, "/task/"), (uint32_t)tid), "/stat");
     const long fd = KERNEL(SYS_open, path, O_RDONLY | O_CLOEXEC);

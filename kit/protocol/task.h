@@ -7,9 +7,11 @@
 #include <stdint.h>
 
 struct task {
-    char state; /* as ps(1) shows it; 'X' if the task has gone */
+    char state;        /* as ps(1) shows it; 'X' if the task has gone */
+    bool had_children; /* for which it has waited */
     int32_t parent;
-    uint64_t cpu; /* user and system time, in hundredths of a second */
+    int32_t status; /* once it is dead, as wait(2) will give it */
+    uint64_t cpu;   /* user and system time, in hundredths of a second */
 };
 
 struct task task_read(int32_t pid, int32_t tid);

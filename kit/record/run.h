@@ -22,7 +22,11 @@ struct run_plan {
     bool traced;           /* take stacks and notes, for a finding; does not change the run */
     bool detailed; /* record protocol/details.h; unless `traced`, only once the run has begun */
     enum screening screening;
-    bool stays_unconfined; /* the result has ENDING_ISOLATE, where the run would start again */
+    bool uncontrolled;         /* run it plainly, without the library, but as isolated as ever */
+    bool needs_cycle;          /* past the step limit, go on until the state is seen to repeat */
+    bool finds_generated_code; /* end once two threads of a process have run any */
+    uint64_t slowdown;         /* real nanoseconds that jostle may be known to add to the run */
+    bool stays_unconfined;     /* the result has ENDING_ISOLATE, where the run would start again */
 };
 
 #define FAILURE_KINDS(X)    \
@@ -50,11 +54,32 @@ struct failure {
     /* Equal for runs of one build that fail in the same way, whatever their schedules, in any
      * invocation of the command. */
     uint64_t cause;
+    /* The same from only the kind, the code, and where it crashed or deadlocked. 0 in a finding
+     * whose `cause` is no finer than that. */
+    uint64_t coarse_cause;
+    uint32_t process; /* index of the child whose crash it is, or 0; not saved */
 };
+
+static inline bool failure_is_hang(enum failure_kind kind)
+{
+    return kind == FAILURE_LIVELOCK || kind == FAILURE_TIMEOUT;
+}
+
+struct symptom;
+
+/* The cause of a failure of this kind that shows itself as `symptom`. */
+uint64_t failure_cause_of(enum failure_kind kind, const struct symptom *symptom);
+
+/* Which of `symptoms` a failure is about, where several tests failed in its run. NULL for none. */
+const struct symptom *failure_symptom(const struct failure *failure, const GArray *symptoms);
 
 /* Points into the runner, and holds until its next run. Every index in it is in range. */
 struct run_result {
     struct failure failure;
+    /* That failure first, and then one for each further test that failed. In a run that passed,
+     * the crashes of children, which only a comparison with other runs can judge. */
+    const struct failure *failures;
+    uint32_t failure_count;
     struct run_totals totals; /* has the length of each array */
     const struct thread_record *threads;
     const struct process_record *processes;
@@ -70,11 +95,20 @@ struct run_result {
     uint64_t step_limit;
     uint64_t real_time;  /* nanoseconds that the run took */
     uint32_t executions; /* above 1 if it had to start again, for instance isolated */
+    bool may_give_up;    /* an injector has made a call fail, which excuses an error exit */
+    bool made_code;      /* the target has made memory executable, as a JIT compiler does */
     bool isolated;
     bool forked;                   /* from a warm process */
     bool in_place;                 /* it reused the process of the run before */
     const uint32_t *symbols_found; /* for each injector, a bit for each JOSTLE_SYMBOL option */
 };
+
+/* Whether the run failed in the way that `saved` did, perhaps among others. `result` may be NULL.
+ */
+bool failure_matches(const struct failure *saved, const struct run_result *result);
+
+/* The run, with as its failure the one that matches `saved`, if any does. */
+struct run_result run_focus(const struct run_result *result, const struct failure *saved);
 
 /* The first step whose event is still in the log. */
 static inline uint64_t run_first_step(const struct run_result *result)

@@ -12,14 +12,26 @@
 #include <sched.h>
 #include <signal.h>
 
-enum { MAX_REPLAYS = 10, FORKED_REPLAYS = 2, REPLAY_SECONDS = 10 };
+#define SECOND UINT64_C(1000000000)
 
-/* A longer schedule will be shrunk, so its explanation is not worth a run of its own. */
-enum { SHORT_SCHEDULE = 6 };
-
-/* If a replay takes longer than this, shrinking will take seconds, so the failure is shown first.
- */
-enum { SLOW_REPLAY_NANOSECONDS = 100 * 1000 * 1000 };
+enum {
+    /* For a failure that the first replay does not repeat: enough to give a rough rate, */
+    MAX_REPLAYS = 10,
+    /* as long as they take no more than a sixth of the usual budget. */
+    REPLAY_SECONDS = 10,
+    /* Forked runs that must all fail, where no fresh one does, for forking to be the cause. */
+    FORKED_REPLAYS = 2,
+    /* A longer schedule will be shrunk, so its explanation is not worth a run of its own. */
+    SHORT_SCHEDULE = 6,
+    /* If a replay takes longer than this, shrinking will take seconds, so the failure is shown
+     * first. */
+    SLOW_REPLAY_NANOSECONDS = 100 * 1000 * 1000,
+    /* While shrinking, a run may take this many times as long as the failing one. */
+    PATIENCE_FACTOR = 10,
+    /* After Ctrl-C, for recording the best schedule so far. The answer should take under a second.
+     */
+    LAST_REPLAY_NANOSECONDS = 400 * 1000 * 1000
+};
 
 struct inquiry {
     const struct conclusion_settings *settings;
@@ -28,6 +40,8 @@ struct inquiry {
     struct run_plan plan;
     struct finding_origin origin;
     uint64_t replay_time; /* of the latest */
+    uint64_t deadline;    /* for shrinking, by self_elapsed */
+    int interruption;     /* a signal that is set aside for one more replay */
 };
 
 static struct run_plan plan_for(const struct inquiry *inquiry, const GArray *schedule)
@@ -38,42 +52,64 @@ static struct run_plan plan_for(const struct inquiry *inquiry, const GArray *sch
     return plan;
 }
 
-static bool repeats(struct inquiry *inquiry, const GArray *schedule, bool traced, uint64_t margin,
-                    const struct run_result **result)
+static const struct run_result *replay(const struct inquiry *inquiry, const GArray *schedule,
+                                       bool traced)
 {
     struct run_plan plan = plan_for(inquiry, schedule);
     plan.fresh = true;
     plan.traced = traced;
     plan.log_capacity = traced ? MAX_EVENTS : 0;
-    plan.step_limit *= margin;
-    *result = runner_run(inquiry->runner, &plan, NULL);
-    return *result && (*result)->failure.kind == inquiry->failure.kind &&
-           (*result)->failure.cause == inquiry->failure.cause;
+    return runner_run(inquiry->runner, &plan, NULL);
 }
 
-/* Replays the schedule once, or if that does not repeat the failure, often enough to give a rate.
- * NULL if none does. */
+static struct finding *describe(const struct inquiry *inquiry, struct runner *runner,
+                                const struct run_result *result)
+{
+    const struct run_result focused = run_focus(result, &inquiry->failure);
+    struct finding *finding =
+        finding_from_run(inquiry->settings->target, runner, &focused, &inquiry->origin);
+    if (!inquiry->failure.coarse_cause)
+        finding->failure = inquiry->failure;
+    return finding;
+}
+
+/* A cause only groups failures. If the same schedule ends in the same way but is worded otherwise,
+ * then the wording varies by itself, and the failure goes by its coarse cause from here on. */
+static void allow_for_wording(struct inquiry *inquiry, const struct run_result *result)
+{
+    struct failure *failure = &inquiry->failure;
+    if (!failure_matches(failure, result) && result->failure.kind == failure->kind &&
+        result->failure.coarse_cause == failure->coarse_cause)
+        *failure = (struct failure){failure->kind, failure->code, .cause = failure->coarse_cause};
+}
+
+/* Replays the schedule once, or if that does not repeat the failure, up to `most` times to give a
+ * rate. NULL if none does. */
 static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, unsigned most)
 {
     struct finding *finding = NULL;
     struct finding_origin *origin = &inquiry->origin;
     origin->replays = origin->reproduced = 0;
     if (!origin->usual_sites && schedule->len <= SHORT_SCHEDULE &&
-        inquiry->failure.kind != FAILURE_TIMEOUT) {
+        inquiry->failure.kind != FAILURE_TIMEOUT && !inquiry->interruption) {
         const struct run_plan plan = plan_for(inquiry, schedule);
         origin->usual_sites = finding_usual_sites(inquiry->runner, &plan);
     }
-    const uint64_t end = self_elapsed() + REPLAY_SECONDS * UINT64_C(1000000000);
+    const uint64_t end = self_elapsed() + REPLAY_SECONDS * SECOND;
     do {
-        const struct run_result *result = NULL;
-        const bool same = repeats(inquiry, schedule, !finding, 1, &result);
+        const struct run_result *result = replay(inquiry, schedule, !finding);
+        if (inquiry->interruption) /* so that explaining it makes no more runs */
+            raise(inquiry->interruption);
         if (!result)
             break;
+        if (most > 1 && !finding)
+            allow_for_wording(inquiry, result);
+        const bool same = failure_matches(&inquiry->failure, result);
         origin->replays++;
         inquiry->replay_time = result->real_time;
         origin->reproduced += same;
         if (same && !finding)
-            finding = finding_from_run(inquiry->settings->target, inquiry->runner, result, origin);
+            finding = describe(inquiry, inquiry->runner, result);
     } while (origin->reproduced < origin->replays && origin->replays < most &&
              self_elapsed() < end);
     if (finding) {
@@ -92,7 +128,7 @@ static bool comes_of_forking(const struct inquiry *inquiry, const GArray *schedu
     bool always = failed->result->forked && inquiry->origin.replays > 0;
     for (int i = 0; always && i < FORKED_REPLAYS; i++) {
         const struct run_result *result = runner_run(failed->runner, &plan, NULL);
-        always = result && result->failure.cause == inquiry->failure.cause;
+        always = failure_matches(&inquiry->failure, result);
     }
     return always;
 }
@@ -100,23 +136,20 @@ static bool comes_of_forking(const struct inquiry *inquiry, const GArray *schedu
 /* The finding for a shorter schedule, which replaces `schedule`, or NULL if none holds up. */
 static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 {
-    const bool livelock = inquiry->failure.kind == FAILURE_LIVELOCK;
     const uint64_t budget = inquiry->settings->shrink_time;
     uint64_t runs = 0;
+    /* A candidate may hang where the failing run did not. */
+    runner_set_patience(inquiry->runner,
+                        MAX(SECOND, PATIENCE_FACTOR * inquiry->replay_time) + budget / 4);
     g_autoptr(GArray) shorter = shrink_schedule(inquiry->runner, &inquiry->plan, schedule,
                                                 &inquiry->failure, budget, &runs);
     if (shorter->len == schedule->len &&
         memcmp(shorter->data, schedule->data, schedule->len * sizeof(struct intervention)) == 0)
         return NULL;
-    const int interruption = self_interrupted();
+    if ((inquiry->interruption = self_interrupted()))
+        runner_set_patience(inquiry->runner, LAST_REPLAY_NANOSECONDS);
     self_resume();
-    const struct run_result *result = NULL;
-    struct finding *finding =
-        !livelock || repeats(inquiry, shorter, false, LIVELOCK_MARGIN, &result)
-            ? confirm(inquiry, shorter, 1)
-            : NULL;
-    if (interruption)
-        raise(interruption);
+    struct finding *finding = confirm(inquiry, shorter, 1);
     if (finding)
         g_array_append_vals(g_array_set_size(schedule, 0), shorter->data, shorter->len);
     return finding;
@@ -126,9 +159,11 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 static bool mark_needs(const struct inquiry *inquiry, const GArray *schedule,
                        struct finding *finding)
 {
+    const uint64_t left = inquiry->deadline - MIN(inquiry->deadline, self_elapsed());
     struct run_plan plan = plan_for(inquiry, schedule);
-    g_auto(GStrv) needed = finding_needed_variables(
-        inquiry->settings->target, &plan, &inquiry->failure, inquiry->settings->shrink_time / 2);
+    g_auto(GStrv) needed =
+        finding_needed_variables(inquiry->settings->target, &plan, &inquiry->failure,
+                                 MIN(left, inquiry->settings->shrink_time / 2));
     environment_mark_needed(finding, (const char *const *)needed);
     return needed[0];
 }
@@ -154,6 +189,7 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
     }
     if (announce)
         say("saved it in %s; shrinking (Ctrl-C keeps the best so far)", folder);
+    inquiry->deadline = self_elapsed() + MIN(inquiry->settings->shrink_time, INT64_MAX);
     g_autoptr(finding_t) shorter = schedule->len ? shrink(inquiry, schedule) : NULL;
     struct finding *best = shorter ? shorter : *finding;
     const bool changed = mark_needs(inquiry, schedule, best) || shorter;
@@ -167,6 +203,72 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
     show(inquiry, *finding);
 }
 
+/* Why the failure may be jostle's doing, or NULL. Free mode does not promise to repeat a run. */
+static char *find_doubt(const struct inquiry *inquiry, bool own_crash)
+{
+    const struct finding_origin *origin = &inquiry->origin;
+    if (own_crash)
+        return g_strdup(
+            "the run crashed in jostle's own code or in an injector's, which says nothing "
+            "about the target; try --no-inject all, and report it");
+    if (origin->reproduced || !origin->replays || inquiry->settings->target->free_mode ||
+        self_interrupted())
+        return NULL;
+    return g_strdup_printf(
+        "one run ended in a failure (%s) that %u of %u fresh replays repeated, so it "
+        "depends on something outside jostle's control; search for longer, or with --mode free",
+        failure_kind_name(inquiry->failure.kind), origin->reproduced, origin->replays);
+}
+
+static bool save(const struct conclusion_settings *settings, struct finding *finding,
+                 GError **error)
+{
+    if (finding->doubt && settings->has_evidence)
+        return true;
+    /* In a folder of its own, --ignore and reports do not take it for a finding. */
+    g_autofree char *out =
+        g_build_filename(settings->out, finding->doubt ? "inconclusive" : NULL, NULL);
+    g_autofree char *folder = finding_save(finding, out, error);
+    return folder;
+}
+
+static struct finding *inquire(struct inquiry *inquiry, const struct failed_run *failed,
+                               GArray *schedule, GError **error)
+{
+    const struct conclusion_settings *settings = inquiry->settings;
+    const bool own_crash = failed->result->totals.own_crash;
+    /* Each run that times out costs the whole limit, so a timeout gets one such run and no
+     * shrinking: with no intervention if that is enough, and else with them all. */
+    const bool timeout = inquiry->failure.kind == FAILURE_TIMEOUT;
+    g_autoptr(GArray) none = g_array_new(false, false, sizeof(struct intervention));
+    g_autoptr(finding_t) finding = timeout && schedule->len ? confirm(inquiry, none, 1) : NULL;
+    if (!finding)
+        finding = confirm(inquiry, schedule, MAX_REPLAYS);
+    const bool repeatable = finding && inquiry->origin.reproduced == inquiry->origin.replays;
+    /* The job's own runner has kept the run. */
+    if (!finding)
+        finding = describe(inquiry, failed->runner, failed->result);
+    if (!inquiry->origin.reproduced && !timeout && comes_of_forking(inquiry, schedule, failed)) {
+        g_set_error_literal(error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS,
+                            "only a run that jostle forks fails like that, so it is not the "
+                            "target's fault; from here on every run starts afresh");
+        return NULL;
+    }
+    finding->doubt = find_doubt(inquiry, own_crash);
+    if (!save(settings, finding, error)) {
+        show(inquiry, finding);
+        return NULL;
+    }
+    g_autofree char *folder = g_strdup(finding->folder);
+    if (finding->doubt && !settings->quiet)
+        say("%s", finding->doubt);
+    else if (repeatable && !timeout && !finding->doubt)
+        refine(inquiry, schedule, &finding, folder);
+    else
+        show(inquiry, finding);
+    return g_steal_pointer(&finding);
+}
+
 struct finding *conclude(const struct failed_run *failed,
                          const struct conclusion_settings *settings, GError **error)
 {
@@ -175,7 +277,6 @@ struct finding *conclude(const struct failed_run *failed,
     if (!settings->quiet)
         say("found a failure of kind '%s' in run %" PRIu64 ", after %.3f s",
             failure_kind_name(result->failure.kind), failed->runs, failed->seconds);
-    /* The job's own runner keeps the run, in case that no replay repeats it. */
     struct inquiry inquiry = {
         .settings = settings,
         .runner = runner_new(settings->target, failed->job, error),
@@ -194,30 +295,10 @@ struct finding *conclude(const struct failed_run *failed,
     /* Some of the work uses runners for job 0, which would leave this thread on that job's core. */
     cpu_set_t cores;
     const bool pinned = sched_getaffinity(0, sizeof cores, &cores) == 0;
-    /* Each run that times out costs the whole limit, so a timeout gets one such run and no
-     * shrinking: with no intervention if that is enough, and else with them all. */
-    const bool timeout = inquiry.failure.kind == FAILURE_TIMEOUT;
-    g_autoptr(GArray) none = g_array_new(false, false, sizeof(struct intervention));
-    g_autoptr(finding_t) finding = timeout && schedule->len ? confirm(&inquiry, none, 1) : NULL;
-    if (!finding)
-        finding = confirm(&inquiry, schedule, MAX_REPLAYS);
-    const bool repeatable = finding && inquiry.origin.reproduced == inquiry.origin.replays;
-    if (!finding)
-        finding = finding_from_run(settings->target, failed->runner, result, &inquiry.origin);
-    const bool believed =
-        inquiry.origin.reproduced || !comes_of_forking(&inquiry, schedule, failed);
-    g_autofree char *folder = believed ? finding_save(finding, settings->out, error) : NULL;
-    if (!believed)
-        g_set_error_literal(error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS,
-                            "only a run that jostle forks fails like that, so it is not the "
-                            "target's fault; from here on every run starts afresh");
-    else if (folder && repeatable && !timeout)
-        refine(&inquiry, schedule, &finding, folder);
-    else
-        show(&inquiry, finding);
+    struct finding *finding = inquire(&inquiry, failed, schedule, error);
     runner_free(inquiry.runner);
     if (pinned)
         sched_setaffinity(0, sizeof cores, &cores);
     g_clear_pointer(&inquiry.origin.usual_sites, g_hash_table_unref);
-    return folder ? g_steal_pointer(&finding) : NULL;
+    return finding;
 }

@@ -14,10 +14,12 @@ struct conclusion_settings {
     uint64_t seed;
     uint64_t shrink_time; /* nanoseconds; 0 only to see whether it fails on its own */
     bool quiet;           /* save the finding, but print nothing */
+    bool has_evidence;    /* a failure that is in doubt has been saved, and another need not be */
 };
 
-/* The finding, saved in its `folder`; the caller frees it. An interrupt cuts the
- * work short, and is no error. */
+/* The finding, saved in its `folder`; the caller frees it. If it has a `doubt`, it is no verdict on
+ * the target, and is saved apart from the others. An interrupt cuts the work short, and is no
+ * error. */
 struct finding *conclude(const struct failed_run *failed,
                          const struct conclusion_settings *settings, GError **error);
 

@@ -6,6 +6,7 @@
 #include "explain/source.h"
 #include "finding/words.h"
 #include "replay.h"
+#include "search/known.h"
 #include "sites/sites.h"
 
 enum { MOST_ROUNDS = 8 };
@@ -215,6 +216,21 @@ struct regressions {
     unsigned failed;
 };
 
+/* The run's first failure that is not ignored, or NULL. A child's crash counts if it is the saved
+ * one, which the search that saved it has shown to be avoidable. */
+static const struct failure *regression_in(const struct regressions *all,
+                                           const struct finding *finding,
+                                           const struct run_result *result)
+{
+    for (uint32_t i = 0; i < result->failure_count; i++) {
+        const struct failure *failure = &result->failures[i];
+        if ((!failure->process || failure->cause == finding->failure.cause) &&
+            !failure_is_known(all->settings->ignored, result, failure))
+            return failure;
+    }
+    return NULL;
+}
+
 static bool replay_regression(struct regressions *all, const struct finding *finding,
                               GError **error)
 {
@@ -224,13 +240,17 @@ static bool replay_regression(struct regressions *all, const struct finding *fin
         finding_match(finding, all->target, all->runner, &match, error);
     bool fine = result;
     all->runs += match.runs;
-    if (result && result->failure.kind != FAILURE_NONE &&
-        !hunt_ignores(all->settings, &result->failure)) {
+    const struct failure *failure = result ? regression_in(all, finding, result) : NULL;
+    if (failure) {
+        const struct run_result focused = run_focus(result, failure);
         const struct failed_run failed = {
-            all->runner, result, all->runs, (double)self_elapsed() / 1e9, 0, false};
+            all->runner, &focused, all->runs, (double)self_elapsed() / 1e9, 0, false};
         say("the target fails while replaying %s", finding->path);
-        all->failed++;
-        fine = all->settings->on_failure(&failed, all->settings->data, error);
+        g_autoptr(GError) problem = NULL;
+        all->failed += all->settings->on_failure(&failed, all->settings->data, &problem);
+        fine = !problem || problem->code == ERROR_UNCONFIRMED;
+        if (!fine)
+            g_propagate_error(error, g_steal_pointer(&problem));
     } else if (result && match.fired < count) {
         say("%s no longer tests what it did: %u of its %u intervention%s took effect",
             finding->path, match.fired, count, plural(count));

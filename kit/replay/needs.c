@@ -19,10 +19,7 @@ static enum answer judge(const struct probe *probe, const struct run_result *res
 {
     if (!result || result->failure.kind == FAILURE_TIMEOUT)
         return ANSWER_UNKNOWN;
-    return result->failure.kind == probe->failure->kind &&
-                   result->failure.cause == probe->failure->cause
-               ? ANSWER_FAILS
-               : ANSWER_DIFFERS;
+    return failure_matches(probe->failure, result) ? ANSWER_FAILS : ANSWER_DIFFERS;
 }
 
 /* Nothing guards --setup and --check, so they must never see a variable gone: rm -rf "$DIR"/data.

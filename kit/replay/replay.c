@@ -125,8 +125,7 @@ void replay_free(struct replay *replay)
 
 bool replay_reproduced(const struct finding *finding, const struct run_result *result)
 {
-    return result->failure.kind == finding->failure.kind &&
-           result->failure.cause == finding->failure.cause;
+    return failure_matches(&finding->failure, result);
 }
 
 const char **replay_kept_names(const struct finding *saved, const struct target *target)
@@ -153,7 +152,8 @@ struct finding *replay_finding(const struct finding *saved, const struct replay 
     const struct finding_origin origin = {.keep_env = keep,
                                           .needs_env = (const char *const *)needs->pdata,
                                           .usual_sites = usual_sites};
-    struct finding *finding = finding_from_run(replay->target, runner, result, &origin);
+    const struct run_result focused = run_focus(result, &saved->failure);
+    struct finding *finding = finding_from_run(replay->target, runner, &focused, &origin);
     finding->history = saved->history;
     return finding;
 }

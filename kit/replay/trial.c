@@ -12,11 +12,29 @@ struct trial {
     struct trial_settings settings;
     struct hunt *hunt;
     GPtrArray *findings;
+    struct finding *evidence; /* of the first failure that may be jostle's doing */
+    char *evidence_message;
     bool started;
     uint64_t regression_runs;
     uint64_t end;     /* of the latest search, by self_elapsed */
     GError *untested; /* what the options asked for, and no run has tested yet */
 };
+
+/* Takes `finding`. The search goes on, unless every schedule would fail in the same way. */
+static bool keep_evidence(struct trial *trial, struct finding *finding, GError **error)
+{
+    const bool hopeless = finding->history.plain_runs > 0;
+    if (trial->evidence) {
+        finding_free(finding);
+    } else {
+        trial->evidence = finding;
+        trial->evidence_message =
+            g_strdup_printf("%s; the evidence is in %s", finding->doubt, finding->folder);
+    }
+    if (!hopeless)
+        g_set_error_literal(error, JOSTLE_ERROR, ERROR_UNCONFIRMED, trial->evidence_message);
+    return hopeless;
+}
 
 static bool on_failure(const struct failed_run *failed, void *data, GError **error)
 {
@@ -30,10 +48,13 @@ static bool on_failure(const struct failed_run *failed, void *data, GError **err
                                                    .keep_env = settings->keep_env,
                                                    .seed = settings->hunt.search.seed,
                                                    .shrink_time = settings->shrink_time,
-                                                   .quiet = settings->quiet};
+                                                   .quiet = settings->quiet,
+                                                   .has_evidence = trial->evidence};
     struct failed_run counted = *failed;
     counted.runs += trial->regression_runs;
     struct finding *finding = conclude(&counted, &conclusion, error);
+    if (finding && finding->doubt)
+        return keep_evidence(trial, finding, error);
     if (finding)
         g_ptr_array_add(trial->findings, finding);
     return finding;
@@ -55,6 +76,8 @@ void trial_free(struct trial *trial)
     g_clear_pointer(&trial->hunt, hunt_free);
     g_ptr_array_unref(trial->findings);
     g_clear_error(&trial->untested);
+    finding_free(trial->evidence);
+    g_free(trial->evidence_message);
     g_free(trial);
 }
 
@@ -89,7 +112,7 @@ bool trial_continue(struct trial *trial, struct budget budget, GError **error)
         return false;
     trial->end = self_elapsed();
     g_clear_error(&trial->untested);
-    if (!trial->findings->len)
+    if (!trial->findings->len && !trial->evidence)
         hunt_check_tested(trial->hunt, &trial->untested);
     if (keep_going)
         record_rates(trial);
@@ -108,7 +131,11 @@ void trial_set_shrink_time(struct trial *trial, uint64_t nanoseconds)
 
 bool trial_add_failure(struct trial *trial, const struct failed_run *failed, GError **error)
 {
-    return on_failure(failed, trial, error);
+    g_autoptr(GError) problem = NULL;
+    if (on_failure(failed, trial, &problem) || problem->code == ERROR_UNCONFIRMED)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
 }
 
 void trial_stop(struct trial *trial)
@@ -129,7 +156,7 @@ struct trial_outcome trial_outcome(const struct trial *trial)
         outcome.verdict = VERDICT_ERROR;
         outcome.message = trial->untested->message;
     } else {
-        outcome.message = hunt_doubt(trial->hunt);
+        outcome.message = trial->evidence ? trial->evidence_message : hunt_doubt(trial->hunt);
         outcome.verdict = outcome.message ? VERDICT_INCONCLUSIVE : VERDICT_PASSED;
     }
     return outcome;
@@ -175,6 +202,8 @@ json_t *trial_json(const struct trial *trial)
                         json_integer((json_int_t)MAX(outcome.search.schedules, failed)));
     if (outcome.message)
         json_object_set_new(result, "message", text_json(outcome.message));
+    if (trial->evidence)
+        json_object_set_new(result, "evidence", text_json(trial->evidence->folder));
     if (failed && trial->settings.hunt.keep_going)
         json_object_update_new(
             result,

@@ -4,6 +4,7 @@
 #include "base/scratch.h"
 #include "base/self.h"
 #include "enclosure.h"
+#include "output.h"
 #include "watchdog.h"
 
 #include <dirent.h>
@@ -170,10 +171,13 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
     report->status = status;
     report->timed_out = target_ran && duty->watchdog.timed_out;
     report->warm_lost = !warm;
-    if (launch->target->check && target_ran && !report->exec_error &&
-        launch->shared->totals.ending == ENDING_NONE && !launch->shared->isolation.need) {
-        lseek(launch->output, 0, SEEK_SET);
-        report->check_status = run_command(duty, ROLE_CHECK, launch->target->check, launch->output);
+    const bool checks = launch->target->check && target_ran && !report->exec_error &&
+                        launch->shared->totals.ending == ENDING_NONE &&
+                        !launch->shared->isolation.need;
+    const int output = checks ? output_whole(launch) : -1;
+    if (output >= 0) {
+        lseek(output, 0, SEEK_SET);
+        report->check_status = run_command(duty, ROLE_CHECK, launch->target->check, output);
     }
     if (!warm || launch->shared->totals.processes != 1 || launch->target->check)
         end_children(warm);
@@ -186,10 +190,26 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
     futex_wake(&launch->shared->control.attention);
 }
 
+/* On every core, as it would run by itself. */
+static pid_t spawn_plainly(struct duty *duty)
+{
+    const struct launch *launch = duty->launch;
+    cpu_set_t own, all;
+    memset(&all, UINT8_MAX, sizeof all);
+    sched_getaffinity(0, sizeof own, &own);
+    sched_setaffinity(0, sizeof all, &all);
+    const pid_t pid = spawn(duty, ROLE_TARGET, launch->program, launch->target->argv,
+                            launch->environment, launch->streams);
+    sched_setaffinity(0, sizeof own, &own);
+    return pid;
+}
+
 static pid_t spawn_target(struct duty *duty)
 {
     const struct launch *launch = duty->launch;
     const struct host *host = launch->host;
+    if (launch->shared->plan.uncontrolled)
+        return spawn_plainly(duty);
     return spawn(duty, ROLE_TARGET, host ? host->argv[0] : launch->program,
                  host ? host->argv : launch->target->argv,
                  host ? host->environment : launch->controlled, launch->streams);

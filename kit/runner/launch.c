@@ -4,6 +4,7 @@
 #include "base/self.h"
 #include "injectors.h"
 #include "protocol/executable.h"
+#include "record/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,6 +43,8 @@ static bool find_program(struct launch *launch, GError **error)
                               "copy without those mode bits",
         [EXECUTABLE_GO] = "is a Go program, whose runtime bypasses libc and schedules for itself; "
                           "try 'go test -race' or 'rr record --chaos'",
+        [EXECUTABLE_OTHER_LIBC] = "is linked with another C library, such as musl, into which "
+                                  "jostle's cannot be loaded; link it with glibc",
         [EXECUTABLE_FOREIGN] = "is not an x86-64 program; build it for x86-64",
     };
     const char *name = launch->target->argv[0];
@@ -230,6 +233,11 @@ static bool open_streams(struct launch *launch, GError **error)
     launch->input = open_input(launch->target);
     launch->output = memfd_create("output", MFD_CLOEXEC);
     launch->command_output = memfd_create("command-output", MFD_CLOEXEC);
+    struct stat output;
+    if (!launch->target->own_streams && fstat(launch->output, &output) == 0)
+        launch->shared->settings.output_inode = output.st_ino;
+    if (launch->target->check || launch->target->fail_on_output)
+        launch->overflow = open(g_get_tmp_dir(), O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         launch->streams[fd] = launch->target->own_streams ? fd
                               : fd == STDIN_FILENO        ? launch->input
@@ -243,8 +251,10 @@ static bool open_streams(struct launch *launch, GError **error)
 struct launch *launch_new(const struct target *target, GError **error)
 {
     struct launch *launch = g_new0(struct launch, 1);
-    *launch = (struct launch){.target = target, .input = -1, .output = -1, .command_output = -1};
+    *launch = (struct launch){
+        .target = target, .input = -1, .output = -1, .command_output = -1, .overflow = -1};
     launch->links = g_ptr_array_new_with_free_func(g_free);
+    launch->failures = g_array_new(false, false, sizeof(struct failure));
     name_folder(launch);
     if (!find_program(launch, error) || !attach_segment(launch, error) ||
         !write_settings(launch, error) || !open_streams(launch, error)) {
@@ -263,6 +273,8 @@ void launch_free(struct launch *launch)
     close(launch->input);
     close(launch->output);
     close(launch->command_output);
+    close(launch->overflow);
+    g_array_unref(launch->failures);
     g_free(launch->program);
     g_free(launch->folder);
     g_free(launch->tmpdir);

@@ -30,8 +30,10 @@ struct launch {
     int input;          /* descriptors: standard input, */
     int output;         /* standard output and error together, */
     int command_output; /* and those of --setup and --check */
+    int overflow;       /* see output.h; -1 unless a check reads the output */
     int streams[3];     /* what the target gets as its standard streams; not owned */
     const struct jostle_injector *injectors[MAX_INJECTORS];
+    GArray *failures; /* of struct failure: those of the latest run's result */
 };
 
 /* Checks that the target can be controlled. */

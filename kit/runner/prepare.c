@@ -4,6 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* A run that never ends spends most of its time in jostle too, so there must be a limit to the time
+ * that is not held against it. It is ten seconds, or more for a target that is known to be long. */
+#define LEAST_SLOWDOWN UINT64_C(10000000000)
+enum { SLOWDOWN_A_STEP = 50 }; /* nanoseconds; about what a step costs */
+
 void prepare_program(const struct launch *launch, enum warm_point warm_point)
 {
     struct shared *shared = launch->shared;
@@ -41,7 +46,12 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
     shared->plan = (struct plan_header){
         .count = count,
         .log_capacity = plan->log_capacity,
-        .effort_limit = plan->step_limit ? plan->step_limit : UINT64_MAX,
+        .effort_limit = plan->step_limit && !plan->needs_cycle ? plan->step_limit : UINT64_MAX,
+        .cycle_effort = plan->needs_cycle ? plan->step_limit : UINT64_MAX,
+        .slowdown = MAX(MAX(plan->slowdown, LEAST_SLOWDOWN),
+                        MIN(plan->step_limit, INT64_MAX / SLOWDOWN_A_STEP) * SLOWDOWN_A_STEP),
+        .uncontrolled = plan->uncontrolled,
+        .finds_generated_code = plan->finds_generated_code,
         .traced = plan->traced,
         .detailed = plan->detailed && plan->log_capacity && !launch->target->free_mode,
         .counts_chances = counts_chances,
@@ -58,6 +68,8 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
     empty_stream(launch->output);
     if (launch->target->setup || launch->target->check)
         empty_stream(launch->command_output);
+    if (launch->overflow >= 0)
+        ftruncate(launch->overflow, 0);
     struct control *control = &shared->control;
     control->turn = control->escaping = control->execing = control->over = control->overdue = 0;
     control->lender = INDEX_NONE;

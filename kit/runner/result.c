@@ -2,10 +2,9 @@
 
 #include "base/captured.h"
 #include "base/message.h"
-#include "watchdog.h"
+#include "cause.h"
+#include "output.h"
 
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,6 +38,7 @@ static bool has_sound_indexes(const struct run_result *result)
     }
     for (uint32_t i = 0; i < totals->processes; i++)
         sound &= is_index(result->processes[i].parent, i) &&
+                 result->processes[i].ending_thread < MAX(totals->threads, 1) &&
                  memchr(result->processes[i].program, 0, sizeof result->processes[i].program);
     for (uint32_t i = 0; i < totals->visits; i++)
         sound &= result->visits[i].thread < totals->threads;
@@ -67,17 +67,6 @@ bool result_read(struct run_result *result, const struct shared *shared)
     result->symbols_found = shared->control.symbols_found;
     return shared->control.magic == SHARED_MAGIC && has_sound_counts(&result->totals) &&
            has_sound_indexes(result);
-}
-
-static bool output_matches(int fd, const GRegex *pattern)
-{
-    const size_t size = MIN(captured_size(fd), INT32_MAX);
-    const char *text = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : "";
-    const bool matches =
-        text != MAP_FAILED && g_regex_match_full(pattern, text, (gssize)size, 0, 0, NULL, NULL);
-    if (size)
-        munmap((void *)text, size);
-    return matches;
 }
 
 /* The last line of a captured stream, as a clause. */
@@ -117,6 +106,8 @@ static bool check_tested(const struct run_result *result, const struct launch *l
                     "cannot run '%s' (%s); check that it, and any interpreter that it names, "
                     "runs by itself",
                     name, g_strerror(report->exec_error));
+    if (launch->shared->plan.uncontrolled)
+        return true;
     if (!launch->shared->control.attached) {
         g_autofree char *words = last_words(launch->output);
         return fail(error,
@@ -128,10 +119,11 @@ static bool check_tested(const struct run_result *result, const struct launch *l
         if (result->totals.ending == ENDING_ERROR && note->kind == NOTE_FAILURE)
             return fail(error, "%.*s", note->length, note->text);
     if (result->totals.processes == 1 && !result->processes[0].controlled)
-        return fail(error,
-                    "'%s' became '%s', which is static, setuid or written in Go, so jostle "
-                    "cannot control it; test a dynamically linked build",
-                    name, result->processes[0].program);
+        return fail(
+            error,
+            "'%s' became '%s', which is static, setuid, written in Go or not linked with glibc, so "
+            "jostle cannot control it; test a build that is linked dynamically with glibc",
+            name, result->processes[0].program);
     return true;
 }
 
@@ -143,16 +135,24 @@ static bool is_allowed_exit(const struct run_result *result, const struct launch
         if (g_array_index(allowed, int, i) == status)
             return true;
     /* A shell turns its child's crash into an exit status, which is no clean exit. */
-    for (uint32_t i = 0; result->totals.crash_site == SITE_NONE && i < result->totals.fired; i++) {
+    return status == 0 || (result->may_give_up && result->totals.crash_site == SITE_NONE);
+}
+
+static bool may_give_up(const struct run_result *result, const struct launch *launch)
+{
+    uint32_t excusing = 0;
+    for (guint i = 0; i < launch->target->injectors->len; i++)
+        excusing |= (uint32_t)launch->injectors[i]->excuses_exit << i;
+    for (uint32_t i = 0; excusing && i < result->totals.fired; i++) {
         const uint32_t index = site_aspect(result->fired[i].intervention.at.site) - ASPECT_INJECTOR;
-        if (index < launch->target->injectors->len && launch->injectors[index]->excuses_exit)
+        if (index < MAX_INJECTORS && excusing >> index & 1)
             return true;
     }
-    return status == 0;
+    return false;
 }
 
 static struct failure classify(const struct run_result *result, const struct launch *launch,
-                               const struct keeper_report *report, const GRegex *bad_output)
+                               const struct keeper_report *report)
 {
     static const enum failure_kind endings[ENDING_ERROR + 1] = {
         [ENDING_DEADLOCK] = FAILURE_DEADLOCK,
@@ -174,24 +174,79 @@ static struct failure classify(const struct run_result *result, const struct lau
                                 .code = WIFEXITED(status) ? WEXITSTATUS(status)
                                                           : 128 + WTERMSIG(status)};
     }
-    const bool matched = bad_output && output_matches(launch->output, bad_output);
-    return (struct failure){.kind = matched ? FAILURE_CHECK : FAILURE_NONE};
+    return (struct failure){.kind = FAILURE_NONE};
 }
 
-/* The set of places at which threads wait, however many wait at each. */
-static uint64_t digest_waits(const struct run_result *result)
+/* Sets `digest` to 0 unless the output matches. */
+static bool check_output(const struct launch *launch, const GRegex *bad_output, uint64_t *digest,
+                         GError **error)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    uint64_t digest = 0;
-    for (uint32_t i = 0; i < result->totals.threads; i++) {
-        const struct thread_record *thread = &result->threads[i];
-        const uint64_t wait = hash_mix(thread->operation, site_address(thread->site) << 8);
-        /* Which of the stuck threads is being joined first is chance. */
-        if (thread->state == THREAD_BLOCKED && thread->operation != OP_JOIN &&
-            g_hash_table_add(seen, GSIZE_TO_POINTER(wait)))
-            digest += wait;
+    const int fd = bad_output || launch->target->check ? output_whole(launch) : 0;
+    if (fd < 0)
+        return fail(error,
+                    "cannot keep all %zu MB of the output for checking (%s); set TMPDIR to a "
+                    "folder with more room, or have the target print less",
+                    captured_size(launch->output) >> 20,
+                    g_strerror(launch->shared->totals.output_error));
+    if (!bad_output)
+        return true;
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, &problem);
+    if (!file)
+        return fail(error, "cannot read the output for checking (%s); check 'ulimit -v'",
+                    problem->message);
+    g_autoptr(GBytes) text = g_mapped_file_get_bytes(file);
+    return output_match(bad_output, text, digest, error);
+}
+
+static uint64_t digest_reason(const struct run_result *result)
+{
+    for (const struct note *note = NULL; (note = run_next_note(result, note));) {
+        g_autofree char *reason =
+            note->kind == NOTE_FAILURE ? g_strndup(note->text, note->length) : NULL;
+        if (reason)
+            return wording_digest(reason);
     }
-    return digest;
+    return 0;
+}
+
+static void find_causes(const struct run_result *result, const struct launch *launch,
+                        struct failure ending, uint64_t bad_lines)
+{
+    const struct failure coarse = cause_coarse(result, ending.kind, ending.code);
+    if (failure_is_hang(ending.kind)) {
+        causes_of_hang(launch->failures, coarse, result);
+        return;
+    }
+    const struct process_record *first = &result->processes[0];
+    const uint32_t stack =
+        ending.kind == FAILURE_EXIT && result->totals.threads && first->fate == PROCESS_EXITED
+            ? result->threads[first->ending_thread].stack
+            : INDEX_NONE;
+    uint64_t words = result->totals.ending == ENDING_INJECTOR ? digest_reason(result) : bad_lines;
+    /* The coarse cause has the run's first crash, which may be a child's that was meant. */
+    if (ending.kind == FAILURE_SIGNAL && first->fate == PROCESS_CRASHED &&
+        first->crash_digest != result->totals.crash_digest)
+        words = first->crash_digest;
+    g_autoptr(GBytes) output =
+        read_captured(ending.kind == FAILURE_CHECK ? launch->command_output : launch->output);
+    const struct evidence evidence = {output, stack == INDEX_NONE ? NULL : &result->stacks[stack],
+                                      words};
+    causes_refine(launch->failures, coarse, &evidence);
+}
+
+/* The runtime records how the first process ends, unless that happens inside the runtime. There it
+ * also follows the target's pointers to locks and variables, and a bad one is the target's fault.
+ */
+static bool died_in_jostle(const struct run_result *result, const struct shared *shared,
+                           struct failure ending)
+{
+    const uint32_t turn = shared->control.turn, holder = (turn & ~TURN_INSIDE) - 1;
+    return (ending.kind == FAILURE_EXIT ||
+            (ending.kind == FAILURE_SIGNAL && signal_is_crash(ending.code))) &&
+           turn & TURN_INSIDE && holder < result->totals.threads &&
+           result->threads[holder].process == 0 && result->threads[holder].in_own_work &&
+           result->processes[0].fate == PROCESS_LIVE;
 }
 
 bool result_judge(struct run_result *result, const struct launch *launch,
@@ -199,15 +254,21 @@ bool result_judge(struct run_result *result, const struct launch *launch,
 {
     if (!check_tested(result, launch, report, error))
         return false;
-    struct failure *failure = &result->failure;
-    *failure = classify(result, launch, report, bad_output);
-    if (failure->kind == FAILURE_NONE)
-        return true;
-    failure->cause = hash_mix(failure->kind, (uint64_t)failure->code << 8);
-    if (failure->kind == FAILURE_DEADLOCK)
-        failure->cause = hash_mix(failure->cause, digest_waits(result));
-    else if (failure->kind == FAILURE_SIGNAL || failure->kind == FAILURE_EXIT ||
-             failure->kind == FAILURE_SANITIZER)
-        failure->cause = hash_mix(failure->cause, result->totals.crash_digest);
+    result->may_give_up = may_give_up(result, launch);
+    struct failure ending = classify(result, launch, report);
+    uint64_t bad_lines = 0;
+    if (ending.kind == FAILURE_NONE && !check_output(launch, bad_output, &bad_lines, error))
+        return false;
+    if (bad_lines)
+        ending.kind = FAILURE_CHECK;
+    result->totals.own_crash |= died_in_jostle(result, launch->shared, ending);
+    GArray *failures = g_array_set_size(launch->failures, 0);
+    if (ending.kind == FAILURE_NONE)
+        causes_of_children(failures, result);
+    else
+        find_causes(result, launch, ending, bad_lines);
+    result->failures = (const struct failure *)(void *)failures->data;
+    result->failure_count = failures->len;
+    result->failure = ending.kind == FAILURE_NONE ? ending : result->failures[0];
     return true;
 }

@@ -3,6 +3,7 @@
 #include "base/captured.h"
 #include "base/message.h"
 #include "base/self.h"
+#include "output.h"
 #include "patch_server.h"
 #include "prepare.h"
 #include "result.h"
@@ -45,15 +46,9 @@ struct runner {
 
 struct runner *runner_new(const struct target *target, unsigned job, GError **error)
 {
-    g_autoptr(GError) problem = NULL;
-    g_autoptr(GRegex) bad_output =
-        target->fail_on_output
-            ? g_regex_new(target->fail_on_output, G_REGEX_RAW | G_REGEX_MULTILINE, 0, &problem)
-            : NULL;
-    if (problem) {
-        fail(error, "--fail-on-output needs a valid regular expression (%s)", problem->message);
+    g_autoptr(GRegex) bad_output = NULL;
+    if (target->fail_on_output && !(bad_output = output_pattern(target->fail_on_output, error)))
         return NULL;
-    }
     struct launch *launch = launch_new(target, error);
     if (!launch)
         return NULL;
@@ -240,7 +235,8 @@ static const struct keeper_report *attempt(struct runner *runner, const struct r
     }
     const bool stale = patch_server_prepare(&runner->patches, runner->launch->shared, plan->arming);
     /* A warm process would stay in the first run's view of the files. */
-    const bool alone = plan->fresh || plan->traced || runner_is_isolating(runner);
+    const bool alone = plan->fresh || plan->traced || plan->uncontrolled ||
+                       plan->finds_generated_code || runner_is_isolating(runner);
     confinement_lock(&runner->confinement);
     start_run(runner, plan, alone || stale || !runner->warm, !alone);
     const struct keeper_report *report = await_run(runner, error);
@@ -273,6 +269,7 @@ static const struct run_result *run_confined(struct runner *runner, const struct
                                              .executions = executions,
                                              .forked = runner->launch->shared->control.warm,
                                              .in_place = runner->reused,
+                                             .made_code = runner->launch->shared->control.made_code,
                                              .isolated = runner_is_isolating(runner)};
         return finish_run(runner, report, error) ? &runner->result : NULL;
     }

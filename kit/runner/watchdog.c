@@ -1,13 +1,11 @@
 #include "watchdog.h"
 
-#include "base/captured.h"
 #include "base/self.h"
 #include "keeper.h"
+#include "output.h"
 #include "protocol/task.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,6 +20,9 @@ enum {
     RUNAWAY_TIME = 200,
     NEXT_RUNAWAY_TIME = 2,
     LONE_NANOSECONDS = 100000000,
+    /* With this fraction of its time gone, a run that waits for a deadline by computing needs the
+     * clock to run at real speed, to reach it in the rest. */
+    OVERDUE_FRACTION = 4,
     /* For a run that has timed out to record its stacks. */
     GRACE_TICKS = 250,
     HOST_GRACE_TICKS = 30000
@@ -149,12 +150,34 @@ static void ask_for_stacks(struct shared *shared, int signal)
         tgkill(pid, holder->tid, signal);
 }
 
-static void trim_output(int fd)
+/* Whether jostle, and not the target, has the processor: a sample, as a profiler takes them. Time
+ * in which the runtime waits for the outside is the target's. */
+static bool is_in_jostle(struct watchdog *watchdog, const struct shared *shared)
 {
-    struct stat status;
-    if (fstat(fd, &status) == 0 && status.st_size > OUTPUT_WHOLE_BYTES)
-        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, OUTPUT_END_BYTES,
-                  status.st_size - 2L * OUTPUT_END_BYTES);
+    const bool waited = shared->totals.real_waits != watchdog->real_waits;
+    watchdog->real_waits = shared->totals.real_waits;
+    return shared->control.turn & TURN_INSIDE && !waited && !shared->control.free_mode;
+}
+
+/* Shares out the time since the last tick. Threads that take turns would have run side by side. */
+static void keep_time(struct watchdog *watchdog, const struct shared *shared)
+{
+    const uint64_t time = self_elapsed();
+    const uint64_t spent = time - (watchdog->last_tick ? watchdog->last_tick : watchdog->start);
+    const uint64_t cores = MIN(1 + (uint64_t)shared->control.eager, MAX(shared->settings.cpus, 1));
+    watchdog->last_tick = time;
+    const bool in_jostle = is_in_jostle(watchdog, shared);
+    if (shared->request.pending)
+        return;
+    watchdog->age += spent;
+    watchdog->own_age += in_jostle ? 0 : watchdog->asleep ? spent : spent / cores;
+}
+
+static bool has_used(const struct watchdog *watchdog, const struct shared *shared, uint64_t limit,
+                     unsigned fraction)
+{
+    return limit && (watchdog->own_age > limit / fraction ||
+                     watchdog->age > limit / fraction + shared->plan.slowdown / fraction);
 }
 
 /* A host must end by itself to finish its work, so only the first process is ended for it. Nothing
@@ -177,8 +200,10 @@ static bool watch_hosted(struct watchdog *watchdog, struct shared *shared, const
 bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch)
 {
     struct shared *shared = launch->shared;
-    const uint64_t limit = launch->target->timeout, age = self_elapsed() - watchdog->start;
-    trim_output(launch->output);
+    const uint64_t limit = launch->target->timeout;
+    keep_time(watchdog, shared);
+    if (output_trim(launch)) /* which can take a while */
+        watchdog->last_tick = self_elapsed();
     if (launch->host)
         return watch_hosted(watchdog, shared, launch->host);
     if (watchdog->timed_out)
@@ -186,14 +211,14 @@ bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch)
                ++watchdog->ending_ticks > GRACE_TICKS;
     if (shared->control.over || shared->control.magic != SHARED_MAGIC)
         return true;
-    if (limit && age > limit) {
+    if (has_used(watchdog, shared, limit, 1)) {
         watchdog->timed_out = true;
         shared->totals.ending = ENDING_TIMEOUT;
         if (shared->plan.traced)
             ask_for_stacks(shared, STACKS_SIGNAL);
         return false;
     }
-    shared->control.overdue = limit && age > limit / 4;
+    shared->control.overdue = has_used(watchdog, shared, limit, OVERDUE_FRACTION);
     watch_turn(watchdog, shared, false);
     return false;
 }

@@ -5,15 +5,15 @@
 
 #include "launch.h"
 
-enum {
-    WATCHDOG_TICK_MICROSECONDS = 2000,
-    /* The size up to which all of a run's output is kept. */
-    OUTPUT_WHOLE_BYTES = 256 << 20
-};
+enum { WATCHDOG_TICK_MICROSECONDS = 2000 };
 
 /* Zeroed, but for `start`, for each run. */
 struct watchdog {
     uint64_t start; /* by self_elapsed */
+    uint64_t last_tick;
+    uint64_t age;     /* without the time that patching took */
+    uint64_t own_age; /* and without jostle's slowdown */
+    uint32_t real_waits;
     bool timed_out;
     uint64_t progress;
     uint64_t since; /* when it last changed */

@@ -30,6 +30,10 @@ struct coverage {
     GHashTable *goals; /* from a name to whether it was reached */
     GPtrArray *remarks;
     char *doubt;
+    bool had_threads; /* some controlled process has had several */
+    bool saw_all;     /* in some run, no process that ran freely can have had threads */
+    bool surely_free; /* in some run, one did */
+    char *free_doubt; /* which names it */
 };
 
 struct coverage *coverage_new(const struct target *target)
@@ -48,6 +52,7 @@ void coverage_free(struct coverage *coverage)
     g_hash_table_unref(coverage->goals);
     g_ptr_array_unref(coverage->remarks);
     g_free(coverage->doubt);
+    g_free(coverage->free_doubt);
     g_free(coverage);
 }
 
@@ -73,17 +78,35 @@ static void add_notes(struct coverage *coverage, const struct run_result *result
             g_hash_table_insert(coverage->goals, g_steal_pointer(&text),
                                 GUINT_TO_POINTER(note->index));
     }
+    if (result->totals.own_crash && !coverage->doubt)
+        coverage->doubt = g_strdup("a child crashed in jostle's own code or in an injector's; try "
+                                   "--no-inject all, and report it");
+}
+
+static void add_free_processes(struct coverage *coverage, const struct run_result *result)
+{
+    bool saw_all = true;
+    coverage->had_threads |= result->totals.threads > result->totals.processes;
     for (uint32_t i = 0; i < result->totals.processes; i++) {
         const struct process_record *process = &result->processes[i];
-        if (!process->controlled)
-            add_remark(coverage, g_strdup_printf("'%s' could not be controlled, and ran freely",
-                                                 process->program));
-        if (process->fatal_signal && result->failure.kind == FAILURE_NONE)
-            add_remark(coverage,
-                       g_strdup_printf("warning: a child, '%s', crashed (%s) in a run that passed; "
-                                       "only the first process's status counts",
-                                       process->program, g_strsignal(process->fatal_signal)));
+        if (process->controlled)
+            continue;
+        const bool had_threads = process->free_threads == FREE_THREADS_SOME;
+        add_remark(coverage, g_strdup_printf(
+                                 "'%s' could not be controlled, and ran freely%s", process->program,
+                                 had_threads ? " with threads or children of its own" : ""));
+        saw_all &= process->free_threads == FREE_THREADS_NONE;
+        if (process->free_threads == FREE_THREADS_NONE || coverage->surely_free)
+            continue;
+        coverage->surely_free = had_threads;
+        g_free(coverage->free_doubt);
+        coverage->free_doubt =
+            g_strdup_printf("%s in '%s', which jostle cannot control; test a build of it that is "
+                            "linked dynamically with glibc",
+                            had_threads ? "all the threads were" : "the only threads can have been",
+                            process->program);
     }
+    coverage->saw_all |= saw_all;
 }
 
 void coverage_add(struct coverage *coverage, const struct run_result *result)
@@ -112,6 +135,7 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
         ++*(injector < MAX_INJECTORS ? &coverage->faults[injector] : &coverage->preemptions);
     }
     add_notes(coverage, result);
+    add_free_processes(coverage, result);
     if (result->isolated && result->executions > 1)
         add_remark(coverage,
                    g_strdup("the target changes files or takes a port, so each run had a world "
@@ -191,7 +215,9 @@ uint32_t coverage_chances(const struct coverage *coverage)
 
 const char *coverage_doubt(const struct coverage *coverage)
 {
-    return coverage->doubt;
+    const bool out_of_control =
+        !coverage->had_threads && (coverage->surely_free || !coverage->saw_all);
+    return coverage->doubt ? coverage->doubt : out_of_control ? coverage->free_doubt : NULL;
 }
 
 static const char *plural(uint64_t count, const char *ending)

@@ -3,6 +3,8 @@
 #include "base/message.h"
 #include "base/self.h"
 #include "coverage.h"
+#include "crashes.h"
+#include "known.h"
 #include "record/analysis.h"
 #include "sites/sites.h"
 
@@ -20,6 +22,9 @@ enum {
     LIMIT_FACTOR = 20,
     /* Until a run has passed. It takes about a second to reach. */
     FIRST_LIMIT = LIMIT_FACTOR * LEAST_LIMIT,
+    /* A cause that no replay repeated may come again under a schedule that does repeat. Each try
+     * costs ten replays, so there are few. */
+    SECOND_CHANCES = 3,
     /* Between updates of the live line: often enough to look alive, seldom enough to read. */
     PROGRESS_NANOSECONDS = 200 * 1000 * 1000,
     /* The first job's head start. A failure that comes at once is found sooner if no other job
@@ -40,6 +45,7 @@ struct hunt {
     const struct hunt_settings *settings;
     struct search *search;
     struct focus *focus;
+    struct crash_watch *crashes;
     struct job *jobs;
     struct budget budget;
     uint64_t start; /* of the budget, by self_elapsed */
@@ -61,7 +67,9 @@ struct hunt {
     bool disturbed;        /* some run has been, in time to count */
     uint64_t longest_pass; /* in effort, plus 1; 0 before the first */
     uint64_t shown;        /* the age at which the live line was last written, or 0 */
-    bool found;
+    uint64_t unconfirmed;  /* failures that were taken back */
+    uint64_t found;        /* causes */
+    bool has_more_causes;  /* the latest failing run showed more than could be reported */
     bool stopping;
     GError *error;
 };
@@ -100,12 +108,17 @@ static bool is_out_of_time(const struct hunt *hunt)
     return hunt->budget.time && self_elapsed() - hunt->start >= hunt->budget.time;
 }
 
+static bool is_complete(const struct hunt *hunt)
+{
+    return coverage_is_complete(hunt->coverage) && !hunt->has_more_causes;
+}
+
 /* Takes one run from the budget. */
 static bool claim_run(struct hunt *hunt)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
-    if (hunt->stopping || (hunt->budget.runs ? hunt->claimed >= hunt->budget.runs
-                                             : coverage_is_complete(hunt->coverage)))
+    if (hunt->stopping ||
+        (hunt->budget.runs ? hunt->claimed >= hunt->budget.runs : is_complete(hunt)))
         return false;
     if (hunt->claimed && is_out_of_time(hunt))
         return false;
@@ -120,8 +133,7 @@ static void count_run(struct hunt *hunt, const struct run_result *result)
         return;
     /* A first run that outlasts the whole budget has only shown the search what there is to try. */
     hunt->disturbed |= result->totals.fired && (hunt->runs || !is_out_of_time(hunt));
-    hunt->runs += result->executions;
-    hunt->claimed += result->executions - 1;
+    hunt->runs++;
     hunt->passed_runs += result->failure.kind == FAILURE_NONE;
     if (result->failure.kind == FAILURE_NONE)
         hunt->longest_pass = MAX(hunt->longest_pass, result->totals.effort + 1);
@@ -156,40 +168,66 @@ static const struct run_result *try_for_longer(struct job *job, const struct run
     return runner_run(job->runner, &plan, error);
 }
 
-bool hunt_ignores(const struct hunt_settings *settings, const struct failure *failure)
+/* With the lock held. Counts the run for each of its causes, and gives the first that is new. */
+static const struct failure *count_causes(struct hunt *hunt, const struct run_result *result,
+                                          const struct failure *failures, size_t count)
 {
-    for (guint i = 0; settings->ignored && i < settings->ignored->len; i++)
-        if (g_array_index(settings->ignored, struct failure, i).cause == failure->cause)
-            return true;
-    return false;
+    const struct failure *first_new = NULL;
+    size_t ignored = 0;
+    hunt->has_more_causes = false;
+    for (const struct failure *failure = failures; failure < failures + count; failure++) {
+        const uint64_t seen = hunt_times_seen(hunt, failure->cause);
+        if (!seen && failure_is_known(hunt->settings->ignored, result, failure)) {
+            ignored++;
+        } else if (!seen && (first_new || hunt->stopping)) {
+            hunt->has_more_causes = true;
+        } else {
+            first_new = seen ? first_new : failure;
+            g_hash_table_insert(hunt->causes, GSIZE_TO_POINTER(failure->cause),
+                                GSIZE_TO_POINTER(seen + 1));
+        }
+    }
+    hunt->ignored_runs += ignored == count;
+    return first_new;
 }
 
-static bool report_failure(struct job *job, const struct run_result *result, GError **error)
+static bool report_failures(struct job *job, const struct run_result *result,
+                            const struct failure *failures, size_t count, GError **error)
 {
     struct hunt *hunt = job->hunt;
     const struct hunt_settings *settings = hunt->settings;
-    const uint64_t cause = result->failure.cause;
     g_mutex_lock(&hunt->lock);
-    const struct failed_run failed = {
-        job->runner,     result, hunt->runs, (double)self_elapsed() / 1e9, runner_job(job->runner),
-        hunt->fresh_only};
-    const uint64_t seen = hunt_times_seen(hunt, cause);
-    const bool ignored = hunt_ignores(settings, &result->failure);
-    const bool is_new = !seen && !hunt->stopping && !ignored;
-    hunt->ignored_runs += ignored;
-    g_hash_table_insert(hunt->causes, GSIZE_TO_POINTER(cause), GSIZE_TO_POINTER(seen + 1));
-    hunt->found |= is_new;
-    if (is_new && !settings->keep_going)
+    const struct failure *failure = count_causes(hunt, result, failures, count);
+    const uint64_t runs = hunt->runs;
+    hunt->found += failure != NULL;
+    if (failure && !settings->keep_going)
         stop(hunt, job);
     g_mutex_unlock(&hunt->lock);
-    if (!is_new)
+    if (!failure)
         return true;
+    const struct run_result focused = run_focus(result, failure);
+    const struct failed_run failed = {
+        job->runner,     &focused, runs, (double)self_elapsed() / 1e9, runner_job(job->runner),
+        hunt->fresh_only};
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->reporting);
     clear_progress(hunt);
     if (settings->on_failure(&failed, settings->data, error))
         return true;
-    hunt->refused_cause = cause;
+    hunt->refused_cause = focused.failure.cause;
     return false;
+}
+
+static bool judge_run(struct job *job, const struct run_result *result, GError **error)
+{
+    g_autoptr(GArray) crashes = g_array_new(false, false, sizeof(struct failure));
+    if (result->failure.kind == FAILURE_NONE &&
+        !(result = crash_watch_judge(job->hunt->crashes, job->runner, result, crashes, error)))
+        return false;
+    if (crashes->len)
+        return report_failures(job, result, (const struct failure *)(void *)crashes->data,
+                               crashes->len, error);
+    return result->failure.kind == FAILURE_NONE ||
+           report_failures(job, result, result->failures, result->failure_count, error);
 }
 
 static bool check_first_run(const struct hunt *hunt, const struct run_result *result,
@@ -226,13 +264,13 @@ static bool run_once(struct job *job, bool first, GError **error)
         if (hunt->focus)
             focus_learn(hunt->focus, result);
         if (result->failure.kind == FAILURE_LIVELOCK &&
-            !hunt_ignores(hunt->settings, &result->failure))
+            !failure_is_known(hunt->settings->ignored, result, &result->failure))
             result = try_for_longer(job, &plan, result, error);
     }
     if (result)
         count_run(hunt, result);
-    const bool fine = result && (!first || check_first_run(hunt, result, error)) &&
-                      (result->failure.kind == FAILURE_NONE || report_failure(job, result, error));
+    const bool fine =
+        result && (!first || check_first_run(hunt, result, error)) && judge_run(job, result, error);
     arming_unref(plan.arming);
     return fine;
 }
@@ -280,24 +318,33 @@ static void run_jobs(struct hunt *hunt)
     clear_progress(hunt);
 }
 
-/* The run that misled the hunt, and those that were stopped for it, go back into the budget. */
-static void stop_forking(struct hunt *hunt, GError **error)
+/* Clears an error which says that the latest failure did not hold up, so that the hunt can go on.
+ * The runs that were stopped for it go back into the budget, as does one that forking misled. */
+static bool take_back(struct hunt *hunt, GError **error)
 {
-    say("%s", (*error)->message);
+    const bool forking = g_error_matches(*error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS);
+    if (!forking && !g_error_matches(*error, JOSTLE_ERROR, ERROR_UNCONFIRMED))
+        return false;
+    if (forking)
+        say("%s", (*error)->message);
     g_clear_error(error);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
-    g_hash_table_remove(hunt->causes, GSIZE_TO_POINTER(hunt->refused_cause));
-    hunt->fresh_only = true;
-    hunt->found = hunt->stopping = false;
-    hunt->claimed = --hunt->runs - hunt->runs_before;
+    hunt->unconfirmed += !forking;
+    if (forking || hunt->unconfirmed <= SECOND_CHANCES)
+        g_hash_table_remove(hunt->causes, GSIZE_TO_POINTER(hunt->refused_cause));
+    hunt->fresh_only |= forking;
+    hunt->found--;
+    hunt->stopping = false;
+    hunt->runs -= forking;
+    hunt->claimed = hunt->runs - hunt->runs_before;
+    return true;
 }
 
 bool hunt_step(struct hunt *hunt, struct runner *runner, unsigned job, GError **error)
 {
     g_autoptr(GError) problem = NULL;
     run_once(&(struct job){.hunt = hunt, .index = job, .runner = runner}, false, &problem);
-    if (g_error_matches(problem, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS))
-        stop_forking(hunt, &problem);
+    take_back(hunt, &problem);
     if (!problem)
         return true;
     g_propagate_error(error, g_steal_pointer(&problem));
@@ -312,7 +359,7 @@ void hunt_had_its_runs(struct hunt *hunt)
 bool hunt_is_over(struct hunt *hunt)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
-    return hunt->stopping || coverage_is_complete(hunt->coverage);
+    return hunt->stopping || is_complete(hunt);
 }
 
 bool hunt_check_tested(const struct hunt *hunt, GError **error)
@@ -328,6 +375,7 @@ bool hunt_check_tested(const struct hunt *hunt, GError **error)
 const char *hunt_doubt(const struct hunt *hunt)
 {
     const char *doubt = coverage_doubt(hunt->coverage);
+    doubt = doubt ? doubt : crash_watch_doubt(hunt->crashes);
     if (doubt || hunt->disturbed || hunt->had_its_runs ||
         (hunt->runs && !coverage_had_choice(hunt->coverage)))
         return doubt;
@@ -345,6 +393,7 @@ struct hunt *hunt_new(const struct target *target, const struct hunt_settings *s
     hunt->settings = settings;
     hunt->search = search;
     hunt->focus = settings->arming ? NULL : focus_new(settings->site_filters);
+    hunt->crashes = crash_watch_new();
     hunt->coverage = coverage_new(target);
     hunt->causes = g_hash_table_new(NULL, NULL);
     hunt->on_terminal = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
@@ -359,10 +408,8 @@ bool hunt_continue(struct hunt *hunt, struct budget budget, GError **error)
     hunt->claimed = hunt->shown = 0;
     hunt->stopping = false;
     run_jobs(hunt);
-    if (g_error_matches(hunt->error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS)) {
-        stop_forking(hunt, &hunt->error);
+    while (take_back(hunt, &hunt->error))
         run_jobs(hunt);
-    }
     hunt->had_its_runs = budget.runs && hunt->claimed >= budget.runs;
     if (!hunt->error)
         return true;
@@ -374,6 +421,7 @@ void hunt_free(struct hunt *hunt)
 {
     search_free(hunt->search);
     g_clear_pointer(&hunt->focus, focus_free);
+    crash_watch_free(hunt->crashes);
     coverage_free(hunt->coverage);
     g_hash_table_unref(hunt->causes);
     g_free(hunt);

@@ -7,8 +7,8 @@
 
 /* A run that failed, of a cause not seen before. */
 struct failed_run {
-    struct runner *runner; /* whose latest run it was */
-    const struct run_result *result;
+    struct runner *runner;           /* whose latest run it was */
+    const struct run_result *result; /* with that cause as its failure */
     uint64_t runs;
     double seconds;
     unsigned job;
@@ -24,18 +24,16 @@ struct budget {
 struct hunt_settings {
     struct search_settings search;
     const char *const *site_filters;
-    const GArray *ignored; /* of struct failure: those to search past; may be NULL */
+    const GPtrArray *ignored; /* of struct finding: the failures to search past; may be NULL */
     bool keep_going;
     bool undisturbed_first; /* the first run has no interventions */
     struct arming *arming;  /* for every run; NULL to learn which sites matter */
     /* Called in a job's thread, one call at a time. Unless the hunt keeps going, the other jobs
      * have been told to stop. False ends the hunt with the error, except that after
-     * ERROR_NEEDS_FRESH_RUNS it goes on without forking. */
+     * ERROR_NEEDS_FRESH_RUNS it goes on without forking, and after ERROR_UNCONFIRMED as before. */
     bool (*on_failure)(const struct failed_run *failed, void *data, GError **error);
     void *data;
 };
-
-bool hunt_ignores(const struct hunt_settings *settings, const struct failure *failure);
 
 struct hunt;
 

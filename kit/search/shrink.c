@@ -107,8 +107,7 @@ static const struct run_result *run_plan(struct shrinker *shrinker)
 
 static bool fails_alike(const struct shrinker *shrinker, const struct run_result *result)
 {
-    return result && result->failure.kind == shrinker->failure->kind &&
-           result->failure.cause == shrinker->failure->cause;
+    return failure_matches(shrinker->failure, result);
 }
 
 /* NULL unless it fails in the same way. */

@@ -162,6 +162,18 @@ struct site_counts sites_count(void)
     return counts;
 }
 
+bool sites_is_own_build(uint32_t module)
+{
+    g_autoptr(GPtrArray) binaries = binaries_list();
+    for (size_t i = 0; i < binaries->len; i++) {
+        const struct binary *binary = g_ptr_array_index(binaries, i);
+        if (binary->module == module)
+            return binary->image.tables[SYMBOLS_STATIC].count &&
+                   !image_is_interpreter(&binary->image);
+    }
+    return false;
+}
+
 const char *sites_unmatched_filter(const char *const *filters)
 {
     g_autoptr(GPtrArray) binaries = binaries_list();

@@ -74,6 +74,10 @@ struct site_counts {
 
 struct site_counts sites_count(void);
 
+/* Whether a module that has been seen has its symbols and is no interpreter, as is true of a
+ * program that its user has built. */
+bool sites_is_own_build(uint32_t module);
+
 /* The first filter that names no module or function seen so far, or NULL. */
 const char *sites_unmatched_filter(const char *const *filters);
 

@@ -110,13 +110,6 @@ Test(run, one_seed_gives_one_search)
     cr_assert_str_neq(finding_of(outcomes[0]), finding_of(outcomes[1]));
 }
 
-Test(run, a_failure_that_does_not_repeat_says_so)
-{
-    const struct outcome *outcome = assert_found("exit", "--no-isolate", "--", "sh", "-c",
-                                                 "test -e ran || { touch ran; exit 1; }");
-    assert_contains(outcome->err, "0 of 10");
-}
-
 Test(run, a_run_that_computes_for_ever_times_out)
 {
     assert_found("timeout", "--timeout", "300ms", "--", "sh", "-c", "while :; do :; done");
@@ -138,10 +131,4 @@ Test(run, says_when_it_waits_for_input)
         SHELL("until grep -qs 'waiting for the end' said; do sleep 0.05; done | "
               "jostle run --runs 2 -- cat 2>said");
     assert_status(outcome, 0);
-}
-
-Test(run, a_pass_warns_of_a_child_that_crashed)
-{
-    const char *script = "sh -c 'kill -ABRT $$'; true";
-    assert_contains(assert_passes("--runs", "2", "--", "sh", "-c", script)->err, "'sh', crashed");
 }

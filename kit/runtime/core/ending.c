@@ -52,12 +52,11 @@ void run_end(struct thread *self, enum ending ending)
     run_finish(ending);
 }
 
-void run_blame(struct thread *self)
+/* The innermost frames of the target's own: their digest, and in `first` the first of them. */
+static uint32_t locate_crash(site_key *first)
 {
-    struct run_totals *totals = &shared->totals;
-    totals->culprit = self->index;
-    totals->crash_site = SITE_NONE;
-    totals->crash_digest = 0;
+    uint32_t digest = 0;
+    *first = SITE_NONE;
     struct cursor cursor = unwind_here();
     for (unsigned depth = 0, found = 0;
          found < CRASH_FRAMES && depth < MAX_FRAMES && unwind_step_safely(&cursor); depth++) {
@@ -66,28 +65,34 @@ void run_blame(struct thread *self)
             continue;
         const site_key site = site_with_aspect(module_site(module, cursor.pc), cursor.exact);
         if (found++ == 0)
-            totals->crash_site = site;
-        totals->crash_digest = (uint32_t)hash_mix(totals->crash_digest, site_address(site));
+            *first = site;
+        digest = (uint32_t)hash_mix(digest, site_address(site));
     }
+    return digest;
 }
 
-static bool is_fault(int signal)
+void run_blame(struct thread *self)
 {
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+    shared->totals.culprit = self->index;
+    shared->totals.crash_digest = locate_crash(&shared->totals.crash_site);
 }
 
 void run_crashed(struct thread *self, int signal)
 {
     if (shared->totals.ending == ENDING_TIMEOUT)
         run_end(self, ENDING_TIMEOUT);
-    shared->processes[self->process].fatal_signal = signal;
+    struct process_record *process = &shared->processes[self->process];
+    process->fatal_signal = signal;
+    process->fate = signal_is_crash(signal) ? PROCESS_CRASHED : PROCESS_KILLED;
+    process->ending_thread = self->index;
+    if (process->fate == PROCESS_CRASHED)
+        process->crash_digest = locate_crash(&process->crash_site);
     /* A child that is told to stop has not crashed, and a parent that passes on its child's
      * death has not either. */
     const bool first = self->process == 0;
-    if ((is_fault(signal) || first) && shared->totals.crash_site == SITE_NONE)
+    if ((signal_is_crash(signal) || first) && shared->totals.crash_site == SITE_NONE)
         run_blame(self);
-    if (is_fault(signal) || first)
+    if (signal_is_crash(signal) || first)
         capture_threads(self, first);
     if (shared->totals.culprit == self->index)
         jostle_run_failed();
@@ -98,6 +103,8 @@ void run_exiting(struct thread *self)
     const bool first = self->process == 0;
     if (first && shared->totals.culprit == INDEX_NONE)
         shared->totals.culprit = self->index;
+    if (first && !shared->plan.traced) /* it is part of the failure's cause */
+        record_of(self)->stack = stack_record(MAX_STACKS);
     if (first || shared->totals.stacks < STACKS_FOR_INTERVENTIONS)
         capture_threads(self, first);
     if (first)

@@ -1,8 +1,10 @@
 #include "lifetime.h"
 
+#include "clock.h"
 #include "injection.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/task.h"
+#include "runtime/base/text.h"
 #include "runtime/base/upcalls.h"
 #include "signals.h"
 #include "timers.h"
@@ -12,6 +14,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/wait.h>
 
 /* Whether every thread of the process has gone, waiting up to `milliseconds` for that. */
 static bool await_death(uint32_t process, int milliseconds)
@@ -60,6 +63,44 @@ static void tell_children(struct thread *self, uint32_t process)
             signals_sent(self, child, 0, all_processes[child].death_signal);
 }
 
+/* The kernel counts a dead process's processor time in all, and its first thread's alone. */
+static enum free_threads count_free_threads(int32_t pid, struct task task)
+{
+    enum { CLOCK_OF_SCHEDULER = 2 };
+    char path[48], text[64];
+    struct timespec all = {0};
+    text_format(path, sizeof path, "/proc/%d/schedstat", pid);
+    if (task.state != 'Z' ||
+        KERNEL(SYS_clock_gettime, (int)(~(uint32_t)pid << 3 | CLOCK_OF_SCHEDULER), &all) ||
+        text_read_file(path, text, sizeof text) <= 0)
+        return FREE_THREADS_UNKNOWN;
+    const uint64_t first = text_number(&(const char *){text}, sizeof text);
+    if (first == 0)
+        return FREE_THREADS_UNKNOWN;
+    return task.had_children || from_timespec(&all) > first ? FREE_THREADS_SOME : FREE_THREADS_NONE;
+}
+
+/* For a process that has died unseen, and that its parent has not yet waited for: one that ran
+ * freely, overflowed its stack, or was killed outright. */
+static void examine_corpse(struct process_record *record, uint32_t thread)
+{
+    const struct task task = task_read(record->pid, record->pid);
+    if (!record->controlled)
+        record->free_threads = count_free_threads(record->pid, task);
+    if (task.state != 'Z' || thread == INDEX_NONE)
+        return;
+    const int signal = WIFSIGNALED(task.status) ? WTERMSIG(task.status) : 0;
+    record->fatal_signal = signal;
+    record->ending_thread = thread;
+    record->crash_site = SITE_NONE;
+    record->fate = signal_is_crash(signal) ? PROCESS_CRASHED
+                   : signal                ? PROCESS_KILLED
+                                           : PROCESS_EXITED;
+    if (record->fate == PROCESS_CRASHED && all_threads[thread].inside &&
+        shared->threads[thread].in_own_work)
+        shared->totals.own_crash = true;
+}
+
 void lifetime_reap_process(struct thread *self, uint32_t index)
 {
     struct process *process = &all_processes[index];
@@ -72,6 +113,12 @@ void lifetime_reap_process(struct thread *self, uint32_t index)
     if (index == 0)
         for (;;)
             KERNEL(SYS_pause);
+    struct process_record *record = &shared->processes[index];
+    const uint32_t vacated = shared->control.vacated;
+    if (record->fate == PROCESS_LIVE)
+        examine_corpse(record, record->controlled && shared->threads[vacated].process == index
+                                   ? vacated
+                                   : INDEX_NONE);
     retire_threads(index);
     process->ended = true;
     world->outsiders -= !shared->processes[index].controlled;
@@ -149,6 +196,11 @@ static void bequeath_now(struct thread *self)
 void lifetime_end_process(struct thread *self)
 {
     runtime_mask(self);
+    struct process_record *record = &shared->processes[self->process];
+    if (record->fate == PROCESS_LIVE) {
+        record->fate = PROCESS_EXITED;
+        record->ending_thread = self->index;
+    }
     if (self->process == 0)
         return;
     retire_threads(self->process);

@@ -5,7 +5,7 @@
 
 uint32_t stack_record(uint32_t limit)
 {
-    if (!shared->plan.traced || shared->totals.stacks >= limit)
+    if (shared->totals.stacks >= limit)
         return INDEX_NONE;
     struct stack *stack = &shared->stacks[shared->totals.stacks];
     stack->depth = 0;

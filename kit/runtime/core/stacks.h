@@ -7,13 +7,14 @@
 /* Interventions may use only this many, so that there is room for the threads' last ones. */
 enum { STACKS_FOR_INTERVENTIONS = MAX_STACKS / 2 };
 
-/* In a traced run that has fewer than `limit` stacks, records the calling thread's and returns its
+/* In a run that has fewer than `limit` stacks, records the calling thread's and returns its
  * index; else INDEX_NONE. */
 uint32_t stack_record(uint32_t limit);
 
+/* The same for an intervention, if the run is traced. */
 static inline uint32_t capture_stack(void)
 {
-    return stack_record(STACKS_FOR_INTERVENTIONS);
+    return shared->plan.traced ? stack_record(STACKS_FOR_INTERVENTIONS) : INDEX_NONE;
 }
 
 #endif

@@ -29,7 +29,7 @@ enum module_kind module_kind_of(const struct image *image, const char *path)
     return kinds[library_of(*soname ? soname : path)->kind];
 }
 
-static bool is_interpreter(const struct image *image)
+bool image_is_interpreter(const struct image *image)
 {
     const Elf64_Sym *found[G_N_ELEMENTS(interpreter_exports)];
     image_find_symbols(image, interpreter_exports, G_N_ELEMENTS(found), found);
@@ -110,7 +110,7 @@ void scope_init(struct scope *scope, const struct image *image, const char *path
     *scope = (struct scope){0};
     if (kind != MODULE_ORDINARY && kind != MODULE_RUNTIME)
         return;
-    const bool is_ordinary = kind == MODULE_ORDINARY && !is_interpreter(image);
+    const bool is_ordinary = kind == MODULE_ORDINARY && !image_is_interpreter(image);
     scope->by_default = is_ordinary;
     for (size_t i = 0; filters[i]; i++)
         scope->by_default &= has_sign(filters[i]);

@@ -18,6 +18,8 @@ enum module_kind {
 
 enum module_kind module_kind_of(const struct image *image, const char *path);
 
+bool image_is_interpreter(const struct image *image);
+
 struct scope {
     bool by_default;
     GHashTable *exceptions; /* the start of a function to whether it is armed; or NULL */
