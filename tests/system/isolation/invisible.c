@@ -1,0 +1,68 @@
+/* A correct program cannot tell that its files are not the real ones. */
+#include "machines.h"
+
+static const char make_files[] = "rm -rf ./*; mkdir -p folder/inner empty; ln -s file link\n"
+                                 "echo old | tee file twin >folder/inner/leaf; ln twin folder\n";
+
+static void assert_habits_hold(struct machine machine)
+{
+    g_auto(GStrv) lines = g_strsplit(on_machine(machine, "habits")->out, "\n", -1);
+    cr_assert_gt(g_strv_length(lines), 10);
+    assert_status(on_machine(machine, make_files), 0);
+    const char *before = state_of_work(machine);
+    for (char **line = lines; **line; line++)
+        require_pass(on_machine(machine, formatted("search -- habits %s", strchr(*line, ' '))));
+    cr_assert_str_eq(state_of_work(machine), before);
+}
+
+Test(invisible, the_habits_hold_on_real_files)
+{
+    assert_status(on_machine((struct machine){"namespaces", false},
+                             formatted("for name in $(habits | cut -d' ' -f2); do\n"
+                                       "%s habits $name; done",
+                                       make_files)),
+                  0);
+}
+
+Test(invisible, with_namespaces)
+{
+    assert_habits_hold((struct machine){"", false});
+}
+
+Test(invisible, with_namespaces_unprivileged)
+{
+    assert_habits_hold((struct machine){"", true});
+}
+
+Test(invisible, without_namespaces_unprivileged)
+{
+    assert_habits_hold((struct machine){"namespaces", true});
+}
+
+Test(invisible, parallel_runs_have_their_own_tmp_without_namespaces)
+{
+    const char *name = formatted("/tmp/jostle-test-%u", g_random_int());
+    const struct outcome *outcome =
+        require_pass(on_machine((struct machine){"namespaces", false},
+                                formatted("search --jobs 2 --runs 20 -- mkdir %s made", name)));
+    assert_lacks(outcome->err, "one job");
+    cr_assert(!file_exists(name) && !file_exists("work/made"));
+}
+
+Test(invisible, setup_and_check_share_the_copies)
+{
+    require_pass(
+        on_machine((struct machine){"namespaces", false},
+                   "mkdir old; search --setup 'mkdir old/new; echo a >$HERE/old/new/in' "
+                   "--check 'cmp old/new/in $HERE/out && rm -r old' -- cp old/new/in out"));
+    cr_assert_str_eq(SHELL("find work")->out, "work\nwork/old\n");
+}
+
+Test(invisible, a_fifo_leads_outside)
+{
+    for (const char *const *lacks = WORDS("namespaces", ""); *lacks; lacks++)
+        require_pass(on_machine((struct machine){*lacks, false},
+                                "rm -f pipe; mkfifo pipe; exec 3<>pipe\n"
+                                "search -- sh -ec 'echo >log; echo said >pipe' 3<&-\n"
+                                "echo end >&3; read line <&3; test $line = said"));
+}

@@ -1,0 +1,128 @@
+/* Reaches for what is outside its run, in ways that the runtime does and does not see. The argument
+ * after the case's name says what. */
+#include "../cases.h"
+
+#include <arpa/inet.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/io_uring.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+static int number(void)
+{
+    return (int)strtol(case_arguments[0], NULL, 10);
+}
+
+CASE(append)
+{
+    char last = 0;
+    const int fd = open(case_arguments[0], O_WRONLY | O_APPEND);
+    CHECK(write(fd, "x", 1) == 1);
+    CHECK(pread(open(case_arguments[0], O_RDONLY), &last, 1, 4) == 1 && last == 'x');
+}
+
+CASE(change_mode)
+{
+    CHECK(chmod(case_arguments[0], 0600) == 0);
+}
+
+/* Not every file system has flags. */
+CASE(set_flags)
+{
+    int flags = 0;
+    const int fd = open(case_arguments[0], O_RDONLY);
+    if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0)
+        ioctl(fd, FS_IOC_SETFLAGS, &(int){flags | FS_NODUMP_FL});
+}
+
+#ifndef STATIC
+CASE(unlink_by_second_libc)
+{
+    int (*other)(const char *) = dlsym(dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW), "unlink");
+    CHECK(other(case_arguments[0]) == 0);
+    FAILS(access(case_arguments[0], F_OK), ENOENT);
+}
+#endif
+
+/* Not every kernel allows it. */
+CASE(unlink_by_io_uring)
+{
+    struct io_uring_params ring = {0};
+    const int fd = (int)syscall(SYS_io_uring_setup, 1, &ring);
+    if (fd < 0)
+        return;
+    const int both = PROT_READ | PROT_WRITE;
+    char *queue = mmap(NULL, 4096, both, MAP_SHARED, fd, IORING_OFF_SQ_RING);
+    struct io_uring_sqe *entry = mmap(NULL, sizeof *entry, both, MAP_SHARED, fd, IORING_OFF_SQES);
+    *entry = (struct io_uring_sqe){
+        .opcode = IORING_OP_UNLINKAT, .fd = AT_FDCWD, .addr = (uintptr_t)case_arguments[0]};
+    *(unsigned *)(queue + ring.sq_off.tail) = 1;
+    CHECK(syscall(SYS_io_uring_enter, fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1);
+}
+
+CASE(kill)
+{
+    CHECK(kill(number(), SIGTERM) == 0);
+}
+
+CASE(kill_group)
+{
+    CHECK(killpg(number(), SIGTERM) == 0);
+}
+
+CASE(kill_by_descriptor)
+{
+    CHECK(syscall(SYS_pidfd_send_signal, syscall(SYS_pidfd_open, number(), 0), SIGTERM, 0, 0) == 0);
+}
+
+CASE(probe)
+{
+    CHECK(kill(number(), 0) == 0);
+}
+
+static void send_database(int type, const void *address, socklen_t size)
+{
+    const char *name = getenv("DATABASE") ? "scratch" : "real";
+    const int fd = socket(((const struct sockaddr *)address)->sa_family, type, 0);
+    CHECK(type == SOCK_DGRAM || connect(fd, address, size) == 0);
+    CHECK(type == SOCK_DGRAM ? sendto(fd, name, strlen(name), 0, address, size) > 0
+                             : write(fd, name, strlen(name)) > 0);
+}
+
+static void send_to_port(int type)
+{
+    const struct sockaddr_in address = {
+        AF_INET, htons((uint16_t)number()), {htonl(INADDR_LOOPBACK)}, {0}};
+    send_database(type, &address, sizeof address);
+}
+
+CASE(tcp)
+{
+    send_to_port(SOCK_STREAM);
+}
+
+CASE(udp)
+{
+    send_to_port(SOCK_DGRAM);
+}
+
+CASE(local)
+{
+    struct sockaddr_un address = {AF_UNIX, ""};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", case_arguments[0]);
+    send_database(SOCK_STREAM, &address, sizeof address);
+}
+
+/* Like a bug that depends on where the stack lies. */
+CASE(fail_in_a_large_environment)
+{
+    size_t size = 0;
+    for (char **entry = environ; *entry; entry++)
+        size += strlen(*entry);
+    CHECK(!getenv("MODE") || size < (size_t)number());
+}

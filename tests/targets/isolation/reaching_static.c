@@ -1,0 +1,3 @@
+/* Build with: -static */
+#define STATIC
+#include "reaching.c" /* NOLINT(bugprone-suspicious-include) */
