@@ -4,6 +4,7 @@
 #include "base/scratch.h"
 #include "base/self.h"
 #include "command.h"
+#include "explain/source.h"
 #include "finding/finding.h"
 #include "replay/consent.h"
 
@@ -118,6 +119,8 @@ static int run_bundle(int argc, char **argv, GError **error)
     bool ready = finding && finding_load_timeline(finding, error) && check_output(output, error);
     for (char **name = names; ready && name && *name; name++)
         ready = keep_variable(finding, *name, error);
+    if (ready) /* one that 0.1.0 saved holds more */
+        source_keep_quoted(finding);
     return ready && make_bundle(finding, output, !untraced, error) ? STATUS_PASSED : STATUS_ERROR;
 }
 

@@ -456,6 +456,8 @@ struct finding *finding_from_run(const struct target *target, struct runner *run
     source_find_read_only_opens(finding);
     objects_name(builder.objects);
     explain(finding);
+    source_keep_quoted(finding);
+    environment_redact_explanation(finding, target->environment, origin->keep_env);
     objects_free(builder.objects);
     locator_free(builder.locator);
     return finding;

@@ -4,7 +4,7 @@
 
 #include <glib/gstdio.h>
 
-enum { CONTEXT_LINES = 2, LONGEST_LINE = 240, LARGEST_FILE = 32 << 20, MOST_LINES = 20000 };
+enum { LONGEST_LINE = 240, LARGEST_FILE = 32 << 20, MOST_LINES = 20000 };
 
 static void add_lines(struct finding *finding, const char *file, GHashTable *wanted)
 {
@@ -27,17 +27,13 @@ static void add_lines(struct finding *finding, const char *file, GHashTable *wan
     }
 }
 
-/* Returns how many of the lines around `frame` are new to `files`. */
-static size_t want_lines(GHashTable *files, const struct finding_frame *frame)
+/* Returns whether the frame's line is new to `files`. */
+static bool want_line(GHashTable *files, const struct finding_frame *frame)
 {
-    size_t added = 0;
     GHashTable *wanted = g_hash_table_lookup(files, frame->file);
     if (!wanted)
         g_hash_table_insert(files, frame->file, wanted = g_hash_table_new(NULL, NULL));
-    for (uint32_t i = 0; i <= 2 * CONTEXT_LINES; i++)
-        added +=
-            (size_t)g_hash_table_add(wanted, GUINT_TO_POINTER(frame->line - CONTEXT_LINES + i));
-    return added;
+    return g_hash_table_add(wanted, GUINT_TO_POINTER(frame->line));
 }
 
 void source_add_excerpts(struct finding *finding)
@@ -48,11 +44,47 @@ void source_add_excerpts(struct finding *finding)
     FINDING_EACH (location, location, finding->locations)
         FINDING_EACH (frame, frame, location->frames)
             if (lines < MOST_LINES && frame_is_own(frame))
-                lines += want_lines(files, frame);
+                lines += want_line(files, frame);
     GList *names = g_list_sort(g_hash_table_get_keys(files), (GCompareFunc)strcmp);
     for (const GList *name = names; name; name = name->next)
         add_lines(finding, name->data, g_hash_table_lookup(files, name->data));
     g_list_free(names);
+}
+
+static void keep_digest(struct finding *finding, const struct finding_place *place)
+{
+    struct finding_frame *frame = (struct finding_frame *)location_frame(finding, place->location);
+    if (frame)
+        frame->line_digest = finding_line_digest(finding, frame);
+}
+
+static void remove_item(GArray *list, guint index, const struct field *fields)
+{
+    schema_clear(list->data + (size_t)index * g_array_get_element_size(list), fields);
+    g_array_remove_index(list, index);
+}
+
+void source_keep_quoted(struct finding *finding)
+{
+    FINDING_EACH (intervention, intervention, finding->schedule) {
+        keep_digest(finding, &intervention->at);
+        keep_digest(finding, &intervention->until);
+    }
+    g_autoptr(GHashTable) quoted = g_hash_table_new(NULL, NULL);
+    FINDING_EACH (sentence, sentence, finding->story) {
+        const struct finding_frame *frame = location_frame(finding, sentence->location);
+        if (frame)
+            g_hash_table_add(quoted,
+                             (void *)finding_source_line(finding, frame->file, frame->line));
+    }
+    for (guint file = finding->sources->len; file-- > 0;) {
+        GArray *lines = FINDING_ITEM(finding->sources, source, file)->lines;
+        for (guint i = lines->len; i-- > 0;)
+            if (!g_hash_table_contains(quoted, FINDING_ITEM(lines, line, i)->text))
+                remove_item(lines, i, finding_line_fields);
+        if (lines->len == 0)
+            remove_item(finding->sources, file, finding_source_fields);
+    }
 }
 
 void source_find_read_only_opens(struct finding *finding)

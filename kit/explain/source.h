@@ -4,8 +4,11 @@
 
 #include "finding/model.h"
 
-/* Copies into the finding the lines around each of its locations, from the files that exist. */
+/* Copies into the finding the line of each of its locations, from the files that exist. */
 void source_add_excerpts(struct finding *finding);
+
+/* Once it has its story: drops every line that the story does not quote. */
+void source_keep_quoted(struct finding *finding);
 
 /* The log counts every open as a change. Makes it a look where the excerpts show it only reads. */
 void source_find_read_only_opens(struct finding *finding);

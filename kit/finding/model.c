@@ -73,3 +73,10 @@ const char *finding_source_line(const struct finding *finding, const char *file,
     }
     return NULL;
 }
+
+uint32_t finding_line_digest(const struct finding *finding, const struct finding_frame *frame)
+{
+    const char *text = finding_source_line(finding, frame->file, frame->line);
+    return frame->line_digest || !text ? frame->line_digest
+                                       : g_str_hash(text + strspn(text, " \t"));
+}

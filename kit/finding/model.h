@@ -27,9 +27,10 @@ struct finding_frame {
     uint32_t line; /* 0 if unknown, like the next two */
     uint32_t column;
     uint32_t function_line;
-    bool called;  /* the next frame calls it, instead of having it inlined */
-    bool wrapper; /* it only passes one operation on, so its caller's line says more */
-    bool cited;   /* a caller that a sentence gives as well */
+    uint32_t line_digest; /* only at a place of the schedule; see finding_line_digest */
+    bool called;          /* the next frame calls it, instead of having it inlined */
+    bool wrapper;         /* it only passes one operation on, so its caller's line says more */
+    bool cited;           /* a caller that a sentence gives as well */
 };
 
 /* Whether a source file belongs to the compiler or the system, and not to the program. */
@@ -266,5 +267,8 @@ bool finding_is_stall(const struct finding *finding, uint64_t step, guint index)
 
 /* A line of source, or NULL if the finding does not hold it. */
 const char *finding_source_line(const struct finding *finding, const char *file, uint32_t line);
+
+/* A hash of the text of a frame's line, by which another build's is recognised; 0 if unknown. */
+uint32_t finding_line_digest(const struct finding *finding, const struct finding_frame *frame);
 
 #endif

@@ -134,9 +134,11 @@ const struct field finding_variable_fields[] = {
 
 #define OWNER finding_frame
 const struct field finding_frame_fields[] = {
-    PLAIN(function, TEXT), PLAIN(file, TEXT),         PLAIN(line, U32),
-    PLAIN(column, U32),    PLAIN(function_line, U32), PLAIN(called, BOOL),
-    PLAIN(wrapper, BOOL),  PLAIN(cited, BOOL),        {0},
+    PLAIN(function, TEXT),     PLAIN(file, TEXT),
+    PLAIN(line, U32),          PLAIN(column, U32),
+    PLAIN(function_line, U32), PLAIN(called, BOOL),
+    PLAIN(wrapper, BOOL),      PLAIN(cited, BOOL),
+    PLAIN(line_digest, U32),   {0},
 };
 #undef OWNER
 

@@ -37,12 +37,6 @@ static bool was_loaded(const struct run_result *result, uint32_t module)
     return module == 0;
 }
 
-static const char *line_text(const struct finding *finding, const struct finding_frame *frame)
-{
-    const char *text = finding_source_line(finding, frame->file, frame->line);
-    return text ? text + strspn(text, " \t") : NULL;
-}
-
 static const char *outermost_function(const struct finding_location *location)
 {
     return FINDING_ITEM(location->frames, frame, location->frames->len - 1)->function;
@@ -59,8 +53,8 @@ static unsigned likeness(const struct finding *old, uint32_t old_index, const st
     const struct finding_location *is = FINDING_ITEM(new->locations, location, new_index);
     if (!a->line || !b->line)
         return was->offset == is->offset ? SCORE_NEEDED : 0;
-    const char *text = line_text(old, a);
-    return (text && g_strcmp0(text, line_text(new, b)) == 0 ? SCORE_TEXT : 0U) +
+    const uint32_t text = finding_line_digest(old, a);
+    return (text && text == finding_line_digest(new, b) ? SCORE_TEXT : 0U) +
            (a->line - a->function_line == b->line - b->function_line ? SCORE_LINE_IN_FUNCTION
                                                                      : 0U) +
            (g_strcmp0(outermost_function(was), outermost_function(is)) == 0 ? SCORE_CALLER : 0U) +

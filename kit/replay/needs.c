@@ -22,8 +22,7 @@ static enum answer judge(const struct probe *probe, const struct run_result *res
     return failure_matches(probe->failure, result) ? ANSWER_FAILS : ANSWER_DIFFERS;
 }
 
-/* Nothing guards --setup and --check, so they must never see a variable gone: rm -rf "$DIR"/data.
- */
+/* --setup and --check may reach servers, so they must never see a variable gone. */
 static void restore_for_commands(struct launch *launch, const struct target *whole)
 {
     g_strfreev(launch->environment);
@@ -74,18 +73,26 @@ static void blank_variable(GStrv environment, const char *name)
     }
 }
 
-/* Drops for good each of `names` that the failure does without. True if that is all of them.
- * `hopeless` says that one of them is already known to be needed. */
-static bool eliminate(struct probe *probe, char *const *names, size_t count, bool hopeless)
+/* Drops `names` for good if the failure does without them. */
+static enum answer try_without(struct probe *probe, char *const *names, size_t count)
 {
     g_auto(GStrv) fewer = g_strdupv(probe->environment);
     for (size_t i = 0; i < count; i++)
         blank_variable(fewer, names[i]);
-    const enum answer answer = hopeless ? ANSWER_DIFFERS : try_environment(probe, fewer);
+    const enum answer answer = try_environment(probe, fewer);
     if (answer == ANSWER_FAILS) {
         g_strfreev(probe->environment);
         probe->environment = g_steal_pointer(&fewer);
-    } else if (answer == ANSWER_DIFFERS && count == 1) {
+    }
+    return answer;
+}
+
+/* Drops each of `names` that the failure does without. True if that is all of them. `hopeless` says
+ * that one of them is already known to be needed. */
+static bool eliminate(struct probe *probe, char *const *names, size_t count, bool hopeless)
+{
+    const enum answer answer = hopeless ? ANSWER_DIFFERS : try_without(probe, names, count);
+    if (answer == ANSWER_DIFFERS && count == 1) {
         g_strv_builder_add(probe->needed, names[0]);
     } else if (answer == ANSWER_DIFFERS) {
         const bool first_half_went = eliminate(probe, names, count / 2, false);
@@ -114,8 +121,10 @@ GStrv finding_needed_variables(const struct target *target, const struct run_pla
     probe.plan.fresh = true;
     probe.plan.traced = false;
     probe.plan.log_capacity = 0;
-    if (names->len)
-        eliminate(&probe, (char **)names->pdata, names->len, false);
+    /* Such runs also lack the pipes and sockets that others inherit, which may be what matters. */
+    if (names->len && try_without(&probe, (char **)names->pdata, names->len) == ANSWER_DIFFERS &&
+        try_environment(&probe, probe.environment) == ANSWER_FAILS)
+        eliminate(&probe, (char **)names->pdata, names->len, true);
     g_strfreev(probe.environment);
     return g_strv_builder_end(needed);
 }
