@@ -45,8 +45,7 @@ static int run_and_conclude(const struct run_options *options, struct runner *ru
 {
     const uint64_t seed = options->hunt.search.seed;
     const struct run_plan plan = {
-        .picker = {.kind = PICKER_CHANCE,
-                   .route = {.length = 1, .legs[0].seed = (uint32_t)hash_mix(1, seed)}},
+        .picker = {.kind = PICKER_CHANCE, .seed = (uint32_t)hash_mix(1, seed)},
         .arming = arming_new(options->hunt.site_filters),
         .log_capacity = MAX_EVENTS,
         .traced = true,

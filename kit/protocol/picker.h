@@ -7,19 +7,6 @@
 
 enum picker_kind { PICKER_NONE, PICKER_STAGGER, PICKER_SAMPLE, PICKER_CHANCE };
 
-/* A picker's choices follow from its route: from each leg's step on, it draws from that leg's
- * seed. So a route that keeps the first legs of another repeats that run, and then branches. */
-enum { MAX_LEGS = 12 };
-
-struct route {
-    uint16_t length;
-    uint16_t poisons; /* freed memory, which shows a use after free but hides ABA */
-    struct {
-        uint32_t step; /* ascending, from 0 */
-        uint32_t seed;
-    } legs[MAX_LEGS];
-};
-
 /* Sites by a hash of their address, whatever their aspects. */
 struct site_set {
     uint64_t words[64];
@@ -47,8 +34,11 @@ static inline bool operation_is_plain(uint32_t operation)
 
 struct picker_settings {
     uint32_t kind;
-    struct route route;
+    uint32_t seed;
+    uint64_t first_step;   /* PICKER_SAMPLE leaves the run to the plan until this many events */
+    bool poisons;          /* freed memory, which shows a use after free but hides ABA */
     struct site_set quiet; /* loads and stores that have been seen, but never in a conflict */
+    struct site_set busy;  /* sites of any kind at which PICKER_SAMPLE is not to preempt */
 };
 
 /* SplitMix64. Any state is a good seed. */

@@ -95,6 +95,9 @@ enum action {
     ACTION_HOLD
 };
 
+/* A hold whose `value` is at least this lets the other threads spin for longer before it ends. */
+enum { RANK_PATIENT = 16 };
+
 /* A plan may use THREAD_ANY and OCCURRENCE_ANY in both places. A recorded `at` is always exact. */
 struct intervention {
     struct place at;

@@ -19,6 +19,13 @@ static inline struct place run_place(const struct run_result *result, const stru
     return (struct place){visit->site, result->threads[visit->thread].id, event->occurrence};
 }
 
+/* The place of the event before `step`; NOWHERE if the log does not have it. */
+static inline struct place run_place_before(const struct run_result *result, uint64_t step)
+{
+    const bool logged = step > run_first_step(result) && step <= result->totals.steps;
+    return run_place(result, logged ? run_event(result, step - 1) : NULL);
+}
+
 /* From the most to the least likely to matter. */
 enum conflict_grade {
     GRADE_BARE,    /* nothing but luck ordered a read and a write of memory */

@@ -17,7 +17,9 @@ enum {
      * holding one of them is then less likely to change anything. */
     CROWD = 4,
     CROWD_WIDENING_ODDS = 2,
-    WIDENING_ODDS = 4
+    WIDENING_ODDS = 4,
+    /* A site that a thread reaches fewer than four times is never counted as busy. */
+    LEAST_BUSY_HEAT = 3
 };
 
 bool draft_has(const struct draft *draft, guint count, const struct place *place)
@@ -50,10 +52,20 @@ void draft_value(struct draft *draft, struct place at, uint32_t value)
 void draft_picker(struct draft *draft, struct knowledge *knowledge, enum picker_kind kind)
 {
     draft->picker.kind = kind;
-    draft->picker.route = (struct route){1,
-                                         knowledge->plans == 0 || coin(knowledge),
-                                         {{0, (uint32_t)random_next(&knowledge->random)}}};
-    draft->picker.quiet = *profile_quiet(knowledge->profile, &draft->quiet_version);
+    draft->picker.poisons = knowledge->plans == 0 || coin(knowledge);
+    draft->picker.seed = (uint32_t)random_next(&knowledge->random);
+    draft->picker.quiet = *profile_quiet(knowledge->profile);
+}
+
+/* Most of a program's steps are in a few busy loops, and a switch there only keeps threads from
+ * meeting in the rare code between them. Nothing says where busy begins, so each order of magnitude
+ * is tried as often as the others. */
+void draft_skip_busy_sites(struct draft *draft, struct knowledge *knowledge)
+{
+    const unsigned top = MAX(profile_top_heat(knowledge->profile), LEAST_BUSY_HEAT - 1);
+    const unsigned heat =
+        LEAST_BUSY_HEAT + random_below(&knowledge->random, top + 2 - LEAST_BUSY_HEAT);
+    draft->picker.busy = *profile_hotter(knowledge->profile, heat);
 }
 
 static const struct known_site *draw_point(struct knowledge *knowledge)

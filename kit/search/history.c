@@ -1,7 +1,8 @@
 #include "history.h"
 
-/* Every plan that builds on a schedule repeats it, and a failure must then be shrunk from it. */
-enum { MAX_LENGTH = 160 };
+/* Every plan that builds on a schedule repeats it, and a failure must then be shrunk from it. The
+ * second limit is for a strategy that can do nothing without the schedule. */
+enum { MAX_LENGTH = 160, MAX_START_LENGTH = 512 };
 
 struct history {
     uint32_t length;
@@ -11,11 +12,8 @@ struct history {
     } entries[];
 };
 
-struct history *history_new(const struct run_result *result)
+static struct history *copy_start(const struct run_result *result, uint32_t length)
 {
-    const uint32_t length = result->totals.fired;
-    if (length > MAX_LENGTH)
-        return NULL;
     struct history *history = g_rc_box_alloc(sizeof *history + length * sizeof *history->entries);
     history->length = length;
     for (uint32_t i = 0; i < length; i++) {
@@ -23,6 +21,18 @@ struct history *history_new(const struct run_result *result)
         history->entries[i].step = result->fired[i].step;
     }
     return history;
+}
+
+struct history *history_new(const struct run_result *result)
+{
+    return result->totals.fired > MAX_LENGTH ? NULL : copy_start(result, result->totals.fired);
+}
+
+struct history *history_new_start(const struct run_result *result, uint64_t *reach)
+{
+    const bool is_whole = result->totals.fired <= MAX_START_LENGTH;
+    *reach = is_whole ? UINT64_MAX : result->fired[MAX_START_LENGTH].step;
+    return copy_start(result, MIN(result->totals.fired, MAX_START_LENGTH));
 }
 
 struct history *history_ref(struct history *history)
@@ -44,5 +54,21 @@ void history_replay(const struct history *history, uint64_t step, struct draft *
         if ((history->entries[i].step <= step || intervention->action == ACTION_VALUE) &&
             !draft_has(draft, planned, &intervention->at))
             g_array_append_vals(draft->interventions, intervention, 1);
+    }
+}
+
+void history_replay_around(const struct history *history, uint64_t step, uint32_t held,
+                           struct draft *draft)
+{
+    history_replay(history, step, draft);
+    uint32_t successor = THREAD_ANY; /* to which `held` next gave the turn */
+    for (uint32_t i = history ? history->length : 0; i-- > 0 && history->entries[i].step > step;) {
+        struct intervention later = history->entries[i].intervention;
+        if (later.action == ACTION_SWITCH && later.at.thread == held)
+            successor = later.value;
+        else if (later.action == ACTION_SWITCH && later.value == held)
+            later.value = successor;
+        if (later.action != ACTION_VALUE && later.at.thread != held)
+            g_array_append_val(draft->interventions, later);
     }
 }

@@ -3,8 +3,11 @@
 enum {
     /* Bounds the memory. A search seldom has the runs to try more sites than this. */
     MAX_GROUP_SIZE = 1 << 13,
-    /* A change to the quiet set spoils saved routes, so after this many runs it only shrinks. */
-    QUIET_GROWS_UNTIL = 128,
+    /* Sites that runs reach this often are all alike to the search. */
+    MAX_HEAT = 16,
+    /* A site's heat is averaged over about this many visits, so one long retry loop is forgotten.
+     */
+    HEAT_MEMORY = 8,
     /* A site that has never been in a conflict is drawn about this many times less often. */
     QUIET_STALENESS = 8,
     /* Added to the bits in a site's count, so that one with a million hits is drawn a fifth as
@@ -23,7 +26,8 @@ struct profile {
     uint32_t alternatives[GROUP_COUNT];
     uint64_t places[GROUP_COUNT];
     uint64_t runs;
-    uint32_t quiet_version;
+    unsigned top_heat;
+    struct site_set hotter[MAX_HEAT + 2];
     struct site_set logged;
     struct site_set shared;
     struct site_set quiet;
@@ -75,6 +79,7 @@ static struct known_site *add_site(struct profile *profile, unsigned group,
     struct known_site *site = g_new0(struct known_site, 1);
     site->site = visit->site;
     site->operation = visit->operation;
+    site->heat = (float)g_bit_storage(visit->count);
     g_ptr_array_add(members, site);
     g_hash_table_add(profile->sites, site);
     return site;
@@ -114,6 +119,7 @@ bool profile_learn(struct profile *profile, const struct run_result *result, uin
         struct known_site *site = g_hash_table_lookup(profile->sites, &visit->site);
         if (!site)
             site = add_site(profile, group, visit, random);
+        site->heat += ((float)g_bit_storage(visit->count) - site->heat) / HEAT_MEMORY;
         site->alternatives = MAX(site->alternatives, visit->alternatives);
         profile->alternatives[group] = MAX(profile->alternatives[group], site->alternatives);
         const bool added =
@@ -125,28 +131,47 @@ bool profile_learn(struct profile *profile, const struct run_result *result, uin
     return more;
 }
 
-void profile_learn_sharing(struct profile *profile, const struct analysis *analysis)
+static void sort_by_heat(struct profile *profile)
 {
-    const uint64_t runs = ++profile->runs;
-    const bool due = (runs & (runs - 1)) == 0;
-    bool changed = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(profile->quiet.words); i++) {
-        profile->shared.words[i] |= analysis->shared.words[i];
-        if (runs <= QUIET_GROWS_UNTIL)
-            profile->logged.words[i] |= analysis->logged.words[i];
-        const uint64_t quiet = profile->logged.words[i] & ~profile->shared.words[i];
-        if (due && quiet != profile->quiet.words[i]) {
-            profile->quiet.words[i] = quiet;
-            changed = true;
+    memset(profile->hotter, 0, sizeof profile->hotter);
+    profile->top_heat = 0;
+    for (unsigned group = GROUP_CALLS; group <= GROUP_INSTRUCTIONS; group++) {
+        for (unsigned i = 0; i < profile_size(profile, group); i++) {
+            const struct known_site *site = profile->groups[group]->pdata[i];
+            const unsigned heat = MIN((unsigned)(site->heat + 0.5F), MAX_HEAT);
+            profile->top_heat = MAX(profile->top_heat, heat);
+            for (unsigned level = 0; level <= heat; level++)
+                site_set_add(&profile->hotter[level], site->site);
         }
     }
-    profile->quiet_version += changed;
 }
 
-const struct site_set *profile_quiet(const struct profile *profile, uint32_t *version)
+void profile_learn_sharing(struct profile *profile, const struct analysis *analysis)
 {
-    *version = profile->quiet_version;
+    for (size_t i = 0; i < G_N_ELEMENTS(profile->quiet.words); i++) {
+        profile->shared.words[i] |= analysis->shared.words[i];
+        profile->logged.words[i] |= analysis->logged.words[i];
+        profile->quiet.words[i] = profile->logged.words[i] & ~profile->shared.words[i];
+    }
+    /* Heats settle early, so they are looked at after 1, 2, 4, 8... runs. */
+    const uint64_t runs = ++profile->runs;
+    if ((runs & (runs - 1)) == 0)
+        sort_by_heat(profile);
+}
+
+const struct site_set *profile_quiet(const struct profile *profile)
+{
     return &profile->quiet;
+}
+
+unsigned profile_top_heat(const struct profile *profile)
+{
+    return profile->top_heat;
+}
+
+const struct site_set *profile_hotter(const struct profile *profile, unsigned heat)
+{
+    return &profile->hotter[MIN(heat, MAX_HEAT + 1)];
 }
 
 unsigned profile_size(const struct profile *profile, unsigned group)
@@ -221,4 +246,23 @@ struct place profile_draw_place(const struct known_site *site, uint64_t *random)
 {
     const struct visitor *visitor = &site->visitors[random_below(random, site->visitor_count)];
     return (struct place){site->site, visitor->thread, draw_occurrence(visitor, random)};
+}
+
+/* 0 if the profile does not know. */
+static uint64_t most_visits(const struct profile *profile, struct place place)
+{
+    const struct known_site *site = profile_find(profile, place.site);
+    for (uint32_t i = 0; site && i < site->visitor_count; i++)
+        if (site->visitors[i].thread == place.thread)
+            return site->visitors[i].most;
+    return 0;
+}
+
+struct place profile_same_moment(const struct profile *profile, struct place place, unsigned aspect)
+{
+    struct place other = {site_with_aspect(place.site, aspect), place.thread, place.occurrence};
+    const uint64_t from = most_visits(profile, place), to = most_visits(profile, other);
+    if (from && to)
+        other.occurrence = (uint32_t)((place.occurrence - 1) * to / from + 1);
+    return other;
 }

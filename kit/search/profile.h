@@ -39,6 +39,7 @@ struct known_site {
     uint32_t operation;
     uint32_t alternatives;
     uint32_t draws;
+    float heat; /* see profile_top_heat */
     uint32_t visitor_count;
     struct visitor visitors[MAX_VISITORS]; /* a sample of the threads */
 };
@@ -55,9 +56,13 @@ bool profile_learn(struct profile *profile, const struct run_result *result, uin
 /* Notes which loads and stores a run's log had, and which were in conflicts. */
 void profile_learn_sharing(struct profile *profile, const struct analysis *analysis);
 
-/* The quiet set: those that have been logged, but never in a conflict. The set changes less and
- * less often, since a route repeats a run only with the same set; `*version` changes with it. */
-const struct site_set *profile_quiet(const struct profile *profile, uint32_t *version);
+/* The quiet set: those that have been logged, but never in a conflict. */
+const struct site_set *profile_quiet(const struct profile *profile);
+
+/* A site's heat is the number of bits in how often a thread usually reaches it. These give
+ * the greatest heat of any preemption point, and the points that have at least `heat`. */
+unsigned profile_top_heat(const struct profile *profile);
+const struct site_set *profile_hotter(const struct profile *profile, unsigned heat);
 
 unsigned profile_size(const struct profile *profile, unsigned group);
 
@@ -76,6 +81,11 @@ const struct known_site *profile_draw_site(struct profile *profile, unsigned gro
 
 /* A thread, then an occurrence, with the first and the last favoured. */
 struct place profile_draw_place(const struct known_site *site, uint64_t *random);
+
+/* The place of the choice with `aspect` that comes at about the same moment as `place`. One call
+ * may offer several of one kind of choice, so the occurrence is scaled by the thread's counts. */
+struct place profile_same_moment(const struct profile *profile, struct place place,
+                                 unsigned aspect);
 
 /* From 1 to `most`, with every order of magnitude as likely. */
 uint32_t random_log_uniform(uint64_t *random, uint32_t most);

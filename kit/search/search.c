@@ -172,9 +172,7 @@ static uint64_t hash_place(uint64_t hash, const struct place *place)
 /* The order of a plan's interventions means nothing, so their hashes are summed. */
 static uint64_t hash_draft(const struct draft *draft)
 {
-    uint64_t sum = draft->picker.kind;
-    for (uint32_t i = 0; i < draft->picker.route.length; i++)
-        sum = hash_mix(sum, draft->picker.route.legs[i].seed);
+    uint64_t sum = hash_mix(draft->picker.kind, draft->picker.seed);
     for (guint i = 0; i < draft->interventions->len; i++) {
         const struct intervention *entry =
             &g_array_index(draft->interventions, struct intervention, i);

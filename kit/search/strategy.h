@@ -21,8 +21,8 @@ struct knowledge {
 struct draft {
     GArray *interventions;
     struct picker_settings picker;
-    uint32_t quiet_version; /* of the picker's quiet set */
-    bool essential;         /* the strategy needs this run's record: never drop it */
+    uint64_t tag;   /* the strategy's own, for when it learns how the plan went */
+    bool essential; /* the strategy needs this run's record: never drop it */
 };
 
 struct lesson {
@@ -92,8 +92,12 @@ void draft_add(struct draft *draft, const struct intervention *intervention);
 void draft_hold(struct draft *draft, struct place at, uint32_t rank);
 void draft_value(struct draft *draft, struct place at, uint32_t value);
 
-/* Gives the draft a picker, with a new route. */
+/* Gives the draft a picker, with a new seed. */
 void draft_picker(struct draft *draft, struct knowledge *knowledge, enum picker_kind kind);
+
+/* Makes the draft's picker pass over the sites that run more often than some number of times, which
+ * is drawn at random and may be so great that it leaves none out. */
+void draft_skip_busy_sites(struct draft *draft, struct knowledge *knowledge);
 
 /* Where threads are alike, holding one only lets the next take its part. So this sometimes makes
  * the place of a hold mean every thread, and then returns true. */
@@ -118,6 +122,9 @@ void draft_random_faults(struct draft *draft, struct knowledge *knowledge, uint3
 
 /* Up to this many values are kinds of fault; more are sizes. */
 enum { FEW_VALUES = 8 };
+
+/* With more sizes than this, a random draw seldom gives a large one at the right place. */
+enum { MANY_SIZES = 1000 };
 
 /* A value from 1 to `alternatives` - 1. */
 uint32_t draw_value(struct knowledge *knowledge, uint32_t alternatives);

@@ -36,9 +36,7 @@ static void next_run(void)
 
 static uint64_t hash_plan(void)
 {
-    uint64_t sum = plan.picker.kind;
-    for (uint32_t i = 0; i < plan.picker.route.length; i++)
-        sum = hash_mix(sum, plan.picker.route.legs[i].seed);
+    uint64_t sum = hash_mix(plan.picker.kind, plan.picker.seed);
     for (size_t i = 0; i < plan.count; i++) {
         const struct intervention *entry = &plan.interventions[i];
         const uint64_t fields[] = {entry->at.site,    entry->at.thread,    entry->at.occurrence,

@@ -25,6 +25,9 @@ enum {
     UNLOGGED_PATIENCE = 200000,
     /* Rounds in which every thread only spins before a held one counts as being waited for. */
     SPIN_ROUNDS = 4,
+    /* A loop that hands over the same work again and again can look like a spin for that long, but
+     * blocks or changes something before this many. */
+    PATIENT_SPIN_ROUNDS = 32,
     /* After this many idle turns a spin is taken to wait for the clock, which then runs
      * SPIN_SPEEDUP times too fast, and after LONG_SPIN 1 ms a turn. A bounded back-off stays below
      * the first, and no plausible delay loop reaches the second. */
@@ -77,7 +80,7 @@ static void put_first(struct thread *thread)
     list_insert(&world->runnable, LINK_QUEUE, thread, list_entry(world->runnable.first));
 }
 
-static void release_least_hold(void)
+static struct thread *least_hold(void)
 {
     struct thread *best = list_entry(world->held.first);
     LIST_FOR_EACH (thread, &world->held, LINK_QUEUE) {
@@ -87,8 +90,20 @@ static void release_least_hold(void)
             shared->fired[best->hold].intervention.value)
             best = thread;
     }
-    put_first(best);
+    return best;
+}
+
+static void release_least_hold(void)
+{
+    put_first(least_hold());
     state->idle_turns = 0;
+}
+
+static bool is_hold_waited_for(uint32_t rounds)
+{
+    return rounds >= SPIN_ROUNDS && world->held.length &&
+           (rounds >= PATIENT_SPIN_ROUNDS ||
+            shared->fired[least_hold()->hold].intervention.value < RANK_PATIENT);
 }
 
 static uint64_t until_bit(site_key site, uint32_t thread)
@@ -372,7 +387,7 @@ void schedule_controlled_spin(struct thread *self, uint64_t cost, uint32_t turns
     const uint64_t until_deadline = time_until(clock_next_deadline());
     clock_advance(self, cost + least(cost * (turns - 1), until_deadline));
     const uint32_t rounds = ++state->idle_turns / (world->runnable.length + 1);
-    if (rounds >= SPIN_ROUNDS && world->held.length)
+    if (is_hold_waited_for(rounds))
         release_least_hold();
     else if (still > SHORT_SPIN && rounds > SHORT_SPIN && still % LONG_SPIN_SWITCH_TURNS != 0)
         return;

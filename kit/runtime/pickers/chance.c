@@ -16,7 +16,7 @@ static struct chance {
 
 static void start(const struct picker_settings *settings)
 {
-    *state() = (struct chance){.random = settings->route.legs[0].seed};
+    *state() = (struct chance){.random = settings->seed};
     sample_picker.start(settings);
 }
 

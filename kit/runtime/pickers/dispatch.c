@@ -25,5 +25,5 @@ bool picker_choose(const struct picker_settings *settings, const struct visit *v
         return picker_of(settings)->choose(settings, visit, choice);
     choice->action = ACTION_VALUE;
     choice->value = 1;
-    return site_aspect(visit->site) == ASPECT_HEAP && settings->route.poisons;
+    return site_aspect(visit->site) == ASPECT_HEAP && settings->poisons;
 }

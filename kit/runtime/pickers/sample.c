@@ -10,7 +10,7 @@
 enum {
     /* Each of a site's first occurrences may switch. After these, ever fewer do. */
     FREE_OCCURRENCES = 16,
-    /* Half of the legs draw at every point. The rest draw at one in 2, 4 or 8, for longer turns. */
+    /* Half of the runs draw at every point. The rest draw at one in 2, 4 or 8, for longer turns. */
     SPARSE_LEVELS = 3,
     /* The longest delays range from 8 to 64 draws of the other threads. */
     LEAST_SCALE = 4,
@@ -26,8 +26,7 @@ struct entry {
 
 struct sample {
     uint64_t random;
-    uint32_t leg;   /* the next of the route */
-    uint32_t odds;  /* a point draws a rank once in this many times */
+    uint32_t odds;  /* a point draws a rank once in this many times; 0 until the picker begins */
     uint32_t scale; /* delays are below 2 to this power */
     bool after;     /* points after an operation count too */
     uint32_t now;   /* the rank of the latest thread chosen */
@@ -82,7 +81,7 @@ static void start(const struct picker_settings *settings)
     (void)settings;
     struct sample *sample = picker_memory();
     sample->random = 0;
-    sample->leg = sample->size = sample->now = sample->scale = 0;
+    sample->odds = sample->size = sample->now = sample->scale = 0;
     sample->preempted.thread = INDEX_NONE;
 }
 
@@ -96,9 +95,9 @@ static void enqueued(const struct picker_settings *settings, uint32_t thread)
         sample->preempted.thread = INDEX_NONE;
 }
 
-/* Each leg draws its own rate of switching and length of delay, since no one suits every program.
+/* Each run draws its own rate of switching and length of delay, since no one suits every program.
  */
-static void begin_leg(struct sample *sample, uint32_t seed)
+static void begin(struct sample *sample, uint32_t seed)
 {
     sample->random = seed;
     sample->odds =
@@ -121,12 +120,15 @@ static bool choose(const struct picker_settings *settings, const struct visit *v
                    struct intervention *choice)
 {
     struct sample *sample = picker_memory();
-    const struct route *route = &settings->route;
-    while (sample->leg < route->length && route->legs[sample->leg].step <= picker_step())
-        begin_leg(sample, route->legs[sample->leg++].seed);
+    if (picker_step() < settings->first_step)
+        return false;
+    if (sample->odds == 0)
+        begin(sample, settings->seed);
     if (picker_is_quiet(settings, visit))
         return false;
     const bool waits = site_aspect(visit->site) == ASPECT_BLOCK;
+    if (!waits && site_set_has(&settings->busy, visit->site))
+        return false;
     const uint32_t first =
         waits || draws_here(sample, visit) ? picker_first_runnable() : INDEX_NONE;
     if (first == INDEX_NONE)

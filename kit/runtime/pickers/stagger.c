@@ -23,7 +23,7 @@ struct stagger {
 static void start(const struct picker_settings *settings)
 {
     struct stagger *stagger = picker_memory();
-    stagger->random = settings->route.legs[0].seed;
+    stagger->random = settings->seed;
     stagger->known = 0;
 }
 

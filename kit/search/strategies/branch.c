@@ -2,9 +2,9 @@
  * 2021), with reads-from edges as the behaviour, as in RFF (Wolff and others, ASPLOS 2024). A bug
  * that needs several unlikely steps then costs the sum of their odds, not the product.
  *
- * Invariant: a feature's cell has the route that reached it soonest, which leaves the most of the
- * run for what comes next. */
-#include "search/strategy.h"
+ * Invariant: a feature's cell has the schedule that reached it soonest, which leaves the most of
+ * the run for what comes next. */
+#include "search/history.h"
 
 enum {
     /* Bound the memory. Features share counters and cells by their hashes. */
@@ -26,13 +26,12 @@ struct cell {
     uint32_t counter; /* index in `hits` */
     uint32_t step;
     uint32_t tries;
-    struct route route; /* empty while the cell is unused */
+    struct history *history; /* NULL while the cell is unused */
 };
 
 struct branch {
     uint64_t runs;
     uint64_t last_gain; /* the latest run to show a new feature */
-    uint32_t quiet_version;
     uint32_t used_count;
     uint16_t used[CELLS];
     uint16_t hits[COUNTERS]; /* by a hash of the feature */
@@ -43,6 +42,14 @@ static void *create(const struct search_settings *settings)
 {
     (void)settings;
     return g_new0(struct branch, 1);
+}
+
+static void destroy(void *state)
+{
+    struct branch *branch = state;
+    for (uint32_t i = 0; i < branch->used_count; i++)
+        history_unref(branch->cells[branch->used[i]].history);
+    g_free(branch);
 }
 
 static unsigned share(const void *state, const struct knowledge *knowledge)
@@ -70,29 +77,25 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
             best = cell;
     }
     best->tries++;
-    uint32_t step =
+    const uint32_t step =
         best->step + 2 - random_log_uniform(&knowledge->random, MIN(best->step, MAX_RETREAT));
-    struct route route = best->route;
-    while (route.legs[route.length - 1].step >= step)
-        route.length--;
-    if (route.length == MAX_LEGS)
-        step = route.legs[--route.length].step;
-    route.legs[route.length].step = step;
-    route.legs[route.length++].seed = (uint32_t)random_next(&knowledge->random);
+    history_replay(best->history, step - 1, draft);
     draft_picker(draft, knowledge, PICKER_SAMPLE);
-    draft->picker.route = route;
+    draft_skip_busy_sites(draft, knowledge);
+    draft->picker.first_step = step;
+    draft->picker.poisons = false; /* the history has that choice, if it was made */
 }
 
-static void offer(struct branch *branch, const struct feature *feature, const struct route *route)
+static void offer(struct branch *branch, const struct feature *feature, struct history *history)
 {
     const uint32_t counter = feature->hash % COUNTERS;
     struct cell *cell = &branch->cells[counter % CELLS];
-    struct cell rival = {counter, (uint32_t)MIN(feature->step, INT32_MAX), 0, *route};
+    struct cell rival = {counter, (uint32_t)MIN(feature->step, INT32_MAX), 0, history};
     if (branch->hits[counter] == 0)
         branch->last_gain = branch->runs;
     if (branch->hits[counter] < UINT16_MAX)
         branch->hits[counter]++;
-    if (cell->route.length == 0) {
+    if (!cell->history) {
         branch->used[branch->used_count++] = counter % CELLS;
     } else if (cell->counter == counter) {
         if (cell->step <= rival.step)
@@ -101,25 +104,21 @@ static void offer(struct branch *branch, const struct feature *feature, const st
     } else if (staleness(branch, cell) <= staleness(branch, &rival)) {
         return;
     }
+    history_ref(history);
+    history_unref(cell->history);
     *cell = rival;
 }
 
 static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
 {
     struct branch *branch = state;
-    uint32_t version;
-    profile_quiet(knowledge->profile, &version);
-    if (version != branch->quiet_version) {
-        while (branch->used_count > 0)
-            branch->cells[branch->used[--branch->used_count]].route.length = 0;
-        branch->quiet_version = version;
-    }
-    /* Only then does the route alone repeat the run. */
-    if (lesson->draft->picker.kind != PICKER_SAMPLE || lesson->draft->interventions->len > 0 ||
-        lesson->draft->quiet_version != version)
-        return;
+    (void)knowledge;
+    uint64_t reach;
+    struct history *history = history_new_start(lesson->result, &reach);
     for (uint32_t i = 0; i < lesson->analysis->feature_count; i++)
-        offer(branch, &lesson->analysis->features[i], &lesson->draft->picker.route);
+        if (lesson->analysis->features[i].step < reach)
+            offer(branch, &lesson->analysis->features[i], history);
+    history_unref(history);
     if (++branch->runs % AGEING_RUNS == 0)
         for (uint32_t i = 0; i < COUNTERS; i++)
             branch->hits[i] -= branch->hits[i] / 2;
@@ -128,7 +127,7 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
 STRATEGY(branch) = {
     .name = "branch",
     .create = create,
-    .destroy = g_free,
+    .destroy = destroy,
     .share = share,
     .plan = plan,
     .learn = learn,

@@ -8,8 +8,6 @@
 #include "search/strategy.h"
 
 enum {
-    /* With fewer sizes than this, `faults` draws a large one often enough. */
-    MANY_SIZES = 1000,
     /* It has a large share for this many rounds, which gives each place a few orders of threads,
      * but for no more than this many plans where there are very many places. */
     EAGER_ROUNDS = 8,

@@ -120,7 +120,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     reverse->untried -= is_untried(pair);
     pair->tries++;
     ++*site_tries(reverse, pair);
-    const struct meeting *meeting = coin(knowledge) ? &pair->example.first : &pair->example.last;
+    const struct meeting *meeting = coin(knowledge) ? &pair->example.last : &pair->example.first;
     struct intervention hold = {meeting->hold, meeting->until, ACTION_HOLD, 0};
     if (coin(knowledge))
         hold.until = NOWHERE;

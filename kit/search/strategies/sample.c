@@ -18,10 +18,10 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     (void)state;
     draft_picker(draft, knowledge, PICKER_SAMPLE);
-    if (one_in(knowledge, UNRESTRICTED_ODDS)) {
+    if (one_in(knowledge, UNRESTRICTED_ODDS))
         draft->picker.quiet = (struct site_set){0};
-        draft->quiet_version = UINT32_MAX;
-    }
+    else
+        draft_skip_busy_sites(draft, knowledge);
     draft_random_faults(draft, knowledge, FAULTS_FEW_PERCENT);
 }
 
