@@ -5,10 +5,12 @@
 #include "paths.h"
 
 #include <errno.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Learning that a file must be copied as it is opened costs a run. After this many, all are. */
-enum { MOST_EARLY_COPIES = 4 };
+enum { MOST_EARLY_COPIES = 2 };
 
 static bool is_in_copied_folder(const struct isolation_state *state, const char *path)
 {
@@ -167,6 +169,16 @@ static bool is_read_as_copy(struct judge *judge, const struct use *use)
                       : !known_file_add(judge->memory, FILE_IS_IN_USE, &found->status));
 }
 
+/* The temporary folder, where the copies are, may be mounted with noexec. */
+static bool cannot_run_as_copy(const struct judge *judge, const struct destination *found)
+{
+    struct statfs mount;
+    return found->exists && S_ISREG(found->status.st_mode) &&
+           path_within(found->actual, judge->memory->isolation.copies) &&
+           KERNEL(SYS_statfs, found->actual, &mount) == 0 && (mount.f_flags & ST_NOEXEC) &&
+           !(KERNEL(SYS_statfs, found->path, &mount) == 0 && (mount.f_flags & ST_NOEXEC));
+}
+
 static enum ruling read_by_path(struct judge *judge, struct use *use)
 {
     struct destination *found = use->found;
@@ -174,6 +186,8 @@ static enum ruling read_by_path(struct judge *judge, struct use *use)
     if (found->exists && !found->is_own && is_read_as_copy(judge, use) &&
         walk_and_copy(&judge->walker, WALK_COPIES_ALL, found) != 0)
         use_find(judge, use);
+    if (use->kind == PATH_RUNS && cannot_run_as_copy(judge, found))
+        return judge_stop(judge->memory, NEED_REAL_FILE, found->path, ENOEXEC);
     if (use->is_watch && found->is_own)
         copies_complete(&judge->walker.copier, found->actual, false);
     return use_judge_special(judge, use);
@@ -242,7 +256,7 @@ static long early_error(struct judge *judge, const struct use uses[2])
 static enum ruling judge_use(struct judge *judge, struct use *use)
 {
     if (use_is_of_kernel(use))
-        return RULING_MAKE;
+        return use_judge_kernel(judge, use);
     if (!use->path)
         return use->kind == PATH_LISTS ? list(judge, use)
                : use_changes(use)      ? change_by_descriptor(judge, use)

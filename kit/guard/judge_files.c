@@ -5,6 +5,7 @@
 #include "paths.h"
 
 #include <errno.h>
+#include <linux/openat2.h>
 
 static void find_by_descriptor(struct judge *judge, long fd, struct destination *found)
 {
@@ -38,6 +39,18 @@ bool use_is_of_kernel(const struct use *use)
     const bool is_device = found->exists && S_ISCHR(found->status.st_mode);
     return found->is_unnamed || (is_device && !found->is_own && path_within(found->path, "/dev") &&
                                  (use->kind == PATH_OPENS || !use->path));
+}
+
+enum ruling use_judge_kernel(struct judge *judge, const struct use *use)
+{
+    const struct destination *found = use->found;
+    /* A program that writes its output to /dev/null may go on to set that file's mode. */
+    judge->answer = 0;
+    return use->kind == PATH_SETS_STATUS && !use->is_ioctl && !found->is_unnamed &&
+                   path_name_offset(found->path) == sizeof "/dev" &&
+                   path_within(found->path, "/dev") && KERNEL(SYS_geteuid) == 0
+               ? RULING_ANSWER
+               : RULING_MAKE;
 }
 
 bool use_changes(const struct use *use)
@@ -85,8 +98,10 @@ static enum ruling judge_in_real_files(struct judge *judge, struct use *use)
     /* Such a path may be one that only the kernel can follow, from a folder that is very deep. */
     if (found->error == ENAMETOOLONG || found->error == EACCES)
         return judge_stop(judge->memory, NEED_FILES, "/", 0);
-    if (found->is_own || use_is_of_kernel(use))
+    if (found->is_own)
         return RULING_MAKE;
+    if (use_is_of_kernel(use))
+        return use_judge_kernel(judge, use);
     return use_changes(use) ? judge_stop(judge->memory, NEED_FILES, found->path, 0)
                             : use_judge_special(judge, use);
 }
@@ -167,6 +182,12 @@ enum ruling judge_files(struct judge *judge, long number, long args[6])
     const struct path_call *call = path_call(number);
     if (call->paths[0].use == PATH_ESCAPES)
         return judge_escape(judge, number);
+    /* Its limits on a path would hold for another path. Callers are ready for an older kernel. */
+    if (number == SYS_openat2 && has_copies(judge->guards) && args[2] &&
+        ((const struct open_how *)args[2])->resolve) {
+        judge->answer = -ENOSYS;
+        return RULING_ANSWER;
+    }
     struct use uses[MAX_PATH_ARGUMENTS];
     size_t count = 0;
     for (; count < MAX_PATH_ARGUMENTS && call->paths[count].use; count++) {

@@ -26,6 +26,7 @@ void use_find(struct judge *judge, struct use *use);
 
 /* Whether it is of a terminal, a pipe, a process's settings or the like, and not of a file. */
 bool use_is_of_kernel(const struct use *use);
+enum ruling use_judge_kernel(struct judge *judge, const struct use *use);
 
 /* False also if the call will fail for what is or is not there. */
 bool use_changes(const struct use *use);

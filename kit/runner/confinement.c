@@ -211,8 +211,8 @@ static bool refuse_change(const struct confinement *confinement, const char *pat
     if (cause)
         return fail(
             error,
-            "the target was about to change %s, of which a run cannot be given its own copy "
-            "(%s), so it was stopped; give --no-isolate to let it change real files",
+            "the run was stopped, since it needs its own copy of %s and cannot have one (%s); "
+            "set TMPDIR to another folder, or give --no-isolate to let it change real files",
             path, g_strerror(cause));
     return fail(error,
                 "the target was about to change %s, so it was stopped: %s, and so a run has files "

@@ -124,14 +124,15 @@ static bool enter_network(struct isolator *isolator)
            check(isolator, close_after(control, ioctl(control, SIOCSIFFLAGS, &up)), action, NULL);
 }
 
-/* A detached copy of the mounts at and beneath `path`, or -1. */
-static int clone_tree(const char *path, bool read_only)
+/* A detached copy of the mounts at and beneath `path`, or -1. For most kinds it is read-only. */
+static int clone_tree(const char *path, enum part_kind kind)
 {
     const int tree = (int)syscall(SYS_open_tree, AT_FDCWD, path,
                                   OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
     const struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY};
-    if (tree >= 0 && read_only &&
-        syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
+    if (tree >= 0 && kind != PART_REAL &&
+        syscall(SYS_mount_setattr, tree, "",
+                AT_EMPTY_PATH | (kind == PART_DEVICES ? 0 : AT_RECURSIVE), &attributes,
                 sizeof attributes) != 0)
         return (int)close_after(tree, -1);
     return tree;
@@ -195,12 +196,12 @@ static long mount_part(const struct isolator *isolator, const struct view_part *
         mkdir(staging->target, 0700);
     else
         mknod(staging->target, S_IFREG, 0);
-    if (part->kind != PART_REAL && part->kind != PART_READ_ONLY) {
+    if (part->kind > PART_READ_ONLY) {
         const long result = mount_own(isolator, part, staging);
         if (result == 0 || part->essential)
             return result;
     }
-    return attach_tree(clone_tree(part->path, part->kind != PART_REAL), staging->target);
+    return attach_tree(clone_tree(part->path, part->kind), staging->target);
 }
 
 static bool mount_parts(struct isolator *isolator)
@@ -208,7 +209,7 @@ static bool mount_parts(struct isolator *isolator)
     const struct view_part *parts = &g_array_index(isolator->parts, struct view_part, 0);
     /* The real root is cloned before the stage covers it. */
     const bool real_root = parts[0].kind == PART_READ_ONLY;
-    const int root = real_root ? clone_tree("/", true) : -1;
+    const int root = real_root ? clone_tree("/", PART_READ_ONLY) : -1;
     const bool staged = mount_at("jostle", "/", "tmpfs", 0, "mode=0755") == 0 &&
                         chdir("/..") == 0 && mkdir(VIEW, 0700) == 0 &&
                         (!real_root || attach_tree(root, VIEW) == 0);
@@ -240,7 +241,7 @@ static bool enter_view(struct isolator *isolator, const char *real_folder)
     if (!check(isolator, unshare(CLONE_NEWNS), "a mount namespace cannot be made", NULL) ||
         !mount_parts(isolator))
         return false;
-    const int real = real_folder ? clone_tree(real_folder, false) : 0;
+    const int real = real_folder ? clone_tree(real_folder, PART_REAL) : 0;
     if (!check(isolator, real, "the real folder cannot be kept", NULL))
         return false;
     const bool entered =

@@ -4,9 +4,8 @@
  * are kept in memory, which the kernel frees when the last process leaves the view.
  *
  * Without the privilege to mount, a user namespace is used. Then other users' files seem to be
- * nobody's, setuid programs gain nothing, /proc/PID/fd of the command and of the keeper cannot be
- * opened, and a folder that existed before the run cannot be renamed. Such a view is writable only
- * in the folders of its layout (view_layout.h), and read-only elsewhere. */
+ * nobody's, and a view is writable only in the folders of its layout (view_layout.h). Where an
+ * overlay would act unlike the real files, the guard stops the run, and it gets copies instead. */
 #ifndef JOSTLE_ISOLATION_H
 #define JOSTLE_ISOLATION_H
 

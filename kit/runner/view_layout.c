@@ -261,7 +261,8 @@ GArray *view_layout(bool privileged, const char *const *written)
     else
         cover_writable_folders(&layout);
     for (size_t i = 0; i < G_N_ELEMENTS(KERNEL_FOLDERS); i++)
-        add_part(&layout, PART_REAL, KERNEL_FOLDERS[i]);
+        add_part(&layout, g_str_equal(KERNEL_FOLDERS[i], "/dev") ? PART_DEVICES : PART_REAL,
+                 KERNEL_FOLDERS[i]);
     expose_sockets(&layout);
     g_array_sort(layout.parts, compare_paths);
     return layout.parts;

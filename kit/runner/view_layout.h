@@ -13,7 +13,8 @@
 
 enum part_kind {
     PART_REAL,      /* the real thing, with all mounts beneath it */
-    PART_READ_ONLY, /* the same, unwritable */
+    PART_DEVICES,   /* the same, but no name in it can be added, removed or changed */
+    PART_READ_ONLY, /* the same, all unwritable */
     PART_OVERLAY,   /* a folder, copied on write */
     PART_EMPTY,     /* a folder that cannot be overlaid; each of its entries is a later part */
     PART_COPY,      /* a small file, copied for each view */

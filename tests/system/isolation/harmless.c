@@ -9,6 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Whether a static program had threads is not always known, which makes a search inconclusive. */
+static void assert_no_failure(const struct outcome *outcome)
+{
+    if (outcome->status != 0)
+        assert_refused(outcome, "'reaching_static', which jostle cannot control");
+}
+
 /* With `may_refuse` an error will do too, but never a failure. */
 static void assert_files_stay(struct machine machine, bool may_refuse)
 {
@@ -29,10 +36,10 @@ static void assert_files_stay(struct machine machine, bool may_refuse)
     const char *before = state_of_work(machine);
     for (size_t i = 0; i < G_N_ELEMENTS(searches); i++) {
         const struct outcome *outcome = on_machine(machine, formatted("search %s", searches[i]));
-        if (may_refuse && outcome->status != 0)
+        if (may_refuse && strstr(outcome->err, "was stopped"))
             assert_refused(outcome, "--no-isolate");
         else
-            require_pass(outcome);
+            assert_no_failure(outcome);
     }
     cr_assert_str_eq(state_of_work(machine), before);
 }
@@ -55,6 +62,17 @@ Test(harmless, without_a_listener)
 Test(harmless, without_any_help_from_the_kernel)
 {
     assert_files_stay((struct machine){"namespaces landlock seccomp", false}, true);
+}
+
+Test(harmless, root_leaves_no_file_in_dev)
+{
+    if (geteuid() != 0)
+        cr_skip_test("needs root");
+    const char *path = formatted("/dev/jostle-test-%u", g_random_int());
+    const struct outcome *outcome =
+        on_machine((struct machine){"", false}, formatted("search -- touch /dev/null %s", path));
+    cr_assert_neq(unlink(path), 0);
+    require_pass(outcome);
 }
 
 Test(harmless, a_change_elsewhere_is_refused_without_namespaces)
@@ -88,7 +106,7 @@ Test(harmless, a_process_outside_is_signalled_only_if_allowed)
         for (const char *const *way = WORDS("kill", "kill_group", "kill_by_descriptor"); *way;
              way++)
             assert_refused(signal_by(*program, *way, bystander), "outside its run");
-        require_pass(signal_by(*program, "probe", bystander));
+        assert_no_failure(signal_by(*program, "probe", bystander));
     }
     cr_assert_eq(waitpid(bystander, NULL, WNOHANG), 0);
     require_pass(
