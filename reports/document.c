@@ -58,10 +58,15 @@ static void describe_schedule(GString *text, const struct finding *finding)
 {
     const struct finding_history *history = &finding->history;
     const guint count = finding->schedule->len;
-    if (count == 0 && finding->target->free_mode)
-        g_string_append(text, "It failed with no intervention");
-    else if (count == 0)
+    if (count == 0 && history->plain_failures)
         g_string_append(text, "The target fails on its own, with no intervention");
+    else if (count == 0 && history->plain_runs)
+        g_string_append_printf(text,
+                               "It fails in jostle's default order, with no intervention, but "
+                               "passed %u run%s without jostle",
+                               history->plain_runs, plural(history->plain_runs));
+    else if (count == 0)
+        g_string_append(text, "It failed with no intervention");
     else
         g_string_append_printf(text, "It takes %u intervention%s", count, plural(count));
     if (count && history->found_interventions > count)
@@ -71,6 +76,8 @@ static void describe_schedule(GString *text, const struct finding *finding)
         g_string_append_printf(text,
                                " It does not repeat every time: %u of %u replays failed this way.",
                                history->reproduced, history->replays);
+    if (finding->doubt)
+        g_string_append_printf(text, " This is inconclusive: %s.", finding->doubt);
 }
 
 static void add_summary(const struct writer *writer, const struct report_entry *entry)

@@ -98,7 +98,8 @@ static void keep_finding(struct session *session, const struct finding *finding)
     session->folder = g_strdup(finding->folder);
 }
 
-static bool save_failure(struct session *session, const struct failed_run *failed, GError **error)
+static enum verdict save_failure(struct session *session, const struct failed_run *failed,
+                                 GError **error)
 {
     const struct target *target = session->replay->target;
     g_autofree const char **keep = replay_kept_names(session->finding, target);
@@ -108,9 +109,14 @@ static bool save_failure(struct session *session, const struct failed_run *faile
                                                  .seed = session->finding->history.seed,
                                                  .shrink_time = session->search_time};
     g_autoptr(finding_t) finding = conclude(failed, &settings, error);
-    if (finding)
-        keep_finding(session, finding);
-    return finding;
+    if (!finding)
+        return VERDICT_ERROR;
+    if (finding->doubt) {
+        session->difference = g_strdup(finding->doubt);
+        return VERDICT_INCONCLUSIVE;
+    }
+    keep_finding(session, finding);
+    return VERDICT_FAILED;
 }
 
 /* Causes cannot be compared between builds, so here the same kind of failure counts. */
@@ -128,8 +134,9 @@ static enum verdict repeat_match(struct session *session, const struct match *ma
                                       .runs = session->runs,
                                       .seconds = (double)self_elapsed() / 1e9};
     session->reproduced = is_alike(session, result);
-    if (!save_failure(session, &failed, error))
-        return VERDICT_ERROR;
+    const enum verdict verdict = save_failure(session, &failed, error);
+    if (verdict != VERDICT_FAILED)
+        return verdict;
     for (int i = 1; i < session->times; i++, session->runs++) {
         if (!(result = runner_run(session->runner, &match->plan, error)))
             return VERDICT_ERROR;

@@ -61,6 +61,14 @@ struct run_result run_focus(const struct run_result *result, const struct failur
     return focused;
 }
 
+bool run_had_choice(const struct run_result *result)
+{
+    for (uint32_t i = 0; i < result->totals.visits; i++)
+        if (visit_had_choice(&result->visits[i]))
+            return true;
+    return false;
+}
+
 const struct note *run_next_note(const struct run_result *result, const struct note *previous)
 {
     const size_t at =

@@ -97,6 +97,8 @@ struct run_result {
     uint32_t executions; /* above 1 if it had to start again, for instance isolated */
     bool may_give_up;    /* an injector has made a call fail, which excuses an error exit */
     bool made_code;      /* the target has made memory executable, as a JIT compiler does */
+    bool slowed;         /* it timed out, though the target itself had less than the limit */
+    bool stood_still;    /* it timed out, and made no step for the last quarter of that time */
     bool isolated;
     bool forked;                   /* from a warm process */
     bool in_place;                 /* it reused the process of the run before */
@@ -109,6 +111,14 @@ bool failure_matches(const struct failure *saved, const struct run_result *resul
 
 /* The run, with as its failure the one that matches `saved`, if any does. */
 struct run_result run_focus(const struct run_result *result, const struct failure *saved);
+
+static inline bool visit_had_choice(const struct visit *visit)
+{
+    return visit->contested || visit->alternatives;
+}
+
+/* Whether another schedule could have made it go another way. */
+bool run_had_choice(const struct run_result *result);
 
 /* The first step whose event is still in the log. */
 static inline uint64_t run_first_step(const struct run_result *result)

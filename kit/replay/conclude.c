@@ -1,7 +1,9 @@
 #include "conclude.h"
 
 #include "base/message.h"
+#include "base/scratch.h"
 #include "base/self.h"
+#include "blame.h"
 #include "explain/from_run.h"
 #include "finding/environment.h"
 #include "needs.h"
@@ -11,6 +13,7 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
+#include <unistd.h>
 
 #define SECOND UINT64_C(1000000000)
 
@@ -133,23 +136,36 @@ static bool comes_of_forking(const struct inquiry *inquiry, const GArray *schedu
     return always;
 }
 
+/* The shrinker sees only that a run passes its step limit in the same loop. */
+static bool still_never_ends(const struct inquiry *inquiry, const GArray *schedule)
+{
+    struct run_plan plan = plan_for(inquiry, schedule);
+    plan.needs_cycle = plan.fresh = true;
+    runner_set_patience(inquiry->runner, PATIENCE_FACTOR * inquiry->replay_time);
+    const struct run_result *result = runner_run(inquiry->runner, &plan, NULL);
+    return result ? failure_is_hang(result->failure.kind) : !self_interrupted();
+}
+
 /* The finding for a shorter schedule, which replaces `schedule`, or NULL if none holds up. */
 static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 {
     const uint64_t budget = inquiry->settings->shrink_time;
     uint64_t runs = 0;
     /* A candidate may hang where the failing run did not. */
-    runner_set_patience(inquiry->runner,
-                        MAX(SECOND, PATIENCE_FACTOR * inquiry->replay_time) + budget / 4);
+    const uint64_t patience = MAX(SECOND, PATIENCE_FACTOR * inquiry->replay_time) + budget / 4;
+    runner_set_patience(inquiry->runner, patience);
     g_autoptr(GArray) shorter = shrink_schedule(inquiry->runner, &inquiry->plan, schedule,
                                                 &inquiry->failure, budget, &runs);
     if (shorter->len == schedule->len &&
         memcmp(shorter->data, schedule->data, schedule->len * sizeof(struct intervention)) == 0)
         return NULL;
+    const bool endless =
+        inquiry->failure.kind != FAILURE_LIVELOCK || still_never_ends(inquiry, shorter);
+    runner_set_patience(inquiry->runner, patience);
     if ((inquiry->interruption = self_interrupted()))
         runner_set_patience(inquiry->runner, LAST_REPLAY_NANOSECONDS);
     self_resume();
-    struct finding *finding = confirm(inquiry, shorter, 1);
+    struct finding *finding = endless ? confirm(inquiry, shorter, 1) : NULL;
     if (finding)
         g_array_append_vals(g_array_set_size(schedule, 0), shorter->data, shorter->len);
     return finding;
@@ -176,7 +192,7 @@ static void show(const struct inquiry *inquiry, const struct finding *finding)
     finding_print(finding, stderr);
 }
 
-/* Shrinks a saved finding and learns what it needs. Shows what is on disk in the end. */
+/* Shrinks a saved finding and learns what it needs. Leaves in `finding` what is on disk. */
 static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **finding,
                    const char *folder)
 {
@@ -200,7 +216,6 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
         finding_free(*finding);
         *finding = g_steal_pointer(&shorter);
     }
-    show(inquiry, *finding);
 }
 
 /* Why the failure may be jostle's doing, or NULL. Free mode does not promise to repeat a run. */
@@ -232,6 +247,19 @@ static bool save(const struct conclusion_settings *settings, struct finding *fin
     return folder;
 }
 
+/* Sees what a saved finding with no intervention does without control. */
+static bool check_blame(const struct inquiry *inquiry, struct finding *finding, GError **error)
+{
+    g_autofree char *folder = g_strdup(finding->folder);
+    if (!blame_check(finding, inquiry->runner, &inquiry->plan, inquiry->replay_time))
+        return true;
+    if (!finding->doubt)
+        return finding_update(finding, folder, error);
+    empty_folder(folder);
+    rmdir(folder);
+    return save(inquiry->settings, finding, error);
+}
+
 static struct finding *inquire(struct inquiry *inquiry, const struct failed_run *failed,
                                GArray *schedule, GError **error)
 {
@@ -260,11 +288,12 @@ static struct finding *inquire(struct inquiry *inquiry, const struct failed_run 
         return NULL;
     }
     g_autofree char *folder = g_strdup(finding->folder);
-    if (finding->doubt && !settings->quiet)
-        say("%s", finding->doubt);
-    else if (repeatable && !timeout && !finding->doubt)
+    if (repeatable && !timeout && !finding->doubt)
         refine(inquiry, schedule, &finding, folder);
-    else
+    if (repeatable && !finding->doubt && !finding->schedule->len &&
+        !check_blame(inquiry, finding, error))
+        return NULL;
+    if (!finding->doubt || !settings->has_evidence)
         show(inquiry, finding);
     return g_steal_pointer(&finding);
 }
@@ -283,6 +312,7 @@ struct finding *conclude(const struct failed_run *failed,
         .failure = result->failure,
         .plan = {.arming = result->arming,
                  .step_limit = result->step_limit,
+                 .slowdown = failure_is_hang(result->failure.kind) ? 0 : 2 * result->real_time,
                  .fresh = failed->fresh_only},
         .origin = {.seed = settings->seed,
                    .runs = failed->runs,

@@ -6,6 +6,7 @@
 #include "explain/source.h"
 #include "finding/words.h"
 #include "replay.h"
+#include "search/hang.h"
 #include "search/known.h"
 #include "sites/sites.h"
 
@@ -157,9 +158,7 @@ static uint64_t step_limit(const struct finding *finding, const struct target *t
 {
     const bool same_work = g_strv_equal((const char *const *)finding->target->argv + 1,
                                         (const char *const *)target->argv + 1);
-    return same_work && finding->failure.kind == FAILURE_LIVELOCK
-               ? finding->step_limit * LIVELOCK_MARGIN
-               : 0;
+    return same_work && finding->failure.kind == FAILURE_LIVELOCK ? finding->step_limit : 0;
 }
 
 void match_clear(struct match *match)
@@ -189,6 +188,9 @@ const struct run_result *finding_match(const struct finding *finding, const stru
         match->plan.interventions = (const void *)match->schedule->data;
         match->plan.count = match->schedule->len;
         const struct run_result *result = runner_run(runner, &match->plan, error);
+        struct hang_judge judge = hang_judge_for(match->plan.step_limit);
+        if (result && result->failure.kind == FAILURE_LIVELOCK)
+            result = hang_judge_run(&judge, runner, &match->plan, result, error);
         if (!result)
             return NULL;
         match->fired = MIN(result->totals.fired, schedule->len);

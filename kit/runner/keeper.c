@@ -170,6 +170,8 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
     const pid_t warm = launch->shared->control.warm ? duty->first : 0;
     report->status = status;
     report->timed_out = target_ran && duty->watchdog.timed_out;
+    report->slowed = report->timed_out && duty->watchdog.own_age <= launch->target->timeout;
+    report->stood_still = report->timed_out && watchdog_stood_still(&duty->watchdog);
     report->warm_lost = !warm;
     const bool checks = launch->target->check && target_ran && !report->exec_error &&
                         launch->shared->totals.ending == ENDING_NONE &&

@@ -14,6 +14,8 @@ struct keeper_report {
     int setup_status;    /* wait statuses of --setup and --check, or 0 */
     int check_status;
     bool timed_out;
+    bool slowed; /* these two as in struct run_result */
+    bool stood_still;
     bool warm_lost; /* the warm process has died */
 };
 

@@ -97,6 +97,11 @@ void runner_set_patience(struct runner *runner, uint64_t nanoseconds)
     runner->patience = nanoseconds;
 }
 
+const struct target *runner_target(const struct runner *runner)
+{
+    return runner->launch->target;
+}
+
 unsigned runner_job(const struct runner *runner)
 {
     return runner->job;
@@ -246,6 +251,15 @@ static const struct keeper_report *attempt(struct runner *runner, const struct r
     return report;
 }
 
+/* The step limit under which a run ends as this one did. */
+static uint64_t replay_limit(const struct runner *runner, const struct run_plan *plan,
+                             const struct keeper_report *report)
+{
+    if (!plan->needs_cycle)
+        return plan->step_limit;
+    return report->timed_out ? 0 : MAX(plan->step_limit, 2 * runner->launch->shared->totals.effort);
+}
+
 static const struct run_result *run_confined(struct runner *runner, const struct run_plan *plan,
                                              GError **error)
 {
@@ -264,7 +278,9 @@ static const struct run_result *run_confined(struct runner *runner, const struct
         runner->runs++;
         runner->result = (struct run_result){.log_capacity = plan->log_capacity,
                                              .arming = plan->arming,
-                                             .step_limit = plan->step_limit,
+                                             .step_limit = replay_limit(runner, plan, report),
+                                             .slowed = report->slowed,
+                                             .stood_still = report->stood_still,
                                              .real_time = self_elapsed() - start,
                                              .executions = executions,
                                              .forked = runner->launch->shared->control.warm,

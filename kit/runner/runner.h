@@ -27,6 +27,7 @@ void runner_cancel(struct runner *runner);
 /* From now on a run that takes longer than this gives ERROR_INTERRUPTED; later ones may go on. */
 void runner_set_patience(struct runner *runner, uint64_t nanoseconds);
 
+const struct target *runner_target(const struct runner *runner);
 unsigned runner_job(const struct runner *runner);
 
 /* Whether some run has needed a world of its own, as every later one then gets. */

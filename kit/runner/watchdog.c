@@ -170,6 +170,10 @@ static void keep_time(struct watchdog *watchdog, const struct shared *shared)
     if (shared->request.pending)
         return;
     watchdog->age += spent;
+    if (shared->totals.effort > watchdog->effort) {
+        watchdog->effort = shared->totals.effort;
+        watchdog->effort_age = watchdog->age;
+    }
     watchdog->own_age += in_jostle ? 0 : watchdog->asleep ? spent : spent / cores;
 }
 

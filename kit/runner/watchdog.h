@@ -13,6 +13,8 @@ struct watchdog {
     uint64_t last_tick;
     uint64_t age;     /* without the time that patching took */
     uint64_t own_age; /* and without jostle's slowdown */
+    uint64_t effort;
+    uint64_t effort_age; /* at which that last grew */
     uint32_t real_waits;
     bool timed_out;
     uint64_t progress;
@@ -25,5 +27,10 @@ struct watchdog {
 
 /* True when the run must be ended by force. */
 bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch);
+
+static inline bool watchdog_stood_still(const struct watchdog *watchdog)
+{
+    return watchdog->effort_age < watchdog->age - watchdog->age / 4;
+}
 
 #endif

@@ -24,6 +24,8 @@ struct coverage {
     uint32_t processes;
     uint32_t could_fire;
     bool had_choice;
+    bool made_code;
+    bool had_script_sites;
     bool had_chance[MAX_INJECTORS];
     uint64_t faults[MAX_INJECTORS];
     GHashTable *sites;
@@ -66,7 +68,7 @@ static void add_remark(struct coverage *coverage, char *text)
         g_free(text);
 }
 
-static void add_notes(struct coverage *coverage, const struct run_result *result)
+void coverage_add_notes(struct coverage *coverage, const struct run_result *result)
 {
     for (const struct note *note = NULL; (note = run_next_note(result, note));) {
         g_autofree char *text = g_strndup(note->text, note->length);
@@ -78,9 +80,6 @@ static void add_notes(struct coverage *coverage, const struct run_result *result
             g_hash_table_insert(coverage->goals, g_steal_pointer(&text),
                                 GUINT_TO_POINTER(note->index));
     }
-    if (result->totals.own_crash && !coverage->doubt)
-        coverage->doubt = g_strdup("a child crashed in jostle's own code or in an injector's; try "
-                                   "--no-inject all, and report it");
 }
 
 static void add_free_processes(struct coverage *coverage, const struct run_result *result)
@@ -122,7 +121,8 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
     for (uint32_t i = 0; i < totals->visits; i++) {
         const struct visit *visit = &result->visits[i];
         const uint32_t injector = site_aspect(visit->site) - ASPECT_INJECTOR;
-        coverage->had_choice |= visit->contested || visit->alternatives;
+        coverage->had_choice |= visit_had_choice(visit);
+        coverage->had_script_sites |= site_is_in_script(visit->site);
         if (injector < MAX_INJECTORS)
             coverage->had_chance[injector] = true;
         if (in_full)
@@ -134,8 +134,13 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
             site_aspect(result->fired[i].intervention.at.site) - ASPECT_INJECTOR;
         ++*(injector < MAX_INJECTORS ? &coverage->faults[injector] : &coverage->preemptions);
     }
-    add_notes(coverage, result);
+    coverage_add_notes(coverage, result);
+    coverage->made_code |= result->made_code && result->failure.kind == FAILURE_NONE;
     add_free_processes(coverage, result);
+    if (result->totals.own_crash && !coverage->doubt)
+        coverage->doubt =
+            g_strdup("a process crashed in jostle's own code or in an injector's; try "
+                     "--no-inject all, and report it");
     if (result->isolated && result->executions > 1)
         add_remark(coverage,
                    g_strdup("the target changes files or takes a port, so each run had a world "
@@ -211,6 +216,12 @@ uint32_t coverage_chances(const struct coverage *coverage)
     for (unsigned i = 0; i < MAX_INJECTORS; i++)
         chances |= (uint32_t)coverage->had_chance[i] << i;
     return chances;
+}
+
+bool coverage_may_miss_generated_code(const struct coverage *coverage)
+{
+    return coverage->made_code && coverage->had_threads && !coverage->had_script_sites &&
+           !coverage->target->free_mode;
 }
 
 const char *coverage_doubt(const struct coverage *coverage)

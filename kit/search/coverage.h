@@ -11,6 +11,12 @@ struct coverage *coverage_new(const struct target *target);
 void coverage_free(struct coverage *coverage);
 void coverage_add(struct coverage *coverage, const struct run_result *result);
 
+/* Takes only the notes, of a run that is not part of the search. */
+void coverage_add_notes(struct coverage *coverage, const struct run_result *result);
+
+/* Whether threads may be running generated code in which there are no preemption points. */
+bool coverage_may_miss_generated_code(const struct coverage *coverage);
+
 /* After one run: whether every symbol that an injector's option names was found. */
 bool coverage_check_symbols(const struct coverage *coverage, const struct run_result *result,
                             GError **error);

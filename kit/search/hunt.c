@@ -4,6 +4,7 @@
 #include "base/self.h"
 #include "coverage.h"
 #include "crashes.h"
+#include "hang.h"
 #include "known.h"
 #include "record/analysis.h"
 #include "sites/sites.h"
@@ -14,14 +15,6 @@
 #include <unistd.h>
 
 enum {
-    /* The least limit on a run's effort. It leaves room for several holds to run out, each of which
-     * lets the other threads poll for 200,000 steps. */
-    LEAST_LIMIT = 1000 * 1000,
-    /* A run is suspected of a livelock at this many times the effort of the longest that passed.
-     * Schedules of one program seldom differ so much, and a suspicion only costs a longer run. */
-    LIMIT_FACTOR = 20,
-    /* Until a run has passed. It takes about a second to reach. */
-    FIRST_LIMIT = LIMIT_FACTOR * LEAST_LIMIT,
     /* A cause that no replay repeated may come again under a schedule that does repeat. Each try
      * costs ten replays, so there are few. */
     SECOND_CHANCES = 3,
@@ -46,6 +39,7 @@ struct hunt {
     struct search *search;
     struct focus *focus;
     struct crash_watch *crashes;
+    struct hang_judge hangs;
     struct job *jobs;
     struct budget budget;
     uint64_t start; /* of the budget, by self_elapsed */
@@ -61,15 +55,15 @@ struct hunt {
     uint64_t runs;
     uint64_t passed_runs;
     uint64_t ignored_runs;
-    bool planned;          /* some run has been */
-    uint64_t runs_before;  /* the budget began */
-    bool had_its_runs;     /* the budget in runs was spent */
-    bool disturbed;        /* some run has been, in time to count */
-    uint64_t longest_pass; /* in effort, plus 1; 0 before the first */
-    uint64_t shown;        /* the age at which the live line was last written, or 0 */
-    uint64_t unconfirmed;  /* failures that were taken back */
-    uint64_t found;        /* causes */
-    bool has_more_causes;  /* the latest failing run showed more than could be reported */
+    bool planned;         /* some run has been */
+    uint64_t runs_before; /* the budget began */
+    bool had_its_runs;    /* the budget in runs was spent */
+    bool disturbed;       /* some run has been, in time to count */
+    bool probed;          /* for generated code */
+    uint64_t shown;       /* the age at which the live line was last written, or 0 */
+    uint64_t unconfirmed; /* failures that were taken back */
+    uint64_t found;       /* causes */
+    bool has_more_causes; /* the latest failing run showed more than could be reported */
     bool stopping;
     GError *error;
 };
@@ -136,36 +130,19 @@ static void count_run(struct hunt *hunt, const struct run_result *result)
     hunt->runs++;
     hunt->passed_runs += result->failure.kind == FAILURE_NONE;
     if (result->failure.kind == FAILURE_NONE)
-        hunt->longest_pass = MAX(hunt->longest_pass, result->totals.effort + 1);
+        hang_note_pass(&hunt->hangs, result);
     coverage_add(hunt->coverage, result);
     show_progress(hunt);
 }
 
-/* A run that passed its limit is a livelock only if it also passes a far greater one. Until some
- * run has passed, nothing says how long the target should take, so only real time limits it. */
-static const struct run_result *try_for_longer(struct job *job, const struct run_plan *first,
-                                               const struct run_result *result, GError **error)
+/* Whether a run that has not ended is worth running on: one of its kind has yet to be judged. */
+static bool is_new_hang(struct hunt *hunt, const struct run_result *result)
 {
-    g_autoptr(GArray) schedule = run_schedule(result);
-    struct run_plan plan = {
-        .arming = first->arming, .log_capacity = first->log_capacity, .fresh = first->fresh};
-    uint64_t limit = first->step_limit;
-    if (!__atomic_load_n(&job->hunt->longest_pass, __ATOMIC_RELAXED)) {
-        result = runner_run(job->runner, &plan, error);
-        if (!result || result->failure.kind != FAILURE_NONE || schedule->len == 0)
-            return result;
-        limit = MAX(LEAST_LIMIT, LIMIT_FACTOR * result->totals.effort);
-        count_run(job->hunt, result);
-    }
-    plan.interventions = (const struct intervention *)schedule->data;
-    plan.count = schedule->len;
-    plan.step_limit = limit * LIVELOCK_MARGIN;
-    result = runner_run(job->runner, &plan, error);
-    if (!result ||
-        (result->failure.kind != FAILURE_LIVELOCK && result->failure.kind != FAILURE_TIMEOUT))
-        return result;
-    plan.step_limit = limit; /* which makes for quick replays */
-    return runner_run(job->runner, &plan, error);
+    if (!failure_is_hang(result->failure.kind))
+        return false;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
+    return !hunt_times_seen(hunt, result->failure.cause) &&
+           !failure_is_known(hunt->settings->ignored, result, &result->failure);
 }
 
 /* With the lock held. Counts the run for each of its causes, and gives the first that is new. */
@@ -239,9 +216,8 @@ static bool check_first_run(const struct hunt *hunt, const struct run_result *re
 
 static struct run_plan plan_run(struct hunt *hunt, unsigned job)
 {
-    const uint64_t longest = __atomic_load_n(&hunt->longest_pass, __ATOMIC_RELAXED);
-    struct run_plan plan = {.step_limit =
-                                longest ? MAX(LEAST_LIMIT, LIMIT_FACTOR * longest) : FIRST_LIMIT,
+    struct run_plan plan = {.step_limit = hang_limit(&hunt->hangs),
+                            .slowdown = hang_slowdown(&hunt->hangs),
                             .log_capacity = ANALYSIS_LOG_CAPACITY};
     if (!hunt->settings->undisturbed_first ||
         __atomic_exchange_n(&hunt->planned, true, __ATOMIC_RELAXED))
@@ -254,6 +230,27 @@ static struct run_plan plan_run(struct hunt *hunt, unsigned job)
     return plan;
 }
 
+/* Once, for a target that has threads and makes code, unless an adapter gives that code points. */
+static bool probe_generated_code(struct job *job, const struct run_plan *base, GError **error)
+{
+    struct hunt *hunt = job->hunt;
+    g_mutex_lock(&hunt->lock);
+    const bool wanted =
+        !hunt->probed && !hunt->stopping && coverage_may_miss_generated_code(hunt->coverage);
+    hunt->probed |= wanted;
+    g_mutex_unlock(&hunt->lock);
+    if (!wanted)
+        return true;
+    const struct run_plan plan = {
+        .arming = base->arming, .step_limit = base->step_limit, .finds_generated_code = true};
+    const struct run_result *result = runner_run(job->runner, &plan, error);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
+    hunt->probed = result;
+    if (result)
+        coverage_add_notes(hunt->coverage, result);
+    return result;
+}
+
 static bool run_once(struct job *job, bool first, GError **error)
 {
     struct hunt *hunt = job->hunt;
@@ -263,14 +260,13 @@ static bool run_once(struct job *job, bool first, GError **error)
         search_learn(hunt->search, job->index, result);
         if (hunt->focus)
             focus_learn(hunt->focus, result);
-        if (result->failure.kind == FAILURE_LIVELOCK &&
-            !failure_is_known(hunt->settings->ignored, result, &result->failure))
-            result = try_for_longer(job, &plan, result, error);
+        if (is_new_hang(hunt, result))
+            result = hang_judge_run(&hunt->hangs, job->runner, &plan, result, error);
     }
     if (result)
         count_run(hunt, result);
-    const bool fine =
-        result && (!first || check_first_run(hunt, result, error)) && judge_run(job, result, error);
+    const bool fine = result && (!first || check_first_run(hunt, result, error)) &&
+                      judge_run(job, result, error) && probe_generated_code(job, &plan, error);
     arming_unref(plan.arming);
     return fine;
 }

@@ -83,7 +83,4 @@ const char *hunt_doubt(const struct hunt *hunt);
 /* Says what the hunt exercised. */
 void hunt_print_summary(const struct hunt *hunt);
 
-/* How much greater than a run's own is the limit under which a livelock must persist. */
-enum { LIVELOCK_MARGIN = 16 };
-
 #endif

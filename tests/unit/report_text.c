@@ -42,6 +42,8 @@ Test(report_text, prose_fits_the_width)
 Test(report_text, says_when_it_fails_unaided_or_does_not_always_repeat)
 {
     g_autoptr(finding_t) unaided = sample_empty(FAILURE_EXIT);
+    assert_lacks(as_text(unaided, 0, false), "on its own");
+    unaided->history.plain_runs = unaided->history.plain_failures = 1;
     assert_contains(as_text(unaided, 0, false), "fails on its own");
     g_autoptr(finding_t) flaky = sample_deadlock();
     assert_lacks(as_text(flaky, 0, false), "on its own");

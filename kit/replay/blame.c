@@ -1,0 +1,98 @@
+#include "blame.h"
+
+#include "base/message.h"
+#include "base/self.h"
+#include "record/analysis.h"
+#include "search/search.h"
+
+#define MILLISECOND UINT64_C(1000000)
+
+enum {
+    /* A race that strikes half of the time gets through this many with a chance of one in eight. */
+    PLAIN_RUNS = 3,
+    /* A race that the default order loses is won in some of this many other orders. */
+    OTHER_SCHEDULES = 64,
+    /* With fewer, for lack of time, nothing is concluded. */
+    LEAST_OTHER_SCHEDULES = 4,
+    /* Each of the two questions may take this long, so that the answer does not hold up the report.
+     */
+    MOST_MILLISECONDS = 5000,
+    /* A plain run has hung too if it outlasts the controlled one, in both its real and its virtual
+     * time, by this factor and this much more. */
+    HANG_FACTOR = 3,
+    HANG_MILLISECONDS = 500
+};
+
+static bool is_stuck(enum failure_kind kind)
+{
+    return kind == FAILURE_DEADLOCK || failure_is_hang(kind);
+}
+
+static void run_plainly(struct finding *finding, struct runner *runner, const struct run_plan *base,
+                        uint64_t replay_time)
+{
+    struct finding_history *history = &finding->history;
+    const uint64_t most = MOST_MILLISECONDS * MILLISECOND, end = self_elapsed() + most;
+    const uint64_t hung =
+        HANG_FACTOR * (replay_time + MIN(finding->time, most)) + HANG_MILLISECONDS * MILLISECOND;
+    const bool sees_hang = finding->failure.kind == FAILURE_DEADLOCK && hung <= most;
+    runner_set_patience(runner, sees_hang ? hung : most);
+    while (history->plain_runs < PLAIN_RUNS && !history->plain_failures && self_elapsed() < end) {
+        g_autoptr(GError) problem = NULL;
+        const struct run_result *result = runner_run(
+            runner, &(struct run_plan){.arming = base->arming, .uncontrolled = true}, &problem);
+        const bool hangs = sees_hang && !self_interrupted() &&
+                           g_error_matches(problem, JOSTLE_ERROR, ERROR_INTERRUPTED);
+        if (!result && !hangs)
+            break;
+        history->plain_runs++;
+        history->plain_failures += hangs || result->failure.kind != FAILURE_NONE;
+    }
+}
+
+static bool fails_in_every_order(const struct finding *finding, struct runner *runner,
+                                 const struct run_plan *base)
+{
+    const uint64_t most = MOST_MILLISECONDS * MILLISECOND, end = self_elapsed() + most;
+    struct search *search =
+        search_new(&(struct search_settings){.seed = finding->history.seed}, NULL);
+    unsigned failed = 0;
+    bool passed = false, had_choice = true;
+    runner_set_patience(runner, most);
+    while (!passed && had_choice && failed < OTHER_SCHEDULES && self_elapsed() < end) {
+        struct run_plan plan = {.arming = base->arming, .step_limit = base->step_limit};
+        search_plan(search, 0, &plan);
+        plan.fresh = base->fresh;
+        const struct run_result *result = runner_run(runner, &plan, NULL);
+        if (!result)
+            break;
+        search_learn(search, 0, result);
+        passed = !failure_matches(&finding->failure, result);
+        failed += !passed;
+        had_choice = run_had_choice(result);
+    }
+    search_free(search);
+    return !passed && (!had_choice || failed >= LEAST_OTHER_SCHEDULES);
+}
+
+bool blame_check(struct finding *finding, struct runner *runner, const struct run_plan *base,
+                 uint64_t replay_time)
+{
+    /* Only jostle can run one test alone, see a child's crash or a sanitizer's report in any
+     * process, or let an injector judge. */
+    const struct target *target = runner_target(runner);
+    if (target->free_mode || target->test || finding->failure.process || finding->reason ||
+        finding->failure.kind == FAILURE_SANITIZER)
+        return false;
+    run_plainly(finding, runner, base, replay_time);
+    const struct finding_history *history = &finding->history;
+    if (history->plain_runs && !history->plain_failures &&
+        fails_in_every_order(finding, runner, base))
+        finding->doubt = g_strdup_printf("under jostle's control the target %s (%s) in every order "
+                                         "that was tried, and without it "
+                                         "passes, so that may be jostle's doing; see jostle's "
+                                         "limits in its manual, or try --mode free",
+                                         is_stuck(finding->failure.kind) ? "hangs" : "fails",
+                                         failure_kind_name(finding->failure.kind));
+    return history->plain_runs;
+}
