@@ -5,6 +5,7 @@
 #include "paths.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <linux/openat2.h>
 
 static void find_by_descriptor(struct judge *judge, long fd, struct destination *found)
@@ -162,9 +163,18 @@ enum ruling judge_uses(struct judge *judge, struct use *uses, size_t count)
     return ruling;
 }
 
+static bool has_no_privilege(long task)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, (int)task};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return KERNEL(SYS_capget, &header, sets) == 0 && !sets[0].effective;
+}
+
 /* Where there is no view for them, io_uring is as on a kernel that forbids it. */
 static enum ruling judge_escape(struct judge *judge, long number)
 {
+    if (number != SYS_io_uring_setup && has_no_privilege(judge->walker.task))
+        return RULING_MAKE; /* the kernel refuses it */
     if (judge->guards & NEED_FILES)
         return judge_stop(judge->memory, NEED_FILES, "/", 0);
     if (number == SYS_io_uring_setup &&
