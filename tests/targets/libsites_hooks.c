@@ -1,7 +1,6 @@
 /* The runtime's patcher, with hooks that record their frames and then spoil every register that a
  * function may. */
-/* Build with: -mgeneral-regs-only kit/runtime/arch/patch.c kit/runtime/arch/stubs.S
- * kit/runtime/arch/reading.c */
+/* Build with: -mgeneral-regs-only kit/runtime/arch/patch.c kit/runtime/arch/stubs.S */
 #include "sites_hooks.h"
 
 #include "protocol/arch/kernel.h"
@@ -54,9 +53,8 @@ void on_function(uint32_t request, const struct function_frame *frame)
     leave_hook();
 }
 
-bool on_reading(enum reading what, uint64_t *value)
+/* No module that the tests patch has rdtsc or its kin. */
+void perform_reading(void)
 {
-    (void)what;
-    *value = 0;
-    return false;
+    __builtin_trap();
 }

@@ -5,17 +5,29 @@
 
 enum {
     ENDED_STATUS = 125,
-    /* Kept for the reason that a run ends. */
-    FAILURE_NOTE_BYTES = 8192
+    /* Kept for the notes that decide a verdict or go in the summary, and of that, for the reason
+     * that a run ends. */
+    VERDICT_NOTE_BYTES = 128 << 10,
+    FAILURE_NOTE_BYTES = 8 << 10
 };
+
+static uint32_t room_for(enum note_kind kind)
+{
+    if (kind == NOTE_FAILURE)
+        return MAX_NOTE_BYTES;
+    const bool bears_on_verdict = kind == NOTE_DOUBT || kind == NOTE_GOAL || kind == NOTE_SUMMARY;
+    return MAX_NOTE_BYTES - (bears_on_verdict ? FAILURE_NOTE_BYTES : VERDICT_NOTE_BYTES);
+}
 
 void note_add(enum note_kind kind, uint32_t index, const char *text, size_t length)
 {
-    const uint32_t room =
-        kind == NOTE_FAILURE ? MAX_NOTE_BYTES : MAX_NOTE_BYTES - FAILURE_NOTE_BYTES;
     const uint16_t kept = (uint16_t)least(length, UINT16_MAX);
-    if (shared->totals.note_bytes + note_size(kept) > room)
+    if (shared->totals.note_bytes + note_size(kept) > room_for(kind)) {
+        if (kind == NOTE_GOAL || kind == NOTE_DOUBT)
+            run_abandon(
+                "the run has no room for another mark; give the target's marks fewer names");
         return;
+    }
     struct note *note = (struct note *)(shared->notes + shared->totals.note_bytes);
     *note = (struct note){(uint16_t)kind, kept, index};
     memcpy(note->text, text, kept);

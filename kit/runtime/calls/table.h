@@ -56,8 +56,7 @@ enum undo {
     UNDO_CLOSE,     /* close the descriptors that it made */
     UNDO_UNMAP,     /* unmap what it mapped */
     UNDO_IF_MAPPED, /* nothing, if the run mapped the range in its first two arguments */
-    UNDO_BREAK,     /* put the program break back */
-    UNDO_SKIP       /* it is not made at all, since a kept thread would keep its effect */
+    UNDO_BREAK      /* put the program break back */
 };
 
 struct syscall_row {

@@ -7,17 +7,11 @@
 #include "runtime/pickers/picker.h"
 #include "stacks.h"
 
-/* The table of visits starts small and grows, so that a short run touches one page of it. */
-enum { FIRST_VISIT_SLOTS = 256 };
-
 struct choices {
-    uint32_t slot_count;
     bool paused;
 };
 
 static RUN_STATE(struct choices, choices);
-/* A hash table of indexes in `shared->visits`, plus 1. */
-static RUN_TABLE(uint32_t, visit_slots, 2 * MAX_VISITS);
 
 bool choice_is_searching(void)
 {
@@ -32,7 +26,7 @@ void choice_set_searching(bool searching)
 void choice_start_again(void)
 {
     *choices = (struct choices){0};
-    shared->totals.visits = 0;
+    visits_start_again();
     shared->totals.steps = shared->totals.digest = shared->totals.effort = 0;
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
         thread->last_step = thread->woken_by = 0;
@@ -52,7 +46,7 @@ static uint32_t plan_search(const struct place *place)
     return low;
 }
 
-static bool plan_mentions(site_key site)
+bool choice_is_planned_at(site_key site)
 {
     const uint32_t index = plan_search(&(struct place){.site = site});
     return index < shared->plan.count && shared->planned[index].intervention.at.site == site;
@@ -70,50 +64,6 @@ static uint32_t plan_find(const struct place *exact)
             return index;
     }
     return INDEX_NONE;
-}
-
-static uint32_t *visit_slot(uint32_t thread, site_key site)
-{
-    const uint32_t mask = choices->slot_count - 1;
-    for (uint32_t i = (uint32_t)(hash_mix(site, (uint64_t)thread << 20) >> 32);; i++) {
-        uint32_t *slot = &visit_slots[i & mask];
-        if (!*slot)
-            return slot;
-        const struct visit *visit = &shared->visits[*slot - 1];
-        if (visit->site == site && visit->thread == thread)
-            return slot;
-    }
-}
-
-static __attribute__((noinline)) void grow_visit_slots(void)
-{
-    if (shared->totals.visits == MAX_VISITS)
-        run_abandon("the target's threads reached more than %d sites in one run; "
-                    "narrow them with --sites",
-                    MAX_VISITS);
-    choices->slot_count = choices->slot_count ? choices->slot_count * 4 : FIRST_VISIT_SLOTS;
-    memset(visit_slots, 0, choices->slot_count * sizeof visit_slots[0]);
-    for (uint32_t i = 0; i < shared->totals.visits; i++)
-        *visit_slot(shared->visits[i].thread, shared->visits[i].site) = i + 1;
-}
-
-struct visit *visit_count(struct thread *self, site_key site, uint32_t operation)
-{
-    if (2 * shared->totals.visits >= choices->slot_count)
-        grow_visit_slots();
-    uint32_t *slot = visit_slot(self->index, site);
-    if (!*slot) {
-        shared->visits[shared->totals.visits] = (struct visit){
-            .site = site,
-            .thread = self->index,
-            .planned = plan_mentions(site),
-            .operation = operation,
-        };
-        *slot = ++shared->totals.visits;
-    }
-    struct visit *visit = &shared->visits[*slot - 1];
-    visit->count += visit->count != UINT32_MAX;
-    return visit;
 }
 
 static __attribute__((noinline)) bool choose_slowly(const struct visit *visit, struct fired *choice)
@@ -158,6 +108,7 @@ uint32_t choice_record(const struct fired *choice)
     fired->end_step = UINT64_MAX;
     fired->stack = capture_stack();
     fired->unused = 0;
+    visit_keep(&shared->visits[choice->visit]);
     if (details_wanted())
         details_of_intervention(shared->totals.fired);
     jostle_intervened(choice->planned + 1);

@@ -2,10 +2,10 @@
 #ifndef JOSTLE_CHOICE_H
 #define JOSTLE_CHOICE_H
 
-#include "state.h"
+#include "visits.h"
 
-/* Counts an arrival at a site; the visit's `count` is then the occurrence. */
-struct visit *visit_count(struct thread *self, site_key site, uint32_t operation);
+/* Whether the plan has an intervention at this site, for any thread. */
+bool choice_is_planned_at(site_key site);
 
 /* What the plan or the picker wants at the visit's latest occurrence; false for the default. */
 bool choose(const struct visit *visit, struct fired *choice);

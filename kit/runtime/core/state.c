@@ -65,12 +65,22 @@ uint32_t process_new(uint32_t parent)
     return index;
 }
 
+static uint32_t take_thread_index(void)
+{
+    if (shared->totals.threads < MAX_THREADS)
+        return shared->totals.threads;
+    struct thread *old = list_entry(world->forgotten.first);
+    if (!old)
+        run_abandon("the target has more than %d threads that are alive or have just ended; give "
+                    "it less work",
+                    MAX_THREADS);
+    list_remove(&world->forgotten, LINK_LIVE, old);
+    return old->index;
+}
+
 struct thread *thread_new(struct thread *parent, uint32_t process)
 {
-    if (shared->totals.threads == MAX_THREADS)
-        run_abandon("the target started more than %d threads in one run; give it less work",
-                    MAX_THREADS);
-    const uint32_t index = shared->totals.threads;
+    const uint32_t index = take_thread_index();
     const uint32_t ordinal = parent ? ++parent->children : 0;
     const uint32_t id = parent ? thread_child_id(record_of(parent)->id, ordinal) : THREAD_ROOT;
     struct thread *thread = &all_threads[index];
@@ -94,7 +104,7 @@ struct thread *thread_new(struct thread *parent, uint32_t process)
         .stack = INDEX_NONE,
         .gate = parent != NULL,
     };
-    shared->totals.threads++;
+    shared->totals.threads += index == shared->totals.threads;
     list_insert(&all_processes[process].threads, LINK_PROCESS, thread, NULL);
     list_insert(&world->live, LINK_LIVE, thread, NULL);
     return thread;
@@ -108,6 +118,7 @@ void thread_retire(struct thread *thread)
     struct process *process = process_of(thread);
     list_remove(&process->threads, LINK_PROCESS, thread);
     list_remove(&world->live, LINK_LIVE, thread);
+    list_insert(&world->ended, LINK_LIVE, thread, NULL);
     if (process->taker == thread->index + 1)
         process->taker = 0;
 }

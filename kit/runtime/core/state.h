@@ -138,7 +138,10 @@ struct world {
     struct list unscheduled; /* running or blocked without the turn, which the keeper took */
     struct list futexes[FUTEX_BUCKETS];
     struct list timed;
+    /* Linked by LINK_LIVE. The record of a forgotten thread may be used again; see visits.h. */
     struct list live;
+    struct list ended;
+    struct list forgotten;
 
     uint32_t armed_timers;
     uint32_t outsiders; /* live processes that jostle cannot control */

@@ -60,6 +60,7 @@ enum turn_purpose turn_park(struct thread *self)
     struct thread_record *record = record_of(self);
     while (__atomic_load_n(&record->gate, __ATOMIC_ACQUIRE))
         KERNEL(SYS_futex, &record->gate, FUTEX_WAIT, 1, NULL);
+    this_thread = self; /* a thread that was made without libc shares this with its creator */
     return record->purpose;
 }
 

@@ -1,11 +1,11 @@
 #include "wait.h"
 
 #include "access.h"
-#include "cancel.h"
 #include "clock.h"
 #include "injection.h"
 #include "lifetime.h"
 #include "runtime/base/upcalls.h"
+#include "runtime/glibc/cancel.h"
 #include "signals.h"
 #include "timers.h"
 #include "turn.h"

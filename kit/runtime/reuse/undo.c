@@ -244,7 +244,6 @@ bool reuse_call(struct call *call, long *result)
     case UNDO_BREAK:
         harmless = keeps_old_heap(call);
         break;
-    case UNDO_SKIP:
     case UNDO_NEVER:
         break;
     }

@@ -26,7 +26,9 @@ enum birth_kind {
     BIRTH_THREAD,
     BIRTH_FORK,
     BIRTH_VFORK,
-    BIRTH_SHARING /* a task of the target's own making that shares its creator's storage */
+    BIRTH_BARE_THREAD, /* made without libc, and so using its creator's thread-local storage */
+    BIRTH_OUTSIDER,    /* a process that shares its creator's memory or suspends it; runs freely */
+    BIRTH_UNSEEN       /* such as a sanitizer's symbolizer, which is no part of the target */
 };
 
 /* What the thread is creating, kept across the instruction. A new thread finds it zeroed, and any
@@ -36,6 +38,7 @@ static __thread struct {
     struct thread *child;
     struct step step;
     bool execed;
+    uint32_t child_knows; /* futex: a bare thread has read `child` */
 } birth;
 
 struct clone_request {
@@ -65,9 +68,29 @@ static enum birth_kind classify(uint64_t flags)
 {
     if ((flags & CLONE_THREAD) && (flags & CLONE_SETTLS))
         return BIRTH_THREAD;
+    if (flags & CLONE_THREAD)
+        return mode.schedules && !(flags & CLONE_VFORK) ? BIRTH_BARE_THREAD : BIRTH_UNSEEN;
     if (!(flags & CLONE_VM))
-        return flags & CLONE_VFORK ? BIRTH_SHARING : BIRTH_FORK;
-    return flags & CLONE_VFORK ? BIRTH_VFORK : BIRTH_SHARING;
+        return flags & (CLONE_VFORK | CLONE_NEWPID) ? BIRTH_OUTSIDER : BIRTH_FORK;
+    return flags & CLONE_VFORK ? BIRTH_VFORK : BIRTH_OUTSIDER;
+}
+
+static bool is_thread(enum birth_kind kind)
+{
+    return kind == BIRTH_THREAD || kind == BIRTH_BARE_THREAD;
+}
+
+/* The runtime's own variables lie in glibc's storage, whose first word points to itself and whose
+ * second to its table of modules. */
+static void check_storage(const struct clone_request *request)
+{
+    void *const *words = (void *const *)request->storage;
+    if ((request->flags & CLONE_SETTLS) && words != __builtin_thread_pointer() &&
+        (((uintptr_t)words & (sizeof *words - 1)) || !is_readable(words) || words[0] != words ||
+         !is_readable(words + 1) || !words[1]))
+        run_abandon("'%s' starts a thread with thread-local storage of its own making, in which "
+                    "jostle cannot run; start it with pthread_create, or without CLONE_SETTLS",
+                    shared->processes[this_process].program);
 }
 
 /* Threads that run the same function are alike, wherever they were created. */
@@ -84,10 +107,13 @@ static site_key start_site(const struct clone_request *request, site_key creatio
 static struct thread *conceive(struct thread *self, const struct clone_request *request,
                                enum birth_kind kind)
 {
+    visits_make_room_for_thread();
     struct thread *child =
-        thread_new(self, kind == BIRTH_THREAD ? self->process : process_new(self->process));
+        thread_new(self, is_thread(kind) ? self->process : process_new(self->process));
     child->masked = true;
     child->mask = self->mask;
+    if (kind == BIRTH_BARE_THREAD)
+        child->shares_storage = self->shares_storage = true;
     child->spawned = kind == BIRTH_VFORK;
     child->clear_tid = request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : NULL;
     struct thread_record *record = record_of(child);
@@ -128,13 +154,16 @@ static void finish_birth(struct thread *self, long result)
     const enum birth_kind kind = birth.kind;
     struct thread *child = birth.child;
     struct step step = birth.step;
+    while (kind == BIRTH_BARE_THREAD && result > 0 &&
+           !__atomic_load_n(&birth.child_knows, __ATOMIC_ACQUIRE))
+        futex_sleep(&birth.child_knows, 0, 0);
     birth.kind = BIRTH_NONE;
     if (result < 0) {
         thread_retire(child);
-        process_of(child)->ended |= kind != BIRTH_THREAD;
+        process_of(child)->ended |= !is_thread(kind);
     } else {
         record_of(child)->tid = (int32_t)result;
-        if (kind != BIRTH_THREAD)
+        if (!is_thread(kind))
             shared->processes[child->process].pid = (int32_t)result;
         step.object = record_of(child)->id;
         child->woken_by = self->last_step;
@@ -144,6 +173,20 @@ static void finish_birth(struct thread *self, long result)
             schedule_ready(child);
     }
     schedule_call_point(self, &step, ASPECT_AFTER);
+}
+
+static void note_outsider(long pid)
+{
+    struct thread *self = runtime_enter();
+    if (!self)
+        return;
+    birth.kind = BIRTH_NONE;
+    if (pid > 0) {
+        const uint32_t process = process_new(self->process);
+        shared->processes[process].pid = (int32_t)pid;
+        lifetime_lose_process(process);
+    }
+    runtime_leave(self);
 }
 
 /* libc then tries clone. The attempt must leave no mark, or a schedule would not carry over. */
@@ -163,23 +206,29 @@ static long clone_call(struct call *call)
     if (call->number == SYS_clone3 && !is_readable((const void *)call->args[0]))
         return call_make(call);
     const struct clone_request request = read_request(call);
-    /* What a sanitizer starts, a symbolizer or a tracer, is no part of the target. */
     const enum birth_kind kind =
-        patch_is_sanitizer(call->caller->pc) ? BIRTH_SHARING : classify(request.flags);
+        patch_is_sanitizer(call->caller->pc) ? BIRTH_UNSEEN : classify(request.flags);
     long answer = 0;
-    if (kind != BIRTH_SHARING && loading_takes_clone(self, kind == BIRTH_FORK, &answer))
+    const bool runs_freely = kind == BIRTH_OUTSIDER || kind == BIRTH_UNSEEN;
+    if (!runs_freely && loading_takes_clone(self, kind == BIRTH_FORK, &answer))
         return answer;
     call->native = true;
-    if (kind == BIRTH_SHARING) {
+    if (call->number != SYS_clone3 || call_is_raw(call)) /* only libc itself can call its clone3 */
+        check_storage(&request);
+    if (runs_freely) {
+        if (kind == BIRTH_OUTSIDER) {
+            run_begin(self);
+            birth.kind = kind;
+        }
         reuse_spoil();
         self->shares_storage = true;
         runtime_leave(self);
         return 0;
     }
-    if (kind == BIRTH_THREAD)
+    if (is_thread(kind))
         run_become_concurrent(self);
     run_begin(self);
-    call_locate(call, kind == BIRTH_THREAD ? OP_THREAD_CREATE : OP_FORK);
+    call_locate(call, is_thread(kind) ? OP_THREAD_CREATE : OP_FORK);
     if (kind == BIRTH_THREAD)
         heap_choose(self, call->step.site);
     schedule_call_point(self, &call->step, ASPECT_BEFORE);
@@ -192,6 +241,7 @@ static long clone_call(struct call *call)
     birth.kind = kind;
     birth.step = call->step;
     birth.execed = false;
+    birth.child_knows = 0;
     birth.child = conceive(self, &request, kind);
     const long kept = reuse_adopt(call, birth.child);
     if (kept) {
@@ -225,7 +275,9 @@ void on_native_return(struct syscall_frame *frame)
     if (!self)
         return;
     if (frame->rax != 0) {
-        if (birth.kind != BIRTH_NONE) {
+        if (birth.kind == BIRTH_OUTSIDER) {
+            note_outsider(frame->rax);
+        } else if (birth.kind != BIRTH_NONE) {
             finish_birth(self, frame->rax);
             runtime_leave(self);
         }
@@ -235,6 +287,9 @@ void on_native_return(struct syscall_frame *frame)
         this_thread = self = birth.child;
         this_process = self->process;
         birth.kind = BIRTH_NONE;
+    } else if (birth.kind == BIRTH_BARE_THREAD) {
+        self = birth.child;
+        futex_raise(&birth.child_knows);
     } else if (birth.kind == BIRTH_VFORK || self->shares_storage) {
         return;
     } else if (self->last_step != 0 || self->index == 0) {

@@ -6,6 +6,7 @@
 #include "runtime/calls/io/descriptor.h"
 #include "runtime/calls/table.h"
 #include "runtime/core/begin.h"
+#include "runtime/core/clock.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/scheduler.h"
 #include "runtime/core/turn.h"
@@ -15,8 +16,8 @@
 
 #include <sys/mman.h>
 
-/* What a system call costs, in steps. */
-enum { SYSCALL_EFFORT = 10 };
+/* What a system call costs: in steps, and in time without jostle. */
+enum { SYSCALL_EFFORT = 10, SYSCALL_NANOSECONDS = 500 };
 
 static const char *path_of(const struct call *call)
 {
@@ -82,6 +83,10 @@ static long handle(struct call *call, bool from_sanitizer)
     if (points) {
         call_locate(call, operation_of(call));
         schedule_call_point(self, &call->step, ASPECT_BEFORE);
+    }
+    if (mode.schedules && run_has_begun() && !from_sanitizer && row->operation != OP_CLOCK) {
+        clock_charge(self, SYSCALL_NANOSECONDS);
+        schedule_unlogged_work(self);
     }
     const bool offered = row->name && !from_sanitizer && injection_wants(JOSTLE_CALL);
     long result = offered ? -offer_call(call) : 0;

@@ -13,10 +13,10 @@
 #include "runtime/core/clock.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/injection.h"
-#include "runtime/core/rseq.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
+#include "runtime/glibc/rseq.h"
 #include "runtime/libc/criterion.h"
 #include "runtime/libc/sanitizer.h"
 #include "runtime/modules/exports.h"
@@ -25,6 +25,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 
 static long map_shared(uint64_t id)
@@ -70,6 +71,16 @@ static bool is_expected(uint32_t index)
     return thread->execing && shared->processes[thread->process].pid == KERNEL(SYS_getpid);
 }
 
+/* The keeper has asked for fixed ones, which a seccomp filter may have refused. */
+static bool has_random_addresses(void)
+{
+    char setting[8];
+    const long personality = KERNEL(SYS_personality, UINT32_MAX);
+    return (personality < 0 || !(personality & ADDR_NO_RANDOMIZE)) &&
+           (text_read_file("/proc/sys/kernel/randomize_va_space", setting, sizeof setting) <= 0 ||
+            setting[0] != '0');
+}
+
 struct thread *start_world(void)
 {
     memset(shared->run_state, 0, segment_state_size());
@@ -78,6 +89,10 @@ struct thread *start_world(void)
         world->any_outside = true;
     }
     world->any_outside |= shared->settings.clients;
+    if (has_random_addresses())
+        note_once(NOTE_SUMMARY, 0,
+                  "addresses differ from run to run, since personality(2) is refused here, as in "
+                  "Docker; a failure that depends on them may not replay");
     shared->control.attached = true;
     shared->control.turn = mode.schedules ? 1 | TURN_INSIDE : 0;
     return thread_new(NULL, process_new(INDEX_NONE));

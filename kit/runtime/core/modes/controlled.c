@@ -1,11 +1,11 @@
 /* Controlled mode: what a parked thread does when it is given the turn. See mode.h. */
-#include "ending.h"
-#include "lifetime.h"
-#include "mode.h"
 #include "runtime/base/upcalls.h"
-#include "scheduler.h"
-#include "turn.h"
-#include "wait.h"
+#include "runtime/core/ending.h"
+#include "runtime/core/lifetime.h"
+#include "runtime/core/mode.h"
+#include "runtime/core/scheduler.h"
+#include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
 
 /* Takes over from a thread that could not choose who runs next. True if that is this thread. */
 static bool take_over(struct thread *self, bool rescued)

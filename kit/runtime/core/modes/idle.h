@@ -2,7 +2,7 @@
 #ifndef JOSTLE_IDLE_H
 #define JOSTLE_IDLE_H
 
-#include "state.h"
+#include "runtime/core/state.h"
 
 /* Lets time pass until a thread can run: at once, or at real speed while something outside the
  * scheduler's control may yet wake one. Ends the run as a deadlock if nothing can. */

@@ -1,13 +1,13 @@
 #include "idle.h"
 
-#include "clock.h"
-#include "deadlines.h"
-#include "ending.h"
-#include "lifetime.h"
 #include "runtime/base/upcalls.h"
-#include "timers.h"
-#include "turn.h"
-#include "wait.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/deadlines.h"
+#include "runtime/core/ending.h"
+#include "runtime/core/lifetime.h"
+#include "runtime/core/timers.h"
+#include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
 
 enum {
     /* Naps on the outside start at Linux's timer slack, below which a sleep is no shorter, and

@@ -1,0 +1,32 @@
+/* Threads of every making are scheduled, and neither ended nor busy ones get in the way. */
+#include "system/calls_cases.h"
+
+#define ONE_RUN(name) \
+    SEARCH("--runs", "1", "--timeout", "60s", "--", target_path("core/threads"), name)
+
+Test(threads, those_made_without_libc_are_scheduled)
+{
+    assert_real_cases_pass("core/threads");
+    assert_case_fails("core/threads", "bare_threads_race", "signal");
+}
+
+Test(threads, storage_that_is_not_libcs_is_refused)
+{
+    assert_refused(ONE_RUN("storage_of_its_own"), "thread-local storage of its own");
+}
+
+Test(threads, a_child_that_shares_memory_is_awaited)
+{
+    require_pass(ONE_RUN("child_shares_memory"));
+}
+
+Test(threads, a_sleeper_wakes_beside_busy_ones)
+{
+    assert_lacks(require_pass(ONE_RUN("sleeps_beside_hand_overs"))->err, "real time");
+    assert_lacks(require_pass(ONE_RUN("sleeps_beside_calls"))->err, "real time");
+}
+
+Test(threads, ended_ones_use_up_no_limit)
+{
+    require_pass(ONE_RUN("many_short_threads"));
+}

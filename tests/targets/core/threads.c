@@ -1,0 +1,118 @@
+/* Threads and processes made without libc, many short threads, and sleepers beside busy ones. */
+#include "../cases.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
+enum { STACK_BYTES = 1 << 16 };
+
+#define AS_THREAD (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
+
+static _Alignas(16) char stacks[2][STACK_BYTES];
+static atomic_int count;
+
+static int add_safely(void *unused)
+{
+    (void)unused;
+    count++;
+    return 0;
+}
+
+static int add_carelessly(void *unused)
+{
+    (void)unused;
+    count = count + 1;
+    return 0;
+}
+
+static void add_in_bare_threads(int (*add)(void *))
+{
+    static atomic_int running[2] = {1, 1};
+    for (int i = 0; i < 2; i++)
+        CHECK(clone(add, stacks[i] + STACK_BYTES, AS_THREAD | CLONE_CHILD_CLEARTID, NULL, NULL,
+                    NULL, &running[i]) > 0);
+    for (int i = 0; i < 2; i++)
+        while (running[i])
+            syscall(SYS_futex, &running[i], FUTEX_WAIT, 1, NULL);
+    CHECK(count == 2);
+}
+
+CASE(bare_threads_are_joined)
+{
+    add_in_bare_threads(add_safely);
+}
+
+BROKEN_CASE(bare_threads_race)
+{
+    add_in_bare_threads(add_carelessly);
+}
+
+BROKEN_CASE(storage_of_its_own)
+{
+    static long storage[64];
+    clone(add_safely, stacks[0] + STACK_BYTES, AS_THREAD | CLONE_SETTLS, NULL, NULL, storage);
+}
+
+static int add_late(void *unused)
+{
+    usleep(20000);
+    return add_safely(unused);
+}
+
+LOOSE_CASE(child_shares_memory)
+{
+    CHECK(reap(clone(add_late, stacks[0] + STACK_BYTES, CLONE_VM | SIGCHLD, NULL)) == 0);
+    CHECK(count == 1);
+}
+
+static sem_t tokens[2];
+
+static void *pass_token(void *first)
+{
+    for (;;) {
+        sem_wait(&tokens[first == NULL]);
+        sem_post(&tokens[first != NULL]);
+    }
+    return NULL;
+}
+
+CASE_OF_KIND("long", sleeps_beside_hand_overs)
+{
+    CHECK(sem_init(&tokens[0], 0, 1) == 0 && sem_init(&tokens[1], 0, 0) == 0);
+    start_thread(pass_token, tokens);
+    start_thread(pass_token, NULL);
+    usleep(50000);
+    _exit(0);
+}
+
+static void *call_for_ever(void *unused)
+{
+    for (;;)
+        getppid();
+    return unused;
+}
+
+CASE_OF_KIND("long", sleeps_beside_calls)
+{
+    start_thread(call_for_ever, NULL);
+    usleep(20000);
+    _exit(0);
+}
+
+#define FOUR_TIMES(code) code code code code
+
+static void *reach_many_sites(void *unused)
+{
+    FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(count++;)))))
+    return unused;
+}
+
+/* Together they make more visits than the table holds. */
+CASE_OF_KIND("long", many_short_threads)
+{
+    for (int i = 0; i < 1100; i++)
+        join(start_thread(reach_many_sites, NULL));
+}
