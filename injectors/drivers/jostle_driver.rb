@@ -50,6 +50,7 @@ module JostleDriver
     # Leaves out the runner's own ending, and at_exit blocks, which may write reports.
     def finish(status)
       [$stdout, $stderr].each { |stream| stream.flush unless stream.closed? }
+      ask("exit #{status}")
       exit!(status)
     end
 

@@ -37,7 +37,12 @@ static struct {
 static __thread struct {
     PyObject *frame;
     unsigned instructions;
+    bool goes_last;
 } pending;
+
+/* Its switch is one after which the others run for as long as they can, and not only until the next
+ * switch. Otherwise a race with a thread that has yet to be started would need many switches. */
+static __thread bool goes_last;
 
 static python_tracer on_trace;
 
@@ -125,6 +130,7 @@ static void request_switch(void)
         jostle_time_out(runtime_state->address, runtime_state->size);
         interpreter_let_others_run();
     }
+    goes_last = pending.goes_last;
 }
 
 static void trace_instructions(PyObject *frame, bool on)
@@ -150,13 +156,15 @@ static void choose_switch(PyObject *frame, const struct python_position *positio
         interpreter_switch_site(position->path, position->in_library, position->line);
     /* From 3.12, an event at each instruction would mean rewriting code that other threads run. */
     const bool steps = event == PYTHON_LINE && !python.PyEval_SetTraceAllThreads;
-    const uint32_t choice =
-        interpreter_choose(ROLE_TIMESLICE, site, steps ? 1 + LINE_INSTRUCTIONS : 2);
+    const uint32_t moments = steps ? LINE_INSTRUCTIONS : 1;
+    uint32_t choice = interpreter_choose(ROLE_TIMESLICE, site, 1 + 2 * moments);
     if (!choice) {
         interpreter_count_line();
         return;
     }
     note_injection("comes to the end of its time slice");
+    pending.goes_last = choice > moments;
+    choice -= pending.goes_last ? moments : 0;
     if (choice == 1) {
         request_switch();
     } else {
@@ -332,4 +340,15 @@ static void note_backtraces(void)
     }
 }
 
-const struct interpreter cpython = {attach, NULL, note_backtraces};
+/* A thread that gives up the interpreter's lock waits until another has taken it. Once woken from
+ * that, it holds nothing and waits for nothing, so it is in nobody's way. */
+static void on_woken(void)
+{
+    if (goes_last) {
+        goes_last = false;
+        interpreter_let_others_run();
+    }
+}
+
+const struct interpreter cpython = {
+    .attach = attach, .woken = on_woken, .note_backtraces = note_backtraces};

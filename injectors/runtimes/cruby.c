@@ -286,15 +286,20 @@ static void *start_up(int count, char **arguments)
     return script;
 }
 
+void ruby_end_script(bool passed)
+{
+    running = false;
+    if (passed && skipped_in_finalizer)
+        jostle_fail(SKIPPED " (a finalizer asked for it)");
+}
+
 static int run_script(void *script)
 {
     SKIP_TO_ROUND_ADDRESS();
     if (tests_are_loading())
         ruby_start_driver(set_tracing);
     const int status = ((int (*)(void *))run_node->original)(script);
-    running = false;
-    if (status == 0 && skipped_in_finalizer)
-        jostle_fail(SKIPPED " (a finalizer asked for it)");
+    ruby_end_script(status == 0);
     return status;
 }
 
@@ -334,4 +339,5 @@ static void note_backtraces(void)
     }
 }
 
-const struct interpreter cruby = {attach, ruby_renew_process, note_backtraces};
+const struct interpreter cruby = {
+    .attach = attach, .begun = ruby_renew_process, .note_backtraces = note_backtraces};

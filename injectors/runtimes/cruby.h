@@ -114,6 +114,9 @@ void ruby_renew_process(void);
 /* Once the virtual machine runs. */
 void ruby_learn_uses_of_pid(void);
 
+/* The script is over, and its threads' stacks may be gone. */
+void ruby_end_script(bool passed);
+
 /* cruby_driver.c. Just before the script runs; `trace` turns the following of its lines on or off.
  */
 void ruby_start_driver(void (*trace)(bool on));

@@ -24,13 +24,18 @@ void interpreter_enlist(enum role role, const struct jostle_injector *injector)
     tried = true;
     attached = cruby.attach() ? &cruby : cpython.attach() ? &cpython : NULL;
     if (attached)
-        jostle_subscribe(JOSTLE_FAILED | (attached->begun ? JOSTLE_BEGUN : 0));
+        jostle_subscribe(JOSTLE_FAILED | (attached->begun ? JOSTLE_BEGUN : 0) |
+                         (attached->woken ? JOSTLE_WOKEN : 0));
 }
 
 void interpreter_on_event(struct jostle_event *event)
 {
     if (event->kind == JOSTLE_BEGUN) {
         attached->begun();
+        return;
+    }
+    if (event->kind == JOSTLE_WOKEN) {
+        attached->woken();
         return;
     }
     attached->note_backtraces();

@@ -17,7 +17,7 @@
  *     screen, search the tests begin
  *
  * An interpreter's adapter also acts on the last two, and on "trace", since it follows the script's
- * lines only where choices will be made. */
+ * lines only where choices will be made; Ruby's also on "exit STATUS". */
 const char *driver_answer(const char *question);
 
 extern const char python_driver[], ruby_driver[];

@@ -12,6 +12,13 @@
 /* The warm process puts back the offsets of this many. */
 enum { MAX_DESCRIPTORS = 64, MAX_PROGRAM_BYTES = 1 << 18 };
 
+/* What the first program was started with, which every run shares in any case. */
+struct inherited {
+    size_t count;
+    uint64_t inodes[MAX_INHERITED];
+};
+
+static RUN_STATE(struct inherited, inherited);
 static uint64_t scratch_files; /* a bit for each descriptor */
 
 static struct {
@@ -44,10 +51,19 @@ static const char *refuse_file(const char *name, long folder)
     return "loading them leaves a file in TMPDIR";
 }
 
+static const char *note_inherited(const char *name, long folder)
+{
+    const long fd = (long)text_number(&name, 10);
+    struct stat status = {0};
+    if (fd != folder && inherited->count < MAX_INHERITED && KERNEL(SYS_fstat, fd, &status) == 0)
+        inherited->inodes[inherited->count++] = status.st_ino;
+    return NULL;
+}
+
 static bool is_inherited(uint64_t inode)
 {
-    for (size_t i = 0; i < MAX_INHERITED; i++)
-        if (shared->settings.inherited[i] == inode)
+    for (size_t i = 0; i < inherited->count; i++)
+        if (inherited->inodes[i] == inode)
             return true;
     return false;
 }
@@ -67,9 +83,8 @@ static const char *check_descriptor(const char *name, long folder)
     if (fd >= MAX_DESCRIPTORS)
         return "loading them leaves many files open";
     prelude_note_descriptor(fd);
-    const long flags = KERNEL(SYS_fcntl, fd, F_GETFL), seals = KERNEL(SYS_fcntl, fd, F_GET_SEALS);
-    if ((flags & O_ACCMODE) == O_RDONLY || (flags & O_APPEND) ||
-        (seals > 0 && (seals & F_SEAL_WRITE)))
+    const long flags = KERNEL(SYS_fcntl, fd, F_GETFL);
+    if ((flags & O_ACCMODE) == O_RDONLY || (flags & O_APPEND))
         return NULL;
     scratch_files |= UINT64_C(1) << fd;
     return status.st_nlink || status.st_size ? "loading them leaves a file open for writing" : NULL;
@@ -105,6 +120,8 @@ static char *append_hexadecimal(char *end, const char *bytes, long size)
 void leftovers_note_program(void)
 {
     static char bytes[MAX_PROGRAM_BYTES];
+    if (!inherited->count)
+        each_entry("/proc/self/fd", note_inherited);
     if (this_process == 0)
         return;
     char *end = append_hexadecimal(program.text, bytes, KERNEL(SYS_getcwd, bytes, sizeof bytes));
