@@ -200,6 +200,8 @@ static bool find_sweeps(struct run_options *options, GError **error)
         if (!injector)
             return false;
         options->hunt.search.sweep_injectors |= (uint32_t)injector->sweeps << i;
+        options->hunt.search.switching_injectors |= (uint32_t)g_str_equal(use->name, "timeslice")
+                                                    << i;
     }
     return true;
 }

@@ -12,6 +12,7 @@ struct search_settings {
     unsigned shards;
     const char *const *strategies; /* names to use, for an ablation; NULL for all */
     uint32_t sweep_injectors;      /* a bit for each injector whose choices are tried one by one */
+    uint32_t switching_injectors;  /* the same for the one that switches a script's threads */
     const GArray *near;            /* a schedule to search around first, or NULL; copied */
 };
 
