@@ -240,7 +240,8 @@ static bool replay_regression(struct regressions *all, const struct finding *fin
     if (failure) {
         const struct run_result focused = run_focus(result, failure);
         const struct failed_run failed = {
-            all->runner, &focused, all->runs, (double)self_elapsed() / 1e9, 0, false};
+            all->runner, &focused, all->runs, (double)self_elapsed() / 1e9, runner_job(all->runner),
+            false};
         say("the target fails while replaying %s", finding->path);
         g_autoptr(GError) problem = NULL;
         all->failed += all->settings->on_failure(&failed, all->settings->data, &problem);
@@ -270,6 +271,17 @@ bool finding_replay_regressions(const char *folder, const struct target *target,
         say("replayed %u regression schedule%s from %s without a failure", findings->len,
             plural(findings->len), folder);
     runner_free(all.runner);
+    *runs = all.runs;
+    return fine;
+}
+
+bool finding_replay_regression(const struct finding *finding, const struct target *target,
+                               struct runner *runner, const struct hunt_settings *settings,
+                               uint64_t *runs, GError **error)
+{
+    struct regressions all = {
+        .target = target, .settings = settings, .runner = runner, .runs = *runs};
+    const bool fine = replay_regression(&all, finding, error);
     *runs = all.runs;
     return fine;
 }

@@ -26,4 +26,9 @@ bool finding_replay_regressions(const char *folder, const struct target *target,
                                 const struct hunt_settings *settings, uint64_t *runs,
                                 GError **error);
 
+/* The same for one finding, on the caller's runner. Adds to `runs`. */
+bool finding_replay_regression(const struct finding *finding, const struct target *target,
+                               struct runner *runner, const struct hunt_settings *settings,
+                               uint64_t *runs, GError **error);
+
 #endif

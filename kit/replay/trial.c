@@ -129,13 +129,15 @@ void trial_set_shrink_time(struct trial *trial, uint64_t nanoseconds)
     __atomic_store_n(&trial->settings.shrink_time, nanoseconds, __ATOMIC_RELAXED);
 }
 
-bool trial_add_failure(struct trial *trial, const struct failed_run *failed, GError **error)
+bool trial_replay(struct trial *trial, const struct finding *regression, struct runner *runner,
+                  GError **error)
 {
-    g_autoptr(GError) problem = NULL;
-    if (on_failure(failed, trial, &problem) || problem->code == ERROR_UNCONFIRMED)
-        return true;
-    g_propagate_error(error, g_steal_pointer(&problem));
-    return false;
+    const struct trial_settings *settings = &trial->settings;
+    uint64_t runs = 0;
+    const bool fine = finding_replay_regression(regression, settings->target, runner,
+                                                &settings->hunt, &runs, error);
+    trial->regression_runs += runs;
+    return fine;
 }
 
 void trial_stop(struct trial *trial)

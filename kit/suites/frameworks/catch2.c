@@ -1,0 +1,107 @@
+/* Catch2, versions 2 and 3. A test's name is that of its test case. */
+#include "suites/framework.h"
+
+#define FLAGS                                                                                     \
+    TEXTS("-s", "--success", "-b", "--break", "-e", "--nothrow", "-i", "--invisibles", "-a",      \
+          "--abort", "-#", "--filenames-as-tags", "--skip-benchmarks", "--benchmark-no-analysis", \
+          "--allow-running-no-tests")
+#define REPORT_OPTIONS "-r", "--reporter", "-o", "--out", "-v", "--verbosity"
+
+static const struct grammar listing = {.flags = FLAGS, .dropped = TEXTS(REPORT_OPTIONS, "--order")};
+static const struct grammar selecting = {
+    .flags = FLAGS,
+    .dropped = TEXTS(REPORT_OPTIONS, "-f", "--input-file", "--shard-count", "--shard-index"),
+    .drops_operands = true};
+
+static bool is_v2(const struct program *program)
+{
+    return program->framework == &catch2_v2_framework;
+}
+
+static bool list(struct workbench *bench, struct program *program, GError **error)
+{
+    g_autoptr(GStrvBuilder) command = command_without(program, &listing);
+    if (is_v2(program))
+        g_strv_builder_add(command, "--list-test-names-only");
+    else
+        g_strv_builder_add_many(command, "--list-tests", "--verbosity", "quiet", NULL);
+    /* Version 2 exits with the number of tests. */
+    g_auto(GStrv) lines = listing_lines(bench, program, command, !is_v2(program), error);
+    for (char **line = lines; line && *line; line++) {
+        const bool quoted = g_str_has_prefix(*line, "\"#") && g_str_has_suffix(*line, "\"");
+        if (quoted)
+            (*line)[strlen(*line) - 1] = '\0';
+        const char *name = g_strstrip(*line + quoted);
+        if (*name)
+            suite_add_test(bench->suite, program, name);
+    }
+    return lines;
+}
+
+static GStrv select_tests(const struct program *program, const char *const *names, bool reporting)
+{
+    g_autoptr(GStrvBuilder) command = command_without(program, &selecting);
+    g_autoptr(GString) filter = g_string_new(NULL);
+    for (const char *const *name = names; *name; name++) {
+        if (name != names)
+            g_string_append_c(filter, ',');
+        for (const char *letter = *name; *letter; letter++) {
+            if (strchr(letter == *name ? "\\,[]\"~-" : "\\,[]\"", *letter))
+                g_string_append_c(filter, '\\');
+            g_string_append_c(filter, *letter);
+        }
+    }
+    /* A name that matches nothing must not pass, and a test that skips itself must not fail. */
+    g_strv_builder_add_many(command, filter->str, "--warn",
+                            is_v2(program) ? "NoTests" : "UnmatchedTestSpec",
+                            is_v2(program) ? NULL : "--allow-running-no-tests", NULL);
+    if (reporting)
+        g_strv_builder_add_many(command, "--reporter", "xml", NULL);
+    return g_strv_builder_end(command);
+}
+
+static char *attribute_text(const char *start)
+{
+    static const char *const entities[][2] = {
+        {"&lt;", "<"}, {"&gt;", ">"}, {"&quot;", "\""}, {"&amp;", "&"}};
+    GString *text = g_string_new_len(start, (gssize)strcspn(start, "\""));
+    for (size_t i = 0; i < G_N_ELEMENTS(entities); i++)
+        g_string_replace(text, entities[i][0], entities[i][1], 0);
+    return g_string_free(text, false);
+}
+
+static enum progress read_line(const char *line, char **name)
+{
+    static const char start[] = "<TestCase name=\"";
+    if (strstr(line, start)) {
+        *name = attribute_text(strstr(line, start) + strlen(start));
+        return PROGRESS_STARTED;
+    }
+    if (!strstr(line, "<OverallResult success="))
+        return PROGRESS_NONE;
+    if (!strstr(line, "success=\"true\""))
+        return PROGRESS_FAILED;
+    return strstr(line, "skips=") && !strstr(line, "skips=\"0\"") ? PROGRESS_SKIPPED
+                                                                  : PROGRESS_PASSED;
+}
+
+/* It matches every test against every name. */
+enum { BATCH_LIMIT = 256 };
+
+const struct framework catch2_v2_framework = {
+    .name = "Catch2",
+    .marks = TEXTS("--list-test-names-only"),
+    .list = list,
+    .select = select_tests,
+    .read_line = read_line,
+    .batch_limit = BATCH_LIMIT,
+};
+
+const struct framework catch2_v3_framework = {
+    .name = "Catch2",
+    .marks = TEXTS("_ZN5Catch7AutoReg", "--list-listeners"),
+    .list = list,
+    .select = select_tests,
+    .read_line = read_line,
+    .batch_limit = BATCH_LIMIT,
+};

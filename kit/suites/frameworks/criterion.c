@@ -1,0 +1,87 @@
+/* Criterion. A test's name is suite::test, as its reports have it. */
+#include "suites/framework.h"
+
+#include <fnmatch.h>
+
+#define REPORT_OPTIONS "--tap", "--xml", "--json"
+
+static const struct grammar selecting = {
+    .flags = TEXTS("-q", "--quiet", "-f", "--fail-fast", "--ascii", "-S", "--short-filename",
+                   "--verbose", "--crash", "--full-stats", "--ignore-warnings", REPORT_OPTIONS),
+    .dropped = TEXTS("--filter", "-j", "--jobs", "-q", "--quiet", "--verbose", "--color", "-O",
+                     "--output", "--always-succeed", REPORT_OPTIONS)};
+
+/* The list is a tree, "suite: 2 tests" with a branch for each, and ignores the filter. */
+static void add_tests(struct suite *suite, struct program *program, GStrv lines)
+{
+    const char *filter = command_option(program, "--filter");
+    if (!filter)
+        filter = g_environ_getenv(program->target->environment, "CRITERION_TEST_PATTERN");
+    g_autofree char *group = NULL;
+    for (char **line = lines; *line; line++) {
+        const char *branch = strstr(*line, "-- "), *colon = strstr(*line, ": ");
+        if (!branch && colon) {
+            g_free(group);
+            group = g_strndup(*line, (gsize)(colon - *line));
+        }
+        const char *test = branch && group ? branch + strlen("-- ") : NULL;
+        if (!test || g_str_has_suffix(test, " (skipped)"))
+            continue;
+        g_autofree char *path = g_strconcat(group, "/", test, NULL);
+        g_autofree char *name = g_strconcat(group, "::", test, NULL);
+        if (!filter || fnmatch(filter, path, FNM_EXTMATCH) == 0)
+            suite_add_test(suite, program, name);
+    }
+}
+
+static bool list(struct workbench *bench, struct program *program, GError **error)
+{
+    /* Every test is a new process, which would patch all of these again. */
+    program_spare_libraries(program, TEXTS("libcriterion", "libnanomsg", "libgit2", "libmbed",
+                                           "libssh2", "libcrypto", "libkrb5", "libk5crypto",
+                                           "libgssapi", "libpcre2", "libhttp_parser", "libz."));
+    g_autoptr(GStrvBuilder) command = command_without(program, &selecting);
+    g_strv_builder_add_many(command, "--list", "--ascii", NULL);
+    g_auto(GStrv) lines = listing_lines(bench, program, command, true, error);
+    if (lines)
+        add_tests(bench->suite, program, lines);
+    return lines;
+}
+
+static GStrv select_tests(const struct program *program, const char *const *names, bool reporting)
+{
+    g_autoptr(GStrvBuilder) command = command_without(program, &selecting);
+    g_autofree char *joined = g_strjoinv("|", (GStrv)names);
+    g_autoptr(GString) filter = g_string_new(NULL);
+    g_string_printf(filter, names[1] ? "--filter=@(%s)" : "--filter=%s", joined);
+    g_string_replace(filter, "::", "/", 0);
+    g_strv_builder_add_many(command, filter->str, "--jobs=1", NULL);
+    if (reporting)
+        g_strv_builder_add_many(command, "--verbose", "--color=never", NULL);
+    return g_strv_builder_end(command);
+}
+
+static enum progress read_line(const char *line, char **name)
+{
+    static const char *const tags[] = {[PROGRESS_STARTED] = "[RUN ] ",
+                                       [PROGRESS_PASSED] = "[PASS] ",
+                                       [PROGRESS_SKIPPED] = "[SKIP] ",
+                                       [PROGRESS_FAILED] = "[FAIL] "};
+    for (enum progress progress = PROGRESS_STARTED; progress <= PROGRESS_FAILED; progress++) {
+        if (g_str_has_prefix(line, tags[progress])) {
+            const char *start = line + strlen(tags[progress]), *end = strstr(start, ": ");
+            *name = end ? g_strndup(start, (gsize)(end - start)) : g_strdup(start);
+            return progress;
+        }
+    }
+    return PROGRESS_NONE;
+}
+
+const struct framework criterion_framework = {
+    .name = "Criterion",
+    .marks = TEXTS("criterion_internal_test_main"),
+    .list = list,
+    .select = select_tests,
+    .read_line = read_line,
+    .batch_limit = 64, /* its patterns grow slow with many alternatives */
+};

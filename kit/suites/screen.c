@@ -1,0 +1,159 @@
+#include "screen.h"
+
+#include "base/message.h"
+#include "base/self.h"
+#include "framework.h"
+#include "runner/injectors.h"
+#include "sites/sites.h"
+
+/* What the run's output said. */
+struct reading {
+    GHashTable *positions;   /* from a name to its index in the batch, plus 1 */
+    enum progress *progress; /* of each */
+    guint running;           /* like a position; 0 for none */
+};
+
+bool screening_applies(const struct program *program)
+{
+    const struct target *target = program->target;
+    /* The faults that users must ask for are those that one thread can meet too. */
+    for (guint i = 0; i < target->injectors->len; i++) {
+        const struct injector_use *use = &g_array_index(target->injectors, struct injector_use, i);
+        const struct jostle_injector *injector = injector_find(use->name, use->plugin, NULL);
+        const bool is_default = injector && injector->tier == JOSTLE_BY_DEFAULT;
+        const bool has_hook = g_str_equal(use->name, "finalizer") && *use->options;
+        if (has_hook || !(is_default || g_str_equal(use->name, "suite")))
+            return false;
+    }
+    return program->framework->read_line && !target->setup && !target->check && !target->free_mode;
+}
+
+static void read_line(struct reading *reading, const struct framework *framework, const char *line)
+{
+    g_autofree char *name = NULL;
+    const enum progress progress = framework->read_line(line, &name);
+    const guint position =
+        name ? GPOINTER_TO_UINT(g_hash_table_lookup(reading->positions, name)) : reading->running;
+    if (progress == PROGRESS_NONE)
+        return;
+    reading->running = progress == PROGRESS_STARTED ? position : 0;
+    /* A test that is repeated, or has parameters, reports more than once. */
+    if (position && reading->progress[position - 1] < PROGRESS_FAILED)
+        reading->progress[position - 1] = progress;
+}
+
+static void read_output(struct reading *reading, const struct program *program,
+                        const struct runner *runner)
+{
+    char *reply = program_has_driver(program) ? runner_test_reply(runner) : NULL;
+    g_autoptr(GBytes) output =
+        reply ? g_bytes_new_take(reply, strlen(reply)) : runner_whole_output(runner);
+    gsize size = 0;
+    const char *text = g_bytes_get_data(output, &size);
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (gsize start = 0; start < size; start += line->len + 1) {
+        const char *end = memchr(text + start, '\n', size - start);
+        g_string_append_len(g_string_truncate(line, 0), text + start,
+                            end ? end - (text + start) : (gssize)(size - start));
+        read_line(reading, program->framework, line->str);
+    }
+}
+
+/* How the run ended, as far as it bears on its tests. */
+enum close {
+    CLOSE_PASSED,
+    CLOSE_STOPPED, /* at a thread, or at a failure in the middle of a test */
+    CLOSE_FAILED,  /* at its end, perhaps for a leak that any of the tests could have made */
+    CLOSE_ISOLATE,
+    CLOSE_TOO_SLOW
+};
+
+static enum close close_of(const struct run_result *result, const GError *error,
+                           const struct reading *reading)
+{
+    if (!result)
+        return error->code == ERROR_INTERRUPTED ? CLOSE_TOO_SLOW : CLOSE_FAILED;
+    if (result->totals.ending == ENDING_ISOLATE)
+        return CLOSE_ISOLATE;
+    if (result->totals.ending == ENDING_REORDERABLE)
+        return CLOSE_STOPPED;
+    if (result->failure.kind == FAILURE_NONE)
+        return CLOSE_PASSED;
+    /* The output that a check matched may be that of an earlier test. */
+    return reading->running && result->failure.kind != FAILURE_CHECK ? CLOSE_STOPPED : CLOSE_FAILED;
+}
+
+static void finish(struct test *test, bool skipped, uint64_t time)
+{
+    test->finished = true;
+    test->verdict = VERDICT_PASSED;
+    test->skipped = skipped;
+    test->runs = test->schedules = 1;
+    test->spent += time;
+}
+
+/* Returns whether any test has come further, without which the same batch would only repeat. */
+static bool judge_reported(const GPtrArray *tests, const struct reading *reading, enum close close,
+                           uint64_t time)
+{
+    guint reported = 0;
+    for (guint i = 0; i < tests->len; i++)
+        reported += reading->progress[i] != PROGRESS_NONE;
+    bool further = false;
+    for (guint i = 0; i < tests->len; i++) {
+        struct test *test = tests->pdata[i];
+        const enum progress progress = reading->progress[i];
+        const bool was_cut = close == CLOSE_ISOLATE || close == CLOSE_TOO_SLOW;
+        if (progress == PROGRESS_PASSED || progress == PROGRESS_SKIPPED) {
+            if (close != CLOSE_FAILED)
+                finish(test, progress == PROGRESS_SKIPPED, time / reported);
+        } else if (progress == PROGRESS_STARTED && close == CLOSE_ISOLATE) {
+            further = test->isolated = true;
+        } else {
+            test->screened = progress == PROGRESS_STARTED ? !was_cut : progress != PROGRESS_NONE;
+        }
+        further |= test->finished || test->screened;
+    }
+    return further;
+}
+
+void screen_tests(struct workbench *bench, const GPtrArray *tests, uint64_t patience)
+{
+    struct test *first = tests->pdata[0];
+    const struct program *program = first->program;
+    const bool driven = program_has_driver(program);
+    const struct run_plan plan = {
+        .arming = driven ? arming_ref(program->arming) : arming_new(TEXTS("-*")),
+        .screening =
+            program->framework->starts_threads ? SCREEN_INNER_THREADS : SCREEN_EVERY_THREAD,
+        .stays_unconfined = driven && !first->isolated && !program->isolated};
+    g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree enum progress *progress = g_new0(enum progress, tests->len);
+    struct reading reading = {positions, progress, 0};
+    for (guint i = 0; i < tests->len; i++)
+        g_hash_table_insert(positions, (char *)((struct test *)tests->pdata[i])->own_name,
+                            GUINT_TO_POINTER(i + 1));
+    const uint64_t start = self_elapsed();
+    g_autoptr(GError) error = NULL;
+    const struct run_result *result = NULL;
+    struct runner *runner = workbench_for_screening(bench, tests, &error);
+    if (runner) {
+        runner_set_patience(runner, patience);
+        result = runner_run(runner, &plan, &error);
+        read_output(&reading, program, runner);
+    }
+    arming_unref(plan.arming);
+    const enum close close = close_of(result, error, &reading);
+    if (judge_reported(tests, &reading, close, self_elapsed() - start))
+        return;
+    if (close == CLOSE_TOO_SLOW) {
+        struct test *slow = reading.running ? tests->pdata[reading.running - 1] : first;
+        slow->patience = patience;
+        return;
+    }
+    /* No one test is to blame, so each is on its own. */
+    for (guint i = 0; i < tests->len; i++) {
+        struct test *test = tests->pdata[i];
+        *(close == CLOSE_ISOLATE ? &test->isolated : &test->screened) = true;
+    }
+}
