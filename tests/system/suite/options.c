@@ -64,7 +64,7 @@ Test(suite_options, saved_findings_go_to_their_own_tests)
     cr_assert_str_eq(entry_text(suite_entry(past, "t21"), "verdict"), "failed");
     build("-DFIXED");
     assert_status(SUITE("--only", "t07", "--regressions", "saved", EACH), 0);
-    write_text("names", "t00\n");
+    assert_status(SHELL("echo t00 > names"), 0);
     assert_contains(SUITE("--regressions", "saved", EACH)->err, "has no test named t07");
 }
 
