@@ -1,14 +1,12 @@
-/* GKeyFile is given one line at a time: it reports no line numbers, and of a key that is repeated,
- * as `inject` may be, it would keep only the last. */
+/* The lines are split here, and not by GKeyFile: that gives no line numbers, keeps only the last of
+ * a key that is repeated, as `inject` may be, and takes quotes and comments as part of a value. */
 #include "run_config.h"
 
 #include "base/message.h"
-#include "command.h"
+#include "config_value.h"
 
 #include <errno.h>
 #include <sys/stat.h>
-
-#define GROUP "run"
 
 enum { MAX_CONFIG_BYTES = 1 << 16 };
 
@@ -17,33 +15,73 @@ static void clear_line(void *line)
     g_free(((struct config_line *)line)->argument);
 }
 
+/* The options by which a run is judged. A second would silently replace the first. */
+static const struct {
+    const char *name;
+    enum value_kind kind;
+    const char *joiner;
+} checks[] = {{"fail-on-output", VALUE_PATTERN, "|"},
+              {"check", VALUE_COMMAND, "&&"},
+              {"setup", VALUE_COMMAND, "&&"}};
+
+static enum value_kind kind_of(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(checks); i++)
+        if (g_str_equal(checks[i].name, name))
+            return checks[i].kind;
+    return VALUE_PLAIN;
+}
+
+static bool is_option(const char *word, const char *name)
+{
+    const size_t length = strlen(name);
+    return g_str_has_prefix(word, "--") && g_str_has_prefix(word + 2, name) &&
+           (word[2 + length] == '=' || !word[2 + length]);
+}
+
+bool check_given_once(char *const *words, size_t count, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
+        unsigned given = 0;
+        for (size_t k = 0; k < count && !g_str_equal(words[k], "--"); k++)
+            given += is_option(words[k], checks[i].name);
+        if (given > 1)
+            return fail(error, "%s is given twice, and only one would count; join the two with %s",
+                        checks[i].name, checks[i].joiner);
+    }
+    return true;
+}
+
+static bool parse_switch(const char *key, const char *value, char **argument, GError **error)
+{
+    g_autofree char *word = g_ascii_strdown(value, -1);
+    if (g_strv_contains((const char *const[]){"true", "yes", "on", "1", NULL}, word))
+        *argument = g_strconcat("--", key, NULL);
+    else if (!g_strv_contains((const char *const[]){"false", "no", "off", "0", NULL}, word))
+        return fail(error, "'%s' is not valid for %s; give true or false", value, key);
+    return true;
+}
+
 /* Leaves `*argument` NULL for a line that sets nothing. */
 static bool parse_line(const char *line, const GOptionEntry *entry, char **argument, GError **error)
 {
-    g_autoptr(GKeyFile) file = g_key_file_new();
-    g_autofree char *data = g_strconcat("[" GROUP "]\n", line, NULL);
-    const bool parsed =
-        g_key_file_load_from_data(file, data, strlen(data), G_KEY_FILE_KEEP_TRANSLATIONS, NULL);
-    g_auto(GStrv) groups = g_key_file_get_groups(file, NULL);
-    if (!parsed || g_strv_length(groups) != 1)
-        return fail(error, "this is not an option; write NAME = VALUE, as in: time = 30s");
-    g_auto(GStrv) keys = g_key_file_get_keys(file, GROUP, NULL, NULL);
-    const char *key = keys[0];
-    if (!key)
+    if (g_regex_match_simple("^(?:\\[run\\])?(?:\\s|\\xc2\\xa0)*(?:$|#|;|//)", line, G_REGEX_RAW,
+                             0))
         return true;
-    while (entry->long_name && !g_str_equal(entry->long_name, key))
+    const char *equals = strchr(line, '=');
+    if (!equals)
+        return fail(error, "this is not an option; write NAME = VALUE, as in: time = 30s");
+    g_autofree char *name = g_strndup(line, (size_t)(equals - line));
+    g_autofree char *key = config_value(name, VALUE_PLAIN, NULL);
+    while (entry->long_name && g_strcmp0(entry->long_name, key) != 0)
         entry++;
     if (!entry->long_name || g_str_equal(key, "config") || g_str_equal(key, "json"))
         return fail(error, "'%s' is not an option that this file can set; see 'jostle run --help'",
-                    key);
-    g_autofree char *value = g_key_file_get_value(file, GROUP, key, NULL);
-    g_strchomp(value);
-    if (entry->arg != G_OPTION_ARG_NONE)
-        *argument = g_strconcat("--", key, "=", value, NULL);
-    else if (g_ascii_strcasecmp(value, "true") == 0)
-        *argument = g_strconcat("--", key, NULL);
-    else if (g_ascii_strcasecmp(value, "false") != 0)
-        return fail(error, "'%s' is not valid for %s; give true or false", value, key);
+                    g_strchomp(name));
+    g_autofree char *value = config_value(equals + 1, kind_of(key), error);
+    if (!value || entry->arg == G_OPTION_ARG_NONE)
+        return value && parse_switch(key, value, argument, error);
+    *argument = g_strconcat("--", key, "=", value, NULL);
     return true;
 }
 
@@ -59,14 +97,21 @@ GArray *config_parse(const char *name, const char *text, size_t size, const GOpt
     }
     g_auto(GStrv) lines = g_regex_split_simple(
         "\r\n?|\n", whole + (g_str_has_prefix(whole, "\xef\xbb\xbf") ? 3 : 0), G_REGEX_RAW, 0);
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new();
     for (unsigned i = 0; lines[i]; i++) {
         struct config_line line = {.number = i + 1};
-        if (!parse_line(g_strchomp(lines[i]), entries, &line.argument, error)) {
+        if (!parse_line(g_strstrip(lines[i]), entries, &line.argument, error)) {
             g_prefix_error(error, "%s:%u: ", name, line.number);
             return NULL;
         }
-        if (line.argument)
-            g_array_append_val(options, line);
+        if (!line.argument)
+            continue;
+        g_array_append_val(options, line);
+        g_ptr_array_add(arguments, line.argument);
+        if (!check_given_once((char *const *)arguments->pdata, arguments->len, error)) {
+            g_prefix_error(error, "%s:%u: ", name, line.number);
+            return NULL;
+        }
     }
     return g_steal_pointer(&options);
 }

@@ -1,8 +1,9 @@
-/* A project's options for `jostle run`: a key file whose keys are the long options' names. */
+/* A project's options for `jostle run`: lines of NAME = VALUE, with the long options' names. */
 #ifndef JOSTLE_RUN_CONFIG_H
 #define JOSTLE_RUN_CONFIG_H
 
 #include <glib.h>
+#include <stdbool.h>
 
 #define DEFAULT_CONFIG "jostle.conf"
 
@@ -18,5 +19,8 @@ GArray *config_parse(const char *name, const char *text, size_t size, const GOpt
 
 /* The same, from the file at `path`. */
 GArray *config_read(const char *path, const GOptionEntry *entries, GError **error);
+
+/* False if a check, or --setup, is among the words twice. They end at "--". */
+bool check_given_once(char *const *words, size_t count, GError **error);
 
 #endif

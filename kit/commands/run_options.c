@@ -249,7 +249,8 @@ static bool parse_with(struct run_options *options, const GArray *lines, guint c
 
 bool run_options_parse(struct run_options *options, int argc, char **argv, GError **error)
 {
-    if (!parse_arguments(options, argc, argv, error))
+    if (!check_given_once(argv, (size_t)argc, error) ||
+        !parse_arguments(options, argc, argv, error))
         return false;
     g_autoptr(GArray) lines = g_steal_pointer(&options->from_config);
     if (!lines || lines->len == 0)

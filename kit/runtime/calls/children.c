@@ -2,6 +2,7 @@
 
 #include "runtime/core/access.h"
 #include "runtime/core/clock.h"
+#include "runtime/core/lifetime.h"
 #include "runtime/core/wait.h"
 #include "table.h"
 
@@ -71,6 +72,9 @@ static long wait_for_child(struct call *call, long type, long id, long options, 
         if (wait_block(call->self, &child.wait) == WAIT_INTERRUPTED)
             return -EINTR;
     }
+    /* What a child that ran freely did can be seen only until it has been waited for. */
+    if (child.found.si_pid)
+        lifetime_check_outsiders(call->self);
     const long *args = call->args;
     const long result = KERNEL(call->number, args[0], args[1], args[2], args[3], args[4]);
     if (result >= 0 && child.found.si_pid)
