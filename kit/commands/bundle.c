@@ -6,6 +6,7 @@
 #include "command.h"
 #include "explain/source.h"
 #include "finding/finding.h"
+#include "finding/secrets.h"
 #include "replay/consent.h"
 
 #include <errno.h>
@@ -67,7 +68,33 @@ static bool check_output(const char *output, GError **error)
     return access(folder, W_OK) == 0 || unwritable(output, g_strerror(errno), error);
 }
 
-static bool make_bundle(struct finding *finding, const char *output, bool traced, GError **error)
+/* The first of `files` that seems to hold a secret, or NULL. */
+static const char *find_secret_file(const struct finding *finding, const GPtrArray *files)
+{
+    enum { MOST_BYTES = 16 << 20 }; /* of each; settings and keys are far smaller */
+    g_autoptr(secrets_t) secrets = secrets_new(true);
+    FINDING_EACH (variable, variable, finding->environment)
+        if (g_getenv(variable->name) && !variable->value)
+            secrets_add(secrets, variable->name, g_getenv(variable->name));
+    /* The documentation in libraries is full of examples. */
+    g_autoptr(GRegex) installed = g_regex_new(
+        "^/(usr/(lib|share)|lib|proc|sys|dev)/|/(lib/(python|ruby)[\\d.]*|gems|node_modules)/",
+        G_REGEX_RAW, 0, NULL);
+    for (guint i = 0; i < files->len; i++) {
+        const char *path = files->pdata[i];
+        g_autoptr(GMappedFile) file =
+            !g_regex_match(installed, path, 0, NULL) && g_file_test(path, G_FILE_TEST_IS_REGULAR)
+                ? g_mapped_file_new(path, false, NULL)
+                : NULL;
+        const size_t size = file ? MIN(g_mapped_file_get_length(file), MOST_BYTES) : 0;
+        if (size && secrets_are_in(secrets, g_mapped_file_get_contents(file), size))
+            return path;
+    }
+    return NULL;
+}
+
+static bool make_bundle(struct finding *finding, const char *output, bool traced, bool with_secrets,
+                        GError **error)
 {
     g_autoptr(scratch_t) folder = scratch_new(error);
     if (!folder)
@@ -82,6 +109,15 @@ static bool make_bundle(struct finding *finding, const char *output, bool traced
         rr ? recording_make(rr, finding, NULL, folder, &problem) : NULL;
     if (self_interrupted())
         return fail(error, "interrupted, so no bundle was written");
+    const char *secret =
+        recording && !with_secrets ? find_secret_file(finding, recording->files) : NULL;
+    if (secret) {
+        fail(&problem,
+             "the run read %s, which seems to hold a secret; give --with-secrets to keep the "
+             "trace all the same",
+             secret);
+        g_clear_pointer(&recording, recording_free);
+    }
     g_free(finding->path);
     finding->path = g_path_get_basename(output);
     const struct bundle bundle = {.finding = finding,
@@ -96,13 +132,15 @@ static int run_bundle(int argc, char **argv, GError **error)
 {
     g_autofree char *output = NULL;
     g_auto(GStrv) names = NULL;
-    gboolean untraced = false;
+    gboolean untraced = false, with_secrets = false;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The file to write", "FILE.tar.gz"},
         {"env", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &names,
          "Put this variable's present value in the bundle; repeatable", "NAME"},
         {"no-trace", 0, 0, G_OPTION_ARG_NONE, &untraced,
          "Leave out the rr trace, which holds the program and what it read", NULL},
+        {"with-secrets", 0, 0, G_OPTION_ARG_NONE, &with_secrets,
+         "Keep the trace even if the run read a file with a secret in it", NULL},
         CONSENT_OPTION,
         {0},
     };
@@ -121,7 +159,8 @@ static int run_bundle(int argc, char **argv, GError **error)
         ready = keep_variable(finding, *name, error);
     if (ready) /* one that 0.1.0 saved holds more */
         source_keep_quoted(finding);
-    return ready && make_bundle(finding, output, !untraced, error) ? STATUS_PASSED : STATUS_ERROR;
+    return ready && make_bundle(finding, output, !untraced, with_secrets, error) ? STATUS_PASSED
+                                                                                 : STATUS_ERROR;
 }
 
 COMMAND(bundle) = {

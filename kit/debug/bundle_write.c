@@ -61,7 +61,7 @@ static void list_recording(GString *out, const struct recording *recording)
 {
     g_string_append(out,
                     "The rr trace holds all that the run took in: those variables, the answers "
-                    "of the kernel\nand of any server, and copies of jostle's library and:\n");
+                    "of the kernel,\nand copies of jostle's library and:\n");
     for (guint i = 0; i < recording->modules->len; i++)
         add_item(out, "", shell_word(((const struct module *)recording->modules->pdata[i])->path));
     if (recording->files->len || recording->unwatched->len)

@@ -37,6 +37,13 @@ enum {
     "-----BEGIN [A-Z ]{0,32}PRIVATE KEY-----(.{1,16384}?(?=-----END " \
     ")|(?:\\s+[[:alnum:]+/=]{16,}+)++)"
 
+/* A line of a configuration file. The value is quoted or has a digit, unlike a name in a program.
+ */
+#define SETTING                                                                                 \
+    "^[ \\t\"]*+(?:export )?[\\w.-]{0,32}?(?:secret|token|passw(?:or)?d|api_?key)[\\w.-]*+\"? " \
+    "*[=:] *"                                                                                   \
+    "(?:[\"'][^\\s\"'${]{6,}[\"']|(?=\\S*\\d)[^\\s\"'()$\\[]{6,}),?\\s*$"
+
 /* One text that gives a secret away. */
 struct telltale {
     char *name;
@@ -60,7 +67,15 @@ struct secrets {
     bool starts[256][256]; /* the first two, which rule out most places at less cost */
 };
 
-enum pattern { PATTERN_NAME, PATTERN_PARTS, PATTERN_RANDOM, PATTERN_URL, PATTERN_SHAPES, PATTERNS };
+enum pattern {
+    PATTERN_NAME,
+    PATTERN_PARTS,
+    PATTERN_RANDOM,
+    PATTERN_URL,
+    PATTERN_SHAPES,
+    PATTERN_SETTING,
+    PATTERNS
+};
 
 static const GRegex *compiled(enum pattern pattern)
 {
@@ -69,7 +84,8 @@ static const GRegex *compiled(enum pattern pattern)
                                                   [PATTERN_RANDOM] = RANDOM_PART,
                                                   [PATTERN_URL] = URL_PASSWORD,
                                                   [PATTERN_SHAPES] =
-                                                      "(?s)(?|" URL_PASSWORD "|" PRIVATE_KEY ")"};
+                                                      "(?s)(?|" URL_PASSWORD "|" PRIVATE_KEY ")",
+                                                  [PATTERN_SETTING] = "(?im)" SETTING};
     static gsize regexes[PATTERNS];
     if (g_once_init_enter(&regexes[pattern]))
         g_once_init_leave(&regexes[pattern],
@@ -321,4 +337,13 @@ void secrets_hide_by_shape(GString *text)
         start += length;
     }
     replace_start(text, out, copied);
+}
+
+bool secrets_are_in(const secrets_t *secrets, const char *text, size_t size)
+{
+    for (size_t at = 0; at < size; at++)
+        if (match_at(secrets, text + at, size - at).length)
+            return true;
+    return g_regex_match_full(compiled(PATTERN_SHAPES), text, (gssize)size, 0, 0, NULL, NULL) ||
+           g_regex_match_full(compiled(PATTERN_SETTING), text, (gssize)size, 0, 0, NULL, NULL);
 }

@@ -38,4 +38,7 @@ size_t secrets_next_password(const GString *text, size_t *start);
 /* Hides the passwords of URLs and the bodies of private keys, wherever they came from. */
 void secrets_hide_by_shape(GString *text);
 
+/* Whether a file's text holds one of the set, one by its shape, or a setting that names one. */
+bool secrets_are_in(const secrets_t *secrets, const char *text, size_t size);
+
 #endif

@@ -76,6 +76,17 @@ Test(rr, trace_holds_no_secret_and_its_files_are_listed)
     assert_lacks(recorded, SECRET);
 }
 
+Test(rr, a_run_that_read_a_secret_has_no_trace_unless_asked)
+{
+    write_text(".env", "MODE=fast\nDB_PASSWORD=madeUp931\n");
+    const char *finding = finding_of(assert_found("exit", "--", "sh", "-c", ". ./.env; exit 1"));
+    assert_contains(succeeded(JOSTLE("bundle", finding, "-o", "b.tar.gz"))->err,
+                    ".env, which seems to hold a secret");
+    assert_lacks(SHELL("tar -tzf b.tar.gz")->out, "rr-trace");
+    succeeded(JOSTLE("bundle", finding, "--with-secrets", "-o", "b.tar.gz"));
+    assert_contains(SHELL("tar -tzf b.tar.gz")->out, "rr-trace");
+}
+
 Test(rr, asks_for_a_value_that_the_failure_needs)
 {
     set_variable("LEDGER_MODE", "unlocked mode");
