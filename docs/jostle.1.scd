@@ -41,7 +41,7 @@ _finding_, which replays it.
 *report* _FINDING_... [*--format* *text*|*md*|*html*|*junit*|*github*|*perfetto*]
 	Render findings to standard output, merged by cause.
 
-*bundle* _FINDING_ *-o* _FILE.tar.gz_ [*--env* _NAME_] [*--no-trace*]
+*bundle* _FINDING_ *-o* _FILE.tar.gz_ [*--env* _NAME_] [*--no-trace*] [*--with-secrets*]
 	Make one file for a bug report, with an rr trace where rr works. *replay*,
 	*report* and *debug* take it as their _FINDING_. Nothing in it runs until you
 	accept it, at the terminal or with *--trust*.
@@ -121,7 +121,8 @@ A _DURATION_ is written like *500ms*, *30s* or *2h*.
 	Search past a known failure. Repeatable.
 
 *--no-isolate*
-	Let runs change the real files and share the real loopback network.
+	Let runs, and their set-up and check, change the real files, share the real
+	loopback network, and signal processes outside.
 
 *--clients*
 	Clients will connect from outside, so waiting for one is no deadlock.
