@@ -138,7 +138,7 @@ enum ruling judge_view_result(struct shared *memory, long number, const long arg
     const bool is_of_view = result == -EXDEV || result == -EROFS || result == -EOVERFLOW ||
                             (result == -EINVAL && kind == PATH_SETS_STATUS);
     return is_of_view && kind != PATH_ESCAPES && number != SYS_ioctl && number != SYS_openat2 &&
-                   path_call_may_change(number, args)
+                   (kind == PATH_LOOKS || path_call_may_change(number, args))
                ? judge_stop(memory, NEED_COPIES, "", 0)
                : RULING_MAKE;
 }

@@ -118,12 +118,14 @@ static long leading_number(const char *text)
     return number;
 }
 
-/* False for one that has gone. */
+/* False for one that has gone. It asks twice, as an ancestor may end while the line is followed. */
 static bool is_outside(const struct judge *judge, long task)
 {
     const int32_t id = (int32_t)task;
-    return task_read(id, id).state != 'X' && !task_descends(id, judge->memory->isolation.keeper) &&
-           task_read(id, id).state != 'X';
+    for (int attempt = 0; attempt < 2; attempt++)
+        if (task_descends(id, judge->memory->isolation.keeper) || task_read(id, id).state == 'X')
+            return false;
+    return true;
 }
 
 /* One of the group's members that is outside, or 0. */

@@ -17,6 +17,8 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+enum { STATUS_BYTES = 1024 }; /* the fields that matter come early */
+
 /* A call of another process, with its arguments made to mean the same here. */
 struct request {
     int listener;
@@ -74,6 +76,14 @@ static enum ruling refuse(struct request *request, const char *what)
                                       : judge_stop(judge->memory, NEED_UNSEEN_CALLS, what, 0);
 }
 
+static enum ruling refuse_path(struct request *request)
+{
+    char what[PATH_MAX];
+    snprintf(what, sizeof what, "an uncontrolled program's use of %.4000s",
+             request->judge->destinations->path);
+    return refuse(request, what);
+}
+
 /* 0, or what the kernel would say to these arguments. */
 static long fetch_paths(struct request *request, const struct path_call *call)
 {
@@ -109,13 +119,19 @@ static unsigned long status_field(const char *status, const char *name, int base
     return last ? strtoul(last, NULL, base) : 0;
 }
 
+static bool read_status(const struct request *request, char status[STATUS_BYTES])
+{
+    const int file = open_of_caller(request, "status", O_RDONLY);
+    const ssize_t size = read(file, status, STATUS_BYTES - 1);
+    close(file);
+    status[size < 0 ? 0 : size] = '\0';
+    return size > 0;
+}
+
 static long make_as_caller(const struct request *request)
 {
-    char status[1024] = "";
-    const int file = open_of_caller(request, "status", O_RDONLY);
-    const bool is_known = read(file, status, sizeof status - 1) > 0;
-    close(file);
-    if (!is_known)
+    char status[STATUS_BYTES];
+    if (!read_status(request, status))
         return -ESRCH;
     const mode_t mask = umask((mode_t)status_field(status, "\nUmask:", 8));
     setfsgid((gid_t)status_field(status, "\nGid:", 10));
@@ -133,8 +149,8 @@ static enum ruling open_for_caller(struct request *request, const struct path_ca
     const struct destination *found = request->judge->destinations;
     const long flags = path_call_open_flags(request->number, request->args);
     if (found->exists && S_ISFIFO(found->status.st_mode))
-        return refuse(request, found->path); /* the keeper must not wait */
-    if (call->flags)                         /* a descriptor with O_PATH cannot be handed over */
+        return refuse_path(request); /* the keeper must not wait */
+    if (call->flags)                 /* a descriptor with O_PATH cannot be handed over */
         request->args[call->flags - 1] = (flags & ~(long)O_PATH) | O_NOCTTY;
     const long fd = make_as_caller(request);
     if (fd < 0)
@@ -143,7 +159,7 @@ static enum ruling open_for_caller(struct request *request, const struct path_ca
         .id = request->notice.id, .srcfd = (uint32_t)fd, .newfd_flags = flags & O_CLOEXEC};
     const long given = KERNEL(SYS_ioctl, request->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
     close((int)fd);
-    return given == -EINVAL ? refuse(request, found->path) : answer(request, given);
+    return given == -EINVAL ? refuse_path(request) : answer(request, given);
 }
 
 static enum ruling make_with_data(struct request *request, const struct path_call *call)
@@ -180,7 +196,7 @@ static enum ruling make_for_caller(struct request *request, const struct path_ca
         /* The real folder will do, since paths that start there are judged too. */
         const bool will_do = request->number == SYS_chdir &&
                              stat(request->paths[0], &status) == 0 && S_ISDIR(status.st_mode);
-        return will_do ? RULING_MAKE : refuse(request, found->path);
+        return will_do ? RULING_MAKE : refuse_path(request);
     }
     /* Callers are ready for these, and fall back on older calls or do without attributes. */
     if (call->data_kind == DATA_OTHER)
@@ -200,6 +216,26 @@ static enum ruling rule_on_files(struct request *request)
         return RULING_MAKE;
     const enum ruling ruling = judge_files(request->judge, request->number, request->args);
     return ruling == RULING_REDIRECT ? make_for_caller(request, call) : ruling;
+}
+
+/* For bind and connect. A container may not let the keeper take the socket. */
+static enum ruling make_on_callers_socket(struct request *request)
+{
+    char status[STATUS_BYTES];
+    read_status(request, status);
+    const long process = KERNEL(SYS_pidfd_open, status_field(status, "\nTgid:", 10), 0);
+    const int socket = (int)KERNEL(SYS_pidfd_getfd, process, request->args[0], 0);
+    close((int)process);
+    if (socket < 0)
+        return refuse_path(request);
+    const int flags = fcntl(socket, F_GETFL);
+    fcntl(socket, F_SETFL, flags | O_NONBLOCK); /* the keeper must not wait */
+    request->args[0] = socket;
+    const long result = make_as_caller(request);
+    fcntl(socket, F_SETFL, flags);
+    close(socket);
+    return result == -EAGAIN && !(flags & O_NONBLOCK) ? refuse_path(request)
+                                                      : answer(request, result);
 }
 
 static enum ruling rule_on_socket(struct request *request)
@@ -226,8 +262,10 @@ static enum ruling rule_on_socket(struct request *request)
     const enum ruling ruling = judge_address(request->judge, AT_FDCWD, address, binds, false);
     if (ruling != RULING_REDIRECT)
         return ruling;
-    const struct destination *found = request->judge->destinations;
-    return binds || found->exists ? refuse(request, found->path) : answer(request, -ENOENT);
+    if (!binds && !request->judge->destinations->exists)
+        return answer(request, -ENOENT);
+    return binds || request->number == SYS_connect ? make_on_callers_socket(request)
+                                                   : refuse_path(request);
 }
 
 static enum ruling rule(struct request *request)
