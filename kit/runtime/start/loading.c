@@ -28,8 +28,12 @@ static __thread bool expects_fork;
 
 static void put_plan_aside(void)
 {
-    loading->plan = shared->plan;
-    shared->plan = (struct plan_header){.effort_limit = UINT64_MAX, .traced = shared->plan.traced};
+    struct plan_header *plan = &shared->plan;
+    loading->plan = *plan;
+    plan->count = plan->log_capacity = plan->counts_chances = 0;
+    plan->effort_limit = plan->cycle_effort = UINT64_MAX;
+    plan->screening = SCREEN_NOTHING;
+    plan->picker.kind = PICKER_NONE;
 }
 
 bool tests_start(void)
@@ -113,6 +117,7 @@ static void forget_loading(struct thread *self)
     *process_of(self) = process;
     shared->processes[0] = process_record;
     *run_begun = true;
+    choice_start_again();
 }
 
 static long fork_runs(struct thread *self)
