@@ -1,15 +1,8 @@
-/* A read or a write on a byte stream moves fewer bytes than it asked for.
- *
- * pipe(7) keeps a write of up to PIPE_BUF bytes whole, and so its reader gets it whole: a pipe's
- * reads are only cut once the run has made a larger write. */
+/* A read or a write on a byte stream moves fewer bytes than it asked for, where the runtime says
+ * that the call could. */
 #include <jostle.h>
-#include <limits.h>
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
-
-enum { TRACKED_DESCRIPTORS = 1024, FIRST_ADDRESS = 4096 };
+#include <sys/uio.h>
 
 static void on_call(struct jostle_event *event);
 
@@ -22,30 +15,10 @@ JOSTLE_INJECTOR(short_io) = {
     .on_event = on_call,
 };
 
-/* Descriptors whose user has been told how much is there, or may take a short count to mean that
- * nothing is left, as epoll(7) allows with EPOLLET. */
-static bool exact[TRACKED_DESCRIPTORS];
-
-static bool *is_exact(long fd)
-{
-    return &exact[(unsigned)fd % TRACKED_DESCRIPTORS];
-}
-
-static bool may_cut(const struct jostle_event *event, bool sending, size_t size)
-{
-    bool *large_write = jostle_run_state(&short_io);
-    if (size < 2 || *is_exact(event->args[0]))
-        return false;
-    if (event->descriptor != JOSTLE_PIPE)
-        return event->descriptor == JOSTLE_STREAM_SOCKET;
-    *large_write |= sending && size > PIPE_BUF;
-    return size > PIPE_BUF && *large_write;
-}
-
 /* The mildest fault drops one byte, and each further one halves the rest. */
-static size_t cut(const struct jostle_event *event, bool sending, size_t size)
+static size_t cut(bool sending, size_t size)
 {
-    if (!may_cut(event, sending, size))
+    if (size < 2)
         return size;
     const uint32_t choice = jostle_choose(&short_io, 65 - (uint32_t)__builtin_clzl(size - 1));
     if (!choice)
@@ -59,12 +32,11 @@ static void cut_vector(struct jostle_event *event, bool sending)
 {
     static __thread struct iovec piece;
     const struct iovec *parts = (const struct iovec *)event->args[1];
-    const bool valid = event->args[1] >= FIRST_ADDRESS && (int)event->args[2] <= IOV_MAX;
-    const int count = valid ? (int)event->args[2] : 0;
+    const int count = (int)event->args[2];
     size_t size = 0;
     for (int i = 0; i < count; i++)
         size += parts[i].iov_len;
-    const size_t limit = cut(event, sending, size);
+    const size_t limit = cut(sending, size);
     if (limit == size)
         return;
     while (parts->iov_len == 0)
@@ -76,18 +48,12 @@ static void cut_vector(struct jostle_event *event, bool sending)
 
 static void on_call(struct jostle_event *event)
 {
-    long *args = event->args;
     const long number = event->number;
     const bool sending = number == SYS_write || number == SYS_writev || number == SYS_sendto;
-    if (number == SYS_epoll_ctl && (int)args[1] != EPOLL_CTL_DEL && args[3] >= FIRST_ADDRESS)
-        *is_exact(args[2]) |= (((const struct epoll_event *)args[3])->events & EPOLLET) != 0;
-    else if ((number == SYS_ioctl && (uint32_t)args[1] == FIONREAD) ||
-             (number == SYS_recvfrom && (args[3] & MSG_PEEK)))
-        *is_exact(args[0]) = true;
-    else if (number == SYS_readv || number == SYS_writev)
+    if (!event->may_be_short)
+        return;
+    if (number == SYS_readv || number == SYS_writev)
         cut_vector(event, sending);
-    else if (number == SYS_read || number == SYS_write ||
-             ((number == SYS_sendto || number == SYS_recvfrom) &&
-              !(args[3] & (MSG_WAITALL | MSG_OOB))))
-        args[2] = (long)cut(event, sending, (size_t)args[2]);
+    else
+        event->args[2] = (long)cut(sending, (size_t)event->args[2]);
 }

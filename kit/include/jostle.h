@@ -68,6 +68,7 @@ struct jostle_event {
     enum jostle_descriptor descriptor;
     int error;
     const struct jostle_shortage *shortage; /* that can happen with these arguments, or NULL */
+    bool may_be_short; /* the read or write could really move fewer bytes than it is asked to */
 
     /* A hook: the first six integer arguments are in `args`. */
 };

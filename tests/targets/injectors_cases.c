@@ -102,17 +102,23 @@ CASE(works_under_a_distant_watchdog)
 
 BROKEN_CASE(trusts_a_stream)
 {
-    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     CHECK(writev(ends[1], (struct iovec[]){{buffer, 0}, {buffer, 8}}, 2) == 8);
 }
 
 BROKEN_CASE(trusts_a_large_pipe_write)
 {
+    handle(SIGUSR1, require_idle, SA_RESTART);
     CHECK(pipe(ends) == 0 && write(ends[1], buffer, sizeof buffer) == sizeof buffer);
 }
 
 CASE(trusts_only_what_is_promised)
 {
+    /* With no handler, nothing can cut a write that blocks. */
+    CHECK(pipe(ends) == 0 && write(ends[1], buffer, sizeof buffer) == sizeof buffer);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], buffer, 32) == 32);
+    struct msghdr peek = {.msg_iov = &(struct iovec){buffer, 64}, .msg_iovlen = 1};
+    CHECK(recvmsg(ends[0], &peek, MSG_PEEK) == 32 && read(dup(ends[0]), buffer, 32) == 32);
     CHECK(pipe(ends) == 0 && write(ends[1], buffer, 4096) == 4096);
     CHECK(read(ends[0], buffer, sizeof buffer) == 4096);
     CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0 && send(ends[1], buffer, 9000, 0) == 9000);

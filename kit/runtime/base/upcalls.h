@@ -28,9 +28,15 @@ struct upcalls {
     void (*let_data_settle)(struct thread *self);
     void (*count_unsettled_data)(void);
 
-    /* Wakes the waiters of a futex, or of the robust mutexes that a dead task may have held. */
+    /* Makes this process's timer descriptors expire, and forgets those of one that has ended. */
+    void (*pay_timer_descriptors)(void);
+    void (*drop_timer_descriptors)(uint32_t process);
+
+    /* Wakes the waiters of a futex. */
     void (*wake_futex)(struct thread *self, const void *word);
-    void (*wake_robust)(void);
+    /* Passes on the locks of this thread, which is about to end, or of a task that has died. */
+    void (*thread_ending)(struct thread *self);
+    void (*task_died)(struct thread *self);
     /* Ends the calling thread, and then opens `gate` unless it is NULL. Does not return. */
     void (*exit_thread)(const struct thread *self, uint32_t *gate, long status)
         __attribute__((noreturn));

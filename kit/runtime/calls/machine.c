@@ -154,19 +154,6 @@ static long getscheduler_call(struct call *call)
     return result == SCHED_BATCH ? SCHED_OTHER : result;
 }
 
-static long mmap_call(struct call *call)
-{
-    if ((call->args[3] & MAP_SHARED) && (call->args[2] & PROT_WRITE))
-        run_become_concurrent(call->self);
-    return call_make(call);
-}
-
-static long shmat_call(struct call *call)
-{
-    run_become_concurrent(call->self);
-    return call_make(call);
-}
-
 static long madvise_call(struct call *call)
 {
     if (call->args[2] == MADV_DONTFORK || call->args[2] == MADV_WIPEONFORK)
@@ -221,15 +208,11 @@ SYSCALLS(machine_calls) = {
     SYSCALL(rseq, rseq_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING)),
     SYSCALL(getcpu, getcpu_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING)),
     SYSCALL(sched_getscheduler, getscheduler_call, OP_NONE, CALL_SHAREABLE, .thread = ARG(0)),
-    SYSCALL(mmap, mmap_call, OP_NONE, CALL_SHAREABLE, UNDO(UNMAP), FAILS("mmap", ENOMEM)),
-    SYSCALL(shmat, shmat_call, OP_NONE, 0),
     SYSCALL(madvise, madvise_call, OP_NONE, CALL_SHAREABLE, UNDO(IF_MAPPED)),
     SYSCALL(prctl, prctl_call, OP_NONE, CALL_SHAREABLE),
     SYSCALL(io_uring_setup, refuse_io_uring, OP_NONE, CALL_SHAREABLE),
     SYSCALL(ptrace, ptrace_call, OP_NONE, 0, .thread = ARG(1)),
     SHAREABLE(brk, UNDO(BREAK)),
-    SHAREABLE(munmap, UNDO(IF_MAPPED)),
-    SHAREABLE(mremap),
     SHAREABLE(mprotect, UNDO(IF_MAPPED)),
     SHAREABLE(uname),
     SHAREABLE(getuid),

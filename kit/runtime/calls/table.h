@@ -119,6 +119,10 @@ struct syscall_row {
     __attribute__((used, aligned(8), \
                    section("jostle_syscalls"))) static const struct syscall_row id[]
 
+/* A handler's result, if its row has CALL_WAITS: a signal has ended its wait and the call is to be
+ * made again from the start. The kernel uses the same number for this. */
+enum { CALL_RESTART = -512 };
+
 /* What a look at the kernel's state that finds nothing costs, for spin_look. */
 enum { LOOK_NANOSECONDS = 300 };
 

@@ -12,7 +12,6 @@
 #include "wait.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <poll.h>
 #include <sys/wait.h>
 
@@ -125,7 +124,7 @@ void lifetime_reap_process(struct thread *self, uint32_t index)
     tell_parent(self, index);
     tell_children(self, index);
     wait_look(self, CHANNEL_ALL);
-    upcalls.wake_robust();
+    upcalls.task_died(self);
 }
 
 void lifetime_lose_process(uint32_t process)
@@ -226,14 +225,6 @@ void lifetime_first_turn(struct thread *self)
     schedule_point(self, &step, ASPECT_WOKEN);
 }
 
-static bool holds_robust_mutex(void)
-{
-    const struct robust_list_head *head = NULL;
-    size_t size = 0;
-    KERNEL(SYS_get_robust_list, 0, &head, &size);
-    return head && head->list.next != &head->list;
-}
-
 void lifetime_exit_thread(struct thread *self, const struct step *step, long status)
 {
     runtime_mask(self);
@@ -246,8 +237,7 @@ void lifetime_exit_thread(struct thread *self, const struct step *step, long sta
         *self->clear_tid = 0;
         upcalls.wake_futex(self, self->clear_tid);
     }
-    if (world->any_robust && holds_robust_mutex())
-        upcalls.wake_robust();
+    upcalls.thread_ending(self);
     schedule_last_point(self, step);
     thread_retire(self);
     upcalls.exit_thread(self, turn_bequeath(self), status);
@@ -271,7 +261,7 @@ static void settle_rescue(struct thread *self, struct thread *vacated)
         lifetime_reap_process(self, process);
     } else {
         thread_retire(vacated);
-        upcalls.wake_robust();
+        upcalls.task_died(self);
     }
 }
 

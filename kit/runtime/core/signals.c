@@ -6,6 +6,8 @@
 #include "lifetime.h"
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/faults.h"
+#include "runtime/base/lines.h"
+#include "runtime/base/text.h"
 #include "turn.h"
 #include "wait.h"
 
@@ -15,6 +17,12 @@
 #define HARMLESS (BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGCONT))
 #define STOPPING (BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU))
 #define FATAL (~(HARMLESS | STOPPING | BIT(SIGKILL) | BIT(SIGNAL_CANCEL) | BIT(SIGNAL_SETXID)))
+
+/* This process's handlers that have SA_RESETHAND, and those of them that an injected signal is on
+ * its way to use up. */
+static uint64_t one_shot, spent;
+
+static RUN_STATE(bool, any_signalfd);
 
 static long set_real_action(long signal, const struct kernel_action *action,
                             struct kernel_action *old)
@@ -68,6 +76,10 @@ static void remember(struct process *process, long signal, const struct kernel_a
     process->handled &= ~bit;
     process->ignored &= ~bit;
     process->restarting &= ~bit;
+    if (process == &all_processes[this_process]) { /* and not the child of a vfork */
+        one_shot = action->flags & SA_RESETHAND ? one_shot | bit : one_shot & ~bit;
+        spent &= ~bit;
+    }
     if (action->handler == SIG_IGN) {
         process->ignored |= bit;
     } else if (action->handler != SIG_DFL) {
@@ -130,6 +142,32 @@ long signals_set_action(struct thread *self, const long args[6])
     return result;
 }
 
+/* The kernel removes a one-shot handler as it runs it, with no call that says so. */
+uint64_t signals_handled(const struct thread *self)
+{
+    struct process *process = process_of(self);
+    for (uint64_t left = one_shot & process->handled; left; left &= left - 1) {
+        const long signal = __builtin_ctzll(left) + 1;
+        struct kernel_action action = {0};
+        if (set_real_action(signal, NULL, &action) != 0 || action.handler != SIG_DFL)
+            continue;
+        if (signal_bit(signal) & FATAL)
+            set_real_action(signal, &catch_fatal, NULL);
+        remember(process, signal, &(struct kernel_action){.handler = SIG_DFL});
+    }
+    return process->handled;
+}
+
+void signals_note_injected(int signal)
+{
+    spent |= signal_bit(signal) & one_shot;
+}
+
+void signals_note_descriptor(void)
+{
+    *any_signalfd = true;
+}
+
 static uint64_t effective(const struct process *process)
 {
     return process->handled | (FATAL & ~process->ignored);
@@ -153,6 +191,14 @@ static bool admits(const struct thread *thread, uint64_t bit)
     return !(bit & (is_blocked(thread) && !stalled ? thread->wait_mask : thread->mask));
 }
 
+/* A signalfd shows a thread's own signals to that thread alone, so no other can look for it. */
+static bool may_read_signal(const struct thread *thread, uint64_t bit)
+{
+    return *any_signalfd && is_blocked(thread) && (thread->wait_mask & bit) &&
+           thread->queue == offsetof(struct world, watching) + 1 &&
+           thread->key == CHANNEL_DESCRIPTORS;
+}
+
 static void route(struct thread *self, struct process *process, int32_t tid, uint64_t bit)
 {
     /* Like the kernel, prefer the main thread. */
@@ -160,6 +206,10 @@ static void route(struct thread *self, struct process *process, int32_t tid, uin
         if (tid && record_of(thread)->tid != tid)
             continue;
         thread->signalled = true;
+        if (tid && may_read_signal(thread, bit)) {
+            wait_wake(thread, self, WAIT_WOKEN);
+            return;
+        }
         if (!admits(thread, bit) || !((bit & effective(process)) || awaits(thread, bit)))
             continue;
         const bool stalled = is_blocked(thread) && (thread->wait_mask & bit);
@@ -217,6 +267,56 @@ void signals_route_pending(struct thread *self)
     }
 }
 
+static bool read_pending_line(const char *line, void *context)
+{
+    struct pending_signals *pending = context;
+    const char *own = text_after(line, "SigPnd:"), *common = text_after(line, "ShdPnd:");
+    if (own)
+        pending->of_thread = lines_number(&own, 16);
+    if (common)
+        pending->of_process = lines_number(&common, 16);
+    return common;
+}
+
+struct pending_signals signals_read_pending(int32_t pid, int32_t tid)
+{
+    char path[48];
+    struct pending_signals pending = {0};
+    text_format(path, sizeof path, "/proc/%d/task/%d/status", pid, tid);
+    lines_any(path, read_pending_line, &pending);
+    return pending;
+}
+
+/* Those of its own that a thread has been told of, and has left pending. */
+THREAD_STATE(uint64_t, told_of);
+
+bool signals_route_raised(struct thread *self, struct thread *thread)
+{
+    struct process *process = process_of(thread);
+    const int32_t tid = record_of(thread)->tid;
+    runtime_mask(self);
+    struct pending_signals pending =
+        signals_read_pending(shared->processes[thread->process].pid, tid);
+    if (thread != list_entry(process->threads.first))
+        pending.of_process = 0;
+    const uint64_t stale = *told_of(thread) & thread->wait_mask;
+    *told_of(thread) = pending.of_thread;
+    for (uint64_t left = pending.of_thread & ~stale; left; left &= left - 1)
+        route(self, process, tid, left & -left);
+    for (uint64_t left = pending.of_process; left; left &= left - 1)
+        route(self, process, 0, left & -left);
+    return pending.of_thread || pending.of_process;
+}
+
+uint64_t signals_that_may_arrive(struct thread *self)
+{
+    const uint64_t handled = signals_handled(self) & ASYNCHRONOUS_SIGNALS & ~spent;
+    if (!handled)
+        return 0;
+    runtime_mask(self);
+    return handled & ~self->mask & ~(handled & one_shot ? all_pending() & one_shot : 0);
+}
+
 uint64_t signals_pending(const struct thread *self, uint64_t mask)
 {
     return all_pending() & ~mask & (effective(process_of(self)) | self->mask);
@@ -225,6 +325,7 @@ uint64_t signals_pending(const struct thread *self, uint64_t mask)
 bool signals_take(struct thread *self, uint64_t mask, bool restartable)
 {
     schedule_admit_taker(self);
+    signals_handled(self);
     const struct process *process = process_of(self);
     const uint64_t pending = all_pending() & ~mask & effective(process);
     if (!pending)

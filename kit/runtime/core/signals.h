@@ -38,6 +38,29 @@ void signals_sent(struct thread *self, uint32_t process, int32_t tid, int signal
 /* The same for signals that the outside has sent to this process. */
 void signals_route_pending(struct thread *self);
 
+/* The same for signals that the kernel has raised for a thread or its process, as in the middle of
+ * another's call. True if there are any. */
+bool signals_route_raised(struct thread *self, struct thread *thread);
+
+struct pending_signals {
+    uint64_t of_thread;
+    uint64_t of_process;
+};
+
+struct pending_signals signals_read_pending(int32_t pid, int32_t tid);
+
+/* A member has made a signalfd. */
+void signals_note_descriptor(void);
+
+/* The signals that have a handler in this process now. */
+uint64_t signals_handled(const struct thread *self);
+
+/* Those of them that could come at this moment, and that this thread does not block. */
+uint64_t signals_that_may_arrive(struct thread *self);
+
+/* An injector is sending this signal. */
+void signals_note_injected(int signal);
+
 /* The pending signals that `mask` lets through and that would have an effect. */
 uint64_t signals_pending(const struct thread *self, uint64_t mask);
 

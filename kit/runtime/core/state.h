@@ -99,7 +99,6 @@ struct process {
     uint64_t restarting;
     uint64_t birth; /* virtual time */
     uint64_t cpu_time;
-    int32_t lock_owner;   /* the pid whose record lock it waits for, or 0 */
     int32_t death_signal; /* that it gets when its parent ends, or 0 */
 
     _Alignas(8) unsigned char parts[PROCESS_PARTS_BYTES];
@@ -118,15 +117,7 @@ struct process {
 #define THREAD_STATE(type, name) STATE_IN(thread, PART_OF_THREAD, type, name)
 #define PROCESS_STATE(type, name) STATE_IN(process, PART_OF_PROCESS, type, name)
 
-enum { FUTEX_BUCKETS = 32, MAX_PORTS = 128, MAX_OUTSIDE = 64 };
-
-/* See calls/io/backlog.h. */
-struct backlog {
-    uint32_t sockets; /* that have had data queued, and have not been seen empty since */
-    uint32_t ended;   /* streams that have been read to their end meanwhile */
-    uint32_t seen;    /* by the latest look; the rest have been closed */
-    bool moving;      /* one of those waits for a timer */
-};
+enum { FUTEX_BUCKETS = 32 };
 
 /* Threads move between the queues only by thread_move. */
 struct world {
@@ -146,15 +137,9 @@ struct world {
     uint32_t armed_timers;
     uint32_t outsiders; /* live processes that jostle cannot control */
 
-    bool any_outside;
-    bool made_ipc;   /* a member has created a semaphore set or a message queue */
-    bool any_robust; /* a robust mutex has been locked */
-    uint32_t port_count;
-    uint32_t outside_count;
-    struct backlog backlog;
-    uint64_t locked_files;         /* a Bloom filter of the inodes that members have locked */
-    uint16_t ports[MAX_PORTS];     /* the latest that members have bound */
-    uint64_t outside[MAX_OUTSIDE]; /* the latest inodes known to lead outside the tree */
+    bool any_outside;    /* some descriptor or object leads outside the process tree */
+    bool any_robust;     /* a robust mutex has been locked */
+    uint32_t port_count; /* how often a member has taken a port */
 };
 
 extern struct world *world;

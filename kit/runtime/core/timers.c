@@ -2,8 +2,9 @@
 
 #include "clock.h"
 #include "protocol/arch/kernel.h"
-#include "runtime/base/text.h"
+#include "runtime/base/upcalls.h"
 #include "signals.h"
+#include "turn.h"
 #include "wait.h"
 
 static RUN_TABLE(struct timer, timers, MAX_TIMERS);
@@ -12,13 +13,18 @@ static RUN_STATE(uint32_t, timer_count);
 #define FOR_EACH_TIMER(timer) \
     for (struct timer *timer = timers; timer < timers + *timer_count; timer++)
 
-static struct {
-    size_t count;
-    struct timer_descriptor {
-        int fd;
-        struct timer *timer;
-    } all[MAX_TIMERS];
-} descriptors;
+/* An interval timer has expired, and its process has yet to signal itself. */
+static RUN_STATE(bool, signal_is_owed);
+
+uint32_t timer_index(const struct timer *timer)
+{
+    return (uint32_t)(timer - timers);
+}
+
+struct timer *timer_at(uint32_t index)
+{
+    return index < *timer_count ? &timers[index] : NULL;
+}
 
 struct timer *timer_new(enum timer_kind kind, int id)
 {
@@ -26,13 +32,10 @@ struct timer *timer_new(enum timer_kind kind, int id)
     while (timer < timers + *timer_count && timer->kind != TIMER_FREE)
         timer++;
     if (timer == timers + MAX_TIMERS)
-        return NULL;
+        run_abandon("the target has more than %d timers at once; give it less work", MAX_TIMERS);
     *timer_count += timer == timers + *timer_count;
-    *timer = (struct timer){.kind = (uint8_t)kind,
-                            .id = id,
-                            .process = this_process,
-                            .processes = shared->totals.processes,
-                            .deadline = TIME_NEVER};
+    *timer = (struct timer){
+        .kind = (uint8_t)kind, .id = id, .process = this_process, .deadline = TIME_NEVER};
     return timer;
 }
 
@@ -61,22 +64,52 @@ void timer_discard(struct timer *timer)
     timer->owed = 0;
 }
 
-/* A process that was started since it was made may have inherited it. */
-static bool may_be_inherited(const struct timer *timer)
-{
-    return timer->kind == TIMER_DESCRIPTOR && timer->processes != shared->totals.processes;
-}
-
 void timers_discard(uint32_t process, bool all)
 {
     FOR_EACH_TIMER (timer)
-        if (timer->process == process && (all || timer->kind != TIMER_INTERVAL) &&
-            !may_be_inherited(timer))
+        if (timer->process == process &&
+            (timer->kind == TIMER_POSIX || (all && timer->kind == TIMER_INTERVAL)))
             timer_discard(timer);
+    if (all)
+        upcalls.drop_timer_descriptors(process);
+}
+
+void timers_pay(void)
+{
+    upcalls.pay_timer_descriptors();
+    if (!*signal_is_owed)
+        return;
+    FOR_EACH_TIMER (timer) {
+        if (timer->kind != TIMER_INTERVAL || !timer->owed || timer->process != this_process)
+            continue;
+        /* A thread may give this code only to its own id, which stands for its process here. */
+        const siginfo_t info = {.si_signo = timer->signal, .si_code = SI_KERNEL};
+        timer->owed = KERNEL(SYS_rt_sigqueueinfo, KERNEL(SYS_gettid), timer->signal, &info) != 0;
+    }
+}
+
+/* False if no thread of the timer's process could do it. */
+static bool send_as_kernel(struct thread *self, struct timer *timer)
+{
+    runtime_mask(self);
+    timer->owed = *signal_is_owed = true;
+    if (timer->process == this_process)
+        timers_pay();
+    else
+        wait_look_in(self, timer->process);
+    const bool sent = !timer->owed;
+    timer->owed = *signal_is_owed = false;
+    if (sent) {
+        signals_sent(self, timer->process, 0, timer->signal);
+        wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
+    }
+    return sent;
 }
 
 static void send_signal(struct thread *self, struct timer *timer)
 {
+    if (timer->kind == TIMER_INTERVAL && send_as_kernel(self, timer))
+        return;
     /* The kernel lets one process give another any code below 0. */
     siginfo_t info = {.si_signo = timer->signal, .si_code = SI_TIMER};
     info.si_timerid = timer->id;
@@ -87,14 +120,9 @@ static void send_signal(struct thread *self, struct timer *timer)
 
 static bool is_pending(const struct timer *timer)
 {
-    static char status[4096];
-    char path[48];
     const int32_t pid = shared->processes[timer->process].pid;
-    text_format(path, sizeof path, "/proc/%d/task/%d/status", pid, timer->tid ? timer->tid : pid);
-    text_read_file(path, status, sizeof status);
-    const char *mask = text_find(status, timer->tid ? "\nSigPnd:\t" : "\nShdPnd:\t");
-    const int digit = mask ? mask[(LAST_SIGNAL - timer->signal) / 4] : '0';
-    return (digit > '9' ? digit - 'a' + 10 : digit - '0') >> (timer->signal - 1) % 4 & 1;
+    const struct pending_signals pending = signals_read_pending(pid, timer->tid ? timer->tid : pid);
+    return (timer->tid ? pending.of_thread : pending.of_process) & signal_bit(timer->signal);
 }
 
 void timers_fire(struct thread *self)
@@ -118,7 +146,7 @@ void timers_fire(struct thread *self)
         }
     }
     if (owing) {
-        timers_pay_descriptors();
+        upcalls.pay_timer_descriptors();
         wait_look(self, CHANNEL_DESCRIPTORS);
     }
 }
@@ -143,52 +171,6 @@ void timers_pause_cpu(uint64_t time)
     FOR_EACH_TIMER (timer)
         if (timer->cpu && timer->deadline != TIME_NEVER)
             timer->deadline += time;
-}
-
-bool timers_add_descriptor(struct timer *timer, int fd)
-{
-    if (!timer || descriptors.count == MAX_TIMERS)
-        return false;
-    descriptors.all[descriptors.count++] = (struct timer_descriptor){fd, timer};
-    return true;
-}
-
-struct timer *timer_of_descriptor(long fd)
-{
-    for (size_t i = 0; i < descriptors.count; i++)
-        if (descriptors.all[i].fd == (int)fd)
-            return descriptors.all[i].timer;
-    return NULL;
-}
-
-static void close_descriptor(struct timer_descriptor *entry)
-{
-    struct timer *timer = entry->timer;
-    *entry = descriptors.all[--descriptors.count];
-    for (size_t i = 0; i < descriptors.count; i++)
-        if (descriptors.all[i].timer == timer)
-            return;
-    if (!may_be_inherited(timer))
-        timer_discard(timer);
-}
-
-void timers_close_descriptors(long first, long last)
-{
-    for (size_t i = descriptors.count; i-- > 0;) {
-        const uint32_t fd = (uint32_t)descriptors.all[i].fd;
-        if (fd >= (uint32_t)first && fd <= (uint32_t)last)
-            close_descriptor(&descriptors.all[i]);
-    }
-}
-
-void timers_pay_descriptors(void)
-{
-    for (size_t i = 0; i < descriptors.count; i++) {
-        struct timer *timer = descriptors.all[i].timer;
-        if (timer->owed)
-            KERNEL(SYS_write, descriptors.all[i].fd, &timer->owed, sizeof timer->owed);
-        timer->owed = 0;
-    }
 }
 
 uint64_t timers_next_signal(uint64_t signals)

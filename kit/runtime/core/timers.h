@@ -5,7 +5,7 @@
 
 #include "state.h"
 
-enum { MAX_TIMERS = 4096 };
+enum { MAX_TIMERS = 1 << 16 };
 
 enum timer_kind { TIMER_FREE, TIMER_INTERVAL, TIMER_POSIX, TIMER_DESCRIPTOR };
 
@@ -14,20 +14,22 @@ struct timer {
     bool cpu;    /* it counts processor time, which does not pass while all threads wait */
     bool queued; /* it has sent a signal, which may still be pending */
     bool futile; /* it has fired since any thread last ran, and woke none */
+    bool sent;   /* its descriptor may be on its way through a socket */
     int id;      /* which interval timer, or the kernel's id */
     int clock;
     int signal;  /* 0 for none */
     int32_t tid; /* 0 to signal the process */
     int overrun;
     uint32_t process;
-    uint32_t processes; /* how many the run had started when it was made */
+    uint32_t holders; /* how many descriptors of members lead to it */
     uint64_t value;
     uint64_t deadline;
     uint64_t interval;
-    uint64_t owed; /* expirations not yet written to the descriptor */
+    uint64_t owed;   /* expirations that its descriptor or its process has yet to be given */
+    uint64_t unread; /* those that its descriptor has been given */
 };
 
-/* A new, disarmed timer of this process, or NULL if there are too many. */
+/* A new, disarmed timer of this process. Ends the run if there are too many. */
 struct timer *timer_new(enum timer_kind kind, int id);
 
 /* This process's timer, or NULL. */
@@ -36,6 +38,10 @@ struct timer *timer_find(enum timer_kind kind, int id);
 /* A deadline of TIME_NEVER disarms it. */
 void timer_arm(struct timer *timer, uint64_t deadline, uint64_t interval);
 void timer_discard(struct timer *timer);
+
+/* Timers have the same index in every process. NULL past the last. */
+uint32_t timer_index(const struct timer *timer);
+struct timer *timer_at(uint32_t index);
 
 /* Deletes a process's timers; those that survive exec only if `all`. */
 void timers_discard(uint32_t process, bool all);
@@ -52,13 +58,7 @@ uint64_t timers_next_signal(uint64_t signals);
 /* `time` is about to pass with no thread running. */
 void timers_pause_cpu(uint64_t time);
 
-/* A timer descriptor is an eventfd. Each process lists its own, and a fork inherits the list.
- * False for a NULL timer or a full list. */
-bool timers_add_descriptor(struct timer *timer, int fd);
-struct timer *timer_of_descriptor(long fd);
-void timers_close_descriptors(long first, long last);
-
-/* Writes to this process's timer descriptors what they are owed. */
-void timers_pay_descriptors(void);
+/* Does for the timers that have expired what only their own process can. */
+void timers_pay(void);
 
 #endif

@@ -61,7 +61,7 @@ enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, u
         .kind = JOSTLE_WAIT,
         .may_be_spurious = wait->may_be_spurious,
         .may_be_interrupted =
-            !wait->hidden && (process->handled & ASYNCHRONOUS_SIGNALS & ~mask & ~restarting),
+            !wait->hidden && (signals_handled(self) & ASYNCHRONOUS_SIGNALS & ~mask & ~restarting),
     };
     const bool may_be_spurious = event.may_be_spurious,
                may_be_interrupted = event.may_be_interrupted;
@@ -129,6 +129,7 @@ static void look_at(struct list *queue, const struct thread *waker, uint64_t cha
         shared->totals.effort += LOOK_EFFORT;
         if (thread->wait->ready(thread->wait))
             wait_wake(thread, waker, WAIT_WOKEN);
+        thread->outside = thread->wait->outside;
     }
 }
 
@@ -138,7 +139,7 @@ void wait_look_here(struct thread *self)
     const uint32_t lender = shared->control.lender;
     const struct thread *waker = lender == INDEX_NONE ? self : &all_threads[lender];
     *latest_look_of(process_of(self)) = look->number;
-    timers_pay_descriptors();
+    timers_pay();
     look_at(&world->watching, channel == CHANNEL_OUTSIDE ? NULL : waker, channel);
     if (channel == CHANNEL_OUTSIDE) {
         for (size_t i = 0; i < FUTEX_BUCKETS; i++)
@@ -175,5 +176,18 @@ void wait_look(struct thread *self, uint64_t channel)
         look->channel = channel;
         if (!turn_lend(self, other, TURN_TO_LOOK))
             lifetime_settle(self, other, true);
+    }
+}
+
+void wait_look_in(struct thread *self, uint32_t process)
+{
+    LIST_FOR_EACH (thread, &all_processes[process].threads, LINK_PROCESS) {
+        if (all_processes[process].stopped || record_of(thread)->state == THREAD_UNSCHEDULED ||
+            thread->execing)
+            continue;
+        look->channel = CHANNEL_FILE_LOCKS; /* which concerns the fewest */
+        if (!turn_lend(self, thread, TURN_TO_LOOK))
+            lifetime_settle(self, thread, true);
+        return;
     }
 }

@@ -31,7 +31,7 @@ struct wait {
     enum interruption interruption;
     const uint64_t *mask; /* the signal mask for the wait, or NULL for the thread's own */
     uint64_t accepts;     /* blocked signals that end it too */
-    bool outside;         /* something outside the process tree may end it */
+    bool outside; /* something outside the process tree may end it; `ready` may update this */
     bool may_be_spurious;
     bool hidden; /* libc absorbs an EINTR from it, so injecting one would test nothing */
 };
@@ -55,6 +55,9 @@ void wait_wake(struct thread *thread, const struct thread *waker, enum wait_outc
 
 /* Something has changed on `channel`: wakes the threads, in any process, that are now ready. */
 void wait_look(struct thread *self, uint64_t channel);
+
+/* Has a thread of another process run wait_look_here, if one can. */
+void wait_look_in(struct thread *self, uint32_t process);
 
 /* The part of wait_look that runs inside each process. */
 void wait_look_here(struct thread *self);

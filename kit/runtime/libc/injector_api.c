@@ -249,11 +249,7 @@ uint32_t jostle_threads(void)
 uint64_t jostle_handled_signals(void)
 {
     const struct entry entry = api_enter();
-    uint64_t signals = entry.self ? process_of(entry.self)->handled & ASYNCHRONOUS_SIGNALS : 0;
-    if (signals) {
-        runtime_mask(entry.self);
-        signals &= ~entry.self->mask;
-    }
+    const uint64_t signals = entry.self ? signals_that_may_arrive(entry.self) : 0;
     api_leave(entry);
     return signals;
 }
@@ -269,6 +265,7 @@ void jostle_raise(int signal)
     const struct entry entry = api_enter();
     if (entry.self) {
         const siginfo_t info = {.si_signo = signal, .si_code = SI_USER};
+        signals_note_injected(signal);
         signals_send(entry.self, this_process, record_of(entry.self)->tid, &info);
     }
     api_leave(entry);

@@ -1,6 +1,6 @@
 #include "sync.h"
 
-#include "runtime/calls/futex.h"
+#include "runtime/calls/futex/futex.h"
 #include "runtime/core/access.h"
 #include "runtime/core/begin.h"
 #include "runtime/core/turn.h"

@@ -2,6 +2,7 @@
 
 #include "loading.h"
 #include "runtime/calls/exec.h"
+#include "runtime/calls/io/timer_descriptors.h"
 #include "runtime/calls/machine.h"
 #include "runtime/calls/table.h"
 #include "runtime/core/begin.h"
@@ -165,6 +166,8 @@ static void finish_birth(struct thread *self, long result)
         record_of(child)->tid = (int32_t)result;
         if (!is_thread(kind))
             shared->processes[child->process].pid = (int32_t)result;
+        if (kind == BIRTH_FORK)
+            timer_descriptors_forked(child->process);
         step.object = record_of(child)->id;
         child->woken_by = self->last_step;
         if (kind == BIRTH_VFORK)

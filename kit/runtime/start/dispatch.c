@@ -2,8 +2,11 @@
  * and the injectors to its handler, each as the call's row says. */
 #include "clone.h"
 #include "runtime/base/text.h"
+#include "runtime/calls/futex/futex.h"
 #include "runtime/calls/guard/guard.h"
 #include "runtime/calls/io/descriptor.h"
+#include "runtime/calls/io/held.h"
+#include "runtime/calls/side_effects.h"
 #include "runtime/calls/table.h"
 #include "runtime/core/begin.h"
 #include "runtime/core/clock.h"
@@ -63,7 +66,12 @@ static long perform(struct call *call)
     } else if (!(row->flags & CALL_IN_FREE_MODE)) {
         return row->free_handler ? row->free_handler(call) : call_make(call);
     }
-    return row->handler ? row->handler(call) : call_make(call);
+    do {
+        result = row->handler ? row->handler(call) : call_make(call);
+        held_release(call->self);
+    } while (result == CALL_RESTART && (row->flags & CALL_WAITS));
+    side_effects_look(call);
+    return result;
 }
 
 static long handle(struct call *call, bool from_sanitizer)
@@ -72,6 +80,7 @@ static long handle(struct call *call, bool from_sanitizer)
     const struct syscall_row *row = call->row;
     if (!(row->flags & CALL_SHAREABLE) && !from_sanitizer && !injection_shares(call->number))
         run_begin(self);
+    held_release(self);
     shared->totals.effort += SYSCALL_EFFORT;
     const char *path = path_of(call);
     if (row->descriptor)
@@ -166,6 +175,8 @@ bool on_syscall(struct syscall_frame *frame)
     struct thread *self = runtime_enter();
     if (!self) {
         reuse_spoil();
+        if (shared && frame->rax == SYS_futex)
+            futex_note_unseen_call(frame->args);
         if (clone_is_native(frame->rax))
             return false;
         frame->rax = make_guarded(frame, make_unscheduled);

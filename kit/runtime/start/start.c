@@ -6,6 +6,9 @@
 #include "protocol/arch/kernel.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/exec.h"
+#include "runtime/calls/futex/owners.h"
+#include "runtime/calls/io/outside.h"
+#include "runtime/calls/io/timer_descriptors.h"
 #include "runtime/calls/machine.h"
 #include "runtime/calls/table.h"
 #include "runtime/calls/vdso.h"
@@ -84,11 +87,7 @@ static bool has_random_addresses(void)
 struct thread *start_world(void)
 {
     memset(shared->run_state, 0, segment_state_size());
-    for (size_t i = 0; i < MAX_INHERITED && shared->settings.inherited[i]; i++) {
-        world->outside[world->outside_count++] = shared->settings.inherited[i];
-        world->any_outside = true;
-    }
-    world->any_outside |= shared->settings.clients;
+    outside_start();
     if (has_random_addresses())
         note_once(NOTE_SUMMARY, 0,
                   "addresses differ from run to run, since personality(2) is refused here, as in "
@@ -131,6 +130,13 @@ static void replace_random_bytes(const struct thread *self, const ElfW(auxv_t) *
             memcpy((void *)auxv->a_un.a_val, bytes, sizeof bytes);
 }
 
+static void arrive(struct thread *self)
+{
+    timer_descriptors_after_exec();
+    exec_arrive(self);
+    futex_task_died(self); /* exec abandons robust locks as an exit does */
+}
+
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
     uint32_t index = 0;
@@ -171,6 +177,6 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_AT_LOAD)
         warm_serve(self);
     else if (index != FIRST_PROGRAM)
-        exec_arrive(self);
+        arrive(self);
     runtime_leave(self);
 }

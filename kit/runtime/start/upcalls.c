@@ -1,8 +1,10 @@
 /* Connects the lower parts of the runtime to the higher ones. */
 #include "runtime/base/upcalls.h"
 
-#include "runtime/calls/futex.h"
+#include "runtime/calls/futex/futex.h"
+#include "runtime/calls/futex/owners.h"
 #include "runtime/calls/io/backlog.h"
+#include "runtime/calls/io/timer_descriptors.h"
 #include "runtime/core/access.h"
 #include "runtime/core/deadlines.h"
 #include "runtime/core/injection.h"
@@ -37,8 +39,11 @@ const struct upcalls upcalls = {
     .all_spinning = idle_look_around,
     .let_data_settle = backlog_settle,
     .count_unsettled_data = backlog_look,
+    .pay_timer_descriptors = timer_descriptors_pay,
+    .drop_timer_descriptors = timer_descriptors_discard,
     .wake_futex = futex_wake_all,
-    .wake_robust = futex_wake_robust,
+    .thread_ending = futex_thread_ending,
+    .task_died = futex_task_died,
     .exit_thread = reuse_exit_thread,
     .lock_holder = sync_holder,
 };

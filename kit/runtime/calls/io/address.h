@@ -1,43 +1,13 @@
-/* Socket addresses. */
+/* Which socket addresses are members'. Any task of the target may ask. */
 #ifndef JOSTLE_ADDRESS_H
 #define JOSTLE_ADDRESS_H
 
-#include "runtime/core/state.h"
-
-#include <netinet/in.h>
-#include <sys/un.h>
-
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6; /* its port lies where v4's does */
-    struct sockaddr_un local;
-};
-
-static inline bool address_is_internet(const union socket_address *address)
-{
-    return address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6;
-}
-
-/* Whether an internet address means this machine. */
-static inline bool address_is_loopback(const union socket_address *address)
-{
-    const uint32_t *words = address->v6.sin6_addr.s6_addr32;
-    const bool mapped = address->any.sa_family == AF_INET6 && !words[0] && !words[1];
-    if (mapped && !words[2])
-        return __builtin_bswap32(words[3]) <= 1;
-    if (address->any.sa_family == AF_INET6 && !mapped)
-        return false;
-    const uint32_t v4 = __builtin_bswap32(mapped ? words[3] : address->v4.sin_addr.s_addr);
-    return v4 >> 24 == IN_LOOPBACKNET || v4 == INADDR_ANY;
-}
+#include "protocol/socket_address.h"
+#include "runtime/calls/known.h"
 
 static inline bool address_has_member_port(const union socket_address *address)
 {
-    for (size_t i = 0; i < least(world->port_count, MAX_PORTS); i++)
-        if (world->ports[i] == address->v4.sin_port)
-            return true;
-    return false;
+    return known_has(DEVICE_PORT, address->v4.sin_port, FACT_MADE);
 }
 
 #endif

@@ -1,5 +1,7 @@
 #include "backlog.h"
 
+#include "outside.h"
+#include "runtime/calls/side_effects.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/deadlines.h"
 #include "runtime/core/turn.h"
@@ -11,23 +13,25 @@
 #include <sys/ioctl.h>
 
 /* A smaller write goes at once, and fits the smallest receive buffer. */
-enum { LARGE_WRITE = 2048, MAX_SOCKETS = 1024 };
+enum { LARGE_WRITE = 2048, MAX_SOCKETS = 1 << 18 };
 
-static struct {
-    size_t count;
-    struct entry {
-        int fd;
-        uint32_t process; /* a fork inherits the list, but not the duty */
-        uint64_t inode;
-    } all[MAX_SOCKETS];
-} listed;
+struct backlog {
+    uint32_t listed;
+    uint32_t sockets; /* that have had data queued, and have not been seen empty since */
+    uint32_t ended;   /* streams that have been read to their end meanwhile */
+    uint32_t seen;    /* by the latest look; the rest have been closed */
+    bool moving;      /* one of those waits for a timer */
+    bool terminal;
+};
 
-static bool has_queued(int fd, long request)
-{
-    int bytes = 0;
-    KERNEL(SYS_ioctl, fd, request, &bytes);
-    return bytes > 0;
-}
+struct entry {
+    int fd;
+    uint32_t process;
+    uint64_t inode;
+};
+
+static RUN_STATE(struct backlog, backlog);
+static RUN_TABLE(struct entry, entries, MAX_SOCKETS);
 
 static void set_option(int fd, int name, int value)
 {
@@ -38,31 +42,33 @@ void backlog_sent(const struct descriptor *socket, size_t size, long result)
 {
     const int fd = socket->fd;
     const bool pressed = size >= LARGE_WRITE || result != (long)size;
-    if (!pressed && !has_queued(fd, SIOCOUTQNSD))
+    if (!pressed && !descriptor_queued(fd, SIOCOUTQNSD))
         return;
     const int no_delay = socket_option(fd, IPPROTO_TCP, TCP_NODELAY);
     if (no_delay == 0) { /* send what Nagle's algorithm holds */
         set_option(fd, TCP_NODELAY, 1);
         set_option(fd, TCP_NODELAY, 0);
     }
-    if (no_delay < 0 || !has_queued(fd, pressed ? SIOCOUTQ : SIOCOUTQNSD))
+    if (no_delay < 0 || !descriptor_queued(fd, pressed ? SIOCOUTQ : SIOCOUTQNSD))
         return;
-    for (size_t i = 0; i < listed.count; i++)
-        if (listed.all[i].inode == socket->inode && listed.all[i].process == this_process)
+    for (size_t i = 0; i < backlog->listed; i++)
+        if (entries[i].inode == socket->inode && entries[i].process == this_process)
             return;
-    if (descriptor_is_outside(fd))
+    if (outside_can_wake(socket))
         return;
-    world->backlog.sockets++;
-    if (listed.count < MAX_SOCKETS)
-        listed.all[listed.count++] = (struct entry){fd, this_process, socket->inode};
+    backlog->sockets++;
+    if (backlog->listed == MAX_SOCKETS)
+        run_abandon("more than %d sockets have data on its way; give the target less work",
+                    MAX_SOCKETS);
+    entries[backlog->listed++] = (struct entry){fd, this_process, socket->inode};
 }
 
 void backlog_received(const struct descriptor *socket, long result)
 {
-    if (world->backlog.sockets && result > 0)
+    if (backlog->sockets && result > 0)
         set_option(socket->fd, TCP_QUICKACK, 1);
-    else if (world->backlog.sockets && result != -EAGAIN)
-        world->backlog.ended++;
+    else if (backlog->sockets && result != -EAGAIN)
+        backlog->ended++;
 }
 
 /* Only a closed window waits for the reader rather than for a timer. */
@@ -76,31 +82,34 @@ static bool is_moving(int fd)
 
 static bool stays_listed(const struct entry *entry)
 {
-    if (entry->process != this_process || descriptor_inspect(entry->fd).inode != entry->inode)
+    if (descriptor_inspect(entry->fd).inode != entry->inode)
         return false;
-    if (has_queued(entry->fd, SIOCOUTQ))
+    if (descriptor_queued(entry->fd, SIOCOUTQ))
         return true;
-    world->backlog.sockets -= world->backlog.sockets > 0;
+    backlog->sockets -= backlog->sockets > 0;
     return false;
 }
 
 void backlog_look(void)
 {
-    for (size_t i = listed.count; i-- > 0;) {
-        if (stays_listed(&listed.all[i])) {
-            world->backlog.seen++;
-            world->backlog.moving |= is_moving(listed.all[i].fd);
+    for (size_t i = backlog->listed; i-- > 0;) {
+        const uint32_t process = entries[i].process;
+        if (process != this_process && !all_processes[process].ended)
+            continue;
+        if (process == this_process && stays_listed(&entries[i])) {
+            backlog->seen++;
+            backlog->moving |= is_moving(entries[i].fd);
         } else {
-            listed.all[i] = listed.all[--listed.count];
+            entries[i] = entries[--backlog->listed];
         }
     }
 }
 
 void backlog_closing(int fd)
 {
-    for (size_t i = listed.count; i-- > 0;)
-        if (listed.all[i].fd == fd && !stays_listed(&listed.all[i]))
-            listed.all[i] = listed.all[--listed.count];
+    for (size_t i = backlog->listed; i-- > 0;)
+        if (entries[i].fd == fd && entries[i].process == this_process && !stays_listed(&entries[i]))
+            entries[i] = entries[--backlog->listed];
 }
 
 enum {
@@ -108,20 +117,33 @@ enum {
      * gets time for two of them; one that is seen to wait for a timer gets three doublings. */
     CLOSED_SETTLING_TIME = 500 * MILLISECOND,
     LONGEST_SETTLING_TIME = 2 * SECOND,
+    /* A terminal's worker only needs a processor. Less is asked before the clock jumps, which may
+     * happen often, than before a deadlock is declared. */
+    TERMINAL_SETTLING_TIME = 10 * MILLISECOND,
     SETTLING_NAP = 2 * MILLISECOND
 };
 
-static uint64_t settling_time(const struct backlog *backlog)
+static uint64_t settling_time(void)
 {
     if (backlog->moving)
         return LONGEST_SETTLING_TIME;
-    return backlog->sockets > backlog->seen + backlog->ended ? CLOSED_SETTLING_TIME : 0;
+    if (backlog->sockets > backlog->seen + backlog->ended)
+        return CLOSED_SETTLING_TIME;
+    if (backlog->terminal)
+        return deadlines_first(true) == TIME_NEVER ? CLOSED_SETTLING_TIME : TERMINAL_SETTLING_TIME;
+    return 0;
+}
+
+void backlog_terminal_changed(void)
+{
+    backlog->terminal = true;
 }
 
 void backlog_settle(struct thread *self)
 {
-    struct backlog *backlog = &world->backlog;
-    if (!backlog->sockets)
+    side_effects_route_signals(self); /* as when a process has ended, and closed its pipes */
+    if (world->runnable.length ||
+        !(backlog->terminal || (backlog->sockets && world->watching.length)))
         return;
     const uint64_t effort = shared->totals.effort, start = clock_real();
     for (;;) {
@@ -131,9 +153,9 @@ void backlog_settle(struct thread *self)
         const uint64_t waited = clock_real() - start;
         if (world->runnable.length || waited >= time_until(deadlines_first(true)))
             return;
-        if (waited >= settling_time(backlog))
+        if (waited >= settling_time())
             break;
         turn_nap(turn_requests(), SETTLING_NAP);
     }
-    *backlog = (struct backlog){.sockets = backlog->seen};
+    *backlog = (struct backlog){.listed = backlog->listed, .sockets = backlog->seen};
 }

@@ -1,6 +1,6 @@
-/* Data that TCP still holds for a member. Acknowledgements, window probes and retransmissions run
- * on real timers, so the clock must not jump while they may yet wake a thread. For the thread that
- * has the turn. */
+/* Data that TCP or a terminal still holds for a member. Acknowledgements, window probes and
+ * retransmissions run on real timers, so the clock must not jump while they may yet wake a thread.
+ * For the thread that has the turn. */
 #ifndef JOSTLE_BACKLOG_H
 #define JOSTLE_BACKLOG_H
 
@@ -10,7 +10,11 @@
 void backlog_sent(const struct descriptor *socket, size_t size, long result);
 void backlog_received(const struct descriptor *socket, long result);
 
-/* Counts this process's sockets in `world->backlog`, and forgets those that are done. */
+/* A terminal has been written to, adjusted or closed. The kernel passes that on, and sends the
+ * signals that it calls for, a moment later. */
+void backlog_terminal_changed(void);
+
+/* Counts this process's sockets that still hold data, and forgets those that are done. */
 void backlog_look(void);
 
 /* No thread can run: waits in real time while such data may wake one. */

@@ -1,10 +1,9 @@
-/* What a descriptor is, and waiting for one. For the thread that has the turn. */
+/* What a descriptor is, and using one without blocking. For the thread that has the turn. */
 #ifndef JOSTLE_DESCRIPTOR_H
 #define JOSTLE_DESCRIPTOR_H
 
+#include "runtime/calls/known.h"
 #include "runtime/calls/table.h"
-
-#include <jostle.h>
 
 struct descriptor {
     int fd;
@@ -26,12 +25,40 @@ static inline bool descriptor_is_socket(const struct descriptor *descriptor)
     return descriptor->type == JOSTLE_STREAM_SOCKET || descriptor->type == JOSTLE_MESSAGE_SOCKET;
 }
 
-/* Whether a call would not block now; `events` are poll's. */
-bool descriptor_is_ready(int fd, short events);
+static inline bool descriptor_is_stream(const struct descriptor *descriptor)
+{
+    return descriptor->type == JOSTLE_STREAM_SOCKET || descriptor->type == JOSTLE_PIPE;
+}
 
-/* For a descriptor that is not ready: waits until it is, if the call would. Returns 0 to try
- * again, -EAGAIN if it does not wait or its socket's timeout passed, or -EINTR. */
-long descriptor_await(struct call *call, const struct descriptor *descriptor, short events);
+static inline bool descriptor_has(const struct descriptor *descriptor, enum fact fact)
+{
+    return known_has(descriptor->device, descriptor->inode, fact);
+}
+
+static inline void descriptor_note(const struct descriptor *descriptor, enum fact fact)
+{
+    known_note(descriptor->device, descriptor->inode, fact);
+}
+
+/* What poll says of it now. */
+short descriptor_poll(int fd, short events);
+
+static inline bool descriptor_is_ready(int fd, short events)
+{
+    return descriptor_poll(fd, events) != 0;
+}
+
+/* The answer to an ioctl that counts bytes, such as FIONREAD. */
+size_t descriptor_queued(int fd, long request);
+
+bool descriptor_is_nonblocking(int fd);
+
+/* Makes a system call with O_NONBLOCK set on `fd`, and then puts its flags back. No member can
+ * notice, but another process could: see outside_may_share. */
+long descriptor_without_blocking(int fd, long number, const long args[6]);
+
+/* What those who wait for it wait on; see core/wait.h. */
+uint64_t descriptor_channel(const struct descriptor *descriptor);
 
 /* Data or room has appeared: wakes whoever waits for it. */
 void descriptor_changed(struct thread *self, const struct descriptor *descriptor);
@@ -39,11 +66,13 @@ void descriptor_changed(struct thread *self, const struct descriptor *descriptor
 /* The handler for a call that may make any descriptor ready. */
 long descriptor_changing_call(struct call *call);
 
-/* Whether something outside the process tree can make it ready. */
-bool descriptor_is_outside(int fd);
-void descriptor_mark_outside(uint64_t inode);
+/* Every descriptor of this process is below this. */
+uint32_t descriptor_table_size(void);
 
 /* The value of an integer socket option, or -1. */
 int socket_option(int fd, int level, int name);
+
+/* The socket's timeout for receiving or sending, in nanoseconds; 0 for none. */
+uint64_t socket_timeout(int fd, bool sending);
 
 #endif

@@ -1,16 +1,36 @@
 #include "fifo.h"
 
-#include "descriptor.h"
+#include "outside.h"
 #include "retry.h"
 #include "runtime/base/text.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 
-bool fifo_is_outside(const char *path)
+/* Whether the other end may belong to a process outside the tree. */
+static bool is_outside(uint64_t device, uint64_t inode, const char *path)
 {
-    return path[0] == '/' && !text_after(path, shared->settings.tmpdir) &&
-           !text_after(path, "/dev/") && !text_after(path, "/proc/");
+    return !known_has(device, inode, FACT_MADE) && !text_after(path, shared->settings.tmpdir);
+}
+
+/* One without a name can be opened through /proc or /dev/fd. */
+static bool has_name(long fd)
+{
+    struct statfs system = {0};
+    KERNEL(SYS_fstatfs, fd, &system);
+    return system.f_type != PIPEFS_MAGIC;
+}
+
+void fifo_opened(const struct descriptor *pipe, const char *path)
+{
+    if (!has_name(pipe->fd))
+        return;
+    descriptor_note(pipe, FACT_NAMED_PIPE);
+    if (is_outside(pipe->device, pipe->inode, path))
+        outside_mark(pipe);
 }
 
 /* An empty FIFO reads as ended unless it has a writer. With no buffer, the read takes nothing. */
@@ -28,10 +48,8 @@ static long await_writer(struct call *call, long fd, bool outside)
                         .ready = has_had_writer,
                         .outside = outside};
     world->any_outside |= outside;
-    for (enum wait_outcome outcome = WAIT_SIGNALLED;
-         outcome == WAIT_SIGNALLED && !has_had_writer(&wait);) {
-        outcome = wait_block(call->self, &wait);
-        if (outcome == WAIT_INTERRUPTED) {
+    while (!has_had_writer(&wait)) {
+        if (wait_block(call->self, &wait) == WAIT_INTERRUPTED) {
             KERNEL(SYS_close, fd);
             return -EINTR;
         }
@@ -39,22 +57,22 @@ static long await_writer(struct call *call, long fd, bool outside)
     return fd;
 }
 
-long fifo_open(struct call *call, long folder, const char *path, long flags)
+long fifo_open(struct call *call, long folder, const char *path, long flags,
+               const struct stat *status)
 {
     struct retry open = {
-        .wait = {.deadline = TIME_NEVER, .outside = fifo_is_outside(path)},
+        .wait = {.deadline = TIME_NEVER,
+                 .outside = is_outside(status->st_dev, status->st_ino, path)},
         .number = SYS_openat,
         .args = {folder, (long)path, flags | O_NONBLOCK},
         .busy = -ENXIO,
     };
-    /* A pipe that is reached through /proc or /dev/fd opens at once. */
-    const bool waits = !(flags & (O_NONBLOCK | O_PATH)) && !text_after(path, "/dev/") &&
-                       !text_after(path, "/proc/");
+    const bool waits = !(flags & (O_NONBLOCK | O_PATH));
     long fd = retry_once(&open);
     if (waits)
         fd = retry_until_done(call, &open);
     wait_look(call->self, CHANNEL_ALL);
-    if (fd >= 0 && waits && (flags & O_ACCMODE) == O_RDONLY)
+    if (fd >= 0 && waits && (flags & O_ACCMODE) == O_RDONLY && has_name(fd))
         fd = await_writer(call, fd, open.wait.outside);
     if (fd >= 0)
         KERNEL(SYS_fcntl, fd, F_SETFL, flags);

@@ -2,12 +2,14 @@
 #ifndef JOSTLE_FIFO_H
 #define JOSTLE_FIFO_H
 
-#include "runtime/calls/table.h"
+#include "descriptor.h"
 
-/* Whether the FIFO's other end may belong to a process outside the tree. */
-bool fifo_is_outside(const char *path);
+/* Notes what kind of pipe has just been opened as `path`. */
+void fifo_opened(const struct descriptor *pipe, const char *path);
 
-/* As openat. */
-long fifo_open(struct call *call, long folder, const char *path, long flags);
+/* As openat, for a path that `status` shows to be a FIFO. */
+struct stat;
+long fifo_open(struct call *call, long folder, const char *path, long flags,
+               const struct stat *status);
 
 #endif

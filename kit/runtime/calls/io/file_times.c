@@ -8,45 +8,9 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-enum file_time { FILE_ACCESSED, FILE_MODIFIED, FILE_CHANGED, FILE_BORN, FILE_TIMES };
-
-struct file_stamp {
-    uint64_t key;
-    uint64_t times[FILE_TIMES];
-    uint32_t next;
-};
-
-enum { MAX_FILE_STAMPS = 1 << 16, FILE_STAMP_BUCKETS = 1024 };
-
-struct stamp_table {
-    uint32_t buckets[FILE_STAMP_BUCKETS];
-    struct file_stamp stamps[MAX_FILE_STAMPS];
-};
-
-static RUN_TABLE(struct stamp_table, stamp_table, 1);
-static RUN_STATE(uint32_t, stamp_count);
-
 /* In place of a virtual time: the program set this one itself, or nothing is known of it. */
 #define AS_IT_IS UINT64_MAX
 #define UNKNOWN 0
-
-static struct file_stamp *find_stamp(uint64_t device, uint64_t inode, bool add)
-{
-    if (*stamp_count == 0 && !add)
-        return NULL;
-    if (*stamp_count == 0)
-        memset(stamp_table->buckets, 0, sizeof stamp_table->buckets);
-    const uint64_t key = hash_mix(hash_mix(0, device), inode);
-    uint32_t *link = &stamp_table->buckets[(key >> 32) % COUNT_OF(stamp_table->buckets)];
-    for (; *link; link = &stamp_table->stamps[*link - 1].next)
-        if (stamp_table->stamps[*link - 1].key == key)
-            return &stamp_table->stamps[*link - 1];
-    if (!add || *stamp_count == MAX_FILE_STAMPS)
-        return NULL;
-    *link = ++*stamp_count;
-    stamp_table->stamps[*link - 1] = (struct file_stamp){.key = key};
-    return &stamp_table->stamps[*link - 1];
-}
 
 /* Sets of times, with a bit for each. */
 enum {
@@ -57,8 +21,10 @@ enum {
 
 static void stamp(uint64_t device, uint64_t inode, unsigned times)
 {
-    struct file_stamp *stamp = find_stamp(device, inode, true);
-    for (enum file_time which = 0; stamp && which < FILE_TIMES; which++)
+    struct known *stamp = known_add(device, inode);
+    if (times == ON_CREATION) /* the inode may have been another file's */
+        stamp->facts = FACT_MADE;
+    for (enum file_time which = 0; which < FILE_TIMES; which++)
         if (times >> which & 1)
             stamp->times[which] = clock_read(CLOCK_REALTIME);
 }
@@ -79,6 +45,11 @@ static void stamp_path(long folder, const char *path, int flags, unsigned times)
 void file_written_at(long folder, const char *path)
 {
     stamp_path(folder, path, 0, ON_WRITE);
+}
+
+void file_made(long fd)
+{
+    stamp_path(fd, "", 0, ON_CREATION);
 }
 
 static void stamp_parent(long folder, const char *path)
@@ -128,7 +99,7 @@ static uint64_t real_date(void)
 static uint64_t translate(uint64_t device, uint64_t inode, enum file_time which, int64_t seconds,
                           uint64_t nanoseconds)
 {
-    struct file_stamp *known = find_stamp(device, inode, false);
+    const struct known *known = known_find(device, inode);
     if (known && known->times[which] != UNKNOWN)
         return known->times[which];
     const uint64_t edge = (uint64_t)shared->settings.realtime - SECOND;
@@ -139,8 +110,7 @@ static uint64_t translate(uint64_t device, uint64_t inode, enum file_time which,
     if (!in_run || !run_has_begun() || which == FILE_ACCESSED)
         return edge + least((time - edge) / MILLISECOND, SECOND - 1);
     /* Changed unseen, by a mapping or by a process that runs freely. */
-    known = find_stamp(device, inode, true);
-    return known ? known->times[which] = clock_read(CLOCK_REALTIME) : AS_IT_IS;
+    return known_add(device, inode)->times[which] = clock_read(CLOCK_REALTIME);
 }
 
 static void edit_time(const struct stat *status, enum file_time which, struct timespec *time)
@@ -196,8 +166,8 @@ static long set_times_call(struct call *call)
                               path ? path : "", &status,
                               argument_value(args, row->path_flags, 0) | AT_EMPTY_PATH) != 0)
         return result;
-    struct file_stamp *stamp = find_stamp(status.st_dev, status.st_ino, true);
-    for (enum file_time which = 0; stamp && which <= FILE_CHANGED; which++) {
+    struct known *stamp = known_add(status.st_dev, status.st_ino);
+    for (enum file_time which = 0; which <= FILE_CHANGED; which++) {
         const long request = !given || which == FILE_CHANGED ? UTIME_NOW
                              : call->number == SYS_utimensat ? given[which].tv_nsec
                                                              : 0;

@@ -7,7 +7,10 @@
 
 void file_written(const struct descriptor *file);
 
-/* The same by name. `folder` is a descriptor or AT_FDCWD. */
+/* `fd` is a new file that has no name. */
+void file_made(long fd);
+
+/* As file_written, by name. `folder` is a descriptor or AT_FDCWD. */
 void file_written_at(long folder, const char *path);
 
 /* A call has just done this to `path`. */

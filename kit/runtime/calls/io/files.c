@@ -2,10 +2,12 @@
 #include "fifo.h"
 #include "file_times.h"
 #include "kernel_files.h"
+#include "outside.h"
 #include "runtime/base/text.h"
 #include "runtime/core/begin.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/wait.h"
+#include "terminal.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -19,9 +21,12 @@ static bool shows_process(const char *path)
 static void note_opened(const char *path, long fd)
 {
     const struct descriptor descriptor = descriptor_inspect(fd);
-    if (descriptor.type == JOSTLE_TERMINAL ||
-        (descriptor.type == JOSTLE_PIPE && fifo_is_outside(path)))
-        descriptor_mark_outside(descriptor.inode);
+    if (descriptor.type == JOSTLE_TERMINAL)
+        terminal_opened(descriptor.fd);
+    if (descriptor.type == JOSTLE_TERMINAL && !terminal_is_own(descriptor.fd))
+        outside_mark(&descriptor);
+    else if (descriptor.type == JOSTLE_PIPE)
+        fifo_opened(&descriptor, path);
     if (!run_has_begun())
         prelude_note_descriptor(descriptor.type == JOSTLE_FILE ? fd : INT_MAX);
 }
@@ -48,11 +53,13 @@ static long open_at(struct call *call, long folder, const char *path, long flags
     const bool missing = run_has_begun() && KERNEL(SYS_newfstatat, folder, path, &before, 0) != 0;
     const bool creates = missing && (flags & O_CREAT);
     const long fd =
-        S_ISFIFO(before.st_mode) ? fifo_open(call, folder, path, flags) : call_make(call);
+        S_ISFIFO(before.st_mode) ? fifo_open(call, folder, path, flags, &before) : call_make(call);
     if (fd < 0)
         return fd;
     if (creates)
         file_path_used(PATH_CREATES, folder, path);
+    else if ((flags & O_TMPFILE) == O_TMPFILE)
+        file_made(fd);
     else if (flags & O_TRUNC)
         file_written_at(fd, "");
     else if (reads_only && !(flags & O_PATH))
@@ -97,11 +104,12 @@ static long change_call(struct call *call)
     return result;
 }
 
-static long rewinding_call(struct call *call)
+static long read_at_call(struct call *call)
 {
-    const long *args = call->args;
-    if (call->number == SYS_lseek ? args[1] == 0 && args[2] == SEEK_SET : args[3] == 0)
-        kernel_file_rewound((int)args[0]);
+    if (call->args[3] == 0 && kernel_files_any()) {
+        const struct descriptor file = descriptor_inspect(call->args[0]);
+        kernel_file_refresh(&file);
+    }
     return call_make(call);
 }
 
@@ -181,11 +189,11 @@ SYSCALLS(file_calls) = {
     SYSCALL(copy_file_range, change_call, OP_WRITE, CALL_POINTS, READS(0), .sink = ARG(2)),
     SYSCALL(pwrite64, change_call, OP_WRITE, ON_STORAGE, WRITES(0), FAILS("write", ENOSPC)),
     SYSCALL(pwritev, change_call, OP_WRITE, ON_STORAGE, WRITES(0), FAILS("write", ENOSPC)),
-    SYSCALL(pread64, rewinding_call, OP_READ, ON_STORAGE | CALL_SHAREABLE, READS(0),
+    SYSCALL(pread64, read_at_call, OP_READ, ON_STORAGE | CALL_SHAREABLE, READS(0),
             FAILS("read", EIO)),
-    SYSCALL(preadv, rewinding_call, OP_READ, ON_STORAGE | CALL_SHAREABLE, READS(0),
+    SYSCALL(preadv, read_at_call, OP_READ, ON_STORAGE | CALL_SHAREABLE, READS(0),
             FAILS("read", EIO)),
-    SYSCALL(lseek, rewinding_call, OP_NONE, CALL_SHAREABLE),
+    SHAREABLE(lseek),
     SYSCALL(fsync, NULL, OP_NONE, CALL_NEEDS_STORAGE, ON(0), FAILS("fsync", EIO)),
     SYSCALL(fdatasync, NULL, OP_NONE, CALL_NEEDS_STORAGE, ON(0), FAILS("fsync", EIO)),
     SHAREABLE(statfs),

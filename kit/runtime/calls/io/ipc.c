@@ -7,26 +7,80 @@
 #include "runtime/core/turn.h"
 
 #include <fcntl.h>
+#include <sys/msg.h>
 #include <sys/sem.h>
+#include <sys/shm.h>
 
 static const struct timespec at_once;
 
-/* A run that has made none of these objects must be sharing them with the outside. */
-static long create_call(struct call *call)
+/* The semaphore that a blocked thread waits for. The kernel knows of no waiter, so GETNCNT and
+ * GETZCNT count these. */
+struct blocker {
+    int32_t set; /* its id plus 1, or 0 */
+    uint16_t number;
+    bool for_zero;
+};
+
+THREAD_STATE(struct blocker, blocker_of);
+
+struct ipc_retry {
+    struct retry retry;
+    struct thread *thread;
+};
+
+static uint64_t device_of(long number)
 {
-    const long *args = call->args, result = call_make(call);
-    if (result >= 0 && call->number == SYS_mq_open)
-        world->made_ipc |= (args[1] & O_CREAT) != 0;
-    else if (result >= 0)
-        world->made_ipc |=
-            (int)args[0] == IPC_PRIVATE || (args[call->number == SYS_semget ? 2 : 1] & IPC_CREAT);
-    return result;
+    if (number == SYS_shmget || number == SYS_shmctl)
+        return DEVICE_MEMORY;
+    return number == SYS_semget || number == SYS_semop || number == SYS_semtimedop ||
+                   number == SYS_semctl
+               ? DEVICE_SEMAPHORES
+               : DEVICE_MESSAGES;
+}
+
+/* An object has three times, which are kept like a file's: two for its uses, and that of its latest
+ * change. */
+static void stamp(long number, long id, enum file_time which)
+{
+    known_add(device_of(number), (uint32_t)id)->times[which] = clock_read(CLOCK_REALTIME);
+}
+
+/* An object that the run has not made must be shared with the outside. */
+static long get_call(struct call *call)
+{
+    const long *args = call->args;
+    const bool is_new =
+        (int)args[0] == IPC_PRIVATE || KERNEL(call->number, args[0], 0, 0) == -ENOENT;
+    const long id = call_make(call);
+    if (id >= 0 && is_new) {
+        known_note(device_of(call->number), (uint64_t)id, FACT_MADE);
+        stamp(call->number, id, FILE_CHANGED);
+    }
+    return id;
+}
+
+static long open_queue_call(struct call *call)
+{
+    const long existing = KERNEL(SYS_mq_open, call->args[0], O_RDONLY);
+    KERNEL(SYS_close, existing);
+    const long fd = call_make(call);
+    if (fd >= 0 && existing == -ENOENT) {
+        const struct descriptor queue = descriptor_inspect(fd);
+        descriptor_note(&queue, FACT_MADE);
+    }
+    return fd;
 }
 
 static struct retry prepare(const struct call *call, long busy, enum interruption interruption)
 {
+    const struct descriptor object = call->row->descriptor
+                                         ? descriptor_inspect(call->args[0])
+                                         : (struct descriptor){.device = device_of(call->number),
+                                                               .inode = (uint32_t)call->args[0]};
     struct retry retry = {
-        .wait = {.deadline = TIME_NEVER, .interruption = interruption, .outside = !world->made_ipc},
+        .wait = {.deadline = TIME_NEVER,
+                 .interruption = interruption,
+                 .outside = !descriptor_has(&object, FACT_MADE)},
         .number = call->number,
         .busy = busy,
     };
@@ -38,9 +92,15 @@ static long perform(struct call *call, struct retry *retry, bool waits)
 {
     runtime_mask(call->self); /* a pending signal must not fail a call that does not wait */
     long result = retry_once(retry);
-    if (waits)
+    if (waits && result == retry->busy) {
         result = retry_until_done(call, retry);
+        if (result == -EINVAL && !call->row->descriptor) /* its id was good a moment ago */
+            result = -EIDRM;
+    }
     if (result >= 0) {
+        if (!call->row->descriptor)
+            stamp(call->number, call->args[0],
+                  call->number == SYS_msgrcv ? FILE_ACCESSED : FILE_MODIFIED);
         spin_progress(call->self);
         wait_look(call->self, CHANNEL_DESCRIPTORS);
     } else {
@@ -49,28 +109,105 @@ static long perform(struct call *call, struct retry *retry, bool waits)
     return result;
 }
 
+/* The first of the operations that cannot be done now, or NULL. */
+static const struct sembuf *find_blocker(const long args[6])
+{
+    const struct sembuf *operations = (const struct sembuf *)args[1];
+    for (size_t i = 0; i < (uint32_t)args[2]; i++) {
+        const struct sembuf *operation = &operations[i];
+        long value = KERNEL(SYS_semctl, args[0], operation->sem_num, GETVAL);
+        for (size_t k = 0; k < i; k++)
+            value += operations[k].sem_num == operation->sem_num ? operations[k].sem_op : 0;
+        if (operation->sem_op ? value + operation->sem_op < 0 : value != 0)
+            return operation;
+    }
+    return NULL;
+}
+
+/* Not an error of semop's, and so free to mean "not yet". */
+enum { MUST_WAIT = -EINPROGRESS };
+
+static long attempt_semaphores(struct retry *retry)
+{
+    const long *args = retry->args;
+    const long result = KERNEL(SYS_semtimedop, args[0], args[1], args[2], &at_once);
+    const struct sembuf *blocker = result == -EAGAIN ? find_blocker(args) : NULL;
+    if (result != -EAGAIN || (blocker && (blocker->sem_flg & IPC_NOWAIT)))
+        return result;
+    if (blocker)
+        *blocker_of(((struct ipc_retry *)retry)->thread) =
+            (struct blocker){(int32_t)args[0] + 1, blocker->sem_num, !blocker->sem_op};
+    return MUST_WAIT;
+}
+
 static long semaphore_call(struct call *call)
 {
-    const struct sembuf *operations = (const struct sembuf *)call->args[1];
     const struct timespec *limit =
         call->number == SYS_semtimedop ? (const struct timespec *)call->args[3] : NULL;
-    if (is_wild(operations) || (limit && !timespec_is_valid(limit)))
+    if (limit && (is_wild(limit) || !timespec_is_valid(limit)))
         return call_make(call);
-    struct retry retry = prepare(call, -EAGAIN, INTERRUPT_ALWAYS);
-    retry.number = SYS_semtimedop;
-    retry.args[3] = (long)&at_once;
+    struct ipc_retry waiting = {prepare(call, MUST_WAIT, INTERRUPT_ALWAYS), call->self};
+    waiting.retry.attempt = attempt_semaphores;
     if (limit)
-        retry.wait.deadline = clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit));
-    bool waits = false;
-    for (size_t i = 0; i < (uint32_t)call->args[2]; i++)
-        waits |= operations[i].sem_op <= 0 && !(operations[i].sem_flg & IPC_NOWAIT);
-    return perform(call, &retry, waits);
+        waiting.retry.wait.deadline = clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit));
+    const long result = perform(call, &waiting.retry, true);
+    blocker_of(call->self)->set = 0;
+    return result == MUST_WAIT ? -EAGAIN : result;
+}
+
+static long count_waiters(const long args[6], bool for_zero)
+{
+    long count = 0;
+    LIST_FOR_EACH (thread, &world->watching, LINK_QUEUE) {
+        const struct blocker *blocker = blocker_of(thread);
+        count += record_of(thread)->operation == OP_OTHER_WAIT &&
+                 blocker->set == (int32_t)args[0] + 1 && blocker->number == (int)args[1] &&
+                 blocker->for_zero == for_zero;
+    }
+    return count;
+}
+
+/* A time that the kernel has not set stays 0. */
+static void edit_time(const struct call *call, enum file_time which, time_t *real)
+{
+    const struct known *known = known_find(device_of(call->number), (uint32_t)call->args[0]);
+    if (*real && known && known->times[which])
+        *real = (time_t)(known->times[which] / SECOND);
+}
+
+static long control_call(struct call *call)
+{
+    const bool semaphores = call->number == SYS_semctl;
+    const int command = (int)call->args[semaphores ? 2 : 1];
+    void *status = (void *)call->args[semaphores ? 3 : 2];
+    const long result = descriptor_changing_call(call);
+    if (result < 0)
+        return result;
+    if (semaphores && (command == GETNCNT || command == GETZCNT))
+        return result + count_waiters(call->args, command == GETZCNT);
+    if (command == IPC_SET || (semaphores && (command == SETVAL || command == SETALL))) {
+        stamp(call->number, call->args[0], FILE_CHANGED);
+    } else if (command == IPC_STAT && semaphores) {
+        edit_time(call, FILE_MODIFIED, &((struct semid_ds *)status)->sem_otime);
+        edit_time(call, FILE_CHANGED, &((struct semid_ds *)status)->sem_ctime);
+    } else if (command == IPC_STAT && call->number == SYS_msgctl) {
+        edit_time(call, FILE_MODIFIED, &((struct msqid_ds *)status)->msg_stime);
+        edit_time(call, FILE_ACCESSED, &((struct msqid_ds *)status)->msg_rtime);
+        edit_time(call, FILE_CHANGED, &((struct msqid_ds *)status)->msg_ctime);
+    } else if (command == IPC_STAT) {
+        edit_time(call, FILE_ACCESSED, &((struct shmid_ds *)status)->shm_atime);
+        edit_time(call, FILE_MODIFIED, &((struct shmid_ds *)status)->shm_dtime);
+        edit_time(call, FILE_CHANGED, &((struct shmid_ds *)status)->shm_ctime);
+    }
+    return result;
 }
 
 static long message_call(struct call *call)
 {
     const bool sending = call->number == SYS_msgsnd;
     const size_t flags = sending ? 3 : 4;
+    if (!sending && (call->args[flags] & MSG_COPY))
+        return call_make(call);
     struct retry retry = prepare(call, sending ? -EAGAIN : -ENOMSG, INTERRUPT_ALWAYS);
     retry.args[flags] |= IPC_NOWAIT;
     return perform(call, &retry, !(call->args[flags] & IPC_NOWAIT));
@@ -79,7 +216,7 @@ static long message_call(struct call *call)
 static long posix_message_call(struct call *call)
 {
     const struct timespec *limit = (const struct timespec *)call->args[4];
-    if (limit && !timespec_is_valid(limit))
+    if (limit && (is_wild(limit) || !timespec_is_valid(limit)))
         return call_make(call);
     struct retry retry = prepare(call, -ETIMEDOUT, INTERRUPT_RESTARTS);
     retry.args[4] = (long)&at_once;
@@ -89,12 +226,13 @@ static long posix_message_call(struct call *call)
 }
 
 SYSCALLS(ipc_calls) = {
-    SYSCALL(semget, create_call, OP_NONE, 0, .ipc_flags = ARG(2)),
-    SYSCALL(msgget, create_call, OP_NONE, 0, .ipc_flags = ARG(1)),
-    PLAIN(shmget, .ipc_flags = ARG(2)),
-    SYSCALL(mq_open, create_call, OP_NONE, CALL_MAKES_DESCRIPTOR, .ipc_flags = ARG(1)),
-    SYSCALL(semctl, descriptor_changing_call, OP_OTHER_WAIT, CALL_POINTS),
-    SYSCALL(msgctl, descriptor_changing_call, OP_OTHER_WAIT, CALL_POINTS),
+    SYSCALL(semget, get_call, OP_NONE, 0, .ipc_flags = ARG(2)),
+    SYSCALL(msgget, get_call, OP_NONE, 0, .ipc_flags = ARG(1)),
+    SYSCALL(shmget, get_call, OP_NONE, 0, .ipc_flags = ARG(2)),
+    SYSCALL(mq_open, open_queue_call, OP_NONE, CALL_MAKES_DESCRIPTOR, .ipc_flags = ARG(1)),
+    SYSCALL(semctl, control_call, OP_OTHER_WAIT, CALL_POINTS),
+    SYSCALL(msgctl, control_call, OP_OTHER_WAIT, CALL_POINTS),
+    SYSCALL(shmctl, control_call, OP_NONE, 0),
     SYSCALL(semop, semaphore_call, OP_OTHER_WAIT, CALL_POINTS | CALL_WAITS),
     SYSCALL(semtimedop, semaphore_call, OP_OTHER_WAIT, CALL_POINTS | CALL_WAITS),
     SYSCALL(msgsnd, message_call, OP_OTHER_WAIT, CALL_POINTS | CALL_WAITS),

@@ -1,27 +1,20 @@
 #include "kernel_files.h"
 
-#include "descriptor.h"
 #include "runtime/base/text.h"
 #include "runtime/core/clock.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_PATH = 64, MAX_COPIES = 8 };
+enum { MAX_PATH = 80 };
 
 /* Numbered as in proc(5). */
 enum { STATE_FIELD = 3, USER_TIME_FIELD = 14, LAST_TIME_FIELD = 17, START_TIME_FIELD = 22 };
 
 typedef void editor(int fd, const char *path);
 
-/* The latest copies, for programs that keep one open and rewind it. */
-static struct copy {
-    int fd;
-    uint64_t inode;
-    editor *edit;
-    char path[MAX_PATH];
-} copies[MAX_COPIES];
-static size_t copy_count;
+/* A copy is a file in memory, named for the file that it stands in for. */
+static RUN_STATE(bool, any_copy);
 
 static char real[1 << 16];
 
@@ -111,6 +104,54 @@ static const struct process *member_at(const char *path)
     return NULL;
 }
 
+/* The thread that /proc/PID or /proc/PID/task/TID is about, if it takes turns. */
+static const struct thread *thread_at(const char *path)
+{
+    const char *task = text_find(path, "/task/"),
+               *digits = task ? task : text_after(path, "/proc/");
+    const struct thread *thread = thread_by_tid((long)text_number(&digits, 10));
+    return thread && record_of(thread)->state != THREAD_UNSCHEDULED && !process_of(thread)->stopped
+               ? thread
+               : NULL;
+}
+
+/* To the kernel every thread but one is asleep, waiting for the turn. A thread that an injector has
+ * stalled would be running, if it had a processor. */
+static bool is_asleep(const struct thread *thread)
+{
+    return record_of(thread)->state == THREAD_BLOCKED &&
+           (thread->wait_mask != UINT64_MAX || thread->mask == UINT64_MAX);
+}
+
+static void print_bits(int fd, const char *name, uint64_t bits)
+{
+    char digits[17] = "";
+    for (size_t i = 0; i < 16; i++)
+        digits[i] = "0123456789abcdef"[bits >> (60 - 4 * i) & 15];
+    print(fd, "%s:\t%s\n", name, digits);
+}
+
+static void edit_process_status(int fd, const char *path)
+{
+    text_read_file(path, real, sizeof real);
+    const struct thread *thread = thread_at(path);
+    const char *unwritten = real, *line = real;
+    for (; *line; line = past(line, '\n')) {
+        const bool state = text_after(line, "State:"), blocked = text_after(line, "SigBlk:");
+        if (!thread || !(state || (blocked && thread->masked) || text_after(line, "SigCgt:")))
+            continue;
+        put(fd, unwritten, line);
+        unwritten = past(line, '\n');
+        if (state)
+            print(fd, "State:\t%s\n", is_asleep(thread) ? "S (sleeping)" : "R (running)");
+        else if (blocked)
+            print_bits(fd, "SigBlk", thread->mask);
+        else
+            print_bits(fd, "SigCgt", process_of(thread)->handled);
+    }
+    put(fd, unwritten, line);
+}
+
 static void edit_process_stat(int fd, const char *path)
 {
     text_read_file(path, real, sizeof real);
@@ -119,11 +160,16 @@ static void edit_process_stat(int fd, const char *path)
     for (const char *at = real; *at; at++)
         if (*at == ')')
             field = past(at, ' ');
+    const struct thread *thread = thread_at(path);
+    if (thread && *field)
+        real[field - real] = is_asleep(thread) ? 'S' : 'R';
     for (int number = STATE_FIELD; *field && number < START_TIME_FIELD; number++) {
         const char *next = past(field, ' ');
         if (member && number >= USER_TIME_FIELD && number <= LAST_TIME_FIELD) {
             put(fd, unwritten, field);
-            print(fd, "%lu ", number == USER_TIME_FIELD ? member->cpu_time / CLOCK_TICK : 0);
+            const uint64_t used =
+                thread && text_find(path, "/task/") ? thread->cpu_time : member->cpu_time;
+            print(fd, "%lu ", number == USER_TIME_FIELD ? used / CLOCK_TICK : 0);
             unwritten = next;
         }
         field = next;
@@ -149,60 +195,86 @@ static const struct {
     {"/proc/uptime", edit_uptime},
 };
 
-/* Sets `real_path`, which is free of links such as /proc/self. */
-static editor *find_editor(const char *path, int fd, char real_path[MAX_PATH])
+/* For a path that is free of links such as /proc/self. */
+static editor *find_editor(const char *path)
 {
-    const char *name = text_base_name(path);
-    size_t i = 0;
-    while (i < COUNT_OF(files) && strcmp(text_base_name(files[i].path), name) != 0)
-        i++;
-    if (i == COUNT_OF(files))
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (strcmp(path, files[i].path) == 0)
+            return files[i].edit;
+    const char *rest = text_after(path, "/proc/");
+    if (!rest || !text_number(&rest, 10))
         return NULL;
-    char link[32];
-    text_format(link, sizeof link, "/proc/thread-self/fd/%d", fd);
-    const long length = KERNEL(SYS_readlink, link, real_path, MAX_PATH - 1);
-    real_path[length < 0 ? 0 : length] = '\0';
-    if (strcmp(real_path, files[i].path) == 0)
-        return files[i].edit;
-    const char *pid = text_after(real_path, "/proc/");
-    const bool of_process =
-        pid && text_number(&pid, 10) && (strcmp(pid, "/stat") == 0 || text_after(pid, "/task/"));
-    return of_process && files[i].edit == edit_system_stat ? edit_process_stat : NULL;
+    const char *task = text_after(rest, "/task/");
+    if (task && text_number(&task, 10))
+        rest = task;
+    return strcmp(rest, "/stat") == 0     ? edit_process_stat
+           : strcmp(rest, "/status") == 0 ? edit_process_status
+                                          : NULL;
 }
 
-static void fill(const struct copy *copy)
+static bool may_be_edited(const char *name)
 {
-    KERNEL(SYS_ftruncate, copy->fd, 0);
-    KERNEL(SYS_lseek, copy->fd, 0, SEEK_SET);
-    copy->edit(copy->fd, copy->path);
-    KERNEL(SYS_lseek, copy->fd, 0, SEEK_SET);
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (strcmp(text_base_name(files[i].path), name) == 0)
+            return true;
+    return strcmp(name, "status") == 0;
+}
+
+static void read_name(int fd, char name[MAX_PATH])
+{
+    char link[40];
+    text_format(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    const long length = KERNEL(SYS_readlink, link, name, MAX_PATH - 1);
+    name[length < 0 ? 0 : length] = '\0';
+}
+
+static void fill(int fd, const char *path)
+{
+    const long offset = KERNEL(SYS_lseek, fd, 0, SEEK_CUR);
+    KERNEL(SYS_ftruncate, fd, 0);
+    KERNEL(SYS_lseek, fd, 0, SEEK_SET);
+    find_editor(path)(fd, path);
+    KERNEL(SYS_lseek, fd, offset, SEEK_SET);
 }
 
 void kernel_file_opened(const char *path, int fd, long flags)
 {
-    struct copy copy = {.fd = fd};
-    copy.edit = find_editor(path, fd, copy.path);
-    const long memory = copy.edit ? KERNEL(SYS_memfd_create, "jostle", 0) : -1;
+    char name[MAX_PATH] = "";
+    if (may_be_edited(text_base_name(path)))
+        read_name(fd, name);
+    const long memory = find_editor(name) ? KERNEL(SYS_memfd_create, name, 0) : -1;
     if (memory < 0)
         return;
     KERNEL(SYS_dup3, memory, fd, flags & O_CLOEXEC);
     KERNEL(SYS_close, memory);
-    copy.inode = descriptor_inspect(fd).inode;
-    fill(&copy);
-    size_t slot = 0;
-    while (slot < least(copy_count, MAX_COPIES) && copies[slot].fd != fd)
-        slot++;
-    copies[slot < least(copy_count, MAX_COPIES) ? slot : copy_count++ % MAX_COPIES] = copy;
+    const struct descriptor copy = descriptor_inspect(fd);
+    descriptor_note(&copy, FACT_EDITED);
+    *any_copy = true;
+    fill(fd, name);
 }
 
-void kernel_file_rewound(int fd)
+bool kernel_files_any(void)
 {
-    for (size_t i = 0; i < least(copy_count, MAX_COPIES); i++) {
-        if (copies[i].fd != fd)
-            continue;
-        if (descriptor_inspect(fd).inode == copies[i].inode)
-            fill(&copies[i]);
-        else
-            copies[i].fd = -1;
-    }
+    return *any_copy;
+}
+
+void kernel_file_refresh(const struct descriptor *file)
+{
+    char name[MAX_PATH] = "";
+    if (!descriptor_has(file, FACT_EDITED))
+        return;
+    read_name(file->fd, name); /* "/memfd:PATH (deleted)" */
+    for (char *at = name; *at; at++)
+        if (*at == ' ')
+            *at = '\0';
+    const char *path = text_after(name, "/memfd:");
+    if (path && find_editor(path))
+        fill(file->fd, path);
+}
+
+void kernel_file_reading(const struct descriptor *file)
+{
+    if (*any_copy && descriptor_has(file, FACT_EDITED) &&
+        KERNEL(SYS_lseek, file->fd, 0, SEEK_CUR) == 0)
+        kernel_file_refresh(file);
 }

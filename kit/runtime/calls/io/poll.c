@@ -1,15 +1,15 @@
 /* poll, select and epoll. Each asks the kernel without waiting, and waits in the scheduler. */
-#include "descriptor.h"
+#include "held.h"
+#include "outside.h"
 #include "runtime/base/text.h"
 #include "runtime/core/access.h"
 #include "runtime/core/begin.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/signals.h"
-#include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
+#include "timer_descriptors.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/select.h>
 
@@ -25,21 +25,43 @@ struct polling {
     struct wait wait;
     const long *args;
     /* Makes the call with no timeout. */
-    long (*attempt)(const long *args, enum attempt attempt);
-    bool (*is_outside)(const long *args);
+    long (*attempt)(const struct polling *polling, enum attempt attempt);
+    /* Asks `test` about each descriptor, with poll's events for it, until it says yes. */
+    bool (*any)(const struct polling *polling, bool (*test)(int fd, short events));
+    held_test *includes;
+    const struct held *held;
+    uint32_t outside_version;
 };
 
+static bool is_outside(int fd, short events)
+{
+    (void)events;
+    return outside_can_wake_fd(fd);
+}
+
+static void ask_if_outside(struct polling *polling)
+{
+    polling->wait.outside = world->any_outside && polling->any(polling, is_outside);
+    polling->outside_version = outside_version();
+}
+
+/* The kernel sleeps on the files that the numbers meant at first, and goes by the numbers when it
+ * wakes. */
 static bool is_ready(struct wait *wait)
 {
-    const struct polling *polling = (const struct polling *)wait;
-    return polling->attempt(polling->args, ATTEMPT_LOOK) != 0;
+    struct polling *polling = (struct polling *)wait;
+    if (polling->outside_version != outside_version())
+        ask_if_outside(polling);
+    if (held_has_moved(polling->held) && !polling->any(polling, descriptor_is_ready))
+        return false;
+    return polling->attempt(polling, ATTEMPT_LOOK) != 0;
 }
 
 static long wait_for(struct call *call, struct polling *polling, uint64_t timeout, long mask)
 {
     struct thread *self = call->self;
     const uint64_t deadline = clock_deadline(CLOCK_MONOTONIC, false, timeout);
-    timers_pay_descriptors();
+    timer_descriptors_pay();
     polling->args = call->args;
     polling->wait = (struct wait){.step = call->step,
                                   .deadline = deadline,
@@ -51,19 +73,26 @@ static long wait_for(struct call *call, struct polling *polling, uint64_t timeou
     long result = 0;
     for (;;) {
         runtime_mask(self); /* a pending signal must not fail a call that does not wait */
-        result = polling->attempt(call->args, deadline <= now() ? ATTEMPT_LAST : ATTEMPT_EARLY);
+        result = polling->attempt(polling, deadline <= now() ? ATTEMPT_LAST : ATTEMPT_EARLY);
         if (result != 0 || deadline <= now())
             break;
-        polling->wait.outside = world->any_outside && polling->is_outside(call->args);
+        polling->held = held_take(call, polling->includes);
+        ask_if_outside(polling);
         if (wait_block(self, &polling->wait) == WAIT_INTERRUPTED)
             return -EINTR;
     }
     if (result == 0 && timeout == 0) {
-        if (mask && signals_take(self, *(const uint64_t *)mask, false))
+        if (mask && !call->row->descriptor && signals_take(self, *(const uint64_t *)mask, false))
             return -EINTR;
         spin_look(self, call->step.site, LOOK_NANOSECONDS);
     }
     return result;
+}
+
+/* Whether the kernel refuses the call for its signal mask. */
+static bool is_bad_mask(long mask, long size)
+{
+    return mask && (is_wild((const void *)mask) || size != sizeof(uint64_t));
 }
 
 static uint64_t from_milliseconds(long argument)
@@ -76,6 +105,8 @@ static long wait_with_timespec(struct call *call, struct polling *polling, long 
                                bool update)
 {
     struct timespec *limit = (struct timespec *)address;
+    if (limit && is_wild(limit))
+        return -EFAULT;
     if (limit && !timespec_is_valid(limit))
         return -EINVAL;
     const long result = wait_for(call, polling, limit ? from_timespec(limit) : TIME_NEVER, mask);
@@ -84,25 +115,36 @@ static long wait_with_timespec(struct call *call, struct polling *polling, long 
     return result;
 }
 
-static long attempt_poll(const long *args, enum attempt attempt)
+static long attempt_poll(const struct polling *polling, enum attempt attempt)
 {
     (void)attempt;
-    return KERNEL(SYS_poll, args[0], args[1], 0);
+    return KERNEL(SYS_poll, polling->args[0], polling->args[1], 0);
 }
 
-static bool poll_is_outside(const long *args)
+static bool any_polled(const struct polling *polling, bool (*test)(int fd, short events))
+{
+    const struct pollfd *requests = (const struct pollfd *)polling->args[0];
+    for (size_t i = 0; i < (uint32_t)polling->args[1]; i++)
+        if (test(held_descriptor(polling->held, requests[i].fd), requests[i].events))
+            return true;
+    return false;
+}
+
+static bool is_polled(const long args[6], int fd)
 {
     for (size_t i = 0; i < (uint32_t)args[1]; i++)
-        if (descriptor_is_outside(((const struct pollfd *)args[0])[i].fd))
+        if (((const struct pollfd *)args[0])[i].fd == fd)
             return true;
     return false;
 }
 
 static long poll_call(struct call *call)
 {
-    struct polling polling = {.attempt = attempt_poll, .is_outside = poll_is_outside};
+    struct polling polling = {.attempt = attempt_poll, .any = any_polled, .includes = is_polled};
     if (call->number == SYS_ppoll)
-        return wait_with_timespec(call, &polling, call->args[2], call->args[3], true);
+        return is_bad_mask(call->args[3], call->args[4])
+                   ? call_make(call)
+                   : wait_with_timespec(call, &polling, call->args[2], call->args[3], true);
     if ((int)call->args[2] != 0)
         run_begin(call->self);
     call_locate(call, OP_POLL);
@@ -115,15 +157,16 @@ static long select_count(long given)
 {
     if ((int)given <= FD_SETSIZE)
         return (int)given;
-    char status[512];
-    text_read_file("/proc/self/status", status, sizeof status);
-    const char *size = text_find(status, "\nFDSize:\t");
-    return (long)least(least((uint32_t)given, MAX_SELECT),
-                       size ? text_number(&size, 10) : MAX_SELECT);
+    const uint64_t count = least((uint32_t)given, descriptor_table_size());
+    if (count > MAX_SELECT)
+        run_abandon("the target selects among more than %d descriptors; give it less work",
+                    MAX_SELECT);
+    return (long)count;
 }
 
-static long attempt_select(const long *args, enum attempt attempt)
+static long attempt_select(const struct polling *polling, enum attempt attempt)
 {
+    const long *args = polling->args;
     static unsigned char copies[SETS][MAX_SELECT / 8];
     const long count = args[0];
     long sets[SETS] = {args[1], args[2], args[3]};
@@ -137,25 +180,45 @@ static long attempt_select(const long *args, enum attempt attempt)
     return ready;
 }
 
-static bool select_is_outside(const long *args)
+static short selected_events(const long args[6], int fd)
 {
-    for (int fd = 0; fd < (int)args[0]; fd++)
-        for (size_t i = 1; i <= SETS; i++)
-            if (args[i] && (((const unsigned char *)args[i])[fd / 8] >> fd % 8 & 1) &&
-                descriptor_is_outside(fd))
-                return true;
+    static const short events[SETS] = {POLLIN, POLLOUT, POLLPRI};
+    short wanted = 0;
+    for (size_t i = 0; i < SETS && fd < (int)args[0]; i++)
+        if (args[i + 1] && (((const unsigned char *)args[i + 1])[fd / 8] >> fd % 8 & 1))
+            wanted = (short)(wanted | events[i]);
+    return wanted;
+}
+
+static bool any_selected(const struct polling *polling, bool (*test)(int fd, short events))
+{
+    for (int fd = 0; fd < (int)polling->args[0]; fd++) {
+        const short events = selected_events(polling->args, fd);
+        if (events && test(held_descriptor(polling->held, fd), events))
+            return true;
+    }
     return false;
+}
+
+static bool is_selected(const long args[6], int fd)
+{
+    return selected_events(args, fd) != 0;
 }
 
 static long select_call(struct call *call)
 {
-    struct polling polling = {.attempt = attempt_select, .is_outside = select_is_outside};
+    struct polling polling = {
+        .attempt = attempt_select, .any = any_selected, .includes = is_selected};
     call->args[0] = select_count(call->args[0]);
     if (call->number == SYS_pselect6) {
         const long *mask = (const long *)call->args[5];
+        if (mask && (is_wild(mask) || is_bad_mask(mask[0], mask[1])))
+            return call_make(call);
         return wait_with_timespec(call, &polling, call->args[4], mask ? *mask : 0, true);
     }
     struct timeval *limit = (struct timeval *)call->args[4];
+    if (limit && is_wild(limit))
+        return -EFAULT;
     if (limit && (limit->tv_sec < 0 || limit->tv_usec < 0))
         return -EINVAL;
     struct timespec time = to_timespec(limit ? from_timeval(limit) : 0);
@@ -165,33 +228,26 @@ static long select_call(struct call *call)
     return result;
 }
 
-static long attempt_epoll(const long *args, enum attempt attempt)
+static bool any_watched(const struct polling *polling, bool (*test)(int fd, short events))
 {
-    if (attempt != ATTEMPT_LOOK)
-        return KERNEL(SYS_epoll_wait, args[0], args[1], args[2], 0);
-    return descriptor_is_ready((int)args[0], POLLIN);
+    return test(held_descriptor(polling->held, (int)polling->args[0]), POLLIN);
 }
 
-static bool epoll_is_outside(const long *args)
+static long attempt_epoll(const struct polling *polling, enum attempt attempt)
 {
-    static char info[1 << 16];
-    char path[40];
-    text_format(path, sizeof path, "/proc/self/fdinfo/%d", (int)args[0]);
-    if (text_read_file(path, info, sizeof info) == sizeof info - 1)
-        return true;
-    for (const char *at = info; (at = text_find(at, "tfd:"));) {
-        while (*at == ' ')
-            at++;
-        if (descriptor_is_outside((int)text_number(&at, 10)))
-            return true;
-    }
-    return false;
+    const long *args = polling->args;
+    return attempt == ATTEMPT_LOOK
+               ? any_watched(polling, descriptor_is_ready)
+               : KERNEL(SYS_epoll_wait, held_descriptor(polling->held, (int)args[0]), args[1],
+                        args[2], 0);
 }
 
 static long epoll_call(struct call *call)
 {
-    struct polling polling = {.attempt = attempt_epoll, .is_outside = epoll_is_outside};
+    struct polling polling = {.attempt = attempt_epoll, .any = any_watched};
     const long mask = call->number == SYS_epoll_wait ? 0 : call->args[4];
+    if (is_bad_mask(mask, call->args[5]))
+        return call_make(call);
     if (call->number == SYS_epoll_pwait2)
         return wait_with_timespec(call, &polling, call->args[3], mask, false);
     return wait_for(call, &polling, from_milliseconds(call->args[3]), mask);

@@ -2,9 +2,13 @@
 
 long retry_once(struct retry *retry)
 {
-    const long *args = retry->args;
-    return retry->result =
-               kernel_call(retry->number, args[0], args[1], args[2], args[3], args[4], args[5]);
+    long *args = retry->args;
+    if (retry->held)
+        args[retry->descriptor - 1] = held_descriptor(retry->held, retry->fd);
+    retry->result = retry->attempt ? retry->attempt(retry)
+                                   : kernel_call(retry->number, args[0], args[1], args[2], args[3],
+                                                 args[4], args[5]);
+    return retry->result;
 }
 
 static bool is_done(struct wait *wait)
@@ -19,10 +23,16 @@ long retry_until_done(struct call *call, struct retry *retry)
     wait->step = call->step;
     wait->queue = &world->watching;
     wait->ready = is_done;
+    retry->descriptor = call->row->descriptor;
+    retry->fd = (int)argument_value(retry->args, retry->descriptor, -1);
     while (!is_done(wait) && now() < wait->deadline) {
         world->any_outside |= wait->outside;
-        if (wait_block(call->self, wait) == WAIT_INTERRUPTED)
+        retry->held = retry->descriptor ? held_take(call, NULL) : NULL;
+        const enum wait_outcome outcome = wait_block(call->self, wait);
+        if (outcome == WAIT_INTERRUPTED)
             return -EINTR;
+        if (outcome == WAIT_SIGNALLED && retry->held)
+            return CALL_RESTART;
     }
     return retry->result;
 }

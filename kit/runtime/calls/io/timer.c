@@ -4,8 +4,8 @@
 #include "runtime/core/clock.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/wait.h"
+#include "timer_descriptors.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
@@ -28,8 +28,8 @@ static struct timer *interval_timer(int which)
 {
     static const int signals[] = {SIGALRM, SIGVTALRM, SIGPROF};
     struct timer *timer = timer_find(TIMER_INTERVAL, which);
-    if (!timer && (unsigned)which < COUNT_OF(signals) &&
-        (timer = timer_new(TIMER_INTERVAL, which))) {
+    if (!timer && (unsigned)which < COUNT_OF(signals)) {
+        timer = timer_new(TIMER_INTERVAL, which);
         timer->signal = signals[which];
         timer->cpu = which != ITIMER_REAL;
     }
@@ -90,10 +90,6 @@ static long timer_create_call(struct call *call)
         return result;
     const int id = *(const int *)call->args[2];
     struct timer *timer = timer_new(TIMER_POSIX, id);
-    if (!timer) {
-        KERNEL(SYS_timer_delete, id);
-        return -EAGAIN;
-    }
     const struct sigevent *event = (const struct sigevent *)call->args[1];
     timer->clock = (clockid_t)call->args[0];
     timer->cpu = clock_counts_cpu(timer->clock);
@@ -108,7 +104,7 @@ static struct timer *timer_of(const struct call *call)
 {
     const bool descriptor =
         call->number == SYS_timerfd_settime || call->number == SYS_timerfd_gettime;
-    return descriptor ? timer_of_descriptor(call->args[0])
+    return descriptor ? timer_of_descriptor((int)call->args[0])
                       : timer_find(TIMER_POSIX, (int)call->args[0]);
 }
 
@@ -124,16 +120,10 @@ static long gettime_call(struct call *call)
     const struct timer *timer = timer_of(call);
     if (!timer)
         return call_make(call);
+    if (is_wild((const void *)call->args[1]))
+        return -EFAULT;
     get_specification(timer, call->args[1]);
     return 0;
-}
-
-static void drain(struct timer *timer, int fd)
-{
-    struct pollfd readable = {.fd = fd, .events = POLLIN};
-    if (KERNEL(SYS_poll, &readable, 1, 0) == 1)
-        KERNEL(SYS_read, fd, &timer->owed, sizeof timer->owed);
-    timer->owed = 0;
 }
 
 static long settime_call(struct call *call)
@@ -141,14 +131,17 @@ static long settime_call(struct call *call)
     struct timer *timer = timer_of(call);
     if (!timer)
         return call_make(call);
-    if (!call->args[2])
-        return timer->kind == TIMER_DESCRIPTOR ? -EFAULT : -EINVAL;
+    const bool descriptor = timer->kind == TIMER_DESCRIPTOR;
+    if (is_wild((const void *)call->args[2]))
+        return descriptor || call->args[2] ? -EFAULT : -EINVAL;
+    if (descriptor && ((int)call->args[1] & ~(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET)))
+        return -EINVAL;
     const struct itimerspec wanted = *(const struct itimerspec *)call->args[2];
     if (!timespec_is_valid(&wanted.it_value) || !timespec_is_valid(&wanted.it_interval))
         return -EINVAL;
     get_specification(timer, call->args[3]);
-    if (timer->kind == TIMER_DESCRIPTOR)
-        drain(timer, (int)call->args[0]);
+    if (descriptor)
+        timer_descriptors_reset(timer, (int)call->args[0]);
     set_timer(call, timer, call->args[1] & TIMER_ABSTIME, from_timespec(&wanted.it_value),
               from_timespec(&wanted.it_interval));
     clock_advance(call->self, 0);
@@ -169,20 +162,11 @@ static long timer_delete_call(struct call *call)
     return call_make(call);
 }
 
-/* An eventfd reads and polls as a timerfd does, takes the same flags, and can be made to fire. */
 static long timerfd_create_call(struct call *call)
 {
-    const long checked = call_make(call);
-    if (checked < 0)
-        return checked;
-    KERNEL(SYS_close, checked);
-    const long fd = KERNEL(SYS_eventfd2, 0, call->args[1]);
-    struct timer *timer = fd < 0 ? NULL : timer_new(TIMER_DESCRIPTOR, 0);
-    if (!timer || !timers_add_descriptor(timer, (int)fd)) {
-        KERNEL(SYS_close, fd);
-        return -ENOMEM;
-    }
-    timer->clock = (clockid_t)call->args[0];
+    const long fd = call_make(call);
+    if (fd >= 0)
+        timer_descriptors_create((int)fd)->clock = (clockid_t)call->args[0];
     return fd;
 }
 

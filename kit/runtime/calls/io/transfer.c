@@ -1,306 +1,298 @@
-/* Reading and writing. A call that could block is made in pieces that cannot, without changing
- * the descriptor's flags, which other processes may share. */
+#include "transfer.h"
+
 #include "backlog.h"
-#include "file_times.h"
-#include "runtime/calls/machine.h"
+#include "outside.h"
+#include "runtime/calls/side_effects.h"
 #include "runtime/core/access.h"
-#include "runtime/core/begin.h"
-#include "runtime/core/timers.h"
+#include "runtime/core/clock.h"
 #include "runtime/core/turn.h"
-#include "runtime/core/wait.h"
 #include "socket.h"
+#include "terminal.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/uio.h>
 
-enum { SMALLEST_RECORD = 8 };
+/* How many buffers one piece may have. It is on the stack, which may be a fiber's. */
+enum { PIECE_BUFFERS = 8 };
 
-struct transfer {
-    struct descriptor descriptor;
-    struct msghdr message;
-    struct iovec single;
-    bool sending;
-    int flags;
-    size_t total;
-    size_t done;
-};
+static const struct descriptor *descriptor_of(const struct transfer *transfer)
+{
+    return &transfer->awaited.descriptor;
+}
 
 /* The next part of the buffers, of at most `limit` bytes. `piece` may be used to hold it. */
-static struct msghdr next_part(const struct transfer *transfer, size_t limit, struct iovec *piece)
+static struct msghdr next_part(const struct transfer *transfer, size_t limit,
+                               struct iovec piece[PIECE_BUFFERS])
 {
-    struct msghdr part = transfer->message;
+    struct msghdr part = transfer->given;
     if (transfer->done == 0 && transfer->total <= limit)
         return part;
-    size_t skip = transfer->done;
-    for (; skip >= part.msg_iov->iov_len; part.msg_iov++)
-        skip -= part.msg_iov->iov_len;
-    *piece = (struct iovec){(char *)part.msg_iov->iov_base + skip,
-                            least(part.msg_iov->iov_len - skip, limit)};
+    size_t skip = transfer->done, count = 0;
+    for (size_t i = 0; i < part.msg_iovlen && count < PIECE_BUFFERS && limit > 0; i++) {
+        const struct iovec buffer = part.msg_iov[i];
+        const size_t skipped = least(skip, buffer.iov_len),
+                     size = least(buffer.iov_len - skipped, limit);
+        skip -= skipped;
+        limit -= size;
+        if (size > 0)
+            piece[count++] = (struct iovec){(char *)buffer.iov_base + skipped, size};
+    }
     part.msg_iov = piece;
-    part.msg_iovlen = 1;
-    if (transfer->done > 0) {
-        part.msg_control = NULL;
-        part.msg_controllen = 0;
+    part.msg_iovlen = count;
+    if (transfer->done > 0 && transfer->sending) {
+        part.msg_control = part.msg_name = NULL;
+        part.msg_controllen = part.msg_namelen = 0;
     }
     return part;
+}
+
+/* Outside the runtime, where a signal that it raises is handled at once. `self` is NULL if it is
+ * made for a thread that is blocked. */
+static long make(struct thread *self, const struct transfer *transfer, long number,
+                 const long args[6])
+{
+    if (self && !side_effects_send_signals() && !held_has_moved(transfer->awaited.held))
+        return runtime_call(self, number, args);
+    if (self)
+        runtime_mask(self);
+    return KERNEL(number, args[0], args[1], args[2]);
+}
+
+static bool is_tcp(const struct descriptor *socket)
+{
+    return socket->type == JOSTLE_STREAM_SOCKET &&
+           socket_option(socket->fd, SOL_SOCKET, SO_DOMAIN) != AF_UNIX;
+}
+
+static long attempt_send(struct thread *self, struct transfer *transfer)
+{
+    const struct descriptor *socket = descriptor_of(transfer);
+    struct iovec piece[PIECE_BUFFERS];
+    const struct msghdr part = next_part(transfer, SIZE_MAX, piece);
+    const int quiet = !self || transfer->done > 0 ? MSG_NOSIGNAL : 0;
+    const long result =
+        make(self, transfer, SYS_sendmsg,
+             (const long[6]){socket->fd, (long)&part, transfer->flags | quiet | MSG_DONTWAIT});
+    socket_sent(socket, &part, transfer->total - transfer->done, result);
+    if (result == -EINPROGRESS || result > 0) /* TCP Fast Open has started to connect */
+        transfer->flags &= ~MSG_FASTOPEN;
+    const bool waits = result == -EINPROGRESS && !(transfer->flags & MSG_DONTWAIT) &&
+                       !descriptor_is_nonblocking(socket->fd);
+    return waits ? -EAGAIN : result;
+}
+
+static long attempt_receive(struct thread *self, struct transfer *transfer)
+{
+    const struct descriptor *socket = descriptor_of(transfer);
+    struct iovec piece[PIECE_BUFFERS];
+    struct msghdr part = next_part(transfer, SIZE_MAX, piece);
+    const long result =
+        make(self, transfer, SYS_recvmsg,
+             (const long[6]){socket->fd, (long)&part, transfer->flags | MSG_DONTWAIT});
+    if (socket->type == JOSTLE_STREAM_SOCKET)
+        backlog_received(socket, result);
+    if (result < 0 || (result == 0 && transfer->done > 0))
+        return result;
+    transfer->message.msg_namelen = part.msg_namelen;
+    transfer->message.msg_controllen = part.msg_controllen;
+    transfer->message.msg_flags = part.msg_flags;
+    if (socket_received(socket, &part))
+        transfer->enough = 0;
+    if (!(transfer->flags & MSG_PEEK) || result == 0 || (size_t)result >= transfer->enough ||
+        descriptor_is_ready(socket->fd, POLLRDHUP))
+        return result;
+    transfer->peeked = (size_t)result;
+    return -EAGAIN;
+}
+
+static long attempt_socket(struct thread *self, struct transfer *transfer)
+{
+    /* TCP keeps an error for the next call, if this one has something to return. */
+    const struct descriptor *socket = descriptor_of(transfer);
+    if (transfer->done > 0 && descriptor_poll(socket->fd, 0) == (POLLERR | POLLHUP) &&
+        is_tcp(socket) && (transfer->sending || !descriptor_queued(socket->fd, FIONREAD)))
+        return 0;
+    return transfer->sending ? attempt_send(self, transfer) : attempt_receive(self, transfer);
 }
 
 /* Being ready promises room for one page, but an empty pipe has all of its room. */
 static size_t pipe_room(int fd)
 {
-    int queued = 1;
-    KERNEL(SYS_ioctl, fd, FIONREAD, &queued);
-    const long capacity = queued == 0 ? KERNEL(SYS_fcntl, fd, F_GETPIPE_SZ) : 0;
+    const long capacity = descriptor_queued(fd, FIONREAD) ? 0 : KERNEL(SYS_fcntl, fd, F_GETPIPE_SZ);
     return capacity > PIPE_BUF ? (size_t)capacity : PIPE_BUF;
 }
 
-/* A pipe polls as full while its last page still has room. */
-static long attempt_unready(const struct transfer *transfer)
+/* Reads or writes at most `limit` bytes. */
+static long move(struct thread *self, const struct transfer *transfer, size_t limit,
+                 bool forbids_blocking)
 {
-    const struct descriptor *descriptor = &transfer->descriptor;
-    if (descriptor->type != JOSTLE_PIPE || !transfer->sending || transfer->total > PIPE_BUF)
+    struct iovec piece[PIECE_BUFFERS];
+    const struct msghdr part = next_part(transfer, limit, piece);
+    const bool plain = part.msg_iovlen == 1;
+    const long number =
+        transfer->sending ? (plain ? SYS_write : SYS_writev) : (plain ? SYS_read : SYS_readv);
+    const long args[6] = {descriptor_of(transfer)->fd,
+                          plain ? (long)part.msg_iov->iov_base : (long)part.msg_iov,
+                          (long)(plain ? part.msg_iov->iov_len : part.msg_iovlen)};
+    if (!forbids_blocking)
+        return make(self, transfer, number, args);
+    if (self && descriptor_of(transfer)->type != JOSTLE_OTHER_DESCRIPTOR)
+        runtime_mask(self); /* for SIGPIPE */
+    return descriptor_without_blocking((int)args[0], number, args);
+}
+
+/* Poll is only a rough guide. A pipe polls as full while its last page has room, a FIFO that never
+ * had a writer as empty though it reads as ended, and a descriptor that cannot be read at all as
+ * not ready. So where that can be done unseen, the call itself is tried. */
+static long attempt_file(struct thread *self, const struct transfer *transfer)
+{
+    const struct descriptor *file = descriptor_of(transfer);
+    const bool pipe = file->type == JOSTLE_PIPE, sending = transfer->sending;
+    const bool ready = descriptor_is_ready(file->fd, sending ? POLLOUT : POLLIN);
+    if (file->type == JOSTLE_TERMINAL && !sending) {
+        const size_t available =
+            transfer->awaited.is_over ? descriptor_queued(file->fd, FIONREAD) : 0;
+        return ready || available ? move(self, transfer, available ? available : SIZE_MAX, false)
+                                  : -EAGAIN;
+    }
+    if (ready && (!sending || (pipe && transfer->total <= PIPE_BUF)))
+        return move(self, transfer, SIZE_MAX, false);
+    if (pipe && !sending && !descriptor_has(file, FACT_NAMED_PIPE) && !outside_can_wake(file))
         return -EAGAIN;
-    const long result = KERNEL(SYS_pwritev2, descriptor->fd, transfer->message.msg_iov,
-                               transfer->message.msg_iovlen, -1, 0, RWF_NOWAIT);
+    if (!outside_may_share(file) || descriptor_is_nonblocking(file->fd))
+        return move(self, transfer, SIZE_MAX, true);
+    if (ready)
+        return move(self, transfer, pipe ? pipe_room(file->fd) : SIZE_MAX, false);
+    if (!pipe || !sending || transfer->total > PIPE_BUF)
+        return -EAGAIN;
+    const long result = KERNEL(SYS_pwritev2, file->fd, transfer->given.msg_iov,
+                               transfer->given.msg_iovlen, -1, 0, RWF_NOWAIT);
     return result > 0 ? result : -EAGAIN;
 }
 
 static long attempt(struct thread *self, struct transfer *transfer)
 {
-    const int fd = transfer->descriptor.fd;
-    struct iovec piece;
-    if (descriptor_is_socket(&transfer->descriptor)) {
-        struct msghdr part = next_part(transfer, SIZE_MAX, &piece);
-        const long result =
-            runtime_call(self, transfer->sending ? SYS_sendmsg : SYS_recvmsg,
-                         (const long[6]){fd, (long)&part, transfer->flags | MSG_DONTWAIT});
-        if (result >= 0 && transfer->done == 0) {
-            transfer->message.msg_namelen = part.msg_namelen;
-            transfer->message.msg_controllen = part.msg_controllen;
-            transfer->message.msg_flags = part.msg_flags;
-        }
-        if (transfer->sending)
-            socket_sent(&transfer->descriptor, &part, transfer->total - transfer->done, result);
-        else if (transfer->descriptor.type == JOSTLE_STREAM_SOCKET)
-            backlog_received(&transfer->descriptor, result);
+    if (transfer->has_result) {
+        transfer->has_result = false;
+        return transfer->result;
+    }
+    return descriptor_is_socket(descriptor_of(transfer)) ? attempt_socket(self, transfer)
+                                                         : attempt_file(self, transfer);
+}
+
+/* A receive that would wait gives 0 instead on a datagram socket that has been shut down. */
+static bool is_shut_down(const struct transfer *transfer, short events)
+{
+    return !transfer->sending && descriptor_of(transfer)->type == JOSTLE_MESSAGE_SOCKET &&
+           (events & POLLRDHUP);
+}
+
+/* For a descriptor that polls as ready though the call would still block. */
+static bool attempt_for_waiter(struct awaited *awaited)
+{
+    struct transfer *transfer = (struct transfer *)awaited;
+    const short events =
+        descriptor_poll(awaited->descriptor.fd, (short)(awaited->events | POLLRDHUP));
+    if (transfer->has_result || !events)
+        return transfer->has_result;
+    transfer->result = attempt(NULL, transfer);
+    /* The waiter gets an EPIPE again for itself, and its signal with it. */
+    transfer->has_result = transfer->result != -EAGAIN && transfer->result != -EPIPE;
+    return transfer->result != -EAGAIN || is_shut_down(transfer, events);
+}
+
+static bool has_input(struct awaited *awaited)
+{
+    return descriptor_is_ready(awaited->descriptor.fd, POLLIN) ||
+           descriptor_queued(awaited->descriptor.fd, FIONREAD);
+}
+
+static void plan(struct transfer *transfer)
+{
+    const struct descriptor *descriptor = descriptor_of(transfer);
+    struct terminal_timing timing;
+    transfer->given = transfer->message;
+    transfer->awaited.events = transfer->sending ? POLLOUT : POLLIN;
+    if (transfer->sending) {
+        transfer->enough = descriptor_is_stream(descriptor) || descriptor->type == JOSTLE_TERMINAL
+                               ? transfer->total
+                               : 0;
+    } else if (descriptor->type == JOSTLE_STREAM_SOCKET &&
+               !(transfer->flags & (MSG_OOB | MSG_ERRQUEUE))) {
+        transfer->enough = transfer->flags & MSG_WAITALL
+                               ? transfer->total
+                               : least(transfer->total, socket_low_water(descriptor->fd));
+        if (transfer->enough > 1 && (transfer->flags & MSG_PEEK) && !is_tcp(descriptor))
+            transfer->enough = 0;
+    } else if (descriptor->type == JOSTLE_TERMINAL &&
+               terminal_read_timing(descriptor->fd, &timing)) {
+        transfer->enough = least(transfer->total, timing.least_bytes);
+        transfer->patience = timing.patience;
+        transfer->awaited.is_over = has_input;
+        if (timing.least_bytes == 0)
+            transfer->awaited.deadline = now() + timing.patience;
+    }
+}
+
+/* After an attempt that would have blocked: 0 to try again, or why the call ends. */
+static long await_more(struct call *call, struct transfer *transfer, bool *ended)
+{
+    struct awaited *awaited = &transfer->awaited;
+    const struct descriptor *descriptor = &awaited->descriptor;
+    const bool timed_terminal = awaited->is_over == has_input && awaited->deadline;
+    if (transfer->flags & MSG_DONTWAIT ||
+        (!transfer->sending && (transfer->flags & (MSG_OOB | MSG_ERRQUEUE)))) {
+        spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
+        return -EAGAIN;
+    }
+    long result = await_is_allowed(call, awaited);
+    if (result < 0) {
+        *ended = timed_terminal && !transfer->patience && !transfer->enough;
         return result;
     }
-    if (!descriptor_is_ready(fd, transfer->sending ? POLLOUT : POLLIN))
-        return attempt_unready(transfer);
-    const bool large =
-        transfer->sending && transfer->descriptor.type == JOSTLE_PIPE && transfer->total > PIPE_BUF;
-    const struct msghdr part = next_part(transfer, large ? pipe_room(fd) : SIZE_MAX, &piece);
-    const bool plain = part.msg_iovlen == 1;
-    const long number =
-        transfer->sending ? (plain ? SYS_write : SYS_writev) : (plain ? SYS_read : SYS_readv);
-    return runtime_call(self, number,
-                        (const long[6]){fd,
-                                        plain ? (long)part.msg_iov->iov_base : (long)part.msg_iov,
-                                        (long)(plain ? part.msg_iov->iov_len : part.msg_iovlen)});
+    if (descriptor_is_socket(descriptor) ||
+        (transfer->sending && descriptor->type == JOSTLE_OTHER_DESCRIPTOR)) {
+        const short events = descriptor_poll(descriptor->fd, (short)(awaited->events | POLLRDHUP));
+        if ((*ended = is_shut_down(transfer, events)))
+            return -EAGAIN;
+        awaited->is_over = events & ~POLLRDHUP ? attempt_for_waiter : NULL;
+    }
+    awaited->has_progress = transfer->done > 0 || transfer->peeked > 0;
+    result = await_descriptor(call, awaited);
+    *ended = timed_terminal && result == -EAGAIN;
+    if (*ended)
+        spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
+    return result;
 }
 
-static bool wants_more(const struct transfer *transfer)
+long transfer_in_pieces(struct call *call, struct transfer *transfer)
 {
-    const enum jostle_descriptor type = transfer->descriptor.type;
-    if (transfer->done >= transfer->total || (type != JOSTLE_PIPE && type != JOSTLE_STREAM_SOCKET))
-        return false;
-    return transfer->sending || (transfer->flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
-}
-
-static long in_pieces(struct call *call, struct transfer *transfer)
-{
-    const bool never_waits = transfer->flags & MSG_DONTWAIT ||
-                             (!transfer->sending && (transfer->flags & (MSG_OOB | MSG_ERRQUEUE)));
+    const struct descriptor *descriptor = descriptor_of(transfer);
+    plan(transfer);
     for (;;) {
         long result = attempt(call->self, transfer);
         if (result >= 0) {
             transfer->done += (size_t)result;
-            descriptor_changed(call->self, &transfer->descriptor);
-            if (result == 0 || !wants_more(transfer))
+            descriptor_changed(call->self, descriptor);
+            if (transfer->sending && descriptor->type == JOSTLE_TERMINAL &&
+                terminal_is_own(descriptor->fd))
+                backlog_terminal_changed();
+            if (result == 0 || transfer->done >= transfer->enough ||
+                (!transfer->sending && (transfer->flags & MSG_PEEK)))
                 return (long)transfer->done;
+            if (transfer->patience)
+                transfer->awaited.deadline = now() + transfer->patience;
             continue;
         }
-        if (result == -EAGAIN && never_waits)
-            spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
-        else if (result == -EAGAIN)
-            result =
-                descriptor_await(call, &transfer->descriptor, transfer->sending ? POLLOUT : POLLIN);
+        bool ended = false;
+        if (result == -EAGAIN)
+            result = await_more(call, transfer, &ended);
         if (result < 0)
-            return transfer->done ? (long)transfer->done : result;
+            return ended || transfer->done || transfer->peeked
+                       ? (long)(transfer->done + transfer->peeked)
+                       : result;
     }
 }
-
-static long read_random(const struct call *call, const struct transfer *transfer)
-{
-    for (size_t i = 0; i < transfer->message.msg_iovlen; i++)
-        machine_random(call->self, transfer->message.msg_iov[i].iov_base,
-                       transfer->message.msg_iov[i].iov_len);
-    return (long)transfer->total;
-}
-
-/* Whether the kernel answers at once, ready or not. */
-static bool cannot_block(const struct transfer *transfer, bool socket_call)
-{
-    const struct descriptor *descriptor = &transfer->descriptor;
-    if (descriptor_is_socket(descriptor))
-        return transfer->total == 0 && !socket_call && !transfer->sending;
-    if (socket_call || transfer->total == 0 || descriptor->type == JOSTLE_FILE ||
-        descriptor->type == JOSTLE_NO_DESCRIPTOR)
-        return true;
-    if (descriptor->type == JOSTLE_OTHER_DESCRIPTOR && transfer->total < SMALLEST_RECORD)
-        return true;
-    /* A FIFO that has never had a writer does not poll as ready, yet reads as ended. */
-    return descriptor->type == JOSTLE_PIPE &&
-           !descriptor_is_ready(descriptor->fd, POLLIN | POLLOUT) &&
-           (KERNEL(SYS_fcntl, descriptor->fd, F_GETFL) & O_NONBLOCK);
-}
-
-static long perform(struct call *call, struct transfer *transfer, bool socket_call)
-{
-    const struct msghdr *message = &transfer->message;
-    if (message->msg_iovlen > IOV_MAX || (message->msg_iovlen && is_wild(message->msg_iov)))
-        return call_make(call);
-    for (size_t i = 0; i < message->msg_iovlen; i++)
-        transfer->total += message->msg_iov[i].iov_len;
-    const struct descriptor *descriptor = &transfer->descriptor;
-    transfer->descriptor = descriptor_inspect(call->args[0]);
-    transfer->sending = call->row->sink;
-    if (descriptor->random && !transfer->sending && !socket_call)
-        return read_random(call, transfer);
-    if (descriptor->type != JOSTLE_FILE) {
-        run_begin(call->self);
-        timers_pay_descriptors();
-        call_locate(call, transfer->sending ? OP_WRITE : OP_READ);
-    }
-    if (!cannot_block(transfer, socket_call))
-        return in_pieces(call, transfer);
-    const long result = call_make(call);
-    if (result == -EAGAIN)
-        spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
-    else if (result > 0 && transfer->sending)
-        file_written(descriptor);
-    return result;
-}
-
-static struct transfer *with_buffer(struct transfer *transfer, const struct call *call)
-{
-    transfer->single = (struct iovec){(void *)call->args[1], (size_t)call->args[2]};
-    transfer->message.msg_iov = &transfer->single;
-    transfer->message.msg_iovlen = 1;
-    return transfer;
-}
-
-static long buffer_call(struct call *call)
-{
-    struct transfer transfer = {0};
-    return perform(call, with_buffer(&transfer, call), false);
-}
-
-static long vector_call(struct call *call)
-{
-    struct transfer transfer = {.message = {.msg_iov = (struct iovec *)call->args[1],
-                                            .msg_iovlen = (size_t)(int)call->args[2]}};
-    return perform(call, &transfer, false);
-}
-
-static long address_call(struct call *call)
-{
-    const bool receives = call->number == SYS_recvfrom;
-    socklen_t *length = receives && call->args[4] ? (socklen_t *)call->args[5] : NULL;
-    struct transfer transfer = {.flags = (int)call->args[3]};
-    transfer.message.msg_name = (void *)call->args[4];
-    transfer.message.msg_namelen = length ? *length : receives ? 0 : (socklen_t)call->args[5];
-    const long result = perform(call, with_buffer(&transfer, call), true);
-    if (result >= 0 && length)
-        *length = transfer.message.msg_namelen;
-    return result;
-}
-
-static long message_call(struct call *call)
-{
-    struct msghdr *message = (struct msghdr *)call->args[1];
-    if (is_wild(message))
-        return call_make(call);
-    struct transfer transfer = {.message = *message, .flags = (int)call->args[2]};
-    const long result = perform(call, &transfer, true);
-    if (result >= 0 && call->number == SYS_recvmsg)
-        *message = transfer.message;
-    return result;
-}
-
-/* For the calls that move data in other ways: waits until each end is ready. If the call then
- * blocks all the same, the keeper passes the turn on. */
-static long when_ready(struct call *call, long source, long sink, bool never_waits)
-{
-    const long ends[] = {source, sink};
-    for (size_t i = 0; i < COUNT_OF(ends) && !never_waits; i++) {
-        const struct descriptor descriptor = descriptor_inspect(ends[i]);
-        const short events = i == 0 ? POLLIN : POLLOUT;
-        long result = 0;
-        while (result == 0 && descriptor.type != JOSTLE_NO_DESCRIPTOR &&
-               !descriptor_is_ready(descriptor.fd, events))
-            result = descriptor_await(call, &descriptor, events);
-        if (result < 0)
-            return result;
-    }
-    const long result = call_make(call);
-    wait_look(call->self, CHANNEL_ALL);
-    return result;
-}
-
-static long recvmmsg_call(struct call *call)
-{
-    return when_ready(call, call->args[0], -1, call->args[3] & MSG_DONTWAIT);
-}
-
-static long sendmmsg_call(struct call *call)
-{
-    const long result = when_ready(call, -1, call->args[0], call->args[3] & MSG_DONTWAIT);
-    const struct descriptor descriptor = descriptor_inspect(call->args[0]);
-    if (result > 0)
-        socket_sent(&descriptor, (const struct msghdr *)call->args[1], 0, result);
-    return result;
-}
-
-static long sendfile_call(struct call *call)
-{
-    const long result = when_ready(call, -1, call->args[0], false);
-    const struct descriptor descriptor = descriptor_inspect(call->args[0]);
-    if (descriptor_is_socket(&descriptor))
-        socket_sent(&descriptor, &(struct msghdr){0}, (size_t)call->args[3], result);
-    else if (result > 0)
-        file_written(&descriptor);
-    return result;
-}
-
-static long splice_call(struct call *call)
-{
-    const bool tee = call->number == SYS_tee;
-    return when_ready(call, call->args[0], call->args[tee ? 1 : 2],
-                      call->args[tee ? 3 : 5] & SPLICE_F_NONBLOCK);
-}
-
-#define MOVES (CALL_POINTS | CALL_WAITS)
-
-SYSCALLS(transfer_calls) = {
-    SYSCALL(read, buffer_call, OP_READ, MOVES | CALL_SHAREABLE | CALL_NEEDS_STORAGE, READS(0),
-            UNDO(IF_OWN), FAILS("read", EIO)),
-    SYSCALL(readv, vector_call, OP_READ, MOVES | CALL_SHAREABLE | CALL_NEEDS_STORAGE, READS(0),
-            UNDO(IF_OWN), FAILS("read", EIO)),
-    SYSCALL(write, buffer_call, OP_WRITE, MOVES | CALL_NEEDS_STORAGE, WRITES(0), UNDO(IF_OWN),
-            FAILS("write", ENOSPC)),
-    SYSCALL(writev, vector_call, OP_WRITE, MOVES | CALL_NEEDS_STORAGE, WRITES(0), UNDO(IF_OWN),
-            FAILS("write", ENOSPC)),
-    SYSCALL(recvfrom, address_call, OP_READ, MOVES, READS(0), UNDO(IF_OWN)),
-    SYSCALL(sendto, address_call, OP_WRITE, MOVES, WRITES(0), .address = ARG(4), UNDO(IF_OWN)),
-    SYSCALL(recvmsg, message_call, OP_READ, MOVES, READS(0)),
-    SYSCALL(sendmsg, message_call, OP_WRITE, MOVES, WRITES(0), .message = ARG(1)),
-    SYSCALL(recvmmsg, recvmmsg_call, OP_READ, MOVES, READS(0)),
-    SYSCALL(sendmmsg, sendmmsg_call, OP_WRITE, MOVES, WRITES(0), .message = ARG(1)),
-    SYSCALL(sendfile, sendfile_call, OP_WRITE, MOVES, WRITES(0), .source = ARG(1)),
-    SYSCALL(splice, splice_call, OP_READ, MOVES, READS(0), .sink = ARG(2)),
-    SYSCALL(tee, splice_call, OP_READ, MOVES, READS(0), .sink = ARG(1)),
-};

@@ -4,14 +4,15 @@
 
 #include "runtime/core/wait.h"
 
-/* Blocks until `word` is woken, if it still holds `expected`. */
+/* For a spin on `word`: blocks until it is woken, or is seen not to hold `expected`. */
 enum wait_outcome futex_await(struct thread *self, const struct step *step, const void *word,
                               uint32_t expected);
 
+/* As a FUTEX_WAKE that is not private. */
 void futex_wake_all(struct thread *self, const void *word);
 
-/* A task has died, and the kernel may have marked its robust mutexes: wakes whoever waits for one.
- */
-void futex_wake_robust(void);
+/* A task that does not have the turn is making this futex call, which may wake one that has. Any
+ * task of the target may call it. */
+void futex_note_unseen_call(const long args[6]);
 
 #endif

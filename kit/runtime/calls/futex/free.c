@@ -1,4 +1,4 @@
-#include "futex_free.h"
+#include "free.h"
 
 #include "runtime/base/text.h"
 #include "runtime/core/clock.h"

@@ -2,7 +2,7 @@
 #ifndef JOSTLE_FUTEX_FREE_H
 #define JOSTLE_FUTEX_FREE_H
 
-#include "table.h"
+#include "runtime/calls/table.h"
 
 long futex_free_call(struct call *call);
 

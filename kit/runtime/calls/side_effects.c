@@ -1,0 +1,77 @@
+#include "side_effects.h"
+
+#include "runtime/core/signals.h"
+#include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
+
+struct expected {
+    bool signals;
+    bool signals_anywhere; /* and not only in the processes that asked */
+    bool file_events;
+};
+
+static RUN_STATE(struct expected, expected);
+PROCESS_STATE(bool, expects_signals);
+
+void side_effects_expect_signals(struct thread *self, long owner)
+{
+    expected->signals = *expects_signals(process_of(self)) = true;
+    expected->signals_anywhere |= owner != 0 && process_by_pid(owner) != self->process;
+    run_become_concurrent(self); /* the handler may be what ends a spin */
+}
+
+bool side_effects_send_signals(void)
+{
+    return expected->signals;
+}
+
+long side_effects_make(struct call *call)
+{
+    const long *args = call->args;
+    if (!expected->signals)
+        return call_make(call);
+    runtime_mask(call->self);
+    return kernel_call(call->number, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+void side_effects_route_signals(struct thread *self)
+{
+    if (!expected->signals)
+        return;
+    bool any = false;
+    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+        if (expected->signals_anywhere || *expects_signals(process_of(thread)))
+            any |= signals_route_raised(self, thread);
+    if (any)
+        wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
+}
+
+void side_effects_look(const struct call *call)
+{
+    const struct syscall_row *row = call->row;
+    if (!(expected->signals || expected->file_events) ||
+        !(row->descriptor || row->paths[0].use > PATH_LOOKS || row->operation == OP_CLOSE))
+        return;
+    side_effects_route_signals(call->self);
+    if (expected->file_events)
+        wait_look(call->self, CHANNEL_DESCRIPTORS);
+}
+
+static long watch_files_call(struct call *call)
+{
+    expected->file_events = true;
+    return call_make(call);
+}
+
+static long notify_call(struct call *call)
+{
+    side_effects_expect_signals(call->self, 0);
+    return call_make(call);
+}
+
+SYSCALLS(side_effect_calls) = {
+    SYSCALL(inotify_add_watch, watch_files_call, OP_NONE, 0, ON(0), PATH(LOOKS, 1)),
+    PLAIN(inotify_rm_watch, ON(0)),
+    SYSCALL(fanotify_init, watch_files_call, OP_NONE, CALL_MAKES_DESCRIPTOR),
+    SYSCALL(mq_notify, notify_call, OP_NONE, 0, ON(0)),
+};
