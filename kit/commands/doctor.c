@@ -12,6 +12,7 @@
 
 #include <gnu/libc-version.h>
 #include <stdio.h>
+#include <sys/personality.h>
 #include <unistd.h>
 
 enum { COMPILE_SECONDS = 60, MOST_RANDOM_BITS = 28 };
@@ -60,6 +61,23 @@ static char *check_isolation(GError **error)
     }
     isolator_free(isolator);
     return g_strdup("runs can have their own files and loopback network");
+}
+
+static char *check_addresses(GError **error)
+{
+    g_autofree char *setting = NULL;
+    if (g_file_get_contents("/proc/sys/kernel/randomize_va_space", &setting, NULL, NULL) &&
+        *setting == '0')
+        return g_strdup("this machine does not randomize them");
+    const int usual = personality(UINT32_MAX);
+    if (usual < 0 || personality((unsigned long)usual | ADDR_NO_RANDOMIZE) < 0) {
+        fail(error,
+             "personality(2) is refused, so they differ from run to run, and a failure that "
+             "depends on them may not replay; in Docker, use a seccomp profile that allows it");
+        return NULL;
+    }
+    personality((unsigned long)usual);
+    return g_strdup("they are the same in every run");
 }
 
 static char *check_ptrace(GError **error)
@@ -127,10 +145,15 @@ static const struct {
     char *(*check)(GError **error);
     bool is_essential;
 } checks[] = {
-    {"control", check_control, true}, {"isolation", check_isolation, false},
-    {"ASan", check_asan, false},      {"TSan", check_tsan, false},
-    {"ptrace", check_ptrace, false},  {"gdb", gdb_probe, false},
-    {"rr", check_rr, false},          {"bundles", check_bundles, false},
+    {"control", check_control, true},
+    {"isolation", check_isolation, false},
+    {"addresses", check_addresses, false},
+    {"ASan", check_asan, false},
+    {"TSan", check_tsan, false},
+    {"ptrace", check_ptrace, false},
+    {"gdb", gdb_probe, false},
+    {"rr", check_rr, false},
+    {"bundles", check_bundles, false},
 };
 
 static int run_doctor(int argc, char **argv, GError **error)

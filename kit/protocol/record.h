@@ -10,7 +10,7 @@
 #include <signal.h>
 
 enum {
-    MAX_THREADS = 1 << 18, /* started in one run, those of all processes together */
+    MAX_THREADS = 1 << 18, /* in all processes; see kit/runtime/core/visits.h for ended ones */
     MAX_PROCESSES = 1 << 16,
     MAX_VISITS = 1 << 21,
     MAX_INTERVENTIONS = 1 << 18,
@@ -19,7 +19,7 @@ enum {
     MAX_FRAMES = 62,
     MAX_NOTE_BYTES = 1 << 20,
     MAX_SANITIZER_BYTES = 1 << 18,
-    MAX_LOADED_MODULES = 1 << 14
+    MAX_LOADED_MODULES = 1 << 20
 };
 
 #define INDEX_NONE UINT32_MAX

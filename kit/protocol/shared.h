@@ -130,11 +130,20 @@ struct ipc_objects {
     } objects[MAX_IPC_OBJECTS];
 };
 
+/* See kit/runtime/calls/ids/ids.h. It lasts from run to run. */
+struct ids {
+    uint32_t are_real;
+    uint32_t were_shown;  /* the target has been given a virtual one */
+    uint32_t stopped_run; /* the run needed real ones after that, and must start again */
+    char reason[120];     /* why they are real, after "because the target"; may be empty */
+};
+
 struct control {
     uint64_t magic;
     uint32_t attention; /* futex: raised when the runner has something to do */
     uint32_t attached;  /* the library has started in the first program */
     uint32_t guards;    /* the needs at which the run ends with ENDING_ISOLATE */
+    int32_t keeper;     /* its pid, as the first program found it */
     uint32_t one_core;  /* the keeper and all of the target are pinned to it */
     uint32_t free_mode;
     uint32_t lock; /* futex: what free mode has in place of the turn */
@@ -201,6 +210,7 @@ struct shared {
     _Alignas(4096) struct settings settings;
     struct isolation_state isolation;
     struct ipc_objects ipc;
+    struct ids ids;
     struct patch_request request;
     uint32_t patch_count;
     struct patch_entry patches[MAX_PATCHES];

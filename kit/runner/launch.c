@@ -173,6 +173,9 @@ static bool write_settings(struct launch *launch, GError **error)
     settings->cpus = target->cpus;
     settings->clients = target->clients;
     settings->random_seed = target->random_seed;
+    /* A run on the command's own streams cannot start again, as one with virtual ids may have to.
+     */
+    launch->shared->ids.are_real = target->free_mode || target->own_streams;
     settings->realtime = target->realtime;
     g_strlcpy(settings->tmpdir, launch->tmpdir, sizeof settings->tmpdir);
     if (target->test)

@@ -31,7 +31,7 @@ static bool has_sound_indexes(const struct run_result *result)
     bool sound = true;
     for (uint32_t i = 0; i < totals->threads; i++) {
         const struct thread_record *thread = &result->threads[i];
-        sound &= is_index(thread->parent, i) && thread->process < totals->processes &&
+        sound &= is_index(thread->parent, totals->threads) && thread->process < totals->processes &&
                  is_index(thread->holder, totals->threads) &&
                  is_index(thread->stack, totals->stacks) && thread->state <= THREAD_ENDED &&
                  !thread->name[sizeof thread->name - 1];

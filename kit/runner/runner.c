@@ -275,6 +275,12 @@ static const struct run_result *run_confined(struct runner *runner, const struct
                 return NULL;
             continue;
         }
+        struct ids *ids = &runner->launch->shared->ids;
+        if (ids->stopped_run && !runner->launch->host) {
+            ids->stopped_run = ids->were_shown = false;
+            runner->warm = false;
+            continue;
+        }
         runner->runs++;
         runner->result = (struct run_result){.log_capacity = plan->log_capacity,
                                              .arming = plan->arming,
@@ -291,10 +297,37 @@ static const struct run_result *run_confined(struct runner *runner, const struct
     }
 }
 
+/* What lies outside a run knows no virtual id, and may keep names that were made from one. */
+static bool may_come_of_virtual_ids(const struct runner *runner, const struct run_result *result)
+{
+    const struct ids *ids = &runner->launch->shared->ids;
+    if (result->failure.kind == FAILURE_NONE || !ids->were_shown || ids->are_real ||
+        runner->launch->host)
+        return false;
+    bool has_outsider = false;
+    for (uint32_t i = 0; i < result->totals.processes; i++)
+        has_outsider |= !result->processes[i].controlled;
+    const struct target *target = runner->launch->target;
+    return has_outsider || target->isolation == ISOLATION_NEVER || target->clients ||
+           (result->totals.real_waits && result->failure.kind != FAILURE_TIMEOUT);
+}
+
+static const struct run_result *run_with_safe_ids(struct runner *runner,
+                                                  const struct run_plan *plan, GError **error)
+{
+    const struct run_result *result = run_confined(runner, plan, error);
+    if (!result || !may_come_of_virtual_ids(runner, result))
+        return result;
+    runner->launch->shared->ids =
+        (struct ids){.are_real = true, .reason = "may pass them to something outside its run"};
+    runner->warm = false;
+    return run_confined(runner, plan, error);
+}
+
 const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
                                     GError **error)
 {
-    const struct run_result *result = run_confined(runner, plan, error);
+    const struct run_result *result = run_with_safe_ids(runner, plan, error);
     if (!result)
         return NULL;
     /* A target whose runs cannot be undone is asked ever more rarely. */

@@ -59,6 +59,8 @@ struct hunt {
     uint64_t runs_before; /* the budget began */
     bool had_its_runs;    /* the budget in runs was spent */
     bool disturbed;       /* some run has been, in time to count */
+    bool repeated;        /* some run has been, to see whether it goes the same way */
+    struct parting parting;
     bool probed;          /* for generated code */
     uint64_t shown;       /* the age at which the live line was last written, or 0 */
     uint64_t unconfirmed; /* failures that were taken back */
@@ -251,6 +253,27 @@ static bool probe_generated_code(struct job *job, const struct run_plan *base, G
     return result;
 }
 
+/* Takes one run from the budget, if it is time to repeat one: once that costs little beside the
+ * runs so far, or before a small budget ends. */
+static bool claim_repeat(struct hunt *hunt, const struct run_result *result)
+{
+    enum { RUNS_BEFORE_REPEAT = 64, LEAST_RUNS_BEFORE_REPEAT = 4 };
+    if (__atomic_load_n(&hunt->repeated, __ATOMIC_RELAXED) || hunt->target->free_mode ||
+        !repeat_is_worthwhile(result))
+        return false;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
+    const struct budget *budget = &hunt->budget;
+    const bool ends_soon =
+        (budget->runs && hunt->claimed + hunt->settings->search.jobs >= budget->runs) ||
+        (budget->time && self_elapsed() - hunt->start >= budget->time / 2);
+    if (hunt->repeated || hunt->stopping || is_out_of_time(hunt) ||
+        (budget->runs && hunt->claimed >= budget->runs) ||
+        hunt->runs < (ends_soon ? LEAST_RUNS_BEFORE_REPEAT : RUNS_BEFORE_REPEAT))
+        return false;
+    hunt->claimed++;
+    return hunt->repeated = true;
+}
+
 static bool run_once(struct job *job, bool first, GError **error)
 {
     struct hunt *hunt = job->hunt;
@@ -264,6 +287,9 @@ static bool run_once(struct job *job, bool first, GError **error)
             result = hang_judge_run(&hunt->hangs, job->runner, &plan, result, error);
     }
     if (result)
+        count_run(hunt, result);
+    if (result && claim_repeat(hunt, result) &&
+        (result = repeat_run(job->runner, &plan, result, &hunt->parting, error)))
         count_run(hunt, result);
     const bool fine = result && (!first || check_first_run(hunt, result, error)) &&
                       judge_run(job, result, error) && probe_generated_code(job, &plan, error);
@@ -439,6 +465,11 @@ struct hunt_summary hunt_summarize(const struct hunt *hunt)
 uint64_t hunt_times_seen(const struct hunt *hunt, uint64_t cause)
 {
     return GPOINTER_TO_SIZE(g_hash_table_lookup(hunt->causes, GSIZE_TO_POINTER(cause)));
+}
+
+const struct parting *hunt_parting(const struct hunt *hunt)
+{
+    return &hunt->parting;
 }
 
 void hunt_print_summary(const struct hunt *hunt)

@@ -3,6 +3,7 @@
 #ifndef JOSTLE_HUNT_H
 #define JOSTLE_HUNT_H
 
+#include "repeat.h"
 #include "search.h"
 
 /* A run that failed, of a cause not seen before. */
@@ -79,6 +80,9 @@ bool hunt_check_tested(const struct hunt *hunt, GError **error);
 /* Why the runs that passed show nothing, and what to try; NULL if they do show something. The text
  * is the hunt's, and holds until it continues. */
 const char *hunt_doubt(const struct hunt *hunt);
+
+/* How a run that the hunt repeated differed, if it did. The hunt owns it. */
+const struct parting *hunt_parting(const struct hunt *hunt);
 
 /* Says what the hunt exercised. */
 void hunt_print_summary(const struct hunt *hunt);

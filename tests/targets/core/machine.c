@@ -178,6 +178,21 @@ CASE(readings_change_only_their_own_registers)
     CHECK(narrow >> 16 == UINT64_MAX >> 16 && wide >> 32 == 0 && extended >> 32 != 0);
 }
 
+static volatile int sink;
+
+/* That file differs at each reading, and jostle leaves it alone. */
+CASE_OF_KIND("parts", depends_on_a_real_file)
+{
+    const pthread_t thread = start_thread(idle, NULL);
+    FILE *file = fopen("/proc/sys/kernel/random/uuid", "r");
+    for (int digit = 0; file && (digit = fgetc(file)) != EOF;)
+        if (digit & 1)
+            sched_yield(); /* where the runs part */
+        else
+            sink++;
+    join(thread);
+}
+
 /* Prints what must be the same in every run with one seed. */
 CASE_OF_KIND("prints", readings)
 {
