@@ -5,6 +5,7 @@
 #include "base/self.h"
 #include "conclude.h"
 #include "match.h"
+#include "sites/sites.h"
 
 #include <inttypes.h>
 
@@ -243,6 +244,9 @@ void trial_print_summary(const struct trial *trial)
         print_rates(outcome.findings, runs);
     if (!failed || trial->settings.hunt.keep_going)
         hunt_print_summary(trial->hunt);
+    g_autoptr(GError) unmatched = NULL;
+    if (failed && !sites_check_filters(trial->settings.hunt.site_filters, &unmatched))
+        say("warning: %s", unmatched->message);
     if (ignored)
         say("  ignored: %" PRIu64 " failing run%s", ignored, plural(ignored));
 }

@@ -386,12 +386,8 @@ bool hunt_is_over(struct hunt *hunt)
 
 bool hunt_check_tested(const struct hunt *hunt, GError **error)
 {
-    const char *filter = sites_unmatched_filter(hunt->settings->site_filters);
-    if (filter)
-        return fail(error,
-                    "--sites '%s' names no module or function of the target; check its spelling",
-                    filter);
-    return coverage_check(hunt->coverage, error);
+    return sites_check_filters(hunt->settings->site_filters, error) &&
+           coverage_check(hunt->coverage, error);
 }
 
 const char *hunt_doubt(const struct hunt *hunt)

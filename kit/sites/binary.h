@@ -23,6 +23,7 @@ struct binary {
     GHashTable *base_patches;
     GHashTable *patches;
     struct flow *whole_flow; /* see memory_build */
+    bool has_memory_patch;   /* a process that shares memory has loaded it */
     GBytes *unfocused;       /* the patch with all its sites armed, once there is one */
 };
 

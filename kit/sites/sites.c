@@ -4,6 +4,9 @@
 #include "cache.h"
 #include "sites/arch/sanitizer.h"
 
+#include "base/message.h"
+#include "base/quote.h"
+#include "protocol/libraries.h"
 #include "protocol/place.h"
 
 /* With less code than this, making a patch is about as quick as loading it. */
@@ -37,6 +40,20 @@ static uint64_t memory_key(const struct arming *arming, uint32_t module, uint64_
     return key;
 }
 
+static void warn_of_unseen_calls(const struct binary *binary, const struct calls *calls,
+                                 const char *path)
+{
+    const bool unpatchable = module_kind_of(&binary->image, path) == MODULE_UNPATCHABLE;
+    const uint32_t count = calls->unseen_syscalls + (unpatchable ? calls->syscalls : 0);
+    if (count && library_of(path)->kind != LIBRARY_RR)
+        say("warning: %u system call instruction%s in %s could not be patched, so what is done "
+            "there is "
+            "not controlled; %s",
+            count, plural(count), path,
+            unpatchable ? "it is written in Go or has text relocations"
+                        : "build it with symbols or unwind tables, or make the calls through libc");
+}
+
 static const struct base_patch *base_patch_for(struct binary *binary,
                                                const struct patch_order *order, uint64_t key)
 {
@@ -51,6 +68,8 @@ static const struct base_patch *base_patch_for(struct binary *binary,
         base->sanitizer = binary->image.code;
     else if (order->is_executable)
         base->sanitizer = sanitizer_linked_runtime(&binary->image);
+    if (g_hash_table_size(binary->base_patches) == 0)
+        warn_of_unseen_calls(binary, &base->calls, order->path);
     g_hash_table_insert(binary->base_patches, &base->key, base);
     return base;
 }
@@ -98,6 +117,7 @@ static struct made_patch make_memory_patch(struct binary *binary, const struct b
         made.whole = build_memory_patch(binary, base, &order);
     else
         made = load_or_build(binary, base, &order);
+    binary->has_memory_patch = true;
     if (!order.is_listed && g_bytes_get_size(made.whole) > 0)
         binary->unfocused = made.whole;
     scope_clear(&scope);
@@ -174,17 +194,34 @@ bool sites_is_own_build(uint32_t module)
     return false;
 }
 
-const char *sites_unmatched_filter(const char *const *filters)
+bool sites_check_filters(const char *const *filters, GError **error)
 {
     g_autoptr(GPtrArray) binaries = binaries_list();
+    bool prepared = false;
+    for (size_t i = 0; i < binaries->len; i++)
+        prepared |= ((const struct binary *)g_ptr_array_index(binaries, i))->has_memory_patch;
     for (; filters && *filters; filters++) {
-        bool matched = false;
-        for (size_t i = 0; !matched && i < binaries->len; i++) {
-            const struct binary *binary = g_ptr_array_index(binaries, i);
-            matched = filter_matches(*filters, &binary->image, module_get(binary->module)->path);
+        bool matched = false, armed = **filters == '-' || !prepared;
+        for (size_t i = 0; i < binaries->len; i++) {
+            struct binary *binary = g_ptr_array_index(binaries, i);
+            if (!filter_matches(*filters, &binary->image, module_get(binary->module)->path))
+                continue;
+            const struct patch_header *patch = binary_unfocused(binary);
+            const enum module_kind kind =
+                module_kind_of(&binary->image, module_get(binary->module)->path);
+            matched = true;
+            armed |=
+                (kind == MODULE_ORDINARY || kind == MODULE_RUNTIME) && patch && patch->sites.count;
         }
         if (!matched)
-            return *filters;
+            return fail(
+                error, "--sites '%s' names no module or function of the target; check its spelling",
+                *filters);
+        if (!armed)
+            return fail(error,
+                        "--sites '%s' names no code in which there is anything to preempt; name "
+                        "the code that shares memory",
+                        *filters);
     }
-    return NULL;
+    return true;
 }

@@ -78,8 +78,8 @@ struct site_counts sites_count(void);
  * program that its user has built. */
 bool sites_is_own_build(uint32_t module);
 
-/* The first filter that names no module or function seen so far, or NULL. */
-const char *sites_unmatched_filter(const char *const *filters);
+/* False if a filter names nothing in the modules seen so far, or nothing that has a site. */
+bool sites_check_filters(const char *const *filters, GError **error);
 
 /* Learns from runs which sites to keep armed. */
 struct focus;

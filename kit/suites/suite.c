@@ -135,11 +135,8 @@ bool suite_check_tested(const struct suite *suite, GError **error)
     uint32_t chances = 0;
     for (guint i = 0; i < suite->tests->len; i++)
         chances |= ((const struct test *)suite->tests->pdata[i])->chances;
-    const char *filter = chances ? sites_unmatched_filter(settings->hunt.site_filters) : NULL;
-    if (filter)
-        return fail(error,
-                    "--sites '%s' names no module or function of any test; check its spelling",
-                    filter);
+    if (chances && !sites_check_filters(settings->hunt.site_filters, error))
+        return false;
     const GArray *uses = settings->target->injectors;
     for (guint i = 0; i < uses->len; i++) {
         const struct injector_use *use = &g_array_index(uses, struct injector_use, i);

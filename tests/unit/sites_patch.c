@@ -305,9 +305,10 @@ Test(sites_patch, a_filter_without_a_sign_is_all_that_is_armed)
 Test(sites_patch, the_last_filter_decides)
 {
     assert_armed(WORDS("-libsites_shapes.so", "+:fetch_and_add", "-libother.so"), false, true);
-    cr_assert_str_eq(sites_unmatched_filter(WORDS("-libsites*", "+:sum_of", ":sum_off")),
-                     ":sum_off");
-    cr_assert_null(sites_unmatched_filter(WORDS("-libsites*", "+:sum_of")));
+    g_autoptr(GError) error = NULL;
+    cr_assert_not(sites_check_filters(WORDS("-libsites*", "+:sum_of", ":sum_off"), &error));
+    assert_contains(error->message, "':sum_off' names no module");
+    cr_assert(sites_check_filters(WORDS("-libsites*", "+:sum_of"), NULL));
 }
 
 Test(sites_patch, suggests_similar_names)

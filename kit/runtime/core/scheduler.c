@@ -49,7 +49,7 @@ struct scheduler {
     uint64_t stall_work;  /* work_done when the latest stall began */
     uint64_t unlogged;    /* calls of schedule_unlogged_work since the step below */
     uint64_t unlogged_step;
-    uint32_t stalled;         /* threads that an injector has stopped */
+    uint32_t stalled;         /* threads that an injector has stopped, until their time is up */
     uint32_t holds_run_out;   /* that ended only because they had lasted too long */
     uint32_t named_by_picker; /* index of the thread that its latest switch was to */
     uint64_t until_bits;      /* a Bloom filter of the places that end the current holds */
@@ -66,8 +66,20 @@ uint64_t work_done(void)
     return shared->totals.steps + state->extra_work;
 }
 
+THREAD_STATE(bool, is_stalled);
+
+/* A stall is over when its time is, and not when its thread next runs: the clock is hurried for it,
+ * and would go on racing meanwhile. */
+static void end_stall(const struct thread *thread)
+{
+    state->stalled -= *is_stalled(thread);
+    *is_stalled(thread) = false;
+}
+
 void schedule_ready(struct thread *thread)
 {
+    if (state->stalled)
+        end_stall(thread);
     thread_move(thread, THREAD_RUNNABLE, &world->runnable);
     if (shared->plan.picker.kind != PICKER_NONE)
         picker_enqueued(&shared->plan.picker, thread->index);
@@ -361,13 +373,14 @@ uint64_t schedule_still_turns(void)
 
 void schedule_stall_begins(void)
 {
-    state->stalled++;
+    state->stalled += !*is_stalled(this_thread);
+    *is_stalled(this_thread) = true;
     state->stall_work = work_done();
 }
 
 void schedule_stall_ends(void)
 {
-    state->stalled--;
+    end_stall(this_thread);
 }
 
 bool schedule_any_stalled(void)

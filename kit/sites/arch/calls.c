@@ -96,6 +96,29 @@ static bool is_redirectable(const struct listing *listing, size_t index)
                   length == sizeof short_form ? short_form : long_form, length) != 0;
 }
 
+/* Where there is no function to decode, the two bytes may be data. Real code has just put a small
+ * number in %eax. This only decides whether to warn. */
+static bool looks_like_syscall(const struct image *image, uint32_t address)
+{
+    enum { REACH = 48, MOV_TO_EAX = 0xb8, MOV_TO_RAX = 0xc0, HIGHEST_CALL = 511 };
+    for (uint32_t back = 5; back <= REACH && back <= address; back++) {
+        const uint8_t *bytes = image_bytes(image, address - back, 5);
+        uint32_t number = UINT32_MAX;
+        if (bytes && (bytes[0] == MOV_TO_EAX || bytes[0] == MOV_TO_RAX))
+            memcpy(&number, bytes + 1, sizeof number);
+        if (number <= HIGHEST_CALL)
+            return number != SYS_rt_sigreturn;
+    }
+    return false;
+}
+
+static bool is_beyond(const struct listing *listing, uint32_t address)
+{
+    const struct instruction *last =
+        listing->count ? &listing->instructions[listing->count - 1] : NULL;
+    return !last || address >= last->address + last->length;
+}
+
 static void patch_function(struct calls *calls, struct flow *flow, struct listing *listing,
                            const struct candidate *candidates, size_t count)
 {
@@ -106,6 +129,8 @@ static void patch_function(struct calls *calls, struct flow *flow, struct listin
         const size_t index =
             (is_reading ? find_reading : listing_find)(listing, candidates[i].address);
         const bool is_syscall = candidates[i].kind == PROBE_SYSCALL;
+        if (index == listing->count && is_syscall && is_beyond(listing, candidates[i].address))
+            calls->unseen_syscalls += looks_like_syscall(flow->image, candidates[i].address);
         if (index == listing->count || (is_syscall && !is_redirectable(listing, index)))
             continue;
 
@@ -125,6 +150,7 @@ static void patch_function(struct calls *calls, struct flow *flow, struct listin
     for (size_t i = 0; i < wanted; i++) {
         if (probes[i].kind == PROBE_READING) /* one with no room stays real */
             continue;
+        calls->unseen_syscalls += !probes[i].is_placed && probes[i].kind == PROBE_SYSCALL;
         if (!probes[i].is_placed)
             calls->missed++;
         else if (probes[i].kind == PROBE_SYSCALL)
@@ -150,12 +176,16 @@ void calls_build(struct calls *calls, const struct image *image, const struct ca
     struct listing listing = {0};
     for (size_t first = 0, next = 1; first < array->len; first = next++) {
         struct function function;
-        if (!functions_find(&flow->functions, candidates[first].address, &function))
-            continue;
-        while (next < array->len && candidates[next].address < function.limit)
+        const bool found = functions_find(&flow->functions, candidates[first].address, &function);
+        while (found && next < array->len && candidates[next].address < function.limit)
             next++;
-        if (flow_decode(flow, &function, &listing))
+        if (found && flow_decode(flow, &function, &listing)) {
             patch_function(calls, flow, &listing, candidates + first, next - first);
+            continue;
+        }
+        for (size_t i = first; i < next; i++)
+            calls->unseen_syscalls += candidates[i].kind == PROBE_SYSCALL &&
+                                      looks_like_syscall(image, candidates[i].address);
     }
     listing_clear(&listing);
     flow_free(flow);

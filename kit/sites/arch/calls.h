@@ -14,9 +14,10 @@ struct calls_order {
 
 struct calls {
     struct part part;
-    struct buffer symbols; /* struct patch_symbol */
-    uint32_t syscalls;     /* how many are redirected */
-    uint32_t missed;       /* system calls and hooked functions that no jump fits */
+    struct buffer symbols;    /* struct patch_symbol */
+    uint32_t syscalls;        /* how many are redirected */
+    uint32_t unseen_syscalls; /* how many are not, for want of room or of a function to decode */
+    uint32_t missed;          /* system calls and hooked functions that no jump fits */
 };
 
 void calls_build(struct calls *calls, const struct image *image, const struct calls_order *order);
