@@ -39,7 +39,7 @@ static struct finding *record(const struct finding *finding, const struct replay
 }
 
 static bool shrink_finding(struct finding *finding, struct replay *replay, struct runner *runner,
-                           uint64_t budget, GError **error)
+                           uint64_t budget, unsigned jobs, GError **error)
 {
     replay->plan.log_capacity = MAX_EVENTS;
     const struct run_result *result = runner_run(runner, &replay->plan, error);
@@ -53,8 +53,12 @@ static bool shrink_finding(struct finding *finding, struct replay *replay, struc
     uint64_t runs = 1;
     struct run_plan base = {.arming = replay->plan.arming, .step_limit = replay->plan.step_limit};
     g_autoptr(GArray) failing = run_schedule(result);
-    g_autoptr(GArray) shrunk =
-        shrink_schedule(runner, &base, failing, &finding->failure, budget, &runs);
+    const struct attempt_settings settings = {.target = replay->target,
+                                              .base = &base,
+                                              .failure = &finding->failure,
+                                              .jobs = jobs,
+                                              .budget = budget};
+    g_autoptr(GArray) shrunk = shrink_schedule(runner, &settings, failing, &runs);
     self_resume();
     g_autoptr(finding_t) smaller = record(finding, replay, runner, shrunk, error);
     if (*error)
@@ -98,10 +102,12 @@ static int run_shrink(int argc, char **argv, GError **error)
         return STATUS_ERROR;
     }
     g_autoptr(replay_t) replay = finding ? replay_new(finding, NULL, environ, error) : NULL;
+    const unsigned jobs = g_get_num_processors(); /* before a run pins this thread */
     struct runner *runner = replay ? runner_new(replay->target, 0, error) : NULL;
     if (!runner)
         return STATUS_ERROR;
-    const bool done = shrink_finding(finding, replay, runner, budget ? budget : INT64_MAX, error);
+    const bool done =
+        shrink_finding(finding, replay, runner, budget ? budget : INT64_MAX, jobs, error);
     runner_free(runner);
     return done ? STATUS_PASSED : STATUS_ERROR;
 }

@@ -151,17 +151,21 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 {
     const uint64_t budget = inquiry->settings->shrink_time;
     uint64_t runs = 0;
-    /* A candidate may hang where the failing run did not. */
-    const uint64_t patience = MAX(SECOND, PATIENCE_FACTOR * inquiry->replay_time) + budget / 4;
-    runner_set_patience(inquiry->runner, patience);
-    g_autoptr(GArray) shorter = shrink_schedule(inquiry->runner, &inquiry->plan, schedule,
-                                                &inquiry->failure, budget, &runs);
+    const struct attempt_settings settings = {
+        .target = inquiry->settings->target,
+        .base = &inquiry->plan,
+        .failure = &inquiry->failure,
+        .jobs = inquiry->settings->jobs,
+        .budget = budget,
+        /* A candidate may hang where the failing run did not. */
+        .patience = MAX(SECOND, PATIENCE_FACTOR * inquiry->replay_time) + budget / 4};
+    g_autoptr(GArray) shorter = shrink_schedule(inquiry->runner, &settings, schedule, &runs);
     if (shorter->len == schedule->len &&
         memcmp(shorter->data, schedule->data, schedule->len * sizeof(struct intervention)) == 0)
         return NULL;
     const bool endless =
         inquiry->failure.kind != FAILURE_LIVELOCK || still_never_ends(inquiry, shorter);
-    runner_set_patience(inquiry->runner, patience);
+    runner_set_patience(inquiry->runner, settings.patience);
     if ((inquiry->interruption = self_interrupted()))
         runner_set_patience(inquiry->runner, LAST_REPLAY_NANOSECONDS);
     self_resume();

@@ -13,6 +13,7 @@ struct conclusion_settings {
     const char *const *keep_env;
     uint64_t seed;
     uint64_t shrink_time; /* nanoseconds; 0 only to see whether it fails on its own */
+    unsigned jobs;        /* that shrinking may use; 0 is 1 */
     bool quiet;           /* save the finding, but print nothing */
     bool has_evidence;    /* a failure that is in doubt has been saved, and another need not be */
 };

@@ -48,6 +48,7 @@ static bool on_failure(const struct failed_run *failed, void *data, GError **err
                                                    .out = settings->out,
                                                    .keep_env = settings->keep_env,
                                                    .seed = settings->hunt.search.seed,
+                                                   .jobs = settings->hunt.search.jobs,
                                                    .shrink_time = settings->shrink_time,
                                                    .quiet = settings->quiet,
                                                    .has_evidence = trial->evidence};

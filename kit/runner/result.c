@@ -3,6 +3,7 @@
 #include "base/captured.h"
 #include "base/message.h"
 #include "cause.h"
+#include "escape.h"
 #include "output.h"
 
 #include <sys/wait.h>
@@ -151,8 +152,22 @@ static bool may_give_up(const struct run_result *result, const struct launch *la
     return false;
 }
 
+/* Whether the run's only crashes are aborts for the error of a call that jostle made fail. */
+static bool let_error_escape(const struct run_result *result, const struct launch *launch)
+{
+    bool aborted = false;
+    for (uint32_t i = 0; result->may_give_up && i < result->totals.processes; i++) {
+        const struct process_record *process = &result->processes[i];
+        if (process->fate == PROCESS_CRASHED && process->fatal_signal != SIGABRT)
+            return false;
+        aborted |= process->fate == PROCESS_CRASHED;
+    }
+    g_autoptr(GBytes) output = aborted ? read_captured(launch->output) : NULL;
+    return output && escape_is_reported(output);
+}
+
 static struct failure classify(const struct run_result *result, const struct launch *launch,
-                               const struct keeper_report *report)
+                               const struct keeper_report *report, bool escaped)
 {
     static const enum failure_kind endings[ENDING_ERROR + 1] = {
         [ENDING_DEADLOCK] = FAILURE_DEADLOCK,
@@ -164,9 +179,9 @@ static struct failure classify(const struct run_result *result, const struct lau
         report->timed_out ? FAILURE_TIMEOUT : endings[result->totals.ending];
     if (ending != FAILURE_NONE)
         return (struct failure){.kind = ending};
-    if (WIFSIGNALED(report->status))
+    if (WIFSIGNALED(report->status) && !(escaped && WTERMSIG(report->status) == SIGABRT))
         return (struct failure){.kind = FAILURE_SIGNAL, .code = WTERMSIG(report->status)};
-    if (!is_allowed_exit(result, launch, WEXITSTATUS(report->status)))
+    if (!escaped && !is_allowed_exit(result, launch, WEXITSTATUS(report->status)))
         return (struct failure){.kind = FAILURE_EXIT, .code = WEXITSTATUS(report->status)};
     if (report->check_status) {
         const int status = report->check_status;
@@ -255,7 +270,8 @@ bool result_judge(struct run_result *result, const struct launch *launch,
     if (!check_tested(result, launch, report, error))
         return false;
     result->may_give_up = may_give_up(result, launch);
-    struct failure ending = classify(result, launch, report);
+    const bool escaped = let_error_escape(result, launch);
+    struct failure ending = classify(result, launch, report, escaped);
     uint64_t bad_lines = 0;
     if (ending.kind == FAILURE_NONE && !check_output(launch, bad_output, &bad_lines, error))
         return false;
@@ -263,10 +279,10 @@ bool result_judge(struct run_result *result, const struct launch *launch,
         ending.kind = FAILURE_CHECK;
     result->totals.own_crash |= died_in_jostle(result, launch->shared, ending);
     GArray *failures = g_array_set_size(launch->failures, 0);
-    if (ending.kind == FAILURE_NONE)
-        causes_of_children(failures, result);
-    else
+    if (ending.kind != FAILURE_NONE)
         find_causes(result, launch, ending, bad_lines);
+    else if (!escaped)
+        causes_of_children(failures, result);
     result->failures = (const struct failure *)(void *)failures->data;
     result->failure_count = failures->len;
     result->failure = ending.kind == FAILURE_NONE ? ending : result->failures[0];

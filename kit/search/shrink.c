@@ -3,381 +3,377 @@
  * and is simpler. The moves are repeated until none helps. */
 #include "shrink.h"
 
-#include "base/self.h"
-#include "record/analysis.h"
+#include "retrace.h"
 #include "search.h"
 
 enum {
-    READABLE = 2,      /* interventions; for more, a shorter way to the failure is searched for */
-    SEARCH_RUNS = 100, /* for each one more */
+    /* With more interventions than this, a shorter way to the failure is searched for, in this many
+     * runs for each one more, up to a limit that most bugs are found within. */
+    READABLE = 2,
+    SEARCH_RUNS = 100,
     MAX_SEARCH_RUNS = 1000,
-    MAX_GUESSES = 12, /* interventions tried alone */
-    SHORT = 12        /* up to this length, every stretch of a schedule is tried for merging */
-};
-
-/* What the log says about one intervention of the best schedule. Sites may be SITE_NONE. */
-struct context {
-    struct place before; /* the last event before it */
-    struct place during; /* the last event of another thread before its own went on */
+    /* Up to this length, every stretch and every pair is tried, which takes the square in runs. */
+    SHORT = 12,
+    /* Beyond this length, searching again is likely to be quicker than deleting. */
+    LONG = 128
 };
 
 struct shrinker {
-    struct runner *runner;
-    struct run_plan plan;
-    const struct failure *failure;
-    uint64_t deadline;
-    uint64_t runs;
-    bool stopped;
-    GArray *best;         /* of struct intervention */
-    GArray *candidate;    /* the same */
-    GArray *contexts;     /* of struct context, one for each of `best` */
-    uint32_t last_thread; /* id of the thread that ran last under `best` */
+    struct attempts *attempts;
+    const struct attempt_settings *settings;
+    struct failing *best;
 };
 
-static struct intervention *entry(const GArray *schedule, guint index)
+/* A move is a numbered series of candidates, the most promising first. `make` fills `candidate`,
+ * which starts as a copy of the best schedule, or returns false to skip that number. */
+struct move {
+    bool (*make)(const struct move *move, guint number, GArray *candidate);
+    guint size; /* these two are the move's own */
+    guint end;
+    const struct failing *best;
+    const struct failure *failure;
+};
+
+static guint length_of(const struct shrinker *shrinker)
 {
-    return &g_array_index(schedule, struct intervention, index);
+    return shrinker->best->schedule->len;
 }
 
-/* What makes one schedule harder to read than another of the same length. */
-static uint64_t complexity(const GArray *schedule)
+/* Takes `found`, which may be NULL. */
+static bool adopt(struct shrinker *shrinker, struct failing *found)
 {
-    uint64_t total = 0;
-    for (guint i = 0; i < schedule->len; i++) {
-        const struct intervention *intervention = entry(schedule, i);
-        if (intervention->action == ACTION_SWITCH)
-            total += 2;
-        else
-            total += (uint64_t)intervention->value + (intervention->until.site != SITE_NONE);
+    if (found) {
+        failing_free(shrinker->best);
+        shrinker->best = found;
     }
-    return total;
+    return found != NULL;
 }
 
-static bool is_simpler(const GArray *schedule, const GArray *other)
+static void *attempt_move(struct attempter *attempter, guint number, const void *data)
 {
-    return schedule->len != other->len ? schedule->len < other->len
-                                       : complexity(schedule) < complexity(other);
-}
-
-static struct context *context(const struct shrinker *shrinker, guint index)
-{
-    return &g_array_index(shrinker->contexts, struct context, index);
-}
-
-/* The place of the event before `step`. */
-static struct place place_before(const struct run_result *result, uint64_t step)
-{
-    const bool logged = step > run_first_step(result) && step <= result->totals.steps;
-    return run_place(result, logged ? run_event(result, step - 1) : NULL);
-}
-
-/* One pass back through the log, noting where each thread next runs. */
-static void read_contexts(struct shrinker *shrinker, const struct run_result *result)
-{
-    uint64_t *resumes = g_new0(uint64_t, result->totals.threads);
-    g_array_set_size(shrinker->contexts, result->totals.fired);
-    uint64_t step = result->totals.steps;
-    for (guint i = result->totals.fired; i-- > 0;) {
-        const struct fired *fired = &result->fired[i];
-        for (; step > MAX(fired->step, run_first_step(result)); step--) {
-            const struct event *event = run_event(result, step - 1);
-            if (event)
-                resumes[result->visits[event->visit].thread] = step - 1;
-        }
-        *context(shrinker, i) =
-            (struct context){place_before(result, fired->step),
-                             place_before(result, resumes[result->visits[fired->visit].thread])};
-    }
-    g_free(resumes);
-    shrinker->last_thread = result->totals.culprit < result->totals.threads
-                                ? result->threads[result->totals.culprit].id
-                                : place_before(result, result->totals.steps).thread;
-}
-
-/* NULL once the shrinker has stopped. */
-static const struct run_result *run_plan(struct shrinker *shrinker)
-{
-    if (shrinker->stopped)
+    const struct move *move = data;
+    g_autoptr(GArray) candidate = g_array_copy(move->best->schedule);
+    if (!move->make(move, number, candidate))
         return NULL;
-    const struct run_result *result = runner_run(shrinker->runner, &shrinker->plan, NULL);
-    shrinker->runs += result != NULL;
-    shrinker->stopped = !result || self_elapsed() >= shrinker->deadline;
-    return result;
+    return failing_new(attempter_run_schedule(attempter, candidate), move->failure,
+                       move->best->schedule);
 }
 
-static bool fails_alike(const struct shrinker *shrinker, const struct run_result *result)
+/* True if one of the first `count` candidates gave a new best. `number` may be NULL. */
+static bool try_move(struct shrinker *shrinker, struct move move, guint count, guint *number)
 {
-    return failure_matches(shrinker->failure, result);
+    move.best = shrinker->best;
+    move.failure = shrinker->settings->failure;
+    return adopt(shrinker, attempts_find(shrinker->attempts, count, attempt_move, &move,
+                                         failing_free, number));
 }
 
-/* NULL unless it fails in the same way. */
-static const struct run_result *run_candidate(struct shrinker *shrinker)
+/* Switches and holds are one kind, and the values of each aspect another. */
+static uint32_t kind_of(const struct intervention *intervention)
 {
-    shrinker->plan.interventions = (const struct intervention *)(void *)shrinker->candidate->data;
-    shrinker->plan.count = shrinker->candidate->len;
-    shrinker->plan.picker.kind = PICKER_NONE;
-    const struct run_result *result = run_plan(shrinker);
-    return fails_alike(shrinker, result) ? result : NULL;
+    return intervention->action == ACTION_VALUE ? site_aspect(intervention->at.site) : 0;
 }
 
-static void adopt(struct shrinker *shrinker, const struct run_result *result)
+static bool make_without_kind(const struct move *move, guint kind, GArray *candidate)
 {
-    g_array_unref(shrinker->best);
-    shrinker->best = run_schedule(result);
-    read_contexts(shrinker, result);
+    const GArray *best = move->best->schedule;
+    g_array_set_size(candidate, 0);
+    for (guint i = 0; i < best->len; i++)
+        if (kind_of(schedule_entry(best, i)) != kind)
+            g_array_append_vals(candidate, schedule_entry(best, i), 1);
+    return candidate->len > 0 && candidate->len < best->len;
 }
 
-/* True if the candidate's recording is the new best. */
-static bool try_candidate(struct shrinker *shrinker)
+static void delete_kinds(struct shrinker *shrinker)
 {
-    const struct run_result *result = run_candidate(shrinker);
-    if (!result)
-        return false;
-    g_autoptr(GArray) recorded = run_schedule(result);
-    const bool simpler = is_simpler(recorded, shrinker->best);
-    if (simpler)
-        adopt(shrinker, result);
-    return simpler;
+    while (try_move(shrinker, (struct move){.make = make_without_kind}, UINT8_MAX + 1, NULL))
+        continue;
 }
 
-/* Makes the candidate the best schedule without `count` entries from `first`. */
-static void copy_without(struct shrinker *shrinker, guint first, guint count)
+/* The chunks of `size` entries before `end`, from the last. */
+static bool make_without_chunk(const struct move *move, guint number, GArray *candidate)
 {
-    g_array_set_size(shrinker->candidate, 0);
-    g_array_append_vals(shrinker->candidate, shrinker->best->data, shrinker->best->len);
-    if (count > 0)
-        g_array_remove_range(shrinker->candidate, first, count);
+    const guint end = move->end - number * move->size, count = MIN(move->size, end);
+    g_array_remove_range(candidate, end - count, count);
+    return true;
 }
 
-static bool try_replacing(struct shrinker *shrinker, guint index, struct intervention replacement)
+/* Bisects for where the harm is done. Deleting from the end never disturbs what comes before. */
+static void delete_tail(struct shrinker *shrinker)
 {
-    copy_without(shrinker, 0, 0);
-    *entry(shrinker->candidate, index) = replacement;
-    return try_candidate(shrinker);
+    for (guint too_few = 0; length_of(shrinker) > too_few + 1;) {
+        const guint length = length_of(shrinker), size = (length - too_few) / 2;
+        if (!try_move(shrinker,
+                      (struct move){.make = make_without_chunk, .size = size, .end = length}, 1,
+                      NULL))
+            too_few = length - size;
+    }
 }
 
-/* Delta debugging (Zeller and Hildebrandt, 2002). It works from the end, as deleting an entry
- * never disturbs the ones before it. */
+/* Delta debugging (Zeller and Hildebrandt, 2002), from the end for the same reason. */
 static bool delete_chunks(struct shrinker *shrinker)
 {
     bool progress = false;
-    for (guint size = shrinker->best->len / 2; size > 0 && !shrinker->stopped; size /= 2) {
-        for (guint end = shrinker->best->len; end > 0 && !shrinker->stopped;) {
-            const guint count = MIN(size, end);
-            copy_without(shrinker, end - count, count);
-            progress |= try_candidate(shrinker);
-            end = MIN(end - count, shrinker->best->len);
+    for (guint size = length_of(shrinker) / 2; size > 0; size /= 2) {
+        struct move move = {.make = make_without_chunk, .size = size, .end = length_of(shrinker)};
+        for (guint number; try_move(shrinker, move, (move.end + size - 1) / size, &number);) {
+            move.end = MIN(move.end - MIN(move.end, (number + 1) * size), length_of(shrinker));
+            progress = true;
         }
     }
     return progress;
+}
+
+/* The entry at `end` gets the value `size`. */
+static bool make_with_value(const struct move *move, guint number, GArray *candidate)
+{
+    (void)number;
+    schedule_entry(candidate, move->end)->value = move->size;
+    return true;
 }
 
 /* Bisects, taking it that a larger fault fails whenever a smaller one does. */
 static bool reduce_value(struct shrinker *shrinker, guint index)
 {
-    const guint length = shrinker->best->len;
+    const guint length = length_of(shrinker);
     bool progress = false;
     uint32_t passes = 0;
-    for (unsigned probe = 0; shrinker->best->len == length && !shrinker->stopped; probe++) {
-        struct intervention smaller = *entry(shrinker->best, index);
-        if (smaller.action != ACTION_VALUE || smaller.value <= passes + 1)
+    for (unsigned probe = 0; length_of(shrinker) == length; probe++) {
+        const struct intervention *fault = schedule_entry(shrinker->best->schedule, index);
+        if (fault->action != ACTION_VALUE || fault->value <= passes + 1)
             break;
         /* The two ends first: the size often does not matter, or is already the least. */
-        if (probe < 2)
-            smaller.value = probe == 0 ? 1 : smaller.value - 1;
-        else
-            smaller.value = passes + (smaller.value - passes) / 2;
-        if (try_replacing(shrinker, index, smaller))
+        const uint32_t end = probe == 0 ? 1 : fault->value - 1;
+        const uint32_t value = probe < 2 ? end : passes + (fault->value - passes) / 2;
+        if (try_move(shrinker, (struct move){.make = make_with_value, .size = value, .end = index},
+                     1, NULL))
             progress = true;
         else
-            passes = smaller.value;
+            passes = value;
     }
     return progress;
 }
 
-static struct intervention hold_at(struct place at, struct place until)
+static bool reduce_values(struct shrinker *shrinker)
 {
-    return (struct intervention){at, until, ACTION_HOLD, 0};
+    bool progress = false;
+    for (guint i = 0; i < length_of(shrinker); i++)
+        progress |= reduce_value(shrinker, i);
+    return progress;
 }
 
-static bool can_hold(const struct intervention *intervention)
+/* A hold says more than a switch, and one that simply lasts as long as it can says it best. Each
+ * entry from `end` on has two candidates: that, and a hold that ends where the stop did. */
+static bool make_with_hold(const struct move *move, guint number, GArray *candidate)
 {
-    return intervention->action != ACTION_VALUE &&
-           site_aspect(intervention->at.site) != ASPECT_BLOCK;
-}
-
-/* A hold says more than a switch, and one that simply lasts as long as it can says it best. */
-static bool make_hold(struct shrinker *shrinker, guint index)
-{
-    const struct intervention old = *entry(shrinker->best, index);
-    const struct place during = context(shrinker, index)->during;
-    const bool plain = old.action == ACTION_HOLD && old.value == 0 && old.until.site == SITE_NONE;
-    if (plain || !can_hold(&old))
+    const guint index = move->end + number / 2;
+    struct intervention *entry = schedule_entry(candidate, index);
+    const struct place until = number % 2 ? move->best->contexts[index].during : NOWHERE;
+    if (!can_hold(entry) || (number % 2 && until.site == SITE_NONE))
         return false;
-    return try_replacing(shrinker, index, hold_at(old.at, NOWHERE)) ||
-           (old.action == ACTION_SWITCH && during.site != SITE_NONE &&
-            try_replacing(shrinker, index, hold_at(old.at, during)));
+    *entry = hold_at(entry->at, until);
+    return schedule_is_simpler(candidate, move->best->schedule);
 }
 
-/* Tries `replacement`, or nothing for NULL, in place of the switches and holds from `first` up to
- * `end`. Value choices stay. */
-static bool try_stretch(struct shrinker *shrinker, guint first, guint end,
-                        const struct intervention *replacement)
+static bool make_holds(struct shrinker *shrinker)
 {
-    g_array_set_size(shrinker->candidate, 0);
-    for (guint i = 0; i < shrinker->best->len; i++) {
-        if (i == first && replacement)
-            g_array_append_vals(shrinker->candidate, replacement, 1);
-        if (i < first || i >= end || entry(shrinker->best, i)->action == ACTION_VALUE)
-            g_array_append_vals(shrinker->candidate, entry(shrinker->best, i), 1);
+    struct move move = {.make = make_with_hold};
+    for (guint number; move.end < length_of(shrinker) &&
+                       try_move(shrinker, move, 2 * (length_of(shrinker) - move.end), &number);)
+        move.end += number / 2 + 1;
+    return move.end > 0;
+}
+
+/* What can stand for a stretch of switches and holds: one intervention, at its first place, that
+ * aims where the stretch led. */
+enum merger {
+    MERGER_HOLD,           /* for as long as it can */
+    MERGER_HOLD_TO_LAST,   /* until the stretch's last intervention */
+    MERGER_HOLD_AS_IT_WAS, /* for as long as that thread did wait */
+    MERGER_SWITCH,         /* straight to the thread that ran after the stretch */
+    MERGER_COUNT
+};
+
+static bool find_merged(const struct failing *best, guint first, guint end, enum merger merger,
+                        struct intervention *merged)
+{
+    const struct intervention *head = schedule_entry(best->schedule, first);
+    if (merger == MERGER_SWITCH) {
+        const uint32_t next = end < best->schedule->len
+                                  ? schedule_entry(best->schedule, end)->at.thread
+                                  : best->last_thread;
+        *merged = (struct intervention){head->at, NOWHERE, ACTION_SWITCH, next};
+        return next != head->at.thread;
     }
-    return shrinker->candidate->len < shrinker->best->len && try_candidate(shrinker);
+    const struct place untils[] = {NOWHERE, best->contexts[end - 1].before,
+                                   best->contexts[first].during};
+    *merged = hold_at(head->at, untils[merger]);
+    return can_hold(head) && (merger == MERGER_HOLD || (merged->until.site != SITE_NONE &&
+                                                        merged->until.thread != head->at.thread));
 }
 
-/* Replaces a stretch with one intervention, at its first place, that aims where the stretch led:
- * a hold that lasts through it, or a switch straight to the thread that ran after it. */
-static bool merge(struct shrinker *shrinker, guint first, guint end)
+/* Stretches of `size` entries, which start `end` entries apart. Value choices stay. */
+static bool make_merged(const struct move *move, guint number, GArray *candidate)
 {
-    const struct intervention head = *entry(shrinker->best, first);
-    const struct intervention tail = *entry(shrinker->best, end - 1);
-    if (head.action == ACTION_VALUE || tail.action == ACTION_VALUE)
+    const guint first = number / MERGER_COUNT * move->end, end = first + move->size;
+    if (schedule_entry(candidate, first)->action == ACTION_VALUE ||
+        schedule_entry(candidate, end - 1)->action == ACTION_VALUE ||
+        !find_merged(move->best, first, end, number % MERGER_COUNT,
+                     schedule_entry(candidate, first)))
         return false;
-    const struct place untils[] = {NOWHERE, context(shrinker, end - 1)->before,
-                                   context(shrinker, first)->during};
-    for (size_t i = 0; i < G_N_ELEMENTS(untils) && can_hold(&head); i++) {
-        const struct intervention hold = hold_at(head.at, untils[i]);
-        const bool sensible =
-            i == 0 || (hold.until.site != SITE_NONE && hold.until.thread != head.at.thread);
-        if (sensible && try_stretch(shrinker, first, end, &hold))
-            return true;
-    }
-    const uint32_t next =
-        end < shrinker->best->len ? entry(shrinker->best, end)->at.thread : shrinker->last_thread;
-    const struct intervention shortcut = {head.at, NOWHERE, ACTION_SWITCH, next};
-    return next != head.at.thread && try_stretch(shrinker, first, end, &shortcut);
+    guint kept = first + 1;
+    for (guint i = kept; i < candidate->len; i++)
+        if (i >= end || schedule_entry(candidate, i)->action == ACTION_VALUE)
+            *schedule_entry(candidate, kept++) = *schedule_entry(candidate, i);
+    g_array_set_size(candidate, kept);
+    return true;
 }
 
 static bool merge_stretches(struct shrinker *shrinker)
 {
-    const guint length = shrinker->best->len;
+    const guint length = length_of(shrinker);
     for (guint size = length; size >= 2; size = length <= SHORT ? size - 1 : size / 2) {
         const guint stride = length <= SHORT ? 1 : size / 2;
-        for (guint first = 0; first + size <= length && !shrinker->stopped; first += stride)
-            if (merge(shrinker, first, first + size))
-                return true;
+        if (try_move(shrinker, (struct move){.make = make_merged, .size = size, .end = stride},
+                     ((length - size) / stride + 1) * MERGER_COUNT, NULL))
+            return true;
     }
     return false;
+}
+
+static bool make_without_pair(const struct move *move, guint number, GArray *candidate)
+{
+    const guint later = number / move->size, earlier = number % move->size;
+    if (earlier < later)
+        g_array_remove_index(g_array_remove_index(candidate, later), earlier);
+    return earlier < later;
 }
 
 /* Two holds of one thread, or a hold and the switch that ends it, need not be neighbours. */
 static bool delete_pairs(struct shrinker *shrinker)
 {
-    const guint length = shrinker->best->len;
-    for (guint later = 1; later < length && length > 2 && length <= SHORT; later++) {
-        for (guint earlier = 0; earlier < later; earlier++) {
-            copy_without(shrinker, later, 1);
-            g_array_remove_index(shrinker->candidate, earlier);
-            if (try_candidate(shrinker))
-                return true;
-        }
-    }
-    return false;
+    const guint length = length_of(shrinker);
+    return length > 2 && length <= SHORT &&
+           try_move(shrinker, (struct move){.make = make_without_pair, .size = length},
+                    length * length, NULL);
 }
 
-/* In a long sampled schedule, often one of the last preemptions did all the harm. */
-static bool guess_one(struct shrinker *shrinker)
+static bool retrace_best(struct shrinker *shrinker)
 {
-    const guint length = shrinker->best->len;
-    if (length <= SHORT)
-        return false;
-    if (try_stretch(shrinker, 0, length, NULL) || merge(shrinker, 0, length))
-        return true;
-    unsigned guesses = 0;
-    for (guint i = length; i-- > 0 && guesses < MAX_GUESSES;) {
-        if (!can_hold(entry(shrinker->best, i)))
-            continue;
-        guesses++;
-        const struct intervention hold = hold_at(entry(shrinker->best, i)->at, NOWHERE);
-        if (try_stretch(shrinker, 0, length, &hold))
-            return true;
-    }
-    return false;
+    return length_of(shrinker) > READABLE &&
+           adopt(shrinker,
+                 retrace(shrinker->attempts, shrinker->settings->failure, shrinker->best));
 }
 
-static bool simplify_entries(struct shrinker *shrinker)
+/* The moves whose cost does not grow with the length. */
+static void cut_down(struct shrinker *shrinker)
 {
-    bool progress = false;
-    for (guint i = 0; i < shrinker->best->len && !shrinker->stopped; i++)
-        progress |= entry(shrinker->best, i)->action == ACTION_VALUE ? reduce_value(shrinker, i)
-                                                                     : make_hold(shrinker, i);
-    return progress;
+    if (length_of(shrinker) > SHORT)
+        delete_kinds(shrinker);
+    do
+        if (length_of(shrinker) > SHORT)
+            delete_tail(shrinker);
+    while (length_of(shrinker) > SHORT && retrace_best(shrinker));
 }
 
-static void reduce(struct shrinker *shrinker, const struct run_result *failed)
+static void polish(struct shrinker *shrinker)
 {
-    adopt(shrinker, failed);
-    guess_one(shrinker);
-    while (delete_chunks(shrinker) || simplify_entries(shrinker) || merge_stretches(shrinker) ||
-           delete_pairs(shrinker))
+    while (delete_chunks(shrinker) || make_holds(shrinker) || merge_stretches(shrinker) ||
+           delete_pairs(shrinker) || retrace_best(shrinker) || reduce_values(shrinker))
         continue;
 }
 
+struct second_search {
+    struct search *search;
+    const struct failure *failure;
+};
+
+static void *attempt_plan(struct attempter *attempter, guint number, const void *data)
+{
+    (void)number;
+    const struct second_search *second = data;
+    struct run_plan plan = {0};
+    search_plan(second->search, attempter_job(attempter), &plan);
+    const struct run_result *result = attempter_run(attempter, &plan);
+    if (result)
+        search_learn(second->search, attempter_job(attempter), result);
+    return failing_new(result, second->failure, NULL);
+}
+
+/* Takes `found`. */
+static void reduce_rival(struct shrinker *shrinker, struct failing *found)
+{
+    struct shrinker rival = {shrinker->attempts, shrinker->settings, found};
+    cut_down(&rival);
+    if (length_of(&rival) <= LONG)
+        polish(&rival);
+    if (schedule_is_simpler(rival.best->schedule, shrinker->best->schedule))
+        adopt(shrinker, rival.best);
+    else
+        failing_free(rival.best);
+}
+
+static guint search_budget(const struct shrinker *shrinker)
+{
+    return MIN((MAX(length_of(shrinker), READABLE) - READABLE) * SEARCH_RUNS, MAX_SEARCH_RUNS);
+}
+
 /* No deletion turns a roundabout way to the failure into a direct one. So this looks for the
- * failure again, with the strategies whose plans are short, and reduces each way that it finds. */
+ * failure again, with the strategies whose plans are short, and reduces each way that it finds,
+ * which counts as half of SEARCH_RUNS. */
 static void search_again(struct shrinker *shrinker)
 {
-    static const char *const strategies[] = {"shallow", "reverse", "faults", NULL};
-    struct search *search = search_new(&(struct search_settings){.strategies = strategies}, NULL);
-    const uint64_t start = shrinker->runs;
-    while (shrinker->best->len > READABLE &&
-           shrinker->runs - start <
-               MIN((shrinker->best->len - READABLE) * SEARCH_RUNS, MAX_SEARCH_RUNS)) {
-        search_plan(search, 0, &shrinker->plan);
-        const struct run_result *result = run_plan(shrinker);
-        if (!result)
+    static const char *const strategies[] = {"shallow", "reverse", "deepen",
+                                             "faults",  "window",  NULL};
+    const struct second_search second = {
+        search_new(
+            &(struct search_settings){.jobs = shrinker->settings->jobs, .strategies = strategies},
+            NULL),
+        shrinker->settings->failure};
+    for (guint spent = 0, runs; spent < search_budget(shrinker); spent += runs + SEARCH_RUNS / 2) {
+        struct failing *found = attempts_find(shrinker->attempts, search_budget(shrinker) - spent,
+                                              attempt_plan, &second, failing_free, &runs);
+        if (!found)
             break;
-        search_learn(search, 0, result);
-        if (!fails_alike(shrinker, result))
-            continue;
-        GArray *other = g_array_ref(shrinker->best);
-        reduce(shrinker, result);
-        if (!is_simpler(shrinker->best, other)) {
-            g_array_unref(shrinker->best);
-            shrinker->best = g_array_ref(other);
-        }
-        g_array_unref(other);
+        reduce_rival(shrinker, found);
     }
-    search_free(search);
+    search_free(second.search);
 }
 
-static void shrink(struct shrinker *shrinker)
+/* The empty schedule, and then the one that is to be shrunk. */
+static void *attempt_opening(struct attempter *attempter, guint number, const void *data)
 {
-    copy_without(shrinker, 0, 0);
-    const struct run_result *result = run_candidate(shrinker);
-    if (!result)
-        return;
-    reduce(shrinker, result);
-    if (shrinker->best->len > READABLE)
-        search_again(shrinker);
+    const struct move *move = data;
+    const struct run_result *result = number == 0
+                                          ? attempter_run(attempter, &(struct run_plan){0})
+                                          : attempter_run_schedule(attempter, move->best->schedule);
+    return failing_new(result, move->failure, NULL);
 }
 
-GArray *shrink_schedule(struct runner *runner, const struct run_plan *base, const GArray *failing,
-                        const struct failure *failure, uint64_t budget, uint64_t *runs)
+GArray *shrink_schedule(struct runner *runner, const struct attempt_settings *settings,
+                        const GArray *failing, uint64_t *runs)
 {
-    const uint64_t now = self_elapsed();
-    struct shrinker shrinker = {.runner = runner,
-                                .plan = {.arming = base->arming,
-                                         .step_limit = base->step_limit,
-                                         .log_capacity = ANALYSIS_LOG_CAPACITY},
-                                .failure = failure,
-                                .deadline = now + MIN(budget, UINT64_MAX - now),
-                                .best = g_array_copy((GArray *)failing),
-                                .candidate = g_array_new(FALSE, FALSE, sizeof(struct intervention)),
-                                .contexts = g_array_new(FALSE, FALSE, sizeof(struct context))};
-    if (failing->len > 0 && !try_candidate(&shrinker))
-        shrink(&shrinker);
-    g_array_unref(shrinker.candidate);
-    g_array_unref(shrinker.contexts);
-    *runs += shrinker.runs;
-    return shrinker.best;
+    const struct failing given = {.schedule = g_array_copy((GArray *)failing)};
+    if (failing->len == 0)
+        return given.schedule;
+    struct shrinker shrinker = {attempts_new(runner, settings), settings, NULL};
+    const struct move opening = {.best = &given, .failure = settings->failure};
+    shrinker.best =
+        attempts_find(shrinker.attempts, 2, attempt_opening, &opening, failing_free, NULL);
+    GArray *best = given.schedule;
+    if (shrinker.best) {
+        cut_down(&shrinker);
+        const bool is_long = length_of(&shrinker) > LONG;
+        if (!is_long)
+            polish(&shrinker);
+        if (length_of(&shrinker) > READABLE)
+            search_again(&shrinker);
+        if (is_long)
+            polish(&shrinker);
+        g_array_unref(best);
+        best = g_array_ref(shrinker.best->schedule);
+        failing_free(shrinker.best);
+    }
+    *runs += attempts_free(shrinker.attempts);
+    return best;
 }

@@ -2,13 +2,13 @@
 #ifndef JOSTLE_SHRINK_H
 #define JOSTLE_SHRINK_H
 
-#include "runner/runner.h"
+#include "attempts.h"
 
-/* `failing` is an exact schedule that gives `failure` under `base`, which supplies the arming and
- * step limit. Returns a new array of struct intervention that was seen to give the same cause: the
- * best so far when `budget` nanoseconds have passed or a run gives an error, such as an interrupt.
- * The empty schedule is tried first, whatever the budget. Adds the runs that it made to `*runs`. */
-GArray *shrink_schedule(struct runner *runner, const struct run_plan *base, const GArray *failing,
-                        const struct failure *failure, uint64_t budget, uint64_t *runs);
+/* `failing` is an exact schedule that gives the settings' failure. Returns a new array of struct
+ * intervention that was seen to give the same cause: the best so far when the budget has ended or a
+ * run gives an error, such as an interrupt. The empty schedule is tried first, whatever the budget.
+ * `runner` is the calling thread's. Adds the runs that it made to `*runs`. */
+GArray *shrink_schedule(struct runner *runner, const struct attempt_settings *settings,
+                        const GArray *failing, uint64_t *runs);
 
 #endif

@@ -3,11 +3,29 @@
 
 #define DEEP(...) "--", target_path("search/deep"), __VA_ARGS__
 
+static size_t schedule_length(const char *finding)
+{
+    json_t *saved = json_load_file(formatted("%s/finding.json", finding), 0, NULL);
+    const size_t length = json_array_size(json_object_get(saved, "schedule"));
+    json_decref(saved);
+    return length;
+}
+
 Test(search_depth, five_orderings_cost_their_sum)
 {
     assert_replays(
         finding_of(assert_found("signal", "--no-shrink", "--runs", "3000", DEEP("epoch"))), 3);
     assert_passes("--runs", "500", DEEP("epoch", "fixed"));
+}
+
+Test(search_depth, a_long_schedule_shrinks_to_what_mattered_in_its_last_round)
+{
+    const char *finding = finding_of(assert_found("signal", "--strategy", "sample", "--no-shrink",
+                                                  "--runs", "2000", DEEP("last")));
+    cr_assert_gt(schedule_length(finding), 50);
+    assert_status(JOSTLE("shrink", finding), 0);
+    cr_assert_leq(schedule_length(finding), 3);
+    assert_replays(finding, 3);
 }
 
 Test(search_depth, a_fault_is_aimed_at_a_window)
