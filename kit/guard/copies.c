@@ -119,7 +119,7 @@ static void imitate(struct copier *copier, const char *real, const struct stat *
         KERNEL(SYS_chmod, copy,
                is_stranger ? mode_for_stranger(real, status->st_mode) : status->st_mode);
     copy_times(copy, status);
-    struct stat made;
+    struct stat made = {0};
     struct known_file *known =
         path_status(copy, &made) == 0 ? known_file_add(copier->memory, FILE_IS_COPY, &made) : NULL;
     if (!known)
@@ -202,7 +202,7 @@ static long place_copy(struct copier *copier, const char *real, const char *copy
         return 0;
     if (kind == COPY_STAND_IN)
         return make_stand_in(copier, real, copy);
-    struct stat status;
+    struct stat status = {0};
     path_set(copier->draft, copy);
     copier->draft[path_name_offset(copy)] = '\0';
     long result = path_add(copier->draft, DRAFT) ? path_status(real, &status) : -ENAMETOOLONG;
@@ -220,7 +220,7 @@ static long place_copy(struct copier *copier, const char *real, const char *copy
 
 long copy_entry(struct copier *copier, const char *real, const char *copy, enum copy_kind kind)
 {
-    struct addition addition;
+    struct addition addition = {0};
     char *folder = copier->real_folder;
     path_set(folder, copy);
     folder[path_name_offset(folder)] = '\0';
@@ -234,7 +234,7 @@ long copy_entry(struct copier *copier, const char *real, const char *copy, enum 
 
 static enum copy_kind kind_for_listing(const char *real, unsigned char type, bool plainly)
 {
-    struct stat status;
+    struct stat status = {0};
     if (type == DT_LNK || (plainly && type == DT_DIR))
         return COPY_WHOLE;
     return plainly && path_status(real, &status) == 0 && S_ISREG(status.st_mode) &&
@@ -280,7 +280,7 @@ static bool is_incomplete(struct copier *copier, const char *folder)
 
 long copies_complete(struct copier *copier, const char *folder, bool plainly)
 {
-    struct addition addition;
+    struct addition addition = {0};
     if (!is_incomplete(copier, folder))
         return 0;
     long result = begin_addition(copier, &addition, folder);
@@ -328,7 +328,7 @@ void copies_disguise(struct shared *memory, struct stat *status)
 
 void copies_disguise_entries(struct copier *copier, long folder, char *entries, size_t size)
 {
-    struct stat own, status;
+    struct stat own = {0}, status = {0};
     if (KERNEL(SYS_fstat, folder, &own) != 0)
         return;
     struct dirent64 *entry;

@@ -82,7 +82,7 @@ static long ready_for_removal(struct judge *judge, struct use *use)
         if (result != 0)
             return result;
     }
-    struct stat status;
+    struct stat status = {0};
     const char *name = found->actual + path_name_offset(found->actual);
     char *real = judge->walker.real;
     path_join(real, parent_of(judge, found->actual), INCOMPLETE "/");
@@ -172,7 +172,7 @@ static bool is_read_as_copy(struct judge *judge, const struct use *use)
 /* The temporary folder, where the copies are, may be mounted with noexec. */
 static bool cannot_run_as_copy(const struct judge *judge, const struct destination *found)
 {
-    struct statfs mount;
+    struct statfs mount = {0};
     return found->exists && S_ISREG(found->status.st_mode) &&
            path_within(found->actual, judge->memory->isolation.copies) &&
            KERNEL(SYS_statfs, found->actual, &mount) == 0 && (mount.f_flags & ST_NOEXEC) &&
@@ -197,7 +197,7 @@ static enum ruling read_by_path(struct judge *judge, struct use *use)
 static bool kernel_agrees(struct judge *judge, const struct use *use)
 {
     const struct destination *found = use->found;
-    struct stat theirs, ours;
+    struct stat theirs = {0}, ours = {0};
     const long result = KERNEL(SYS_newfstatat, use->folder, use->path, &theirs,
                                use->follows ? 0 : AT_SYMLINK_NOFOLLOW);
     if (!use_changes(use) || use->kind < PATH_CREATES) {
@@ -271,6 +271,28 @@ static enum ruling judge_use(struct judge *judge, struct use *use)
                : RULING_MAKE;
 }
 
+static bool is_too_long(const char *path)
+{
+    size_t name = 0, length = 0;
+    for (; path[length] && name <= NAME_MAX; length++)
+        name = path[length] == '/' ? 0 : name + 1;
+    return name > NAME_MAX || length >= PATH_MAX;
+}
+
+/* The whole path can be too long, or pass a closed folder, where the one that was given does not.
+ */
+static enum ruling pass_on_error(struct judge *judge, const struct use *use)
+{
+    const int error = use->found->error;
+    bool is_ours = use->path && error == ENAMETOOLONG && !is_too_long(use->path);
+    if (use->path && error == EACCES && use->path[0] != '/') {
+        walk(&judge->walker, use->folder, ".", false, use->found);
+        is_ours = use->found->error;
+    }
+    return is_ours ? judge_stop(judge->memory, NEED_REAL_FILE, use->path, error)
+                   : answer(judge, -error);
+}
+
 enum ruling judge_in_copies(struct judge *judge, struct use *uses, size_t count)
 {
     if (!uses->path && !uses->may_change && uses->kind != PATH_LISTS)
@@ -278,7 +300,7 @@ enum ruling judge_in_copies(struct judge *judge, struct use *uses, size_t count)
     for (size_t i = 0; i < count; i++) {
         use_find(judge, &uses[i]);
         if (uses[i].found->error && !use_is_of_kernel(&uses[i]))
-            return answer(judge, -uses[i].found->error);
+            return pass_on_error(judge, &uses[i]);
     }
     const long error = count > 1 ? early_error(judge, uses) : 0;
     enum ruling ruling = error ? answer(judge, error) : RULING_MAKE;

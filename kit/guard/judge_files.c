@@ -113,7 +113,7 @@ static enum ruling judge_in_real_files(struct judge *judge, struct use *use)
 static enum ruling judge_in_view(struct judge *judge, const struct use *use)
 {
     const bool changes_file = use->may_change && use->kind < PATH_CREATES;
-    struct stat status;
+    struct stat status = {0};
     if ((!changes_file && use->kind != PATH_OPENS) ||
         KERNEL(SYS_newfstatat, use->folder, use->path ? use->path : "", &status,
                AT_EMPTY_PATH | (use->follows ? 0 : AT_SYMLINK_NOFOLLOW)) != 0)
@@ -145,7 +145,7 @@ enum ruling judge_view_result(struct shared *memory, long number, const long arg
 
 void judge_note_mapping(struct shared *memory, long fd)
 {
-    struct stat status;
+    struct stat status = {0};
     if (KERNEL(SYS_fstat, fd, &status) == 0 && judge_predates_view(memory, &status))
         known_file_add(memory, FILE_IS_IN_USE, &status);
 }

@@ -180,7 +180,7 @@ static long process_of_descriptor(struct judge *judge, long fd)
 /* Signal 0 only asks whether the process is there, but Landlock refuses it too. */
 static enum ruling answer_probe(struct judge *judge, long pid)
 {
-    struct stat status;
+    struct stat status = {0};
     const long user = KERNEL(SYS_geteuid);
     judge->answer = 0;
     return path_status(in_proc(judge, pid, ""), &status) == 0 && (!user || user == status.st_uid)

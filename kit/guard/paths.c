@@ -26,7 +26,8 @@ bool path_join(char *path, const char *folder, const char *name)
     const size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
     if (!put(path, length + 1, name))
         return false;
-    memmove(path, folder, length);
+    for (size_t i = 0; i < length; i++)
+        path[i] = folder[i];
     path[length] = '/';
     return true;
 }

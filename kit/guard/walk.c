@@ -81,7 +81,7 @@ static bool read_link(struct walker *walker, const struct destination *at)
     path_read_link(AT_FDCWD, at->actual, walker->link);
     if (!path_within(at->path, "/proc") || path_name_offset(at->path) == sizeof "/proc")
         return true;
-    struct stat followed, named;
+    struct stat followed = {0}, named = {0};
     return walker->link[0] == '/' && KERNEL(SYS_stat, at->actual, &followed) == 0 &&
            path_status(walker->link, &named) == 0 && is_same_file(&followed, &named);
 }
@@ -169,7 +169,7 @@ static long walk_from_root(struct walker *walker, struct destination *at, bool f
 /* False for one that has been removed, or is no file. */
 static bool name_folder(const struct walker *walker, long folder, char *path)
 {
-    struct stat status;
+    struct stat status = {0};
     if (path_of_descriptor(folder, path) < 0 || path[0] != '/' ||
         KERNEL(SYS_newfstatat, folder, "", &status, AT_EMPTY_PATH) != 0 || status.st_nlink == 0)
         return false;

@@ -4,9 +4,11 @@
 #include "base/quote.h"
 #include "guard/judge.h"
 #include "guard/known_files.h"
+#include "guard/paths.h"
 #include "inherited.h"
 #include "isolation.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +31,7 @@ struct confinement confinement_start(const struct target *target)
     return (struct confinement){.guards = guards,
                                 .inherited = inherited_new(),
                                 .fifos = g_ptr_array_new_with_free_func(g_free),
+                                .prepared = g_ptr_array_new_with_free_func(g_free),
                                 .one_at_a_time = target->clients,
                                 .has_commands = target->setup || target->check};
 }
@@ -38,6 +41,7 @@ void confinement_clear(struct confinement *confinement)
     g_clear_pointer(&confinement->isolator, isolator_free);
     g_clear_pointer(&confinement->inherited, inherited_free);
     g_clear_pointer(&confinement->fifos, g_ptr_array_unref);
+    g_clear_pointer(&confinement->prepared, g_ptr_array_unref);
     g_clear_pointer(&confinement->why_no_view, g_free);
 }
 
@@ -205,6 +209,25 @@ static bool allow_fifo(struct confinement *confinement, const struct launch *lau
     return run_alone(confinement, "the target writes to a FIFO or a device outside", error);
 }
 
+/* A server's workers often lack the right to copy what they may change. Returns whether it helps.
+ */
+static bool prepare_copy(struct confinement *confinement, const struct launch *launch,
+                         const char *path)
+{
+    enum { MOST_PREPARED = 64 }; /* each costs a run */
+    if (launch->shared->isolation.detail != EACCES || geteuid() != 0 || *path != '/')
+        return false;
+    g_autofree char *real = g_strdup(path);
+    real[judge_disguise_path(launch->shared, real, strlen(real))] = '\0';
+    if (!g_file_test(real, G_FILE_TEST_EXISTS))
+        real[path_name_offset(real)] = '\0';
+    if (confinement->prepared->len == MOST_PREPARED ||
+        g_ptr_array_find_with_equal_func(confinement->prepared, real, g_str_equal, NULL))
+        return false;
+    g_ptr_array_add(confinement->prepared, g_steal_pointer(&real));
+    return true;
+}
+
 static bool refuse_change(const struct confinement *confinement, const char *path, int cause,
                           GError **error)
 {
@@ -268,7 +291,8 @@ bool confinement_grow(struct confinement *confinement, const struct launch *laun
     case NEED_SIGNAL:
         return refuse_signal(state->detail, error);
     case NEED_REAL_FILE:
-        return refuse_change(confinement, path, state->detail, error);
+        return prepare_copy(confinement, launch, raw_path) ||
+               refuse_change(confinement, path, state->detail, error);
     default:
         return fail(error,
                     "the run was stopped, since jostle cannot keep it from the real files with %s "

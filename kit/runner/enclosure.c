@@ -31,6 +31,16 @@ static int enter_view(const struct enclosure *enclosure)
                           enclosure->confinement->private_network);
 }
 
+static void copy_now(struct shared *shared, const char *path)
+{
+    struct judge *judge = judge_take(shared, 0);
+    struct destination *found = judge->destinations;
+    walk(&judge->walker, AT_FDCWD, path, false, found);
+    if (found->exists && walk_and_copy(&judge->walker, WALK_COPIES_ALL, found) == 0)
+        copies_complete(&judge->walker.copier, found->actual, false);
+    judge_give_back(judge);
+}
+
 static int enter_copies(const struct enclosure *enclosure)
 {
     const struct confinement *confinement = enclosure->confinement;
@@ -42,9 +52,12 @@ static int enter_copies(const struct enclosure *enclosure)
         empty_folder(path);
         rmdir(path);
     }
-    const int error =
-        confinement->private_network ? isolator_enter_network(confinement->isolator) : 0;
-    return error ? error : (int)-copies_start(shared);
+    int error = confinement->private_network ? isolator_enter_network(confinement->isolator) : 0;
+    if (!error)
+        error = (int)-copies_start(shared);
+    for (guint i = 0; !error && i < confinement->prepared->len; i++)
+        copy_now(shared, confinement->prepared->pdata[i]);
+    return error;
 }
 
 int enclosure_renew(struct enclosure *enclosure)

@@ -2,13 +2,15 @@
 #include "machines.h"
 
 static const char make_files[] = "rm -rf ./*; mkdir -p folder/inner empty; ln -s file link\n"
-                                 "echo old | tee file twin >folder/inner/leaf; ln twin folder\n";
+                                 "echo old | tee file twin >folder/inner/leaf; ln twin folder\n"
+                                 "chmod 755 . folder; chmod 777 folder/inner\n";
 
 static void assert_habits_hold(struct machine machine)
 {
     g_auto(GStrv) lines = g_strsplit(on_machine(machine, "habits")->out, "\n", -1);
     cr_assert_gt(g_strv_length(lines), 10);
     assert_status(on_machine(machine, make_files), 0);
+    assert_status(SHELL("chmod 755 . .. tmp"), 0);
     const char *before = state_of_work(machine);
     for (char **line = lines; **line; line++)
         require_pass(on_machine(machine, formatted("search -- habits %s", strchr(*line, ' '))));
@@ -32,6 +34,11 @@ Test(invisible, with_namespaces)
 Test(invisible, with_namespaces_unprivileged)
 {
     assert_habits_hold((struct machine){"", true});
+}
+
+Test(invisible, without_namespaces)
+{
+    assert_habits_hold((struct machine){"namespaces", false});
 }
 
 Test(invisible, without_namespaces_unprivileged)

@@ -104,6 +104,8 @@ CASE(gets_the_usual_errors)
     FAILS(mkdir("file/new", 0700), ENOTDIR);
     FAILS(rename("empty", "new"), ENOENT);
     FAILS(open("file", O_WRONLY | O_CREAT | O_EXCL, 0600), EEXIST);
+    char long_name[NAME_MAX + 2] = "";
+    FAILS(mkdir(memset(long_name, 'x', NAME_MAX + 1), 0700), ENAMETOOLONG);
     if (geteuid() != 0)
         FAILS(mkdir("/usr/new", 0700), EACCES);
 }
@@ -131,4 +133,12 @@ CASE(runs_a_script_that_it_wrote)
     CHECK(asprintf(&text, "#!%s -e\ntest $0 = %s\n", under("HERE", "shell"), script) > 0);
     CHECK(symlink("/bin/sh", "shell") == 0 && put(script, text, O_EXCL));
     CHECK(execl(script, script, NULL) == 0);
+}
+
+/* As a server's worker does. Anybody may write in "folder/inner". */
+CASE(writes_after_giving_up_root)
+{
+    CHECK(put("new", "", O_EXCL));
+    CHECK(geteuid() != 0 || setuid(65534) == 0);
+    CHECK(put("folder/inner/new", "a", O_EXCL) && holds("folder/inner/new", "a"));
 }

@@ -135,18 +135,18 @@ static enum ruling rule_on_address(struct guarded_call *call, const struct sysca
         return RULING_MAKE;
     const struct msghdr *message = (const void *)argument_value(call->args, row->message, 0);
     long named[2] = {0};
-    if (is_readable(message)) {
+    if (message && is_readable(message)) {
         named[0] = (long)message->msg_name;
         named[1] = message->msg_namelen;
     }
     long *address = row->address ? &call->args[row->address - 1] : named;
     const union socket_address *peer = (const void *)address[0];
-    if (!is_readable(peer))
+    if (!peer || !is_readable(peer))
         return RULING_MAKE;
     const enum ruling ruling =
         judge_address(take_judge(call), AT_FDCWD, address, binds,
                       address_is_internet(peer) && address_has_member_port(peer));
-    if (ruling == RULING_REDIRECT && call->number == SYS_sendmsg) {
+    if (ruling == RULING_REDIRECT && message && call->number == SYS_sendmsg) {
         call->message = *message;
         call->message.msg_name = (void *)named[0];
         call->message.msg_namelen = (socklen_t)named[1];
