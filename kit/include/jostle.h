@@ -225,7 +225,8 @@ enum jostle_note_kind {
     JOSTLE_BACKTRACE, /* of this thread, or one of its fibers: a title, then a frame a line */
     JOSTLE_INJECTION, /* the same, for where the latest non-zero choice was made */
     JOSTLE_SUMMARY,   /* a fact for the summary of the search */
-    JOSTLE_TEST       /* the name of the test that is now running */
+    JOSTLE_TEST,      /* the name of the test that is now running */
+    JOSTLE_DOUBT      /* why a pass would show nothing, and what to try: makes it inconclusive */
 };
 
 JOSTLE_API void jostle_note(enum jostle_note_kind kind, const char *text, size_t length);

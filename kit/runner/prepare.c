@@ -46,9 +46,10 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
     shared->plan = (struct plan_header){
         .count = count,
         .log_capacity = plan->log_capacity,
-        .effort_limit =
-            plan->step_limit ? plan->step_limit * (plan->needs_cycle ? 16 : 1) : UINT64_MAX,
-        .cycle_effort = plan->needs_cycle ? plan->step_limit : UINT64_MAX,
+        .effort_limit = plan->step_limit && !plan->needs_cycle ? plan->step_limit : UINT64_MAX,
+        .cycle_effort = plan->step_limit && plan->needs_cycle && !launch->target->free_mode
+                            ? plan->step_limit
+                            : UINT64_MAX,
         .slowdown = MAX(MAX(plan->slowdown, LEAST_SLOWDOWN),
                         MIN(plan->step_limit, INT64_MAX / SLOWDOWN_A_STEP) * SLOWDOWN_A_STEP),
         .uncontrolled = plan->uncontrolled,

@@ -27,6 +27,17 @@ static inline __attribute__((always_inline)) struct cursor unwind_here(void)
                      (uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *), \
                      *(const uintptr_t *)__builtin_frame_address(0)})
 
+/* The registers that the function in which this is written keeps for its caller. It makes the
+ * function push all of them, just below its return address. */
+enum { KEPT_REGISTERS = 6 };
+#define CALLERS_REGISTERS() \
+    (__builtin_unwind_init(), (const uint64_t *)__builtin_dwarf_cfa() - 1 - KEPT_REGISTERS)
+
+static inline uintptr_t interrupted_pc(const void *context)
+{
+    return (uintptr_t)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+}
+
 /* The first word of the code to which a signal's handler returns: mov $15, %rax; syscall. */
 #define SIGNAL_RETURN_CODE 0x0f0000000fc0c748UL
 

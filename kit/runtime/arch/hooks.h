@@ -93,6 +93,9 @@ bool patch_write(void *code, const void *bytes, size_t size);
 /* For an address inside a trampoline, the instruction that it stands for; else `pc` itself. */
 uintptr_t patch_original_pc(uintptr_t pc);
 
+/* Whether an address lies among trampolines or their countdowns. */
+bool patch_owns(uintptr_t address);
+
 /* Whether `pc` lies in a sanitizer's runtime, be that a library or part of the executable. */
 bool patch_is_sanitizer(uintptr_t pc);
 

@@ -341,6 +341,15 @@ uintptr_t patch_original_pc(uintptr_t pc)
     return pc;
 }
 
+bool patch_owns(uintptr_t address)
+{
+    for (size_t i = 0; i < module_limit; i++)
+        for (size_t part = 0; part < PATCH_PARTS; part++)
+            if (address - (uintptr_t)modules[i].areas[part].start < modules[i].areas[part].size)
+                return true;
+    return false;
+}
+
 bool patch_is_sanitizer(uintptr_t pc)
 {
     for (size_t i = 0; i < sanitizer_count; i++)

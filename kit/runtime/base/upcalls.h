@@ -6,6 +6,7 @@
 #include "basics.h"
 #include "protocol/record.h"
 
+struct caller;
 struct thread;
 
 struct upcalls {
@@ -24,6 +25,9 @@ struct upcalls {
     void (*all_waiting)(struct thread *self);
     /* The threads that can run have only been spinning. */
     void (*all_spinning)(struct thread *self);
+    /* The run is past the effort at which to look for a cycle; see probes/cycle.h. */
+    void (*look_for_cycle)(struct thread *self, const struct caller *caller,
+                           const uint64_t *registers, size_t count);
     /* Waits for data that the kernel has yet to deliver, and counts this process's. */
     void (*let_data_settle)(struct thread *self);
     void (*count_unsettled_data)(void);

@@ -4,6 +4,7 @@
 #include "protocol/arch/kernel.h"
 #include "protocol/thinning.h"
 #include "runtime/arch/residue.h"
+#include "runtime/base/upcalls.h"
 #include "runtime/glibc/rseq.h"
 #include "runtime/modules/modules.h"
 #include "scheduler.h"
@@ -377,6 +378,8 @@ void on_access(const struct access_frame *frame)
     } else if (frame->after) {
         end_atomic(self, frame, &step);
     } else {
+        if (schedule_seeks_cycle())
+            upcalls.look_for_cycle(self, &frame->caller, frame->registers, SAVED_REGISTERS);
         injection_access(self, &step);
         begin_access(self, frame, &step);
     }

@@ -145,10 +145,13 @@ void injection_offer(struct thread *self, struct jostle_event *event, const stru
         /* Set for each, as the one before may have run the target's code. */
         *offer_of(self) =
             (struct offer){step->site, step->operation, (uint16_t)event->kind, from_libc};
+        const bool was_in_own_work = record_of(self)->in_own_work;
+        record_of(self)->in_own_work = true;
         if (active->setting && active->setting->plugin[0])
             call_keeping_vectors((void (*)(void *))active->injector->on_event, event);
         else
             active->injector->on_event(event);
+        record_of(self)->in_own_work = was_in_own_work;
     }
     *offer_of(self) = (struct offer){0};
 }

@@ -64,6 +64,12 @@ struct thread *schedule_pick(struct thread *self);
 /* Before a thread unblocks its signals: lets the one for which a signal is meant go first. */
 void schedule_admit_taker(struct thread *self);
 
+/* Whether the run has gone on for so long that it is watched for a state that repeats. */
+static inline bool schedule_seeks_cycle(void)
+{
+    return shared->totals.effort > shared->plan.cycle_effort;
+}
+
 /* How far the run has got, in steps. Unlike the run's effort it is the same however the run was
  * started, so the order of threads may depend on it. */
 uint64_t work_done(void);

@@ -159,8 +159,10 @@ void jostle_note(enum jostle_note_kind kind, const char *text, size_t length)
     static const enum note_kind kinds[] = {[JOSTLE_BACKTRACE] = NOTE_BACKTRACE,
                                            [JOSTLE_INJECTION] = NOTE_INJECTION,
                                            [JOSTLE_SUMMARY] = NOTE_SUMMARY,
-                                           [JOSTLE_TEST] = NOTE_TEST};
-    if (kind < COUNT_OF(kinds) && (kind == JOSTLE_SUMMARY || jostle_traced()))
+                                           [JOSTLE_TEST] = NOTE_TEST,
+                                           [JOSTLE_DOUBT] = NOTE_DOUBT};
+    if (kind < COUNT_OF(kinds) &&
+        (kind == JOSTLE_SUMMARY || kind == JOSTLE_DOUBT || jostle_traced()))
         note(kinds[kind], text, length);
 }
 

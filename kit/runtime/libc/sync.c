@@ -6,6 +6,7 @@
 #include "runtime/core/turn.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/unwind.h"
+#include "runtime/probes/cycle.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -139,8 +140,8 @@ static int finish(const struct sync_entry *entry, const struct step *step, int r
     return result;
 }
 
-static int sync_call(long a, long b, long c, long d, struct sync_entry *entry,
-                     const struct caller *caller)
+static __attribute__((noinline)) int
+sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct caller *caller)
 {
     if (!entry->next)
         entry->next = (sync_function *)exports_find(entry->name, true, NULL);
@@ -148,6 +149,8 @@ static int sync_call(long a, long b, long c, long d, struct sync_entry *entry,
     struct thread *self = (uintptr_t)a > 4095 ? runtime_enter() : NULL;
     if (!self)
         return entry->next(a, b, c, d);
+    if (schedule_seeks_cycle())
+        cycle_look(self, caller, CALLERS_REGISTERS(), KEPT_REGISTERS);
     const struct step step = describe(entry, caller, a, b);
     self->call_in_libc = false;
     schedule_call_point(self, &step, ASPECT_BEFORE);

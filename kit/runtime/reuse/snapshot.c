@@ -3,11 +3,12 @@
  * The process is a fork, so a page that it has written is one that it no longer shares with the
  * warm process; and the first write to each is a page fault, so the kernel need be asked again
  * only after a run that had one. */
-#include "runtime/base/text.h"
+#include "runtime/base/mappings.h"
 #include "runtime/modules/unwind.h"
 #include "store.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -17,27 +18,6 @@
 #define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
 
 enum { MAX_WRITABLE_BYTES = 256 << 20 };
-
-static uintptr_t read_hexadecimal(const char **text)
-{
-    uintptr_t value = 0;
-    for (char c; (c = *(*text)++) != '-' && c != ' ' && c;)
-        value = value << 4 | (uintptr_t)(c <= '9' ? c - '0' : c - 'a' + 10);
-    return value;
-}
-
-static bool read_maps(void)
-{
-    const long fd = KERNEL(SYS_open, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    char *text = store->scratch.maps;
-    size_t length = 0;
-    long got = 0;
-    while ((got = KERNEL(SYS_read, fd, text + length, sizeof store->scratch.maps - 1 - length)) > 0)
-        length += (size_t)got;
-    KERNEL(SYS_close, fd);
-    text[length] = '\0';
-    return got == 0 && length < sizeof store->scratch.maps - 1;
-}
 
 static bool save_page(uintptr_t page)
 {
@@ -51,10 +31,9 @@ static bool save_page(uintptr_t page)
 /* Calls `visit` with each page's entry in the page map, until it returns false. */
 static bool each_page(long pagemap, struct range region, bool (*visit)(uintptr_t, uint64_t))
 {
-    uint64_t *entries = store->scratch.entries;
+    uint64_t *entries = store->page_entries;
     for (uintptr_t page = region.start; page < region.end;) {
-        const size_t count =
-            least((region.end - page) / PAGE_BYTES, COUNT_OF(store->scratch.entries));
+        const size_t count = least((region.end - page) / PAGE_BYTES, COUNT_OF(store->page_entries));
         if (KERNEL(SYS_pread64, pagemap, entries, count * sizeof *entries,
                    page / PAGE_BYTES * sizeof *entries) != (long)(count * sizeof *entries))
             return false;
@@ -77,27 +56,21 @@ static bool save_if_resident(uintptr_t page, uint64_t entry)
 }
 
 /* A file's pages are read in, so that only those of anonymous memory can be absent. */
-static bool find_regions(void)
+static bool add_region(const struct mapping *mapping, void *data)
 {
-    const size_t device_field = sizeof "rw-p 00000000";
-    size_t writable = 0;
-    for (const char *line = store->scratch.maps; *line;) {
-        struct range region = {.start = read_hexadecimal(&line)};
-        region.end = read_hexadecimal(&line);
-        const bool of_file = !text_after(line + device_field, "00:00 0");
-        const bool trampolines = of_file && line[2] == 'x';
-        if (line[1] == 'w' && line[3] == 'p' && !trampolines && region.start != (uintptr_t)store) {
-            writable += region.end - region.start;
-            if (store->region_count == MAX_REGIONS || writable > MAX_WRITABLE_BYTES)
-                return false;
-            store->regions[store->region_count++] = region;
-            for (uintptr_t page = region.start; of_file && page < region.end; page += PAGE_BYTES)
-                if (KERNEL(SYS_madvise, page, PAGE_BYTES, MADV_POPULATE_READ) != 0)
-                    return false;
-        }
-        while (*line && *line++ != '\n')
-            continue;
-    }
+    size_t *writable = data;
+    const bool trampolines = mapping->of_file && mapping->protection & PROT_EXEC;
+    if (!(mapping->protection & PROT_WRITE) || mapping->is_shared || trampolines ||
+        mapping->start == (uintptr_t)store)
+        return true;
+    *writable += mapping->end - mapping->start;
+    if (store->region_count == MAX_REGIONS || *writable > MAX_WRITABLE_BYTES)
+        return false;
+    store->regions[store->region_count++] = (struct range){mapping->start, mapping->end};
+    for (uintptr_t page = mapping->start; mapping->of_file && page < mapping->end;
+         page += PAGE_BYTES)
+        if (KERNEL(SYS_madvise, page, PAGE_BYTES, MADV_POPULATE_READ) != 0)
+            return false;
     return true;
 }
 
@@ -113,7 +86,7 @@ static bool each_writable_page(bool (*visit)(uintptr_t, uint64_t))
 
 bool snapshot_take(void)
 {
-    return read_maps() && find_regions() && each_writable_page(save_if_resident);
+    return mappings_each(add_region, &(size_t){0}) && each_writable_page(save_if_resident);
 }
 
 static const void *find_original(uintptr_t page)

@@ -1,6 +1,7 @@
 /* Where every system call of the target arrives. It goes through the guard, its preemption points
  * and the injectors to its handler, each as the call's row says. */
 #include "clone.h"
+#include "runtime/arch/frames.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/futex/futex.h"
 #include "runtime/calls/guard/guard.h"
@@ -15,6 +16,8 @@
 #include "runtime/core/turn.h"
 #include "runtime/libc/sanitizer.h"
 #include "runtime/modules/modules.h"
+#include "runtime/probes/cycle.h"
+#include "runtime/probes/generated.h"
 #include "runtime/reuse/reuse.h"
 
 #include <sys/mman.h>
@@ -190,7 +193,16 @@ bool on_syscall(struct syscall_frame *frame)
                         .args = args,
                         .caller = &frame->caller,
                         .step.site = SITE_NONE};
+    generated_before_call(self, call.number, args, row->operation);
+    const bool seeks_cycle = schedule_seeks_cycle();
+    if (seeks_cycle)
+        cycle_look(self, &frame->caller, CALLERS_REGISTERS(), KEPT_REGISTERS);
+    struct thread_record *record = record_of(self);
+    record->in_own_work = true;
     const long result = handle(&call, from_sanitizer);
+    record->in_own_work = false;
+    if (seeks_cycle && !call.native && !call.released)
+        cycle_note_call(call.number, row->operation, result);
     if (call.native)
         return false; /* on_native_return leaves the runtime */
     frame->rax = result;

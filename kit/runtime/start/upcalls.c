@@ -12,6 +12,7 @@
 #include "runtime/libc/injector_api.h"
 #include "runtime/libc/sync.h"
 #include "runtime/modules/modules.h"
+#include "runtime/probes/cycle.h"
 #include "runtime/reuse/reuse.h"
 #include "runtime/reuse/warm.h"
 
@@ -36,6 +37,7 @@ const struct upcalls upcalls = {
     .becoming_concurrent = becoming_concurrent,
     .deadline_reached = deadlines_expire,
     .all_waiting = idle_until_runnable,
+    .look_for_cycle = cycle_look,
     .all_spinning = idle_look_around,
     .let_data_settle = backlog_settle,
     .count_unsettled_data = backlog_look,

@@ -1,0 +1,129 @@
+/* While a thread runs that has not yet been seen in generated code, that code is made
+ * non-executable, so that the thread's first step into it is a fault. */
+#include "generated.h"
+
+#include "protocol/arch/kernel.h"
+#include "runtime/arch/faults.h"
+#include "runtime/arch/frames.h"
+#include "runtime/base/mappings.h"
+#include "runtime/base/text.h"
+#include "runtime/core/turn.h"
+#include "runtime/modules/modules.h"
+
+#include <sys/mman.h>
+
+/* A JIT compiler keeps its code in a few large regions. Further ones are not watched. */
+enum { MOST_REGIONS = 512 };
+
+static struct {
+    void (*unmasking)(struct thread *self); /* the mode's own */
+    bool listed;                            /* `regions` is up to date */
+    bool hidden;
+    struct kernel_action handler; /* the one that catch_fetch stands in for meanwhile */
+    uint32_t process;             /* index plus 1 of the one in which a thread has been seen */
+    size_t count;
+    struct mapping regions[MOST_REGIONS];
+} code;
+
+/* Index plus 1 of the process in which this thread was seen. */
+static __thread uint32_t seen_in;
+
+static bool add_region(const struct mapping *mapping, void *unused)
+{
+    (void)unused;
+    const bool loaded =
+        module_at(mapping->start) && mapping->of_file && !(mapping->protection & PROT_WRITE);
+    if (mapping->protection & PROT_EXEC && !loaded && !mapping->of_kernel &&
+        !patch_owns(mapping->start))
+        code.regions[code.count++] = *mapping;
+    return code.count < MOST_REGIONS;
+}
+
+static void protect(int kept)
+{
+    for (const struct mapping *region = code.regions; region < code.regions + code.count; region++)
+        KERNEL(SYS_mprotect, region->start, region->end - region->start,
+               (region->protection | PROT_READ) & kept);
+}
+
+static void reveal(void)
+{
+    if (!code.hidden)
+        return;
+    code.hidden = false;
+    protect(~0);
+    KERNEL(SYS_rt_sigaction, SIGSEGV, &code.handler, NULL, sizeof(uint64_t));
+}
+
+static void count_thread(void)
+{
+    static char text[320];
+    seen_in = this_process + 1;
+    if (code.process != seen_in) {
+        code.process = seen_in;
+        return;
+    }
+    note_add(
+        NOTE_DOUBT, 0, text,
+        text_format(text, sizeof text,
+                    "several threads of '%s' run generated code, as a JIT compiler's, which has no "
+                    "preemption points; only the order of their calls was searched, so races on "
+                    "memory were not; try --mode free as well",
+                    shared->processes[this_process].program));
+    run_finish(ENDING_REORDERABLE);
+}
+
+/* Any other fault comes again, and then reaches the proper handler. */
+static void catch_fetch(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    reveal();
+    const uintptr_t pc = interrupted_pc(context);
+    for (size_t i = 0; i < code.count && (uintptr_t)info->si_addr == pc; i++)
+        if (pc >= code.regions[i].start && pc < code.regions[i].end)
+            count_thread();
+}
+
+static void hide(void)
+{
+    static const struct kernel_action catcher = {
+        catch_fetch, SA_SIGINFO | SA_ONSTACK | FLAG_RESTORER, return_from_signal, UINT64_MAX};
+    if (code.hidden)
+        return;
+    if (!code.listed) {
+        code.count = 0;
+        code.listed = true;
+        mappings_each(add_region, NULL);
+    }
+    code.hidden = true;
+    KERNEL(SYS_rt_sigaction, SIGSEGV, &catcher, &code.handler, sizeof(uint64_t));
+    protect(~PROT_EXEC);
+}
+
+/* A thread's signals are masked whenever another may have run, so this precedes each of its turns.
+ */
+static void on_unmasking(struct thread *self)
+{
+    code.unmasking(self);
+    self->mask &= ~(UINT64_C(1) << (SIGSEGV - 1));
+    if (seen_in == this_process + 1 || process_of(self)->threads.length < 2)
+        reveal();
+    else if (shared->control.made_code)
+        hide();
+}
+
+void generated_watch_call(struct thread *self, long number, uint32_t operation)
+{
+    if (!code.unmasking) {
+        code.unmasking = mode.unmasking;
+        mode.unmasking = on_unmasking;
+    }
+    const bool maps = number == SYS_mmap || number == SYS_mprotect || number == SYS_pkey_mprotect ||
+                      number == SYS_munmap || number == SYS_mremap;
+    if (!maps && number != SYS_rt_sigaction && operation != OP_FORK &&
+        operation != OP_THREAD_CREATE)
+        return;
+    reveal();
+    code.listed &= !maps;
+    runtime_mask(self);
+}
