@@ -14,6 +14,8 @@ $(BUILD)/obj/differential/%.o: %.c
 $(DIFFERENTIAL)/tester: $(call differential_objects,tester)
 	$(call link_test)
 
+TEST_NEEDS += $(DIFFERENTIAL)/tester $(DIFFERENTIAL)/interpreter
+
 # It forks for every program, so it links nothing that it can do without.
 $(DIFFERENTIAL)/interpreter: $(call differential_objects,interpreter)
 	@mkdir -p $(@D)

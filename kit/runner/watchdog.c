@@ -42,9 +42,12 @@ static struct thread_record *find_rescuer(struct shared *shared, const struct th
 {
     if (shared->control.lender < MAX_THREADS)
         return &shared->threads[shared->control.lender];
+    const bool stopping = task_of(shared, holder).state == 'T';
     for (uint32_t i = 0; i < shared->totals.threads && i < MAX_THREADS; i++) {
         struct thread_record *thread = &shared->threads[i];
         if (thread == holder || thread->state == THREAD_ENDED || !thread->gate)
+            continue;
+        if (stopping && thread->process == holder->process)
             continue;
         const struct task task = task_of(shared, thread);
         if (!task_is_dead(task) && !task_is_stopped(task))

@@ -13,6 +13,8 @@
 static long sigaction_call(struct call *call)
 {
     const int signal = (int)call->args[0];
+    if (is_wild_option(call->args[1]))
+        return call_make(call);
     const long result = signals_set_action(call->self, call->args);
     /* An injector may run this handler between any two instructions. */
     if ((process_of(call->self)->handled & signal_bit(signal)) && injection_names_signal(signal))
@@ -67,7 +69,7 @@ static long kill_call(struct call *call)
 {
     const long pid = (int)call->args[0];
     const int signal = (int)call->args[1];
-    if (pid > 0)
+    if (pid > 0 || call->number != SYS_kill)
         return send_to(call, pid, 0, signal);
     return send_to_group(call, pid ? -pid : KERNEL(SYS_getpgid, 0), signal);
 }
@@ -96,7 +98,7 @@ static long pidfd_signal_call(struct call *call)
 static long suspend_call(struct call *call)
 {
     const bool has_mask = call->number == SYS_rt_sigsuspend;
-    if (has_mask && (!call->args[0] || call->args[1] != sizeof(uint64_t)))
+    if (has_mask && (is_wild((const void *)call->args[0]) || call->args[1] != sizeof(uint64_t)))
         return call_make(call);
     struct wait wait = {.step = call->step,
                         .deadline = TIME_NEVER,
@@ -111,14 +113,15 @@ static long suspend_call(struct call *call)
 static long sigtimedwait_call(struct call *call)
 {
     const struct timespec *limit = (const struct timespec *)call->args[2], none = {0};
-    if (!call->args[0] || (limit && !timespec_is_valid(limit)))
+    if (is_wild((const void *)call->args[0]) || call->args[3] != sizeof(uint64_t) ||
+        (limit && (is_wild(limit) || !timespec_is_valid(limit))))
         return call_make(call);
     struct wait wait = {
         .step = call->step,
         .deadline =
             limit ? clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit)) : TIME_NEVER,
-        .interruption = INTERRUPT_ALWAYS,
-        .accepts = *(const uint64_t *)call->args[0],
+        .interruption = INTERRUPT_EVEN_UNHANDLED,
+        .accepts = *(const uint64_t *)call->args[0] & ~signals_deadly(call->self),
     };
     for (enum wait_outcome outcome = WAIT_WOKEN; outcome != WAIT_INTERRUPTED;
          outcome = wait_block(call->self, &wait)) {

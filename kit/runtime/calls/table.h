@@ -12,6 +12,7 @@
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/hooks.h"
 #include "runtime/core/state.h"
+#include "runtime/modules/unwind.h"
 
 #include <errno.h>
 #include <jostle.h>
@@ -126,10 +127,19 @@ enum { CALL_RESTART = -512 };
 /* What a look at the kernel's state that finds nothing costs, for spin_look. */
 enum { LOOK_NANOSECONDS = 300 };
 
-/* Null, or as good as. The kernel refuses it, so a handler must leave such a call to the kernel. */
+/* Null, or nothing can be read there. The kernel refuses it, so a handler must leave such a call to
+ * the kernel. Most pointers are to the caller's own frame, and those cost no system call. */
 static inline bool is_wild(const void *pointer)
 {
-    return (uintptr_t)pointer + 4096 <= 8192;
+    enum { NEARBY_STACK_BYTES = 16384 };
+    return (uintptr_t)pointer - (uintptr_t)__builtin_dwarf_cfa() > NEARBY_STACK_BYTES &&
+           !is_readable((const void *)((uintptr_t)pointer & -sizeof(uint64_t)));
+}
+
+/* The same for an argument that may be null. */
+static inline bool is_wild_option(long argument)
+{
+    return argument && is_wild((const void *)argument);
 }
 
 void syscalls_start(void);

@@ -45,6 +45,8 @@ static long clock_gettime_call(struct call *call)
 
 static long gettimeofday_call(struct call *call)
 {
+    if (is_wild_option(call->args[0]) || is_wild_option(call->args[1]))
+        return -EFAULT;
     if (call->args[0])
         *(struct timeval *)call->args[0] = to_timeval(time_read(call->self, CLOCK_REALTIME));
     if (call->args[1])
@@ -54,6 +56,8 @@ static long gettimeofday_call(struct call *call)
 
 static long time_call(struct call *call)
 {
+    if (is_wild_option(call->args[0]))
+        return -EFAULT;
     const time_t seconds = (time_t)(time_read(call->self, CLOCK_REALTIME) / SECOND);
     if (call->args[0])
         *(time_t *)call->args[0] = seconds;
@@ -62,6 +66,8 @@ static long time_call(struct call *call)
 
 static long times_call(struct call *call)
 {
+    if (is_wild_option(call->args[0]))
+        return -EFAULT;
     const uint64_t used = time_read(call->self, CLOCK_PROCESS_CPUTIME_ID);
     if (call->args[0])
         *(struct tms *)call->args[0] = (struct tms){
@@ -128,6 +134,8 @@ static long sleep_until(struct call *call, clockid_t clock, bool absolute, long 
         if (outcome == WAIT_INTERRUPTED)
             break;
     }
+    if (!absolute && is_wild_option(remain))
+        return -EFAULT;
     if (remain && !absolute)
         *(struct timespec *)remain =
             to_timespec(least(time_until(wait.deadline), from_timespec(time)));

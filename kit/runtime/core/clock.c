@@ -115,21 +115,23 @@ bool clock_counts_cpu(clockid_t clock)
 }
 
 /* A negative id holds a thread's or a process's id, inverted, above three bits. */
-static uint64_t cpu_time(clockid_t clock)
+const uint64_t *clock_cpu_counter(clockid_t clock)
 {
     const long id = clock < 0 ? ~(clock >> 3) : 0;
     if (clock < 0 ? clock & CLOCK_OF_THREAD : clock == CLOCK_THREAD_CPUTIME_ID) {
         const struct thread *thread = id ? thread_by_tid(id) : this_thread;
-        return thread ? thread->cpu_time : 0;
+        return thread ? &thread->cpu_time : NULL;
     }
     const uint32_t process = id ? process_by_pid(id) : this_process;
-    return process == INDEX_NONE ? 0 : all_processes[process].cpu_time;
+    return process == INDEX_NONE ? NULL : &all_processes[process].cpu_time;
 }
 
 uint64_t clock_read(clockid_t clock)
 {
-    if (clock_counts_cpu(clock))
-        return cpu_time(clock);
+    if (clock_counts_cpu(clock)) {
+        const uint64_t *counter = clock_cpu_counter(clock);
+        return counter ? *counter : 0;
+    }
     if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ||
         clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI)
         return (uint64_t)shared->settings.realtime + now();

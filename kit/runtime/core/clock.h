@@ -44,6 +44,9 @@ uint64_t clock_real(void);
 
 bool clock_is_known(clockid_t clock);
 bool clock_counts_cpu(clockid_t clock);
+
+/* Where in the shared memory such a clock is kept. NULL if it is no member's. */
+const uint64_t *clock_cpu_counter(clockid_t clock);
 uint64_t clock_read(clockid_t clock);
 
 /* The deadline for a time that is relative, or absolute on `clock`. */

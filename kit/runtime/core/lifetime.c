@@ -141,21 +141,53 @@ void lifetime_check_outsiders(struct thread *self)
             lifetime_reap_process(self, i);
 }
 
+/* A member has sent it a signal that may stop it when one of its threads takes that. */
+PROCESS_STATE(bool, expects_stop);
+
+void lifetime_expect_stop(uint32_t process)
+{
+    *expects_stop(&all_processes[process]) = true;
+}
+
+/* The parent's SIGCHLD comes from the last thread to stop, or from the first to go on. A thread
+ * that goes on sleeps again as soon as it finds that it lacks the turn. */
+static void await_stop_or_start(const struct thread *thread, bool stopped)
+{
+    enum { YIELDS = 10, MOST_TRIES = 1000 };
+    for (int tries = 0; stopped || tries < MOST_TRIES; tries++) {
+        const struct task task =
+            task_read(shared->processes[thread->process].pid, record_of(thread)->tid);
+        if (task_is_dead(task) || (stopped ? task_is_stopped(task) : task.state != 'R'))
+            return;
+        if (tries < YIELDS)
+            KERNEL(SYS_sched_yield);
+        else
+            KERNEL(SYS_poll, NULL, 0, 1);
+    }
+}
+
 void lifetime_set_stopped(struct thread *self, uint32_t index, bool stopped)
 {
     struct process *process = &all_processes[index];
-    const int32_t pid = shared->processes[index].pid;
+    *expects_stop(process) = false;
     if (process->stopped == stopped || index == self->process)
         return;
     process->stopped = stopped;
-    while (stopped) {
-        const struct task task = task_read(pid, pid);
-        if (task_is_stopped(task) || task_is_dead(task))
-            break;
-        KERNEL(SYS_poll, NULL, 0, 1);
+    LIST_FOR_EACH (thread, &process->threads, LINK_PROCESS) {
+        if (stopped || record_of(thread)->gate ||
+            thread->queue == offsetof(struct world, suspended) + 1)
+            await_stop_or_start(thread, stopped);
+        if (stopped)
+            wait_disturb(thread, self);
     }
-    LIST_FOR_EACH (thread, &world->suspended, LINK_QUEUE)
-        schedule_ready(thread);
+    LIST_FOR_EACH (thread, &world->suspended, LINK_QUEUE) {
+        if (thread->process != index || stopped)
+            continue;
+        if (record_of(thread)->state == THREAD_UNSCHEDULED)
+            thread_move(thread, THREAD_UNSCHEDULED, &world->unscheduled);
+        else
+            schedule_ready(thread);
+    }
     tell_parent(self, index);
     wait_look(self, CHANNEL_ALL);
 }
@@ -252,6 +284,10 @@ static void settle_rescue(struct thread *self, struct thread *vacated)
         shared->control.escaping = false;
         lifetime_lose_process(process);
         wait_look(self, CHANNEL_ALL);
+    } else if (task.state == 'T' && *expects_stop(process_of(vacated))) {
+        process_of(vacated)->taker = 0;
+        thread_move(vacated, THREAD_UNSCHEDULED, &world->suspended);
+        lifetime_set_stopped(self, process, true);
     } else if (!task_is_dead(task)) {
         shared->totals.loose++;
         shared->totals.runaways += task.state == 'R';

@@ -24,6 +24,11 @@ void lifetime_reap_process(struct thread *self, uint32_t process);
 /* A member now runs a program that cannot be controlled. */
 void lifetime_lose_process(uint32_t process);
 
+/* A member has sent it SIGTSTP or the like. If a thread of it stops with the turn, the keeper
+ * passes that on, and the process is then known to stay stopped until a member continues it. */
+void lifetime_expect_stop(uint32_t process);
+
+/* It is being stopped or continued: waits until it has been, and tells those concerned. */
 void lifetime_set_stopped(struct thread *self, uint32_t process, bool stopped);
 
 /* Has another member stop this one, and returns once it has been continued. False if there is no

@@ -170,7 +170,7 @@ void signals_note_descriptor(void)
 
 static uint64_t effective(const struct process *process)
 {
-    return process->handled | (FATAL & ~process->ignored);
+    return process->handled | ((FATAL | STOPPING) & ~process->ignored);
 }
 
 static bool is_blocked(const struct thread *thread)
@@ -199,6 +199,40 @@ static bool may_read_signal(const struct thread *thread, uint64_t bit)
            thread->key == CHANNEL_DESCRIPTORS;
 }
 
+/* The kernel goes by the mask of the thread that a signal is addressed to. For a process, that is
+ * its main thread. */
+static bool addressee_blocks(const struct thread *self, const struct process *process, int32_t tid,
+                             uint64_t bit)
+{
+    const struct thread *thread = tid ? thread_by_tid(tid) : list_entry(process->threads.first);
+    if (!thread || (thread == self && !self->masked))
+        return true; /* it is not known */
+    return !admits(thread, bit) || awaits(thread, bit);
+}
+
+bool signals_would_drop(uint32_t process, int32_t tid, int signal)
+{
+    const uint64_t bit = signal_bit(signal);
+    return !(effective(&all_processes[process]) & bit) &&
+           !addressee_blocks(this_thread, &all_processes[process], tid, bit);
+}
+
+/* A signal that has no effect is queued all the same if the main thread blocks it. The kernel then
+ * wakes another thread to throw it away. */
+static void route_ineffective(struct thread *self, struct process *process, uint64_t bit)
+{
+    const struct thread *first = list_entry(process->threads.first);
+    if (!first || admits(first, bit) || !(first->mask & bit) ||
+        (process->ignored & bit & BIT(SIGCHLD)))
+        return;
+    LIST_FOR_EACH (thread, &process->threads, LINK_PROCESS) {
+        if (admits(thread, bit)) {
+            wait_disturb(thread, self);
+            return;
+        }
+    }
+}
+
 static void route(struct thread *self, struct process *process, int32_t tid, uint64_t bit)
 {
     /* Like the kernel, prefer the main thread. */
@@ -215,6 +249,8 @@ static void route(struct thread *self, struct process *process, int32_t tid, uin
         const bool stalled = is_blocked(thread) && (thread->wait_mask & bit);
         if (stalled && tid)
             return;
+        if (bit & STOPPING & ~process->handled & ~thread->mask)
+            wait_disturb(thread, self);
         if (is_blocked(thread))
             wait_wake(thread, self, WAIT_SIGNALLED);
         if (!tid)
@@ -233,8 +269,13 @@ void signals_sent(struct thread *self, uint32_t index, int32_t tid, int signal)
         lifetime_reap_process(self, index);
     else if (signal == SIGSTOP || signal == SIGCONT)
         lifetime_set_stopped(self, index, signal == SIGSTOP);
-    if (signal != SIGKILL && signal != SIGSTOP)
-        route(self, process, tid, bit);
+    else if (bit & STOPPING)
+        lifetime_expect_stop(index);
+    if (signal == SIGKILL || signal == SIGSTOP)
+        return;
+    route(self, process, tid, bit);
+    if (!tid && !(effective(process) & bit))
+        route_ineffective(self, process, bit);
 }
 
 void signals_send(struct thread *self, uint32_t process, int32_t tid, const siginfo_t *info)
@@ -317,6 +358,15 @@ uint64_t signals_that_may_arrive(struct thread *self)
     return handled & ~self->mask & ~(handled & one_shot ? all_pending() & one_shot : 0);
 }
 
+uint64_t signals_deadly(struct thread *self)
+{
+    runtime_mask(self);
+    const uint64_t dumping = BIT(SIGQUIT) | BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGABRT) |
+                             BIT(SIGFPE) | BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGSYS) | BIT(SIGXCPU) |
+                             BIT(SIGXFSZ);
+    return FATAL & ~dumping & ~signals_handled(self) & ~process_of(self)->ignored & ~self->mask;
+}
+
 uint64_t signals_pending(const struct thread *self, uint64_t mask)
 {
     return all_pending() & ~mask & (effective(process_of(self)) | self->mask);
@@ -327,9 +377,10 @@ bool signals_take(struct thread *self, uint64_t mask, bool restartable)
     schedule_admit_taker(self);
     signals_handled(self);
     const struct process *process = process_of(self);
-    const uint64_t pending = all_pending() & ~mask & effective(process);
+    const uint64_t pending = all_pending() & ~mask;
     if (!pending)
         return false;
+    const uint64_t interrupting = pending & effective(process) & (process->handled | ~STOPPING);
     /* Since 2.41 glibc acts on a cancellation that arrives here only when the call says EINTR. */
     const uint64_t restarting = restartable ? process->restarting & ~BIT(SIGNAL_CANCEL) : 0;
     const uint64_t own = self->mask;
@@ -340,5 +391,5 @@ bool signals_take(struct thread *self, uint64_t mask, bool restartable)
         runtime_mask(self);
         self->mask = own;
     }
-    return (pending & ~restarting) != 0;
+    return (interrupting & ~restarting) != 0;
 }

@@ -61,6 +61,12 @@ uint64_t signals_that_may_arrive(struct thread *self);
 /* An injector is sending this signal. */
 void signals_note_injected(int signal);
 
+/* Whether the kernel would throw the signal away as it is sent. */
+bool signals_would_drop(uint32_t process, int32_t tid, int signal);
+
+/* Those that kill the process as they are sent, even if this thread is in sigtimedwait for them. */
+uint64_t signals_deadly(struct thread *self);
+
 /* The pending signals that `mask` lets through and that would have an effect. */
 uint64_t signals_pending(const struct thread *self, uint64_t mask);
 

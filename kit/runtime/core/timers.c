@@ -47,14 +47,35 @@ struct timer *timer_find(enum timer_kind kind, int id)
     return NULL;
 }
 
+void timer_count_cpu(struct timer *timer, clockid_t clock)
+{
+    const uint64_t *counter = clock_cpu_counter(clock);
+    timer->cpu = true;
+    timer->counter = counter ? (uintptr_t)counter - (uintptr_t)shared : 0;
+}
+
+static uint64_t cpu_used(const struct timer *timer)
+{
+    return *(const uint64_t *)((uintptr_t)shared + timer->counter);
+}
+
+uint64_t timer_time_left(const struct timer *timer)
+{
+    return timer->counter ? timer->cpu_deadline - least(timer->cpu_deadline, cpu_used(timer))
+                          : time_until(timer->deadline);
+}
+
 void timer_arm(struct timer *timer, uint64_t deadline, uint64_t interval)
 {
+    if (timer->counter)
+        timer->cpu_deadline = add_saturating(cpu_used(timer), time_until(deadline));
     world->armed_timers -= timer->deadline != TIME_NEVER;
     world->armed_timers += deadline != TIME_NEVER;
     clock_note_deadline(deadline);
     timer->deadline = deadline;
     timer->interval = interval;
     timer->queued &= interval != 0;
+    timer->late = 0;
 }
 
 void timer_discard(struct timer *timer)
@@ -113,7 +134,7 @@ static void send_signal(struct thread *self, struct timer *timer)
     /* The kernel lets one process give another any code below 0. */
     siginfo_t info = {.si_signo = timer->signal, .si_code = SI_TIMER};
     info.si_timerid = timer->id;
-    info.si_overrun = timer->overrun;
+    info.si_overrun = timer->next_overrun;
     info.si_ptr = (void *)timer->value;
     signals_send(self, timer->process, timer->tid, &info);
 }
@@ -125,24 +146,69 @@ static bool is_pending(const struct timer *timer)
     return (timer->tid ? pending.of_thread : pending.of_process) & signal_bit(timer->signal);
 }
 
+/* Whether its latest signal is still to be taken. */
+static bool is_queued(struct timer *timer)
+{
+    if (timer->queued && !is_pending(timer)) {
+        timer->queued = false;
+        timer->overrun = timer->next_overrun;
+    }
+    return timer->queued;
+}
+
+int timer_overrun(struct timer *timer)
+{
+    is_queued(timer);
+    return timer->overrun;
+}
+
+/* Others have used some of the time that has passed. True if the timer has been put off for that.
+ */
+static bool put_off(struct timer *timer)
+{
+    /* Linux looks at these timers once a tick, and a shorter step would hold the clock back. */
+    const uint64_t left = timer_time_left(timer), tick = MILLISECOND;
+    if (left)
+        timer->deadline = now() + (left > tick ? left : tick);
+    return left > 0;
+}
+
+/* Arms it for its next period, if it has one, and returns how many times it has expired. */
+static uint64_t expire(struct timer *timer)
+{
+    const uint64_t interval = timer->interval;
+    const uint64_t late = timer->late + (timer->counter ? cpu_used(timer) - timer->cpu_deadline
+                                                        : now() - timer->deadline);
+    timer_arm(timer, interval ? now() + interval - late % interval : TIME_NEVER, interval);
+    return interval ? 1 + late / interval : 1;
+}
+
+static void signal_expiry(struct thread *self, struct timer *timer, uint64_t count)
+{
+    const bool queued = is_queued(timer);
+    if (!queued && signals_would_drop(timer->process, timer->tid, timer->signal))
+        return;
+    timer->next_overrun =
+        (int)least(queued ? (uint64_t)timer->next_overrun + count : count - 1, INT_MAX);
+    if (!queued) {
+        timer->queued = timer->kind == TIMER_POSIX;
+        send_signal(self, timer);
+    }
+}
+
 void timers_fire(struct thread *self)
 {
     bool owing = false;
     FOR_EACH_TIMER (timer) {
-        if (timer->deadline > now())
+        if (timer->deadline > now() || put_off(timer))
             continue;
-        const uint64_t interval = timer->interval;
-        const uint64_t count = interval ? 1 + (now() - timer->deadline) / interval : 1;
-        timer_arm(timer, interval ? timer->deadline + count * interval : TIME_NEVER, interval);
-        const bool queued = timer->queued && is_pending(timer);
-        timer->overrun = (int)least(queued ? (uint64_t)timer->overrun + count : count - 1, INT_MAX);
+        const uint64_t count = expire(timer);
         timer->futile = true;
         if (timer->kind == TIMER_DESCRIPTOR) {
             timer->owed += count;
             owing = true;
-        } else if (timer->signal && !queued) {
-            timer->queued = timer->kind == TIMER_POSIX;
-            send_signal(self, timer);
+        } else if (timer->signal) {
+            signal_expiry(self, timer, count);
         }
     }
     if (owing) {

@@ -17,16 +17,20 @@ struct timer {
     bool sent;   /* its descriptor may be on its way through a socket */
     int id;      /* which interval timer, or the kernel's id */
     int clock;
-    int signal;  /* 0 for none */
-    int32_t tid; /* 0 to signal the process */
-    int overrun;
+    int signal;       /* 0 for none */
+    int32_t tid;      /* 0 to signal the process */
+    int overrun;      /* of the latest signal that has been taken */
+    int next_overrun; /* of the one that is queued */
     uint32_t process;
     uint32_t holders; /* how many descriptors of members lead to it */
     uint64_t value;
     uint64_t deadline;
     uint64_t interval;
-    uint64_t owed;   /* expirations that its descriptor or its process has yet to be given */
-    uint64_t unread; /* those that its descriptor has been given */
+    uint64_t late;         /* how long ago it should have expired when it was set */
+    uint64_t counter;      /* if `cpu`: the offset of its clock in the shared memory, or 0 */
+    uint64_t cpu_deadline; /* and what that clock must read */
+    uint64_t owed;         /* expirations that its descriptor or its process has yet to be given */
+    uint64_t unread;       /* those that its descriptor has been given */
 };
 
 /* A new, disarmed timer of this process. Ends the run if there are too many. */
@@ -38,6 +42,15 @@ struct timer *timer_find(enum timer_kind kind, int id);
 /* A deadline of TIME_NEVER disarms it. */
 void timer_arm(struct timer *timer, uint64_t deadline, uint64_t interval);
 void timer_discard(struct timer *timer);
+
+/* Makes a new timer count the processor time of `clock`. */
+void timer_count_cpu(struct timer *timer, clockid_t clock);
+
+/* For an armed timer. */
+uint64_t timer_time_left(const struct timer *timer);
+
+/* What timer_getoverrun gives. */
+int timer_overrun(struct timer *timer);
 
 /* Timers have the same index in every process. NULL past the last. */
 uint32_t timer_index(const struct timer *timer);

@@ -30,6 +30,16 @@ void wait_wake(struct thread *thread, const struct thread *waker, enum wait_outc
     schedule_ready(thread);
 }
 
+THREAD_STATE(bool, is_disturbed);
+
+void wait_disturb(struct thread *thread, const struct thread *waker)
+{
+    if (record_of(thread)->state != THREAD_BLOCKED || thread->wait_mask == UINT64_MAX)
+        return;
+    *is_disturbed(thread) = true;
+    wait_wake(thread, waker, WAIT_SIGNALLED);
+}
+
 static void sleep_in(struct thread *self, struct wait *wait, uint64_t mask)
 {
     self->wait = wait;
@@ -107,12 +117,16 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
     schedule_point(self, &woken, ASPECT_WOKEN);
     if (outcome != WAIT_SIGNALLED)
         return outcome;
+    const bool disturbed = *is_disturbed(self);
+    *is_disturbed(self) = false;
     /* Like the kernel, prefer success: a wait for a child is not interrupted by its SIGCHLD. */
-    if ((wait->queue == &world->watching && wait->ready(wait)) ||
-        (wait->accepts && signals_pending(self, ~wait->accepts)))
+    if (!disturbed && ((wait->queue == &world->watching && wait->ready(wait)) ||
+                       (wait->accepts && signals_pending(self, ~wait->accepts))))
         return WAIT_WOKEN;
     const bool interrupted = signals_take(self, mask, wait->interruption == INTERRUPT_RESTARTS);
-    return interrupted ? WAIT_INTERRUPTED : WAIT_SIGNALLED;
+    return interrupted || (disturbed && wait->interruption == INTERRUPT_EVEN_UNHANDLED)
+               ? WAIT_INTERRUPTED
+               : WAIT_SIGNALLED;
 }
 
 static bool concerns(const struct thread *thread, uint64_t channel)

@@ -16,9 +16,10 @@ enum {
 };
 
 enum interruption {
-    INTERRUPT_RESTARTS, /* a handler with SA_RESTART resumes the wait */
-    INTERRUPT_ALWAYS,   /* any handler gives EINTR */
-    INTERRUPT_NEVER     /* the runtime's own wait: signals stay pending */
+    INTERRUPT_RESTARTS,       /* a handler with SA_RESTART resumes the wait */
+    INTERRUPT_ALWAYS,         /* any handler gives EINTR */
+    INTERRUPT_EVEN_UNHANDLED, /* so does being stopped, or throwing a signal away */
+    INTERRUPT_NEVER           /* the runtime's own wait: signals stay pending */
 };
 
 struct wait {
@@ -52,6 +53,9 @@ enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, u
 
 /* Ends a blocked thread's wait. `waker` may be NULL. */
 void wait_wake(struct thread *thread, const struct thread *waker, enum wait_outcome outcome);
+
+/* If the thread is blocked in a call, makes it leave as for a signal that runs no handler. */
+void wait_disturb(struct thread *thread, const struct thread *waker);
 
 /* Something has changed on `channel`: wakes the threads, in any process, that are now ready. */
 void wait_look(struct thread *self, uint64_t channel);

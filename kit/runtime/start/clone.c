@@ -206,7 +206,7 @@ static long clone_call(struct call *call)
     struct thread *self = call->self;
     if (call->number == SYS_clone3 && lacks_clone3())
         return -ENOSYS;
-    if (call->number == SYS_clone3 && !is_readable((const void *)call->args[0]))
+    if (call->number == SYS_clone3 && is_wild((const void *)call->args[0]))
         return call_make(call);
     const struct clone_request request = read_request(call);
     const enum birth_kind kind =

@@ -59,6 +59,7 @@ static bool attach(char **environment, uint32_t *index)
         return false;
     if (!segment_divide((struct shared *)address))
         run_abandon("the runtime's state does not fit its shared memory; report this as a bug");
+    KERNEL(SYS_madvise, address, sizeof *shared, MADV_DONTDUMP); /* a core would take gigabytes */
     mode = shared->control.free_mode ? free_mode : controlled_mode;
     return true;
 }

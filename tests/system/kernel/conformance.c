@@ -5,3 +5,13 @@ Test(conformance, accounts)
 {
     assert_real_cases_pass("kernel/accounts");
 }
+
+Test(conformance, bad_pointers)
+{
+    assert_real_cases_pass("kernel/pointers");
+}
+
+Test(conformance, timers)
+{
+    assert_real_cases_pass("kernel/timers");
+}

@@ -1,6 +1,7 @@
 /* What the kernel keeps count of for a process. */
 #include "../cases.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/times.h>
 
@@ -32,4 +33,18 @@ CASE(a_child_is_charged_once_it_is_reaped)
     struct tms ticks;
     times(&ticks);
     CHECK(ticks.tms_cutime + ticks.tms_cstime > 0);
+}
+
+/* Invalidating a locked page is refused. The usual limit is too small only for jostle's own memory.
+ */
+CASE(locks_all_its_memory)
+{
+    void *page = mmap(NULL, 4096, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct rusage usage;
+    if (mlockall(MCL_CURRENT) != 0) {
+        CHECK(!getenv("LD_PRELOAD") || errno == EPERM);
+        return;
+    }
+    FAILS(msync(page, 4096, MS_INVALIDATE), EBUSY);
+    CHECK(getrusage(RUSAGE_SELF, &usage) == 0 && usage.ru_maxrss < 200 * 1024);
 }

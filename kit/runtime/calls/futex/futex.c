@@ -254,10 +254,7 @@ static long check_word(const struct request *request, long address, bool is_read
 {
     if (address % (long)sizeof(uint32_t) != 0)
         return -EINVAL;
-    return is_read && (is_wild((const void *)address) ||
-                       (request->raw && !is_readable((const void *)(address & ~7L))))
-               ? -EFAULT
-               : 0;
+    return is_read && request->raw && is_wild((const void *)address) ? -EFAULT : 0;
 }
 
 static long perform_on_two(struct request *request, int command)

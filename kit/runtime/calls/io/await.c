@@ -51,12 +51,13 @@ long await_descriptor(struct call *call, struct awaited *awaited)
         return -EAGAIN;
     const bool restarts = !awaited->has_progress && (!socket || awaited->deadline == TIME_NEVER);
     awaited->held = held_take(call, NULL);
-    awaited->wait = (struct wait){.step = call->step,
-                                  .deadline = awaited->deadline,
-                                  .queue = &world->watching,
-                                  .key = descriptor_channel(descriptor),
-                                  .ready = is_ready,
-                                  .interruption = restarts ? INTERRUPT_RESTARTS : INTERRUPT_ALWAYS};
+    awaited->wait =
+        (struct wait){.step = call->step,
+                      .deadline = awaited->deadline,
+                      .queue = &world->watching,
+                      .key = descriptor_channel(descriptor),
+                      .ready = is_ready,
+                      .interruption = restarts ? INTERRUPT_RESTARTS : INTERRUPT_EVEN_UNHANDLED};
     ask_if_outside(awaited);
     const enum wait_outcome outcome = wait_block(call->self, &awaited->wait);
     descriptor->fd = held_descriptor(awaited->held, awaited->number);

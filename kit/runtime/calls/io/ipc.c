@@ -146,7 +146,7 @@ static long semaphore_call(struct call *call)
         call->number == SYS_semtimedop ? (const struct timespec *)call->args[3] : NULL;
     if (limit && (is_wild(limit) || !timespec_is_valid(limit)))
         return call_make(call);
-    struct ipc_retry waiting = {prepare(call, MUST_WAIT, INTERRUPT_ALWAYS), call->self};
+    struct ipc_retry waiting = {prepare(call, MUST_WAIT, INTERRUPT_EVEN_UNHANDLED), call->self};
     waiting.retry.attempt = attempt_semaphores;
     if (limit)
         waiting.retry.wait.deadline = clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit));

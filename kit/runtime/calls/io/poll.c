@@ -63,13 +63,15 @@ static long wait_for(struct call *call, struct polling *polling, uint64_t timeou
     const uint64_t deadline = clock_deadline(CLOCK_MONOTONIC, false, timeout);
     timer_descriptors_pay();
     polling->args = call->args;
-    polling->wait = (struct wait){.step = call->step,
-                                  .deadline = deadline,
-                                  .queue = &world->watching,
-                                  .key = CHANNEL_DESCRIPTORS,
-                                  .ready = is_ready,
-                                  .interruption = INTERRUPT_ALWAYS,
-                                  .mask = (const uint64_t *)mask};
+    polling->wait =
+        (struct wait){.step = call->step,
+                      .deadline = deadline,
+                      .queue = &world->watching,
+                      .key = CHANNEL_DESCRIPTORS,
+                      .ready = is_ready,
+                      .interruption = call->row->operation == OP_EPOLL ? INTERRUPT_EVEN_UNHANDLED
+                                                                       : INTERRUPT_ALWAYS,
+                      .mask = (const uint64_t *)mask};
     long result = 0;
     for (;;) {
         runtime_mask(self); /* a pending signal must not fail a call that does not wait */

@@ -226,7 +226,7 @@ static long connect_to_member(struct call *call, int fd)
     const uint64_t limit = socket_timeout(fd, true);
     struct retry retry = {
         .wait = {.deadline = limit ? clock_deadline(CLOCK_MONOTONIC, false, limit) : TIME_NEVER,
-                 .interruption = limit ? INTERRUPT_ALWAYS : INTERRUPT_RESTARTS},
+                 .interruption = limit ? INTERRUPT_EVEN_UNHANDLED : INTERRUPT_RESTARTS},
         .attempt = connect_at_once,
         .args = {fd, call->args[1], call->args[2]},
         .busy = -EAGAIN,

@@ -12,13 +12,16 @@
 
 static uint64_t remaining(const struct timer *timer)
 {
-    return !timer || timer->deadline == TIME_NEVER ? 0 : time_until(timer->deadline) + 1;
+    return !timer || timer->deadline == TIME_NEVER ? 0 : timer_time_left(timer) + 1;
 }
 
 static void set_timer(struct call *call, struct timer *timer, bool absolute, uint64_t value,
                       uint64_t interval)
 {
     timer_arm(timer, value ? clock_deadline(timer->clock, absolute, value) : TIME_NEVER, interval);
+    const uint64_t reading = absolute && value ? clock_read(timer->clock) : 0;
+    timer->late = reading - least(reading, value);
+    timer->overrun = timer->next_overrun = 0;
     /* Its handler may be what ends a spin. */
     if (value && timer->signal)
         run_become_concurrent(call->self);
@@ -31,7 +34,8 @@ static struct timer *interval_timer(int which)
     if (!timer && (unsigned)which < COUNT_OF(signals)) {
         timer = timer_new(TIMER_INTERVAL, which);
         timer->signal = signals[which];
-        timer->cpu = which != ITIMER_REAL;
+        if (which != ITIMER_REAL)
+            timer_count_cpu(timer, CLOCK_PROCESS_CPUTIME_ID);
     }
     return timer;
 }
@@ -58,7 +62,7 @@ static void get_interval(const struct timer *timer, long address)
 static long getitimer_call(struct call *call)
 {
     const struct timer *timer = interval_timer((int)call->args[0]);
-    if (!timer || !call->args[1])
+    if (!timer || is_wild((const void *)call->args[1]))
         return call_make(call);
     get_interval(timer, call->args[1]);
     return 0;
@@ -71,6 +75,8 @@ static bool timeval_is_valid(const struct timeval *time)
 
 static long setitimer_call(struct call *call)
 {
+    if (is_wild_option(call->args[1]) || is_wild_option(call->args[2]))
+        return -EFAULT;
     const struct itimerval wanted =
         call->args[1] ? *(const struct itimerval *)call->args[1] : (struct itimerval){0};
     struct timer *timer = interval_timer((int)call->args[0]);
@@ -92,7 +98,8 @@ static long timer_create_call(struct call *call)
     struct timer *timer = timer_new(TIMER_POSIX, id);
     const struct sigevent *event = (const struct sigevent *)call->args[1];
     timer->clock = (clockid_t)call->args[0];
-    timer->cpu = clock_counts_cpu(timer->clock);
+    if (clock_counts_cpu(timer->clock))
+        timer_count_cpu(timer, timer->clock);
     timer->signal = !event ? SIGALRM : event->sigev_notify == SIGEV_NONE ? 0 : event->sigev_signo;
     timer->value = event ? (uintptr_t)event->sigev_value.sival_ptr : (uint64_t)id;
     if (event && (event->sigev_notify & SIGEV_THREAD_ID))
@@ -139,6 +146,8 @@ static long settime_call(struct call *call)
     const struct itimerspec wanted = *(const struct itimerspec *)call->args[2];
     if (!timespec_is_valid(&wanted.it_value) || !timespec_is_valid(&wanted.it_interval))
         return -EINVAL;
+    if (is_wild_option(call->args[3]))
+        return -EFAULT;
     get_specification(timer, call->args[3]);
     if (descriptor)
         timer_descriptors_reset(timer, (int)call->args[0]);
@@ -150,8 +159,8 @@ static long settime_call(struct call *call)
 
 static long getoverrun_call(struct call *call)
 {
-    const struct timer *timer = timer_of(call);
-    return timer ? timer->overrun : call_make(call);
+    struct timer *timer = timer_of(call);
+    return timer ? timer_overrun(timer) : call_make(call);
 }
 
 static long timer_delete_call(struct call *call)
