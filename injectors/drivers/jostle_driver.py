@@ -56,10 +56,10 @@ def fork_each_run() -> None:
     random = sys.modules.get("random")
     state = random and random.getstate()
     flush()
-    gc.collect()
-    gc.freeze()  # so that a collection in a run neither walks nor copies what was loaded
     if not ask("fork"):
         return
+    gc.collect()
+    gc.freeze()  # so that a collection in a run neither walks nor copies what was loaded
     try:
         os.fork()
     except PermissionError:  # something that was loaded cannot be shared among runs

@@ -39,7 +39,7 @@ static PyObject *ask(PyObject *self, PyObject *argument)
     if (!question)
         return NULL;
     const char *answer = driver_answer(question);
-    if (strcmp(question, "search") == 0)
+    if (strcmp(question, "search") == 0 && interpreter_makes_choices())
         start_tracing();
     return api.PyUnicode_FromString(answer);
 }

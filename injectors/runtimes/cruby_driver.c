@@ -25,7 +25,7 @@ static VALUE ask(VALUE self, VALUE argument)
     (void)self;
     const char *question = api.rb_string_value_cstr(&argument);
     if (strcmp(question, "trace") == 0 || strcmp(question, "screen") == 0)
-        set_tracing(strcmp(question, "trace") == 0);
+        set_tracing(strcmp(question, "trace") == 0 && interpreter_makes_choices());
     if (strncmp(question, "exit ", strlen("exit ")) == 0)
         ruby_end_script(strcmp(question, "exit 0") == 0);
     return api.rb_utf8_str_new_cstr(driver_answer(question));

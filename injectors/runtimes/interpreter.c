@@ -49,6 +49,11 @@ bool interpreter_has(enum role role)
     return injectors[role] != NULL;
 }
 
+bool interpreter_makes_choices(void)
+{
+    return injectors[ROLE_FINALIZER] || injectors[ROLE_TIMESLICE] || injectors[ROLE_STALE_UNBLOCK];
+}
+
 uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives)
 {
     return injectors[role] ? jostle_choose_at(injectors[role], site, alternatives) : 0;

@@ -28,6 +28,9 @@ extern const struct interpreter cruby, cpython;
 
 bool interpreter_has(enum role role);
 
+/* Whether any injector that acts on a script's lines is on. */
+bool interpreter_makes_choices(void);
+
 /* 0 if no injector has that role. */
 uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives);
 

@@ -67,3 +67,12 @@ void target_add_injector(struct target *target, const char *name, const char *pl
                                      g_strdup(options ? options : ""), by_name};
     g_array_append_val(target->injectors, use);
 }
+
+bool target_has_driver(const struct target *target)
+{
+    for (guint i = 0; i < target->injectors->len; i++)
+        if (g_str_equal(g_array_index(target->injectors, struct injector_use, i).name,
+                        DRIVER_INJECTOR))
+            return true;
+    return false;
+}

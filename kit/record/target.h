@@ -54,4 +54,8 @@ void target_free(struct target *target);
 void target_add_injector(struct target *target, const char *name, const char *plugin,
                          const char *options, bool by_name);
 
+/* The injector that runs chosen tests inside a Python or Ruby test runner. */
+#define DRIVER_INJECTOR "suite"
+bool target_has_driver(const struct target *target);
+
 #endif

@@ -28,7 +28,7 @@ static bool is_stuck(enum failure_kind kind)
     return kind == FAILURE_DEADLOCK || failure_is_hang(kind);
 }
 
-static void run_plainly(struct finding *finding, struct runner *runner, const struct run_plan *base,
+static void run_plainly(struct finding *finding, struct runner *runner, const struct run_plan *plan,
                         uint64_t replay_time)
 {
     struct finding_history *history = &finding->history;
@@ -39,8 +39,7 @@ static void run_plainly(struct finding *finding, struct runner *runner, const st
     runner_set_patience(runner, sees_hang ? hung : most);
     while (history->plain_runs < PLAIN_RUNS && !history->plain_failures && self_elapsed() < end) {
         g_autoptr(GError) problem = NULL;
-        const struct run_result *result = runner_run(
-            runner, &(struct run_plan){.arming = base->arming, .uncontrolled = true}, &problem);
+        const struct run_result *result = runner_run(runner, plan, &problem);
         const bool hangs = sees_hang && !self_interrupted() &&
                            g_error_matches(problem, JOSTLE_ERROR, ERROR_INTERRUPTED);
         if (!result && !hangs)
@@ -50,10 +49,27 @@ static void run_plainly(struct finding *finding, struct runner *runner, const st
     }
 }
 
-static bool fails_in_every_order(const struct finding *finding, struct runner *runner,
-                                 const struct run_plan *base)
+/* Only jostle's driver can run one test of a script alone. The nearest to a plain run is then free
+ * mode with no other injector, where threads run in parallel on the real clock. */
+static void run_freely(struct finding *finding, const struct runner *runner,
+                       const struct run_plan *base, uint64_t replay_time)
 {
-    const uint64_t most = MOST_MILLISECONDS * MILLISECOND, end = self_elapsed() + most;
+    const struct target *controlled = runner_target(runner);
+    struct target *target = target_copy(controlled, (const char *const *)controlled->argv);
+    target->free_mode = true;
+    g_array_set_size(target->injectors, 0);
+    target_add_injector(target, DRIVER_INJECTOR, NULL, NULL, false);
+    struct runner *free_runner = runner_new(target, runner_job(runner), NULL);
+    if (free_runner)
+        run_plainly(finding, free_runner, &(struct run_plan){.arming = base->arming}, replay_time);
+    runner_free(free_runner);
+    target_free(target);
+}
+
+enum orders blame_try_orders(const struct finding *finding, struct runner *runner,
+                             const struct run_plan *base, uint64_t most)
+{
+    const uint64_t end = self_elapsed() + most;
     struct search *search =
         search_new(&(struct search_settings){.seed = finding->history.seed}, NULL);
     unsigned failed = 0;
@@ -72,22 +88,28 @@ static bool fails_in_every_order(const struct finding *finding, struct runner *r
         had_choice = run_had_choice(result);
     }
     search_free(search);
-    return !passed && (!had_choice || failed >= LEAST_OTHER_SCHEDULES);
+    if (passed)
+        return ORDERS_SOME_PASS;
+    return !had_choice || failed >= LEAST_OTHER_SCHEDULES ? ORDERS_ALL_FAIL : ORDERS_TOO_FEW;
 }
 
 bool blame_check(struct finding *finding, struct runner *runner, const struct run_plan *base,
                  uint64_t replay_time)
 {
-    /* Only jostle can run one test alone, see a child's crash or a sanitizer's report in any
-     * process, or let an injector judge. */
+    /* Only jostle can see a child's crash or a sanitizer's report in any process, or let an
+     * injector judge. */
     const struct target *target = runner_target(runner);
-    if (target->free_mode || target->test || finding->failure.process || finding->reason ||
+    if (target->free_mode || finding->failure.process || finding->reason ||
         finding->failure.kind == FAILURE_SANITIZER)
         return false;
-    run_plainly(finding, runner, base, replay_time);
+    if (target_has_driver(target))
+        run_freely(finding, runner, base, replay_time);
+    else
+        run_plainly(finding, runner,
+                    &(struct run_plan){.arming = base->arming, .uncontrolled = true}, replay_time);
     const struct finding_history *history = &finding->history;
     if (history->plain_runs && !history->plain_failures &&
-        fails_in_every_order(finding, runner, base))
+        blame_try_orders(finding, runner, base, MOST_MILLISECONDS * MILLISECOND) == ORDERS_ALL_FAIL)
         finding->doubt = g_strdup_printf("under jostle's control the target %s (%s) in every order "
                                          "that was tried, and without it "
                                          "passes, so that may be jostle's doing; see jostle's "

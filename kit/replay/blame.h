@@ -12,4 +12,10 @@
 bool blame_check(struct finding *finding, struct runner *runner, const struct run_plan *base,
                  uint64_t replay_time);
 
+enum orders { ORDERS_SOME_PASS, ORDERS_ALL_FAIL, ORDERS_TOO_FEW };
+
+/* Tries other orders than the finding's, for about `most` nanoseconds. */
+enum orders blame_try_orders(const struct finding *finding, struct runner *runner,
+                             const struct run_plan *base, uint64_t most);
+
 #endif

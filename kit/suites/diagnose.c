@@ -1,31 +1,10 @@
 #include "diagnose.h"
 
-#include "base/self.h"
+#include "replay/blame.h"
 #include "replay/replay.h"
-#include "sites/sites.h"
 
+/* For trying other orders, beyond what loading the tests takes. */
 #define DIAGNOSIS_TIME UINT64_C(1000000000)
-
-/* Orders to try, within that time, before a test is said to fail in all of them. */
-enum { OTHER_ORDERS = 50 };
-
-static bool passes_in_another_order(struct runner *runner, struct arming *arming)
-{
-    const uint64_t end = self_elapsed() + DIAGNOSIS_TIME;
-    struct search *search = search_new(&(struct search_settings){0}, NULL);
-    bool passed = false;
-    for (int i = 0; i < OTHER_ORDERS && !passed && self_elapsed() < end; i++) {
-        struct run_plan plan = {.arming = arming};
-        search_plan(search, 0, &plan);
-        const struct run_result *result = runner_run(runner, &plan, NULL);
-        if (!result)
-            break;
-        search_learn(search, 0, result);
-        passed = result->failure.kind == FAILURE_NONE;
-    }
-    search_free(search);
-    return passed;
-}
 
 static bool is_only_lateness(const struct finding *finding)
 {
@@ -75,6 +54,7 @@ enum diagnosis diagnose(struct workbench *bench, const struct test *test,
                         const struct finding *finding, bool has_passed)
 {
     const bool is_undisturbed = finding->schedule->len == 0;
+    has_passed |= finding->history.plain_runs > finding->history.plain_failures;
     if (is_undisturbed ? has_passed : !is_only_lateness(finding))
         return DIAGNOSIS_RACE;
     const enum diagnosis suspected = is_undisturbed ? DIAGNOSIS_ALWAYS : DIAGNOSIS_TIMING;
@@ -84,9 +64,12 @@ enum diagnosis diagnose(struct workbench *bench, const struct test *test,
     struct runner *runner = replay ? workbench_for_search(bench, test, NULL) : NULL;
     if (!runner)
         return suspected;
-    runner_set_patience(runner, DIAGNOSIS_TIME + 2 * test->program->load_time);
+    const uint64_t time = DIAGNOSIS_TIME + 2 * test->program->load_time;
     struct arming *arming = test->program->arming ? test->program->arming : replay->plan.arming;
-    const bool holds = is_undisturbed ? !passes_in_another_order(runner, arming)
-                                      : needs_time_to_pass(runner, replay, arming);
+    const struct run_plan base = {.arming = arming, .step_limit = finding->step_limit};
+    runner_set_patience(runner, time);
+    const bool holds = is_undisturbed
+                           ? blame_try_orders(finding, runner, &base, time) != ORDERS_SOME_PASS
+                           : needs_time_to_pass(runner, replay, arming);
     return holds ? suspected : DIAGNOSIS_RACE;
 }

@@ -22,7 +22,7 @@ bool screening_applies(const struct program *program)
         const struct jostle_injector *injector = injector_find(use->name, use->plugin, NULL);
         const bool is_default = injector && injector->tier == JOSTLE_BY_DEFAULT;
         const bool has_hook = g_str_equal(use->name, "finalizer") && *use->options;
-        if (has_hook || !(is_default || g_str_equal(use->name, "suite")))
+        if (has_hook || !(is_default || g_str_equal(use->name, DRIVER_INJECTOR)))
             return false;
     }
     return program->framework->read_line && !target->setup && !target->check && !target->free_mode;

@@ -115,7 +115,7 @@ static bool unwrap(struct workbench *bench, const struct program *wrapper, GStrv
 
 static bool list(struct workbench *bench, struct program *program, GError **error)
 {
-    target_add_injector(program->target, "suite", NULL, NULL, false);
+    target_add_injector(program->target, DRIVER_INJECTOR, NULL, NULL, false);
     program->arming = arming_new(bench->suite->settings->trial.hunt.site_filters);
     g_auto(GStrv) lines = ask_for_list(bench, program, error);
     if (!lines || unwrap(bench, program, lines))

@@ -29,7 +29,7 @@ Test(suite_frameworks, unittest)
 {
     write_suite("test_sums.py", formatted("%sclass Sums(unittest.TestCase):\n", suite_in_python),
                 "    def test_NAME(self): self.assertEqual(FUNCTION(), 2)", "");
-    assert_suite_judged(SUITE("--", "/usr/bin/python3", "-m", "unittest"),
+    assert_suite_judged(SUITE("--runs", "120", "--", "/usr/bin/python3", "-m", "unittest"),
                         "test_sums.Sums.test_NAME");
     cr_assert_str_eq(suite_names(SUITE("--", "/usr/bin/python3", "-m", "unittest", "-k", "t01")),
                      "test_sums.Sums.test_t01");
