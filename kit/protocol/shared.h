@@ -28,7 +28,7 @@
 enum {
     MAX_INJECTORS = 24,
     MAX_INJECTOR_OPTIONS = 8,
-    MAX_INHERITED = 32,
+    MAX_INHERITED = 256,
     MAX_PATCHES = 4096,
     PATCH_AREA_BYTES = 256 << 20,
     RUN_TABLE_BYTES = 256 << 20,
@@ -118,7 +118,7 @@ enum warm_point {
  * word before that process has been killed, so zero must not start it. */
 enum rest { REST_NONE, REST_WAITING, REST_OVER };
 
-enum { MAX_IPC_OBJECTS = 64 };
+enum { MAX_IPC_OBJECTS = 1 << 16 };
 
 /* Those that the run has created, which would outlast it. */
 struct ipc_objects {

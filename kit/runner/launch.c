@@ -154,15 +154,24 @@ static void add_preload(struct launch *launch, const char *path, char used[PATH_
     g_strlcat(preload, used, PATH_MAX);
 }
 
-static void note_inherited(struct settings *settings, int first)
+static bool note_inherited(struct settings *settings, int first, GError **error)
 {
-    enum { HIGHEST_LIKELY = 32 };
+    g_autoptr(GDir) open_now = g_dir_open("/proc/self/fd", 0, error);
     size_t count = 0;
-    for (int fd = first; fd < HIGHEST_LIKELY; fd++) {
+    for (const char *name; open_now && (name = g_dir_read_name(open_now));) {
+        const int fd = (int)strtol(name, NULL, 10);
         struct stat status;
-        if (fcntl(fd, F_GETFD) == 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
-            settings->inherited[count++] = status.st_ino;
+        if (fd < first || fcntl(fd, F_GETFD) != 0 || fstat(fd, &status) != 0 ||
+            S_ISREG(status.st_mode))
+            continue;
+        if (count == MAX_INHERITED)
+            return fail(error,
+                        "the target would inherit more than %d pipes and sockets; close those that "
+                        "it does not need",
+                        MAX_INHERITED);
+        settings->inherited[count++] = status.st_ino;
     }
+    return open_now;
 }
 
 static bool write_settings(struct launch *launch, GError **error)
@@ -181,7 +190,8 @@ static bool write_settings(struct launch *launch, GError **error)
     if (target->test)
         g_snprintf(launch->shared->tests.request, MAX_TEST_REQUEST_BYTES, "search\n%s",
                    target->test);
-    note_inherited(settings, target->own_streams ? STDIN_FILENO : STDERR_FILENO + 1);
+    if (!note_inherited(settings, target->own_streams ? STDIN_FILENO : STDERR_FILENO + 1, error))
+        return false;
     g_autofree char *library = self_installed_path("lib/libjostle.so");
     add_preload(launch, library, (char[PATH_MAX]){0});
     if (target->injectors->len > MAX_INJECTORS)

@@ -68,6 +68,7 @@ long fifo_open(struct call *call, long folder, const char *path, long flags,
         .busy = -ENXIO,
     };
     const bool waits = !(flags & (O_NONBLOCK | O_PATH));
+    call_locate(call, call->step.operation ? call->step.operation : OP_FILE_CHANGE);
     long fd = retry_once(&open);
     if (waits)
         fd = retry_until_done(call, &open);
