@@ -45,7 +45,7 @@ static struct block *add(const struct writer *writer, enum block_kind kind, cons
 static void add_title(const struct writer *writer)
 {
     const struct finding *finding = writer->finding;
-    g_autofree char *failure = failure_words(finding);
+    g_autofree char *failure = title_words(finding);
     g_autofree char *command = shell_command(finding->target->argv);
     g_autofree char *title =
         finding->test ? g_strdup_printf("%s in test %s: %s", failure, finding->test, command)

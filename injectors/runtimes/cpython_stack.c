@@ -122,7 +122,7 @@ static uint32_t number_at(unsigned depth, unsigned reach)
     uint32_t *number = &own->numbers[depth % KEPT_FRAMES];
     if (!*number)
         *number = jostle_script_frame(number_at(depth - 1, reach - 1), frame->path, frame->line,
-                                      frame->name);
+                                      frame->name, frame->in_library);
     return *number;
 }
 
@@ -132,9 +132,9 @@ void python_note_step(const struct python_position *position, enum python_event 
 {
     if (event == PYTHON_CALL || !jostle_run_has_begun() || (event == PYTHON_RETURN && !own))
         return;
-    const uint32_t frame =
-        own ? number_at(own->depth, STEP_FRAMES)
-            : jostle_script_frame(0, position->path, position->line, position->name);
+    const uint32_t frame = own ? number_at(own->depth, STEP_FRAMES)
+                               : jostle_script_frame(0, position->path, position->line,
+                                                     position->name, position->in_library);
     if (event == PYTHON_EXCEPTION)
         jostle_script_step(JOSTLE_SCRIPT_RAISE, frame,
                            (uintptr_t)python.PyTuple_GetItem(argument, 1),

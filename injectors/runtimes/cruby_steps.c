@@ -16,7 +16,8 @@ static uint32_t current_frame(void)
         const char *path = lines[i] ? ruby_text(ruby.rb_profile_frame_path(frames[i])) : "";
         if (path[0] && strncmp(path, "<internal:", strlen("<internal:")) != 0)
             frame = jostle_script_frame(frame, path, lines[i],
-                                        ruby_text(ruby.rb_profile_frame_label(frames[i])));
+                                        ruby_text(ruby.rb_profile_frame_label(frames[i])),
+                                        library_script(path) != NULL);
     }
     return frame;
 }

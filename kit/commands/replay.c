@@ -53,7 +53,7 @@ static void print_result(const struct session *session, enum verdict verdict)
 static void show_run(const struct session *session, const struct run_result *result)
 {
     g_autoptr(finding_t) seen =
-        replay_finding(session->finding, session->replay, session->runner, result, NULL);
+        replay_finding(session->finding, session->replay, session->runner, result);
     struct finding shown = seen->digest == session->finding->digest ? *session->finding : *seen;
     shown.output = seen->output;
     shown.path = NULL;

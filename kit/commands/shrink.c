@@ -29,13 +29,7 @@ static struct finding *record(const struct finding *finding, const struct replay
     struct run_plan plan = replay->plan;
     plan.interventions = (const void *)schedule->data;
     plan.count = schedule->len;
-    g_autoptr(GHashTable) usual_sites = finding_usual_sites(runner, &plan);
-    plan.traced = true;
-    plan.log_capacity = MAX_EVENTS;
-    const struct run_result *result = runner_run(runner, &plan, error);
-    if (!result || !replay_reproduced(finding, result))
-        return NULL;
-    return replay_finding(finding, replay, runner, result, usual_sites);
+    return replay_and_explain(finding, replay, runner, plan, error);
 }
 
 static bool shrink_finding(struct finding *finding, struct replay *replay, struct runner *runner,

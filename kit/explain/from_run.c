@@ -1,20 +1,20 @@
 /* Turns the record of a failed run into a finding. */
 #include "from_run.h"
-#include "explain.h"
 #include "finding/environment.h"
+#include "finding/events.h"
 #include "finding/finding.h"
 #include "finding/schema.h"
 #include "finding/words.h"
 #include "locator.h"
+#include "log_events.h"
 #include "objects.h"
 #include "sanitizer.h"
 #include "script.h"
 #include "sites/sites.h"
 #include "source.h"
 #include "symbols.h"
+#include "tell/explain.h"
 
-/* A long run keeps its last events, and those around its last interventions. */
-enum { LAST_EVENTS = 100000, EVENTS_AROUND = 1000, INTERVENTIONS_WITH_EVENTS = 16 };
 enum { MOST_OUTPUT = 1 << 20 };
 
 struct builder {
@@ -24,6 +24,7 @@ struct builder {
     const struct finding_origin *origin;
     struct locator *locator;
     struct objects *objects;
+    struct evidence *evidence;
 };
 
 static GString *redacted(const struct builder *builder, const void *data, size_t size)
@@ -98,6 +99,17 @@ static void add_processes(const struct builder *builder)
     }
 }
 
+static uint32_t awaited_object(const struct builder *builder, uint32_t index, uint32_t operation)
+{
+    const struct thread_record *record = &builder->result->threads[index];
+    const struct block_life *block =
+        object_kind_of(operation) == OBJECT_MEMORY
+            ? blocks_find(builder->evidence->blocks, record->process, record->object,
+                          builder->result->totals.steps)
+            : NULL;
+    return objects_add(builder->objects, index, operation, record->object, 0, block);
+}
+
 static void add_threads(const struct builder *builder)
 {
     const struct run_result *result = builder->result;
@@ -110,7 +122,7 @@ static void add_threads(const struct builder *builder)
         thread->state = MIN(record->state, THREAD_ENDED);
         thread->spinning = record->spinning;
         thread->operation = record->operation < OPERATION_COUNT ? record->operation : OP_NONE;
-        thread->object = objects_add(builder->objects, i, thread->operation, record->object, 0);
+        thread->object = awaited_object(builder, i, thread->operation);
         thread->holder = record->holder;
         thread->location = locate_site(builder->locator, record->site);
         add_stack(builder, thread->stack, record->stack);
@@ -257,104 +269,6 @@ static void add_note(const struct builder *builder, const struct note *note)
     }
 }
 
-static bool is_near(uint64_t step, uint64_t centre)
-{
-    return (step > centre ? step - centre : centre - step) < EVENTS_AROUND;
-}
-
-static bool is_worth_keeping(const struct run_result *result, uint64_t step)
-{
-    const uint32_t count = result->totals.fired;
-    if (step + LAST_EVENTS >= result->totals.steps)
-        return true;
-    for (uint32_t i = count - MIN(count, INTERVENTIONS_WITH_EVENTS); i < count; i++)
-        if (is_near(step, result->fired[i].step) || is_near(step, result->fired[i].end_step))
-            return true;
-    return false;
-}
-
-static void add_event(const struct builder *builder, uint64_t step, const struct event *event,
-                      uint32_t operation)
-{
-    const struct visit *visit = &builder->result->visits[event->visit];
-    const uint32_t aspect = MIN(site_aspect(visit->site), ASPECT_INJECTOR);
-    const bool sized = operation_effects(operation) & EFFECT_INSTRUCTION || operation == OP_FREE;
-    GHashTable *usual = builder->origin->usual_sites;
-    const struct finding_event entry = {
-        .step = step,
-        .time = event->time,
-        .waker = aspect == ASPECT_WOKEN && event->extent <= step ? event->extent - 1 : STEP_NONE,
-        .thread = visit->thread,
-        .location = locate_site(builder->locator, visit->site),
-        .object = objects_add(builder->objects, visit->thread, operation, event->object,
-                              sized ? event->extent : 0),
-        .occurrence = event->occurrence,
-        .operation = (uint16_t)operation,
-        .aspect = (uint16_t)aspect,
-        .unusual = usual && !g_hash_table_contains(usual, (void *)visit->site),
-        .footprint = footprint_of(operation, event->object, event->extent),
-    };
-    g_array_append_val(builder->finding->events, entry);
-    if (operation == OP_CLOSE && aspect == ASPECT_AFTER)
-        objects_close(builder->objects, visit->thread, event->object);
-}
-
-/* A condition wait can block twice at its one site: for the signal, and then for its mutex. */
-static void add_events(const struct builder *builder, const struct run_result *log, uint64_t end)
-{
-    const struct run_result *result = builder->result;
-    struct event *calls = g_new0(struct event, result->totals.threads + 1);
-    for (uint64_t step = run_first_step(log); step < MIN(end, log->totals.steps); step++) {
-        const struct event *event = is_worth_keeping(result, step) ? run_event(log, step) : NULL;
-        const struct visit *visit =
-            event && event->visit < result->totals.visits ? &result->visits[event->visit] : NULL;
-        if (!visit || visit->site != log->visits[event->visit].site || visit->site == SITE_NONE ||
-            visit->operation >= OPERATION_COUNT)
-            continue;
-        struct event *call = &calls[visit->thread];
-        const struct visit *called = &result->visits[call->visit];
-        if (site_aspect(visit->site) == ASPECT_BEFORE)
-            *call = *event;
-        const bool waits = called->operation == OP_COND_WAIT &&
-                           site_aspect(visit->site) != ASPECT_BEFORE &&
-                           site_with_aspect(visit->site, ASPECT_BEFORE) == called->site;
-        add_event(builder, step, event,
-                  !waits                          ? visit->operation
-                  : event->object == call->extent ? OP_MUTEX_LOCK
-                                                  : OP_COND_WAIT);
-    }
-    g_free(calls);
-}
-
-/* The log of a long run, such as a livelock, has lost the events around its interventions. The same
- * run, cut short soon after the last of them, has them. */
-static void add_early_events(const struct builder *builder)
-{
-    const struct run_result *result = builder->result;
-    const uint32_t count = result->totals.fired;
-    const uint64_t first_kept = run_first_step(result);
-    if (count == 0 || result->log_capacity < MAX_EVENTS || builder->target->free_mode ||
-        result->fired[count - 1].step >= first_kept)
-        return;
-    const double effort_a_step = (double)result->totals.effort / (double)result->totals.steps;
-    g_autoptr(GArray) schedule = run_schedule(result);
-    const struct run_plan plan = {
-        .interventions = (const void *)schedule->data,
-        .count = schedule->len,
-        .arming = result->arming,
-        .log_capacity = MAX_EVENTS,
-        .fresh = true,
-        .step_limit =
-            (uint64_t)(effort_a_step * ((double)result->fired[count - 1].step + MAX_EVENTS / 2.0))};
-    struct runner *runner = runner_new(builder->target, 0, NULL);
-    const struct run_result *early = runner ? runner_run(runner, &plan, NULL) : NULL;
-    if (early && early->totals.fired == count &&
-        early->fired[count - 1].step == result->fired[count - 1].step)
-        add_events(builder, early, first_kept);
-    if (runner)
-        runner_free(runner);
-}
-
 static uint32_t locate_for_sanitizer(void *context, const char *module, uint64_t address)
 {
     const struct builder *builder = context;
@@ -416,49 +330,52 @@ static void add_facts(const struct builder *builder)
     finding->stamp = (uint64_t)g_random_int() << 32 | g_random_int();
 }
 
-GHashTable *finding_usual_sites(struct runner *runner, const struct run_plan *plan)
-{
-    bool has_fault = false;
-    for (size_t i = 0; i < plan->count; i++)
-        has_fault |= plan->interventions[i].action == ACTION_VALUE;
-    const struct run_plan plain = {.arming = plan->arming, .step_limit = plan->step_limit};
-    const struct run_result *result = has_fault ? runner_run(runner, &plain, NULL) : NULL;
-    if (!result || result->failure.kind != FAILURE_NONE)
-        return NULL;
-    GHashTable *sites = g_hash_table_new(NULL, NULL);
-    for (uint32_t i = 0; i < result->totals.visits; i++)
-        g_hash_table_add(sites, (void *)result->visits[i].site);
-    return sites;
-}
-
-struct finding *finding_from_run(const struct target *target, struct runner *runner,
-                                 const struct run_result *result,
-                                 const struct finding_origin *origin)
+struct finding *finding_gather(const struct target *target, struct runner *runner,
+                               const struct run_result *result, const struct finding_origin *origin,
+                               struct evidence **evidence)
 {
     struct finding *finding = finding_new();
-    const struct builder builder = {
-        finding, target, result, origin, locator_new(finding), objects_new(finding, result)};
+    *evidence = evidence_new(finding, result);
+    const struct builder builder = {finding,
+                                    target,
+                                    result,
+                                    origin,
+                                    (*evidence)->locator,
+                                    objects_new(finding, result, (*evidence)->callers),
+                                    *evidence};
     add_facts(&builder);
     add_modules(&builder);
     finding->crash = locate_frame(builder.locator, result->totals.crash_site);
     add_processes(&builder);
-    add_early_events(&builder);
-    add_events(&builder, result, result->totals.steps);
+    log_events_add(finding, *evidence, builder.objects, target, result);
     add_threads(&builder);
     name_threads(&builder);
     add_schedule(&builder);
     for (const struct note *note = NULL; (note = run_next_note(result, note));)
         add_note(&builder, note);
     add_output(&builder, runner);
-    objects_link_frees(builder.objects);
     script_add_locations(finding);
     source_add_excerpts(finding);
-    source_find_read_only_opens(finding);
     objects_name(builder.objects);
-    explain(finding);
+    objects_free(builder.objects);
+    return finding;
+}
+
+void finding_tell(struct finding *finding, struct evidence *evidence, const struct target *target,
+                  const struct finding_origin *origin)
+{
+    explain(finding, evidence);
+    evidence_free(evidence);
     source_keep_quoted(finding);
     environment_redact_explanation(finding, target->environment, origin->keep_env);
-    objects_free(builder.objects);
-    locator_free(builder.locator);
+}
+
+struct finding *finding_from_run(const struct target *target, struct runner *runner,
+                                 const struct run_result *result,
+                                 const struct finding_origin *origin)
+{
+    struct evidence *evidence;
+    struct finding *finding = finding_gather(target, runner, result, origin, &evidence);
+    finding_tell(finding, evidence, target, origin);
     return finding;
 }

@@ -2,6 +2,7 @@
 #ifndef JOSTLE_FROM_RUN_H
 #define JOSTLE_FROM_RUN_H
 
+#include "evidence/evidence.h"
 #include "finding/finding.h"
 #include "runner/runner.h"
 
@@ -17,16 +18,18 @@ struct finding_origin {
     const char *const *needs_env; /* names without which it does not fail, or NULL */
     uint64_t times_seen;          /* under --keep-going, of `runs_seen` runs; else 0 */
     uint64_t runs_seen;
-    GHashTable *usual_sites; /* from finding_usual_sites, or NULL */
 };
-
-/* The set of sites that `plan` reaches without its interventions, which costs a run. NULL if that
- * does not pass, or if the explanation of this plan has no use for it. */
-GHashTable *finding_usual_sites(struct runner *runner, const struct run_plan *plan);
 
 /* Symbolizes the runner's latest run, which was traced and failed. */
 struct finding *finding_from_run(const struct target *target, struct runner *runner,
                                  const struct run_result *result,
                                  const struct finding_origin *origin);
+
+/* The same in two halves, between which the evidence can grow. The second frees it. */
+struct finding *finding_gather(const struct target *target, struct runner *runner,
+                               const struct run_result *result, const struct finding_origin *origin,
+                               struct evidence **evidence);
+void finding_tell(struct finding *finding, struct evidence *evidence, const struct target *target,
+                  const struct finding_origin *origin);
 
 #endif

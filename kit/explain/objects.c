@@ -1,4 +1,5 @@
 #include "objects.h"
+#include "finding/events.h"
 #include "finding/schema.h"
 #include "finding/words.h"
 #include "sites/sites.h"
@@ -10,27 +11,30 @@
 enum { RECENT_FREES = 64 };
 
 /* How an object was first seen. */
-struct sighting {
+struct first_use {
     uint64_t value;
     uint64_t size;
     uint32_t process;
     uint32_t operation;
-    uint64_t freed; /* the size of the latest block that was freed at this address */
+    const struct block_life *block;
 };
 
 struct objects {
     struct finding *finding;
     const struct run_result *result;
-    GArray *sightings;                      /* one for each of the finding's objects */
+    struct callers *callers;
+    GArray *first_uses;                     /* one for each of the finding's objects */
     GHashTable *indexes[OBJECT_KIND_COUNT]; /* from a value to its index plus 1 */
 };
 
-struct objects *objects_new(struct finding *finding, const struct run_result *result)
+struct objects *objects_new(struct finding *finding, const struct run_result *result,
+                            struct callers *callers)
 {
     struct objects *objects = g_new(struct objects, 1);
     objects->finding = finding;
     objects->result = result;
-    objects->sightings = g_array_new(false, false, sizeof(struct sighting));
+    objects->callers = callers;
+    objects->first_uses = g_array_new(false, false, sizeof(struct first_use));
     for (size_t i = 0; i < OBJECT_KIND_COUNT; i++)
         objects->indexes[i] = g_hash_table_new(NULL, NULL);
     return objects;
@@ -40,7 +44,7 @@ void objects_free(struct objects *objects)
 {
     for (size_t i = 0; i < OBJECT_KIND_COUNT; i++)
         g_hash_table_unref(objects->indexes[i]);
-    g_array_unref(objects->sightings);
+    g_array_unref(objects->first_uses);
     g_free(objects);
 }
 
@@ -61,43 +65,60 @@ void objects_close(struct objects *objects, uint32_t thread, uint64_t descriptor
                         key_of(objects, thread, OP_CLOSE, descriptor));
 }
 
-uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operation, uint64_t value,
-                     uint64_t size)
+/* A futex is a word that the program also reads and writes itself. */
+static bool is_data(uint32_t operation)
 {
-    const enum object_kind class = object_kind_of(operation);
-    if (class == OBJECT_NONE || (value == 0 && class != OBJECT_DESCRIPTOR))
+    return operation_effects(operation) & EFFECT_INSTRUCTION || operation == OP_FUTEX_WAIT ||
+           operation == OP_FUTEX_WAKE;
+}
+
+static uint32_t add_object(struct objects *objects, struct first_use use)
+{
+    FINDING_ADD(objects->finding->objects, object);
+    return g_array_append_val(objects->first_uses, use)->len - 1;
+}
+
+/* One address is several things: in each block that holds it in turn, and as a lock, as data of
+ * some size, and as the start of a block. */
+uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operation, uint64_t value,
+                     uint64_t size, const struct block_life *block)
+{
+    const enum object_kind kind = object_kind_of(operation);
+    if (kind == OBJECT_NONE || (value == 0 && kind != OBJECT_DESCRIPTOR))
         return INDEX_NONE;
-    void *key = key_of(objects, thread, operation, value);
-    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(objects->indexes[class], key));
+    size = is_data(operation) && size == 0 ? sizeof(uint32_t) : size;
+    void *key = kind == OBJECT_MEMORY
+                    ? (void *)hash_mix(hash_mix(hash_mix(0, value), (uintptr_t)block),
+                                       operation == OP_FREE ? UINT32_MAX : size)
+                    : key_of(objects, thread, operation, value);
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(objects->indexes[kind], key));
     if (!number) {
-        const struct sighting sighting = {value, size, objects->result->threads[thread].process,
-                                          operation, 0};
-        number = g_array_append_val(objects->sightings, sighting)->len;
-        FINDING_ADD(objects->finding->objects, object);
-        g_hash_table_insert(objects->indexes[class], key, GUINT_TO_POINTER(number));
+        number =
+            1 + add_object(objects,
+                           (struct first_use){value, size, objects->result->threads[thread].process,
+                                              operation, block});
+        g_hash_table_insert(objects->indexes[kind], key, GUINT_TO_POINTER(number));
     }
-    if (operation == OP_FREE)
-        g_array_index(objects->sightings, struct sighting, number - 1).freed = size;
     return number - 1;
 }
 
-void objects_link_frees(struct objects *objects)
+/* Makes each event that frees memory be about the first thing in it that another thread then uses.
+ */
+static void link_frees(struct objects *objects)
 {
-    const struct sighting *sightings = (const void *)objects->sightings->data;
     struct finding_event *frees[RECENT_FREES] = {0};
     size_t next = 0;
     FINDING_EACH (event, event, objects->finding->events) {
         if (event->object == INDEX_NONE || object_kind_of(event->operation) != OBJECT_MEMORY)
             continue;
         if (event->operation == OP_FREE) {
-            if (event->aspect == ASPECT_BEFORE)
-                frees[next++ % RECENT_FREES] = event;
+            frees[next++ % RECENT_FREES] = event;
             continue;
         }
+        const struct first_use *uses = (const void *)objects->first_uses->data;
         for (size_t i = 0; i < MIN(next, RECENT_FREES); i++) {
-            const struct sighting *block = frees[i] ? &sightings[frees[i]->object] : NULL;
-            if (block && frees[i]->thread != event->thread &&
-                sightings[event->object].value - block->value < block->freed) {
+            if (frees[i] && events_conflict(frees[i], event) &&
+                uses[frees[i]->object].block == uses[event->object].block) {
                 frees[i]->object = event->object;
                 frees[i] = NULL;
             }
@@ -119,16 +140,12 @@ const struct loaded_module *loaded_module_at(const struct run_result *result, ui
     return holder;
 }
 
-static char *global_name(const struct run_result *result, const struct sighting *sighting)
+static char *global_name(const struct run_result *result, const struct first_use *use)
 {
-    const struct loaded_module *holder =
-        loaded_module_at(result, sighting->process, sighting->value);
+    const struct loaded_module *holder = loaded_module_at(result, use->process, use->value);
     const struct module *module = holder ? module_get(holder->module) : NULL;
-    return module ? symbols_data(module->path, sighting->value - holder->bias, sighting->size)
-                  : NULL;
+    return module ? symbols_data(module->path, use->value - holder->bias, use->size) : NULL;
 }
-
-typedef char *name_finder(const struct finding *finding, const struct finding_event *event);
 
 static char *name_from_debug_data(const struct finding *finding, const struct finding_event *event)
 {
@@ -141,32 +158,148 @@ static char *name_from_debug_data(const struct finding *finding, const struct fi
                            location->address);
 }
 
+static bool has_wrapper(const struct finding *finding, uint32_t location)
+{
+    FINDING_EACH (frame, frame, FINDING_ITEM(finding->locations, location, location)->frames)
+        if (frame->wrapper)
+            return true;
+    return false;
+}
+
 static char *name_from_source(const struct finding *finding, const struct finding_event *event)
 {
     const struct finding_frame *frame = location_frame(finding, event->location);
     const char *line = location_is_own(finding, event->location)
                            ? finding_source_line(finding, frame->file, frame->line)
                            : NULL;
-    return line ? source_object_name(line, event->operation) : NULL;
+    if (!line)
+        return NULL;
+    return has_wrapper(finding, event->location) ? source_argument_name(line, event->operation)
+                                                 : source_object_name(line, event->operation);
 }
 
-/* Names each nameless object after the last event that shows what the program calls it. */
-static void name_from_events(struct finding *finding, name_finder *find)
+/* What each event's own line calls its object. */
+struct namer {
+    const struct finding *finding;
+    GHashTable *names; /* from a location and an operation to a name, or NULL */
+    /* From a line and an operation to its column plus 1, and to its address; or to SEVERAL. */
+    GHashTable *columns;
+    GHashTable *addresses;
+};
+
+#define SEVERAL ((void *)UINT64_MAX)
+
+static void *line_key(const struct finding_frame *frame, uint32_t operation)
 {
-    g_autoptr(GHashTable) answers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return (void *)hash_mix(hash_mix(g_str_hash(frame->file), (uint64_t)frame->line << 32),
+                            operation);
+}
+
+static void *site_key_of(const struct finding_event *event)
+{
+    return (void *)((uint64_t)event->location << 16 | event->operation);
+}
+
+static void note_once(GHashTable *table, void *key, uint64_t value)
+{
+    const void *known = g_hash_table_lookup(table, key);
+    g_hash_table_insert(table, key, known && known != (void *)value ? SEVERAL : (void *)value);
+}
+
+static void count_accesses(struct namer *namer)
+{
+    g_autoptr(GHashTable) keys = g_hash_table_new(NULL, NULL);
+    FINDING_EACH (event, event, namer->finding->events) {
+        void *key;
+        if (!g_hash_table_lookup_extended(keys, site_key_of(event), NULL, &key)) {
+            const struct finding_frame *frame = location_frame(namer->finding, event->location);
+            key = frame && frame_is_own(frame) ? line_key(frame, event->operation) : NULL;
+            g_hash_table_insert(keys, site_key_of(event), key);
+            note_once(namer->columns, key, key ? frame->column + 1 : 0);
+        }
+        note_once(namer->addresses, key, event->footprint.start);
+    }
+}
+
+static bool makes_several_accesses(const struct namer *namer, const struct finding_event *event)
+{
+    const void *key = line_key(location_frame(namer->finding, event->location), event->operation);
+    return operation_effects(event->operation) & EFFECT_INSTRUCTION &&
+           g_hash_table_lookup(namer->columns, key) == SEVERAL &&
+           g_hash_table_lookup(namer->addresses, key) == SEVERAL;
+}
+
+/* The text of a line that makes several accesses does not say which is which. */
+static const char *own_name(struct namer *namer, const struct finding_event *event)
+{
+    const struct finding *finding = namer->finding;
+    void *name;
+    if (g_hash_table_lookup_extended(namer->names, site_key_of(event), NULL, &name))
+        return name;
+    name = name_from_debug_data(finding, event);
+    if (!name && location_is_own(finding, event->location) && !makes_several_accesses(namer, event))
+        name = name_from_source(finding, event);
+    g_hash_table_insert(namer->names, site_key_of(event), name);
+    return name;
+}
+
+static bool shows_name(const struct finding_event *event)
+{
+    return event->object != INDEX_NONE && object_kind_of(event->operation) != OBJECT_THREAD &&
+           event->operation != OP_FREE && !event->is_internal &&
+           (event->aspect == ASPECT_BEFORE ||
+            operation_effects(event->operation) & EFFECT_INSTRUCTION);
+}
+
+static const char *last_member(const char *name)
+{
+    const char *end = name + strlen(name);
+    while (end > name && end[-1] != '.' && end[-1] != '>')
+        end--;
+    return end;
+}
+
+/* Gives each nameless object the last name that a line has for it. Adds to `disputed` those that
+ * lines take for different members, as happens when memory is used again. */
+static void name_from_events(struct finding *finding, struct namer *namer, GHashTable *disputed)
+{
     for (guint i = finding->events->len; i-- > 0;) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (event->object == INDEX_NONE || object_kind_of(event->operation) == OBJECT_THREAD ||
-            (event->operation == OP_MUTEX_LOCK && event->aspect != ASPECT_BEFORE) ||
-            event->operation == OP_FREE)
+        struct finding_object *object =
+            shows_name(event) ? FINDING_ITEM(finding->objects, object, event->object) : NULL;
+        const char *name = object && !object->named ? own_name(namer, event) : NULL;
+        if (name && !object->name)
+            object->name = g_strdup(name);
+        else if (name && !g_str_equal(last_member(name), last_member(object->name)))
+            g_hash_table_add(disputed, GUINT_TO_POINTER(event->object));
+    }
+}
+
+/* An access goes by its own line's name. Without one it borrows another line's only within the life
+ * of one heap block, since on a stack the same address is soon something else. */
+static void name_accesses(struct objects *objects, struct namer *namer, GHashTable *disputed)
+{
+    struct finding *finding = objects->finding;
+    g_autoptr(GHashTable) variants = g_hash_table_new(NULL, NULL);
+    FINDING_EACH (event, event, finding->events) {
+        const struct finding_object *object =
+            shows_name(event) ? FINDING_ITEM(finding->objects, object, event->object) : NULL;
+        if (!object || object->named || !object->name ||
+            !(operation_effects(event->operation) & EFFECT_INSTRUCTION))
             continue;
-        struct finding_object *object = FINDING_ITEM(finding->objects, object, event->object);
-        void *key = GUINT_TO_POINTER(event->location);
-        if (object->name)
+        const struct first_use use =
+            g_array_index(objects->first_uses, struct first_use, event->object);
+        const char *name = own_name(namer, event);
+        if (name ? g_str_equal(name, object->name)
+                 : use.block && !g_hash_table_contains(disputed, GUINT_TO_POINTER(event->object)))
             continue;
-        if (!g_hash_table_contains(answers, key))
-            g_hash_table_insert(answers, key, find(finding, event));
-        object->name = g_strdup(g_hash_table_lookup(answers, key));
+        void *key = (void *)hash_mix(hash_mix(0, event->object), (uintptr_t)g_intern_string(name));
+        if (!g_hash_table_contains(variants, key)) {
+            const uint32_t variant = add_object(objects, use);
+            FINDING_ITEM(finding->objects, object, variant)->name = g_strdup(name);
+            g_hash_table_insert(variants, key, GUINT_TO_POINTER(variant));
+        }
+        event->object = GPOINTER_TO_UINT(g_hash_table_lookup(variants, key));
     }
 }
 
@@ -181,7 +314,7 @@ static void name_from_stacks(struct finding *finding)
         const struct finding_event wait = {
             .location = stack_own_location(finding, thread->stack, INDEX_NONE),
             .operation = (uint16_t)thread->operation};
-        if (!object->name)
+        if (!object->name && wait.location != INDEX_NONE)
             object->name = name_from_source(finding, &wait);
     }
 }
@@ -205,45 +338,77 @@ static guint count_use(GHashTable *uses, const char *name)
     return count;
 }
 
-static char *made_up_name(const struct finding *finding, const struct sighting *sighting,
+/* NULL unless the line that allocated it is known. */
+static char *birthplace_name(const struct objects *objects, const struct first_use *use)
+{
+    const uint32_t location = use->block ? callers_locate(objects->callers, INDEX_NONE,
+                                                          use->block->made.path, OP_ALLOCATE)
+                                         : INDEX_NONE;
+    if (!location_is_own(objects->finding, location))
+        return NULL;
+    const char *kind = kind_of(use->operation);
+    g_autofree char *place = location_words(objects->finding, location);
+    return g_strdup_printf("%s%s (allocated at %s)", kind ? "the " : "", kind ? kind : "memory",
+                           place);
+}
+
+static char *made_up_name(const struct finding *finding, const struct first_use *use,
                           GHashTable *uses)
 {
-    const char *kind = kind_of(sighting->operation);
+    const char *kind = kind_of(use->operation);
     if (kind)
         return g_strdup_printf("%s %u", kind, count_use(uses, kind));
-    if (object_kind_of(sighting->operation) == OBJECT_DESCRIPTOR)
-        return g_strdup_printf("descriptor %d", (int)sighting->value);
-    if (object_kind_of(sighting->operation) == OBJECT_THREAD)
-        return thread_words(finding, finding_thread_index(finding, (uint32_t)sighting->value));
-    return g_strdup_printf("memory 0x%" PRIx64, sighting->value);
+    if (object_kind_of(use->operation) == OBJECT_DESCRIPTOR)
+        return g_strdup_printf("descriptor %d", (int)use->value);
+    if (object_kind_of(use->operation) == OBJECT_THREAD)
+        return thread_words(finding, finding_thread_index(finding, (uint32_t)use->value));
+    return g_strdup_printf("memory 0x%" PRIx64, use->value);
+}
+
+static void find_names(struct objects *objects)
+{
+    struct finding *finding = objects->finding;
+    for (guint i = 0; i < finding->objects->len; i++) {
+        const struct first_use *use = &g_array_index(objects->first_uses, struct first_use, i);
+        struct finding_object *object = FINDING_ITEM(finding->objects, object, i);
+        object->name = object_kind_of(use->operation) == OBJECT_MEMORY
+                           ? global_name(objects->result, use)
+                           : NULL;
+        object->named = object->name;
+    }
+    g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) columns = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) addresses = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) disputed = g_hash_table_new(NULL, NULL);
+    struct namer namer = {finding, names, columns, addresses};
+    count_accesses(&namer);
+    name_from_events(finding, &namer, disputed);
+    name_accesses(objects, &namer, disputed);
+    name_from_stacks(finding);
 }
 
 void objects_name(struct objects *objects)
 {
     struct finding *finding = objects->finding;
-    const struct sighting *sightings = (const void *)objects->sightings->data;
-    for (guint i = 0; i < finding->objects->len; i++)
-        if (object_kind_of(sightings[i].operation) == OBJECT_MEMORY)
-            FINDING_ITEM(finding->objects, object, i)->name =
-                global_name(objects->result, &sightings[i]);
-    name_from_events(finding, name_from_debug_data);
-    name_from_events(finding, name_from_source);
-    name_from_stacks(finding);
-
+    find_names(objects);
+    link_frees(objects);
+    const struct first_use *first_uses = (const void *)objects->first_uses->data;
     g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < finding->objects->len; i++) {
         struct finding_object *object = FINDING_ITEM(finding->objects, object, i);
         object->named = object->name;
-        if (!object->named) {
-            object->name = made_up_name(finding, &sightings[i], kinds);
+        if (!object->named)
+            object->name = birthplace_name(objects, &first_uses[i]);
+        if (!object->name) {
+            object->name = made_up_name(finding, &first_uses[i], kinds);
             continue;
         }
         /* Two locks that are both `account->lock` must be told apart in a cycle. */
-        const guint use = kind_of(sightings[i].operation) ? count_use(names, object->name) : 1;
-        if (use > 1) {
+        const guint number = kind_of(first_uses[i].operation) ? count_use(names, object->name) : 1;
+        if (number > 1) {
             g_autofree char *shared = object->name;
-            object->name = g_strdup_printf("%s #%u", shared, use);
+            object->name = g_strdup_printf("%s #%u", shared, number);
         }
     }
 }

@@ -6,25 +6,34 @@
 
 enum { LONGEST_LINE = 240, LARGEST_FILE = 32 << 20, MOST_LINES = 20000 };
 
-static void add_lines(struct finding *finding, const char *file, GHashTable *wanted)
+GPtrArray *source_read_lines(const char *file)
 {
+    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     GStatBuf status;
     g_autofree char *text = NULL;
     if (g_stat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE ||
         !g_file_get_contents(file, &text, NULL, NULL))
+        return lines;
+    for (const char *start = text; *start;) {
+        const char *end = strchrnul(start, '\n');
+        g_ptr_array_add(lines,
+                        g_strchomp(g_strndup(start, MIN((size_t)(end - start), LONGEST_LINE))));
+        start = *end ? end + 1 : end;
+    }
+    return lines;
+}
+
+static void add_lines(struct finding *finding, const char *file, GHashTable *wanted)
+{
+    g_autoptr(GPtrArray) lines = source_read_lines(file);
+    if (lines->len == 0)
         return;
     struct finding_source *source = FINDING_ADD(finding->sources, source);
     source->file = g_strdup(file);
-    uint32_t number = 1;
-    for (const char *start = text; *start; number++) {
-        const char *end = strchrnul(start, '\n');
-        if (g_hash_table_contains(wanted, GUINT_TO_POINTER(number))) {
-            struct finding_line *line = FINDING_ADD(source->lines, line);
-            line->number = number;
-            line->text = g_strchomp(g_strndup(start, MIN((size_t)(end - start), LONGEST_LINE)));
-        }
-        start = *end ? end + 1 : end;
-    }
+    for (uint32_t number = 1; number <= lines->len; number++)
+        if (g_hash_table_contains(wanted, GUINT_TO_POINTER(number)))
+            *FINDING_ADD(source->lines, line) =
+                (struct finding_line){number, g_steal_pointer(&lines->pdata[number - 1])};
 }
 
 /* Returns whether the frame's line is new to `files`. */
@@ -36,8 +45,16 @@ static bool want_line(GHashTable *files, const struct finding_frame *frame)
     return g_hash_table_add(wanted, GUINT_TO_POINTER(frame->line));
 }
 
+static void remove_item(GArray *list, guint index, const struct field *fields)
+{
+    schema_clear(list->data + (size_t)index * g_array_get_element_size(list), fields);
+    g_array_remove_index(list, index);
+}
+
 void source_add_excerpts(struct finding *finding)
 {
+    while (finding->sources->len)
+        remove_item(finding->sources, finding->sources->len - 1, finding_source_fields);
     g_autoptr(GHashTable) files =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_hash_table_unref);
     size_t lines = 0;
@@ -56,12 +73,6 @@ static void keep_digest(struct finding *finding, const struct finding_place *pla
     struct finding_frame *frame = (struct finding_frame *)location_frame(finding, place->location);
     if (frame)
         frame->line_digest = finding_line_digest(finding, frame);
-}
-
-static void remove_item(GArray *list, guint index, const struct field *fields)
-{
-    schema_clear(list->data + (size_t)index * g_array_get_element_size(list), fields);
-    g_array_remove_index(list, index);
 }
 
 void source_keep_quoted(struct finding *finding)
@@ -87,25 +98,12 @@ void source_keep_quoted(struct finding *finding)
     }
 }
 
-void source_find_read_only_opens(struct finding *finding)
-{
-    g_autoptr(GRegex) reads =
-        g_regex_new("^(?!.*O_CREAT).*open.*(O_RDONLY|, \"r[be]*\"\\))", G_REGEX_RAW, 0, NULL);
-    FINDING_EACH (event, event, finding->events) {
-        const struct finding_frame *frame =
-            event->operation == OP_FILE_CHANGE ? location_frame(finding, event->location) : NULL;
-        const char *line = frame ? finding_source_line(finding, frame->file, frame->line) : NULL;
-        if (line && g_regex_match(reads, line, 0, NULL))
-            event->operation = OP_FILE_LOOK;
-    }
-}
-
 #define WORD "[A-Za-z_]\\w*+"
 #define SUFFIX "(?:(?:->|\\.)" WORD "(?!\\()|\\[[^][]*\\])"
 #define PATH "(?<![\\w.>])(" WORD SUFFIX "*+)"
 #define MEMBER "(?<![\\w.>])(" WORD SUFFIX "++)"
 #define ADDRESS_PASSED_TO(words) "(?i:" words ")\\w*\\(\\s*&" PATH "\\s*[,)]"
-#define METHOD(words) PATH "(?:\\.|->)(?:" words ")\\w*\\("
+#define METHOD(words) PATH "(?:\\.|->)(?i:" words ")\\w*\\("
 
 #define ATOMIC_OBJECT                  \
     ADDRESS_PASSED_TO("atomic|__sync") \
@@ -136,9 +134,10 @@ static const char *pattern_for(uint32_t operation)
     return "(?|" ATOMIC_OBJECT "|" MEMBER ")";
 }
 
-char *source_object_name(const char *line, uint32_t operation)
+/* What the one group of `pattern` matches in the line, unless it matches different things. */
+static char *only_match(const char *line, const char *pattern)
 {
-    g_autoptr(GRegex) regex = g_regex_new(pattern_for(operation), G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *name = NULL;
     for (g_regex_match(regex, line, 0, &match); g_match_info_matches(match);
@@ -150,4 +149,50 @@ char *source_object_name(const char *line, uint32_t operation)
             name = g_steal_pointer(&candidate);
     }
     return g_steal_pointer(&name);
+}
+
+/* A line that also reads through a bare pointer or from an array may be making that access. */
+char *source_object_name(const char *line, uint32_t operation)
+{
+    g_autofree char *name = only_match(line, pattern_for(operation));
+    if (!name || operation != OP_LOAD)
+        return g_steal_pointer(&name);
+    g_auto(GStrv) pieces = g_strsplit(line, name, -1);
+    g_autofree char *rest = g_strjoinv("x", pieces);
+    return g_regex_match_simple("\\w\\[|(?:^|[(,=!&|]|return)\\s*\\*[\\w(]", rest, G_REGEX_RAW, 0)
+               ? NULL
+               : g_steal_pointer(&name);
+}
+
+#define ARGUMENT(words) \
+    "[(,{]\\s*&?(?=(?:[\\w.>\\[\\]-]*[.>])?\\w*(?i:" words ")\\w*(?:\\[[^][]*\\])?\\s*[,)}])" PATH
+
+char *source_argument_name(const char *line, uint32_t operation)
+{
+    const uint32_t effects = operation_effects(operation);
+    char *name = source_object_name(line, operation);
+    if (name && !(effects & EFFECT_INSTRUCTION))
+        return name;
+    g_free(name);
+    if (effects & EFFECT_INSTRUCTION)
+        return only_match(line, "\\(\\s*&" PATH "\\s*[,)]");
+    if (effects & EFFECT_LOCK)
+        return effects & EFFECT_ACQUIRE ? only_match(line, ARGUMENT("lock|mutex|mtx|\\bmu_?\\b"))
+                                        : NULL;
+    if (operation == OP_COND_WAIT || operation == OP_COND_SIGNAL)
+        return only_match(line, ARGUMENT("cond|cv"));
+    return operation == OP_SEM_WAIT || operation == OP_SEM_POST ? only_match(line, ARGUMENT("sem"))
+                                                                : NULL;
+}
+
+#define RECEIVER "(?<![\\w.@$)\\]])([@$]*" WORD "(?:(?:\\.|::)" WORD "|\\[[^][]*\\])*)"
+
+char *source_receiver_name(const char *line, const char *method)
+{
+    g_autofree char *quoted = g_regex_escape_string(method, -1);
+    g_autofree char *pattern = g_strconcat(
+        "(?|" RECEIVER "\\.", quoted, "\\b",
+        g_str_equal(method, "push") ? "|" RECEIVER "\\s*<<" : "",
+        g_str_equal(method, "acquire") ? "|^\\s*with\\s+" RECEIVER "\\s*:" : "", ")", NULL);
+    return only_match(line, pattern);
 }

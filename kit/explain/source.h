@@ -4,17 +4,24 @@
 
 #include "finding/model.h"
 
-/* Copies into the finding the line of each of its locations, from the files that exist. */
+/* A new array of the lines of a file; empty if it cannot be read. */
+GPtrArray *source_read_lines(const char *file);
+
+/* Copies into the finding the line of each of its locations, from the files that exist. They
+ * replace any that it has. */
 void source_add_excerpts(struct finding *finding);
 
 /* Once it has its story: drops every line that the story does not quote. */
 void source_keep_quoted(struct finding *finding);
 
-/* The log counts every open as a change. Makes it a look where the excerpts show it only reads. */
-void source_find_read_only_opens(struct finding *finding);
-
 /* The expression in `line` that `operation` acts on, such as "pool->mutex", or NULL unless the
  * line leaves no doubt. The caller frees it. */
 char *source_object_name(const char *line, uint32_t operation);
+
+/* The same for a line that calls a wrapper: the one argument whose name suits the operation. */
+char *source_argument_name(const char *line, uint32_t operation);
+
+/* The same for a line of a script that calls `method`: its receiver. */
+char *source_receiver_name(const char *line, const char *method);
 
 #endif

@@ -214,6 +214,10 @@ void environment_redact_explanation(struct finding *finding, char *const *enviro
     add_variables(secrets, environment, keep, secrets_add);
     FINDING_EACH (sentence, sentence, finding->story)
         edit_word(&sentence->text, redact, secrets);
+    FINDING_EACH (moment, moment, finding->contrast.moments) {
+        edit_word(&moment->text, redact, secrets);
+        edit_word(&moment->passing_text, redact, secrets);
+    }
     FINDING_EACH (object, object, finding->objects)
         edit_word(&object->name, redact, secrets);
     FINDING_EACH (process, process, finding->processes)

@@ -39,6 +39,9 @@ static inline bool is_system_source(const char *file)
     static const char *const parts[] = {"/usr/include/", "/usr/lib/",     "/rustc/",
                                         "/rust/deps/",   "/include/c++/", "/libsanitizer/",
                                         "/compiler-rt/"};
+    /* A race in a script is told where it is, in a library too. */
+    if (g_str_has_suffix(file, ".py") || g_str_has_suffix(file, ".rb"))
+        return false;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         if (strstr(file, parts[i]))
             return true;
@@ -121,6 +124,7 @@ struct finding_sentence {
     uint32_t location;
     uint32_t intervention;
     uint64_t step;
+    bool is_early; /* it comes before the first step; not saved */
 };
 
 /* Something that the story tells of, as it is in the failing run and in one that passes. */
@@ -130,6 +134,7 @@ struct finding_moment {
     uint32_t thread;
     uint32_t location;
     uint32_t passing_order; /* its position there, from 1; 0 if that run never comes to it */
+    bool unreached;         /* the failing run ends without it */
     bool decides;           /* it is one of the two whose order separates the runs */
 };
 
@@ -164,7 +169,7 @@ struct finding_event {
     uint16_t aspect;
 
     /* For the explanation, and not saved. */
-    bool unusual; /* its site is not among the origin's usual ones */
+    bool is_internal; /* it is on one of an interpreter's own locks or the like */
     struct footprint footprint;
     struct event_detail detail; /* zero unless the run was detailed */
 };

@@ -248,6 +248,7 @@ const struct field finding_moment_fields[] = {
     PLAIN(thread, INDEX, INTO(threads)),
     PLAIN(location, INDEX, INTO(locations)),
     PLAIN(passing_order, U32),
+    PLAIN(unreached, BOOL),
     PLAIN(decides, BOOL),
     {0},
 };

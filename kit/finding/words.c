@@ -9,6 +9,11 @@ bool frame_is_own(const struct finding_frame *frame)
     return frame->file && frame->line && !is_system_source(frame->file);
 }
 
+bool frames_share_line(const struct finding_frame *a, const struct finding_frame *b)
+{
+    return a && b && a->line == b->line && g_strcmp0(a->file, b->file) == 0;
+}
+
 const struct finding_frame *location_frame(const struct finding *finding, uint32_t location)
 {
     const struct finding_frame *last = NULL;
@@ -16,7 +21,7 @@ const struct finding_frame *location_frame(const struct finding *finding, uint32
         return NULL;
     FINDING_EACH (frame, frame, FINDING_ITEM(finding->locations, location, location)->frames) {
         last = frame;
-        if (frame_is_own(frame))
+        if (frame_is_own(frame) && !frame->wrapper)
             break;
     }
     return last;
@@ -74,7 +79,7 @@ char *frame_words(const struct finding *finding, uint32_t location, guint index)
         : frame->line ? g_strdup_printf("%s:%u", short_path(finding, frame->file), frame->line)
                       : g_strdup(short_path(finding, frame->file));
     return g_strdup_printf("%s  %s%s", frame->function ? frame->function : "?", place,
-                           index + 1 < frames->len ? " (inlined)" : "");
+                           index + 1 < frames->len && !frame->called ? " (inlined)" : "");
 }
 
 char *location_words(const struct finding *finding, uint32_t location)
@@ -167,6 +172,8 @@ char *operation_words(const struct finding *finding, uint32_t operation, uint32_
     if (!verb->forms[form])
         return g_strdup(form == VERB_ING ? "making a call" : "makes a call");
     g_autofree char *name = verb->otherwise ? object_words(finding, object) : NULL;
+    if (operation == OP_FREE && name && g_str_has_prefix(name, "memory "))
+        return g_strjoin(" ", form == VERB_ING ? "freeing" : "frees", name, NULL);
     return g_strjoin(" ", verb->forms[form], name ? name : verb->otherwise, NULL);
 }
 
@@ -239,6 +246,13 @@ char *failure_words(const struct finding *finding)
         return g_strdup(finding->sanitizer.problem ? finding->sanitizer.problem
                                                    : "sanitizer report");
     return g_strdup(failure_kind_name(finding->failure.kind));
+}
+
+char *title_words(const struct finding *finding)
+{
+    g_autofree char *failure = failure_words(finding);
+    return finding->diagnosis ? g_strdup_printf("%s (%s)", finding->diagnosis, failure)
+                              : g_steal_pointer(&failure);
 }
 
 char *replay_command(const struct finding *finding)

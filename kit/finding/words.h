@@ -9,7 +9,11 @@
 /* Whether it has a line that is not in a system header. */
 bool frame_is_own(const struct finding_frame *frame);
 
-/* The innermost frame that is not in a system header, else the outermost. NULL for none. */
+/* `a` and `b` may be NULL. */
+bool frames_share_line(const struct finding_frame *a, const struct finding_frame *b);
+
+/* The innermost frame that is neither in a system header nor a wrapper, else the outermost. NULL
+ * for none. */
 const struct finding_frame *location_frame(const struct finding *finding, uint32_t location);
 
 /* Whether it has a line in the program's own source. */
@@ -46,6 +50,9 @@ char *state_words(const struct finding *finding, uint32_t thread);
 
 /* "deadlock", "killed by SIGSEGV", "exit status 3". */
 char *failure_words(const struct finding *finding);
+
+/* The same, after the diagnosis if there is one: "use after free (deadlock)". */
+char *title_words(const struct finding *finding);
 
 /* The shell command that replays it, or NULL if it has not been saved. */
 char *replay_command(const struct finding *finding);

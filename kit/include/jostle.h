@@ -239,7 +239,7 @@ JOSTLE_API bool jostle_script_wanted(void);
 
 /* A number for a frame of the script and its callers. `caller` is another such number, or 0. */
 JOSTLE_API uint32_t jostle_script_frame(uint32_t caller, const char *file, int line,
-                                        const char *function);
+                                        const char *function, bool in_library);
 
 enum jostle_script_step {
     JOSTLE_SCRIPT_LINE,   /* a line starts; `object` is its receiver, or 0 */

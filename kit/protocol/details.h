@@ -18,12 +18,20 @@ enum {
 
 /* A frame and its callers. Equal paths are stored once, and a caller comes before its callees. */
 struct call_path {
-    site_key frame; /* as in struct stack; SITE_NONE for a script's, which has the rest instead */
+    site_key frame; /* as in struct stack; for a script's, one of the next two */
     uint32_t caller;
-    uint32_t line;
+    uint32_t line; /* this and the rest are only a script's */
     uint32_t file; /* offsets in `texts` */
     uint32_t function;
 };
+
+#define FRAME_IN_SCRIPT SITE_NONE
+#define FRAME_IN_SCRIPT_LIBRARY (SITE_NONE - 1)
+
+static inline bool call_path_is_script(const struct call_path *path)
+{
+    return path->frame >= FRAME_IN_SCRIPT_LIBRARY;
+}
 
 enum { HAS_VALUE_BEFORE = 1, HAS_VALUE_AFTER = 2 };
 

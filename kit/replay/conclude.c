@@ -4,7 +4,7 @@
 #include "base/scratch.h"
 #include "base/self.h"
 #include "blame.h"
-#include "explain/from_run.h"
+#include "explain/investigate.h"
 #include "finding/environment.h"
 #include "needs.h"
 #include "reports/report.h"
@@ -24,8 +24,6 @@ enum {
     REPLAY_SECONDS = 10,
     /* Forked runs that must all fail, where no fresh one does, for forking to be the cause. */
     FORKED_REPLAYS = 2,
-    /* A longer schedule will be shrunk, so its explanation is not worth a run of its own. */
-    SHORT_SCHEDULE = 6,
     /* If a replay takes longer than this, shrinking will take seconds, so the failure is shown
      * first. */
     SLOW_REPLAY_NANOSECONDS = 100 * 1000 * 1000,
@@ -93,11 +91,6 @@ static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, 
     struct finding *finding = NULL;
     struct finding_origin *origin = &inquiry->origin;
     origin->replays = origin->reproduced = 0;
-    if (!origin->usual_sites && schedule->len <= SHORT_SCHEDULE &&
-        inquiry->failure.kind != FAILURE_TIMEOUT && !inquiry->interruption) {
-        const struct run_plan plan = plan_for(inquiry, schedule);
-        origin->usual_sites = finding_usual_sites(inquiry->runner, &plan);
-    }
     const uint64_t end = self_elapsed() + REPLAY_SECONDS * SECOND;
     do {
         const struct run_result *result = replay(inquiry, schedule, !finding);
@@ -175,6 +168,23 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
     return finding;
 }
 
+/* Makes `*better`, which is NULL or takes the place of `saved`, one with a fuller story. That has a
+ * budget of its own. */
+static void investigate(struct inquiry *inquiry, const GArray *schedule,
+                        const struct finding *saved, struct finding **better)
+{
+    const uint64_t started = self_elapsed();
+    const struct run_plan plan = plan_for(inquiry, schedule);
+    struct finding *fuller =
+        finding_investigate(*better ? *better : saved, inquiry->settings->target, inquiry->runner,
+                            &plan, &inquiry->origin);
+    inquiry->deadline += self_elapsed() - started;
+    if (fuller) {
+        finding_free(*better);
+        *better = fuller;
+    }
+}
+
 /* True if the failure needs any variable. */
 static bool mark_needs(const struct inquiry *inquiry, const GArray *schedule,
                        struct finding *finding)
@@ -210,15 +220,16 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
     if (announce)
         say("saved it in %s; shrinking (Ctrl-C keeps the best so far)", folder);
     inquiry->deadline = self_elapsed() + MIN(inquiry->settings->shrink_time, INT64_MAX);
-    g_autoptr(finding_t) shorter = schedule->len ? shrink(inquiry, schedule) : NULL;
-    struct finding *best = shorter ? shorter : *finding;
-    const bool changed = mark_needs(inquiry, schedule, best) || shorter;
+    g_autoptr(finding_t) better = schedule->len ? shrink(inquiry, schedule) : NULL;
+    investigate(inquiry, schedule, *finding, &better);
+    struct finding *best = better ? better : *finding;
+    const bool changed = mark_needs(inquiry, schedule, best) || better;
     g_autoptr(GError) problem = NULL;
     if (changed && !finding_update(best, folder, &problem)) {
         say("%s", problem->message);
-    } else if (shorter) {
+    } else if (better) {
         finding_free(*finding);
-        *finding = g_steal_pointer(&shorter);
+        *finding = g_steal_pointer(&better);
     }
 }
 
@@ -333,6 +344,5 @@ struct finding *conclude(const struct failed_run *failed,
     runner_free(inquiry.runner);
     if (pinned)
         sched_setaffinity(0, sizeof cores, &cores);
-    g_clear_pointer(&inquiry.origin.usual_sites, g_hash_table_unref);
     return finding;
 }

@@ -2,7 +2,7 @@
 #include "base/message.h"
 #include "base/quote.h"
 #include "consent.h"
-#include "explain/from_run.h"
+#include "explain/investigate.h"
 #include "explain/locator.h"
 #include "explain/symbols.h"
 #include "finding/environment.h"
@@ -139,9 +139,10 @@ const char **replay_kept_names(const struct finding *saved, const struct target 
     return (const char **)g_ptr_array_free(names, false);
 }
 
-struct finding *replay_finding(const struct finding *saved, const struct replay *replay,
-                               struct runner *runner, const struct run_result *result,
-                               GHashTable *usual_sites)
+/* With a `plan`, which is that of the run, it makes further runs to explain it. */
+static struct finding *describe_run(const struct finding *saved, const struct replay *replay,
+                                    struct runner *runner, const struct run_result *result,
+                                    const struct run_plan *plan)
 {
     g_autofree const char **keep = replay_kept_names(saved, replay->target);
     g_autoptr(GPtrArray) needs = g_ptr_array_new();
@@ -150,12 +151,33 @@ struct finding *replay_finding(const struct finding *saved, const struct replay 
             g_ptr_array_add(needs, variable->name);
     g_ptr_array_add(needs, NULL);
     const struct finding_origin origin = {.keep_env = keep,
-                                          .needs_env = (const char *const *)needs->pdata,
-                                          .usual_sites = usual_sites};
+                                          .needs_env = (const char *const *)needs->pdata};
     const struct run_result focused = run_focus(result, &saved->failure);
     struct finding *finding = finding_from_run(replay->target, runner, &focused, &origin);
     finding->history = saved->history;
-    return finding;
+    struct finding *fuller =
+        plan ? finding_investigate(finding, replay->target, runner, plan, &origin) : NULL;
+    if (fuller)
+        finding_free(finding);
+    return fuller ? fuller : finding;
+}
+
+struct finding *replay_finding(const struct finding *saved, const struct replay *replay,
+                               struct runner *runner, const struct run_result *result)
+{
+    return describe_run(saved, replay, runner, result, NULL);
+}
+
+struct finding *replay_and_explain(const struct finding *saved, const struct replay *replay,
+                                   struct runner *runner, struct run_plan plan, GError **error)
+{
+    struct run_plan traced = plan;
+    traced.traced = true;
+    traced.log_capacity = MAX_EVENTS;
+    const struct run_result *result = runner_run(runner, &traced, error);
+    return result && replay_reproduced(saved, result)
+               ? describe_run(saved, replay, runner, result, &plan)
+               : NULL;
 }
 
 static bool has_same_name(const char *left, const char *right)

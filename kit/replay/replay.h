@@ -53,7 +53,11 @@ const char **replay_kept_names(const struct finding *saved, const struct target 
 /* A new finding from the runner's latest run, which was traced, with the saved one's history. It
  * keeps no variable's value that the saved one did not. */
 struct finding *replay_finding(const struct finding *saved, const struct replay *replay,
-                               struct runner *runner, const struct run_result *result,
-                               GHashTable *usual_sites);
+                               struct runner *runner, const struct run_result *result);
+
+/* The same for a fresh run of `plan`, explained in depth. NULL, with no error, if that does not
+ * fail in the saved way. */
+struct finding *replay_and_explain(const struct finding *saved, const struct replay *replay,
+                                   struct runner *runner, struct run_plan plan, GError **error);
 
 #endif

@@ -65,7 +65,7 @@ static inline void sample_add_hold(struct finding *finding, uint32_t thread, uin
 static inline struct finding *sample_empty(enum failure_kind kind)
 {
     struct finding *finding = finding_new();
-    finding->failure = (struct failure){kind, 0, 0xfedcba9876543210U};
+    finding->failure = (struct failure){.kind = kind, .cause = 0xfedcba9876543210U};
     finding->stamp = 7;
     g_strfreev(finding->target->argv);
     finding->target->argv = g_strdupv((GStrv)WORDS("./bank", "--name", HOSTILE));

@@ -1,11 +1,13 @@
-#include "explain/explain.h"
 #include "explain/script.h"
 #include "explain/source.h"
+#include "explain/tell/explain.h"
 #include "finding_sample.h"
 
 static void assert_story(struct finding *finding, const char *expected)
 {
-    explain(finding);
+    struct evidence *evidence = evidence_new(finding, NULL);
+    explain(finding, evidence);
+    evidence_free(evidence);
     g_autoptr(GString) told = g_string_new(NULL);
     FINDING_EACH (sentence, sentence, finding->story)
         g_string_append_printf(told, "%s\n", sentence->text);

@@ -148,10 +148,10 @@ void details_follow_script(void)
 }
 
 uint32_t details_script_frame(uint32_t caller, const char *file, uint32_t line,
-                              const char *function)
+                              const char *function, bool in_library)
 {
-    return intern_path(
-        (struct call_path){SITE_NONE, caller, line, intern_text(file), intern_text(function)});
+    return intern_path((struct call_path){in_library ? FRAME_IN_SCRIPT_LIBRARY : FRAME_IN_SCRIPT,
+                                          caller, line, intern_text(file), intern_text(function)});
 }
 
 void details_script_step(enum script_step_kind kind, uint32_t path, uint64_t object,

@@ -27,7 +27,7 @@ void details_of_heap(const void *block, size_t size);
 
 /* See jostle_script_frame and jostle_script_step. */
 uint32_t details_script_frame(uint32_t caller, const char *file, uint32_t line,
-                              const char *function);
+                              const char *function, bool in_library);
 void details_script_step(enum script_step_kind kind, uint32_t path, uint64_t object,
                          const char *name);
 

@@ -15,10 +15,12 @@ bool jostle_script_wanted(void)
     return details_wanted();
 }
 
-uint32_t jostle_script_frame(uint32_t caller, const char *file, int line, const char *function)
+uint32_t jostle_script_frame(uint32_t caller, const char *file, int line, const char *function,
+                             bool in_library)
 {
-    return details_wanted() ? details_script_frame(caller, file, (uint32_t)line, function)
-                            : NO_PATH;
+    return details_wanted()
+               ? details_script_frame(caller, file, (uint32_t)line, function, in_library)
+               : NO_PATH;
 }
 
 void jostle_script_step(enum jostle_script_step kind, uint32_t frame, uintptr_t object,

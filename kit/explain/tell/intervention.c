@@ -14,8 +14,7 @@ enum {
     /* A clash this much further off than the nearest is left out. */
     SLACK = 3,
     MOST_LANDMARKS = 2,
-    LONGEST_WRAPPER = 4, /* lines from a function's name to the call that it wraps */
-    NOTICEABLE_NANOSECONDS = 1000000
+    LONGEST_WRAPPER = 4 /* lines from a function's name to the call that it wraps */
 };
 
 /* An operation of another thread in the window, and the stopped thread's that it conflicts with. */
@@ -26,6 +25,7 @@ struct clash {
 };
 
 struct window {
+    const struct evidence *evidence;
     uint32_t thread;
     uint64_t step;
     guint start;                  /* indexes of events */
@@ -52,6 +52,12 @@ static void find_clash(const struct finding *finding, struct window *window,
                        const struct finding_event *own, unsigned distance, bool after)
 {
     const struct finding_event *best = NULL;
+    /* A guess adds nothing to a proof. */
+    if (window->evidence->flipped && !evidence_concerns(window->evidence, own))
+        return;
+    /* Of what an interpreter does for its script, only the files are the script's own affair. */
+    if (window->pending.is_internal && object_kind_of(own->operation) != OBJECT_PATH)
+        return;
     for (guint i = window->start; i < window->end && !releases_lock(own); i++) {
         const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
         if (!event_is_operation(other) || !events_conflict(own, other) || releases_lock(other))
@@ -128,6 +134,22 @@ static const struct finding_event *own_operation(const struct window *window, bo
     return NULL;
 }
 
+/* One site has a location for each way of calling it. */
+static bool is_at_site(const struct finding *finding, const struct finding_event *a,
+                       const struct finding_event *b)
+{
+    const struct finding_location *first = FINDING_ITEM(finding->locations, location, a->location);
+    const struct finding_location *second = FINDING_ITEM(finding->locations, location, b->location);
+    return b->location != INDEX_NONE && first->module == second->module &&
+           first->address == second->address;
+}
+
+static bool is_in_script(const struct finding *finding, uint32_t location)
+{
+    return location != INDEX_NONE &&
+           FINDING_ITEM(finding->locations, location, location)->module == INDEX_NONE;
+}
+
 static const char *stop_words(struct story *story, const struct window *window, uint32_t location)
 {
     const struct finding *finding = story->finding;
@@ -137,6 +159,9 @@ static const char *stop_words(struct story *story, const struct window *window, 
         story_keep(story, operation_words(finding, pending->operation, pending->object, VERB_ING));
     if (pending->operation == OP_THREAD_START)
         return "is slow to start";
+    if (pending->is_internal)
+        return story_format(story, "stops%s",
+                            is_in_script(finding, location) ? at : " inside the interpreter");
     if (pending->aspect == ASPECT_WOKEN)
         return story_format(story, "is woken from %s%s, but does not run yet", doing, at);
     if (pending->operation == OP_STORE && pending->aspect == ASPECT_AFTER)
@@ -146,9 +171,9 @@ static const char *stop_words(struct story *story, const struct window *window, 
     const char *stop = story_format(story, "stops %s %s%s", after ? "after" : "before", doing, at);
     const struct finding_event *last = operation_before(finding, pending->thread, window->start);
     const struct finding_event *earlier = own_operation(window, false);
-    if (after && last && last->location == pending->location)
+    if (after && last && is_at_site(finding, last, pending))
         story_absorb(story, last);
-    if (!earlier || (after && earlier->location == pending->location))
+    if (!earlier || (after && is_at_site(finding, earlier, pending)))
         return stop;
     story_absorb(story, earlier);
     return story_format(story, "%s, then %s", story_operation(story, earlier), stop);
@@ -158,7 +183,8 @@ static const char *stop_words(struct story *story, const struct window *window, 
 static const char *called_from(struct story *story, const GArray *stack, uint32_t location)
 {
     const struct finding_frame *frame = location_frame(story->finding, location);
-    if (!frame || !frame_is_own(frame) || frame->line > frame->function_line + LONGEST_WRAPPER)
+    if (!frame || !frame_is_own(frame) || frame->called ||
+        frame->line > frame->function_line + LONGEST_WRAPPER)
         return "";
     const uint32_t caller = caller_of(story->finding, stack, location);
     const char *function = location_is_own(story->finding, caller)
@@ -239,7 +265,10 @@ static void tell_overtaken(struct story *story, const struct window *held)
     const struct finding_event *last = FINDING_ITEM(finding->events, event, held->end - 1);
     if (last->aspect == ASPECT_BLOCK)
         return;
-    struct window window = {.thread = last->thread, .step = last->step + 1};
+    struct window window = {.evidence = story->evidence,
+                            .pending.is_internal = held->pending.is_internal,
+                            .thread = last->thread,
+                            .step = last->step + 1};
     open_window(finding, &window);
     const struct finding_event *next =
         last->thread == finding->culprit ? operation_from(finding, last->thread, window.end) : NULL;
@@ -263,13 +292,6 @@ static void tell_overtaken(struct story *story, const struct window *held)
                          false);
 }
 
-static bool is_landmark(const struct finding_event *event)
-{
-    return event_is_operation(event) &&
-           (event->operation == OP_FORK || event->operation == OP_EXEC ||
-            event->operation == OP_SIGNAL_SEND);
-}
-
 /* Processes can race through what jostle does not see as shared, such as the process table. Then
  * the story gives the others' last forks, execs and signals, and the thread's own next step. */
 static void tell_landmarks(struct story *story, const struct window *window)
@@ -278,7 +300,7 @@ static void tell_landmarks(struct story *story, const struct window *window)
     unsigned told = 0;
     for (guint i = window->end; i-- > window->start && told < MOST_LANDMARKS;) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (!is_landmark(event))
+        if (!event_is_landmark(event))
             continue;
         const uint64_t elapsed =
             event->time - FINDING_ITEM(finding->events, event, window->start)->time;
@@ -294,10 +316,20 @@ static void tell_landmarks(struct story *story, const struct window *window)
         told++;
     }
     const struct finding_event *next = operation_from(finding, window->thread, window->end);
-    while (next && !is_landmark(next))
+    while (next && !event_is_landmark(next))
         next = operation_from(finding, next->thread, event_index(finding, next) + 1);
-    if (told && next)
+    if (told && next) {
+        explain_stale_check(story, window->start, next);
         tell_resumption(story, next);
+    }
+}
+
+/* An interpreter's own instructions are no points, so this one is in native code that it calls. */
+static bool is_in_extension(const struct finding *finding,
+                            const struct finding_intervention *intervention)
+{
+    return operation_effects(intervention->at.operation) & EFFECT_INSTRUCTION &&
+           location_is_own(finding, intervention->at.location);
 }
 
 void explain_intervention(struct story *story, uint32_t index, bool in_full)
@@ -312,8 +344,14 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
         return;
     }
     const uint32_t site = intervention->at.location;
-    const uint32_t location = best_location(finding, site, intervention->stack);
-    struct window window = {.thread = intervention->thread,
+    const uint32_t in_script =
+        is_in_extension(finding, intervention) ? INDEX_NONE : story_script_location(story, index);
+    const uint32_t location =
+        in_script != INDEX_NONE
+            ? in_script
+            : best_location(story, site, intervention->stack, intervention->at.operation);
+    struct window window = {.evidence = story->evidence,
+                            .thread = intervention->thread,
                             .step = intervention->step,
                             .pending = {.step = finding->steps,
                                         .thread = intervention->thread,
@@ -321,6 +359,9 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
                                         .object = INDEX_NONE,
                                         .operation = (uint16_t)intervention->at.operation,
                                         .aspect = (uint16_t)intervention->at.aspect}};
+    window.pending.is_internal = story->evidence->has_interpreter &&
+                                 object_kind_of(window.pending.operation) != OBJECT_PATH &&
+                                 !is_in_extension(finding, intervention);
     open_window(finding, &window);
     const bool takes_turn = intervention->at.aspect == ASPECT_BLOCK;
     const char *words = intervention->action == ACTION_VALUE
@@ -334,6 +375,10 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
         ->intervention = index;
     if (intervention->at.operation == OP_HOOK && intervention->action == ACTION_VALUE)
         explain_fault(story, intervention);
+    if (in_full && !takes_turn)
+        explain_script_window(story, index);
+    if (in_full && intervention->action == ACTION_VALUE && intervention->at.operation != OP_HOOK)
+        explain_jumps(story, window.start, window.end);
     if (takes_turn || !in_full || intervention->at.operation == OP_HOOK)
         return;
     const struct finding_event *next = own_operation(&window, true);

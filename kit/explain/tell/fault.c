@@ -41,23 +41,48 @@ static void tell_operation(struct story *story, const struct finding_event *even
                      true);
 }
 
-/* Tells how the thread is next woken: the first atomic that another thread writes and it then does.
- */
-static void tell_handover(struct story *story, const struct finding_event *from)
+/* Whether the thread takes, in the inner call of `function`, a count that the other gives it also
+ * in the run without the fault, where there is only the outer call. */
+static bool uses_up_wakeup(struct story *story, const struct finding_event *giving,
+                           const struct finding_event *taking, const char *function)
+{
+    const struct evidence *evidence = story->evidence;
+    const uint32_t both = HAS_VALUE_BEFORE | HAS_VALUE_AFTER;
+    return story->finding->failure.kind == FAILURE_DEADLOCK && evidence->nearest &&
+           order_find(evidence->nearest,
+                      evidence_facts(evidence, story->finding, giving)->happening)
+               .position &&
+           (giving->detail.flags & taking->detail.flags) == both &&
+           giving->detail.after > giving->detail.before &&
+           taking->detail.after < taking->detail.before &&
+           callers_depth_in(evidence->callers, taking->detail.path, function) > 1;
+}
+
+/* Tells how the thread is next woken: by the first atomic that another thread updates and it then
+ * does. */
+static void tell_handover(struct story *story, const struct finding_event *from,
+                          const char *function)
 {
     const struct finding *finding = story->finding;
     g_autoptr(GHashTable) given = g_hash_table_new(NULL, NULL);
     for (guint i = event_index(finding, from); i < finding->events->len; i++) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        void *object = GUINT_TO_POINTER(event->object);
+        void *address = (void *)event->footprint.start;
         if (!event_is_operation(event) || event->operation != OP_ATOMIC)
             continue;
-        const struct finding_event *other = g_hash_table_lookup(given, object);
+        const struct finding_event *other = g_hash_table_lookup(given, address);
         if (event->thread != from->thread) {
-            g_hash_table_insert(given, object, (void *)event);
+            g_hash_table_insert(given, address, (void *)event);
         } else if (other) {
             tell_operation(story, other, "");
-            tell_operation(story, event, "");
+            tell_operation(
+                story, event,
+                uses_up_wakeup(story, other, event, function)
+                    ? story_format(
+                          story,
+                          ", in the inner `%s`: the inner wait uses up the outer one's wakeup",
+                          function)
+                    : "");
             return;
         }
     }
@@ -116,10 +141,22 @@ static guint tell_reentry(struct story *story, const struct finding_intervention
                                       story_thread(story, again->thread), function,
                                       story_at(story, outer), story_operation(story, again)),
                          true);
-        tell_handover(story, found);
+        tell_handover(story, found, function);
         story->has_cause = true;
     }
     return event_index(finding, found);
+}
+
+static bool is_unusual(const struct story *story, const struct finding_intervention *fault,
+                       const struct finding_event *event)
+{
+    const struct evidence *evidence = story->evidence;
+    if (evidence->left_out == INDEX_NONE || !order_is_whole(evidence->nearest) ||
+        fault != FINDING_ITEM(story->finding->schedule, intervention, evidence->left_out))
+        return false;
+    struct happening first = {evidence_facts(evidence, story->finding, event)->happening.place, 0};
+    first.place.occurrence = 1;
+    return !order_find(evidence->nearest, first).position;
 }
 
 void explain_fault(struct story *story, const struct finding_intervention *fault)
@@ -131,10 +168,10 @@ void explain_fault(struct story *story, const struct finding_intervention *fault
         start = tell_reentry(story, fault, start);
     for (guint i = start; i < finding->events->len; i++) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (event->unusual && event_is_operation(event) &&
+        if (is_unusual(story, fault, event) && event_is_operation(event) &&
             location_is_own(finding, event->location) && event->thread == fault->thread &&
             operation_effects(event->operation) & EFFECT_WRITE && event->operation != OP_WRITE) {
-            tell_operation(story, event, ", which a run with no intervention never reaches");
+            tell_operation(story, event, ", which it never reaches without the fault");
             return;
         }
     }

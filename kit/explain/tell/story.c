@@ -1,11 +1,15 @@
-#include "explain.h"
-#include "base/quote.h"
-#include "finding/schema.h"
 #include "story.h"
+#include "base/quote.h"
+#include "explain.h"
+#include "explain/source.h"
+#include "finding/schema.h"
 
 /* Early interventions tend only to set the stage for the last, so they are told from the last back,
  * and in full only until there are enough sentences. */
 enum { MOST_INTERVENTIONS = 6, ENOUGH_SENTENCES = 4 };
+
+/* A larger number is likely an address or a hash, and a byte may be part of a secret. */
+enum { LARGEST_TOLD_VALUE = 999999 };
 
 const char *story_keep(struct story *story, char *text)
 {
@@ -39,14 +43,40 @@ const char *story_at(struct story *story, uint32_t location)
         (!frame &&
          FINDING_ITEM(story->finding->locations, location, location)->module == INDEX_NONE))
         return "";
-    return story_format(story, " at %s",
-                        story_keep(story, location_words(story->finding, location)));
+    g_autoptr(GString) others = g_string_new(NULL);
+    bool has_caller = false;
+    FINDING_EACH (frame, other,
+                  FINDING_ITEM(story->finding->locations, location, location)->frames) {
+        if (!other->cited || !other->file)
+            continue;
+        g_autofree char *file = g_path_get_basename(other->file);
+        g_string_append_printf(others, "%s%s ", others->len ? ", " : " (",
+                               other < frame ? "through"
+                               : has_caller  ? "from"
+                                             : "called from");
+        if (other->function && other->function_line)
+            g_string_append_printf(others, "`%s` at ", other->function);
+        g_string_append_printf(others, "%s:%u", file, other->line);
+        has_caller = other > frame;
+    }
+    return story_format(story, " at %s%s%s",
+                        story_keep(story, location_words(story->finding, location)), others->str,
+                        others->len ? ")" : "");
+}
+
+const char *story_value(struct story *story, const struct finding_event *read, uint64_t value)
+{
+    if (value > (read->footprint.size < sizeof(int) ? 1 : LARGEST_TOLD_VALUE))
+        return "";
+    return story_format(story, ", and %s %u", read->operation == OP_LOAD ? "gets" : "finds",
+                        (unsigned)value);
 }
 
 /* A new thread or process is known only once the call has made it. */
 static uint32_t object_of(const struct finding *finding, const struct finding_event *event)
 {
-    if (event->operation != OP_FORK && event->operation != OP_THREAD_CREATE)
+    if (event->step == STEP_NONE ||
+        (event->operation != OP_FORK && event->operation != OP_THREAD_CREATE))
         return event->object;
     for (guint i = event_index(finding, event); i < finding->events->len; i++) {
         const struct finding_event *after = FINDING_ITEM(finding->events, event, i);
@@ -58,7 +88,8 @@ static uint32_t object_of(const struct finding *finding, const struct finding_ev
 
 const char *story_operation(struct story *story, const struct finding_event *event)
 {
-    const bool is_last = event_index(story->finding, event) + 1 == story->finding->events->len;
+    const bool is_last = event->step == STEP_NONE ||
+                         event_index(story->finding, event) + 1 == story->finding->events->len;
     if (operation_effects(event->operation) & EFFECT_LOCK && !is_last &&
         event[1].thread == event->thread && event_is_wait(&event[1]))
         return story_format(story, "has to wait for %s%s", story_object(story, event->object),
@@ -106,11 +137,6 @@ void story_tell_operation(struct story *story, const struct finding_event *event
                      false);
 }
 
-static bool is_same_line(const struct finding_frame *a, const struct finding_frame *b)
-{
-    return a && a->line == b->line && g_strcmp0(a->file, b->file) == 0;
-}
-
 uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t location)
 {
     const struct finding_frame *callee = location_frame(finding, location);
@@ -130,53 +156,19 @@ uint32_t caller_of(struct finding *finding, const GArray *stack, uint32_t locati
         return finding->locations->len - 1;
     }
     for (guint i = 0; i + 1 < stack->len; i++)
-        if (is_same_line(location_frame(finding, g_array_index(stack, uint32_t, i)), callee))
+        if (frames_share_line(location_frame(finding, g_array_index(stack, uint32_t, i)), callee))
             return g_array_index(stack, uint32_t, i + 1);
     return INDEX_NONE;
 }
 
-uint32_t best_location(const struct finding *finding, uint32_t site, const GArray *stack)
+uint32_t best_location(struct story *story, uint32_t site, const GArray *stack, uint32_t operation)
 {
+    const struct finding *finding = story->finding;
     const uint32_t own = stack_own_location(finding, stack, site);
-    const bool is_script =
-        own != INDEX_NONE && FINDING_ITEM(finding->locations, location, own)->module == INDEX_NONE;
-    return location_is_own(finding, site) && !is_script ? site : own;
-}
-
-bool event_is_operation(const struct finding_event *event)
-{
-    return event->aspect == ASPECT_BEFORE && event->operation != OP_NONE &&
-           event->operation != OP_PAUSE && event->operation != OP_YIELD &&
-           event->operation != OP_CLOCK;
-}
-
-/* Of the descriptors, which the search cannot tell apart, the story takes only one at a time. */
-bool events_conflict(const struct finding_event *a, const struct finding_event *b)
-{
-    return a->thread != b->thread && footprints_conflict(a->footprint, b->footprint) &&
-           (a->footprint.start != FOOTPRINT_OF_DESCRIPTORS || a->object == b->object);
-}
-
-const struct finding_event *operation_before(const struct finding *finding, uint32_t thread,
-                                             guint index)
-{
-    while (index-- > 0) {
-        const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
-        if (event->thread == thread && event_is_operation(event))
-            return event;
-    }
-    return NULL;
-}
-
-const struct finding_event *operation_from(const struct finding *finding, uint32_t thread,
-                                           guint index)
-{
-    for (; index < finding->events->len; index++) {
-        const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
-        if (event->thread == thread && event_is_operation(event))
-            return event;
-    }
-    return NULL;
+    if (own == INDEX_NONE || FINDING_ITEM(finding->locations, location, own)->module == INDEX_NONE)
+        return own;
+    return callers_locate_stack(story->evidence->callers,
+                                location_is_own(finding, site) ? site : own, stack, operation);
 }
 
 /* An intervention comes before the event that has its step. */
@@ -186,6 +178,8 @@ static int compare_sentences(const void *left, const void *right)
     const struct finding_sentence *b = right;
     if (a->step != b->step)
         return a->step < b->step ? -1 : 1;
+    if (a->is_early != b->is_early)
+        return a->is_early ? -1 : 1;
     return (a->intervention > b->intervention) - (a->intervention < b->intervention);
 }
 
@@ -216,7 +210,7 @@ static void introduce(struct story *story, struct finding_sentence *sentence)
         return;
     g_autofree char *name = thread_words(story->finding, sentence->thread);
     FINDING_EACH (sentence, earlier, story->finding->story)
-        if (earlier < sentence && strstr(earlier->text, name))
+        if (earlier <= sentence && strstr(earlier->text, name))
             return;
     g_autofree char *old = sentence->text;
     sentence->text =
@@ -240,13 +234,17 @@ static bool is_meanwhile(const struct finding *finding, const struct finding_sen
     return true;
 }
 
-void explain(struct finding *finding)
+void explain(struct finding *finding, struct evidence *evidence)
 {
     struct story story = {.finding = finding,
                           .texts = g_ptr_array_new_with_free_func(g_free),
+                          .evidence = evidence,
                           .told = g_hash_table_new(NULL, NULL),
+                          .told_acts = g_hash_table_new(NULL, NULL),
+                          .receivers = g_hash_table_new(NULL, NULL),
                           .introduced = g_hash_table_new(NULL, NULL)};
-    const bool has_cycle = story_has_cycle(&story);
+    story.has_script_cycle = explain_script_waits(&story);
+    const bool has_cycle = story.has_script_cycle || story_has_cycle(&story);
     const guint count = finding->schedule->len;
     const guint first = count - MIN(count, MOST_INTERVENTIONS);
     if (first > 0)
@@ -256,21 +254,34 @@ void explain(struct finding *finding)
                                 "`jostle shrink` may be able to remove.",
                                 first, plural(first)))
             ->intervention = 0;
+    const guint told_before = g_hash_table_size(story.told_acts);
     for (guint i = count; i-- > first;)
-        explain_intervention(&story, i, !has_cycle && finding->story->len < ENOUGH_SENTENCES);
+        explain_intervention(
+            &story, i,
+            !has_cycle && finding->story->len + g_hash_table_size(story.told_acts) - told_before <
+                              ENOUGH_SENTENCES);
+    explain_script_interruptions(&story);
+    explain_races(&story);
     explain_ending(&story);
+    story_add_acts(&story);
     for (guint i = finding->story->len; i-- > 0;)
         if (!FINDING_ITEM(finding->story, sentence, i)->text)
             g_array_remove_index(finding->story, i);
     g_array_sort(finding->story, compare_sentences);
     fold_repeats(&story);
+    explain_lead(&story);
+    explain_contrast(&story);
     for (guint i = 0; i < finding->story->len; i++) {
         struct finding_sentence *sentence = FINDING_ITEM(finding->story, sentence, i);
         introduce(&story, sentence);
-        if (i > 0 && sentence->text[0] == 'T' && is_meanwhile(finding, sentence - 1, sentence))
+        if (i > 0 && sentence->text[0] == 'T' && g_ascii_isdigit(sentence->text[1]) &&
+            is_meanwhile(finding, sentence - 1, sentence))
             sentence->text = g_strconcat("Meanwhile ", story_keep(&story, sentence->text), NULL);
     }
     g_hash_table_unref(story.introduced);
+    g_hash_table_unref(story.receivers);
+    g_hash_table_unref(story.told_acts);
     g_hash_table_unref(story.told);
     g_ptr_array_unref(story.texts);
+    source_add_excerpts(finding);
 }

@@ -1,5 +1,5 @@
 /* Why nothing can run: a cycle of waits, or a wakeup that did not reach its waiter. */
-#include "script.h"
+#include "explain/script.h"
 #include "story.h"
 
 enum { MOST_WAITERS = 3, LONGEST_CYCLE = 8 };
@@ -32,28 +32,18 @@ static uint32_t find_cycle(const struct story *story)
     return found;
 }
 
-/* The operation with which a blocked thread began its last wait, or NULL. */
-static const struct finding_event *last_wait(const struct story *story, uint32_t index)
+/* Where a call that was woken blocked for the last time; NULL if it blocked only once. */
+static const struct finding_event *blocking_again(const struct finding *finding,
+                                                  const struct finding_event *wait)
 {
-    const struct finding_event *found =
-        operation_before(story->finding, index, story->finding->events->len);
-    return found && found->operation == thread_at(story, index)->operation ? found : NULL;
-}
-
-/* The operation with which `holder` took `lock`, or NULL. */
-static const struct finding_event *find_taking(const struct story *story, uint32_t holder,
-                                               uint32_t lock)
-{
-    const struct finding *finding = story->finding;
-    const struct finding_event *wait = last_wait(story, holder);
-    const struct finding_event *found = operation_before(finding, holder, finding->events->len);
-    for (; found; found = operation_before(finding, holder, event_index(finding, found))) {
-        const uint32_t effects = operation_effects(found->operation);
-        if (found != wait && found->object == lock && effects & EFFECT_LOCK &&
-            effects & EFFECT_ACQUIRE)
-            break;
+    const struct finding_event *again = NULL;
+    unsigned blocks = 0;
+    for (guint i = event_index(finding, wait); i < finding->events->len; i++) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (event->thread == wait->thread && event_is_wait(event) && blocks++)
+            again = event;
     }
-    return found;
+    return again;
 }
 
 /* `taking` is how it got the lock that another waits for, or NULL. */
@@ -61,9 +51,18 @@ static void tell_wait(struct story *story, uint32_t index, const struct finding_
 {
     const struct finding *finding = story->finding;
     const struct finding_thread *thread = thread_at(story, index);
-    const uint32_t location = best_location(finding, thread->location, thread->stack);
+    const struct finding_event *wait = finding_last_wait(finding, index);
+    const struct script_act *act = story_last_act(story, index);
+    if (act && !wait && object_kind_of(thread->operation) == OBJECT_MEMORY) {
+        explain_script_wait(story, act);
+        return;
+    }
+    const uint32_t location =
+        act && !wait ? script_act_location(act)
+        : wait && wait->detail.path != NO_PATH && location_is_own(finding, wait->location)
+            ? wait->location
+            : best_location(story, thread->location, thread->stack, thread->operation);
     const char *state = story_keep(story, state_words(finding, index));
-    const struct finding_event *wait = last_wait(story, index);
     bool at_once = taking && wait && !g_hash_table_contains(story->told, taking);
     for (const struct finding_event *event = taking; at_once && event < wait; event++)
         at_once = event->thread == index;
@@ -75,7 +74,10 @@ static void tell_wait(struct story *story, uint32_t index, const struct finding_
         remark ? remark : ", for ever");
     if (taking && !at_once)
         story_tell_operation(story, taking);
-    if (wait && location == wait->location)
+    const struct finding_event *again = wait ? blocking_again(finding, wait) : NULL;
+    if (again)
+        story_tell(story, again->step, index, location, text);
+    else if (wait && location == wait->location)
         story_tell_event(story, wait, text, true);
     else
         story_tell(story, wait ? wait->step : finding->steps, index, location, text);
@@ -85,7 +87,9 @@ static void tell_wait_and_holder(struct story *story, uint32_t index)
 {
     const struct finding_thread *thread = thread_at(story, index);
     const struct finding_event *taking =
-        thread->holder == INDEX_NONE ? NULL : find_taking(story, thread->holder, thread->object);
+        thread->holder == INDEX_NONE
+            ? NULL
+            : finding_lock_taking(story->finding, thread->holder, thread->object);
     tell_wait(story, index, NULL);
     if (taking)
         story_tell_operation(story, taking);
@@ -102,7 +106,7 @@ static void tell_cycle(struct story *story, uint32_t first)
         }
         const uint32_t lock = thread_at(story, thread)->object;
         thread = awaited(story, thread);
-        tell_wait(story, thread, find_taking(story, thread, lock));
+        tell_wait(story, thread, finding_lock_taking(story->finding, thread, lock));
         cycle = story_format(story, "%s -> %s", cycle, story_thread(story, thread));
     }
     story_tell(
@@ -127,7 +131,7 @@ static uint32_t woken_by(const struct finding *finding, const struct finding_eve
 static bool tell_missed_wakeup(struct story *story, uint32_t index)
 {
     const struct finding *finding = story->finding;
-    const struct finding_event *wait = last_wait(story, index);
+    const struct finding_event *wait = finding_last_wait(story->finding, index);
     for (guint i = finding->events->len; wait && i-- > 0;) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
         if (!event_is_operation(event) || !events_conflict(event, wait) ||
@@ -196,7 +200,7 @@ static void tell_last_wakeup(struct story *story, uint32_t index)
     const struct finding_event *next = operation_from(finding, index, event_index(finding, last));
     while (next && next->operation != OP_READ)
         next = operation_from(finding, index, event_index(finding, next) + 1);
-    if (next && last->operation == OP_WRITE && next != last_wait(story, index))
+    if (next && last->operation == OP_WRITE && next != finding_last_wait(story->finding, index))
         story_tell_operation(story, next);
 }
 
@@ -233,12 +237,21 @@ static uint32_t end_of_chain(struct story *story, uint32_t thread)
     }
 }
 
-/* A lock built on a futex does not name its holder, so there the other such waiters are told too.
+/* Whether threads of the first process wait for each other, and not only its main one for a child.
  */
+static bool has_own_waiters(const struct finding *finding)
+{
+    unsigned count = 0;
+    FINDING_EACH (thread, thread, finding->threads)
+        count += thread->process == 0 && thread->state == THREAD_BLOCKED;
+    return count > 1;
+}
+
 static void tell_waiters(struct story *story)
 {
     const struct finding *finding = story->finding;
     g_autoptr(GHashTable) causes = g_hash_table_new(NULL, NULL);
+    const bool has_waiters = has_own_waiters(finding);
     unsigned blocked = 0;
     uint32_t explained = OP_NONE; /* the kind of wait that stops the first process */
     for (uint32_t i = 0; i < finding->threads->len; i++) {
@@ -246,15 +259,21 @@ static void tell_waiters(struct story *story)
         if (thread->state != THREAD_BLOCKED)
             continue;
         blocked++;
-        if ((explained && (explained != OP_FUTEX_WAIT || thread->operation != OP_FUTEX_WAIT)) ||
-            g_hash_table_size(causes) == MOST_WAITERS || thread->operation == OP_CHILD_WAIT)
+        /* Who holds a futex, or what a script waits for, may be any of the others that wait so. */
+        const bool is_related =
+            story->evidence->script->count
+                ? story_last_act(story, i) && (thread->process == 0 || !has_waiters)
+                : !explained || (explained == OP_FUTEX_WAIT && thread->operation == OP_FUTEX_WAIT);
+        if (!is_related || g_hash_table_size(causes) == MOST_WAITERS ||
+            thread->operation == OP_CHILD_WAIT)
             continue;
         const uint32_t cause = end_of_chain(story, i);
         if (!g_hash_table_add(causes, GUINT_TO_POINTER(cause)))
             continue;
         tell_wait_and_holder(story, cause);
         tell_fibers(story, cause);
-        if (!story->has_cause && thread_at(story, cause)->holder == INDEX_NONE) {
+        if (!story->has_cause && !story->evidence->script->count &&
+            thread_at(story, cause)->holder == INDEX_NONE) {
             if (!tell_missed_wakeup(story, cause))
                 tell_last_wakeup(story, cause);
             story_tell_unseen(story, cause);
@@ -278,6 +297,8 @@ bool story_has_cycle(const struct story *story)
 void explain_deadlock(struct story *story)
 {
     const uint32_t first = find_cycle(story);
+    if (story->has_script_cycle)
+        return;
     if (first == INDEX_NONE)
         tell_waiters(story);
     else

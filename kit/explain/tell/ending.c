@@ -1,20 +1,11 @@
 /* How the run ends. */
 #include "base/duration.h"
 #include "base/quote.h"
+#include "finding/schema.h"
+#include "record/symptom.h"
 #include "story.h"
 
 enum { REACH = 8, MOST_SPINNERS = 3, LONGEST_QUOTE = 200, LONGEST_HELPER = 8 };
-
-static uint64_t first_intervention_step(const struct finding *finding)
-{
-    return finding->schedule->len ? FINDING_ITEM(finding->schedule, intervention, 0)->step : 0;
-}
-
-static bool writes_to(const struct finding_event *event, uint32_t object)
-{
-    return event_is_operation(event) && event->object == object &&
-           operation_effects(event->operation) & EFFECT_WRITE;
-}
 
 void story_tell_unseen(struct story *story, uint32_t thread)
 {
@@ -23,12 +14,12 @@ void story_tell_unseen(struct story *story, uint32_t thread)
     const struct finding_event *own = operation_before(finding, thread, finding->events->len);
     for (unsigned distance = 0; own && distance < REACH;
          distance++, own = operation_before(finding, thread, event_index(finding, own))) {
-        if (!g_hash_table_add(seen_later, GUINT_TO_POINTER(own->object)) ||
+        if (!g_hash_table_add(seen_later, (void *)own->footprint.start) ||
             own->operation != OP_LOAD)
             continue;
         for (guint i = event_index(finding, own); i < finding->events->len; i++) {
             const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
-            if (!writes_to(other, own->object) || !events_conflict(own, other))
+            if (!event_is_operation(other) || !events_conflict(own, other))
                 continue;
             story_tell_operation(story, own);
             story_tell_event(story, other,
@@ -42,48 +33,69 @@ void story_tell_unseen(struct story *story, uint32_t thread)
     }
 }
 
-/* Tells the last value that `thread` took from another, which is likely the one that was wrong. */
-static void tell_last_influence(struct story *story, uint32_t thread)
+static uint32_t last_location(struct story *story, uint32_t index, uint32_t otherwise)
 {
+    if (index == INDEX_NONE)
+        return otherwise;
     const struct finding *finding = story->finding;
-    const struct finding_event *own = operation_before(finding, thread, finding->events->len);
-    for (unsigned distance = 0; own && distance < REACH;
-         distance++, own = operation_before(finding, thread, event_index(finding, own))) {
-        if (!(operation_effects(own->operation) & EFFECT_INSTRUCTION) || own->object == INDEX_NONE)
-            continue;
-        for (guint i = event_index(finding, own); i-- > 0;) {
-            const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
-            if (!writes_to(other, own->object))
-                continue;
-            if (other->thread == thread)
-                break;
-            if (other->step >= first_intervention_step(finding))
-                story_tell_operation(story, other);
-            story_tell_operation(story, own);
-            return;
-        }
-    }
+    const struct finding_thread *thread = FINDING_ITEM(finding->threads, thread, index);
+    const struct script_act *act = story_last_act(story, index);
+    if (act && finding->crash == INDEX_NONE)
+        return thread->backtraces->len ? script_act_location(act) : INDEX_NONE;
+    return stack_own_location(finding, thread->stack, otherwise);
 }
 
-static uint32_t last_location(const struct finding *finding, uint32_t index, uint32_t otherwise)
-{
-    return index == INDEX_NONE
-               ? otherwise
-               : stack_own_location(finding, FINDING_ITEM(finding->threads, thread, index)->stack,
-                                    otherwise);
-}
-
-/* Ends a sentence, and quotes the output's last line unless that is long. */
+/* Ends a sentence, and quotes the line of the output that most likely says why. */
 static const char *last_words(struct story *story)
 {
-    GBytes *output = story->finding->output;
-    g_autofree char *text =
-        output ? printable(g_bytes_get_data(output, NULL), g_bytes_get_size(output)) : g_strdup("");
-    const char *newline = strrchr(g_strchomp(text), '\n');
-    const char *line = newline ? newline + 1 : text;
-    if (!*line || strlen(line) > LONGEST_QUOTE)
+    g_autofree char *complaint =
+        story->finding->output ? last_complaint(story->finding->output) : NULL;
+    if (!complaint || !*complaint || strlen(complaint) > LONGEST_QUOTE)
         return ".";
-    return story_format(story, ". The last output is: %s", line);
+    return story_format(story, ". The output says: %s",
+                        story_keep(story, printable_text(complaint)));
+}
+
+/* Output may give only the end of a path, so a file that the run is known to have wins. */
+static uint32_t locate_symptom(struct finding *finding, const struct symptom *symptom)
+{
+    if (!symptom->file || !symptom->line)
+        return INDEX_NONE;
+    g_autofree char *file = g_canonicalize_filename(symptom->file, finding->target->directory);
+    g_autofree char *tail = g_strconcat("/", symptom->file, NULL);
+    const char *known = NULL;
+    FINDING_EACH (location, location, finding->locations)
+        FINDING_EACH (frame, frame, location->frames)
+            if (frame->file &&
+                (g_str_equal(frame->file, file) || (!known && g_str_has_suffix(frame->file, tail))))
+                known = frame->file;
+    *FINDING_ADD(FINDING_ADD(finding->locations, location)->frames, frame) =
+        (struct finding_frame){.file = g_strdup(known ? known : file), .line = symptom->line};
+    return finding->locations->len - 1;
+}
+
+/* Returns its line, or INDEX_NONE. */
+static uint32_t tell_symptom(struct story *story, const struct symptom *symptom)
+{
+    const uint32_t location = locate_symptom(story->finding, symptom);
+    const char *what = symptom->what ? symptom->what : "";
+    const bool is_exception =
+        *what && !g_str_equal(what, "assertion") && !g_str_equal(what, "panic");
+    const char *test = symptom->test ? story_format(story, "The test `%s` fails", symptom->test)
+                                     : "The target fails";
+    const char *how = is_exception   ? story_format(story, " with `%s`", what)
+                      : !*what       ? ""
+                      : *what == 'a' ? " an assertion"
+                                     : " with a panic";
+    const char *message = symptom->message && *symptom->message
+                              ? story_format(story, ": %.*s", LONGEST_QUOTE,
+                                             story_keep(story, printable_text(symptom->message)))
+                              : ".";
+    if (is_exception)
+        explain_script_raise(story, what);
+    story_tell(story, story->finding->steps, INDEX_NONE, location,
+               story_format(story, "%s%s%s%s", test, how, story_at(story, location), message));
+    return location;
 }
 
 static void tell_spinners(struct story *story)
@@ -96,7 +108,7 @@ static void tell_spinners(struct story *story)
             continue;
         const bool sampled = !thread->spinning && thread->stack->len;
         const uint32_t location = last_location(
-            finding, i, sampled ? g_array_index(thread->stack, uint32_t, 0) : thread->location);
+            story, i, sampled ? g_array_index(thread->stack, uint32_t, 0) : thread->location);
         story_tell(story, finding->steps, i, location,
                    story_format(story, "%s %s%s.", story_thread(story, i),
                                 thread->spinning ? "spins" : "keeps running",
@@ -140,8 +152,8 @@ static void tell_sanitizer(struct story *story)
     story_tell(story, finding->steps, INDEX_NONE, location,
                story_format(story, "%s%s%s%s.", story_keep(story, failure_words(finding)),
                             *title ? ": " : "", title, story_at(story, location)));
-    if (first && traces->len > 1)
-        tell_other_access(story, first + 1);
+    for (guint i = 1; i < traces->len && (i == 1 || strstr(first[i].title, "allocated")); i++)
+        tell_other_access(story, first + i);
 }
 
 /* A line that only gives up says nothing about why; the line that called it does. */
@@ -157,24 +169,22 @@ static uint32_t telling_location(struct finding *finding, uint32_t thread, uint3
     return location_is_own(finding, caller) ? caller : location;
 }
 
-static void tell_death(struct story *story)
+static void tell_death(struct story *story, bool has_symptom)
 {
     const struct finding *finding = story->finding;
     const uint32_t culprit = finding->culprit;
     const char *who = culprit == INDEX_NONE ? "The target" : story_thread(story, culprit);
     const bool crashed = finding->crash != INDEX_NONE || finding->failure.kind == FAILURE_SIGNAL;
     const uint32_t location =
-        telling_location(story->finding, culprit, last_location(finding, culprit, finding->crash));
+        telling_location(story->finding, culprit, last_location(story, culprit, finding->crash));
     const char *how = finding->failure.kind == FAILURE_SIGNAL
                           ? story_format(story, "is %s", story_keep(story, failure_words(finding)))
                       : crashed
                           ? "crashes"
                           : story_format(story, "exits with status %d", finding->failure.code);
-    if (culprit != INDEX_NONE && finding->story->len <= finding->schedule->len)
-        tell_last_influence(story, culprit);
-    story_tell(
-        story, finding->steps, culprit, location,
-        story_format(story, "%s %s%s%s", who, how, story_at(story, location), last_words(story)));
+    story_tell(story, finding->steps, culprit, location,
+               story_format(story, "%s %s%s%s", who, how, story_at(story, location),
+                            has_symptom ? "." : last_words(story)));
 }
 
 static void conclude(struct story *story, const char *text)
@@ -219,7 +229,16 @@ static void tell_check(struct story *story)
 void explain_ending(struct story *story)
 {
     const struct finding *finding = story->finding;
-    switch (finding->failure.kind) {
+    const enum failure_kind kind = finding->failure.kind;
+    const bool says_why = kind == FAILURE_EXIT || kind == FAILURE_SIGNAL || kind == FAILURE_CHECK;
+    g_autoptr(GArray) symptoms = symptoms_read(says_why ? finding->output : NULL);
+    const struct symptom *symptom = failure_symptom(&finding->failure, symptoms);
+    const uint32_t failed_at = symptom ? tell_symptom(story, symptom) : INDEX_NONE;
+    if (!explain_freed_memory(story) && says_why)
+        explain_bad_value(story, failed_at);
+    if (says_why)
+        explain_last_timeout(story);
+    switch (kind) {
     case FAILURE_DEADLOCK:
         explain_deadlock(story);
         break;
@@ -241,6 +260,6 @@ void explain_ending(struct story *story)
         tell_check(story);
         break;
     default:
-        tell_death(story);
+        tell_death(story, symptom != NULL);
     }
 }

@@ -1,0 +1,64 @@
+#include "trials.h"
+
+#include "base/self.h"
+
+enum {
+    /* Explaining may take a second, or five runs' time if that is more. A quarter of the second is
+     * left for telling and saving. */
+    BUDGET_NANOSECONDS = 750 * 1000 * 1000,
+    BUDGET_RUNS = 5,
+    /* Of a small program, more than this would only try pairs that are far from the failure. */
+    MOST_RUNS = 80,
+    /* A run that does this many times the work of one that passes, and this much more, is taken to
+     * be stuck. That only costs a proof, and saves waiting out a livelock. */
+    PATIENCE_FACTOR = 4,
+    PATIENCE_STEPS = 300000
+};
+
+struct trials trials_begin(struct runner *runner, const struct run_plan *plan,
+                           const struct run_result *failing, uint64_t started)
+{
+    /* A trial may hang where the failing run did not. */
+    runner_set_patience(runner, MAX(BUDGET_NANOSECONDS, PATIENCE_FACTOR * failing->real_time));
+    return (struct trials){
+        .runner = runner,
+        .plan = *plan,
+        .failure = failing->failure,
+        .deadline = started + MAX(BUDGET_NANOSECONDS, (BUDGET_RUNS - 1) * failing->real_time),
+        .runs = 1};
+}
+
+bool trials_may_go_on(const struct trials *trials)
+{
+    return !trials->broken && trials->runs < MOST_RUNS &&
+           (trials->runs < BUDGET_RUNS || self_elapsed() + trials->run_time < trials->deadline);
+}
+
+const struct run_result *trials_run(struct trials *trials, const struct intervention *added,
+                                    uint32_t left_out)
+{
+    if (!trials_may_go_on(trials))
+        return NULL;
+    g_autoptr(GArray) schedule = g_array_new(false, false, sizeof(struct intervention));
+    /* Of two at one place, the first is the one that counts. */
+    if (added)
+        g_array_append_vals(schedule, added, 1);
+    for (size_t i = 0; left_out != LEAVE_OUT_ALL && i < trials->plan.count; i++)
+        if (i != left_out)
+            g_array_append_vals(schedule, &trials->plan.interventions[i], 1);
+    struct run_plan plan = trials->plan;
+    plan.interventions = (const void *)schedule->data;
+    plan.count = schedule->len;
+    plan.log_capacity = MAX_EVENTS;
+    plan.detailed = true;
+    const struct run_result *result = runner_run(trials->runner, &plan, NULL);
+    trials->runs++;
+    trials->broken = !result || result->failure.kind == FAILURE_TIMEOUT;
+    trials->run_time = result ? result->real_time : 0;
+    const uint64_t limit = trial_passed(trials, result)
+                               ? PATIENCE_FACTOR * result->totals.effort + PATIENCE_STEPS
+                               : UINT64_MAX;
+    if (limit < (plan.step_limit ? plan.step_limit : UINT64_MAX))
+        trials->plan.step_limit = limit;
+    return result;
+}

@@ -1,0 +1,36 @@
+/* Runs that differ from the failing one in a single intervention, within a budget of time. */
+#ifndef JOSTLE_TRIALS_H
+#define JOSTLE_TRIALS_H
+
+#include "runner/runner.h"
+
+struct trials {
+    struct runner *runner;
+    struct run_plan plan; /* of the failing run; a trial may have a lower step limit */
+    struct failure failure;
+    uint64_t deadline; /* as self_elapsed counts */
+    uint64_t run_time; /* of the latest */
+    unsigned runs;
+    bool broken; /* a run could not be made, or was interrupted */
+};
+
+/* `started` is when explaining began, and `failing` the one run that it has made so far. */
+struct trials trials_begin(struct runner *runner, const struct run_plan *plan,
+                           const struct run_result *failing, uint64_t started);
+
+bool trials_may_go_on(const struct trials *trials);
+
+enum { LEAVE_OUT_ALL = INDEX_NONE - 1 };
+
+/* Runs the schedule with `added`, which may be NULL, and without its `left_out`th intervention,
+ * which may be INDEX_NONE. NULL if the budget is spent. The run is detailed. */
+const struct run_result *trials_run(struct trials *trials, const struct intervention *added,
+                                    uint32_t left_out);
+
+static inline bool trial_passed(const struct trials *trials, const struct run_result *result)
+{
+    return result && result->failure.kind == FAILURE_NONE &&
+           !failure_matches(&trials->failure, result);
+}
+
+#endif

@@ -1,0 +1,381 @@
+#include "callers.h"
+
+#include "finding/schema.h"
+#include "finding/words.h"
+
+enum {
+    /* Lines from a function's name to what it wraps. A wrapper of a call may first convert its
+     * arguments, or choose among variants; one of an instruction is a line or two. */
+    LONGEST_CALL_WRAPPER = 25,
+    LONGEST_ACCESS_WRAPPER = 4,
+    /* The outermost frames of a script's thread are the library's that started it. */
+    STARTING_FRAMES = 3,
+    MOST_CITED = 3,
+    DEEPEST_PATH = 64
+};
+
+/* Whether all that was seen of some kind was one and the same. */
+struct variety {
+    uint64_t first;
+    enum { SEEN_NONE, SEEN_ONE, SEEN_SEVERAL } seen;
+};
+
+/* What a function and its callees did of one sort: calls, or instructions. */
+struct usage {
+    struct variety lines;
+    struct variety operations;
+    struct variety objects;
+    struct variety callers;
+};
+
+struct function {
+    struct usage calls;
+    struct usage accesses;
+    bool writes;
+};
+
+struct callers {
+    struct finding *finding;
+    struct locator *locator;
+    GArray *paths; /* of struct call_path */
+    GString *texts;
+    GHashTable *stacks;    /* from a path to its array */
+    GHashTable *functions; /* from a file, line and name to a struct function */
+    GHashTable *noted;     /* from a path and an operation to the variety of their objects */
+    GHashTable *located;   /* from a site, a path and an operation to a location plus 1 */
+};
+
+struct callers *callers_new(struct finding *finding, struct locator *locator,
+                            const struct details *details)
+{
+    struct callers *callers = g_new(struct callers, 1);
+    *callers = (struct callers){
+        .finding = finding,
+        .locator = locator,
+        .paths = g_array_new(false, false, sizeof(struct call_path)),
+        .texts = g_string_new(NULL),
+        .stacks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .noted = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .located = g_hash_table_new(NULL, NULL)};
+    if (details) {
+        g_array_append_vals(callers->paths, details->paths,
+                            MIN(details->tables.paths, MAX_CALL_PATHS - 1) + 1);
+        g_string_append_len(callers->texts, details->texts,
+                            MIN(details->tables.text_bytes, MAX_DETAIL_TEXT_BYTES));
+    }
+    return callers;
+}
+
+void callers_free(struct callers *callers)
+{
+    g_array_unref(callers->paths);
+    g_string_free(callers->texts, true);
+    g_hash_table_unref(callers->stacks);
+    g_hash_table_unref(callers->functions);
+    g_hash_table_unref(callers->noted);
+    g_hash_table_unref(callers->located);
+    g_free(callers);
+}
+
+static const struct call_path *path_at(const struct callers *callers, uint32_t path)
+{
+    return path != NO_PATH && path < callers->paths->len
+               ? &g_array_index(callers->paths, struct call_path, path)
+               : NULL;
+}
+
+const struct call_path *callers_script_frame(const struct callers *callers, uint32_t path)
+{
+    const struct call_path *frame = path_at(callers, path);
+    return frame && call_path_is_script(frame) ? frame : NULL;
+}
+
+bool callers_is_script(const struct callers *callers, uint32_t path)
+{
+    return callers_script_frame(callers, path) != NULL;
+}
+
+const char *callers_text(const struct callers *callers, uint32_t offset)
+{
+    return offset != NO_TEXT && offset < callers->texts->len ? callers->texts->str + offset : "";
+}
+
+static GArray *native_stack(struct locator *locator, const struct call_path *paths, uint32_t count,
+                            uint32_t path)
+{
+    GArray *stack = g_array_new(false, false, sizeof(uint32_t));
+    for (; path != NO_PATH && path < count && !call_path_is_script(&paths[path]) &&
+           stack->len < DEEPEST_PATH;
+         path = paths[path].caller) {
+        const uint32_t location = locate_frame(locator, paths[path].frame);
+        g_array_append_val(stack, location);
+    }
+    return stack;
+}
+
+const GArray *callers_stack(struct callers *callers, uint32_t path)
+{
+    GArray *stack = g_hash_table_lookup(callers->stacks, GUINT_TO_POINTER(path));
+    if (!stack) {
+        stack = native_stack(callers->locator, (const void *)callers->paths->data,
+                             callers->paths->len, path);
+        g_hash_table_insert(callers->stacks, GUINT_TO_POINTER(path), stack);
+    }
+    return stack;
+}
+
+GArray *callers_foreign_stack(struct callers *callers, const struct details *details, uint32_t path)
+{
+    return native_stack(callers->locator, details->paths, MAX_CALL_PATHS, path);
+}
+
+/* A stack's frames in one array, inlined ones too. Their texts are borrowed. */
+static GArray *flatten(const struct finding *finding, const GArray *stack)
+{
+    GArray *frames = g_array_new(false, false, sizeof(struct finding_frame));
+    for (guint i = 0; i < stack->len; i++) {
+        const GArray *own =
+            FINDING_ITEM(finding->locations, location, g_array_index(stack, uint32_t, i))->frames;
+        g_array_append_vals(frames, own->data, own->len);
+        if (own->len)
+            FINDING_ITEM(frames, frame, frames->len - 1)->called = true;
+    }
+    return frames;
+}
+
+/* The index of the first of the program's own frames at or after `index`, or their number. */
+static guint next_own(const GArray *frames, guint index)
+{
+    while (index < frames->len && !frame_is_own(FINDING_ITEM(frames, frame, index)))
+        index++;
+    return MIN(index, frames->len);
+}
+
+static struct function *function_of(const struct callers *callers,
+                                    const struct finding_frame *frame)
+{
+    g_autofree char *key = g_strdup_printf("%s:%u:%s", frame->file, frame->function_line,
+                                           frame->function ? frame->function : "");
+    struct function *function = g_hash_table_lookup(callers->functions, key);
+    if (!function)
+        g_hash_table_insert(callers->functions, g_steal_pointer(&key),
+                            function = g_new0(struct function, 1));
+    return function;
+}
+
+/* Whether that is news. */
+static bool see(struct variety *variety, uint64_t value)
+{
+    if (variety->seen == SEEN_SEVERAL || (variety->seen == SEEN_ONE && variety->first == value))
+        return false;
+    *variety = (struct variety){value, variety->seen + 1};
+    return true;
+}
+
+static bool is_access(uint32_t operation)
+{
+    return operation_effects(operation) & EFFECT_INSTRUCTION;
+}
+
+void callers_note(struct callers *callers, uint32_t path, uint32_t operation, uint64_t object)
+{
+    void *key = (void *)((uint64_t)path << 8 | operation);
+    struct variety *objects = g_hash_table_lookup(callers->noted, key);
+    if (!objects)
+        g_hash_table_insert(callers->noted, key, objects = g_new0(struct variety, 1));
+    if (!see(objects, object))
+        return;
+    g_autoptr(GArray) frames = flatten(callers->finding, callers_stack(callers, path));
+    for (guint i = next_own(frames, 0), next; i < frames->len; i = next) {
+        const struct finding_frame *frame = FINDING_ITEM(frames, frame, i);
+        struct function *function = function_of(callers, frame);
+        struct usage *usage = is_access(operation) ? &function->accesses : &function->calls;
+        function->writes |= is_access(operation) && operation != OP_LOAD;
+        see(&usage->lines, frame->line);
+        see(&usage->operations, operation);
+        see(&usage->objects, object);
+        next = next_own(frames, i + 1);
+        if (next < frames->len)
+            see(&usage->callers, hash_mix(g_str_hash(FINDING_ITEM(frames, frame, next)->file),
+                                          FINDING_ITEM(frames, frame, next)->line));
+    }
+}
+
+enum wrapping {
+    WRAPS_NOT,
+    WRAPS_PERHAPS, /* it does one thing, but the run shows too few uses to tell why */
+    WRAPS_SURELY   /* it does one thing, for several callers */
+};
+
+static enum wrapping wrapping_of(const struct callers *callers, const struct finding_frame *frame,
+                                 uint32_t operation)
+{
+    const struct function *function = function_of(callers, frame);
+    const bool access = is_access(operation);
+    const struct usage *usage = access ? &function->accesses : &function->calls;
+    const bool has_callers = usage->callers.seen == SEEN_SEVERAL;
+    const bool has_objects = usage->objects.seen == SEEN_SEVERAL;
+    if (usage->lines.seen != SEEN_ONE ||
+        frame->line - frame->function_line >
+            (access ? LONGEST_ACCESS_WRAPPER : LONGEST_CALL_WRAPPER))
+        return WRAPS_NOT;
+    if (access)
+        return function->calls.lines.seen != SEEN_NONE || !has_callers ? WRAPS_NOT
+               : has_objects                                           ? WRAPS_SURELY
+                                                                       : WRAPS_PERHAPS;
+    if (usage->operations.seen != SEEN_ONE || (function->writes && !(has_objects && has_callers)))
+        return WRAPS_NOT;
+    return has_callers ? WRAPS_SURELY : WRAPS_PERHAPS;
+}
+
+/* Such as an accessor or an operator in a header. */
+static bool is_inlined_helper(const struct finding_frame *frame, const struct finding_frame *caller)
+{
+    return !frame->called && frame->line - frame->function_line <= LONGEST_ACCESS_WRAPPER &&
+           !g_str_equal(frame->file, caller->file);
+}
+
+/* A new location at the address of `site`, with copies of the first `count` frames. */
+static uint32_t add_location(struct finding *finding, uint32_t site, const GArray *frames,
+                             guint count)
+{
+    struct finding_location *location = FINDING_ADD(finding->locations, location);
+    if (site != INDEX_NONE) {
+        const struct finding_location *base = FINDING_ITEM(finding->locations, location, site);
+        *location =
+            (struct finding_location){base->module, base->address, base->offset, location->frames};
+    }
+    for (guint i = 0; i < count; i++) {
+        struct finding_frame *copy = FINDING_ADD(location->frames, frame);
+        *copy = *FINDING_ITEM(frames, frame, i);
+        copy->function = g_strdup(copy->function);
+        copy->file = g_strdup(copy->file);
+    }
+    return finding->locations->len - 1;
+}
+
+/* The line of a sure wrapper of a lock or the like says nothing. Any other may still be the one to
+ * change, so it is cited beside its caller's. */
+uint32_t callers_locate_stack(struct callers *callers, uint32_t site, const GArray *stack,
+                              uint32_t operation)
+{
+    g_autoptr(GArray) frames = flatten(callers->finding, stack);
+    const guint first = next_own(frames, 0);
+    const bool synchronises = !is_access(operation) &&
+                              object_kind_of(operation) != OBJECT_DESCRIPTOR &&
+                              operation_effects(operation) & (EFFECT_ACQUIRE | EFFECT_RELEASE);
+    guint shown = first;
+    for (guint next; (next = next_own(frames, shown + 1)) < frames->len;) {
+        struct finding_frame *frame = FINDING_ITEM(frames, frame, shown);
+        enum wrapping wrapping = wrapping_of(callers, frame, operation);
+        if (wrapping == WRAPS_NOT && is_access(operation) &&
+            is_inlined_helper(frame, FINDING_ITEM(frames, frame, next)))
+            wrapping = WRAPS_PERHAPS;
+        if (wrapping == WRAPS_NOT || (wrapping == WRAPS_PERHAPS && shown != first))
+            break;
+        shown = next;
+        /* A function that blocks at its first lock shows nothing else, so its own line leads. */
+        if (wrapping == WRAPS_PERHAPS &&
+            (is_access(operation) || operation_effects(operation) & EFFECT_LOCK)) {
+            FINDING_ITEM(frames, frame, next)->cited = true;
+            break;
+        }
+        frame->wrapper = true;
+        frame->cited = wrapping == WRAPS_PERHAPS || !synchronises;
+        if (wrapping == WRAPS_PERHAPS)
+            break;
+    }
+    if (first == frames->len || (shown == first && location_is_own(callers->finding, site)))
+        return site;
+    return add_location(callers->finding, site, frames, shown + 1);
+}
+
+static void append_script_frame(const struct callers *callers, uint32_t location,
+                                const struct call_path *path)
+{
+    const struct finding *finding = callers->finding;
+    const char *file = callers_text(callers, path->file);
+    GArray *frames = FINDING_ITEM(finding->locations, location, location)->frames;
+    const bool cited = frames->len > 0;
+    *FINDING_ADD(frames, frame) = (struct finding_frame){
+        .function = g_strdup(callers_text(callers, path->function)),
+        .file = strchr("<(", *file) ? g_strdup(file)
+                                    : g_canonicalize_filename(file, finding->target->directory),
+        .line = path->line,
+        .called = true,
+        .cited = cited};
+}
+
+/* A line in a library comes with the call that entered its file, and with the application's. */
+static uint32_t locate_in_script(const struct callers *callers, uint32_t site, uint32_t path)
+{
+    const struct call_path *frames[DEEPEST_PATH];
+    size_t count = 0;
+    for (; count < DEEPEST_PATH && (frames[count] = callers_script_frame(callers, path)); count++)
+        path = frames[count]->caller;
+    const uint32_t location = add_location(callers->finding, site, NULL, 0);
+    const size_t starting =
+        frames[count - 1]->frame == FRAME_IN_SCRIPT_LIBRARY ? STARTING_FRAMES : 0;
+    bool entered = false;
+    for (size_t i = 0; i < count; i++) {
+        const bool in_library = frames[i]->frame == FRAME_IN_SCRIPT_LIBRARY;
+        const bool enters =
+            !entered && frames[i]->file != frames[0]->file && (!in_library || i + starting < count);
+        entered |= enters;
+        if (i == 0 || enters || !in_library)
+            append_script_frame(callers, location, frames[i]);
+        if (!in_library)
+            break;
+    }
+    return location;
+}
+
+uint32_t callers_locate(struct callers *callers, uint32_t site, uint32_t path, uint32_t operation)
+{
+    if (!path_at(callers, path))
+        return site;
+    void *key = (void *)((uint64_t)site << 32 | (uint64_t)path << 8 | operation);
+    uint32_t location = GPOINTER_TO_UINT(g_hash_table_lookup(callers->located, key)) - 1;
+    if (location == INDEX_NONE) {
+        location =
+            callers_is_script(callers, path)
+                ? locate_in_script(callers, site, path)
+                : callers_locate_stack(callers, site, callers_stack(callers, path), operation);
+        g_hash_table_insert(callers->located, key, GUINT_TO_POINTER(location + 1));
+    }
+    return location;
+}
+
+uint32_t callers_locate_apart(struct callers *callers, uint32_t path, uint32_t other,
+                              uint32_t otherwise)
+{
+    g_autoptr(GArray) frames = flatten(callers->finding, callers_stack(callers, path));
+    g_autoptr(GArray) others = flatten(callers->finding, callers_stack(callers, other));
+    guint count = frames->len;
+    for (guint left = others->len; count > 1 && left > 0; count--, left--)
+        if (!frames_share_line(FINDING_ITEM(frames, frame, count - 1),
+                               FINDING_ITEM(others, frame, left - 1)))
+            break;
+    const guint first = next_own(frames, 0);
+    if (first >= count)
+        return otherwise;
+    if (other == NO_PATH)
+        count = MIN(count, next_own(frames, next_own(frames, first + 1) + 1) + 1);
+    for (guint i = count, cited = 0; --i > first && cited < MOST_CITED;) {
+        struct finding_frame *frame = FINDING_ITEM(frames, frame, i);
+        frame->cited = frame_is_own(frame);
+        cited += frame->cited;
+    }
+    return add_location(callers->finding, g_array_index(callers_stack(callers, path), uint32_t, 0),
+                        frames, count);
+}
+
+unsigned callers_depth_in(struct callers *callers, uint32_t path, const char *function)
+{
+    g_autoptr(GArray) frames = flatten(callers->finding, callers_stack(callers, path));
+    unsigned depth = 0;
+    FINDING_EACH (frame, frame, frames)
+        depth += g_strcmp0(frame->function, function) == 0;
+    return depth;
+}

@@ -1,0 +1,74 @@
+/* What a Ruby or Python script did in a detailed run, in its own terms. */
+#ifndef JOSTLE_SCRIPT_ACTS_H
+#define JOSTLE_SCRIPT_ACTS_H
+
+#include "callers.h"
+#include "order.h"
+
+struct script_act {
+    enum script_step_kind kind;
+    uint32_t thread;
+    uint64_t step; /* events logged before it */
+    uint64_t object;
+    const char *name; /* as in struct script_step; "" for none */
+    struct callers *callers;
+    uint32_t path;
+    struct happening line; /* for SCRIPT_LINE */
+    struct place choice;   /* the thread's latest; its site is SITE_NONE if there is none */
+};
+
+struct script {
+    struct script_act *acts; /* in order */
+    guint count;
+    bool is_whole;       /* none was lost from the middle of a long run */
+    GHashTable *sources; /* the lines of the files that have been looked at */
+};
+
+/* Empty unless the run had a script. `callers` are that run's, and must outlive it. Python's locks
+ * are semaphores to the kernel; they appear here as calls of "Lock#acquire" and "Lock#release". */
+struct script *script_new(const struct run_result *result, struct callers *callers);
+void script_free(struct script *script);
+
+/* Whether it raises an exception that stands for an error. */
+bool script_act_fails(const struct script_act *act);
+
+uint32_t script_act_location(const struct script_act *act);
+
+/* Its line of source, or "". The text is the script's. */
+const char *script_act_source(struct script *script, const struct finding *finding,
+                              const struct script_act *act);
+
+/* The stretch in which a thread stood still after an intervention, while others ran. */
+struct script_window {
+    uint32_t thread;
+    guint start; /* indexes of acts: the first of another thread's, */
+    guint end;   /* and the stopped thread's next, or their number */
+};
+
+/* False if the intervention let no other thread's script run. */
+bool script_window_after(const struct script *script, uint32_t intervention,
+                         struct script_window *window);
+
+/* The stopped thread's `nth` line, from 0, before the window or after it; NULL if there is none. */
+const struct script_act *script_own_line(const struct script *script,
+                                         const struct script_window *window, bool after,
+                                         unsigned nth);
+
+/* A line that another thread ran in a window, and one of the stopped thread's near it that mentions
+ * the same variable. That is a guess at what they share, so it only chooses what to test or tell.
+ */
+struct script_relation {
+    const struct script_act *other;
+    const struct script_act *own;
+    const char *name; /* interned */
+    int weight;
+    bool changes; /* one of the lines seems to change it */
+};
+
+/* A new array of them for the acts from `from` up to `to`, the likeliest first, and each line of
+ * the other threads only once. With `only_after`, the stopped thread's lines are those that follow.
+ */
+GArray *script_relations(struct script *script, const struct finding *finding,
+                         const struct script_window *window, guint from, guint to, bool only_after);
+
+#endif

@@ -1,0 +1,223 @@
+/* A window, told in the lines of a script. */
+#include "story.h"
+
+enum {
+    MOST_RELATIONS = 2,
+    LEAST_WEIGHT = 12, /* see script_relations: a field in common, or a variable that changes */
+    MOST_CALLS = 2,
+    MOST_WINDOWS = 6,
+    CALL_REACH = 60, /* the stopped thread's acts after the window, searched for what it waits on */
+    RAISE_REACH = 12
+};
+
+uint64_t story_act_step(const struct script_act *act)
+{
+    return act->step ? act->step - 1 : 0;
+}
+
+const char *story_act(struct story *story, const struct script_act *act)
+{
+    const uint32_t location = script_act_location(act);
+    const char *at = story_at(story, location);
+    const struct finding_frame *frame = location_frame(story->finding, location);
+    if (act->kind == SCRIPT_RAISE)
+        return story_format(story, "raises `%s`%s", act->name, at);
+    if (act->kind == SCRIPT_CALL)
+        return story_format(story, "%s%s", story_call(story, act), at);
+    return story_format(story, "runs a line of `%s`%s", frame ? frame->function : "?", at);
+}
+
+void story_tell_act(struct story *story, const struct script_act *act, const char *text)
+{
+    if (text || !g_hash_table_contains(story->told_acts, act))
+        g_hash_table_insert(
+            story->told_acts, (void *)act,
+            (void *)(text ? text
+                          : story_format(story, "%s %s.", story_thread(story, act->thread),
+                                         story_act(story, act))));
+}
+
+void story_add_acts(struct story *story)
+{
+    const struct script *script = story->evidence->script;
+    for (const struct script_act *act = script->acts; act < script->acts + script->count; act++) {
+        const char *text = g_hash_table_lookup(story->told_acts, act);
+        if (text)
+            story_tell(story, story_act_step(act), act->thread, script_act_location(act), text);
+    }
+}
+
+const struct script_act *story_last_act(const struct story *story, uint32_t thread)
+{
+    const struct script *script = story->evidence->script;
+    for (guint i = script->count; i-- > 0;)
+        if (script->acts[i].thread == thread && script->acts[i].path != NO_PATH)
+            return &script->acts[i];
+    return NULL;
+}
+
+uint32_t story_script_location(struct story *story, uint32_t intervention)
+{
+    const struct script *script = story->evidence->script;
+    const char *injector =
+        FINDING_ITEM(story->finding->schedule, intervention, intervention)->at.injector;
+    struct script_window window;
+    if (g_strcmp0(injector, "timeslice") == 0 && script_window_after(script, intervention, &window))
+        return script_act_location(&script->acts[window.start - 1]);
+    for (const struct script_act *act = script->acts; act < script->acts + script->count; act++)
+        if (act->kind == SCRIPT_INTERVENTION && act->object == intervention)
+            return script_act_location(act);
+    return INDEX_NONE;
+}
+
+static bool has_race_in(const struct story *story, const struct script_window *window)
+{
+    const struct evidence *evidence = story->evidence;
+    const struct race *race =
+        evidence->races->len ? &g_array_index(evidence->races, struct race, 0) : NULL;
+    const struct script_act *acts = evidence->script->acts;
+    for (int i = 0; race && i < 2; i++) {
+        const struct race_side *side = i ? &race->later : &race->earlier;
+        if (side->act && !side->unreached && side->act >= acts + window->start &&
+            side->act < acts + window->end)
+            return true;
+    }
+    return false;
+}
+
+static unsigned tell_relations(struct story *story, const struct script_window *window)
+{
+    g_autoptr(GArray) relations = script_relations(story->evidence->script, story->finding, window,
+                                                   window->start, window->end, false);
+    const guint most = has_race_in(story, window) ? 1 : MOST_RELATIONS;
+    unsigned told = 0;
+    for (; told < MIN(relations->len, most) &&
+           g_array_index(relations, struct script_relation, told).weight >= LEAST_WEIGHT;
+         told++) {
+        story_tell_act(story, g_array_index(relations, struct script_relation, told).other, NULL);
+        story_tell_act(story, g_array_index(relations, struct script_relation, told).own, NULL);
+    }
+    return told + has_race_in(story, window);
+}
+
+/* The calls in the window that wake or interrupt the stopped thread, or would have. */
+static unsigned tell_calls(struct story *story, const struct script_window *window)
+{
+    const struct script *script = story->evidence->script;
+    g_autoptr(GHashTable) objects = g_hash_table_new(NULL, NULL);
+    unsigned reach = 0;
+    for (guint i = 0; i < script->count && reach < CALL_REACH; i++) {
+        const struct script_act *act = &script->acts[i];
+        if (act->thread != window->thread)
+            continue;
+        reach += i >= window->end;
+        if (act->kind == SCRIPT_THREAD || (act->kind == SCRIPT_CALL && i >= window->end))
+            g_hash_table_add(objects, (void *)act->object);
+    }
+    unsigned told = 0;
+    for (guint i = window->end; i-- > window->start && told < MOST_CALLS;) {
+        const struct script_act *act = &script->acts[i];
+        if (act->kind == SCRIPT_CALL && script_call_wakes(act) &&
+            g_hash_table_remove(objects, (void *)act->object)) {
+            story_tell_act(story, act, NULL);
+            told++;
+        }
+    }
+    return told;
+}
+
+static void tell_summary(struct story *story, const struct script_window *window)
+{
+    const struct script *script = story->evidence->script;
+    const struct script_act *last = NULL;
+    for (guint i = window->start; i < window->end; i++)
+        if (script->acts[i].kind == SCRIPT_LINE &&
+            (!last || last->thread == script->acts[i].thread))
+            last = &script->acts[i];
+    if (last && !g_hash_table_contains(story->told_acts, last))
+        story_tell_act(story, last,
+                       story_format(story, "%s runs as far as the line%s.",
+                                    story_thread(story, last->thread),
+                                    story_at(story, script_act_location(last))));
+}
+
+static void tell_raise_after(struct story *story, const struct script_window *window)
+{
+    const struct script *script = story->evidence->script;
+    for (guint i = window->end, reach = 0; i < script->count && reach < RAISE_REACH; i++) {
+        const struct script_act *act = &script->acts[i];
+        reach += act->thread == window->thread;
+        if (act->thread == window->thread && script_act_fails(act)) {
+            story_tell_act(story, act, NULL);
+            return;
+        }
+    }
+}
+
+void explain_script_window(struct story *story, uint32_t intervention)
+{
+    struct script_window window;
+    if (!script_window_after(story->evidence->script, intervention, &window))
+        return;
+    if (tell_relations(story, &window) + tell_calls(story, &window) == 0)
+        tell_summary(story, &window);
+    tell_raise_after(story, &window);
+}
+
+static bool is_stopped_at(const struct story *story, uint32_t thread, const struct script_act *act)
+{
+    const struct script *script = story->evidence->script;
+    struct script_window window;
+    for (guint i = story->finding->schedule->len;
+         i-- > 0 && i + MOST_WINDOWS >= story->finding->schedule->len;)
+        if (script_window_after(script, i, &window) && window.thread == thread &&
+            act >= script->acts + window.start && act < script->acts + window.end)
+            return true;
+    return false;
+}
+
+/* One thread can break into another at any line, so where that one is matters whatever the window.
+ */
+void explain_script_interruptions(struct story *story)
+{
+    const struct script *script = story->evidence->script;
+    const uint64_t first = story->finding->schedule->len
+                               ? FINDING_ITEM(story->finding->schedule, intervention, 0)->step
+                               : 0;
+    unsigned told = 0;
+    for (const struct script_act *act = script->acts;
+         act < script->acts + script->count && told < MOST_CALLS; act++) {
+        const uint32_t victim = act->step >= first ? script_call_victim(script, act) : INDEX_NONE;
+        const struct script_act *place = NULL;
+        for (const struct script_act *each = script->acts; victim != INDEX_NONE && each < act;
+             each++)
+            place = each->thread == victim && each->path != NO_PATH ? each : place;
+        /* Killing a thread that waits is how helpers, such as a timeout's, are cleared away. */
+        if (!place || (g_str_has_suffix(act->name, "#kill") && !is_stopped_at(story, victim, act)))
+            continue;
+        story_tell_act(story, act,
+                       story_format(story, "%s %s, while %s is%s.",
+                                    story_thread(story, act->thread), story_act(story, act),
+                                    story_thread(story, victim),
+                                    story_at(story, script_act_location(place))));
+        told++;
+    }
+}
+
+/* Python reports an exception again in each frame that it leaves, and a rescue may raise it anew.
+ */
+void explain_script_raise(struct story *story, const char *type)
+{
+    const struct script *script = story->evidence->script;
+    const char *dot = strrchr(type, '.');
+    const struct script_act *origin = NULL;
+    for (guint i = script->count; i-- > 0;) {
+        const struct script_act *act = &script->acts[i];
+        if (act->kind == SCRIPT_RAISE &&
+            (g_str_equal(act->name, type) || (dot && g_str_equal(act->name, dot + 1))) &&
+            (!origin || act->object == origin->object))
+            origin = act;
+    }
+    if (origin)
+        story_tell_act(story, origin, NULL);
+}

@@ -1,0 +1,80 @@
+#include "events.h"
+
+const struct finding_event *finding_event_at(const struct finding *finding, uint64_t step)
+{
+    const guint index = finding_event_index(finding, step);
+    const struct finding_event *event =
+        index < finding->events->len ? FINDING_ITEM(finding->events, event, index) : NULL;
+    return event && event->step == step ? event : NULL;
+}
+
+bool event_is_operation(const struct finding_event *event)
+{
+    return event->aspect == ASPECT_BEFORE && !event->is_internal && event->operation != OP_NONE &&
+           event->operation != OP_PAUSE && event->operation != OP_YIELD &&
+           event->operation != OP_CLOCK;
+}
+
+bool event_is_landmark(const struct finding_event *event)
+{
+    return event_is_operation(event) &&
+           (event->operation == OP_FORK || event->operation == OP_EXEC ||
+            event->operation == OP_SIGNAL_SEND);
+}
+
+bool event_looks_outside(const struct finding_event *event)
+{
+    return event_is_operation(event) &&
+           (event->operation == OP_FILE_LOOK || event->operation == OP_READ);
+}
+
+/* Of the descriptors, which the search cannot tell apart, the story takes only one at a time. */
+bool events_conflict(const struct finding_event *a, const struct finding_event *b)
+{
+    return a->thread != b->thread && footprints_conflict(a->footprint, b->footprint) &&
+           (a->footprint.start != FOOTPRINT_OF_DESCRIPTORS || a->object == b->object);
+}
+
+const struct finding_event *operation_before(const struct finding *finding, uint32_t thread,
+                                             guint index)
+{
+    while (index-- > 0) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
+        if (event->thread == thread && event_is_operation(event))
+            return event;
+    }
+    return NULL;
+}
+
+const struct finding_event *operation_from(const struct finding *finding, uint32_t thread,
+                                           guint index)
+{
+    for (; index < finding->events->len; index++) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, index);
+        if (event->thread == thread && event_is_operation(event))
+            return event;
+    }
+    return NULL;
+}
+
+const struct finding_event *finding_last_wait(const struct finding *finding, uint32_t thread)
+{
+    const struct finding_event *last = operation_before(finding, thread, finding->events->len);
+    return last && last->operation == FINDING_ITEM(finding->threads, thread, thread)->operation
+               ? last
+               : NULL;
+}
+
+const struct finding_event *finding_lock_taking(const struct finding *finding, uint32_t holder,
+                                                uint32_t lock)
+{
+    const struct finding_event *wait = finding_last_wait(finding, holder);
+    const struct finding_event *event = operation_before(finding, holder, finding->events->len);
+    for (; event; event = operation_before(finding, holder, event_index(finding, event))) {
+        const uint32_t effects = operation_effects(event->operation);
+        if (event != wait && event->object == lock && effects & EFFECT_LOCK &&
+            effects & EFFECT_ACQUIRE)
+            break;
+    }
+    return event;
+}

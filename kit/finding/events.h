@@ -1,0 +1,37 @@
+/* Questions about a finding's events. Every event that these take or give is one of the finding's.
+ */
+#ifndef JOSTLE_FINDING_EVENTS_H
+#define JOSTLE_FINDING_EVENTS_H
+
+#include "model.h"
+
+/* NULL if the finding does not have that step. */
+const struct finding_event *finding_event_at(const struct finding *finding, uint64_t step);
+
+/* Whether an event is the one that stands for its operation, and that is worth a mention. */
+bool event_is_operation(const struct finding_event *event);
+
+/* A fork, an exec or a signal: what another process can notice without sharing anything. */
+bool event_is_landmark(const struct finding_event *event);
+
+/* Whether it is an operation that learns of the world outside the process. */
+bool event_looks_outside(const struct finding_event *event);
+
+/* Whether the order of two operations matters; see record/conflict.h. */
+bool events_conflict(const struct finding_event *a, const struct finding_event *b);
+
+/* The nearest operation of `thread` before, or from, the event at `index`; NULL if there is none.
+ */
+const struct finding_event *operation_before(const struct finding *finding, uint32_t thread,
+                                             guint index);
+const struct finding_event *operation_from(const struct finding *finding, uint32_t thread,
+                                           guint index);
+
+/* The operation with which a blocked thread began its last wait, or NULL. */
+const struct finding_event *finding_last_wait(const struct finding *finding, uint32_t thread);
+
+/* The operation with which `holder` last took the object `lock`, or NULL. */
+const struct finding_event *finding_lock_taking(const struct finding *finding, uint32_t holder,
+                                                uint32_t lock);
+
+#endif
