@@ -5,6 +5,7 @@
 #include "base/self.h"
 #include "conclude.h"
 #include "match.h"
+#include "parting.h"
 #include "sites/sites.h"
 
 #include <inttypes.h>
@@ -243,8 +244,10 @@ void trial_print_summary(const struct trial *trial)
             outcome.seconds, outcome.message);
     else if (trial->settings.hunt.keep_going)
         print_rates(outcome.findings, runs);
-    if (!failed || trial->settings.hunt.keep_going)
+    if (!failed || trial->settings.hunt.keep_going) {
         hunt_print_summary(trial->hunt);
+        parting_print(hunt_parting(trial->hunt));
+    }
     g_autoptr(GError) unmatched = NULL;
     if (failed && !sites_check_filters(trial->settings.hunt.site_filters, &unmatched))
         say("warning: %s", unmatched->message);

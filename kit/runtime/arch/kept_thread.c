@@ -4,6 +4,7 @@
 
 #include <asm/prctl.h>
 #include <linux/futex.h>
+#include <linux/sched.h>
 #include <stddef.h>
 
 __attribute__((visibility("hidden"), noreturn)) void kept_thread_begin(struct kept_thread *kept);
@@ -53,4 +54,17 @@ void kept_thread_sleep(struct kept_thread *kept, uint32_t *own_gate, uint32_t *n
                        [exit] "i"(SYS_exit), [wake] "i"(FUTEX_WAKE), [wait] "i"(FUTEX_WAIT)
                      : "memory");
     __builtin_unreachable();
+}
+
+struct thread_start read_thread_start(long number, const long args[6])
+{
+    if (number == SYS_clone) { /* which has pushed the two on the new stack */
+        void *const *pushed = (void *const *)args[1];
+        return (struct thread_start){pushed[0], pushed[1], (uintptr_t)(pushed + 2),
+                                     (uintptr_t)args[4], (int *)args[2]};
+    }
+    const struct clone_args *request = (const struct clone_args *)args[0];
+    return (struct thread_start){(void *)args[2], (void *)args[4],
+                                 request->stack + request->stack_size, request->tls,
+                                 (int *)request->parent_tid};
 }

@@ -22,15 +22,17 @@ struct kept_thread {
 __attribute__((noreturn)) void kept_thread_sleep(struct kept_thread *kept, uint32_t *own_gate,
                                                  uint32_t *next_gate);
 
-/* What the child of glibc's clone3 will call, from the system call's arguments. */
-static inline void *clone3_function(const long args[6])
-{
-    return (void *)args[2];
-}
+/* What glibc asks of a new thread. */
+struct thread_start {
+    void (*function)(void *);
+    void *argument;
+    uintptr_t stack; /* its top */
+    uintptr_t storage;
+    int *parent_tid;
+};
 
-static inline void *clone3_argument(const long args[6])
-{
-    return (void *)args[4];
-}
+/* For a call of clone or clone3 that makes a thread. `function` and `argument` mean nothing unless
+ * glibc made it. */
+struct thread_start read_thread_start(long number, const long args[6]);
 
 #endif

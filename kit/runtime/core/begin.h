@@ -16,10 +16,12 @@ static inline bool run_has_begun(void)
     return *run_begun;
 }
 
-/* What this program did before the run began that makes it harder to fork. */
+/* What this program did before the run began that matters for running it again. */
 struct prelude {
     long last_descriptor; /* the highest that it opened */
-    int owned_locks;      /* held, and marked with the thread's kernel id */
+    uintptr_t last_stack; /* the latest that it mapped, perhaps for its first thread */
+    size_t last_stack_size;
+    int owned_locks; /* held, and marked with the thread's kernel id */
 };
 
 extern HIDDEN struct prelude prelude;

@@ -8,7 +8,6 @@
 #include "store.h"
 
 #include <linux/futex.h>
-#include <linux/sched.h>
 
 static void take_first_turn(void)
 {
@@ -32,29 +31,31 @@ long reuse_adopt(const struct call *call, const struct thread *child)
 {
     if (!store_is_live())
         return 0;
+    const bool is_libcs = child->process == 0 && !child->shares_storage && !call_is_raw(call);
+    const struct thread_start start =
+        is_libcs ? read_thread_start(call->number, call->args) : (struct thread_start){0};
     /* pthread_create passes its start function the thread's descriptor, which is also the thread
      * pointer. */
-    const struct clone_args *request = (const struct clone_args *)call->args[0];
-    const struct module *module = module_at((uintptr_t)clone3_function(call->args));
-    if (child->process != 0 || call->number != SYS_clone3 ||
-        (uint64_t)clone3_argument(call->args) != request->tls || !module ||
-        module->role != MODULE_LIBRARY || child->index >= MAX_KEPT_THREADS) {
+    const struct module *module = module_at((uintptr_t)start.function);
+    if (!module || module->role != MODULE_LIBRARY || (uintptr_t)start.argument != start.storage ||
+        child->index >= MAX_KEPT_THREADS) {
         reuse_spoil();
         return 0;
     }
-    const uintptr_t top = request->stack + request->stack_size;
-    if (child->index == 1 && store->stacks_used == 0 && !store->first_stack.end)
-        store->first_stack = (struct range){request->stack, (request->tls | (PAGE_BYTES - 1)) + 1};
+    const struct range stack = {prelude.last_stack, (start.storage | (PAGE_BYTES - 1)) + 1};
+    if (child->index == 1 && store->stacks_used == 0 && !store->first_stack.end &&
+        stack.end - stack.start == prelude.last_stack_size)
+        store->first_stack = stack;
     struct kept_thread *kept = &store->threads[child->index];
     if (!kept->tid)
         return 0;
-    kept->storage = request->tls;
+    kept->storage = start.storage;
     kept->prepare = take_first_turn;
-    kept->function = (void (*)(void *))clone3_function(call->args);
-    kept->argument = clone3_argument(call->args);
+    kept->function = start.function;
+    kept->argument = start.argument;
     float_control_save(&kept->float_control);
-    *(int *)request->parent_tid = kept->tid;
-    __atomic_store_n(&kept->stack, top & ~(uintptr_t)15, __ATOMIC_RELEASE);
+    *start.parent_tid = kept->tid;
+    __atomic_store_n(&kept->stack, start.stack & ~(uintptr_t)15, __ATOMIC_RELEASE);
     return kept->tid;
 }
 

@@ -2,6 +2,7 @@
 
 #include "loading.h"
 #include "runtime/calls/exec.h"
+#include "runtime/calls/ids/ids.h"
 #include "runtime/calls/io/timer_descriptors.h"
 #include "runtime/calls/machine.h"
 #include "runtime/calls/table.h"
@@ -92,6 +93,17 @@ static void check_storage(const struct clone_request *request)
         run_abandon("'%s' starts a thread with thread-local storage of its own making, in which "
                     "jostle cannot run; start it with pthread_create, or without CLONE_SETTLS",
                     shared->processes[this_process].program);
+}
+
+/* libc keeps the id that the kernel stores in a thread's descriptor to itself. */
+static bool shows_real_id(const struct clone_request *request, enum birth_kind kind)
+{
+    enum { DESCRIPTOR_BYTES = 4096 };
+    if (kind != BIRTH_THREAD && kind != BIRTH_FORK && kind != BIRTH_VFORK)
+        return true;
+    const char *descriptor = kind == BIRTH_THREAD ? request->storage : __builtin_thread_pointer();
+    return (request->flags & (CLONE_PARENT_SETTID | CLONE_CHILD_SETTID)) &&
+           (uintptr_t)request->child_tid - (uintptr_t)descriptor >= DESCRIPTOR_BYTES;
 }
 
 /* Threads that run the same function are alike, wherever they were created. */
@@ -218,6 +230,8 @@ static long clone_call(struct call *call)
     call->native = true;
     if (call->number != SYS_clone3 || call_is_raw(call)) /* only libc itself can call its clone3 */
         check_storage(&request);
+    if (!patch_is_sanitizer(call->caller->pc) && shows_real_id(&request, kind))
+        ids_give_up("calls clone itself", "");
     if (runs_freely) {
         if (kind == BIRTH_OUTSIDER) {
             run_begin(self);
@@ -258,6 +272,7 @@ bool clone_guest_call(struct syscall_frame *frame)
 {
     if (birth.kind != BIRTH_VFORK)
         return false;
+    shared->processes[birth.child->process].pid = (int32_t)KERNEL(SYS_getpid);
     if (frame->rax == SYS_ptrace)
         machine_refuse_tracing(frame->args[0]);
     if (frame->rax == SYS_rt_sigaction) {
@@ -281,7 +296,10 @@ void on_native_return(struct syscall_frame *frame)
         if (birth.kind == BIRTH_OUTSIDER) {
             note_outsider(frame->rax);
         } else if (birth.kind != BIRTH_NONE) {
+            const bool is_process = !is_thread(birth.kind);
             finish_birth(self, frame->rax);
+            if (is_process)
+                frame->rax = id_to_virtual((int32_t)frame->rax);
             runtime_leave(self);
         }
         return;
@@ -359,7 +377,7 @@ static void describe_clone(const struct call *call, struct jostle_event *event)
             .describe = describe_clone, __VA_ARGS__)
 
 SYSCALLS(clone_calls) = {
-    CLONES(clone, CALL_SHAREABLE | CALL_FROM_SANITIZER),
+    CLONES(clone, CALL_SHAREABLE | CALL_FROM_SANITIZER, UNDO(NOTHING)),
     CLONES(clone3, CALL_SHAREABLE, UNDO(NOTHING)), /* reuse_adopt sees to it */
     CLONES(fork, CALL_FROM_SANITIZER),
     CLONES(vfork, 0),
@@ -368,6 +386,4 @@ SYSCALLS(clone_calls) = {
     SYSCALL(exit_group, exit_group_call, OP_PROCESS_EXIT, CALL_FROM_SANITIZER | CALL_IN_FREE_MODE,
             UNDO(NOTHING)),
     SYSCALL(set_tid_address, set_tid_address_call, OP_NONE, 0),
-    PLAIN(getpid, UNDO(NOTHING)),
-    PLAIN(gettid, UNDO(NOTHING)),
 };

@@ -5,6 +5,7 @@
 #include "runtime/base/text.h"
 #include "runtime/calls/futex/futex.h"
 #include "runtime/calls/guard/guard.h"
+#include "runtime/calls/ids/ids.h"
 #include "runtime/calls/io/descriptor.h"
 #include "runtime/calls/io/held.h"
 #include "runtime/calls/side_effects.h"
@@ -111,7 +112,7 @@ static long handle(struct call *call, bool from_sanitizer)
     }
     if (creates_ipc)
         guard_note_ipc(call, result);
-    if (!seen && call->number != SYS_clone3) /* the run may have begun in the handler */
+    if (!seen && call->row->operation != OP_FORK) /* the run may have begun in the handler */
         reuse_spoil();
     if (points)
         schedule_call_point(self, &call->step, ASPECT_AFTER);
@@ -160,7 +161,7 @@ static long loader_call(const struct syscall_frame *frame)
     return make_guarded(frame, make_directly);
 }
 
-bool on_syscall(struct syscall_frame *frame)
+static bool dispatch(struct syscall_frame *frame)
 {
     const struct syscall_row *row = syscall_row(frame->rax);
     const struct module *module = module_at(frame->caller.pc);
@@ -209,4 +210,11 @@ bool on_syscall(struct syscall_frame *frame)
     if (!call.released)
         runtime_leave(self);
     return true;
+}
+
+bool on_syscall(struct syscall_frame *frame)
+{
+    /* A sanitizer keeps to the real ids, as the runtime does. */
+    return mode.schedules && !patch_is_sanitizer(frame->caller.pc) ? ids_translate(frame, dispatch)
+                                                                   : dispatch(frame);
 }

@@ -7,6 +7,7 @@
 #include "runtime/base/text.h"
 #include "runtime/calls/exec.h"
 #include "runtime/calls/futex/owners.h"
+#include "runtime/calls/ids/ids.h"
 #include "runtime/calls/io/outside.h"
 #include "runtime/calls/io/timer_descriptors.h"
 #include "runtime/calls/machine.h"
@@ -167,6 +168,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
         end++;
     replace_random_bytes(self, (const ElfW(auxv_t) *)(end + 1));
     syscalls_start();
+    ids_start();
     signals_start(self);
     injection_start();
     modules_start(self, (const ElfW(auxv_t) *)(end + 1));

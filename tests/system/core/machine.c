@@ -25,3 +25,14 @@ Test(machine, readings_follow_from_the_seed)
     cr_assert_str_eq(first, printed("1", "readings"));
     cr_assert_str_neq(first, printed("2", "readings"));
 }
+
+Test(machine, a_search_says_where_two_runs_of_one_schedule_part)
+{
+    const char *program = target_path("core/machine");
+    const char *summary =
+        assert_passes("--runs", "8", "--", program, "depends_on_a_real_file")->err;
+    assert_contains(summary, "the two parted at step");
+    assert_contains(summary, "machine.c:");
+    assert_lacks(assert_passes("--runs", "8", "--", program, "has_a_guard_region")->err,
+                 "repeated");
+}

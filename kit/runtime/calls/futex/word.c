@@ -134,6 +134,10 @@ static long mmap_call(struct call *call)
     const long address = call_make(call);
     if (kernel_failed(address))
         return address;
+    if (!run_has_begun() && (args[3] & MAP_STACK)) {
+        prelude.last_stack = (uintptr_t)address;
+        prelude.last_stack_size = (size_t)args[1];
+    }
     if (args[3] & MAP_FIXED)
         forget(address, args[1]);
     if (!(args[3] & MAP_SHARED))
