@@ -1,18 +1,26 @@
 #include "diagnose.h"
 
+#include "base/self.h"
 #include "replay/blame.h"
 #include "replay/replay.h"
 
 /* For trying other orders, beyond what loading the tests takes. */
 #define DIAGNOSIS_TIME UINT64_C(1000000000)
 
-static bool is_only_lateness(const struct finding *finding)
+/* Places at which to try one long delay, where the failing schedule has more than delays. */
+enum { MOST_DELAYS = 40, OCCURRENCES = 2 };
+
+static bool is_lateness(const char *injector)
 {
+    return g_strcmp0(injector, "delay") == 0 || g_strcmp0(injector, "stall") == 0;
+}
+
+static guint count_lateness(const struct finding *finding)
+{
+    guint count = 0;
     FINDING_EACH (intervention, intervention, finding->schedule)
-        if (g_strcmp0(intervention->at.injector, "delay") != 0 &&
-            g_strcmp0(intervention->at.injector, "stall") != 0)
-            return false;
-    return true;
+        count += is_lateness(intervention->at.injector);
+    return count;
 }
 
 /* Whether a sleep or a timed wait of another thread ran out while this one was late. */
@@ -35,13 +43,13 @@ static bool deadline_passes(const struct run_result *result, const struct fired 
 
 /* A late thread also lets the others go first. If the shortest lateness does the same harm, and no
  * deadline passes meanwhile, then it is the order that matters, and not the time. */
-static bool needs_time_to_pass(struct runner *runner, struct replay *replay, struct arming *arming)
+static bool needs_time_to_pass(struct runner *runner, struct run_plan plan,
+                               struct intervention *lateness, guint count)
 {
-    for (guint i = 0; i < replay->schedule->len; i++)
-        g_array_index(replay->schedule, struct intervention, i).value = 1;
-    struct run_plan plan = replay->plan;
-    plan.arming = arming;
-    plan.fresh = false;
+    for (guint i = 0; i < count; i++)
+        lateness[i].value = 1;
+    plan.interventions = lateness;
+    plan.count = count;
     plan.log_capacity = MAX_EVENTS;
     const struct run_result *result = runner_run(runner, &plan, NULL);
     bool needs_time = !result || result->failure.kind == FAILURE_NONE;
@@ -50,26 +58,72 @@ static bool needs_time_to_pass(struct runner *runner, struct replay *replay, str
     return needs_time;
 }
 
+/* The longest lateness at the places that the undisturbed run offers. The caller frees the array.
+ */
+static GArray *longest_delays(struct runner *runner, const struct run_plan *base)
+{
+    GArray *delays = g_array_new(false, false, sizeof(struct intervention));
+    const GArray *uses = runner_target(runner)->injectors;
+    const struct run_result *result = runner_run(runner, base, NULL);
+    for (uint32_t occurrence = 1; result && occurrence <= OCCURRENCES; occurrence++) {
+        for (uint32_t i = 0; i < result->totals.visits && delays->len < MOST_DELAYS; i++) {
+            const struct visit *visit = &result->visits[i];
+            const uint32_t injector = site_aspect(visit->site) - ASPECT_INJECTOR;
+            const struct intervention delay = {
+                {visit->site, result->threads[visit->thread].id, occurrence},
+                {.site = SITE_NONE},
+                ACTION_VALUE,
+                UINT32_MAX};
+            if (injector < uses->len && visit->count >= occurrence &&
+                is_lateness(g_array_index(uses, struct injector_use, injector).name))
+                g_array_append_val(delays, delay);
+        }
+    }
+    return delays;
+}
+
+/* A schedule that mixes delays with other interventions may only be a roundabout way to be late. */
+static bool one_delay_is_enough(const struct finding *finding, struct runner *runner,
+                                const struct run_plan *base, uint64_t time)
+{
+    const uint64_t end = self_elapsed() + time;
+    g_autoptr(GArray) delays = longest_delays(runner, base);
+    for (guint i = 0; i < delays->len && self_elapsed() < end; i++) {
+        struct intervention *delay = &g_array_index(delays, struct intervention, i);
+        struct run_plan plan = *base;
+        plan.interventions = delay;
+        plan.count = 1;
+        if (failure_matches(&finding->failure, runner_run(runner, &plan, NULL)))
+            return needs_time_to_pass(runner, *base, delay, 1);
+    }
+    return false;
+}
+
 enum diagnosis diagnose(struct workbench *bench, const struct test *test,
                         const struct finding *finding, bool has_passed)
 {
-    const bool is_undisturbed = finding->schedule->len == 0;
+    const guint length = finding->schedule->len, delays = count_lateness(finding);
     has_passed |= finding->history.plain_runs > finding->history.plain_failures;
-    if (is_undisturbed ? has_passed : !is_only_lateness(finding))
+    if (length ? !delays : has_passed)
         return DIAGNOSIS_RACE;
-    const enum diagnosis suspected = is_undisturbed ? DIAGNOSIS_ALWAYS : DIAGNOSIS_TIMING;
-    if (is_undisturbed && finding->threads->len < 2)
+    const enum diagnosis suspected = length ? DIAGNOSIS_TIMING : DIAGNOSIS_ALWAYS;
+    if (!length && finding->threads->len < 2)
         return suspected;
     g_autoptr(replay_t) replay = replay_new(finding, NULL, test->target->environment, NULL);
     struct runner *runner = replay ? workbench_for_search(bench, test, NULL) : NULL;
     if (!runner)
         return suspected;
     const uint64_t time = DIAGNOSIS_TIME + 2 * test->program->load_time;
-    struct arming *arming = test->program->arming ? test->program->arming : replay->plan.arming;
-    const struct run_plan base = {.arming = arming, .step_limit = finding->step_limit};
+    const struct run_plan base = {.arming = test->program->arming ? test->program->arming
+                                                                  : replay->plan.arming,
+                                  .step_limit = finding->step_limit};
     runner_set_patience(runner, time);
-    const bool holds = is_undisturbed
-                           ? blame_try_orders(finding, runner, &base, time) != ORDERS_SOME_PASS
-                           : needs_time_to_pass(runner, replay, arming);
+    bool holds = false;
+    if (!length)
+        holds = blame_try_orders(finding, runner, &base, time) != ORDERS_SOME_PASS;
+    else if (delays == length)
+        holds = needs_time_to_pass(runner, base, (void *)replay->schedule->data, length);
+    else
+        holds = one_delay_is_enough(finding, runner, &base, time);
     return holds ? suspected : DIAGNOSIS_RACE;
 }
