@@ -12,11 +12,13 @@
 #define LEAST_TURN (100 * MILLISECOND)
 #define LEAST_DRIVEN_TURN (20 * MILLISECOND)
 #define LONGEST_TURN SECOND
+/* Enough to start a large binary on a busy machine. */
+#define LEAST_PATIENCE (300 * MILLISECOND)
 /* A run that is in flight when the time ends gets this much more. */
 #define GRACE (500 * MILLISECOND)
 
 enum {
-    /* A run is first given this part of the budget, and at least a second. */
+    /* A run is first given a few times its test's share of the budget, and at most this part. */
     PATIENCE_PARTS = 20,
     /* Then it grows by this factor, so that the runs given up cost a third of the one that ends. */
     PATIENCE_GROWTH = 4,
@@ -105,16 +107,22 @@ static uint64_t share_of(const struct agenda *agenda, uint64_t parts)
                LONGEST_TURN);
 }
 
-static uint64_t patience_for(const struct agenda *agenda, const struct test *test)
+/* For one run of `count` tests from this one on. */
+static uint64_t patience_for(const struct agenda *agenda, const struct test *test, guint count)
 {
-    const uint64_t budget = agenda->suite->settings->budget.time;
-    const uint64_t left = suite_time_left(agenda->suite);
+    const struct suite *suite = agenda->suite;
+    const uint64_t budget = suite->settings->budget.time, left = suite_time_left(suite);
     if (!budget)
         return 0;
+    const guint unfinished = suite->tests->len - agenda->progress.finished;
+    if (unfinished == 1)
+        return left + GRACE;
+    const uint64_t most = MAX(budget / PATIENCE_PARTS, SECOND);
+    const uint64_t share = MIN(left / unfinished, most) * suite->settings->trial.hunt.search.jobs;
     /* Giving up ends a loaded process, which must be loaded again. */
-    const uint64_t usual = MAX(budget / PATIENCE_PARTS, SECOND) + 2 * test->program->load_time;
-    const bool is_alone = agenda->progress.finished + 1 == agenda->suite->tests->len;
-    return MIN(is_alone ? UINT64_MAX : MAX(usual, test->patience * PATIENCE_GROWTH), left + GRACE);
+    const uint64_t usual = MIN(MAX(share * PATIENCE_GROWTH, LEAST_PATIENCE) * count, most) +
+                           2 * test->program->load_time;
+    return MIN(MAX(usual, test->patience * PATIENCE_GROWTH), left + GRACE);
 }
 
 static void take_batch(struct agenda *agenda, GQueue *queue, guint most, struct task *task)
@@ -122,7 +130,6 @@ static void take_batch(struct agenda *agenda, GQueue *queue, guint most, struct 
     const struct test *first = g_queue_peek_head(queue);
     const guint limit = first->program->framework->batch_limit;
     task->batch = g_ptr_array_new();
-    task->patience = patience_for(agenda, first);
     size_t bytes = 0;
     for (const struct test *next = first;
          next && next->program == first->program &&
@@ -131,6 +138,7 @@ static void take_batch(struct agenda *agenda, GQueue *queue, guint most, struct 
         bytes += strlen(next->own_name) + 1;
         g_ptr_array_add(task->batch, g_queue_pop_head(queue));
     }
+    task->patience = patience_for(agenda, first, task->batch->len);
 }
 
 static void take_turn(const struct agenda *agenda, struct test *test, uint64_t time,
@@ -139,7 +147,7 @@ static void take_turn(const struct agenda *agenda, struct test *test, uint64_t t
     task->test = test;
     task->slot = (unsigned)__builtin_ctzll(~test->busy);
     task->time = time;
-    task->patience = patience_for(agenda, test);
+    task->patience = patience_for(agenda, test, 1);
     test->busy |= UINT64_C(1) << task->slot;
 }
 
@@ -184,7 +192,7 @@ static bool choose_task(struct agenda *agenda, struct task *task)
     /* Slow tests together get as much time as all the others, and no more. */
     task->is_retry =
         slow && (!next || next->busy ||
-                 agenda->retry_time + patience_for(agenda, slow) / 2 <= agenda->other_time);
+                 agenda->retry_time + patience_for(agenda, slow, 1) / 2 <= agenda->other_time);
     if (task->is_retry && slow->screened) {
         take_turn(agenda, g_queue_pop_head(&agenda->slow), first_turn, task);
     } else if (task->is_retry) {
@@ -270,10 +278,11 @@ static void complete_batch(struct agenda *agenda, const struct task *task)
         if (!test->finished)
             enqueue(agenda, test);
     }
-    const bool took_long = task->patience && time > task->patience / PATIENCE_GROWTH;
-    if (finished < task->batch->len || finished >= agenda->batch_size)
-        agenda->batch_size =
-            CLAMP(took_long ? finished / 2 : finished * 4, LEAST_BATCH, LARGEST_BATCH);
+    const bool took_long = task->patience && time > task->patience / 2;
+    if (took_long)
+        agenda->batch_size = MAX(finished / 2, 1);
+    else if (finished < task->batch->len || finished >= agenda->batch_size)
+        agenda->batch_size = CLAMP(finished * 4, LEAST_BATCH, LARGEST_BATCH);
     agenda->progress.finished += finished;
     agenda->progress.reached += finished;
     __atomic_add_fetch(&agenda->progress.runs, finished, __ATOMIC_RELAXED);
