@@ -4,7 +4,7 @@
 #include "base/scratch.h"
 #include "base/self.h"
 #include "command.h"
-#include "explain/source.h"
+#include "explain/code/source.h"
 #include "finding/finding.h"
 #include "finding/secrets.h"
 #include "replay/consent.h"

@@ -1,18 +1,18 @@
 /* Turns the record of a failed run into a finding. */
 #include "from_run.h"
+#include "code/locator.h"
+#include "code/script.h"
+#include "code/source.h"
+#include "code/symbols.h"
 #include "finding/environment.h"
 #include "finding/events.h"
 #include "finding/finding.h"
 #include "finding/schema.h"
 #include "finding/words.h"
-#include "locator.h"
 #include "log_events.h"
 #include "objects.h"
 #include "sanitizer.h"
-#include "script.h"
 #include "sites/sites.h"
-#include "source.h"
-#include "symbols.h"
 #include "tell/explain.h"
 
 enum { MOST_OUTPUT = 1 << 20 };
@@ -366,6 +366,7 @@ void finding_tell(struct finding *finding, struct evidence *evidence, const stru
 {
     explain(finding, evidence);
     evidence_free(evidence);
+    source_add_excerpts(finding);
     source_keep_quoted(finding);
     environment_redact_explanation(finding, target->environment, origin->keep_env);
 }

@@ -1,10 +1,10 @@
 #include "objects.h"
+#include "code/source.h"
+#include "code/symbols.h"
 #include "finding/events.h"
 #include "finding/schema.h"
 #include "finding/words.h"
 #include "sites/sites.h"
-#include "source.h"
-#include "symbols.h"
 
 #include <inttypes.h>
 

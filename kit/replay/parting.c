@@ -2,7 +2,7 @@
 
 #include "base/message.h"
 #include "base/quote.h"
-#include "explain/locator.h"
+#include "explain/code/locator.h"
 #include "finding/finding.h"
 #include "finding/words.h"
 

@@ -1,6 +1,6 @@
 /* A sanitizer's output: it must be read and explained, whatever it holds. */
 #include "explain/sanitizer.h"
-#include "explain/explain.h"
+#include "explain/tell/explain.h"
 #include "finding/finding.h"
 #include "finding/schema.h"
 
@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(finding_t) finding = finding_new();
     finding->failure.kind = FAILURE_SANITIZER;
     sanitizer_read(finding, (const char *)data, size, locate, finding);
-    explain(finding);
+    explain(finding, NULL);
     if (!schema_check_indexes(finding, NULL) || finding->story->len == 0)
         abort();
     return 0;

@@ -1,6 +1,6 @@
 /* The reports are real ones, which are also the fuzzer's seeds. */
-#include "explain/explain.h"
 #include "explain/sanitizer.h"
+#include "explain/tell/explain.h"
 #include "finding_sample.h"
 
 /* Every address in the program is on the line that its last two digits give. */
@@ -21,7 +21,7 @@ static struct finding *read_report(const char *name)
     struct finding *finding = sample_empty(FAILURE_SANITIZER);
     const char *report = read_text(source_path(formatted("tests/fuzz/sanitizer/%s.txt", name)));
     sanitizer_read(finding, report, strlen(report), locate, finding);
-    explain(finding);
+    explain(finding, NULL);
     if (g_str_has_suffix(name, "-named")) {
         cr_assert(g_str_has_prefix(report, finding->sanitizer.text), "%s", finding->sanitizer.text);
     } else {

@@ -1,13 +1,11 @@
-#include "explain/script.h"
-#include "explain/source.h"
+#include "explain/code/script.h"
+#include "explain/code/source.h"
 #include "explain/tell/explain.h"
 #include "finding_sample.h"
 
 static void assert_story(struct finding *finding, const char *expected)
 {
-    struct evidence *evidence = evidence_new(finding, NULL);
-    explain(finding, evidence);
-    evidence_free(evidence);
+    explain(finding, NULL);
     g_autoptr(GString) told = g_string_new(NULL);
     FINDING_EACH (sentence, sentence, finding->story)
         g_string_append_printf(told, "%s\n", sentence->text);

@@ -1,5 +1,5 @@
 #include "base/quote.h"
-#include "explain/explain.h"
+#include "explain/tell/explain.h"
 #include "finding_sample.h"
 #include "reports/report.h"
 
@@ -17,7 +17,7 @@ Test(report_text, the_targets_bytes_cannot_drive_the_terminal)
     g_autoptr(finding_t) finding = sample_deadlock();
     finding->test = g_strdup(HOSTILE "\xc2\x9b\xe2\x80\xae");
     FINDING_ITEM(finding->threads, thread, 1)->name = g_strdup(HOSTILE);
-    explain(finding);
+    explain(finding, NULL);
     const char *text = as_text(finding, 0, false);
     cr_assert(g_utf8_validate(text, -1, NULL));
     cr_assert_null(strpbrk(text, "\033\r"));
@@ -32,7 +32,7 @@ Test(report_text, prose_fits_the_width)
     g_autoptr(finding_t) finding = sample_deadlock();
     g_clear_pointer(&finding->output, g_bytes_unref);
     g_clear_pointer(&finding->target->argv[2], g_free);
-    explain(finding);
+    explain(finding, NULL);
     g_auto(GStrv) lines = g_strsplit(as_text(finding, 40, false), "\n", -1);
     for (char **line = lines; *line; line++)
         cr_assert_leq(strlen(*line), 40, "%s", *line);

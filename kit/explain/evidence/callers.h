@@ -4,7 +4,7 @@
 #ifndef JOSTLE_CALLERS_H
 #define JOSTLE_CALLERS_H
 
-#include "explain/locator.h"
+#include "explain/code/locator.h"
 
 struct callers;
 

@@ -1,6 +1,6 @@
 #include "script_acts.h"
 
-#include "explain/source.h"
+#include "explain/code/source.h"
 
 enum {
     /* An interpreter ends a time slice only at its next check, which comes within a few lines. */
@@ -9,6 +9,7 @@ enum {
     LINES_BEFORE = 10,
     LINES_AFTER = 300,
     FARTHEST = 12,
+    DEEPEST_PATH = 64,
     MOST_LINES_COMPARED = 5000,
     /* What makes two lines likelier to race; each line of distance from the stop, or from an
        exception that follows it, counts against. */
@@ -227,6 +228,20 @@ static bool constructs(const struct script_act *act)
     return g_str_equal(function, "__init__") || g_str_equal(function, "initialize");
 }
 
+/* Whether it is in the module with which Python starts a thread, which keeps its own affairs in
+ * order. */
+static bool is_in_thread_library(const struct script_act *act)
+{
+    const struct call_path *frame = callers_script_frame(act->callers, act->path);
+    const struct call_path *outermost = frame;
+    for (int depth = 0;
+         depth < DEEPEST_PATH && callers_script_frame(act->callers, outermost->caller); depth++)
+        outermost = callers_script_frame(act->callers, outermost->caller);
+    return outermost != frame && outermost->frame == FRAME_IN_SCRIPT_LIBRARY &&
+           outermost->file == frame->file &&
+           g_str_has_suffix(callers_text(act->callers, frame->file), ".py");
+}
+
 static void relate(struct script_relation *best, const struct script_act *other,
                    const GArray *theirs, const struct near_line *near)
 {
@@ -292,6 +307,7 @@ GArray *script_relations(struct script *script, const struct finding *finding,
     for (const struct script_act *other = script->acts + from;
          other < script->acts + to && g_hash_table_size(seen) < MOST_LINES_COMPARED; other++) {
         if (other->kind != SCRIPT_LINE || other->thread == window->thread || constructs(other) ||
+            is_in_thread_library(other) ||
             !g_hash_table_add(seen, (void *)hash_mix(other->line.place.site, other->object)))
             continue;
         g_autoptr(GArray) theirs =

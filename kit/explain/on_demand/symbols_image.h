@@ -2,7 +2,7 @@
 #ifndef JOSTLE_SYMBOLS_IMAGE_H
 #define JOSTLE_SYMBOLS_IMAGE_H
 
-#include "explain/symbols.h"
+#include "explain/code/symbols.h"
 
 #include <elfutils/libdwfl.h>
 

@@ -1,5 +1,5 @@
 /* Why nothing can run: a cycle of waits, or a wakeup that did not reach its waiter. */
-#include "explain/script.h"
+#include "explain/code/script.h"
 #include "story.h"
 
 enum { MOST_WAITERS = 3, LONGEST_CYCLE = 8 };

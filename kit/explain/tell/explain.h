@@ -5,7 +5,7 @@
 
 #include "explain/evidence/evidence.h"
 
-/* Fills in the finding's story, diagnosis and contrast, and the excerpts that they need. After the
+/* Fills in the finding's story, diagnosis and contrast. `evidence` may be NULL. After the
  * pair that decides the failure, the story goes in the order in which things happened. */
 void explain(struct finding *finding, struct evidence *evidence);
 

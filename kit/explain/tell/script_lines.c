@@ -3,7 +3,7 @@
 
 enum {
     MOST_RELATIONS = 2,
-    LEAST_WEIGHT = 12, /* see script_relations: a field in common, or a variable that changes */
+    LEAST_WEIGHT = 12, /* see script_relations: about that of a variable that changes */
     MOST_CALLS = 2,
     MOST_WINDOWS = 6,
     CALL_REACH = 60, /* the stopped thread's acts after the window, searched for what it waits on */
@@ -85,19 +85,24 @@ static bool has_race_in(const struct story *story, const struct script_window *w
     return false;
 }
 
+/* A guess adds nothing to a proof. */
 static unsigned tell_relations(struct story *story, const struct script_window *window)
 {
+    if (story->evidence->flipped)
+        return has_race_in(story, window);
     g_autoptr(GArray) relations = script_relations(story->evidence->script, story->finding, window,
                                                    window->start, window->end, false);
-    const guint most = has_race_in(story, window) ? 1 : MOST_RELATIONS;
-    unsigned told = 0;
-    for (; told < MIN(relations->len, most) &&
-           g_array_index(relations, struct script_relation, told).weight >= LEAST_WEIGHT;
-         told++) {
-        story_tell_act(story, g_array_index(relations, struct script_relation, told).other, NULL);
-        story_tell_act(story, g_array_index(relations, struct script_relation, told).own, NULL);
+    unsigned told = has_race_in(story, window);
+    for (guint i = 0; i < relations->len && told < MOST_RELATIONS; i++) {
+        const struct script_relation *relation =
+            &g_array_index(relations, struct script_relation, i);
+        if (relation->weight >= LEAST_WEIGHT && relation->changes) {
+            story_tell_act(story, relation->other, NULL);
+            story_tell_act(story, relation->own, NULL);
+            told++;
+        }
     }
-    return told + has_race_in(story, window);
+    return told;
 }
 
 /* The calls in the window that wake or interrupt the stopped thread, or would have. */
@@ -159,7 +164,8 @@ void explain_script_window(struct story *story, uint32_t intervention)
     struct script_window window;
     if (!script_window_after(story->evidence->script, intervention, &window))
         return;
-    if (tell_relations(story, &window) + tell_calls(story, &window) == 0)
+    if (tell_relations(story, &window) + tell_calls(story, &window) == 0 &&
+        !story->evidence->flipped)
         tell_summary(story, &window);
     tell_raise_after(story, &window);
 }

@@ -1,5 +1,5 @@
 /* A script's locks, conditions and queues: who holds and who waits, as the language sees it. */
-#include "explain/source.h"
+#include "explain/code/source.h"
 #include "story.h"
 
 enum { MOST_WAITERS = 3, LONGEST_CYCLE = 8 };

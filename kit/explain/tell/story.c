@@ -1,7 +1,6 @@
 #include "story.h"
 #include "base/quote.h"
 #include "explain.h"
-#include "explain/source.h"
 #include "finding/schema.h"
 
 /* Early interventions tend only to set the stage for the last, so they are told from the last back,
@@ -234,7 +233,7 @@ static bool is_meanwhile(const struct finding *finding, const struct finding_sen
     return true;
 }
 
-void explain(struct finding *finding, struct evidence *evidence)
+static void tell_story(struct finding *finding, struct evidence *evidence)
 {
     struct story story = {.finding = finding,
                           .texts = g_ptr_array_new_with_free_func(g_free),
@@ -283,5 +282,11 @@ void explain(struct finding *finding, struct evidence *evidence)
     g_hash_table_unref(story.told_acts);
     g_hash_table_unref(story.told);
     g_ptr_array_unref(story.texts);
-    source_add_excerpts(finding);
+}
+
+void explain(struct finding *finding, struct evidence *evidence)
+{
+    struct evidence *none = evidence ? NULL : evidence_new(finding, NULL);
+    tell_story(finding, evidence ? evidence : none);
+    g_clear_pointer(&none, evidence_free);
 }

@@ -48,7 +48,9 @@ void explain_jumps(struct story *story, guint start, guint end)
     const struct finding *finding = story->finding;
     for (guint i = end, told = 0; i-- > start && told < MOST_JUMPS;) {
         const struct finding_event *wait = wait_that_jumps(finding, i);
-        if (wait && wait->operation != OP_SLEEP) {
+        /* An interpreter sleeps as it waits, so there a timeout is known only by what follows it.
+         */
+        if (wait && wait->operation != OP_SLEEP && !wait->is_internal) {
             tell_jump(story, wait, FINDING_ITEM(finding->events, event, i));
             told++;
         }
