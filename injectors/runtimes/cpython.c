@@ -262,8 +262,10 @@ static int on_audit(const char *event, PyObject *arguments, void *unused)
         pending.frame = NULL;
         python_forget_stack();
         collector_relax();
-        interpreter_say("the script set its own trace function, as coverage tools and debuggers "
-                        "do, so its lines got no collections and no thread switches from then on");
+        interpreter_lose_hooks(
+            "the script set its own trace function, as coverage tools and debuggers "
+            "do, so its lines got no collections and no thread switches from then on; run it "
+            "without that tool");
     }
     return 0;
 }
@@ -322,8 +324,9 @@ static bool attach(void)
     PYTHON_FUNCTIONS(X)
 #undef X
     if (!usable) {
-        interpreter_say("this Python is not CPython 3.9 or later with a global lock, so its "
-                        "scripts got no collections and no thread switches");
+        interpreter_lose_hooks(
+            "this Python is not CPython 3.9 or later with a global lock, so its "
+            "scripts got no collections and no thread switches; test with one that is");
         return false;
     }
     jostle_script_attach();

@@ -22,6 +22,14 @@ static bool application_runs; /* it is past loading its libraries, which runs ca
 static bool skipped_in_finalizer;
 static VALUE is_stopped; /* Thread#stop?, whatever the script does to that name */
 
+static struct {
+    bool is_set;
+    bool is_being_tested;
+    bool fired;
+    unsigned threads; /* in which it has fired */
+} hook;
+static __thread bool is_hooked;
+
 /* The script that ran last. */
 static struct {
     char path[1024];
@@ -170,6 +178,10 @@ static void arm_next_check(uint32_t event)
 static void on_trace(VALUE unused, const struct ruby_trace *trace)
 {
     (void)unused;
+    hook.threads += !is_hooked;
+    is_hooked = hook.fired = true;
+    if (hook.is_being_tested)
+        return;
     const struct ruby_context *previous = ruby_context;
     ruby_context = trace->context;
     if (trace->event == RUBY_FIBER_SWITCH) {
@@ -254,8 +266,27 @@ static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void
     const size_t gap = (uintptr_t)__builtin_frame_address(0) % STACK_ROUNDING; \
     explicit_bzero(__builtin_alloca(gap), gap)
 
+/* Runs last at exit. Some releases turn every hook off when a Ractor is collected. A thread that
+ * ran no line may have had none to run, so only a line of our own can tell. */
+static void test_hook(VALUE unused)
+{
+    (void)unused;
+    if (!hook.is_set || hook.threads > interpreter_script_threads())
+        return;
+    hook.is_being_tested = true;
+    hook.fired = false;
+    ruby.rb_eval_string_protect("itself", NULL);
+    hook.is_being_tested = false;
+    if (!hook.fired)
+        interpreter_lose_hooks(
+            "Ruby stopped reporting the script's lines, as some releases do once a Ractor has been "
+            "collected, so its threads got no switches; keep each Ractor in a variable, or test "
+            "with another release");
+}
+
 static void set_tracing(bool on)
 {
+    hook.is_set = on;
     if (!on) {
         ruby.rb_remove_event_hook(on_trace);
         return;
@@ -279,6 +310,7 @@ static void *start_up(int count, char **arguments)
     const VALUE name = ruby.rb_id2sym(ruby.rb_intern("stop?"));
     is_stopped = ruby.rb_funcallv(*ruby.rb_cThread, ruby.rb_intern("instance_method"), 1, &name);
     ruby.rb_gc_register_mark_object(is_stopped);
+    ruby.rb_set_end_proc(test_hook, ruby.nil);
     if (!tests_are_loading())
         set_tracing(true);
     void *script = ((void *(*)(int, char **))options->original)(count, arguments);
@@ -314,9 +346,11 @@ static bool attach(void)
 #define X(result, name, ...) usable = usable && INTERPRETER_BIND(ruby, name);
     RUBY_FUNCTIONS(X)
 #undef X
+    interpreter_expect_helpers(version >= 303); /* its timer */
     if (!usable) {
-        interpreter_say("this Ruby is not CRuby 3.1 to 4.0, so its scripts got no finalizers and "
-                        "no thread switches");
+        interpreter_lose_hooks(
+            "this Ruby is not CRuby 3.1 to 4.0, so its scripts got no finalizers and "
+            "no thread switches; test with one that is");
         return false;
     }
     ruby.nil = version == 301 ? 0x08 : 0x04;

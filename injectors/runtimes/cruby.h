@@ -58,6 +58,8 @@ struct ruby_trace {
     X(int, rb_postponed_job_register_one, unsigned, void (*)(void *), void *)                     \
     X(VALUE, rb_protect, VALUE (*)(VALUE), VALUE, int *)                                          \
     X(VALUE, rb_funcallv, VALUE, ID, int, const VALUE *)                                          \
+    X(VALUE, rb_eval_string_protect, const char *, int *)                                         \
+    X(void, rb_set_end_proc, void (*)(VALUE), VALUE)                                              \
     X(void, rb_gc, void)                                                                          \
     X(VALUE, rb_gc_disable, void)                                                                 \
     X(VALUE, rb_gc_enable, void)                                                                  \

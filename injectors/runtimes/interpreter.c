@@ -1,6 +1,7 @@
 #include "interpreter.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
     SLICE_LINES = 20000,
@@ -13,6 +14,8 @@ enum {
 
 static const struct jostle_injector *injectors[ROLE_COUNT];
 static const struct interpreter *attached;
+static const char *lost_hooks; /* why, until it has been said */
+static unsigned helper_threads, started_threads;
 static char running_test[MAX_TEST_NAME], failed_test[MAX_TEST_NAME];
 
 void interpreter_enlist(enum role role, const struct jostle_injector *injector)
@@ -24,8 +27,44 @@ void interpreter_enlist(enum role role, const struct jostle_injector *injector)
     tried = true;
     attached = cruby.attach() ? &cruby : cpython.attach() ? &cpython : NULL;
     if (attached)
-        jostle_subscribe(JOSTLE_FAILED | (attached->begun ? JOSTLE_BEGUN : 0) |
-                         (attached->woken ? JOSTLE_WOKEN : 0));
+        jostle_subscribe(JOSTLE_FAILED | (attached->begun ? JOSTLE_BEGUN : 0));
+    if (attached || lost_hooks)
+        jostle_subscribe(JOSTLE_WOKEN);
+}
+
+unsigned interpreter_script_threads(void)
+{
+    return started_threads > helper_threads ? started_threads - helper_threads : 0;
+}
+
+void interpreter_expect_helpers(unsigned count)
+{
+    helper_threads = count;
+}
+
+/* Without its hooks, the threads of a script switch only where they block. */
+static void doubt_if_threaded(void)
+{
+    if (!lost_hooks || !interpreter_script_threads() || !injectors[ROLE_TIMESLICE])
+        return;
+    jostle_note(JOSTLE_DOUBT, lost_hooks, strlen(lost_hooks));
+    lost_hooks = NULL;
+}
+
+void interpreter_lose_hooks(const char *why)
+{
+    interpreter_say(why);
+    lost_hooks = why;
+    doubt_if_threaded();
+}
+
+/* A forked child's first event looks like a thread's, but it has the process's id. */
+static void count_thread(const struct jostle_event *event)
+{
+    if (strcmp(event->operation, "thread start") != 0)
+        return;
+    started_threads = gettid() == getpid() ? 0 : started_threads + 1;
+    doubt_if_threaded();
 }
 
 void interpreter_on_event(struct jostle_event *event)
@@ -35,7 +74,9 @@ void interpreter_on_event(struct jostle_event *event)
         return;
     }
     if (event->kind == JOSTLE_WOKEN) {
-        attached->woken();
+        count_thread(event);
+        if (attached && attached->woken)
+            attached->woken();
         return;
     }
     attached->note_backtraces();

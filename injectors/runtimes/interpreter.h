@@ -48,6 +48,15 @@ bool interpreter_count_line(void);
 /* Lets every other thread run until it waits, be it for the interpreter's lock. */
 void interpreter_let_others_run(void);
 
+/* The script's lines are out of reach from now on. If it has threads, or gets any, a pass is then
+ * inconclusive. `why` says what to try too, and must last. */
+void interpreter_lose_hooks(const char *why);
+
+/* How many threads this process has started, apart from the `count` that the interpreter starts
+ * for itself. */
+unsigned interpreter_script_threads(void);
+void interpreter_expect_helpers(unsigned count);
+
 /* Adds a fact to the summary of the search. */
 void interpreter_say(const char *text);
 

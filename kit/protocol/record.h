@@ -95,7 +95,8 @@ struct process_record {
     uint32_t parent;       /* index, or INDEX_NONE */
     uint32_t controlled;   /* 0 for a member that runs freely, such as a static program */
     uint32_t free_threads; /* for such a member; a child of its own counts as a thread */
-    uint32_t fate;
+    uint16_t fate;
+    uint16_t told_to_crash; /* another process has sent it such a signal */
     int32_t fatal_signal;
     uint32_t ending_thread; /* index of the one that crashed or exited, if that is its fate */
     /* If it crashed; as in struct run_totals. */
@@ -194,15 +195,16 @@ struct run_totals {
     uint32_t sanitizer_bytes;
     uint32_t loaded_modules;
     uint32_t ending;
-    uint32_t culprit;      /* index of the thread that crashed or ended the run, or INDEX_NONE */
-    uint32_t loose;        /* times that a thread ran on without the turn */
-    uint32_t runaways;     /* how many of those were computing or spinning, not blocked */
-    uint32_t real_waits;   /* times that the run waited on the outside in real time */
-    uint32_t own_crash;    /* a process died in jostle's own code */
-    int32_t output_error;  /* the keeper's errno, if it could not keep all of the output */
-    uint32_t could_fire;   /* a bit for each injector that is off but had a chance */
-    uint32_t crash_digest; /* of the innermost few frames outside libc of the fatal signal */
-    site_key crash_site;   /* the first of those frames, or SITE_NONE */
+    uint32_t culprit;         /* index of the thread that crashed or ended the run, or INDEX_NONE */
+    uint32_t loose;           /* times that a thread ran on without the turn */
+    uint32_t runaways;        /* how many of those were computing or spinning, not blocked */
+    uint32_t real_waits;      /* times that the run waited on the outside in real time */
+    uint32_t reopened_output; /* which would have erased some of it, in a run without the runtime */
+    uint32_t own_crash;       /* a process died in jostle's own code */
+    int32_t output_error;     /* the keeper's errno, if it could not keep all of the output */
+    uint32_t could_fire;      /* a bit for each injector that is off but had a chance */
+    uint32_t crash_digest;    /* of the innermost few frames outside libc of the fatal signal */
+    site_key crash_site;      /* the first of those frames, or SITE_NONE */
 };
 
 #endif

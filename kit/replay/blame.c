@@ -93,6 +93,15 @@ enum orders blame_try_orders(const struct finding *finding, struct runner *runne
     return !had_choice || failed >= LEAST_OTHER_SCHEDULES ? ORDERS_ALL_FAIL : ORDERS_TOO_FEW;
 }
 
+/* Without the runtime, `> /dev/stderr` erases the output so far. */
+static bool checks_would_be_blind(const struct finding *finding, struct runner *runner,
+                                  const struct run_plan *base)
+{
+    const struct run_result *result =
+        finding->failure.kind == FAILURE_CHECK ? runner_run(runner, base, NULL) : NULL;
+    return result && result->totals.reopened_output;
+}
+
 bool blame_check(struct finding *finding, struct runner *runner, const struct run_plan *base,
                  uint64_t replay_time)
 {
@@ -100,7 +109,7 @@ bool blame_check(struct finding *finding, struct runner *runner, const struct ru
      * injector judge. */
     const struct target *target = runner_target(runner);
     if (target->free_mode || finding->failure.process || finding->reason ||
-        finding->failure.kind == FAILURE_SANITIZER)
+        finding->failure.kind == FAILURE_SANITIZER || checks_would_be_blind(finding, runner, base))
         return false;
     if (target_has_driver(target))
         run_freely(finding, runner, base, replay_time);

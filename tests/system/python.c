@@ -106,4 +106,8 @@ Test(python, a_script_that_traces_itself_is_told)
     assert_contains(
         assert_passes("--runs", "2", "--", PYTHON, "-c", "import sys; sys.settrace(None)")->err,
         "its own trace function");
+    const struct outcome *threaded =
+        SEARCH("--runs", "1", "--", PYTHON, "-c",
+               "import sys, threading; sys.settrace(None); threading.Thread().start()");
+    cr_assert_str_eq(result_string(threaded, "verdict"), "inconclusive");
 }

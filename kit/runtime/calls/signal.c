@@ -37,6 +37,8 @@ static long send_to(struct call *call, long pid, long tid, int signal)
     const long *args = call->args;
     runtime_mask(self);
     const long result = KERNEL(call->number, args[0], args[1], args[2], args[3]);
+    if (result == 0 && process != self->process && signal_is_crash(signal))
+        shared->processes[process].told_to_crash = true;
     if (result == 0 && signal) {
         signals_sent(self, process, (int32_t)tid, signal);
         wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */

@@ -83,7 +83,8 @@ void run_crashed(struct thread *self, int signal)
         run_end(self, ENDING_TIMEOUT);
     struct process_record *process = &shared->processes[self->process];
     process->fatal_signal = signal;
-    process->fate = signal_is_crash(signal) ? PROCESS_CRASHED : PROCESS_KILLED;
+    process->fate =
+        signal_is_crash(signal) && !process->told_to_crash ? PROCESS_CRASHED : PROCESS_KILLED;
     process->ending_thread = self->index;
     if (process->fate == PROCESS_CRASHED)
         process->crash_digest = locate_crash(&process->crash_site);

@@ -51,6 +51,12 @@ static long open_at(struct call *call, long folder, const char *path, long flags
         run_begin(call->self);
     struct stat before = {0};
     const bool missing = run_has_begun() && KERNEL(SYS_newfstatat, folder, path, &before, 0) != 0;
+    /* `> /dev/stderr` must not erase what a check has yet to see. */
+    if (!reads_only && S_ISREG(before.st_mode) && !before.st_nlink &&
+        before.st_ino == shared->settings.output_inode && !(flags & (O_EXCL | O_NOFOLLOW))) {
+        shared->totals.reopened_output = true;
+        return KERNEL(SYS_openat, folder, path, (flags & ~O_TRUNC) | O_APPEND, 0);
+    }
     const bool creates = missing && (flags & O_CREAT);
     const long fd =
         S_ISFIFO(before.st_mode) ? fifo_open(call, folder, path, flags, &before) : call_make(call);
