@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <jostle_tests.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 /* The warm process puts back the offsets of this many. */
@@ -19,7 +20,7 @@ struct inherited {
 };
 
 static RUN_STATE(struct inherited, inherited);
-static uint64_t scratch_files; /* a bit for each descriptor */
+static uint64_t scratch_files, counters; /* a bit for each descriptor */
 
 static struct {
     char text[2 * MAX_PROGRAM_BYTES];
@@ -68,7 +69,13 @@ static bool is_inherited(uint64_t inode)
     return false;
 }
 
-/* An event or epoll descriptor has no type. Those are the interpreter's, which a child makes anew.
+static bool has_input(long fd)
+{
+    struct pollfd input = {.fd = (int)fd, .events = POLLIN};
+    return KERNEL(SYS_poll, &input, 1, 0) > 0;
+}
+
+/* An event or epoll descriptor has no type. Those are the interpreter's, for waking its threads.
  * An empty file with no name is what a runner captures a test's output in. */
 static const char *check_descriptor(const char *name, long folder)
 {
@@ -78,6 +85,8 @@ static const char *check_descriptor(const char *name, long folder)
         return NULL;
     if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))
         return "loading them leaves a pipe or a socket open";
+    if (!(status.st_mode & S_IFMT) && fd < MAX_DESCRIPTORS && !has_input(fd))
+        counters |= UINT64_C(1) << fd;
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return NULL;
     if (fd >= MAX_DESCRIPTORS)
@@ -99,9 +108,14 @@ const char *leftovers_find(void)
 
 void leftovers_renew(void)
 {
-    for (long fd = 0; fd < MAX_DESCRIPTORS; fd++)
+    for (long fd = 0; fd < MAX_DESCRIPTORS; fd++) {
+        uint64_t count = 0;
         if (scratch_files >> fd & 1)
             KERNEL(SYS_ftruncate, fd, 0);
+        while ((counters >> fd & 1) && has_input(fd) &&
+               KERNEL(SYS_read, fd, &count, sizeof count) > 0)
+            continue;
+    }
 }
 
 /* Appends the bytes in hexadecimal, and a space. NULL if they are missing or do not fit. */

@@ -9,7 +9,7 @@ void leftovers_note_program(void);
 /* Why runs cannot be forked from this process, as a clause; NULL if they can. */
 const char *leftovers_find(void);
 
-/* In a forked run: empties the files that the run before has written. */
+/* In a forked run: empties the files and event counters that the run before has written. */
 void leftovers_renew(void);
 
 #endif
