@@ -29,6 +29,17 @@ def override(options: Any) -> None:
             setattr(options, name, value)
 
 
+def keep_cache_in_memory() -> None:
+    """Plug-ins write to it as they collect, which would make every run need files of its own."""
+    from _pytest import cacheprovider
+
+    cache: Any = cacheprovider.Cache
+    values: dict[str, Any] = {}
+    get_saved = cache.get
+    cache.set = lambda self, key, value: values.update({key: value})
+    cache.get = lambda self, key, default: values.get(key, get_saved(self, key, default))
+
+
 def make_plugin() -> object:
     import pytest
 
@@ -81,6 +92,7 @@ def install(config_module: Any) -> None:
     def get_config_with_plugin(*arguments: Any, **keywords: Any) -> Any:
         config = get_config(*arguments, **keywords)
         if jostle_driver.is_wanted():
+            keep_cache_in_memory()
             config.pluginmanager.register(make_plugin(), "jostle")
         return config
 

@@ -63,6 +63,10 @@ static struct program *add_wrapped(struct suite *suite, const struct program *wr
 
 static void add_tests(struct suite *suite, struct program *program, GStrv lines)
 {
+    if (program->isolated)
+        suite_remark(
+            suite,
+            "every run loaded the tests anew, because loading them changes files or takes a port");
     for (char **line = lines; *line; line++) {
         if (g_str_has_prefix(*line, "test "))
             suite_add_test(suite, program, *line + strlen("test "));
