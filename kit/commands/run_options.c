@@ -201,6 +201,8 @@ static bool find_sweeps(struct run_options *options, GError **error)
         if (!injector)
             return false;
         options->hunt.search.sweep_injectors |= (uint32_t)injector->sweeps << i;
+        options->hunt.search.buffering_injectors |= (uint32_t)g_str_equal(use->name, "store-buffer")
+                                                    << i;
         options->hunt.search.switching_injectors |= (uint32_t)g_str_equal(use->name, "timeslice")
                                                     << i;
     }

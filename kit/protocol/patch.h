@@ -98,16 +98,63 @@ struct __attribute__((packed)) access_note {
     uint8_t allowance;
 };
 
+/* A load at a STEP_LOAD_SITE can be run singly: see kit/runtime/arch/single.h. The second call of
+ * the hook gives this as its address, which is the kernel's and so never a real load's. */
+enum { SINGLE_DONE = INT32_MIN + 0x5171e };
+
+/* The widest store at a STEP_STORE_SITE. */
+enum { MAX_KNOWN_STORE = 32 };
+
+/* The instructions that matter on the way from one site to the next. Those between two steps only
+ * compute, load, or store where no other thread can look. */
+enum step_kind {
+    STEP_UNKNOWN,  /* a fence, a store that has no site, or code that was not read */
+    STEP_DEAD_END, /* it crashes or aborts */
+    STEP_BRANCH,
+    STEP_JUMP,
+    STEP_CALL,
+    STEP_JUMP_SLOT, /* to the address that its target holds */
+    STEP_CALL_SLOT,
+    STEP_RETURN,
+    /* A site's target is its own first byte. */
+    STEP_LOAD_SITE,
+    STEP_STORE_SITE, /* it writes exactly the bytes that its hook is told of */
+    STEP_OTHER_SITE
+};
+
+enum { STEP_KINDS = 16, MAX_STEP_DISTANCE = INT32_MAX / STEP_KINDS };
+
+struct patch_step {
+    uint32_t end;   /* of the instruction */
+    int32_t packed; /* its kind, plus STEP_KINDS times the distance from its end to its target */
+};
+
+static inline enum step_kind step_kind(const struct patch_step *step)
+{
+    return (uint32_t)step->packed % STEP_KINDS;
+}
+
+static inline uint32_t step_target(const struct patch_step *step)
+{
+    return step->end + (uint32_t)((step->packed - (int32_t)step_kind(step)) / STEP_KINDS);
+}
+
+static inline bool step_is_site(const struct patch_step *step)
+{
+    return step_kind(step) >= STEP_LOAD_SITE;
+}
+
 struct patch_site {
     uint32_t address : 31;
     uint32_t is_lasting : 1; /* an atomic, a pause, or a load in a likely wait: never disarmed */
 };
 
 struct patch_part {
-    struct patch_table code;   /* bytes; the marks follow at the next multiple of 4 */
+    struct patch_table code;   /* bytes; the marks and the steps follow, from a multiple of 4 */
     struct patch_table fixups; /* uint32_t: offsets of 32-bit distances from code to module */
     struct patch_table edits;
     struct patch_table marks; /* sorted */
+    struct patch_table steps; /* sorted */
     int32_t address;     /* where the code can lie without its fixups; may be before the module */
     uint32_t countdowns; /* how many zeroed countdowns lie just before the code */
 };

@@ -101,7 +101,7 @@ void draft_random_holds(struct draft *draft, struct knowledge *knowledge, unsign
 bool group_has_faults(const struct knowledge *knowledge, unsigned group)
 {
     return profile_size(knowledge->profile, group) > 0 &&
-           !group_is_among(group, knowledge->being_swept);
+           !group_is_among(group, knowledge->being_swept | knowledge->aimed);
 }
 
 /* A size may matter because it is the largest, because it lies in a window, or at any scale. */

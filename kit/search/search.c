@@ -106,6 +106,7 @@ struct search *search_new(const struct search_settings *settings, GError **error
     search->shard = settings->shard;
     search->shards = MAX(settings->shards, 1);
     search->knowledge.profile = profile_new();
+    search->knowledge.aimed = settings->buffering_injectors;
     search->knowledge.random = hash_mix(settings->seed, (uint64_t)settings->shard << 32);
     search->members = g_new(struct member, strategies->len);
     for (guint i = 0; i < strategies->len; i++) {

@@ -13,6 +13,7 @@ struct search_settings {
     const char *const *strategies; /* names to use, for an ablation; NULL for all */
     uint32_t sweep_injectors;      /* a bit for each injector whose choices are tried one by one */
     uint32_t switching_injectors;  /* the same for the one that switches a script's threads */
+    uint32_t buffering_injectors;  /* the same, for `store-buffer`, which only one strategy aims */
     const GArray *near;            /* a schedule to search around first, or NULL; copied */
 };
 

@@ -14,6 +14,7 @@ struct knowledge {
     uint64_t random;
     uint64_t plans;       /* made so far */
     uint32_t being_swept; /* a bit for each injector whose choices the sweep has not finished */
+    uint32_t aimed;       /* the same, for those that do nothing where they are put at random */
     bool swept;           /* there was such an injector, and now it has */
 };
 

@@ -23,6 +23,7 @@ static struct patch_part append_part(struct buffer *patch, const struct part *pa
     buffer_append(patch, zeros, address ? -patch->size % sizeof zeros : 0);
     result.code = append_table(patch, &part->code, 1);
     result.marks = append_table(patch, &part->marks, sizeof(struct patch_mark));
+    result.steps = append_table(patch, &part->steps, sizeof(struct patch_step));
     const uint32_t *fixups = (const uint32_t *)(void *)part->fixups.bytes;
     for (size_t i = 0; address && i < result.fixups.count; i++)
         patch_adjust(patch->bytes + result.code.offset + fixups[i], (uint32_t)-address);

@@ -96,6 +96,12 @@ uintptr_t patch_original_pc(uintptr_t pc);
 /* Whether an address lies among trampolines or their countdowns. */
 bool patch_owns(uintptr_t address);
 
+struct patch_step;
+
+/* The first step of protocol/patch.h that a thread at `pc` comes to, and its module's bias. NULL
+ * where no patch says. */
+const struct patch_step *patch_next_step(uintptr_t pc, uintptr_t *bias);
+
 /* Whether `pc` lies in a sanitizer's runtime, be that a library or part of the executable. */
 bool patch_is_sanitizer(uintptr_t pc);
 

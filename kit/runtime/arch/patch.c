@@ -21,12 +21,14 @@ void stub_access(void);
 void stub_function(void);
 void stub_reading(void);
 
-/* One mapping: countdowns, then code, then marks. */
+/* One mapping: countdowns, then code, marks and steps. */
 struct area {
     char *start;
     size_t size;
     char *code;
     const struct patch_mark *marks;
+    const struct patch_step *steps;
+    uint32_t step_count;
     uint32_t code_size;
     uint32_t mark_count;
 };
@@ -34,6 +36,7 @@ struct area {
 struct patched_module {
     bool used;
     uintptr_t bias;
+    uint32_t start; /* its lowest link-time address */
     struct area areas[PATCH_PARTS];
     struct address_range sanitizer;
 };
@@ -120,7 +123,8 @@ static bool load_area(struct area *area, const struct patch_header *patch,
     const size_t countdown_size =
         part->countdowns ? page_up((part->countdowns + 1UL) * COUNTDOWN_SIZE) : 0;
     const size_t marks_offset = part->marks.offset - part->code.offset;
-    const size_t content_size = marks_offset + part->marks.count * sizeof(struct patch_mark);
+    const size_t steps_offset = part->steps.offset - part->code.offset;
+    const size_t content_size = steps_offset + part->steps.count * sizeof(struct patch_step);
     const size_t size = countdown_size + page_up(content_size);
     const uintptr_t low = bias + patch->extent.start, high = bias + patch->extent.end;
     const uintptr_t preferred = bias + (uintptr_t)part->address;
@@ -147,6 +151,8 @@ static bool load_area(struct area *area, const struct patch_header *patch,
                           .size = size,
                           .code = code,
                           .marks = (const struct patch_mark *)(code + marks_offset),
+                          .steps = (const struct patch_step *)(code + steps_offset),
+                          .step_count = part->steps.count,
                           .code_size = part->code.count,
                           .mark_count = part->marks.count};
     return true;
@@ -253,6 +259,7 @@ static bool apply(const struct patch_header *patch, long fd, uintptr_t bias,
     if (!module || (first_time && !note_sanitizer(module, patch)))
         return false;
     *state = module;
+    module->start = patch->extent.start;
     for (size_t i = 0; i < PATCH_PARTS; i++) {
         const struct patch_part *part = &patch->parts[i];
         struct area *area = &module->areas[i];
@@ -348,6 +355,29 @@ bool patch_owns(uintptr_t address)
             if (address - (uintptr_t)modules[i].areas[part].start < modules[i].areas[part].size)
                 return true;
     return false;
+}
+
+/* Only the memory part has steps. */
+const struct patch_step *patch_next_step(uintptr_t pc, uintptr_t *bias)
+{
+    for (size_t i = 0; i < module_limit; i++) {
+        const struct area *area = &modules[i].areas[PATCH_PARTS - 1];
+        const uintptr_t address = pc - modules[i].bias;
+        if (area->step_count == 0 || address < modules[i].start ||
+            address >= area->steps[area->step_count - 1].end)
+            continue;
+        uint32_t low = 0;
+        for (uint32_t high = area->step_count; low < high;) {
+            const uint32_t middle = low + (high - low) / 2;
+            if (area->steps[middle].end <= address)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        *bias = modules[i].bias;
+        return &area->steps[low];
+    }
+    return NULL;
 }
 
 bool patch_is_sanitizer(uintptr_t pc)

@@ -4,10 +4,12 @@
 #include "protocol/arch/kernel.h"
 #include "protocol/thinning.h"
 #include "runtime/arch/residue.h"
+#include "runtime/arch/single.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/glibc/rseq.h"
 #include "runtime/modules/modules.h"
 #include "scheduler.h"
+#include "store_buffer.h"
 #include "turn.h"
 
 #include <sys/uio.h>
@@ -362,12 +364,19 @@ static void begin_access(struct thread *self, const struct access_frame *frame,
         thin(frame->countdown, visit, follow_load(self, frame, step, visit, passed));
     else
         thin(frame->countdown, visit, follow_store(self, frame, step, visit, passed));
+    if (store_buffer_before(self, frame, visit))
+        access_forget();
 }
 
 void on_access(const struct access_frame *frame)
 {
-    if (frame->after ? pending.pc != frame->caller.pc : rseq_is_in_section(frame->caller.pc))
+    const bool has_loaded = single_end(frame);
+    if (frame->after && pending.pc != frame->caller.pc)
         return;
+    if (!frame->after && !has_loaded && rseq_is_in_section(frame->caller.pc)) {
+        shared->control.progress++; /* which tells a store buffer that it has missed a site */
+        return;
+    }
     struct thread *self = runtime_enter();
     if (!self)
         return;
@@ -375,6 +384,9 @@ void on_access(const struct access_frame *frame)
                         frame->operation, frame->address, frame->size};
     if (!process_of(self)->concurrent || !run_has_begun()) {
         thin(frame->countdown, NULL, MAX_COUNTDOWN);
+    } else if (has_loaded) {
+        if (store_buffer_after_load(self, frame, &step))
+            access_forget();
     } else if (frame->after) {
         end_atomic(self, frame, &step);
     } else {

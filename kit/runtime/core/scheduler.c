@@ -205,6 +205,13 @@ static void go_last(struct thread *self)
     run_others(self);
 }
 
+void schedule_run_first(struct thread *self, struct thread *other)
+{
+    put_first(self);
+    put_first(other);
+    run_others(self);
+}
+
 void schedule_admit_taker(struct thread *self)
 {
     struct process *process = process_of(self);

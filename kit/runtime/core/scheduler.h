@@ -61,6 +61,9 @@ void schedule_ready(struct thread *thread);
  * and waits on the outside, or ends the run as a deadlock. */
 struct thread *schedule_pick(struct thread *self);
 
+/* Lets `other`, which can run or is held, go now. This thread follows it. */
+void schedule_run_first(struct thread *self, struct thread *other);
+
 /* Before a thread unblocks its signals: lets the one for which a signal is meant go first. */
 void schedule_admit_taker(struct thread *self);
 

@@ -14,6 +14,7 @@
 #include "runtime/core/clock.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/scheduler.h"
+#include "runtime/core/store_buffer.h"
 #include "runtime/core/turn.h"
 #include "runtime/libc/sanitizer.h"
 #include "runtime/modules/modules.h"
@@ -85,6 +86,7 @@ static long handle(struct call *call, bool from_sanitizer)
     if (!(row->flags & CALL_SHAREABLE) && !from_sanitizer && !injection_shares(call->number))
         run_begin(self);
     held_release(self);
+    store_buffer_before_call(self, call->number, call->caller);
     shared->totals.effort += SYSCALL_EFFORT;
     const char *path = path_of(call);
     if (row->descriptor)

@@ -77,8 +77,14 @@ static const struct callee *find_atomic(const char *name)
     return NULL;
 }
 
+static const struct callee aborts = {.operation = OP_NONE};
+
 static const struct callee *find_import(const char *name)
 {
+    static const char *const aborting[] = {"abort", "__assert_fail", "__stack_chk_fail", NULL};
+    if (g_strv_contains(aborting, name) ||
+        (g_str_has_prefix(name, "__asan_report_") && !g_str_has_suffix(name, "_noabort")))
+        return &aborts;
     for (size_t i = 0; i < G_N_ELEMENTS(library); i++)
         if (strcmp(name, library[i].name) == 0)
             return &library[i];
@@ -168,11 +174,17 @@ void callees_describe(GHashTable *callees, struct flow *flow, const struct listi
                      range_holds(listing->function.range, instruction->target)))
         return;
     const struct callee *callee = callee_of(callees, flow, instruction);
-    if (!callee)
+    if (!callee || callee == &aborts)
         return;
     const bool by_source = callee->source && points_to_stack(effects, index, callee->object);
     effects[index].operation = by_source ? OP_LOAD : callee->operation;
     effects[index].size = callee->size;
     effects[index].operand = (struct memory_operand){
         .base = by_source ? callee->source : callee->object, .index = REGISTER_NONE};
+}
+
+bool callees_never_return(GHashTable *callees, struct flow *flow,
+                          const struct instruction *instruction)
+{
+    return callees && is_call(instruction) && callee_of(callees, flow, instruction) == &aborts;
 }

@@ -13,4 +13,8 @@ GHashTable *callees_find(const struct image *image);
 void callees_describe(GHashTable *callees, struct flow *flow, const struct listing *listing,
                       size_t index, struct effects *effects);
 
+/* Whether the instruction calls one of the C library's or a sanitizer's ways to abort. */
+bool callees_never_return(GHashTable *callees, struct flow *flow,
+                          const struct instruction *instruction);
+
 #endif

@@ -4,6 +4,7 @@
 #include "decode.h"
 
 #include "protocol/operation.h"
+#include "protocol/patch.h"
 
 #include <Zydis/Zydis.h>
 #include <glib.h>
@@ -280,6 +281,69 @@ static enum flags_use flags_use_of(const ZydisDecodedInstruction *decoded)
     return always && (written & status) == status ? FLAGS_OVERWRITTEN : FLAGS_UNTOUCHED;
 }
 
+/* Kinds of instruction that are known to be no fence. The first may write their whole operand. */
+static bool is_simple_store(ZydisInstructionCategory category)
+{
+    return category == ZYDIS_CATEGORY_DATAXFER || category == ZYDIS_CATEGORY_BINARY ||
+           category == ZYDIS_CATEGORY_LOGICAL || category == ZYDIS_CATEGORY_SHIFT ||
+           category == ZYDIS_CATEGORY_ROTATE || category == ZYDIS_CATEGORY_SETCC;
+}
+
+static bool is_simple(const ZydisDecodedInstruction *decoded)
+{
+    static const ZydisInstructionCategory others[] = {
+        ZYDIS_CATEGORY_COND_BR,   ZYDIS_CATEGORY_UNCOND_BR, ZYDIS_CATEGORY_CALL,
+        ZYDIS_CATEGORY_RET,       ZYDIS_CATEGORY_PUSH,      ZYDIS_CATEGORY_POP,
+        ZYDIS_CATEGORY_NOP,       ZYDIS_CATEGORY_WIDENOP,   ZYDIS_CATEGORY_CMOV,
+        ZYDIS_CATEGORY_CONVERT,   ZYDIS_CATEGORY_BITBYTE,   ZYDIS_CATEGORY_BMI1,
+        ZYDIS_CATEGORY_BMI2,      ZYDIS_CATEGORY_LZCNT,     ZYDIS_CATEGORY_SSE,
+        ZYDIS_CATEGORY_AVX,       ZYDIS_CATEGORY_AVX2,      ZYDIS_CATEGORY_LOGICAL_FP,
+        ZYDIS_CATEGORY_BROADCAST, ZYDIS_CATEGORY_PREFETCH};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        if (decoded->meta.category == others[i])
+            return true;
+    return is_simple_store(decoded->meta.category) || decoded->mnemonic == ZYDIS_MNEMONIC_LEA ||
+           decoded->mnemonic == ZYDIS_MNEMONIC_LEAVE || decoded->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+}
+
+static enum stores stores_of(const ZydisDecodedInstruction *decoded,
+                             const ZydisDecodedOperand *operands, const struct effects *effects)
+{
+    const ZydisInstructionCategory category = decoded->meta.category;
+    if (!is_simple(decoded) || decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK ||
+        decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
+        decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX)
+        return STORES_UNKNOWN;
+    for (size_t i = 0; i < decoded->operand_count; i++) {
+        if (operands[i].type != ZYDIS_OPERAND_TYPE_MEMORY ||
+            !(operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) ||
+            category == ZYDIS_CATEGORY_PUSH || category == ZYDIS_CATEGORY_CALL)
+            continue;
+        return effects->operation == OP_STORE && is_simple_store(category) && effects->size > 0 &&
+                       effects->size <= MAX_KNOWN_STORE &&
+                       operands[i].actions & ZYDIS_OPERAND_ACTION_WRITE
+                   ? STORES_OPERAND
+                   : STORES_UNKNOWN;
+    }
+    return STORES_NOTHING;
+}
+
+static uint16_t registers_copied(const ZydisDecodedInstruction *decoded,
+                                 const ZydisDecodedOperand *operands)
+{
+    uint32_t copied = 0;
+    for (size_t i = 0; i < decoded->operand_count_visible; i++) {
+        if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+            copied |= 1U << register_number(operands[i].reg.value);
+        else if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                 operands[i].mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+            copied |= 1U << register_number(operands[i].mem.base) |
+                      1U << register_number(operands[i].mem.index);
+    }
+    return (uint16_t)copied;
+}
+
 static struct known_effects learn_effects(const struct decoder *decoder, const uint8_t *bytes,
                                           size_t size, uint64_t opening)
 {
@@ -298,6 +362,8 @@ static struct known_effects learn_effects(const struct decoder *decoder, const u
             known.effects.registers_written |=
                 (uint16_t)(1U << register_number(operand->reg.value));
     }
+    known.effects.stores = (uint8_t)stores_of(&decoded, operands, &known.effects);
+    known.effects.registers_copied = registers_copied(&decoded, operands);
     if (decoded.mnemonic == ZYDIS_MNEMONIC_PAUSE)
         known.effects.operation = OP_PAUSE;
     if (takes_address(&decoded, operands)) {

@@ -82,11 +82,20 @@ struct memory_operand {
 
 enum flags_use { FLAGS_UNTOUCHED, FLAGS_READ, FLAGS_OVERWRITTEN };
 
+/* What an instruction does to the order in which other threads see its thread's stores. */
+enum stores {
+    STORES_UNKNOWN, /* it may be a fence, or write anywhere */
+    STORES_NOTHING, /* or only to a word that it pushes */
+    STORES_OPERAND  /* exactly `size` bytes at its operand */
+};
+
 struct effects {
     struct memory_operand operand;
     uint16_t size;
     uint16_t registers_written; /* a bit for each */
-    uint8_t operation;          /* OP_LOAD, OP_STORE, OP_ATOMIC, OP_PAUSE or OP_NONE */
+    uint16_t registers_copied;  /* the same, for those whose value it uses but to reach memory */
+    uint8_t stores;
+    uint8_t operation; /* OP_LOAD, OP_STORE, OP_ATOMIC, OP_PAUSE or OP_NONE */
     uint8_t flags_use;
     bool updates;       /* a store that reads first */
     bool takes_address; /* it puts the operand's address, or a copy of its base, in a register */

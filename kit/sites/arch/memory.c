@@ -1,6 +1,7 @@
 #include "memory.h"
 
 #include "callees.h"
+#include "paths.h"
 #include "protocol/operation.h"
 #include "protocol/thinning.h"
 #include "sanitizer.h"
@@ -34,6 +35,7 @@ struct finder {
     struct listing listing;
     GArray *effects; /* struct effects, for each instruction */
     GArray *spins;   /* bool, for each instruction */
+    GArray *taken;   /* bool, for each instruction: the first part has changed it */
     GArray *probes;
     bool has_frame_pointer;
     int64_t lowest_escaped[2]; /* offsets from the stack pointer and from the frame pointer */
@@ -257,6 +259,7 @@ static void restrict_windows(struct finder *finder)
     const struct buffer *buffer = &finder->order->calls->claimed;
     const struct address_range *claimed = (const struct address_range *)(void *)buffer->bytes;
     const size_t count = buffer->size / sizeof *claimed;
+    g_array_set_size(finder->taken, (guint)finder->listing.count);
     for (size_t i = 0; i < finder->listing.count; i++) {
         struct instruction *instruction = &finder->listing.instructions[i];
         while (finder->next_claimed < count &&
@@ -265,6 +268,7 @@ static void restrict_windows(struct finder *finder)
         if (finder->next_claimed < count &&
             claimed[finder->next_claimed].start < instruction_end(instruction))
             instruction->flags |= IS_TAKEN;
+        g_array_index(finder->taken, bool, i) = instruction->flags & IS_TAKEN;
         if (finder->listing.has_unknown_entries && !(instruction->flags & IS_DEAD))
             instruction->flags |= IS_ENTRY;
     }
@@ -298,12 +302,17 @@ static void patch_function(struct finder *finder, const struct function *functio
     for (size_t i = 0; i < finder->listing.count; i++)
         if (is_wanted(finder, i, is_in_scope))
             add_probes(finder, i);
-    if (finder->probes->len == 0)
+    if (finder->probes->len == 0 && !is_in_scope)
         return;
     restrict_windows(finder);
     part_add(&finder->memory->part, &finder->listing, (struct probe *)(void *)finder->probes->data,
              finder->probes->len);
     count_probes(finder);
+    paths_add(&finder->memory->part,
+              &(struct path_function){finder->flow, finder->callees, &finder->listing,
+                                      effects_at(finder, 0), (const bool *)finder->taken->data,
+                                      (const struct probe *)(void *)finder->probes->data,
+                                      finder->probes->len, finder->has_frame_pointer});
 }
 
 /* `addresses` are uint32_t, sorted. */
@@ -342,6 +351,7 @@ void memory_build(struct memory *memory, const struct image *image,
         return;
     g_autoptr(GArray) effects = g_array_new(FALSE, FALSE, sizeof(struct effects));
     g_autoptr(GArray) spins = g_array_new(FALSE, TRUE, sizeof(bool));
+    g_autoptr(GArray) taken = g_array_new(FALSE, FALSE, sizeof(bool));
     g_autoptr(GArray) probes = g_array_new(FALSE, FALSE, sizeof(struct probe));
     const bool is_whole = !scope_is_empty(order->scope);
     g_autoptr(GHashTable) callees = is_whole ? callees_find(image) : NULL;
@@ -356,6 +366,7 @@ void memory_build(struct memory *memory, const struct image *image,
                             .callees = callees,
                             .effects = effects,
                             .spins = spins,
+                            .taken = taken,
                             .probes = probes};
     for (size_t i = 0; i < G_N_ELEMENTS(private_sections); i++)
         finder.private_data[i] = image_section(image, private_sections[i]);

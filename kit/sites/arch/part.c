@@ -31,6 +31,7 @@ void part_clear(struct part *part)
     g_free(part->fixups.bytes);
     g_free(part->edits.bytes);
     g_free(part->marks.bytes);
+    g_free(part->steps.bytes);
     g_free(part->claimed.bytes);
     *part = (struct part){0};
 }

@@ -4,6 +4,7 @@
 #define JOSTLE_PART_H
 
 #include "flow.h"
+#include "protocol/operation.h"
 
 enum probe_kind {
     PROBE_WATCH,
@@ -42,10 +43,20 @@ struct part {
     struct buffer fixups;
     struct buffer edits;
     struct buffer marks;
+    struct buffer steps;
+    uint32_t steps_end;    /* the address up to which they tell all */
     struct buffer claimed; /* struct address_range, sorted: what it moves or overwrites */
     uint32_t countdowns;
     uint8_t allowance; /* of its memory sites */
 };
+
+/* Whether a site here gets a second copy of its instruction: see emit_single. */
+static inline bool can_run_singly(const struct instruction *instruction,
+                                  const struct effects *effects)
+{
+    return instruction->kind == KIND_PLAIN && effects->operation == OP_LOAD &&
+           effects->stores == STORES_NOTHING && !(effects->registers_written >> REGISTER_SP & 1);
+}
 
 void buffer_grow(struct buffer *buffer, size_t extra);
 

@@ -216,8 +216,23 @@ static void emit_address(struct part *part, struct memory_operand operand)
     buffer_append(&part->code, &displacement, is_short ? 1 : 4);
 }
 
-static void emit_detour(struct part *part, const struct detour *detour, uint32_t address)
+/* For kit/runtime/arch/single.h: the instruction's length, a copy of it, and then the detour's call
+ * of the hook again, which is at `call`. */
+static void emit_single(struct part *part, const struct listing *listing, size_t index,
+                        uint32_t call)
 {
+    EMIT(part, listing->instructions[index].length);
+    emit_copy(part, &listing->instructions[index], listing_bytes(listing, index));
+    EMIT(part, SKIP_RED_ZONE, 0x57, 0x48, 0xc7, 0xc7); /* push %rdi; mov $SINGLE_DONE, %rdi */
+    emit_word(part, (uint32_t)SINGLE_DONE);
+    const uint8_t back = (uint8_t)(call - (here(part) + HOP_SIZE));
+    EMIT(part, 0xeb, back);
+}
+
+static void emit_detour(struct part *part, const struct detour *detour,
+                        const struct listing *listing, size_t index)
+{
+    const uint32_t address = listing->instructions[index].address;
     const struct effects *effects = &detour->probe->effects;
     land(part, detour->branch);
     if (keeps_flags(detour))
@@ -229,6 +244,7 @@ static void emit_detour(struct part *part, const struct detour *detour, uint32_t
         EMIT(part, 0xbf, 0, 0, 0, 0); /* mov $0, %edi */
     else
         emit_address(part, effects->operand);
+    const uint32_t call = here(part);
     emit_stub_call(part, STUB_ACCESS);
     EMIT(part, 0xe9);
     emit_distance(part, detour->resume, 0);
@@ -240,6 +256,8 @@ static void emit_detour(struct part *part, const struct detour *detour, uint32_t
                        (effects->updates ? TRAIT_UPDATES : 0);
     EMIT(part, effects->operation, (uint8_t)traits, (uint8_t)MIN(effects->size, UINT8_MAX),
          part->allowance);
+    if (can_run_singly(&listing->instructions[index], effects))
+        emit_single(part, listing, index, call);
 }
 
 static void emit_instruction(struct part *part, const struct listing *listing, size_t index,
@@ -290,7 +308,7 @@ uint32_t trampoline_add(struct part *part, const struct listing *listing, size_t
     for (size_t offset = 0; offset < detours.size; offset += sizeof(struct detour)) {
         const struct detour *detour = (const struct detour *)(void *)(detours.bytes + offset);
         const size_t site = detour->probe->index - (detour->probe->kind == PROBE_RETURN);
-        emit_detour(part, detour, listing->instructions[site].address);
+        emit_detour(part, detour, listing, site);
     }
     g_free(detours.bytes);
     return start;
