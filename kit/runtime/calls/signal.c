@@ -34,8 +34,12 @@ static long send_to(struct call *call, long pid, long tid, int signal)
         return lifetime_stop_self(self) ? 0 : call_make(call);
     if (process == INDEX_NONE)
         return call_make(call);
-    const long *args = call->args;
+    long args[6];
+    memcpy(args, call->args, sizeof args);
     runtime_mask(self);
+    /* A parked thread blocks every signal, so the kernel would keep one that it should drop. */
+    if (signal != SIGCONT && signals_would_drop(self, process, (int32_t)tid, signal))
+        args[call->row->signal - 1] = signal = 0;
     const long result = KERNEL(call->number, args[0], args[1], args[2], args[3]);
     if (result == 0 && process != self->process && signal_is_crash(signal))
         shared->processes[process].told_to_crash = true;

@@ -201,20 +201,15 @@ static bool may_read_signal(const struct thread *thread, uint64_t bit)
 
 /* The kernel goes by the mask of the thread that a signal is addressed to. For a process, that is
  * its main thread. */
-static bool addressee_blocks(const struct thread *self, const struct process *process, int32_t tid,
-                             uint64_t bit)
+bool signals_would_drop(struct thread *self, uint32_t index, int32_t tid, int signal)
 {
-    const struct thread *thread = tid ? thread_by_tid(tid) : list_entry(process->threads.first);
-    if (!thread || (thread == self && !self->masked))
-        return true; /* it is not known */
-    return !admits(thread, bit) || awaits(thread, bit);
-}
-
-bool signals_would_drop(uint32_t process, int32_t tid, int signal)
-{
+    const struct process *process = &all_processes[index];
     const uint64_t bit = signal_bit(signal);
-    return !(effective(&all_processes[process]) & bit) &&
-           !addressee_blocks(this_thread, &all_processes[process], tid, bit);
+    if (!(bit & ~effective(process) & ~BIT(SIGKILL)))
+        return false;
+    runtime_mask(self);
+    const struct thread *thread = tid ? thread_by_tid(tid) : list_entry(process->threads.first);
+    return thread && admits(thread, bit) && !awaits(thread, bit);
 }
 
 /* A signal that has no effect is queued all the same if the main thread blocks it. The kernel then
@@ -226,10 +221,13 @@ static void route_ineffective(struct thread *self, struct process *process, uint
         (process->ignored & bit & BIT(SIGCHLD)))
         return;
     LIST_FOR_EACH (thread, &process->threads, LINK_PROCESS) {
-        if (admits(thread, bit)) {
+        if (!admits(thread, bit))
+            continue;
+        if (is_blocked(thread) && record_of(thread)->operation == OP_SIGNAL_WAIT)
+            wait_wake(thread, self, WAIT_WOKEN); /* it may be waiting for this one */
+        else
             wait_disturb(thread, self);
-            return;
-        }
+        return;
     }
 }
 
@@ -384,8 +382,11 @@ bool signals_take(struct thread *self, uint64_t mask, bool restartable)
     /* Since 2.41 glibc acts on a cancellation that arrives here only when the call says EINTR. */
     const uint64_t restarting = restartable ? process->restarting & ~BIT(SIGNAL_CANCEL) : 0;
     const uint64_t own = self->mask;
-    self->mask = mask;
+    self->mask = mask == own ? own : own | mask | pending;
     runtime_leave(self);
+    /* The first handler's return brings back the thread's own mask, which may hold up the rest. */
+    if (mask != own)
+        KERNEL(SYS_ppoll, NULL, 0, &(struct timespec){0}, &mask, sizeof mask);
     runtime_enter();
     if (mask != own) {
         runtime_mask(self);

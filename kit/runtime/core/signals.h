@@ -62,7 +62,7 @@ uint64_t signals_that_may_arrive(struct thread *self);
 void signals_note_injected(int signal);
 
 /* Whether the kernel would throw the signal away as it is sent. */
-bool signals_would_drop(uint32_t process, int32_t tid, int signal);
+bool signals_would_drop(struct thread *self, uint32_t process, int32_t tid, int signal);
 
 /* Those that kill the process as they are sent, even if this thread is in sigtimedwait for them. */
 uint64_t signals_deadly(struct thread *self);

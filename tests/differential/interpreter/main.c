@@ -1,9 +1,11 @@
 /* Usage: interpreter kernel|jostle FOLDER
- * Runs the programs in FOLDER/programs, and writes a trace for each to FOLDER/traces. */
+ * Runs the programs in FOLDER/programs, and writes a trace for each to FOLDER/traces.N. */
 #include "differential/steps/signals.h"
 #include "interpreter.h"
 
+#include <dlfcn.h>
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
@@ -27,7 +29,20 @@ static int open_in(const char *folder, const char *name, int flags)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    return (int)require(open(path, flags), "open a file of the tester's");
+    return open(path, flags, 0600);
+}
+
+/* jostle may start a run again, and makes further ones to explain a failure. Each has its own file.
+ */
+static int open_traces(const char *folder)
+{
+    for (unsigned run = 0;; run++) {
+        char name[32];
+        snprintf(name, sizeof name, "traces.%u", run);
+        const int fd = open_in(folder, name, O_WRONLY | O_CREAT | O_EXCL);
+        if (fd >= 0 || errno != EEXIST)
+            return (int)require(fd, "write traces");
+    }
 }
 
 /* On one processor the director can tell that no actor ran while it looked, and timers fire in the
@@ -45,8 +60,10 @@ int main(int argc, char **argv)
     if (argc != 3)
         errx(2, "this program is for the differential tester to run");
     under_jostle = strcmp(argv[1], "jostle") == 0;
-    const int programs = open_in(argv[2], "programs", O_RDONLY);
-    traces_file = open_in(argv[2], "traces", O_WRONLY);
+    if (under_jostle && !dlsym(RTLD_DEFAULT, "jostle_choose"))
+        errx(2, "jostle is not in control");
+    const int programs = (int)require(open_in(argv[2], "programs", O_RDONLY), "read programs");
+    traces_file = open_traces(argv[2]);
     if (!under_jostle)
         keep_to_one_processor();
     require(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans");
@@ -64,7 +81,6 @@ int main(int argc, char **argv)
         stage_create(&program, name);
         actors_start();
         direct(&trace);
-        require(pwrite(traces_file, &trace, sizeof trace, at), "write a trace");
         if (program.hangs && under_jostle) {
             stage->last_row = at + (off_t)(program.step_count * sizeof(struct row));
             hanging++;
@@ -72,6 +88,7 @@ int main(int argc, char **argv)
             actors_kill();
             stage_destroy();
         }
+        require(pwrite(traces_file, &trace, sizeof trace, at), "write a trace");
     }
     while (hanging)
         pause();

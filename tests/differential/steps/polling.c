@@ -1,5 +1,7 @@
 #include "stage.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -24,12 +26,18 @@ enum { MAX_EVENTS = 4 };
 
 static const sigset_t no_signals;
 
+/* A closed descriptor gives the same as from select. */
+static long unless_closed(long result, int events)
+{
+    return events & POLLNVAL ? from_error(EBADF) : result;
+}
+
 static long poll_one(const int32_t *a)
 {
     struct pollfd request = {.fd = a[0], .events = (short)a[1]};
     const long result = poll(&request, 1, milliseconds(a[2]));
-    set_detail(request.revents);
-    return result;
+    set_detail(request.revents & ~POLLNVAL);
+    return unless_closed(result, request.revents);
 }
 
 static long poll_two(const int32_t *a)
@@ -37,13 +45,14 @@ static long poll_two(const int32_t *a)
     struct pollfd requests[] = {{.fd = a[0], .events = POLLIN}, {.fd = a[1], .events = POLLIN}};
     const long result = ppoll(requests, 2, relative_time(a[2]), NULL);
     set_detail(requests[0].revents * 1000 + requests[1].revents);
-    return result;
+    return unless_closed(result, requests[0].revents | requests[1].revents);
 }
 
 static long poll_unmasked(const int32_t *a)
 {
     struct pollfd request = {.fd = a[0], .events = POLLIN};
-    return ppoll(&request, 1, relative_time(a[1]), &no_signals);
+    const long result = ppoll(&request, 1, relative_time(a[1]), &no_signals);
+    return unless_closed(result, request.revents);
 }
 
 static long select_one(const int32_t *a)
@@ -55,6 +64,9 @@ static long select_one(const int32_t *a)
     if (limit)
         TIMESPEC_TO_TIMEVAL(&left, limit);
     const long result = select(a[0] + 1, &sets[0], &sets[1], &sets[2], limit ? &left : NULL);
+    /* It counts a descriptor that was closed meanwhile as ready. */
+    if (result > 0 && fcntl(a[0], F_GETFD) < 0)
+        return -1;
     set_detail(rounded_minutes(left.tv_sec) * 10 + FD_ISSET(a[0], &sets[a[1]]));
     return result;
 }

@@ -28,7 +28,8 @@ static const struct word actions[] = {WORD("handle", 0),
 static void note_signal(int signal, siginfo_t *info, void *context)
 {
     (void)context;
-    if (!self)
+    /* Linux sends SIGIO for each part of a write, and those may or may not merge. */
+    if (!self || (signal == SIGIO && self->outcome.signal == SIGIO))
         return;
     self->outcome.handlers++;
     if (signal > self->outcome.signal) {

@@ -77,9 +77,11 @@ static long set_timer(const int32_t *a)
                              ._sigev_un._tid = self->tid};
     if (*id < 0 && syscall(SYS_timer_create, CLOCK_REALTIME, &event, id))
         return -1;
-    struct itimerspec old, new = setting(a[1], a[2]);
+    /* Linux prefers the thread that happens to be running as a process's timer expires. */
+    const int32_t start = a[1] == PAST && !a[0] ? SOON : a[1];
+    struct itimerspec old, new = setting(start, a[2]);
     return note_setting(
-        syscall(SYS_timer_settime, *id, a[1] == PAST ? TIMER_ABSTIME : 0, &new, &old), &old);
+        syscall(SYS_timer_settime, *id, start == PAST ? TIMER_ABSTIME : 0, &new, &old), &old);
 }
 
 static long get_overrun(const int32_t *a)

@@ -1,5 +1,6 @@
 #include "tester.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* Every way to give the actors urgencies. */
@@ -28,14 +29,16 @@ static bool differ_by_swap(struct row kernel, const struct row *jostle, size_t a
     return memcmp(&kernel, jostle, sizeof kernel) == 0;
 }
 
-static bool serves_either(const struct row *row, size_t a, size_t b)
+static bool differ_only_in(struct row kernel, const struct row *jostle, size_t a, size_t b)
 {
-    return row->actors[a].state == ACTOR_RETURNED || row->actors[b].state == ACTOR_RETURNED;
+    kernel.actors[a] = jostle->actors[a];
+    kernel.actors[b] = jostle->actors[b];
+    return memcmp(&kernel, jostle, sizeof kernel) == 0;
 }
 
 /* Linux does not promise which of two waiters it serves first. If they ask for the same, their
- * outcomes may change places. If they ask for different amounts of one thing, the outcomes cannot
- * be compared, but one of them must be served both ways. */
+ * outcomes may change places. If they ask for different amounts of one thing, their outcomes cannot
+ * be compared. */
 static bool is_tie(const struct program *program, const struct comparison *comparison)
 {
     const size_t row = comparison->row;
@@ -50,8 +53,31 @@ static bool is_tie(const struct program *program, const struct comparison *compa
         const struct step *one = &program->steps[first->step],
                           *other = &program->steps[second->step];
         if (are_alike(one, other) ? differ_by_swap(*kernel, jostle, a, b)
-                                  : are_rivals(one, other) && serves_either(kernel, a, b) &&
-                                        serves_either(jostle, a, b))
+                                  : are_rivals(one, other) && differ_only_in(*kernel, jostle, a, b))
+            return true;
+    }
+    return false;
+}
+
+static bool fails_with(const struct outcome *outcome, int error)
+{
+    return outcome->state == ACTOR_RETURNED && outcome->result == -error;
+}
+
+/* Where jostle is known to differ; docs/differential.md says why. */
+static bool is_exception(const struct program *program, const struct comparison *comparison)
+{
+    for (size_t actor = 0; actor < MAX_ACTORS; actor++) {
+        const struct outcome *kernel = &comparison->kernel.rows[comparison->row].actors[actor],
+                             *jostle = &comparison->jostle.rows[comparison->row].actors[actor];
+        if (kernel->state < ACTOR_BLOCKED || kernel->step == comparison->row ||
+            memcmp(kernel, jostle, sizeof *kernel) == 0)
+            continue;
+        const struct call *call = call_at(program->steps[kernel->step].call);
+        if ((call->topics & TOPIC_POLL) && fails_with(kernel, EBADF))
+            return true;
+        if (strcmp(call->name, "connect") == 0 && kernel->state == ACTOR_BLOCKED &&
+            fails_with(jostle, ECONNREFUSED))
             return true;
     }
     return false;
@@ -65,7 +91,9 @@ void compare(const struct program *program, struct comparison *comparison)
     for (size_t i = 0; i <= program->step_count && comparison->agreement == SAME; i++) {
         if (memcmp(&kernel->rows[i], &jostle->rows[i], sizeof(struct row)) != 0) {
             comparison->row = i;
-            comparison->agreement = is_tie(program, comparison) ? TIED : DIFFERENT;
+            comparison->agreement = is_tie(program, comparison)         ? TIED
+                                    : is_exception(program, comparison) ? EXCEPTED
+                                                                        : DIFFERENT;
         }
     }
 }

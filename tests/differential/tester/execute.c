@@ -42,34 +42,54 @@ const char *execution_complaint(void)
     return complaint;
 }
 
-static void write_file(const char *name, const void *bytes, size_t size)
+static void write_programs(const struct program *programs, size_t count)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *path = g_build_filename(folder, "programs", NULL);
     g_autoptr(GError) error = NULL;
     g_remove(path);
-    if (!g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600,
-                                  &error))
+    if (!g_file_set_contents_full(path, (const char *)programs, (gssize)(count * sizeof *programs),
+                                  G_FILE_SET_CONTENTS_NONE, 0600, &error))
         errx(2, "%s", error->message);
 }
 
-static char *read_file(const char *name, gsize *size)
+static char *traces_path(unsigned run)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autoptr(GError) error = NULL;
-    char *bytes;
-    if (!g_file_get_contents(path, &bytes, size, &error))
-        errx(2, "%s", error->message);
-    return bytes;
+    return g_strdup_printf("%s/traces.%u", folder, run);
+}
+
+static off_t bytes_traced(void)
+{
+    for (off_t total = 0, run = 0;; run++) {
+        g_autofree char *path = traces_path((unsigned)run);
+        struct stat status;
+        if (stat(path, &status) != 0)
+            return total;
+        total += status.st_size;
+    }
+}
+
+/* Reads those of the first run that got furthest, and removes them all. Returns how many. */
+static size_t take_traces(struct trace *traces)
+{
+    for (size_t most = 0, run = 0;; run++) {
+        g_autofree char *path = traces_path((unsigned)run), *bytes = NULL;
+        gsize size;
+        if (!g_file_get_contents(path, &bytes, &size, NULL))
+            return most;
+        if (size / sizeof *traces > most) {
+            most = size / sizeof *traces;
+            memcpy(traces, bytes, size);
+        }
+        g_remove(path);
+    }
 }
 
 /* Ends the command if it goes for `seconds` without writing a trace. */
 static void await_command(GPid pid, int seconds)
 {
-    g_autofree char *path = g_build_filename(folder, "traces", NULL);
     struct pollfd end = {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN};
-    struct stat before = {0}, now = {0};
-    for (; poll(&end, 1, seconds * 1000) == 0; before = now)
-        if (stat(path, &now) == 0 && now.st_size == before.st_size)
+    for (off_t before = 0; poll(&end, 1, seconds * 1000) == 0; before = bytes_traced())
+        if (bytes_traced() == before)
             kill(pid, SIGTERM);
     waitpid(pid, NULL, 0);
     close(end.fd);
@@ -79,8 +99,7 @@ static void await_command(GPid pid, int seconds)
 static size_t execute(const char *const *command, int seconds, const struct program *programs,
                       size_t count, struct trace *traces, char **printed)
 {
-    write_file("programs", programs, count * sizeof *programs);
-    write_file("traces", "", 0);
+    write_programs(programs, count);
     g_autofree char *log_path = g_build_filename(folder, "log", NULL);
     const int log = open(log_path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     g_autoptr(GError) error = NULL;
@@ -90,12 +109,10 @@ static size_t execute(const char *const *command, int seconds, const struct prog
         errx(2, "%s", error->message);
     close(log);
     await_command(pid, seconds);
-    *printed = read_file("log", NULL);
-    gsize size;
-    g_autofree char *bytes = read_file("traces", &size);
+    if (!g_file_get_contents(log_path, printed, NULL, &error))
+        errx(2, "%s", error->message);
     memset(traces, 0, count * sizeof *traces);
-    memcpy(traces, bytes, size);
-    return size / sizeof *traces;
+    return take_traces(traces);
 }
 
 void execute_on_kernel(const struct program *programs, size_t count, struct trace *traces)
@@ -129,20 +146,20 @@ static size_t run_jostle(const struct program *programs, size_t count, struct tr
     return done;
 }
 
+/* After a wrong verdict, runs the programs in parts to find those that cause it. */
 void execute_under_jostle(const struct program *programs, size_t count, struct trace *traces)
 {
-    for (size_t at = 0; at < count;) {
-        bool right;
-        const size_t done = run_jostle(programs + at, count - at, traces + at, &right);
-        if (right)
-            return;
-        if (programs->hangs && count > 1) {
-            /* Any of them may have spoiled the verdict. */
-            for (at = 0; at < count; at++)
-                traces[at].complete = run_jostle(programs + at, 1, traces + at, &right) && right;
-            return;
-        }
-        at = MIN(at + done, count - 1);
-        traces[at++].complete = false;
+    bool right;
+    const size_t done = run_jostle(programs, count, traces, &right);
+    if (right)
+        return;
+    if (count > 1) {
+        const size_t split = done < count ? MAX(done, 1) : count / 2;
+        execute_under_jostle(programs, split, traces);
+        execute_under_jostle(programs + split, count - split, traces + split);
+        for (size_t i = 0; i < count; i++)
+            if (!traces[i].complete)
+                return;
     }
+    traces[MIN(done, count - 1)].complete = false;
 }

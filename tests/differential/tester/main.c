@@ -22,7 +22,8 @@ static struct {
 } options = {.jostle = "build/bin/jostle", .programs = 1000, .seed = 1, .patience = 20};
 
 static struct {
-    unsigned programs, hanging, steps, waits, wakes, ties, races, unrepeatable, different;
+    unsigned programs, hanging, steps, waits, wakes, ties, exceptions, races, unrepeatable,
+        different;
     GHashTable *kinds; /* of the differences that have been printed */
 } tally;
 
@@ -62,6 +63,7 @@ static void judge(const struct program *program, struct comparison *comparison, 
         putchar('\n');
     }
     tally.ties += comparison->agreement == TIED;
+    tally.exceptions += comparison->agreement == EXCEPTED;
     if (comparison->agreement != DIFFERENT)
         return;
     if (!is_beyond_kernel(program, comparison)) {
@@ -180,9 +182,9 @@ int main(int argc, char **argv)
     printf("# %u programs took %u steps; %u blocked, and %u of those were woken; %u programs were "
            "also left to hang\n",
            tally.programs, tally.steps, tally.waits, tally.wakes, tally.hanging);
-    printf("# %u ended in a tie, %u had a race that Linux can settle either way, %u differed only "
-           "once\n",
-           tally.ties, tally.races, tally.unrepeatable);
+    printf("# %u ended in a tie, and %u in a known exception; %u had a race that Linux can settle "
+           "either way; %u differed only once\n",
+           tally.ties, tally.exceptions, tally.races, tally.unrepeatable);
     printf("# %u differ\n", tally.different);
     return tally.different > 0;
 }

@@ -29,7 +29,8 @@ const char *execution_complaint(void);
 /* compare.c */
 enum agreement {
     SAME,
-    TIED, /* the same, up to a step at which either of two waiters could be served first */
+    TIED,     /* the same, up to a step at which either of two waiters could be served first */
+    EXCEPTED, /* the same, up to one of the known exceptions */
     DIFFERENT
 };
 

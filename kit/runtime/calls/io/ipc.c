@@ -7,6 +7,7 @@
 #include "runtime/core/turn.h"
 
 #include <fcntl.h>
+#include <mqueue.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
 #include <sys/shm.h>
@@ -213,16 +214,88 @@ static long message_call(struct call *call)
     return perform(call, &retry, !(call->args[flags] & IPC_NOWAIT));
 }
 
+/* Linux gives a message straight to a blocked receiver, and so sends no notice of it. Once a member
+ * has asked for notices, a message that fits here goes the same way. */
+enum { LARGEST_HANDED_MESSAGE = 1 << 16 };
+
+struct handed_message {
+    bool wanted;
+    uint32_t receiver; /* its index plus 1, until it has taken the message */
+    uint32_t size;
+    uint32_t priority;
+};
+
+static RUN_STATE(struct handed_message, handed);
+static RUN_TABLE(char, handed_text, LARGEST_HANDED_MESSAGE);
+
+/* The inode of the queue that it is receiving from, or 0. */
+THREAD_STATE(uint64_t, queue_of);
+
+static long notify_call(struct call *call)
+{
+    handed->wanted = true;
+    return call_make(call);
+}
+
+static long attempt_message(struct retry *retry)
+{
+    const long *args = retry->args;
+    if (handed->receiver != ((struct ipc_retry *)retry)->thread->index + 1) {
+        const long result = KERNEL(retry->number, args[0], args[1], args[2], args[3], args[4]);
+        /* O_NONBLOCK means nothing to a call that is waiting already. */
+        return result == -EAGAIN && retry->held ? retry->busy : result;
+    }
+    handed->receiver = 0;
+    if (is_wild((const void *)args[1]) || is_wild_option(args[3]))
+        return -EFAULT;
+    memcpy((void *)args[1], handed_text, handed->size);
+    if (args[3])
+        *(unsigned *)args[3] = handed->priority;
+    return handed->size;
+}
+
+/* False if nobody waits for the message, or the kernel would refuse it. */
+static bool hand_over(const struct call *call)
+{
+    const long *args = call->args;
+    struct mq_attr limits = {0};
+    if (KERNEL(SYS_mq_getsetattr, args[0], NULL, &limits) != 0 || limits.mq_curmsgs > 0 ||
+        (size_t)args[2] > least((size_t)limits.mq_msgsize, LARGEST_HANDED_MESSAGE) ||
+        (unsigned)args[3] >= MQ_PRIO_MAX || is_wild((const void *)args[1]) ||
+        (KERNEL(SYS_fcntl, args[0], F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return false;
+    const uint64_t queue = descriptor_inspect(args[0]).inode;
+    LIST_FOR_EACH (thread, &world->watching, LINK_QUEUE) {
+        if (*queue_of(thread) == queue && record_of(thread)->operation == OP_READ) {
+            *handed = (struct handed_message){true, thread->index + 1, (uint32_t)args[2],
+                                              (uint32_t)args[3]};
+            memcpy(handed_text, (const void *)args[1], handed->size);
+            wait_look(call->self, CHANNEL_DESCRIPTORS);
+            const bool taken = !handed->receiver;
+            handed->receiver = 0;
+            return taken;
+        }
+    }
+    return false;
+}
+
 static long posix_message_call(struct call *call)
 {
     const struct timespec *limit = (const struct timespec *)call->args[4];
     if (limit && (is_wild(limit) || !timespec_is_valid(limit)))
         return call_make(call);
-    struct retry retry = prepare(call, -ETIMEDOUT, INTERRUPT_RESTARTS);
-    retry.args[4] = (long)&at_once;
+    if (call->row->sink && handed->wanted && hand_over(call))
+        return 0;
+    struct ipc_retry waiting = {prepare(call, -ETIMEDOUT, INTERRUPT_RESTARTS), call->self};
+    waiting.retry.args[4] = (long)&at_once;
     if (limit)
-        retry.wait.deadline = clock_deadline(CLOCK_REALTIME, true, from_timespec(limit));
-    return perform(call, &retry, true);
+        waiting.retry.wait.deadline = clock_deadline(CLOCK_REALTIME, true, from_timespec(limit));
+    waiting.retry.attempt = attempt_message;
+    if (call->row->source)
+        *queue_of(call->self) = descriptor_inspect(call->args[0]).inode;
+    const long result = perform(call, &waiting.retry, true);
+    *queue_of(call->self) = 0;
+    return result;
 }
 
 SYSCALLS(ipc_calls) = {
@@ -230,6 +303,7 @@ SYSCALLS(ipc_calls) = {
     SYSCALL(msgget, get_call, OP_NONE, 0, .ipc_flags = ARG(1)),
     SYSCALL(shmget, get_call, OP_NONE, 0, .ipc_flags = ARG(2)),
     SYSCALL(mq_open, open_queue_call, OP_NONE, CALL_MAKES_DESCRIPTOR, .ipc_flags = ARG(1)),
+    SYSCALL(mq_notify, notify_call, OP_NONE, 0),
     SYSCALL(semctl, control_call, OP_OTHER_WAIT, CALL_POINTS),
     SYSCALL(msgctl, control_call, OP_OTHER_WAIT, CALL_POINTS),
     SYSCALL(shmctl, control_call, OP_NONE, 0),

@@ -28,7 +28,7 @@ static bool cannot_block(const struct transfer *transfer, bool socket_call)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
     if (descriptor_is_socket(descriptor))
-        return transfer->total == 0 && !socket_call && !transfer->sending;
+        return false;
     return socket_call || transfer->total == 0 || descriptor->type == JOSTLE_FILE ||
            descriptor->type == JOSTLE_NO_DESCRIPTOR ||
            (descriptor->type == JOSTLE_OTHER_DESCRIPTOR && transfer->total < SMALLEST_RECORD);
@@ -74,7 +74,9 @@ static long perform(struct call *call, struct transfer *transfer, bool socket_ca
     } else if (!transfer->sending) {
         kernel_file_reading(descriptor);
     }
-    if (cannot_block(transfer, socket_call)) {
+    /* A write of nothing sends an empty datagram, but a writev of nothing does not. */
+    const bool skipped = !socket_call && transfer->total == 0 && call->number != SYS_write;
+    if (skipped || cannot_block(transfer, socket_call)) {
         const long result = call_make(call);
         if (result > 0 && transfer->sending)
             file_written(descriptor);

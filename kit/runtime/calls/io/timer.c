@@ -152,7 +152,8 @@ static long settime_call(struct call *call)
     if (descriptor)
         timer_descriptors_reset(timer, (int)call->args[0]);
     set_timer(call, timer, call->args[1] & TIMER_ABSTIME, from_timespec(&wanted.it_value),
-              from_timespec(&wanted.it_interval));
+              descriptor || from_timespec(&wanted.it_value) ? from_timespec(&wanted.it_interval)
+                                                            : 0);
     clock_advance(call->self, 0);
     return 0;
 }

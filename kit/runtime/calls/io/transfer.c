@@ -242,9 +242,10 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
 {
     struct awaited *awaited = &transfer->awaited;
     const struct descriptor *descriptor = &awaited->descriptor;
+    const int never_waited_for = MSG_ERRQUEUE | (descriptor_is_stream(descriptor) ? MSG_OOB : 0);
     const bool timed_terminal = awaited->is_over == has_input && awaited->deadline;
     if (transfer->flags & MSG_DONTWAIT ||
-        (!transfer->sending && (transfer->flags & (MSG_OOB | MSG_ERRQUEUE)))) {
+        (!transfer->sending && (transfer->flags & never_waited_for))) {
         spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
         return -EAGAIN;
     }
@@ -256,8 +257,11 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
     if (descriptor_is_socket(descriptor) ||
         (transfer->sending && descriptor->type == JOSTLE_OTHER_DESCRIPTOR)) {
         const short events = descriptor_poll(descriptor->fd, (short)(awaited->events | POLLRDHUP));
-        if ((*ended = is_shut_down(transfer, events)))
+        if ((*ended = is_shut_down(transfer, events))) {
+            transfer->message.msg_controllen = transfer->message.msg_namelen = 0;
+            transfer->message.msg_flags = 0;
             return -EAGAIN;
+        }
         awaited->is_over = events & ~POLLRDHUP ? attempt_for_waiter : NULL;
     }
     awaited->has_progress = transfer->done > 0 || transfer->peeked > 0;
