@@ -27,11 +27,10 @@ enum path_use {
     PATH_WRITES,      /* changes the contents of an existing file */
     PATH_LOCKS,       /* with flock */
     PATH_SETS_STATUS, /* mode, owner, times or attributes */
-    PATH_SETS_LINK_STATUS,
-    PATH_GETS_NAME, /* the file gets a further name */
-    PATH_CREATES,   /* a new name for a new file */
-    PATH_ADDS,      /* a new name for an existing file */
-    PATH_REPLACES,  /* the same, whether or not the name is taken */
+    PATH_GETS_NAME,   /* the file gets a further name */
+    PATH_CREATES,     /* a new name for a new file */
+    PATH_ADDS,        /* a new name for an existing file */
+    PATH_REPLACES,    /* the same, whether or not the name is taken */
     PATH_REMOVES,
     PATH_ESCAPES /* changes files, or what paths mean, in a way that cannot be followed */
 };

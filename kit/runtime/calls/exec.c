@@ -143,9 +143,8 @@ static long exec_call(struct call *call)
 
 SYSCALLS(exec_calls) = {
     SYSCALL(execve, exec_call, OP_EXEC,
-            CALL_SHAREABLE | CALL_POINTS | CALL_IN_FREE_MODE | CALL_FROM_SANITIZER, PATH(RUNS, 0)),
-    SYSCALL(execveat, exec_call, OP_EXEC, CALL_SHAREABLE | CALL_POINTS | CALL_IN_FREE_MODE,
-            PATH_AT(RUNS, 0), .path_flags = ARG(4)),
+            CALL_SHAREABLE | CALL_POINTS | CALL_IN_FREE_MODE | CALL_FROM_SANITIZER),
+    SYSCALL(execveat, exec_call, OP_EXEC, CALL_SHAREABLE | CALL_POINTS | CALL_IN_FREE_MODE),
 };
 
 /* The entries move to the front and are skipped, since some programs expect the auxiliary vector

@@ -46,11 +46,17 @@ void side_effects_route_signals(struct thread *self)
         wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
 }
 
+static bool may_wake(enum path_use use)
+{
+    return use == PATH_RUNS || use >= PATH_OPENS;
+}
+
 void side_effects_look(const struct call *call)
 {
     const struct syscall_row *row = call->row;
     if (!(expected->signals || expected->file_events) ||
-        !(row->descriptor || row->paths[0].use > PATH_LOOKS || row->operation == OP_CLOSE))
+        !(row->descriptor || may_wake(path_call(call->number)->paths[0].use) ||
+          row->operation == OP_CLOSE))
         return;
     side_effects_route_signals(call->self);
     if (expected->file_events)
@@ -70,7 +76,7 @@ static long notify_call(struct call *call)
 }
 
 SYSCALLS(side_effect_calls) = {
-    SYSCALL(inotify_add_watch, watch_files_call, OP_NONE, 0, ON(0), PATH(LOOKS, 1)),
+    SYSCALL(inotify_add_watch, watch_files_call, OP_NONE, 0, ON(0)),
     PLAIN(inotify_rm_watch, ON(0)),
     SYSCALL(fanotify_init, watch_files_call, OP_NONE, CALL_MAKES_DESCRIPTOR),
     SYSCALL(mq_notify, notify_call, OP_NONE, 0, ON(0)),

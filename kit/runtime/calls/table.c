@@ -42,25 +42,17 @@ const struct syscall_row *syscall_row(long number)
                : &unknown;
 }
 
-long syscall_open_flags(const struct syscall_row *row, const long args[6])
+long syscall_open_flags(long number, const long args[6])
 {
-    const long flags = argument_value(args, row->path_flags, O_CREAT | O_WRONLY | O_TRUNC);
-    if (row->number != SYS_openat2)
-        return (int)flags;
-    return is_readable((const void *)flags) ? *(const long *)flags : O_RDONLY;
+    return number == SYS_openat2 && !is_readable((const void *)args[2])
+               ? O_RDONLY
+               : (int)path_call_open_flags(number, args);
 }
 
-bool syscall_only_reads(const struct syscall_row *row, const long args[6])
+bool syscall_only_reads(long number, const long args[6])
 {
-    return row->paths[0].use == PATH_OPENS &&
-           (syscall_open_flags(row, args) & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
-}
-
-enum path_use syscall_path_use(const struct syscall_row *row, const struct path_argument *path,
-                               const long args[6])
-{
-    const bool follows = !(argument_value(args, row->path_flags, 0) & AT_SYMLINK_NOFOLLOW);
-    return path->use == PATH_SETS_STATUS && !follows ? PATH_SETS_LINK_STATUS : path->use;
+    return path_call(number)->paths[0].use == PATH_OPENS &&
+           (syscall_open_flags(number, args) & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
 }
 
 long call_make(struct call *call)

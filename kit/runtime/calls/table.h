@@ -1,7 +1,8 @@
 /* The table of system calls. A call has one row, which says all that the runtime knows of it: how
- * it is logged, which arguments are descriptors, paths and ids, what it does to them, whether a run
+ * it is logged, which arguments are descriptors and ids, what it does to them, whether a run
  * that made it can be undone, and how it can fail. The guard, the log, free mode, undoing and the
- * injectors all read the row, and have no lists of their own.
+ * injectors all read the row, and have no lists of their own. Only the arguments that name files
+ * are in a table apart, guard/path_calls.h, since the keeper needs them too.
  *
  * Each file under this folder declares its rows with SYSCALLS, next to their handlers. A call with
  * no row begins the run, is made as it is, and cannot be undone. Any thread may read the table. */
@@ -70,13 +71,10 @@ struct syscall_row {
     uint8_t operation; /* as it is logged */
     uint16_t flags;
 
-    argument descriptor; /* the step's object */
+    argument descriptor; /* the step's object; without one, that is the hash of its first path */
     argument source;     /* a descriptor that it takes data from */
     argument sink;       /* one whose data it changes */
     argument pair;       /* an int[2] that it fills with new descriptors */
-    /* If there is no `descriptor`, the hash of the first path is the step's object. */
-    struct path_argument paths[MAX_PATH_ARGUMENTS];
-    argument path_flags; /* O_ flags for PATH_OPENS, LOCK_ for PATH_LOCKS, and otherwise AT_ */
     argument address;    /* a socket address, followed by its size */
     argument message;    /* a struct msghdr to send, which may hold an address */
     argument ipc_flags;  /* with IPC_CREAT or O_CREAT it may make what the first argument names */
@@ -108,11 +106,6 @@ struct syscall_row {
 #define ON(fd) .descriptor = ARG(fd)
 #define READS(fd) ON(fd), .source = ARG(fd)
 #define WRITES(fd) ON(fd), .sink = ARG(fd)
-#define PATH(use, path) .paths[0] = {PATH_##use, 0, ARG(path), false}
-#define PATH_AT(use, folder) .paths[0] = {PATH_##use, ARG(folder), ARG((folder) + 1), false}
-#define PATH_OF(use, fd) .paths[0] = {PATH_##use, ARG(fd), 0, false}
-#define NEW_PATH(use, path) .paths[1] = {PATH_##use, 0, ARG(path), false}
-#define NEW_PATH_AT(use, folder) .paths[1] = {PATH_##use, ARG(folder), ARG((folder) + 1), false}
 #define UNDO(how) .undo = UNDO_##how
 #define FAILS(kind, error) .shortage = {kind, #error, error}
 
@@ -147,13 +140,10 @@ void syscalls_start(void);
 /* Never NULL: a call that has no row gets an empty one, with no name. */
 const struct syscall_row *syscall_row(long number);
 
-/* For a row with PATH_OPENS: its O_ flags, and whether those leave the file as it is. */
-long syscall_open_flags(const struct syscall_row *row, const long args[6]);
-bool syscall_only_reads(const struct syscall_row *row, const long args[6]);
-
-/* What the call does to one of its row's paths, given its AT_ flags. */
-enum path_use syscall_path_use(const struct syscall_row *row, const struct path_argument *path,
-                               const long args[6]);
+/* For a call with PATH_OPENS, whose pointers may be wild: its O_ flags, and whether those leave the
+ * file as it is. */
+long syscall_open_flags(long number, const long args[6]);
+bool syscall_only_reads(long number, const long args[6]);
 
 /* The rest is for the thread that has the turn. */
 

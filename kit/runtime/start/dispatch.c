@@ -29,15 +29,17 @@ enum { SYSCALL_EFFORT = 10, SYSCALL_NANOSECONDS = 500 };
 
 static const char *path_of(const struct call *call)
 {
-    const char *path = (const char *)argument_value(call->args, call->row->paths[0].path, 0);
+    const char *path =
+        (const char *)argument_value(call->args, path_call(call->number)->paths[0].path, 0);
     return is_wild(path) ? NULL : path;
 }
 
 static uint32_t operation_of(const struct call *call)
 {
     const struct syscall_row *row = call->row;
-    return row->operation == OP_FILE_CHANGE && syscall_only_reads(row, call->args) ? OP_FILE_LOOK
-                                                                                   : row->operation;
+    return row->operation == OP_FILE_CHANGE && syscall_only_reads(call->number, call->args)
+               ? OP_FILE_LOOK
+               : row->operation;
 }
 
 /* Returns the error that an injector wants, or 0. */

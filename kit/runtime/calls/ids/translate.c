@@ -258,16 +258,16 @@ static bool names_virtual_id(const char *path)
     return false;
 }
 
-static void check_path(long number, const struct syscall_row *row,
-                       const struct syscall_frame *frame)
+static void check_path(long number, const struct syscall_frame *frame)
 {
-    const char *path = (const char *)argument_value(frame->args, row->paths[0].path, 0);
+    const char *path =
+        (const char *)argument_value(frame->args, path_call(number)->paths[0].path, 0);
     if (kernel_failed(frame->rax) && (frame->rax != -ENOENT || !is_readable(path)))
         return;
     const char *rest = is_wild(path) ? NULL : text_after(path, "/proc");
     if (!rest || (*rest && *rest != '/'))
         return;
-    const bool reads = row->paths[0].use == PATH_OPENS || number == SYS_chdir ||
+    const bool reads = path_call(number)->paths[0].use == PATH_OPENS || number == SYS_chdir ||
                        number == SYS_readlink || number == SYS_readlinkat;
     if (names_virtual_id(rest))
         ids_give_up("looks for one of its processes in /proc", "");
@@ -295,8 +295,8 @@ bool ids_translate(struct syscall_frame *frame, bool (*dispatch)(struct syscall_
     translate_in(frame, row, &copies);
     if (!dispatch(frame))
         return false;
-    if (row->paths[0].path)
-        check_path(number, row, frame);
+    if (path_call(number)->paths[0].path)
+        check_path(number, frame);
     if (kernel_failed(frame->rax))
         check_failure(number, row, frame->rax);
     else

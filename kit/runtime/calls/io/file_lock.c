@@ -111,6 +111,5 @@ static long flock_call(struct call *call)
 }
 
 SYSCALLS(file_lock_calls) = {
-    SYSCALL(flock, flock_call, OP_FILE_LOCK, CALL_WAITS, ON(0), PATH_OF(LOCKS, 0),
-            .path_flags = ARG(1)),
+    SYSCALL(flock, flock_call, OP_FILE_LOCK, CALL_WAITS, ON(0)),
 };

@@ -64,15 +64,14 @@ static void stamp_parent(long folder, const char *path)
     stamp_path(folder, parent, 0, ON_WRITE);
 }
 
-void file_path_used(enum path_use use, long folder, const char *path)
+void file_path_used(enum path_use use, bool follows, long folder, const char *path)
 {
     switch (use) {
     case PATH_WRITES:
         file_written_at(folder, path);
         break;
     case PATH_SETS_STATUS:
-    case PATH_SETS_LINK_STATUS:
-        stamp_path(folder, path, use == PATH_SETS_STATUS ? 0 : AT_SYMLINK_NOFOLLOW, ON_STATUS);
+        stamp_path(folder, path, follows ? 0 : AT_SYMLINK_NOFOLLOW, ON_STATUS);
         break;
     case PATH_CREATES:
     case PATH_ADDS:
@@ -157,14 +156,14 @@ static long statx_call(struct call *call)
 /* utimensat and its older forms, which cannot leave a time as it is. */
 static long set_times_call(struct call *call)
 {
-    const struct syscall_row *row = call->row;
+    const struct path_call *row = path_call(call->number);
     const long *args = call->args, result = call_make(call);
     const char *path = (const char *)argument_value(args, row->paths[0].path, 0);
-    const struct timespec *given = (const void *)argument_value(args, row->paths[0].path + 1, 0);
+    const struct timespec *given = (const void *)argument_value(args, row->data, 0);
     struct stat status = {0};
-    if (result != 0 || KERNEL(SYS_newfstatat, argument_value(args, row->paths[0].folder, AT_FDCWD),
-                              path ? path : "", &status,
-                              argument_value(args, row->path_flags, 0) | AT_EMPTY_PATH) != 0)
+    if (result != 0 ||
+        KERNEL(SYS_newfstatat, argument_value(args, row->paths[0].folder, AT_FDCWD),
+               path ? path : "", &status, argument_value(args, row->flags, 0) | AT_EMPTY_PATH) != 0)
         return result;
     struct known *stamp = known_add(status.st_dev, status.st_ino);
     for (enum file_time which = 0; which <= FILE_CHANGED; which++) {
@@ -178,17 +177,16 @@ static long set_times_call(struct call *call)
 }
 
 #define LOOKS(name, handler, ...) \
-    SYSCALL(name, handler, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS, __VA_ARGS__)
+    SYSCALL(name, handler, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS, ##__VA_ARGS__)
 
 SYSCALLS(file_time_calls) = {
-    LOOKS(stat, stat_call, PATH(LOOKS, 0)),
-    LOOKS(lstat, stat_call, PATH(LOOKS, 0)),
-    LOOKS(newfstatat, stat_call, PATH_AT(LOOKS, 0), UNDO(NOTHING)),
-    LOOKS(statx, statx_call, PATH_AT(LOOKS, 0)),
+    LOOKS(stat, stat_call),
+    LOOKS(lstat, stat_call),
+    LOOKS(newfstatat, stat_call, UNDO(NOTHING)),
+    LOOKS(statx, statx_call),
     SYSCALL(fstat, stat_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING)),
-    SYSCALL(utimensat, set_times_call, OP_FILE_CHANGE, CALL_POINTS, PATH_AT(SETS_STATUS, 0),
-            .path_flags = ARG(3)),
-    SYSCALL(futimesat, set_times_call, OP_FILE_CHANGE, 0, PATH_AT(SETS_STATUS, 0)),
-    SYSCALL(utimes, set_times_call, OP_FILE_CHANGE, 0, PATH(SETS_STATUS, 0)),
-    SYSCALL(utime, set_times_call, OP_FILE_CHANGE, 0, PATH(SETS_STATUS, 0)),
+    SYSCALL(utimensat, set_times_call, OP_FILE_CHANGE, CALL_POINTS),
+    SYSCALL(futimesat, set_times_call, OP_FILE_CHANGE, 0),
+    SYSCALL(utimes, set_times_call, OP_FILE_CHANGE, 0),
+    SYSCALL(utime, set_times_call, OP_FILE_CHANGE, 0),
 };

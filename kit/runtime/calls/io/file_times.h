@@ -14,6 +14,6 @@ void file_made(long fd);
 void file_written_at(long folder, const char *path);
 
 /* A call has just done this to `path`. */
-void file_path_used(enum path_use use, long folder, const char *path);
+void file_path_used(enum path_use use, bool follows, long folder, const char *path);
 
 #endif

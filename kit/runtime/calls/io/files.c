@@ -46,7 +46,7 @@ static long open_at(struct call *call, long folder, const char *path, long flags
 {
     if (is_wild(path))
         return call_make(call);
-    const bool reads_only = syscall_only_reads(call->row, call->args);
+    const bool reads_only = syscall_only_reads(call->number, call->args);
     if (!reads_only || shows_process(path))
         run_begin(call->self);
     struct stat before = {0};
@@ -63,7 +63,7 @@ static long open_at(struct call *call, long folder, const char *path, long flags
     if (fd < 0)
         return fd;
     if (creates)
-        file_path_used(PATH_CREATES, folder, path);
+        file_path_used(PATH_CREATES, false, folder, path);
     else if ((flags & O_TMPFILE) == O_TMPFILE)
         file_made(fd);
     else if (flags & O_TRUNC)
@@ -89,10 +89,10 @@ static const char *path_of(const struct call *call, const struct path_argument *
 
 static long open_call(struct call *call)
 {
-    const struct path_argument *path = &call->row->paths[0];
+    const struct path_argument *path = &path_call(call->number)->paths[0];
     return open_at(call, folder_of(call, path),
                    (const char *)argument_value(call->args, path->path, 0),
-                   syscall_open_flags(call->row, call->args));
+                   syscall_open_flags(call->number, call->args));
 }
 
 /* For a call that changes files and cannot block: keeps their times. */
@@ -103,9 +103,9 @@ static long change_call(struct call *call)
     if (result >= 0 && row->sink)
         file_written_at(argument_value(call->args, row->sink, 0), "");
     for (size_t i = 0; result >= 0 && i < MAX_PATH_ARGUMENTS; i++) {
-        const struct path_argument *path = &row->paths[i];
-        file_path_used(syscall_path_use(row, path, call->args), folder_of(call, path),
-                       path_of(call, path));
+        const struct path_argument *path = &path_call(call->number)->paths[i];
+        file_path_used(path->use, path_call_follows(call->number, path, call->args),
+                       folder_of(call, path), path_of(call, path));
     }
     return result;
 }
@@ -121,7 +121,8 @@ static long read_at_call(struct call *call)
 
 static long readlink_call(struct call *call)
 {
-    const char *path = (const char *)argument_value(call->args, call->row->paths[0].path, 0);
+    const char *path =
+        (const char *)argument_value(call->args, path_call(call->number)->paths[0].path, 0);
     if (!is_wild(path) && shows_process(path))
         run_begin(call->self);
     return call_make(call);
@@ -137,58 +138,55 @@ static long readlink_call(struct call *call)
 #endif
 
 #define OPENS (CALL_POINTS | CALL_WAITS | CALL_MAKES_DESCRIPTOR)
-#define LOOKS(name, ...) \
-    SYSCALL(name, NULL, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS, __VA_ARGS__)
-#define CHANGES(name, ...) SYSCALL(name, change_call, OP_FILE_CHANGE, CALL_POINTS, __VA_ARGS__)
-#define SETS(name, ...) SYSCALL(name, change_call, OP_FILE_CHANGE, 0, __VA_ARGS__)
+#define LOOKS(name) SYSCALL(name, NULL, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS)
+#define CHANGES(name, ...) SYSCALL(name, change_call, OP_FILE_CHANGE, CALL_POINTS, ##__VA_ARGS__)
+#define SETS(name) SYSCALL(name, change_call, OP_FILE_CHANGE, 0)
 #define ON_STORAGE (CALL_POINTS | CALL_NEEDS_STORAGE)
 
 SYSCALLS(file_calls) = {
-    SYSCALL(open, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, PATH(OPENS, 0),
-            .path_flags = ARG(1), FAILS("open", EMFILE)),
-    SYSCALL(openat, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, PATH_AT(OPENS, 0),
-            .path_flags = ARG(2), FAILS("open", EMFILE)),
+    SYSCALL(open, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, FAILS("open", EMFILE)),
+    SYSCALL(openat, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, FAILS("open", EMFILE)),
     SYSCALL(openat2, open_call, OP_FILE_CHANGE, CALL_WAITS | CALL_MAKES_DESCRIPTOR,
-            PATH_AT(OPENS, 0), .path_flags = ARG(2), FAILS("open", EMFILE)),
-    SYSCALL(creat, open_call, OP_FILE_CHANGE, OPENS, PATH(OPENS, 0), FAILS("open", EMFILE)),
-    SYSCALL(readlink, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE, PATH(LOOKS, 0)),
-    SYSCALL(readlinkat, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE, PATH_AT(LOOKS, 0)),
-    LOOKS(access, PATH(LOOKS, 0)),
-    LOOKS(faccessat, PATH_AT(LOOKS, 0)),
-    LOOKS(faccessat2, PATH_AT(LOOKS, 0)),
+            FAILS("open", EMFILE)),
+    SYSCALL(creat, open_call, OP_FILE_CHANGE, OPENS, FAILS("open", EMFILE)),
+    SYSCALL(readlink, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE),
+    SYSCALL(readlinkat, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE),
+    LOOKS(access),
+    LOOKS(faccessat),
+    LOOKS(faccessat2),
 
-    CHANGES(rename, PATH(REMOVES, 0), NEW_PATH(REPLACES, 1), FAILS("rename", ENOSPC)),
-    CHANGES(renameat, PATH_AT(REMOVES, 0), NEW_PATH_AT(REPLACES, 2), FAILS("rename", ENOSPC)),
-    CHANGES(renameat2, PATH_AT(REMOVES, 0), NEW_PATH_AT(REPLACES, 2), FAILS("rename", ENOSPC)),
-    CHANGES(unlink, PATH(REMOVES, 0)),
-    CHANGES(unlinkat, PATH_AT(REMOVES, 0)),
-    CHANGES(mkdir, PATH(CREATES, 0), FAILS("mkdir", ENOSPC)),
-    CHANGES(mkdirat, PATH_AT(CREATES, 0), FAILS("mkdir", ENOSPC)),
-    CHANGES(rmdir, PATH(REMOVES, 0)),
-    CHANGES(link, PATH(GETS_NAME, 0), NEW_PATH(ADDS, 1), FAILS("link", ENOSPC)),
-    CHANGES(linkat, PATH_AT(GETS_NAME, 0), NEW_PATH_AT(ADDS, 2), FAILS("link", ENOSPC)),
-    CHANGES(symlink, PATH(CREATES, 1), FAILS("link", ENOSPC)),
-    CHANGES(symlinkat, PATH_AT(CREATES, 1), FAILS("link", ENOSPC)),
-    CHANGES(mknod, PATH(CREATES, 0)),
-    CHANGES(mknodat, PATH_AT(CREATES, 0)),
-    CHANGES(truncate, PATH(WRITES, 0), FAILS("truncate", EIO)),
+    CHANGES(rename, FAILS("rename", ENOSPC)),
+    CHANGES(renameat, FAILS("rename", ENOSPC)),
+    CHANGES(renameat2, FAILS("rename", ENOSPC)),
+    CHANGES(unlink),
+    CHANGES(unlinkat),
+    CHANGES(mkdir, FAILS("mkdir", ENOSPC)),
+    CHANGES(mkdirat, FAILS("mkdir", ENOSPC)),
+    CHANGES(rmdir),
+    CHANGES(link, FAILS("link", ENOSPC)),
+    CHANGES(linkat, FAILS("link", ENOSPC)),
+    CHANGES(symlink, FAILS("link", ENOSPC)),
+    CHANGES(symlinkat, FAILS("link", ENOSPC)),
+    CHANGES(mknod),
+    CHANGES(mknodat),
+    CHANGES(truncate, FAILS("truncate", EIO)),
 
-    SETS(chmod, PATH(SETS_STATUS, 0)),
-    SETS(fchmod, PATH_OF(SETS_STATUS, 0)),
-    SETS(fchmodat, PATH_AT(SETS_STATUS, 0)),
-    SETS(fchmodat2, PATH_AT(SETS_STATUS, 0), .path_flags = ARG(3)),
-    SETS(chown, PATH(SETS_STATUS, 0)),
-    SETS(lchown, PATH(SETS_LINK_STATUS, 0)),
-    SETS(fchown, PATH_OF(SETS_STATUS, 0)),
-    SETS(fchownat, PATH_AT(SETS_STATUS, 0), .path_flags = ARG(4)),
-    SETS(setxattr, PATH(SETS_STATUS, 0)),
-    SETS(lsetxattr, PATH(SETS_LINK_STATUS, 0)),
-    SETS(fsetxattr, PATH_OF(SETS_STATUS, 0)),
-    SETS(setxattrat, PATH_AT(SETS_STATUS, 0), .path_flags = ARG(2)),
-    SETS(removexattr, PATH(SETS_STATUS, 0)),
-    SETS(lremovexattr, PATH(SETS_LINK_STATUS, 0)),
-    SETS(fremovexattr, PATH_OF(SETS_STATUS, 0)),
-    SETS(removexattrat, PATH_AT(SETS_STATUS, 0), .path_flags = ARG(2)),
+    SETS(chmod),
+    SETS(fchmod),
+    SETS(fchmodat),
+    SETS(fchmodat2),
+    SETS(chown),
+    SETS(lchown),
+    SETS(fchown),
+    SETS(fchownat),
+    SETS(setxattr),
+    SETS(lsetxattr),
+    SETS(fsetxattr),
+    SETS(setxattrat),
+    SETS(removexattr),
+    SETS(lremovexattr),
+    SETS(fremovexattr),
+    SETS(removexattrat),
 
     SYSCALL(ftruncate, change_call, OP_FILE_CHANGE, ON_STORAGE, WRITES(0), FAILS("truncate", EIO)),
     SYSCALL(fallocate, change_call, OP_FILE_CHANGE, CALL_POINTS, WRITES(0)),

@@ -199,7 +199,7 @@ static long bind_call(struct call *call)
     const sa_family_t family = address->any.sa_family;
     note_own_address(socket.fd, DEVICE_PORT);
     if (family == AF_UNIX && *path_of(address, (socklen_t)call->args[2], path))
-        file_path_used(PATH_CREATES, AT_FDCWD, path);
+        file_path_used(PATH_CREATES, false, AT_FDCWD, path);
     else if (family == AF_PACKET ||
              (family == AF_NETLINK && ((const struct sockaddr_nl *)address)->nl_groups))
         outside_mark(&socket);
