@@ -89,7 +89,7 @@ def screen(names: list[str], tests: list[Any], run: Callable[[Any, Any], str]) -
     for name, test, following in zip(names, tests, [*tests[1:], None]):
         tell("started " + name)
         result = run(test, following)
-        tell(f"{'searchable' if leaves_finalizers() and result == 'passed' else result} {name}")
+        tell(f"{'finalizes' if leaves_finalizers() and result == 'passed' else result} {name}")
 
 
 def serve(

@@ -13,7 +13,7 @@ module JostleDriver
   # A test that does either has something to reorder, although it has one thread.
   module SchedulerWatch
     def set_scheduler(...)
-      JostleDriver.searchable = true
+      JostleDriver.pass = "searchable"
       super
     end
   end
@@ -21,13 +21,15 @@ module JostleDriver
   # As above; Tempfile's finalizers and the like are not the suite's own.
   module FinalizerWatch
     def define_finalizer(...)
-      JostleDriver.searchable = true unless caller_locations(1, 1)[0].path.include?("/lib/ruby/")
+      own = !caller_locations(1, 1)[0].path.include?("/lib/ruby/")
+      JostleDriver.pass = "finalizes" if own && JostleDriver.pass == "passed"
       super
     end
   end
 
   class << self
-    attr_accessor :searchable
+    # What to report if the test that is being screened passes.
+    attr_accessor :pass
 
     # False in a runner that one of the tests has started.
     def wanted? = !ask("loading").empty?
@@ -112,10 +114,10 @@ module JostleDriver
       Fiber.singleton_class.prepend(SchedulerWatch)
       ObjectSpace.singleton_class.prepend(FinalizerWatch)
       tests.each do |name, test|
-        self.searchable = false
+        self.pass = "passed"
         ask("reply started #{name}")
         result = yield test
-        ask("reply #{searchable && result == "passed" ? "searchable" : result} #{name}")
+        ask("reply #{result == "passed" ? pass : result} #{name}")
       end
       0
     end

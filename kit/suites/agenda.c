@@ -55,12 +55,17 @@ struct agenda {
 
 static void enqueue(struct agenda *agenda, struct test *test)
 {
-    if (test->screened)
+    if (test->only_finalizes) {
+        test->due = (double)(STALE_COST * LEAST_TURN);
+        agenda->progress.reached++;
+        g_ptr_array_add(agenda->pool, test);
+    } else if (test->screened) {
         g_queue_push_tail(&agenda->newcomers, test);
-    else if (test->patience)
+    } else if (test->patience) {
         g_queue_push_tail(&agenda->slow, test);
-    else
+    } else {
         g_queue_push_head(test->isolated ? &agenda->isolated : &agenda->unscreened, test);
+    }
 }
 
 struct agenda *agenda_new(struct suite *suite)
@@ -166,7 +171,7 @@ static struct test *least_served(const struct agenda *agenda)
         struct test *test = agenda->pool->pdata[i];
         const int jobs = __builtin_popcountll(test->busy);
         if ((jobs < best_jobs || (best && jobs == best_jobs && test->due < best->due)) &&
-            !(jobs && hunt_is_over(trial_hunt(test->trial)))) {
+            !(jobs && (!test->searched || hunt_is_over(trial_hunt(test->trial))))) {
             best = test;
             best_jobs = jobs;
         }
@@ -236,7 +241,8 @@ bool agenda_leave(struct agenda *agenda, struct task *task)
     struct test *test = task->test;
     const uint64_t time = charge(agenda, task);
     test->spent += time;
-    test->due += (double)time * (test->still_finding || !test->runs ? 1 : STALE_COST);
+    const bool is_stale = test->only_finalizes || (test->runs && !test->still_finding);
+    test->due += (double)time * (is_stale ? STALE_COST : 1);
     if (task->gave_up)
         test->patience = MAX(test->patience, task->patience);
     if (task->error && !test->message)

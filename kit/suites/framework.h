@@ -11,7 +11,8 @@ enum progress {
     PROGRESS_PASSED,
     PROGRESS_SKIPPED,
     PROGRESS_FAILED,
-    PROGRESS_SEARCHABLE /* it passed with one thread, and yet has something to reorder */
+    PROGRESS_SEARCHABLE, /* it passed with one thread, and yet has fibers to reorder */
+    PROGRESS_FINALIZES   /* it passed with one thread, and left finalizers to run */
 };
 
 struct framework {

@@ -107,6 +107,10 @@ static bool judge_reported(const GPtrArray *tests, const struct reading *reading
         if (progress == PROGRESS_PASSED || progress == PROGRESS_SKIPPED) {
             if (close != CLOSE_FAILED)
                 finish(test, progress == PROGRESS_SKIPPED, time / reported);
+        } else if (progress == PROGRESS_FINALIZES && close != CLOSE_FAILED) {
+            finish(test, false, time / reported);
+            test->finished = false;
+            test->screened = test->only_finalizes = true;
         } else if (progress == PROGRESS_STARTED && close == CLOSE_ISOLATE) {
             further = test->isolated = true;
         } else {

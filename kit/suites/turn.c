@@ -42,7 +42,7 @@ static bool start_trial(const struct suite *suite, struct test *test, GError **e
     settings.regressions = NULL;
     settings.quiet = true;
     settings.hunt.ignored = test->ignored = known_failures(settings.hunt.ignored, test);
-    settings.hunt.undisturbed_first = true;
+    settings.hunt.undisturbed_first = !test->only_finalizes;
     settings.hunt.site_filters = (const char *const *)program->site_filters;
     settings.hunt.arming = program->arming;
     settings.hunt.search.jobs = MIN(settings.hunt.search.jobs, MOST_JOBS_A_TEST);
@@ -134,8 +134,10 @@ void turn_judge(struct workbench *bench, struct test *test)
         hunt_had_its_runs(hunt);
     const struct trial_outcome outcome = trial_outcome(test->trial);
     const bool failed = outcome.verdict == VERDICT_FAILED;
+    if (test->only_finalizes && !outcome.search.runs && !test->message)
+        return;
     test->verdict = failed || !test->message ? outcome.verdict : VERDICT_INCONCLUSIVE;
-    test->runs = outcome.search.runs;
+    test->runs = outcome.search.runs + test->only_finalizes;
     test->schedules = MAX(outcome.search.schedules, failed);
     test->still_finding = outcome.search.still_finding;
     test->searched = !outcome.search.nothing_to_reorder;
