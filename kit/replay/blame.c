@@ -14,9 +14,6 @@ enum {
     OTHER_SCHEDULES = 64,
     /* With fewer, for lack of time, nothing is concluded. */
     LEAST_OTHER_SCHEDULES = 4,
-    /* Each of the two questions may take this long, so that the answer does not hold up the report.
-     */
-    MOST_MILLISECONDS = 5000,
     /* A plain run has hung too if it outlasts the controlled one, in both its real and its virtual
      * time, by this factor and this much more. */
     HANG_FACTOR = 3,
@@ -29,10 +26,10 @@ static bool is_stuck(enum failure_kind kind)
 }
 
 static void run_plainly(struct finding *finding, struct runner *runner, const struct run_plan *plan,
-                        uint64_t replay_time)
+                        uint64_t replay_time, uint64_t most)
 {
     struct finding_history *history = &finding->history;
-    const uint64_t most = MOST_MILLISECONDS * MILLISECOND, end = self_elapsed() + most;
+    const uint64_t end = self_elapsed() + most;
     const uint64_t hung =
         HANG_FACTOR * (replay_time + MIN(finding->time, most)) + HANG_MILLISECONDS * MILLISECOND;
     const bool sees_hang = finding->failure.kind == FAILURE_DEADLOCK && hung <= most;
@@ -52,7 +49,7 @@ static void run_plainly(struct finding *finding, struct runner *runner, const st
 /* Only jostle's driver can run one test of a script alone. The nearest to a plain run is then free
  * mode with no other injector, where threads run in parallel on the real clock. */
 static void run_freely(struct finding *finding, const struct runner *runner,
-                       const struct run_plan *base, uint64_t replay_time)
+                       const struct run_plan *base, uint64_t replay_time, uint64_t most)
 {
     const struct target *controlled = runner_target(runner);
     struct target *target = target_copy(controlled, (const char *const *)controlled->argv);
@@ -61,7 +58,8 @@ static void run_freely(struct finding *finding, const struct runner *runner,
     target_add_injector(target, DRIVER_INJECTOR, NULL, NULL, false);
     struct runner *free_runner = runner_new(target, runner_job(runner), NULL);
     if (free_runner)
-        run_plainly(finding, free_runner, &(struct run_plan){.arming = base->arming}, replay_time);
+        run_plainly(finding, free_runner, &(struct run_plan){.arming = base->arming}, replay_time,
+                    most);
     runner_free(free_runner);
     target_free(target);
 }
@@ -103,7 +101,7 @@ static bool checks_would_be_blind(const struct finding *finding, struct runner *
 }
 
 bool blame_check(struct finding *finding, struct runner *runner, const struct run_plan *base,
-                 uint64_t replay_time)
+                 uint64_t replay_time, uint64_t most)
 {
     /* Only jostle can see a child's crash or a sanitizer's report in any process, or let an
      * injector judge. */
@@ -112,13 +110,14 @@ bool blame_check(struct finding *finding, struct runner *runner, const struct ru
         finding->failure.kind == FAILURE_SANITIZER || checks_would_be_blind(finding, runner, base))
         return false;
     if (target_has_driver(target))
-        run_freely(finding, runner, base, replay_time);
+        run_freely(finding, runner, base, replay_time, most);
     else
         run_plainly(finding, runner,
-                    &(struct run_plan){.arming = base->arming, .uncontrolled = true}, replay_time);
+                    &(struct run_plan){.arming = base->arming, .uncontrolled = true}, replay_time,
+                    most);
     const struct finding_history *history = &finding->history;
     if (history->plain_runs && !history->plain_failures &&
-        blame_try_orders(finding, runner, base, MOST_MILLISECONDS * MILLISECOND) == ORDERS_ALL_FAIL)
+        blame_try_orders(finding, runner, base, most) == ORDERS_ALL_FAIL)
         finding->doubt = g_strdup_printf("under jostle's control the target %s (%s) in every order "
                                          "that was tried, and without it "
                                          "passes, so that may be jostle's doing; see jostle's "

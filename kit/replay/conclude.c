@@ -22,6 +22,8 @@ enum {
     MAX_REPLAYS = 10,
     /* as long as they take no more than a sixth of the usual budget. */
     REPLAY_SECONDS = 10,
+    /* For each question about a failure with no intervention, so that none holds up the report. */
+    BLAME_SECONDS = 5,
     /* Forked runs that must all fail, where no fresh one does, for forking to be the cause. */
     FORKED_REPLAYS = 2,
     /* If a replay takes longer than this, shrinking will take seconds, so the failure is shown
@@ -44,6 +46,12 @@ struct inquiry {
     uint64_t deadline;    /* for shrinking, by self_elapsed */
     int interruption;     /* a signal that is set aside for one more replay */
 };
+
+static uint64_t within_step(const struct inquiry *inquiry, uint64_t time)
+{
+    const uint64_t limit = inquiry->settings->step_time;
+    return limit ? MIN(limit, time) : time;
+}
 
 static struct run_plan plan_for(const struct inquiry *inquiry, const GArray *schedule)
 {
@@ -91,7 +99,7 @@ static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, 
     struct finding *finding = NULL;
     struct finding_origin *origin = &inquiry->origin;
     origin->replays = origin->reproduced = 0;
-    const uint64_t end = self_elapsed() + REPLAY_SECONDS * SECOND;
+    const uint64_t end = self_elapsed() + within_step(inquiry, REPLAY_SECONDS * SECOND);
     do {
         const struct run_result *result = replay(inquiry, schedule, !finding);
         if (inquiry->interruption) /* so that explaining it makes no more runs */
@@ -266,7 +274,8 @@ static bool save(const struct conclusion_settings *settings, struct finding *fin
 static bool check_blame(const struct inquiry *inquiry, struct finding *finding, GError **error)
 {
     g_autofree char *folder = g_strdup(finding->folder);
-    if (!blame_check(finding, inquiry->runner, &inquiry->plan, inquiry->replay_time))
+    if (!blame_check(finding, inquiry->runner, &inquiry->plan, inquiry->replay_time,
+                     within_step(inquiry, BLAME_SECONDS * SECOND)))
         return true;
     if (!finding->doubt)
         return finding_update(finding, folder, error);

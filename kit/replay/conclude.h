@@ -14,8 +14,9 @@ struct conclusion_settings {
     uint64_t seed;
     uint64_t shrink_time; /* nanoseconds; 0 only to see whether it fails on its own */
     unsigned jobs;        /* that shrinking may use; 0 is 1 */
-    bool quiet;           /* save the finding, but print nothing */
-    bool has_evidence;    /* a failure that is in doubt has been saved, and another need not be */
+    uint64_t step_time; /* if not 0, a closer limit on each step: replays, shrinking, plain runs */
+    bool quiet;         /* save the finding, but print nothing */
+    bool has_evidence;  /* a failure that is in doubt has been saved, and another need not be */
 };
 
 /* The finding, saved in its `folder`; the caller frees it. If it has a `doubt`, it is no verdict on

@@ -18,8 +18,9 @@ struct trial {
     char *evidence_message;
     bool started;
     uint64_t regression_runs;
-    uint64_t end;     /* of the latest search, by self_elapsed */
-    GError *untested; /* what the options asked for, and no run has tested yet */
+    uint64_t step_time; /* see struct conclusion_settings */
+    uint64_t end;       /* of the latest search, by self_elapsed */
+    GError *untested;   /* what the options asked for, and no run has tested yet */
 };
 
 /* Takes `finding`. The search goes on, unless every schedule would fail in the same way. */
@@ -45,14 +46,17 @@ static bool on_failure(const struct failed_run *failed, void *data, GError **err
     for (guint i = 0; i < trial->findings->len; i++)
         if (finding_failure(trial->findings->pdata[i]).cause == failed->result->failure.cause)
             return true;
-    const struct conclusion_settings conclusion = {.target = settings->target,
-                                                   .out = settings->out,
-                                                   .keep_env = settings->keep_env,
-                                                   .seed = settings->hunt.search.seed,
-                                                   .jobs = settings->hunt.search.jobs,
-                                                   .shrink_time = settings->shrink_time,
-                                                   .quiet = settings->quiet,
-                                                   .has_evidence = trial->evidence};
+    const struct conclusion_settings conclusion = {
+        .target = settings->target,
+        .out = settings->out,
+        .keep_env = settings->keep_env,
+        .seed = settings->hunt.search.seed,
+        .jobs = settings->hunt.search.jobs,
+        .shrink_time =
+            trial->step_time ? MIN(trial->step_time, settings->shrink_time) : settings->shrink_time,
+        .step_time = trial->step_time,
+        .quiet = settings->quiet,
+        .has_evidence = trial->evidence};
     struct failed_run counted = *failed;
     counted.runs += trial->regression_runs;
     struct finding *finding = conclude(&counted, &conclusion, error);
@@ -127,9 +131,9 @@ struct hunt *trial_hunt(struct trial *trial)
     return trial->hunt;
 }
 
-void trial_set_shrink_time(struct trial *trial, uint64_t nanoseconds)
+void trial_limit_steps(struct trial *trial, uint64_t nanoseconds)
 {
-    __atomic_store_n(&trial->settings.shrink_time, nanoseconds, __ATOMIC_RELAXED);
+    __atomic_store_n(&trial->step_time, nanoseconds, __ATOMIC_RELAXED);
 }
 
 bool trial_replay(struct trial *trial, const struct finding *regression, struct runner *runner,

@@ -40,9 +40,9 @@ bool trial_continue(struct trial *trial, struct budget budget, GError **error);
 /* For a caller that makes the runs one at a time, with hunt_step. Failures go to the trial. */
 struct hunt *trial_hunt(struct trial *trial);
 
-/* For the same caller: the time for shrinking each later failure; one regression schedule;
- * and the end of the search, when a trial that kept going saves its rates. */
-void trial_set_shrink_time(struct trial *trial, uint64_t nanoseconds);
+/* For the same caller: the time for each step of concluding a later failure; one regression
+ * schedule; and the end of the search, when a trial that kept going saves its rates. */
+void trial_limit_steps(struct trial *trial, uint64_t nanoseconds);
 bool trial_replay(struct trial *trial, const struct finding *regression, struct runner *runner,
                   GError **error);
 void trial_stop(struct trial *trial);

@@ -60,7 +60,7 @@ struct test {
     /* How far its search has come. */
     bool screened;
     bool finished;
-    bool only_finalizes; /* it has passed with one thread, and is searched if time is spare */
+    bool only_finalizes;    /* it has passed with one thread, and is searched if time is spare */
     bool still_finding;     /* its recent runs reached new orderings */
     uint32_t chances;       /* a bit for each injector that had one */
     uint64_t patience;      /* how long a run may take, if longer than usual; else 0 */

@@ -5,11 +5,11 @@
 #include "diagnose.h"
 #include "framework.h"
 
-#define LEAST_SHRINK_TIME UINT64_C(1000000000)
+#define LEAST_STEP_TIME UINT64_C(1000000000)
 
 enum {
-    /* One failure may take this part of the time left to shrink, since others may follow. */
-    SHRINK_PARTS = 8,
+    /* Replaying or shrinking a failure may take this part of the time left; others may follow. */
+    STEP_PARTS = 16,
     /* A first turn may run over by this factor for a disturbed run, which a verdict needs. */
     FIRST_TURN_STRETCH = 4
 };
@@ -79,9 +79,8 @@ static bool search(struct workbench *bench, struct agenda *agenda, const struct 
     if (!runner)
         return false;
     runner_set_patience(runner, task->patience);
-    trial_set_shrink_time(test->trial,
-                          MIN(suite->settings->trial.shrink_time,
-                              MAX(suite_time_left(suite) / SHRINK_PARTS, LEAST_SHRINK_TIME)));
+    trial_limit_steps(test->trial, MAX(suite_time_left(suite) / STEP_PARTS, LEAST_STEP_TIME) +
+                                       test->program->load_time);
     if (test->regressions && test->regressions->len) {
         if (!replay_regressions(test, runner, error))
             return false;
