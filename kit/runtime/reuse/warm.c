@@ -61,8 +61,9 @@ void warm_serve(struct thread *self)
 {
     struct control *control = &shared->control;
     runtime_mask(self);
-    /* An injector that waits for the beginning has a thread or a timer to start there. */
-    armed_before_fork = control->arm_early || injection_wants(JOSTLE_BEGUN);
+    /* An injector that waits for the beginning has a thread or a timer to start there. A test
+     * runner that has begun already would take long to load again. */
+    armed_before_fork = control->arm_early || injection_wants(JOSTLE_BEGUN) || run_has_begun();
     if (armed_before_fork)
         modules_arm_memory();
     struct robust_list_head *robust = NULL;
