@@ -4,22 +4,41 @@
 
 #include <string.h>
 
-enum { STEP_FRAMES = 24, LONGEST_NAME = 80 };
+enum { STEP_FRAMES = 48, KNOWN_FRAMES = 1024, LONGEST_NAME = 80 };
 
 /* Ruby's own methods, be they in C or built in, are at the line that called them. */
+static uint32_t number_of(uint32_t caller, VALUE frame, int line)
+{
+    const char *path = ruby_text(ruby.rb_profile_frame_path(frame));
+    if (!path[0] || strncmp(path, "<internal:", strlen("<internal:")) == 0)
+        return caller;
+    return jostle_script_frame(caller, path, line, ruby_text(ruby.rb_profile_frame_label(frame)),
+                               library_script(path) != NULL);
+}
+
 static uint32_t current_frame(void)
 {
+    static struct known_frame {
+        VALUE frame;
+        uint32_t caller;
+        int line;
+        uint32_t number;
+    } known[KNOWN_FRAMES];
     VALUE frames[STEP_FRAMES];
     int lines[STEP_FRAMES];
-    uint32_t frame = 0;
+    uint32_t number = 0;
     for (int i = ruby.rb_profile_frames(0, STEP_FRAMES, frames, lines); i-- > 0;) {
-        const char *path = lines[i] ? ruby_text(ruby.rb_profile_frame_path(frames[i])) : "";
-        if (path[0] && strncmp(path, "<internal:", strlen("<internal:")) != 0)
-            frame = jostle_script_frame(frame, path, lines[i],
-                                        ruby_text(ruby.rb_profile_frame_label(frames[i])),
-                                        library_script(path) != NULL);
+        if (!lines[i])
+            continue;
+        struct known_frame *slot =
+            &known[(frames[i] / sizeof(VALUE) + (size_t)number * 31 + (size_t)lines[i]) %
+                   KNOWN_FRAMES];
+        if (slot->frame != frames[i] || slot->caller != number || slot->line != lines[i])
+            *slot = (struct known_frame){frames[i], number, lines[i],
+                                         number_of(number, frames[i], lines[i])};
+        number = slot->number;
     }
-    return frame;
+    return number;
 }
 
 static bool synchronises(const char *class)

@@ -326,6 +326,7 @@ static void add_facts(const struct builder *builder)
     finding->steps = result->totals.steps;
     finding->digest = result->totals.digest;
     finding->time = result->totals.time;
+    finding->real_time = result->real_time;
     finding->culprit = result->totals.culprit;
     finding->stamp = (uint64_t)g_random_int() << 32 | g_random_int();
 }

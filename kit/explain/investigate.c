@@ -3,6 +3,23 @@
 #include "base/self.h"
 #include "contrast/contrast.h"
 
+/* A script's spin, with every line recorded, would take many times as long as the failing run did.
+ * This many steps after the last intervention are some hundred thousand lines. */
+enum { STEPS_OF_SCRIPT_SPIN = 2000 };
+
+static uint64_t step_limit_for(const struct finding *known, uint64_t limit)
+{
+    const guint count = known->schedule->len;
+    if (known->failure.kind != FAILURE_LIVELOCK || count == 0 || known->culprit == INDEX_NONE ||
+        FINDING_ITEM(known->threads, thread, known->culprit)->backtraces->len == 0)
+        return limit;
+    const uint64_t steps =
+        2 * FINDING_ITEM(known->schedule, intervention, count - 1)->step + STEPS_OF_SCRIPT_SPIN;
+    return steps < known->steps
+               ? (uint64_t)((double)limit * (double)steps / (double)known->steps) + 1
+               : limit;
+}
+
 struct finding *finding_investigate(const struct finding *known, const struct target *target,
                                     struct runner *runner, const struct run_plan *plan,
                                     const struct finding_origin *origin)
@@ -13,6 +30,8 @@ struct finding *finding_investigate(const struct finding *known, const struct ta
     struct run_plan detailed = *plan;
     detailed.traced = detailed.detailed = true;
     detailed.log_capacity = MAX_EVENTS;
+    detailed.step_limit = step_limit_for(known, plan->step_limit);
+    trials_limit_patience(runner, known->real_time);
     const struct run_result *result = runner_run(runner, &detailed, NULL);
     if (!failure_matches(&known->failure, result) || result->totals.fired != known->schedule->len)
         return NULL;
@@ -22,14 +41,17 @@ struct finding *finding_investigate(const struct finding *known, const struct ta
     struct run_plan failing = *plan;
     failing.interventions = (const void *)schedule->data;
     failing.count = schedule->len;
+    failing.step_limit = detailed.step_limit;
     struct evidence *evidence;
     const struct run_result focused = run_focus(result, &known->failure);
     struct finding *finding = finding_gather(target, runner, &focused, origin, &evidence);
     finding->failure = known->failure;
     finding->history = known->history;
+    finding->step_limit = known->step_limit;
     /* Watching Ruby's calls makes it free memory at other moments, which a replay will not. */
     finding->digest = known->digest;
-    contrast_find(finding, evidence, result, trials_begin(runner, &failing, &focused, started));
+    contrast_find(finding, evidence, result,
+                  trials_begin(runner, &failing, &known->failure, started, known->real_time));
     finding_tell(finding, evidence, target, origin);
     return finding;
 }

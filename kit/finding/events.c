@@ -78,3 +78,25 @@ const struct finding_event *finding_lock_taking(const struct finding *finding, u
     }
     return event;
 }
+
+const struct finding_event *write_before(const struct finding *finding,
+                                         const struct finding_event *read)
+{
+    for (guint i = event_index(finding, read); i-- > 0;) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (event_is_operation(event) && event->operation != OP_FREE && event->footprint.writes &&
+            footprints_overlap(event->footprint, read->footprint))
+            return event;
+    }
+    return NULL;
+}
+
+bool write_gives_value(const struct finding_event *write, const struct finding_event *read)
+{
+    const uint64_t offset = read->footprint.start - write->footprint.start;
+    if (!(write->detail.flags & HAS_VALUE_AFTER) || !(read->detail.flags & HAS_VALUE_BEFORE) ||
+        offset >= WORD_BYTES || offset + read->footprint.size > write->footprint.size)
+        return false;
+    return (write->detail.after >> offset * CHAR_BIT &
+            UINT64_MAX >> (WORD_BYTES - read->footprint.size) * CHAR_BIT) == read->detail.before;
+}

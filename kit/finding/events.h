@@ -27,6 +27,14 @@ const struct finding_event *operation_before(const struct finding *finding, uint
 const struct finding_event *operation_from(const struct finding *finding, uint32_t thread,
                                            guint index);
 
+/* The last write that the finding has to what `read` reads, or NULL. */
+const struct finding_event *write_before(const struct finding *finding,
+                                         const struct finding_event *read);
+
+/* The log does not have every write, so only the values can show that a read gets what one left.
+ * These two events may come from anywhere. */
+bool write_gives_value(const struct finding_event *write, const struct finding_event *read);
+
 /* The operation with which a blocked thread began its last wait, or NULL. */
 const struct finding_event *finding_last_wait(const struct finding *finding, uint32_t thread);
 

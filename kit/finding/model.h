@@ -225,6 +225,8 @@ struct finding {
     GArray *events;
     uint64_t stamp;
 
+    uint64_t real_time; /* nanoseconds that its run took; not saved */
+
     char *path;    /* where it was saved or loaded from, or NULL */
     char *folder;  /* that holds its files, or NULL */
     bool received; /* it came out of a bundle, so nothing in it runs unasked */

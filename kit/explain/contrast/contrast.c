@@ -48,6 +48,7 @@ void contrast_find(struct finding *finding, struct evidence *evidence,
 {
     struct contrast contrast = {finding, evidence, trials, order_new(result),
                                 suspects_new(finding, evidence, result)};
+    find_unwatched_write(&contrast);
     const struct run_result *nearest = find_nearest(&contrast);
     if (trial_passed(&contrast.trials, nearest)) {
         evidence->nearest = order_new(nearest);

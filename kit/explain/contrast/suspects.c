@@ -12,6 +12,7 @@ enum {
      * same one. */
     COST_OF_LOCK = 8,
     COST_OF_DESCRIPTOR = 8,
+    COST_OF_EARLIER_STOP = 4, /* those tend only to set the stage for the last */
     COST_OF_TWO_WRITES = 1,
     COST_OF_SYNCHRONISED = 3,
     COST_OF_SAME_ORDER = 40,
@@ -54,14 +55,16 @@ static void measure_distances(struct suspects *suspects, const struct run_result
     for (uint32_t i = result->totals.fired - MIN(result->totals.fired, INTERVENTIONS_WITH_SUSPECTS);
          i < result->totals.fired; i++) {
         const struct fired *fired = &result->fired[i];
+        const uint32_t cost = COST_OF_EARLIER_STOP * MIN(result->totals.fired - 1 - i, 2);
         if (site_aspect(fired->intervention.at.site) == ASPECT_HEAP)
             continue;
         measure_from(suspects, result->visits[fired->visit].thread,
-                     finding_event_index(finding, fired->step), 0);
+                     finding_event_index(finding, fired->step), cost);
         /* A hold that ends at a place stops the thread that has just passed it. */
         const guint end = finding_event_index(finding, fired->end_step);
         if (fired->intervention.until.site != SITE_NONE && end > 0 && end < count)
-            measure_from(suspects, FINDING_ITEM(finding->events, event, end - 1)->thread, end, 0);
+            measure_from(suspects, FINDING_ITEM(finding->events, event, end - 1)->thread, end,
+                         cost);
     }
     for (uint32_t i = 0, measured = 0;
          i < finding->threads->len && measured < INTERVENTIONS_WITH_SUSPECTS; i++) {

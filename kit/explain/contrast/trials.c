@@ -15,17 +15,19 @@ enum {
     PATIENCE_STEPS = 300000
 };
 
-struct trials trials_begin(struct runner *runner, const struct run_plan *plan,
-                           const struct run_result *failing, uint64_t started)
+void trials_limit_patience(struct runner *runner, uint64_t run_time)
 {
-    /* A trial may hang where the failing run did not. */
-    runner_set_patience(runner, MAX(BUDGET_NANOSECONDS, PATIENCE_FACTOR * failing->real_time));
-    return (struct trials){
-        .runner = runner,
-        .plan = *plan,
-        .failure = failing->failure,
-        .deadline = started + MAX(BUDGET_NANOSECONDS, (BUDGET_RUNS - 1) * failing->real_time),
-        .runs = 1};
+    runner_set_patience(runner, 2 * BUDGET_NANOSECONDS + BUDGET_RUNS * run_time);
+}
+
+struct trials trials_begin(struct runner *runner, const struct run_plan *plan,
+                           const struct failure *failure, uint64_t started, uint64_t run_time)
+{
+    return (struct trials){.runner = runner,
+                           .plan = *plan,
+                           .failure = *failure,
+                           .deadline = started + MAX(BUDGET_NANOSECONDS, BUDGET_RUNS * run_time),
+                           .runs = 1};
 }
 
 bool trials_may_go_on(const struct trials *trials)

@@ -14,9 +14,13 @@ struct trials {
     bool broken; /* a run could not be made, or was interrupted */
 };
 
-/* `started` is when explaining began, and `failing` the one run that it has made so far. */
+/* From now on the runner gives up on a run that takes far longer than the failing one, which took
+ * `run_time`: a trial may hang where that did not. */
+void trials_limit_patience(struct runner *runner, uint64_t run_time);
+
+/* `started` is when explaining began. It has made one run so far. */
 struct trials trials_begin(struct runner *runner, const struct run_plan *plan,
-                           const struct run_result *failing, uint64_t started);
+                           const struct failure *failure, uint64_t started, uint64_t run_time);
 
 bool trials_may_go_on(const struct trials *trials);
 

@@ -270,6 +270,7 @@ uint32_t callers_locate_stack(struct callers *callers, uint32_t site, const GArr
         struct finding_frame *frame = FINDING_ITEM(frames, frame, shown);
         enum wrapping wrapping = wrapping_of(callers, frame, operation);
         if (wrapping == WRAPS_NOT && is_access(operation) &&
+            function_of(callers, frame)->accesses.lines.seen == SEEN_ONE &&
             is_inlined_helper(frame, FINDING_ITEM(frames, frame, next)))
             wrapping = WRAPS_PERHAPS;
         if (wrapping == WRAPS_NOT || (wrapping == WRAPS_PERHAPS && shown != first))
@@ -378,4 +379,20 @@ unsigned callers_depth_in(struct callers *callers, uint32_t path, const char *fu
     FINDING_EACH (frame, frame, frames)
         depth += g_strcmp0(frame->function, function) == 0;
     return depth;
+}
+
+uint32_t callers_common_frame(const struct callers *callers, uint32_t path, uint32_t other)
+{
+    /* A caller's number is below its callees'. */
+    for (const struct call_path *a, *b; (a = path_at(callers, path)) &&
+                                        (b = path_at(callers, other)) && a->caller < path &&
+                                        b->caller < other;) {
+        if (a->caller == b->caller)
+            break;
+        if (a->caller > b->caller)
+            path = a->caller;
+        else
+            other = b->caller;
+    }
+    return path;
 }

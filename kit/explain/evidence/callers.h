@@ -50,4 +50,7 @@ uint32_t callers_locate_apart(struct callers *callers, uint32_t path, uint32_t o
 /* How many frames of the path are in `function`. */
 unsigned callers_depth_in(struct callers *callers, uint32_t path, const char *function);
 
+/* For two paths of a script: the frame of `path` in the innermost call that both are in. */
+uint32_t callers_common_frame(const struct callers *callers, uint32_t path, uint32_t other);
+
 #endif

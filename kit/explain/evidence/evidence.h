@@ -28,6 +28,13 @@ struct race {
     const char *shared_name; /* that both lines of a script mention, or NULL */
 };
 
+/* The write whose value `read` gets, at a site that is no point in the failing run. */
+struct unwatched_write {
+    const struct finding_event *read; /* NULL if there is none */
+    struct finding_event write;
+    uint64_t step; /* the failing run's last before it */
+};
+
 struct evidence {
     struct locator *locator;
     struct callers *callers;
@@ -46,6 +53,8 @@ struct evidence {
     GArray *races;
     bool flipped;
     struct order *passing; /* the run with the first race flipped, or NULL */
+
+    struct unwatched_write unwatched;
 
     GPtrArray *unreached;          /* events that races point to */
     struct callers *other_callers; /* and likewise the script of another run; may be NULL */

@@ -107,8 +107,12 @@ static void tell_spinners(struct story *story)
         if (thread->state == THREAD_ENDED || thread->state == THREAD_BLOCKED)
             continue;
         const bool sampled = !thread->spinning && thread->stack->len;
-        const uint32_t location = last_location(
-            story, i, sampled ? g_array_index(thread->stack, uint32_t, 0) : thread->location);
+        const uint32_t loop = story_script_loop(story, i);
+        const uint32_t location =
+            loop != INDEX_NONE ? loop
+                               : last_location(story, i,
+                                               sampled ? g_array_index(thread->stack, uint32_t, 0)
+                                                       : thread->location);
         story_tell(story, finding->steps, i, location,
                    story_format(story, "%s %s%s.", story_thread(story, i),
                                 thread->spinning ? "spins" : "keeps running",

@@ -41,50 +41,46 @@ static void tell_operation(struct story *story, const struct finding_event *even
                      true);
 }
 
-/* Whether the thread takes, in the inner call of `function`, a count that the other gives it also
- * in the run without the fault, where there is only the outer call. */
-static bool uses_up_wakeup(struct story *story, const struct finding_event *giving,
-                           const struct finding_event *taking, const char *function)
+static bool changes_count(const struct finding_event *event, bool up)
 {
-    const struct evidence *evidence = story->evidence;
-    const uint32_t both = HAS_VALUE_BEFORE | HAS_VALUE_AFTER;
-    return story->finding->failure.kind == FAILURE_DEADLOCK && evidence->nearest &&
-           order_find(evidence->nearest,
-                      evidence_facts(evidence, story->finding, giving)->happening)
-               .position &&
-           (giving->detail.flags & taking->detail.flags) == both &&
-           giving->detail.after > giving->detail.before &&
-           taking->detail.after < taking->detail.before &&
-           callers_depth_in(evidence->callers, taking->detail.path, function) > 1;
+    const struct event_detail *detail = &event->detail;
+    return event_is_operation(event) && event->operation == OP_ATOMIC &&
+           detail->flags == (HAS_VALUE_BEFORE | HAS_VALUE_AFTER) &&
+           (up ? detail->after > detail->before : detail->after < detail->before);
 }
 
-/* Tells how the thread is next woken: by the first atomic that another thread updates and it then
- * does. */
-static void tell_handover(struct story *story, const struct finding_event *from,
-                          const char *function)
+/* Another thread raises a count of wakeups, as it also does without the fault, and so for the outer
+ * call of `function`. This one brings it back to 0 inside the inner call, and later hangs. The
+ * thread may run other fibers meanwhile, so only its stack shows which call it is in. */
+static void tell_spent_wakeup(struct story *story, const struct finding_intervention *fault,
+                              const char *function)
 {
     const struct finding *finding = story->finding;
+    const struct evidence *evidence = story->evidence;
+    if (finding->failure.kind != FAILURE_DEADLOCK || !evidence->nearest)
+        return;
     g_autoptr(GHashTable) given = g_hash_table_new(NULL, NULL);
-    for (guint i = event_index(finding, from); i < finding->events->len; i++) {
+    for (guint i = 0; i < finding->events->len; i++) {
         const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
         void *address = (void *)event->footprint.start;
-        if (!event_is_operation(event) || event->operation != OP_ATOMIC)
-            continue;
-        const struct finding_event *other = g_hash_table_lookup(given, address);
-        if (event->thread != from->thread) {
+        const struct finding_event *giving = g_hash_table_lookup(given, address);
+        if (event->thread != fault->thread && changes_count(event, true) &&
+            event->detail.before == 0)
             g_hash_table_insert(given, address, (void *)event);
-        } else if (other) {
-            tell_operation(story, other, "");
-            tell_operation(
-                story, event,
-                uses_up_wakeup(story, other, event, function)
-                    ? story_format(
-                          story,
-                          ", in the inner `%s`: the inner wait uses up the outer one's wakeup",
-                          function)
-                    : "");
-            return;
-        }
+        if (event->thread != fault->thread || !giving || !changes_count(event, false) ||
+            event->detail.after != 0 ||
+            callers_depth_in(evidence->callers, event->detail.path, function) < 2 ||
+            !order_find(evidence->nearest, evidence_facts(evidence, finding, giving)->happening)
+                 .position)
+            continue;
+        tell_operation(story, giving, ", raising it from 0");
+        tell_operation(
+            story, event,
+            story_format(
+                story,
+                ", back to 0, in the inner `%s`: the inner wait uses up the outer one's wakeup",
+                function));
+        return;
     }
 }
 
@@ -141,7 +137,7 @@ static guint tell_reentry(struct story *story, const struct finding_intervention
                                       story_thread(story, again->thread), function,
                                       story_at(story, outer), story_operation(story, again)),
                          true);
-        tell_handover(story, found, function);
+        tell_spent_wakeup(story, fault, function);
         story->has_cause = true;
     }
     return event_index(finding, found);

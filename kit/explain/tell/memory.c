@@ -59,29 +59,6 @@ bool explain_freed_memory(struct story *story)
     return true;
 }
 
-static const struct finding_event *last_write(const struct finding *finding,
-                                              const struct finding_event *read)
-{
-    for (guint i = event_index(finding, read); i-- > 0;) {
-        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
-        if (event_is_operation(event) && event->operation != OP_FREE && event->footprint.writes &&
-            footprints_overlap(event->footprint, read->footprint))
-            return event;
-    }
-    return NULL;
-}
-
-/* The log does not have every write, so only the values can show that this is the one. */
-static bool gives_value(const struct finding_event *write, const struct finding_event *read)
-{
-    const uint64_t offset = read->footprint.start - write->footprint.start;
-    if (!(write->detail.flags & HAS_VALUE_AFTER) || !(read->detail.flags & HAS_VALUE_BEFORE) ||
-        offset >= WORD_BYTES || offset + read->footprint.size > write->footprint.size)
-        return false;
-    return (write->detail.after >> offset * CHAR_BIT &
-            UINT64_MAX >> (WORD_BYTES - read->footprint.size) * CHAR_BIT) == read->detail.before;
-}
-
 static bool passes_through(struct story *story, const struct finding_event *event,
                            const struct finding_frame *line)
 {
@@ -137,9 +114,19 @@ static unsigned suspicion(struct story *story, const struct finding_event *read,
 
 static void tell_origin(struct story *story, const struct finding_event *read)
 {
-    const struct finding_event *write = last_write(story->finding, read);
-    story_tell_operation(story, write);
-    if (!gives_value(write, read)) {
+    const struct unwatched_write *unwatched = &story->evidence->unwatched;
+    const struct finding_event *write =
+        read == unwatched->read ? &unwatched->write : write_before(story->finding, read);
+    if (read == unwatched->read) {
+        story_tell(story, unwatched->step, write->thread, write->location,
+                   story_format(story, "%s %s.", story_thread(story, write->thread),
+                                story_operation(story, write)));
+    } else if (write_gives_value(write, read)) {
+        story_tell_operation(story, write);
+    } else {
+        /* A write that is known to have left another value is not the one. */
+        if (!(write->detail.flags & HAS_VALUE_AFTER && read->detail.flags & HAS_VALUE_BEFORE))
+            story_tell_operation(story, write);
         story_tell_operation(story, read);
         return;
     }
@@ -157,7 +144,7 @@ void explain_bad_value(struct story *story, uint32_t failed_at)
 {
     const struct finding *finding = story->finding;
     const struct finding_event *likeliest = NULL;
-    const struct finding_event *nearest = NULL;
+    const struct finding_event *nearest = story->evidence->unwatched.read;
     unsigned most = 0;
     unsigned distance = 0;
     for (const struct finding_event *event = trail_start(story, failed_at);
@@ -165,7 +152,7 @@ void explain_bad_value(struct story *story, uint32_t failed_at)
          event = operation_before(finding, event->thread, event_index(finding, event))) {
         if (event->operation != OP_LOAD && event->operation != OP_ATOMIC)
             continue;
-        const struct finding_event *write = last_write(finding, event);
+        const struct finding_event *write = write_before(finding, event);
         const unsigned doubt = write ? suspicion(story, event, write, distance) : 0;
         if (doubt && !nearest && distance < NEAR_READS && finding->crash != INDEX_NONE)
             nearest = event;

@@ -6,6 +6,7 @@ enum {
     LEAST_WEIGHT = 12, /* see script_relations: about that of a variable that changes */
     MOST_CALLS = 2,
     MOST_WINDOWS = 6,
+    LOOP_ACTS = 5000, /* enough for many rounds */
     CALL_REACH = 60, /* the stopped thread's acts after the window, searched for what it waits on */
     RAISE_REACH = 12
 };
@@ -54,6 +55,19 @@ const struct script_act *story_last_act(const struct story *story, uint32_t thre
         if (script->acts[i].thread == thread && script->acts[i].path != NO_PATH)
             return &script->acts[i];
     return NULL;
+}
+
+uint32_t story_script_loop(struct story *story, uint32_t thread)
+{
+    const struct script_act *last = story_last_act(story, thread);
+    if (!last)
+        return INDEX_NONE;
+    uint32_t path = last->path;
+    const struct script_act *first = story->evidence->script->acts;
+    for (const struct script_act *act = last; act > first && last - act < LOOP_ACTS; act--)
+        if (act->thread == thread && act->kind == SCRIPT_LINE)
+            path = callers_common_frame(act->callers, path, act->path);
+    return callers_locate(last->callers, INDEX_NONE, path, OP_NONE);
 }
 
 uint32_t story_script_location(struct story *story, uint32_t intervention)

@@ -104,6 +104,9 @@ void story_add_acts(struct story *story);
 const struct script_act *story_last_act(const struct story *story, uint32_t thread);
 uint32_t story_script_location(struct story *story, uint32_t intervention);
 
+/* For a thread that spins: its line in the innermost call that it never leaves. */
+uint32_t story_script_loop(struct story *story, uint32_t thread);
+
 void explain_script_window(struct story *story, uint32_t intervention);
 
 void explain_script_interruptions(struct story *story);
