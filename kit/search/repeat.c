@@ -47,10 +47,12 @@ static void locate(struct parting *parting, const GArray *first, const struct ru
 static bool locate_in_long_run(struct runner *runner, struct run_plan plan, struct parting *parting,
                                GError **error)
 {
+    plan.fresh = false; /* as in the search */
     plan.log_capacity = MAX_EVENTS;
     plan.step_limit = MAX_EVENTS - 1; /* a step is at least one unit of effort */
     const struct run_result *result = runner_run(runner, &plan, error);
     g_autoptr(GArray) first = result ? copy_log(result) : NULL;
+    plan.fresh = true;
     result = result ? runner_run(runner, &plan, error) : NULL;
     if (result)
         locate(parting, first, result, false);

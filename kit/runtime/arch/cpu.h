@@ -59,6 +59,15 @@ bool make_function_return(void *function, const void *result);
 /* What precedes the code to which glibc's restartable sequences abort. */
 enum { GLIBC_RSEQ_SIGNATURE = 0x53053053 };
 
+/* The stack's canary, whose first byte is zero, and the key with which pointers are disguised. */
+static inline void set_glibc_secrets(uint64_t canary, uint64_t pointer_guard)
+{
+    __asm__ volatile("mov %0, %%fs:0x28; mov %1, %%fs:0x30"
+                     :
+                     : "r"(canary << 8), "r"(pointer_guard)
+                     : "memory");
+}
+
 /* The bit that pthread_cancel sets in a thread's descriptor. */
 enum { GLIBC_CANCELLED = 8 };
 

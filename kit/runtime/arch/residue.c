@@ -32,3 +32,23 @@ uintptr_t residue_top_since(uint64_t *mark)
             return stack.peaks[i].top;
     return 0;
 }
+
+#define CLEAR_BELOW(bytes)                                                               \
+    __asm__ volatile("lea %c0(%%rsp), %%rdi; mov %1, %%ecx; xor %%eax, %%eax; rep stosq" \
+                     :                                                                   \
+                     : "i"(-(bytes)), "i"((bytes) / sizeof(uint64_t))                    \
+                     : "rax", "rcx", "rdi", "cc", "memory")
+
+void residue_clear_stack(void)
+{
+    /* As deep as a choice, a hand-over or the recording of a stack goes. */
+    CLEAR_BELOW(1536);
+}
+
+void residue_clear_deep_stack(void)
+{
+    enum { CLEARED_BYTES = 32 << 10, LEAST_STACK_BYTES = 512 << 10 };
+    extern void *__libc_stack_end;
+    if ((uintptr_t)__libc_stack_end - (uintptr_t)__builtin_frame_address(0) < LEAST_STACK_BYTES)
+        CLEAR_BELOW(CLEARED_BYTES);
+}

@@ -17,6 +17,14 @@ static inline void residue_clear_registers(void)
                      : "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc");
 }
 
+/* Zeroes what the runtime's deeper frames have left below the stack pointer. A garbage collector
+ * that scans stacks would take it for the target's own pointers. */
+void residue_clear_stack(void);
+
+/* The same after forking or patching, which go much deeper. It does nothing except on the first
+ * thread's own stack, which is sure to have the room. */
+void residue_clear_deep_stack(void);
+
 /* The runtime is about to use this thread's stack below `top`. */
 void residue_note(uintptr_t top);
 

@@ -120,6 +120,9 @@ void warm_beginning(struct thread *self)
 
 void warm_note_concurrency(const struct thread *self)
 {
-    if (shared->control.warm && self->process == 0 && !armed_before_fork)
+    /* Sites that are armed early leave marks on the stack that a fresh run lacks, and the runtimes
+     * that make code would notice; see core/modes/controlled.c. */
+    if (shared->control.warm && self->process == 0 && !armed_before_fork &&
+        !shared->control.made_code)
         shared->control.arm_early = true;
 }

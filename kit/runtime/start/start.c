@@ -4,6 +4,7 @@
 
 #include "bare.h"
 #include "protocol/arch/kernel.h"
+#include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/exec.h"
 #include "runtime/calls/futex/owners.h"
@@ -31,6 +32,7 @@
 #include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 static long map_shared(uint64_t id)
 {
@@ -122,7 +124,10 @@ static int *find_tid(void)
     return (int *)((char *)__builtin_thread_pointer() + field[2]);
 }
 
-/* The loader has already taken the stack's canary from these. Some programs take a seed. */
+/* Some programs take a seed from these. The loader has made glibc's two secrets of them, which end
+ * up all over the stacks, where a garbage collector looks at them. They can be changed only while
+ * nothing has used them: before libc has started, and with no sanitizer, which may start earlier.
+ */
 static void replace_random_bytes(const struct thread *self, const ElfW(auxv_t) * auxv)
 {
     const uint64_t seed = hash_mix(self->random, AT_RANDOM);
@@ -130,6 +135,8 @@ static void replace_random_bytes(const struct thread *self, const ElfW(auxv_t) *
     for (; auxv->a_type != AT_NULL; auxv++)
         if (auxv->a_type == AT_RANDOM)
             memcpy((void *)auxv->a_un.a_val, bytes, sizeof bytes);
+    if (!environ && !exports_find("__sanitizer_set_report_path", false, NULL))
+        set_glibc_secrets(bytes[0], bytes[1]);
 }
 
 static void arrive(struct thread *self)

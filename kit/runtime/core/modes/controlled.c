@@ -1,4 +1,5 @@
 /* Controlled mode: what a parked thread does when it is given the turn. See mode.h. */
+#include "runtime/arch/residue.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/lifetime.h"
@@ -51,6 +52,17 @@ static void capture_others(struct thread *self, bool everywhere)
             return; /* it has died, and the list may have changed */
 }
 
+/* What a point leaves on the stack depends on whether a picker or a plan made its choice. The
+ * runtimes that make code are those whose collectors scan stacks, and so would notice. */
+static struct visit *point(struct thread *self, const struct step *step, enum aspect aspect)
+{
+    if (!shared->control.made_code)
+        return schedule_controlled_point(self, step, aspect);
+    struct visit *visit = schedule_controlled_point(self, step, aspect);
+    residue_clear_stack();
+    return visit;
+}
+
 const struct mode controlled_mode = {
     .schedules = true,
     .await_turn = await_turn,
@@ -58,7 +70,7 @@ const struct mode controlled_mode = {
     .unmasking = schedule_admit_taker,
     .leaving = turn_mark_outside,
     .bequeath = turn_find_heir,
-    .point = schedule_controlled_point,
+    .point = point,
     .spin = schedule_controlled_spin,
     .block = wait_controlled_block,
     .capture_others = capture_others,
