@@ -6,7 +6,7 @@ jostle - make a rare concurrency failure happen, then replay it
 
 # SYNOPSIS
 
-*jostle run* [_OPTIONS_] *--* _COMMAND_...
+*jostle* *run*|*suite* [_OPTIONS_] *--* _COMMAND_...
 
 *jostle* *replay*|*shrink*|*debug*|*report*|*bundle* _FINDING_ [_OPTIONS_]
 
@@ -26,6 +26,11 @@ _finding_, which replays it.
 
 *run* [_OPTIONS_] *--* _COMMAND_...
 	Run the target until it fails or the budget ends.
+
+*suite* [_OPTIONS_] *--* _COMMAND_...
+	Search each test that _COMMAND_ would run, alone, and name those that can
+	fail. It knows GoogleTest, Catch2, Criterion, CTest, *cargo test*, pytest,
+	unittest, RSpec and minitest.
 
 *replay* _FINDING_ [*--times* _N_] [*--json*] [*--* _COMMAND_...]
 	Run a saved schedule again; with _COMMAND_, on another build.
@@ -142,6 +147,22 @@ A _DURATION_ is written like *500ms*, *30s* or *2h*.
 *--json*
 	Print the result object, and nothing else, on standard output.
 
+# OPTIONS OF SUITE
+
+It takes the options of *run*. *--time* is for the whole suite, *--runs* is for
+each test, and *--shard* divides the tests. It writes _suite.html_ beside the
+findings.
+
+*--only* _REGEX_, *--skip* _REGEX_
+	Choose tests by name.
+
+*--junit* _FILE_
+	Write JUnit XML, with a case for each test.
+
+*--list* _COMMAND_, *--each* _COMMAND_
+	For any other runner: shell commands that print the names of the tests, and
+	run the one named *$1*.
+
 # EXIT STATUS
 
 *0*
@@ -170,6 +191,10 @@ A _DURATION_ is written like *500ms*, *30s* or *2h*.
 Search for half a minute, with every kind of disturbance:
 
 	jostle run --time 30s --inject all -- ./server-test
+
+Find the flaky tests of a project:
+
+	jostle suite --time 5m -- pytest
 
 Check a fix against the saved schedule:
 

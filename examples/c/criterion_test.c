@@ -1,5 +1,5 @@
 /* cc -g -pthread account.c criterion_test.c -lcriterion -o tests
- * jostle run --sites tests --no-inject spurious -- ./tests */
+ * jostle suite -- ./tests */
 #include "account.h"
 
 #include <criterion/criterion.h>

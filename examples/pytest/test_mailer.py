@@ -1,6 +1,6 @@
 """A test that sleeps where it should wait. FIXED=1 mends it.
 
-jostle run -- pytest -p no:cacheprovider test_mailer.py
+jostle suite -- pytest
 """
 
 import os

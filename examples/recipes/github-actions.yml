@@ -1,5 +1,6 @@
-# Copy to .github/workflows/. Four machines search disjoint shards, and a last job merges what they
-# found. It takes jostle's source from a submodule in tools/jostle, and tests ./my-test.
+# Copy to .github/workflows/. Four machines each search a quarter of the tests, and a last job
+# merges what they found. It takes jostle's source from a submodule in tools/jostle. Put your own
+# build and test commands in place of CMake's.
 name: jostle
 
 on: [push, pull_request]
@@ -35,16 +36,26 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install ./jostle_*.deb
       - name: Allow the user namespaces that isolation needs
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: make my-test
-      - run: jostle run --time 2m --shard ${{ matrix.shard }}/4 -- ./my-test
+      - run: cmake -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo && cmake --build build
+      - run: >-
+          jostle suite --time 5m --shard ${{ matrix.shard }}/4 --junit jostle-out/junit.xml
+          -- ctest --test-dir build
+      - name: Keep the suite's page and its JUnit XML
+        uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: report-${{ matrix.shard }}
+          path: |
+            jostle-out/*.html
+            jostle-out/junit.xml
       - name: Bundle the findings
-        if: failure() && hashFiles('jostle-out/**') != ''
+        if: failure() && hashFiles('jostle-out/*/finding.json') != ''
         run: |
-          for finding in jostle-out/*/; do
+          for finding in jostle-out/*-*/; do
             jostle bundle "$finding" -o "$(basename "$finding")-${{ matrix.shard }}.tar.gz"
           done
       - uses: actions/upload-artifact@v4
-        if: failure() && hashFiles('jostle-out/**') != ''
+        if: failure() && hashFiles('jostle-out/*/finding.json') != ''
         with:
           name: bundles-${{ matrix.shard }}
           path: "*-${{ matrix.shard }}.tar.gz"
@@ -56,15 +67,11 @@ jobs:
     steps:
       - uses: actions/download-artifact@v4
         with:
+          pattern: "{package,bundles-*}"
           merge-multiple: true
-      - name: Annotate the guilty lines, and write the summary and JUnit
+      - name: Annotate the guilty lines, and write the summary
         if: hashFiles('*.tar.gz') != ''
         run: |
           sudo apt-get update && sudo apt-get install ./jostle_*.deb
           jostle report ./*.tar.gz --format github
           jostle report ./*.tar.gz --format md >> "$GITHUB_STEP_SUMMARY"
-          jostle report ./*.tar.gz --format junit > jostle.xml
-      - uses: actions/upload-artifact@v4
-        with:
-          name: junit
-          path: jostle.xml

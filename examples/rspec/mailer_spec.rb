@@ -2,7 +2,7 @@
 
 # A test that sleeps where it should wait. FIXED=1 mends it.
 #
-#   jostle run -- rspec mailer_spec.rb
+#   jostle suite -- rspec mailer_spec.rb
 RSpec.describe "the mailer" do
   it "sends the mail" do
     outbox = []

@@ -20,11 +20,11 @@ Test(examples, criterion)
     assert_status(SHELL("cc -g -pthread account.c criterion_test.c -lcriterion -o tests\n"
                         "cc -g -pthread -DFIXED account.c criterion_test.c -lcriterion -o fixed"),
                   0);
-    assert_contains(assert_found("exit", "--no-shrink", "--runs", "500", "--sites", "tests",
-                                 "--no-inject", "spurious", "--", "./tests")
-                        ->err,
-                    "is_never_overdrawn");
-    assert_passes("--runs", "30", "--sites", "fixed", "--no-inject", "spurious", "--", "./fixed");
+    assert_contains(
+        assert_found("exit", "--no-shrink", "--runs", "500", "--sites", "tests", "--", "./tests")
+            ->err,
+        "is_never_overdrawn");
+    assert_passes("--runs", "30", "--sites", "fixed", "--", "./fixed");
 }
 
 Test(examples, ctest)
@@ -59,17 +59,18 @@ Test(examples, cargo)
 
 static void assert_script_example(const char *words, const char *test)
 {
-    const char *search = "jostle run --json --jobs 1 --seed 1";
+    const char *search = "jostle suite --json --jobs 1 --seed 1";
     const struct outcome *found =
         SHELL(formatted("%s --no-shrink --runs 200 -- %s", search, words));
-    assert_contains(require_failure(found, "exit")->err, test);
-    require_pass(SHELL(formatted("FIXED=1 %s --runs 10 -- %s", search, words)));
+    assert_status(found, 1);
+    assert_contains(found->err, test);
+    assert_status(SHELL(formatted("FIXED=1 %s --runs 10 -- %s", search, words)), 0);
 }
 
 Test(examples, pytest)
 {
     copy_example("pytest");
-    assert_script_example("pytest-3 -p no:cacheprovider test_mailer.py", "test_mail_is_sent");
+    assert_script_example("pytest-3", "test_mail_is_sent");
 }
 
 Test(examples, rspec)
@@ -108,6 +109,7 @@ Test(examples, gnu_parallel)
     assert_status(found, 1);
     assert_contains(found->out, "three_lock_cycle.c:");
     assert_status(RUN(recipe, "2", "--", "./missing"), 125);
+    assert_status(RUN(recipe, "2", "suite", "--list", "seq 2", "--each", "test $1 = 1"), 1);
 }
 
 /* With the variables that Slurm gives one task of an array. */
