@@ -1,8 +1,12 @@
 #include "side_effects.h"
 
+#include "known.h"
+#include "runtime/base/text.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
+
+#include <sys/stat.h>
 
 struct expected {
     bool signals;
@@ -65,6 +69,11 @@ void side_effects_look(const struct call *call)
 
 static long watch_files_call(struct call *call)
 {
+    const char *path = call->number == SYS_inotify_add_watch ? (const char *)call->args[1] : NULL;
+    struct stat status = {0};
+    if (path && KERNEL(SYS_stat, path, &status) == 0 &&
+        !known_has(status.st_dev, status.st_ino, FACT_MADE))
+        world->watches_real_files |= !text_after(path, shared->settings.tmpdir);
     expected->file_events = true;
     return call_make(call);
 }

@@ -137,9 +137,10 @@ struct world {
     uint32_t armed_timers;
     uint32_t outsiders; /* live processes that jostle cannot control */
 
-    bool any_outside;    /* some descriptor or object leads outside the process tree */
-    bool any_robust;     /* a robust mutex has been locked */
-    uint32_t port_count; /* how often a member has taken a port */
+    bool any_outside;        /* some descriptor or object leads outside the process tree */
+    bool watches_real_files; /* inotify may report what the outside does */
+    bool any_robust;         /* a robust mutex has been locked */
+    uint32_t port_count;     /* how often a member has taken a port */
 };
 
 extern struct world *world;

@@ -70,7 +70,8 @@ CASE(one_wake_wakes_one_process)
     const int id = shmget(IPC_PRIVATE, PAGE, 0600);
     void *here = shmat(id, NULL, 0), *there = shmat(id, NULL, 0);
     CHECK(shmctl(id, IPC_RMID, NULL) == 0);
-    const pid_t children[] = {start_child(sleep_in_segment, here), start_child(sleep_in_segment, there)};
+    const pid_t children[] = {start_child(sleep_in_segment, here),
+                              start_child(sleep_in_segment, there)};
     await_sleepers(here, 2);
     ((volatile uint32_t *)here)[1] = true;
     CHECK(futex(map(PAGE, -1, 0), FUTEX_WAKE, 1, 0, NULL, 0) == 0);

@@ -43,6 +43,9 @@ bool guard_will_create_ipc(const struct call *call)
         names_ipc(call->row, call->args) ? KERNEL(call->number, call->args[0], 0, 0, 0) : -ENOENT;
     if (call->number == SYS_mq_open && existing >= 0)
         KERNEL(SYS_close, existing);
+    if (existing == -ENOENT && shared->ipc.count >= MAX_IPC_OBJECTS)
+        run_abandon("the target made more than %d IPC objects in one run; give it less work",
+                    MAX_IPC_OBJECTS);
     return existing == -ENOENT;
 }
 
@@ -50,7 +53,7 @@ void guard_note_ipc(const struct call *call, long result)
 {
     if (result < 0)
         return;
-    struct ipc_object *object = &shared->ipc.objects[shared->ipc.count++ % MAX_IPC_OBJECTS];
+    struct ipc_object *object = &shared->ipc.objects[shared->ipc.count++];
     object->call = (int32_t)call->number;
     object->id = (int32_t)result;
     if (call->number == SYS_mq_open)

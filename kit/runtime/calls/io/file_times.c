@@ -47,6 +47,11 @@ void file_written_at(long folder, const char *path)
     stamp_path(folder, path, 0, ON_WRITE);
 }
 
+void file_lost_name(uint64_t device, uint64_t inode)
+{
+    stamp(device, inode, ON_STATUS);
+}
+
 void file_made(long fd)
 {
     stamp_path(fd, "", 0, ON_CREATION);

@@ -7,6 +7,8 @@
 
 void file_written(const struct descriptor *file);
 
+void file_lost_name(uint64_t device, uint64_t inode);
+
 /* `fd` is a new file that has no name. */
 void file_made(long fd);
 

@@ -95,15 +95,41 @@ static long open_call(struct call *call)
                    syscall_open_flags(call->number, call->args));
 }
 
+static bool is_taken(const struct call *call, const struct path_argument *path, struct stat *status)
+{
+    return KERNEL(SYS_newfstatat, folder_of(call, path), path_of(call, path), status,
+                  AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* The kernel refuses a name that is taken before it looks for room. */
+static void describe_change(const struct call *call, struct jostle_event *event)
+{
+    for (size_t i = 0; i < MAX_PATH_ARGUMENTS; i++) {
+        const struct path_argument *path = &path_call(call->number)->paths[i];
+        if ((path->use == PATH_CREATES || path->use == PATH_ADDS) &&
+            is_taken(call, path, &(struct stat){0}))
+            event->shortage = NULL;
+    }
+}
+
 /* For a call that changes files and cannot block: keeps their times. */
 static long change_call(struct call *call)
 {
     const struct syscall_row *row = call->row;
+    /* A file that loses a name can be found only beforehand. */
+    struct stat losers[MAX_PATH_ARGUMENTS] = {0};
+    for (size_t i = 0; i < MAX_PATH_ARGUMENTS; i++) {
+        const struct path_argument *path = &path_call(call->number)->paths[i];
+        if (path->use == PATH_REMOVES || path->use == PATH_REPLACES)
+            is_taken(call, path, &losers[i]);
+    }
     const long result = call_make(call);
     if (result >= 0 && row->sink)
         file_written_at(argument_value(call->args, row->sink, 0), "");
     for (size_t i = 0; result >= 0 && i < MAX_PATH_ARGUMENTS; i++) {
         const struct path_argument *path = &path_call(call->number)->paths[i];
+        if (losers[i].st_ino)
+            file_lost_name(losers[i].st_dev, losers[i].st_ino);
         file_path_used(path->use, path_call_follows(call->number, path, call->args),
                        folder_of(call, path), path_of(call, path));
     }
@@ -139,7 +165,9 @@ static long readlink_call(struct call *call)
 
 #define OPENS (CALL_POINTS | CALL_WAITS | CALL_MAKES_DESCRIPTOR)
 #define LOOKS(name) SYSCALL(name, NULL, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS)
-#define CHANGES(name, ...) SYSCALL(name, change_call, OP_FILE_CHANGE, CALL_POINTS, ##__VA_ARGS__)
+#define CHANGES(name, ...)                                                               \
+    SYSCALL(name, change_call, OP_FILE_CHANGE, CALL_POINTS, .describe = describe_change, \
+            ##__VA_ARGS__)
 #define SETS(name) SYSCALL(name, change_call, OP_FILE_CHANGE, 0)
 #define ON_STORAGE (CALL_POINTS | CALL_NEEDS_STORAGE)
 
