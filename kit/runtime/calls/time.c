@@ -94,8 +94,11 @@ static long getrusage_call(struct call *call)
 static long sysinfo_call(struct call *call)
 {
     const long result = call_make(call);
-    if (result == 0)
-        ((struct sysinfo *)call->args[0])->uptime = (long)(clock_read(CLOCK_BOOTTIME) / SECOND);
+    struct sysinfo *info = (struct sysinfo *)call->args[0];
+    if (result == 0) {
+        info->uptime = (long)(clock_read(CLOCK_BOOTTIME) / SECOND);
+        memset(info->loads, 0, sizeof info->loads); /* as in /proc/loadavg */
+    }
     return result;
 }
 

@@ -251,7 +251,8 @@ static void route(struct thread *self, struct process *process, int32_t tid, uin
             wait_disturb(thread, self);
         if (is_blocked(thread))
             wait_wake(thread, self, WAIT_SIGNALLED);
-        if (!tid)
+        /* One that kills stops every thread of the process at once. */
+        if (!tid || (bit & FATAL & ~process->handled & ~thread->mask))
             process->taker = thread->index + 1;
         return;
     }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Every way to give the actors urgencies. */
-enum { VARIATIONS = URGENCIES * URGENCIES * URGENCIES };
+enum { VARIATIONS = URGENCIES * URGENCIES * URGENCIES, VARIATIONS_AT_ONCE = 3 };
 
 static bool are_alike(const struct step *a, const struct step *b)
 {
@@ -64,20 +64,37 @@ static bool fails_with(const struct outcome *outcome, int error)
     return outcome->state == ACTOR_RETURNED && outcome->result == -error;
 }
 
+static bool makes(const struct step *step, const char *name)
+{
+    return strcmp(call_at(step->call)->name, name) == 0;
+}
+
+static bool has_call(const struct program *program, const char *name)
+{
+    bool found = false;
+    for (size_t i = 0; i < program->step_count; i++)
+        found |= makes(&program->steps[i], name);
+    return found;
+}
+
 /* Where jostle is known to differ; docs/differential.md says why. */
 static bool is_exception(const struct program *program, const struct comparison *comparison)
 {
     for (size_t actor = 0; actor < MAX_ACTORS; actor++) {
         const struct outcome *kernel = &comparison->kernel.rows[comparison->row].actors[actor],
                              *jostle = &comparison->jostle.rows[comparison->row].actors[actor];
-        if (kernel->state < ACTOR_BLOCKED || kernel->step == comparison->row ||
-            memcmp(kernel, jostle, sizeof *kernel) == 0)
+        if (kernel->state < ACTOR_BLOCKED || memcmp(kernel, jostle, sizeof *kernel) == 0)
             continue;
-        const struct call *call = call_at(program->steps[kernel->step].call);
-        if ((call->topics & TOPIC_POLL) && fails_with(kernel, EBADF))
+        const struct step *step = &program->steps[kernel->step];
+        if (fails_with(kernel, EDEADLK) && makes(step, "lock") && has_call(program, "ofd-lock"))
             return true;
-        if (strcmp(call->name, "connect") == 0 && kernel->state == ACTOR_BLOCKED &&
-            fails_with(jostle, ECONNREFUSED))
+        if (kernel->step == comparison->row)
+            continue;
+        if ((call_at(step->call)->topics & TOPIC_POLL) && fails_with(kernel, EBADF))
+            return true;
+        if (kernel->state == ACTOR_BLOCKED && call_at(step->call)->rivalry == WAITS_FOR_ROOM &&
+            (makes(step, "connect") || (step_topics(step) & TOPIC_MAILBOX)) &&
+            has_call(program, "shutdown"))
             return true;
     }
     return false;
@@ -112,24 +129,35 @@ struct comparison *compare_all(const struct program *programs, size_t count)
     return comparisons;
 }
 
-bool is_beyond_kernel(const struct program *program, struct comparison *comparison)
+/* Keeps the kernel's trace that is most like jostle's. */
+static void try_variations(const struct program *program, size_t first,
+                           struct comparison *comparison)
 {
-    if (comparison->agreement != DIFFERENT || !comparison->jostle.complete)
-        return comparison->agreement == DIFFERENT;
-    struct program variants[VARIATIONS];
-    for (size_t i = 0; i < VARIATIONS; i++) {
+    struct program variants[VARIATIONS_AT_ONCE];
+    struct trace traces[VARIATIONS_AT_ONCE];
+    for (size_t i = 0; i < VARIATIONS_AT_ONCE; i++) {
         variants[i] = *program;
-        for (size_t actor = 0, digits = i; actor < MAX_ACTORS; actor++, digits /= URGENCIES)
+        /* In an order that soon gives each actor each urgency. */
+        size_t digits = (first + i) * 5 % VARIATIONS;
+        for (size_t actor = 0; actor < MAX_ACTORS; actor++, digits /= URGENCIES)
             variants[i].urgency[actor] = (uint8_t)(digits % URGENCIES);
     }
-    g_autofree struct trace *traces = g_new(struct trace, VARIATIONS);
-    execute_on_kernel(variants, VARIATIONS, traces);
-    for (size_t i = 0; i < VARIATIONS && comparison->agreement == DIFFERENT; i++) {
+    execute_on_kernel(variants, VARIATIONS_AT_ONCE, traces);
+    for (size_t i = 0; i < VARIATIONS_AT_ONCE && comparison->agreement == DIFFERENT; i++) {
         struct comparison other = {.kernel = traces[i], .jostle = comparison->jostle};
         compare(program, &other);
         if (other.agreement != DIFFERENT || other.row > comparison->row)
             *comparison = other;
     }
+}
+
+bool is_beyond_kernel(const struct program *program, struct comparison *comparison)
+{
+    if (comparison->agreement != DIFFERENT || !comparison->jostle.complete)
+        return comparison->agreement == DIFFERENT;
+    for (size_t first = 0; first < VARIATIONS && comparison->agreement == DIFFERENT;
+         first += VARIATIONS_AT_ONCE)
+        try_variations(program, first, comparison);
     return comparison->agreement == DIFFERENT;
 }
 

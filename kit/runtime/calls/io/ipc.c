@@ -2,6 +2,7 @@
 #include "descriptor.h"
 #include "retry.h"
 #include "runtime/base/text.h"
+#include "runtime/calls/side_effects.h"
 #include "runtime/core/access.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/turn.h"
@@ -219,7 +220,6 @@ static long message_call(struct call *call)
 enum { LARGEST_HANDED_MESSAGE = 1 << 16 };
 
 struct handed_message {
-    bool wanted;
     uint32_t receiver; /* its index plus 1, until it has taken the message */
     uint32_t size;
     uint32_t priority;
@@ -230,12 +230,6 @@ static RUN_TABLE(char, handed_text, LARGEST_HANDED_MESSAGE);
 
 /* The inode of the queue that it is receiving from, or 0. */
 THREAD_STATE(uint64_t, queue_of);
-
-static long notify_call(struct call *call)
-{
-    handed->wanted = true;
-    return call_make(call);
-}
 
 static long attempt_message(struct retry *retry)
 {
@@ -267,8 +261,8 @@ static bool hand_over(const struct call *call)
     const uint64_t queue = descriptor_inspect(args[0]).inode;
     LIST_FOR_EACH (thread, &world->watching, LINK_QUEUE) {
         if (*queue_of(thread) == queue && record_of(thread)->operation == OP_READ) {
-            *handed = (struct handed_message){true, thread->index + 1, (uint32_t)args[2],
-                                              (uint32_t)args[3]};
+            *handed =
+                (struct handed_message){thread->index + 1, (uint32_t)args[2], (uint32_t)args[3]};
             memcpy(handed_text, (const void *)args[1], handed->size);
             wait_look(call->self, CHANNEL_DESCRIPTORS);
             const bool taken = !handed->receiver;
@@ -284,7 +278,7 @@ static long posix_message_call(struct call *call)
     const struct timespec *limit = (const struct timespec *)call->args[4];
     if (limit && (is_wild(limit) || !timespec_is_valid(limit)))
         return call_make(call);
-    if (call->row->sink && handed->wanted && hand_over(call))
+    if (call->row->sink && side_effects_send_signals() && hand_over(call))
         return 0;
     struct ipc_retry waiting = {prepare(call, -ETIMEDOUT, INTERRUPT_RESTARTS), call->self};
     waiting.retry.args[4] = (long)&at_once;
@@ -303,7 +297,6 @@ SYSCALLS(ipc_calls) = {
     SYSCALL(msgget, get_call, OP_NONE, 0, .ipc_flags = ARG(1)),
     SYSCALL(shmget, get_call, OP_NONE, 0, .ipc_flags = ARG(2)),
     SYSCALL(mq_open, open_queue_call, OP_NONE, CALL_MAKES_DESCRIPTOR, .ipc_flags = ARG(1)),
-    SYSCALL(mq_notify, notify_call, OP_NONE, 0),
     SYSCALL(semctl, control_call, OP_OTHER_WAIT, CALL_POINTS),
     SYSCALL(msgctl, control_call, OP_OTHER_WAIT, CALL_POINTS),
     SYSCALL(shmctl, control_call, OP_NONE, 0),

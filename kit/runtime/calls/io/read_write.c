@@ -10,6 +10,7 @@
 #include "timer_descriptors.h"
 #include "transfer.h"
 
+#include <poll.h>
 #include <sys/uio.h>
 
 /* An eventfd, a timerfd, a signalfd and the like refuse a smaller buffer. */
@@ -174,6 +175,12 @@ static long messages_call(struct call *call)
     if (is_wild(messages) || !descriptor_is_socket(&socket) ||
         (limit && (is_wild(limit) || !timespec_is_valid(limit))))
         return call_make(call);
+    if (call->row->source && !(call->args[3] & MSG_ERRQUEUE) &&
+        (descriptor_poll(socket.fd, 0) & POLLERR)) {
+        const int error = socket_option(socket.fd, SOL_SOCKET, SO_ERROR); /* it comes before data */
+        if (error > 0)
+            return -error;
+    }
     const uint64_t deadline =
         limit ? clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit)) : TIME_NEVER;
     struct transfer transfer = {0};

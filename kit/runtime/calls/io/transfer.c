@@ -87,6 +87,8 @@ static long attempt_send(struct thread *self, struct transfer *transfer)
 static long attempt_receive(struct thread *self, struct transfer *transfer)
 {
     const struct descriptor *socket = descriptor_of(transfer);
+    if (transfer->done > 0 && descriptor_queued(socket->fd, SIOCATMARK))
+        return 0; /* a receive stops short of urgent data */
     struct iovec piece[PIECE_BUFFERS];
     struct msghdr part = next_part(transfer, SIZE_MAX, piece);
     const long result =
@@ -115,6 +117,13 @@ static long attempt_socket(struct thread *self, struct transfer *transfer)
     if (transfer->done > 0 && descriptor_poll(socket->fd, 0) == (POLLERR | POLLHUP) &&
         is_tcp(socket) && (transfer->sending || !descriptor_queued(socket->fd, FIONREAD)))
         return 0;
+    /* A Unix socket's writer that has slept sees an error before it sees the shutdown. */
+    if (transfer->sending && transfer->awaited.held && (descriptor_poll(socket->fd, 0) & POLLERR) &&
+        !is_tcp(socket)) {
+        const int error = socket_option(socket->fd, SOL_SOCKET, SO_ERROR);
+        if (error > 0)
+            return -error;
+    }
     return transfer->sending ? attempt_send(self, transfer) : attempt_receive(self, transfer);
 }
 
@@ -204,6 +213,19 @@ static bool attempt_for_waiter(struct awaited *awaited)
     return transfer->result != -EAGAIN || is_shut_down(transfer, events);
 }
 
+/* A Unix socket polls as writable only once three quarters of its buffer are free. But its writer
+ * also wakes for a shutdown, and for input, and then uses whatever room there is. */
+static bool is_writer_stirred(struct awaited *awaited)
+{
+    struct transfer *transfer = (struct transfer *)awaited;
+    const int fd = awaited->descriptor.fd;
+    const size_t earlier = transfer->input;
+    transfer->input = descriptor_queued(fd, FIONREAD);
+    /* With no buffer, this sends nothing. */
+    return descriptor_is_ready(fd, POLLOUT) || transfer->input > earlier ||
+           KERNEL(SYS_sendto, fd, NULL, 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) == -EPIPE;
+}
+
 static bool has_input(struct awaited *awaited)
 {
     return descriptor_is_ready(awaited->descriptor.fd, POLLIN) ||
@@ -263,6 +285,11 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
             return -EAGAIN;
         }
         awaited->is_over = events & ~POLLRDHUP ? attempt_for_waiter : NULL;
+        if (!awaited->is_over && transfer->sending &&
+            socket_option(descriptor->fd, SOL_SOCKET, SO_DOMAIN) == AF_UNIX) {
+            transfer->input = descriptor_queued(descriptor->fd, FIONREAD);
+            awaited->is_over = is_writer_stirred;
+        }
     }
     awaited->has_progress = transfer->done > 0 || transfer->peeked > 0;
     result = await_descriptor(call, awaited);

@@ -18,6 +18,7 @@ struct transfer {
     size_t total;
     size_t enough; /* the call returns once it has moved this many bytes */
     size_t done;
+    size_t input; /* queued for its socket, when a blocked writer last looked */
     size_t peeked;
     uint64_t patience; /* of a terminal, for each byte */
     bool has_result;   /* another thread has made the next attempt, which gave `result` */
