@@ -12,6 +12,10 @@ $(BENCH)/%: ci/bench/programs/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -pthread -O2 -g $< -o $@
 
+$(BENCH)/%: ci/bench/programs/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) -pthread -O2 -g $< -lgtest -o $@
+
 $(BENCH)/%: ci/bench/programs/%.S
 	@mkdir -p $(@D)
 	$(CC) -pthread $< -o $@

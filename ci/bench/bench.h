@@ -71,6 +71,9 @@ void bench_catalog(void);
 void bench_runtimes(void);
 void bench_outside(void);
 
+/* suite.c */
+void bench_suite(void);
+
 /* programs.c */
 void bench_programs(void);
 

@@ -27,6 +27,7 @@ static const struct part {
     {"readiness", "the first run of an 8 MB executable", bench_readiness},
     {"compute", "a compute-heavy program", bench_compute},
     {"programs", "a run of a real program, against its plain run", bench_programs},
+    {"suite", "a suite of tests with one thread each", bench_suite},
     {"fix-cost", "what the task ring's fix costs", bench_fix_cost},
     {"systems", "finding the three systems' bugs", bench_systems},
     {"catalog", "finding the catalog's bugs", bench_catalog},

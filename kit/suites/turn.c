@@ -6,12 +6,12 @@
 #include "framework.h"
 
 #define LEAST_STEP_TIME UINT64_C(1000000000)
+/* A verdict needs a disturbed run, so a first turn has one unless its first run took this long. */
+#define SLOW_FIRST_RUN UINT64_C(300000000)
 
 enum {
     /* Replaying or shrinking a failure may take this part of the time left; others may follow. */
-    STEP_PARTS = 16,
-    /* A first turn may run over by this factor for a disturbed run, which a verdict needs. */
-    FIRST_TURN_STRETCH = 4
+    STEP_PARTS = 16
 };
 
 /* Tests that say little about how they fail can have one cause, so a test's finding hides no
@@ -92,7 +92,7 @@ static bool search(struct workbench *bench, struct agenda *agenda, const struct 
         if (!hunt_step(hunt, runner, task->slot, error))
             return false;
         agenda_count_run(agenda);
-        const uint64_t time = task->time * (is_first && runs == 1 ? FIRST_TURN_STRETCH : 1);
+        const uint64_t time = is_first && runs == 1 ? SLOW_FIRST_RUN : task->time;
         if (self_elapsed() - task->start >= time || !suite_time_left(suite) || hunt_is_over(hunt) ||
             has_its_runs(suite, hunt))
             return true;

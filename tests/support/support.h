@@ -67,6 +67,10 @@ void require_namespaces(void);
 /* For tests/runtimes: from here on, "ruby" is Ruby 4, with the async and io-event gems. */
 void use_ruby4(void);
 
+/* Opens a copy of tests/browser/DRIVER in Chromium, in the "light" or "dark" scheme, and returns
+ * what it logged. Skips the test where there is no Chromium. */
+const char *browse(const char *driver, const char *scheme);
+
 /* A member of the result object, which must have it. */
 const char *result_string(const struct outcome *outcome, const char *key);
 int64_t result_integer(const struct outcome *outcome, const char *key);

@@ -100,23 +100,10 @@ Test(report_formats, perfetto_has_slices_that_do_not_overlap_and_paired_flows)
 }
 
 /* What tests/browser/drive.html saw. */
-static const char *browse(const char *finding, const char *scheme)
+static const char *use_report(const char *finding, const char *scheme)
 {
-    g_autofree char *browser = g_find_program_in_path("chromium");
-    if (!browser)
-        cr_skip_test("chromium is not on PATH");
     write_text("report.html", render(finding, "html"));
-    const char *page = write_text("drive.html", read_text(source_path("tests/browser/drive.html")));
-    const struct outcome *outcome = RUN(
-        browser, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-        "--disable-background-networking", "--disable-component-update", "--disable-sync",
-        "--allow-file-access-from-files", formatted("--user-data-dir=%s", scratch_path("profile")),
-        formatted("--blink-settings=preferredColorScheme=%d", g_str_equal(scheme, "light")),
-        "--dump-dom", formatted("file://%s", page), geteuid() == 0 ? "--no-sandbox" : NULL);
-    assert_status(outcome, 0);
-    const char *log = strstr(outcome->out, "<pre id=\"log\">");
-    cr_assert(log, "%s", outcome->description);
-    log = formatted("%.*s", (int)(strstr(log, "</pre>") - log), log);
+    const char *log = browse("drive.html", scheme);
     assert_contains(log, "foreign elements: 0\noutput is text: true\n");
     assert_contains(log, "\nzoom redraws: true\n");
     assert_contains(log, "\nerrors: 0\n");
@@ -125,7 +112,7 @@ static const char *browse(const char *finding, const char *scheme)
 
 Test(report_formats, html_works_by_keyboard_and_pointer)
 {
-    const char *log = browse(find("short"), "light");
+    const char *log = use_report(find("short"), "light");
     assert_contains(log, "background: rgb(255, 255, 255)");
     assert_contains(log, "\nfirst: 1. T");
     assert_contains(log, "pthread_mutex_lock(");
@@ -139,7 +126,7 @@ Test(report_formats, html_works_by_keyboard_and_pointer)
 
 Test(report_formats, html_holds_a_hundred_thousand_events_in_the_dark)
 {
-    const char *log = browse(find("long"), "dark");
+    const char *log = use_report(find("long"), "dark");
     assert_contains(log, "background: rgb(15, 19, 24)");
     assert_contains(log, "label: Timeline of 100000 events");
     assert_contains(log, "\nclick: T1 (main) ");
