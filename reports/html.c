@@ -13,13 +13,17 @@ EMBED(page_style, "reports/page.css");
 
 enum { EXCERPT_CONTEXT = 2 };
 
+/* Of a run that never ends, the timeline has each site's first few rounds, and this many steps
+ * around each sentence. */
+enum { SHOWN_ROUNDS = 4, SHOWN_AROUND = 20 };
+
 static void write_plain(GString *out, const char *piece)
 {
     g_autofree char *escaped = g_markup_escape_text(piece, -1);
     g_string_append(out, escaped);
 }
 
-static void write_element(GString *out, const char *tag, const char *text)
+void html_element(GString *out, const char *tag, const char *text)
 {
     g_string_append_printf(out, "<%s>", tag);
     write_plain(out, text);
@@ -28,7 +32,28 @@ static void write_element(GString *out, const char *tag, const char *text)
 
 static void write_name(GString *out, const char *piece)
 {
-    write_element(out, "code", piece);
+    html_element(out, "code", piece);
+}
+
+void html_prose(GString *out, const char *text)
+{
+    document_prose(out, text, write_plain, write_name);
+}
+
+/* Cuts the path in each line of a stack down to its last folder. Frees `stack`. */
+static char *shorten_paths(char *stack)
+{
+    g_autoptr(GRegex) folders = g_regex_new("(?<=  |^)/\\S+/(?=[^/\\s]+/[^/\\s]+:\\d+)",
+                                            G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    char *shorter = g_regex_replace_literal(folders, stack, -1, 0, ".../", 0, NULL);
+    if (shorter)
+        g_free(stack);
+    return shorter ? shorter : stack;
+}
+
+static char *page_stack(const struct finding *finding, const GArray *stack)
+{
+    return shorten_paths(document_stack(finding, stack, DOCUMENT_FULL));
 }
 
 static json_t *index_value(uint32_t index)
@@ -51,8 +76,7 @@ static json_t *location_data(const struct finding *finding, uint32_t location)
                                             printable_json(g_strdup(line)), number == frame->line));
     }
     return json_pack("{sososo}", "place", printable_json(location_words(finding, location)),
-                     "stack", printable_json(document_stack(finding, alone, DOCUMENT_FULL)),
-                     "lines", lines);
+                     "stack", printable_json(page_stack(finding, alone)), "lines", lines);
 }
 
 /* The stack that was taken at the moment that a sentence is about, or "". */
@@ -61,14 +85,12 @@ static char *sentence_stack(const struct finding *finding, const struct finding_
     if (sentence->thread == INDEX_NONE)
         return g_strdup("");
     if (sentence->intervention != INDEX_NONE)
-        return document_stack(
-            finding, FINDING_ITEM(finding->schedule, intervention, sentence->intervention)->stack,
-            DOCUMENT_FULL);
+        return page_stack(
+            finding, FINDING_ITEM(finding->schedule, intervention, sentence->intervention)->stack);
     return sentence->step < finding->steps
                ? g_strdup("")
-               : document_stack(finding,
-                                FINDING_ITEM(finding->threads, thread, sentence->thread)->stack,
-                                DOCUMENT_FULL);
+               : page_stack(finding,
+                            FINDING_ITEM(finding->threads, thread, sentence->thread)->stack);
 }
 
 static bool is_stalled(const struct finding *finding, const struct finding_intervention *fault)
@@ -86,9 +108,8 @@ static json_t *tables_data(const struct finding *finding)
         json_array_append_new(
             threads, json_pack("{sososo}", "name", printable_json(thread_words(finding, i)),
                                "state", printable_json(state_words(finding, i)), "stack",
-                               printable_json(document_stack(
-                                   finding, FINDING_ITEM(finding->threads, thread, i)->stack,
-                                   DOCUMENT_FULL))));
+                               printable_json(page_stack(
+                                   finding, FINDING_ITEM(finding->threads, thread, i)->stack))));
     for (uint32_t i = 0; i < finding->locations->len; i++)
         json_array_append_new(locations, location_data(finding, i));
     FINDING_EACH (sentence, sentence, finding->story)
@@ -122,6 +143,18 @@ static const char *event_class(const struct finding_event *event)
     return effects & EFFECT_LOCK ? "lock" : "call";
 }
 
+/* Whether the event is one more round of a spin, far from anything that the story tells. */
+static bool is_folded(const struct finding *finding, const struct finding_event *event)
+{
+    if ((finding->failure.kind != FAILURE_LIVELOCK && finding->failure.kind != FAILURE_TIMEOUT) ||
+        event->occurrence <= SHOWN_ROUNDS)
+        return false;
+    FINDING_EACH (sentence, sentence, finding->story)
+        if (MAX(sentence->step, event->step) - MIN(sentence->step, event->step) < SHOWN_AROUND)
+            return false;
+    return true;
+}
+
 /* Six numbers an event, as timeline.js reads them. Events that read alike share an entry of
  * `operations`. */
 static GString *events_data(const struct finding *finding, json_t *operations)
@@ -129,6 +162,8 @@ static GString *events_data(const struct finding *finding, json_t *operations)
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     GString *numbers = g_string_new(NULL);
     FINDING_EACH (event, event, finding->events) {
+        if (is_folded(finding, event))
+            continue;
         void *key = (void *)((uint64_t)event->object << 16 | (uint64_t)event->operation << 8 |
                              event->aspect);
         if (!g_hash_table_contains(known, key)) {
@@ -168,11 +203,15 @@ static void write_block(GString *out, const struct block *block)
         [BLOCK_HEADING] = "h2", [BLOCK_LISTING] = "p",   [BLOCK_COMMAND] = "h2"};
     if (block->text) {
         g_string_append_printf(out, "<%s>", tags[block->kind]);
-        document_prose(out, block->text, write_plain, write_name);
+        html_prose(out, block->text);
         g_string_append_printf(out, "</%s>", tags[block->kind]);
     }
-    if (block->code)
-        write_element(out, "pre", block->code);
+    /* A listing without a text is the target's own output. */
+    g_autofree char *code = block->code && block->text && block->kind != BLOCK_COMMAND
+                                ? shorten_paths(g_strdup(block->code))
+                                : g_strdup(block->code);
+    if (code)
+        html_element(out, "pre", code);
     g_string_append_c(out, '\n');
 }
 
@@ -193,6 +232,7 @@ static void write_entry(GString *out, const struct report_entry *entry)
         g_string_append(out, "</li>\n");
     }
     g_string_append(out, "</ol>\n");
+    html_contrast(out, entry->finding);
     if (entry->finding->events->len)
         write_timeline(out, entry->finding);
     for (; block < end; block++)
@@ -229,7 +269,7 @@ void html_end(GString *out, const char *script)
 
 static void write_html(GString *out, const struct report *report)
 {
-    g_autofree char *failure = report->count == 1 ? failure_words(report->entries[0].finding)
+    g_autofree char *failure = report->count == 1 ? title_words(report->entries[0].finding)
                                                   : g_strdup_printf("%zu failures", report->count);
     html_begin(out, failure, "", timeline_script);
     for (size_t i = 0; i < report->count; i++)

@@ -8,6 +8,7 @@ const AXIS = 22;
 const MOST_LANES = 256;
 const WIDEST_COLUMN = 48;
 const MOST_ARROWS = 400;
+const SMALLEST_GAP = 100;
 const KEYS = {
   read: "read",
   write: "write or atomic",
@@ -101,7 +102,7 @@ class Run {
 class Timeline {
   constructor(section) {
     this.run = new Run(JSON.parse(section.firstElementChild.textContent));
-    this.items = [...section.previousElementSibling.children];
+    this.items = [...section.parentElement.querySelector(".story").children];
     this.build(section);
     this.listen();
     this.fitStory();
@@ -336,6 +337,7 @@ class Timeline {
     pen.rect(LABELS, 0, this.room, clientHeight);
     pen.clip();
     this.drawAxis(pen, first, last);
+    this.drawGaps(pen, first, last);
     this.drawPauses(pen, first, last);
     this.drawEvents(pen, first, last);
     this.drawWakeups(pen, first, last);
@@ -363,6 +365,22 @@ class Timeline {
     for (let column = Math.ceil(first / stride) * stride; column < last; column += stride) {
       pen.fillRect(this.xOf(column), AXIS - 6, 1, 6);
       pen.fillText(`step ${this.run.events[column].step}`, this.xOf(column) + 3, AXIS / 2);
+    }
+  }
+
+  // Where steps are left out, as the rounds of a spin are.
+  drawGaps(pen, first, last) {
+    let labelledTo = -Infinity;
+    pen.fillStyle = this.colours.faint;
+    for (let column = Math.max(1, first); column < last; column++) {
+      const missing = this.run.events[column].step - this.run.events[column - 1].step - 1;
+      const x = this.xOf(column);
+      if (missing < SMALLEST_GAP || x < labelledTo) continue;
+      const label = `${missing.toLocaleString("en")} steps left out`;
+      const width = pen.measureText(label).width;
+      for (let y = AXIS; y < this.canvas.clientHeight; y += 6) pen.fillRect(x, y, 1, 3);
+      pen.fillText(label, x - width - 4, AXIS + 8);
+      labelledTo = x + width + 8;
     }
   }
 

@@ -66,11 +66,16 @@ void explain_lead(struct story *story)
                                     side_words(story, race, true));
     const char *shared =
         race->shared_name ? story_format(story, "; both lines use `%s`", race->shared_name) : "";
+    /* Once the other has come first, the earlier one may not happen at all. */
+    const char *other_order =
+        evidence->flipped && order_find(evidence->passing, race->earlier.happening).position
+            ? "With these two in the other order"
+            : story_format(story, "When %s gets there first",
+                           story_thread(story, race->later.thread));
     const char *text =
         evidence->flipped
-            ? story_format(story,
-                           "The run fails when %s%s. With these two in the other order, it passes.",
-                           pair, shared)
+            ? story_format(story, "The run fails when %s%s. %s, it passes.", pair, shared,
+                           other_order)
             : story_format(
                   story, "In this run %s%s. They do not come in that order %s, and then it passes.",
                   pair, shared, left_out_words(story));
@@ -193,8 +198,7 @@ void explain_contrast(struct story *story)
     if (moments->len < 2)
         return;
     contrast->change =
-        g_strdup(evidence->passing ? "with the marked pair made to come in the other order"
-                                   : left_out_words(story));
+        g_strdup(evidence->passing ? "with the marked pair flipped" : left_out_words(story));
     const struct moment *all = (const void *)moments->data;
     for (const struct moment *moment = all; moment < all + moments->len; moment++) {
         const struct finding_event *event = moment->side.event;
