@@ -9,7 +9,9 @@ enum {
     /* Enough that starting jostle costs little, and few enough that a run's tables stay small. */
     BATCH = 250,
     /* Of each batch, so many are run again and left to hang. */
-    HANGING = 8
+    HANGING = 4,
+    /* Explaining a deadlock costs jostle as much as a batch, so these wait for company. */
+    HANGING_AT_ONCE = 20
 };
 
 static struct {
@@ -26,6 +28,12 @@ static struct {
         different;
     GHashTable *kinds; /* of the differences that have been printed */
 } tally;
+
+static struct {
+    size_t count;
+    struct program programs[HANGING_AT_ONCE];
+    unsigned numbers[HANGING_AT_ONCE];
+} hanging;
 
 static void count_steps(const struct program *program, const struct trace *trace)
 {
@@ -93,12 +101,24 @@ static bool ends_blocked(const struct program *program, const struct trace *trac
     return blocked && !(program_topics(program) & TOPIC_HOUR);
 }
 
-static void test_hanging(const struct program *programs, const unsigned *numbers, size_t count)
+static void test_hanging(void)
 {
-    g_autofree struct comparison *comparisons = compare_all(programs, count);
-    for (size_t i = 0; i < count; i++)
-        judge(&programs[i], &comparisons[i], numbers[i]);
-    tally.hanging += (unsigned)count;
+    if (hanging.count == 0)
+        return;
+    g_autofree struct comparison *comparisons = compare_all(hanging.programs, hanging.count);
+    for (size_t i = 0; i < hanging.count; i++)
+        judge(&hanging.programs[i], &comparisons[i], hanging.numbers[i]);
+    tally.hanging += (unsigned)hanging.count;
+    hanging.count = 0;
+}
+
+static void add_hanging(struct program program, unsigned number)
+{
+    program.hangs = true;
+    hanging.programs[hanging.count] = program;
+    hanging.numbers[hanging.count++] = number;
+    if (hanging.count == HANGING_AT_ONCE)
+        test_hanging();
 }
 
 static void test_batch(const struct program *given, size_t count, unsigned first)
@@ -107,8 +127,6 @@ static void test_batch(const struct program *given, size_t count, unsigned first
     for (size_t i = 0; i < count; i++)
         programs[i].hangs = false;
     g_autofree struct comparison *comparisons = compare_all(programs, count);
-    struct program hanging[BATCH];
-    unsigned numbers[BATCH];
     size_t hanging_count = 0;
     for (unsigned i = 0; i < count; i++) {
         count_steps(&programs[i], &comparisons[i].kernel);
@@ -116,14 +134,11 @@ static void test_batch(const struct program *given, size_t count, unsigned first
                               ends_blocked(&programs[i], &comparisons[i].kernel);
         judge(&programs[i], &comparisons[i], first + i);
         if (may_hang || given[i].hangs) {
-            hanging[hanging_count] = programs[i];
-            hanging[hanging_count].hangs = true;
-            numbers[hanging_count++] = first + i;
+            add_hanging(programs[i], first + i);
+            hanging_count++;
         }
     }
     tally.programs += (unsigned)count;
-    if (hanging_count)
-        test_hanging(hanging, numbers, hanging_count);
 }
 
 static void test_files(char **paths)
@@ -179,6 +194,7 @@ int main(int argc, char **argv)
         test_files(argv + 1);
     else
         test_seeds((unsigned)options.seed, (unsigned)options.programs);
+    test_hanging();
     printf("# %u programs took %u steps; %u blocked, and %u of those were woken; %u programs were "
            "also left to hang\n",
            tally.programs, tally.steps, tally.waits, tally.wakes, tally.hanging);
