@@ -4,6 +4,7 @@
 Test(conformance, accounts)
 {
     assert_real_cases_pass("kernel/accounts");
+    assert_virtual_cases_pass("kernel/accounts");
 }
 
 Test(conformance, bad_pointers)

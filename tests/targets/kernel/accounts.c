@@ -1,8 +1,10 @@
 /* What the kernel keeps count of for a process. */
 #include "../cases.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/times.h>
 
 enum { BUSY_MILLISECONDS = 30 };
@@ -47,4 +49,22 @@ CASE(locks_all_its_memory)
     }
     FAILS(msync(page, 4096, MS_INVALIDATE), EBUSY);
     CHECK(getrusage(RUSAGE_SELF, &usage) == 0 && usage.ru_maxrss < 200 * 1024);
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec > b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec > b.tv_nsec);
+}
+
+VIRTUAL_CASE(a_mapping_moves_its_files_times)
+{
+    struct stat before, after;
+    enter_tmpdir();
+    const int file = open("mapped", O_RDWR | O_CREAT, 0600);
+    CHECK(write(file, "a", 1) == 1 && fstat(file, &before) == 0);
+    sleep(1);
+    char *text = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    *text = 'b';
+    CHECK(msync(text, 1, MS_SYNC) == 0 && fstat(file, &after) == 0);
+    CHECK(is_later(after.st_atim, before.st_atim) && is_later(after.st_mtim, before.st_mtim));
 }

@@ -73,6 +73,8 @@ enum wait_outcome futex_await(struct thread *self, const struct step *step, cons
 
 void futex_wake_all(struct thread *self, const void *word)
 {
+    if (world->unscheduled.length)
+        KERNEL(SYS_futex, word, FUTEX_WAKE, INT_MAX);
     futex_wake(self, futex_word_at(word, true).key, INT_MAX, FUTEX_BITSET_MATCH_ANY, 0);
 }
 

@@ -2,7 +2,7 @@
 #include "word.h"
 
 #include "runtime/base/text.h"
-#include "runtime/calls/io/descriptor.h"
+#include "runtime/calls/io/file_times.h"
 #include "runtime/core/begin.h"
 
 #include <fcntl.h>
@@ -23,6 +23,7 @@ struct mapping {
     uintptr_t end;
     struct futex_key key; /* of its start */
     enum reach reach;
+    struct descriptor file; /* if it can be written through this */
 };
 
 static struct mapping first_mappings[FIRST_CAPACITY];
@@ -113,8 +114,10 @@ static void note(long address, long size, uint64_t device, uint64_t inode, long 
                  enum reach reach)
 {
     const uint64_t memory = hash_mix(hash_mix(0, device), inode) | UINT64_C(1) << 63;
-    add((struct mapping){
-        (uintptr_t)address, end_of(address, size), {memory, (uint64_t)offset}, reach});
+    add((struct mapping){.start = (uintptr_t)address,
+                         .end = end_of(address, size),
+                         .key = {memory, (uint64_t)offset},
+                         .reach = reach});
 }
 
 /* An isolated run that opens a real file to write gets a copy of its own. */
@@ -147,7 +150,20 @@ static long mmap_call(struct call *call)
         note(address, args[1], file.device, file.inode, args[5], reach_of(&file));
     else /* or /dev/zero */
         note(address, args[1], 0, ++*anonymous_count, 0, REACH_FORKS);
+    file_mapped(&file);
+    if (args[2] & PROT_WRITE)
+        mappings.all[mappings.count - 1].file = file;
     return address;
+}
+
+/* A write through a mapping cannot be seen. POSIX lets the file's times wait for this call. */
+static long msync_call(struct call *call)
+{
+    const long result = call_make(call);
+    const struct mapping *mapping = mapping_at((uintptr_t)call->args[0]);
+    if (result == 0 && mapping)
+        file_written(&mapping->file);
+    return result;
 }
 
 static long munmap_call(struct call *call)
@@ -209,6 +225,7 @@ static long memfd_create_call(struct call *call)
 SYSCALLS(mapping_calls) = {
     SYSCALL(mmap, mmap_call, OP_NONE, CALL_SHAREABLE, UNDO(UNMAP), FAILS("mmap", ENOMEM)),
     SYSCALL(munmap, munmap_call, OP_NONE, CALL_SHAREABLE, UNDO(IF_MAPPED)),
+    SYSCALL(msync, msync_call, OP_NONE, 0),
     SYSCALL(mremap, mremap_call, OP_NONE, CALL_SHAREABLE),
     SYSCALL(shmat, shmat_call, OP_NONE, 0),
     SYSCALL(shmdt, shmdt_call, OP_NONE, 0),

@@ -45,12 +45,14 @@ static bool may_be_held_outside(const struct descriptor *file)
 
 /* Notes whose record lock this process is about to wait for. Like the kernel, which gives up after
  * ten steps, says whether that closes a cycle. */
-static bool would_deadlock(const struct call *call)
+static bool would_deadlock(const long args[6], bool only_if_changed)
 {
-    struct flock held = *(const struct flock *)call->args[2];
-    if (KERNEL(SYS_fcntl, call->args[0], F_GETLK, &held) != 0 || held.l_type == F_UNLCK)
+    struct flock held = *(const struct flock *)args[2];
+    int32_t *awaited = awaited_owner(&all_processes[this_process]);
+    if (KERNEL(SYS_fcntl, args[0], F_GETLK, &held) != 0 || held.l_type == F_UNLCK ||
+        (only_if_changed && held.l_pid == *awaited))
         return false;
-    *awaited_owner(process_of(call->self)) = held.l_pid;
+    *awaited = held.l_pid;
     uint32_t owner = process_by_pid(held.l_pid);
     for (int step = 0; step < 10 && owner != INDEX_NONE && owner != this_process; step++) {
         bool blocked = false;
@@ -62,11 +64,20 @@ static bool would_deadlock(const struct call *call)
     return owner == this_process;
 }
 
+/* When its lock passes to another owner, a waiter may find itself in a cycle after all. */
+static long attempt_process_lock(struct retry *lock)
+{
+    const long result = KERNEL(SYS_fcntl, lock->args[0], lock->args[1], lock->args[2]);
+    return result == lock->busy && would_deadlock(lock->args, true) ? -EDEADLK : result;
+}
+
 static long await_lock(struct call *call, struct retry *lock)
 {
     const bool of_process = call->number == SYS_fcntl && lock->args[1] == F_SETLK;
     wait_look(call->self, CHANNEL_FILE_LOCKS); /* a failed conversion has dropped the old lock */
-    long result = of_process && would_deadlock(call) ? -EDEADLK : retry_until_done(call, lock);
+    lock->attempt = of_process ? attempt_process_lock : NULL;
+    long result =
+        of_process && would_deadlock(lock->args, false) ? -EDEADLK : retry_until_done(call, lock);
     *awaited_owner(process_of(call->self)) = 0;
     /* Such a lock cannot outlive its descriptor, and goes when the spare one is closed. */
     if (result == 0 && of_process && held_has_moved(lock->held))

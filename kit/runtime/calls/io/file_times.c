@@ -35,6 +35,14 @@ void file_written(const struct descriptor *file)
         stamp(file->device, file->inode, ON_WRITE);
 }
 
+/* Under the usual `relatime`, only the first read after a change counts. */
+void file_mapped(const struct descriptor *file)
+{
+    const struct known *known = file->regular ? known_find(file->device, file->inode) : NULL;
+    if (known && known->times[FILE_ACCESSED] <= known->times[FILE_MODIFIED])
+        stamp(file->device, file->inode, 1 << FILE_ACCESSED);
+}
+
 static void stamp_path(long folder, const char *path, int flags, unsigned times)
 {
     struct stat status = {0};
