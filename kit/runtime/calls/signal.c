@@ -111,8 +111,11 @@ static long suspend_call(struct call *call)
                         .interruption = INTERRUPT_ALWAYS,
                         .mask = has_mask ? (const uint64_t *)call->args[0] : NULL,
                         .hidden = true};
-    while (wait_block(call->self, &wait) != WAIT_INTERRUPTED)
-        continue;
+    /* It is woken only to throw away a signal that has no effect. */
+    for (enum wait_outcome outcome; (outcome = wait_block(call->self, &wait)) != WAIT_INTERRUPTED;)
+        if (outcome == WAIT_WOKEN &&
+            signals_take(call->self, wait.mask ? *wait.mask : call->self->mask, false))
+            break;
     return -EINTR;
 }
 

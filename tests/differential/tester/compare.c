@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/socket.h>
 
 /* Every way to give the actors urgencies. */
 enum { VARIATIONS = URGENCIES * URGENCIES * URGENCIES, VARIATIONS_AT_ONCE = 3 };
@@ -77,6 +78,25 @@ static bool has_call(const struct program *program, const char *name)
     return found;
 }
 
+/* Whether another actor was waiting for the same thing, and was served on Linux. */
+static bool has_served_rival(const struct program *program, const struct comparison *comparison,
+                             size_t actor)
+{
+    const struct outcome *outcomes = comparison->kernel.rows[comparison->row].actors;
+    bool found = false;
+    for (size_t i = 0; i < MAX_ACTORS; i++)
+        found |=
+            i != actor && outcomes[i].state == ACTOR_RETURNED &&
+            outcomes[i].step != comparison->row &&
+            are_rivals(&program->steps[outcomes[i].step], &program->steps[outcomes[actor].step]);
+    return found;
+}
+
+static bool peeks_for_all(const struct step *step)
+{
+    return makes(step, "recv") && step->arguments[2] == (MSG_PEEK | MSG_WAITALL);
+}
+
 /* Where jostle is known to differ; docs/differential.md says why. */
 static bool is_exception(const struct program *program, const struct comparison *comparison)
 {
@@ -90,6 +110,13 @@ static bool is_exception(const struct program *program, const struct comparison 
             return true;
         if (kernel->step == comparison->row)
             continue;
+        const uint8_t rivalry = call_at(step->call)->rivalry;
+        if ((rivalry == WAITS_FOR_INPUT || rivalry == WAITS_FOR_ROOM) &&
+            kernel->state == ACTOR_BLOCKED && has_served_rival(program, comparison, actor))
+            return true;
+        if (peeks_for_all(step) && kernel->state == ACTOR_RETURNED &&
+            jostle->state == ACTOR_RETURNED)
+            return true;
         if ((call_at(step->call)->topics & TOPIC_POLL) && fails_with(kernel, EBADF))
             return true;
         if (kernel->state == ACTOR_BLOCKED && call_at(step->call)->rivalry == WAITS_FOR_ROOM &&

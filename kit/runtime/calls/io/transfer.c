@@ -72,7 +72,10 @@ static long attempt_send(struct thread *self, struct transfer *transfer)
     const struct descriptor *socket = descriptor_of(transfer);
     struct iovec piece[PIECE_BUFFERS];
     const struct msghdr part = next_part(transfer, SIZE_MAX, piece);
-    const int quiet = !self || transfer->done > 0 ? MSG_NOSIGNAL : 0;
+    /* A Unix socket raises no SIGPIPE for a writer that has slept. */
+    const int quiet = !self || transfer->done > 0 || (transfer->awaited.held && !is_tcp(socket))
+                          ? MSG_NOSIGNAL
+                          : 0;
     const long result =
         make(self, transfer, SYS_sendmsg,
              (const long[6]){socket->fd, (long)&part, transfer->flags | quiet | MSG_DONTWAIT});
