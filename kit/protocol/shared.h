@@ -66,7 +66,8 @@ struct plan_header {
     uint32_t count;
     uint32_t log_capacity;
     uint64_t effort_limit;
-    uint64_t cycle_effort; /* past this effort, a state that repeats is a livelock */
+    uint64_t slow_effort_limit; /* or 0; the keeper makes it the limit once the run is slow */
+    uint64_t cycle_effort;      /* past this effort, a state that repeats is a livelock */
     uint64_t slowdown; /* the most real time that may be put down to jostle, apart from patching */
     uint32_t uncontrolled;
     uint32_t finds_generated_code;

@@ -16,10 +16,11 @@ struct run_plan {
     size_t count;
     struct picker_settings picker;
     struct arming *arming;
-    uint32_t log_capacity; /* a power of two up to MAX_EVENTS, or 0 to keep no events */
-    uint64_t step_limit;   /* a greater totals.effort is a livelock; 0 for no limit */
-    bool fresh;            /* start a new process instead of forking the warm one */
-    bool traced;           /* take stacks and notes, for a finding; does not change the run */
+    uint32_t log_capacity;    /* a power of two up to MAX_EVENTS, or 0 to keep no events */
+    uint64_t step_limit;      /* a greater totals.effort is a livelock; 0 for no limit */
+    uint64_t slow_step_limit; /* a lower one, or 0, for once the run has taken a second */
+    bool fresh;               /* start a new process instead of forking the warm one */
+    bool traced;              /* take stacks and notes, for a finding; does not change the run */
     bool detailed; /* record protocol/details.h; unless `traced`, only once the run has begun */
     enum screening screening;
     bool uncontrolled;         /* run it plainly, without the library, but as isolated as ever */

@@ -47,6 +47,7 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
         .count = count,
         .log_capacity = plan->log_capacity,
         .effort_limit = plan->step_limit && !plan->needs_cycle ? plan->step_limit : UINT64_MAX,
+        .slow_effort_limit = plan->slow_step_limit,
         .cycle_effort = plan->step_limit && plan->needs_cycle && !launch->target->free_mode
                             ? plan->step_limit
                             : UINT64_MAX,

@@ -255,9 +255,11 @@ static const struct keeper_report *attempt(struct runner *runner, const struct r
 static uint64_t replay_limit(const struct runner *runner, const struct run_plan *plan,
                              const struct keeper_report *report)
 {
-    if (!plan->needs_cycle)
-        return plan->step_limit;
-    return report->timed_out ? 0 : MAX(plan->step_limit, 2 * runner->launch->shared->totals.effort);
+    const struct run_totals *totals = &runner->launch->shared->totals;
+    if (plan->needs_cycle)
+        return report->timed_out ? 0 : MAX(plan->step_limit, 2 * totals->effort);
+    return totals->ending == ENDING_LIVELOCK ? MIN(plan->step_limit, totals->effort - 1)
+                                             : plan->step_limit;
 }
 
 static const struct run_result *run_confined(struct runner *runner, const struct run_plan *plan,

@@ -23,6 +23,8 @@ enum {
     /* With this fraction of its time gone, a run that waits for a deadline by computing needs the
      * clock to run at real speed, to reach it in the rest. */
     OVERDUE_FRACTION = 4,
+    /* After this long, a run that has also made far more steps than any other is worth a look. */
+    SLOW_NANOSECONDS = 1000 * 1000 * 1000,
     /* For a run that has timed out to record its stacks. */
     GRACE_TICKS = 250,
     HOST_GRACE_TICKS = 30000
@@ -225,6 +227,8 @@ bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch)
             ask_for_stacks(shared, STACKS_SIGNAL);
         return false;
     }
+    if (shared->plan.slow_effort_limit && watchdog->age > SLOW_NANOSECONDS)
+        shared->plan.effort_limit = shared->plan.slow_effort_limit;
     shared->control.overdue = has_used(watchdog, shared, limit, OVERDUE_FRACTION);
     watch_turn(watchdog, shared, false);
     return false;

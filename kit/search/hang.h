@@ -15,9 +15,8 @@ struct hang_judge {
 /* One that has already come to this step limit. */
 struct hang_judge hang_judge_for(uint64_t step_limit);
 
-/* For the next run's plan. */
-uint64_t hang_limit(const struct hang_judge *judge);
-uint64_t hang_slowdown(const struct hang_judge *judge);
+/* Sets the step limits and the slowdown of the next run. */
+void hang_set_limits(const struct hang_judge *judge, struct run_plan *plan);
 
 void hang_note_pass(struct hang_judge *judge, const struct run_result *result);
 

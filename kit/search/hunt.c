@@ -30,6 +30,7 @@ struct job {
     unsigned index;
     pthread_t thread;
     bool started;
+    uint64_t run_end; /* of its latest planned run, by self_elapsed; what follows only confirms */
     struct runner *runner;
 };
 
@@ -147,6 +148,19 @@ static bool is_new_hang(struct hunt *hunt, const struct run_result *result)
            !failure_is_known(hunt->settings->ignored, result, &result->failure);
 }
 
+static const struct run_result *judge_hang(const struct job *job, const struct run_plan *plan,
+                                           const struct run_result *result, GError **error)
+{
+    struct hunt *hunt = job->hunt;
+    if (hunt->on_terminal && hunt->jobs && g_mutex_trylock(&hunt->reporting)) {
+        hunt->shown = self_elapsed() - hunt->start;
+        fputs("\r\033[Kjostle: a run is taking long; seeing whether it ends within --timeout",
+              stderr);
+        g_mutex_unlock(&hunt->reporting);
+    }
+    return hang_judge_run(&hunt->hangs, job->runner, plan, result, error);
+}
+
 /* With the lock held. Counts the run for each of its causes, and gives the first that is new. */
 static const struct failure *count_causes(struct hunt *hunt, const struct run_result *result,
                                           const struct failure *failures, size_t count)
@@ -186,7 +200,7 @@ static bool report_failures(struct job *job, const struct run_result *result,
         return true;
     const struct run_result focused = run_focus(result, failure);
     const struct failed_run failed = {
-        job->runner,     &focused, runs, (double)self_elapsed() / 1e9, runner_job(job->runner),
+        job->runner,     &focused, runs, (double)job->run_end / 1e9, runner_job(job->runner),
         hunt->fresh_only};
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->reporting);
     clear_progress(hunt);
@@ -218,9 +232,8 @@ static bool check_first_run(const struct hunt *hunt, const struct run_result *re
 
 static struct run_plan plan_run(struct hunt *hunt, unsigned job)
 {
-    struct run_plan plan = {.step_limit = hang_limit(&hunt->hangs),
-                            .slowdown = hang_slowdown(&hunt->hangs),
-                            .log_capacity = ANALYSIS_LOG_CAPACITY};
+    struct run_plan plan = {.log_capacity = ANALYSIS_LOG_CAPACITY};
+    hang_set_limits(&hunt->hangs, &plan);
     if (!hunt->settings->undisturbed_first ||
         __atomic_exchange_n(&hunt->planned, true, __ATOMIC_RELAXED))
         search_plan(hunt->search, job, &plan);
@@ -279,12 +292,13 @@ static bool run_once(struct job *job, bool first, GError **error)
     struct hunt *hunt = job->hunt;
     const struct run_plan plan = plan_run(hunt, job->index);
     const struct run_result *result = runner_run(job->runner, &plan, error);
+    job->run_end = self_elapsed();
     if (result) {
         search_learn(hunt->search, job->index, result);
         if (hunt->focus)
             focus_learn(hunt->focus, result);
         if (is_new_hang(hunt, result))
-            result = hang_judge_run(&hunt->hangs, job->runner, &plan, result, error);
+            result = judge_hang(job, &plan, result, error);
     }
     if (result)
         count_run(hunt, result);
