@@ -51,6 +51,17 @@ Test(injectors, short_io_cuts_streams)
 {
     assert_breaks("short-io", "trusts_a_stream", "writes at most");
     assert_breaks("short-io", "trusts_a_large_pipe_write", "writes at most");
+    assert_breaks("short-io", "trusts_a_large_pipe_read", "reads at most");
+}
+
+Test(injectors, fail_does_only_what_the_call_can)
+{
+    assert_passes("--runs", "20", "--inject", "fail", CASE("writes_where_there_is_always_room"));
+}
+
+Test(injectors, a_one_shot_handler_gets_one_signal)
+{
+    assert_passes("--runs", "200", "--inject", "signal:name=34", CASE("handles_one_signal"));
 }
 
 Test(injectors, fail_selects_by_call)

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 static int ends[2];
@@ -116,6 +117,9 @@ CASE(trusts_only_what_is_promised)
 {
     /* With no handler, nothing can cut a write that blocks. */
     CHECK(pipe(ends) == 0 && write(ends[1], buffer, sizeof buffer) == sizeof buffer);
+    for (ssize_t left = sizeof buffer; left > 0;)
+        left -= read(ends[0], buffer, sizeof buffer);
+    CHECK(write(ends[1], buffer, 16) == 16 && read(ends[0], buffer, sizeof buffer) == 16);
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], buffer, 32) == 32);
     struct msghdr peek = {.msg_iov = &(struct iovec){buffer, 64}, .msg_iovlen = 1};
     CHECK(recvmsg(ends[0], &peek, MSG_PEEK) == 32 && read(dup(ends[0]), buffer, 32) == 32);
@@ -177,4 +181,31 @@ BROKEN_CASE(trusts_pthread_create)
 {
     CHECK(pipe(ends) == 0);
     join(start_thread(write_later, NULL));
+}
+
+BROKEN_CASE(trusts_a_large_pipe_read)
+{
+    CHECK(pipe(ends) == 0 && write(ends[1], buffer, sizeof buffer) == sizeof buffer);
+    CHECK(read(ends[0], buffer, sizeof buffer) == sizeof buffer);
+}
+
+CASE(writes_where_there_is_always_room)
+{
+    const int sink = open("/dev/null", O_WRONLY), status = open("/proc/self/maps", O_RDONLY);
+    if (sink < 0 || status < 0)
+        exit(1);
+    CHECK(write(sink, buffer, 1) == 1 && read(status, buffer, 1) == 1);
+    FAILS(mkdir(".", 0700), EEXIST);
+}
+
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+CASE(handles_one_signal)
+{
+    handle(SIGRTMIN, do_nothing, SA_RESETHAND);
+    for (int i = 0; i < 3; i++)
+        usleep(100);
 }

@@ -8,13 +8,13 @@
 #include "runtime/core/state.h"
 
 enum fact {
-    FACT_MADE = 1,         /* the run created it, or bound it */
-    FACT_OUTSIDE = 2,      /* something outside the process tree can make it ready */
-    FACT_NAMED_PIPE = 4,   /* a FIFO, which may never have had a writer */
-    FACT_LOCKED = 8,       /* a member has locked it */
-    FACT_COUNTED = 16,     /* its user may rely on how many bytes a call moves */
-    FACT_LARGE_WRITE = 32, /* a pipe that has been given more than PIPE_BUF bytes at once */
-    FACT_EDITED = 64       /* a copy that stands in for one of the kernel's files */
+    FACT_MADE = 1,          /* the run created it, or bound it */
+    FACT_OUTSIDE = 2,       /* something outside the process tree can make it ready */
+    FACT_NAMED_PIPE = 4,    /* a FIFO, which may never have had a writer */
+    FACT_LOCKED = 8,        /* a member has locked it */
+    FACT_COUNTED = 16,      /* its user may rely on how many bytes a call moves */
+    FACT_LARGE_WRITES = 32, /* a pipe all of whose data came in writes of more than PIPE_BUF */
+    FACT_EDITED = 64        /* a copy that stands in for one of the kernel's files */
 };
 
 /* In place of a device, for objects that have a number or a name but no inode. No real device has

@@ -11,6 +11,7 @@
 #include "transfer.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/uio.h>
 
 /* An eventfd, a timerfd, a signalfd and the like refuse a smaller buffer. */
@@ -35,6 +36,14 @@ static bool cannot_block(const struct transfer *transfer, bool socket_call)
            (descriptor->type == JOSTLE_OTHER_DESCRIPTOR && transfer->total < SMALLEST_RECORD);
 }
 
+static void note_pipe_write(const struct descriptor *pipe, size_t size)
+{
+    if (size > PIPE_BUF && !descriptor_queued(pipe->fd, FIONREAD))
+        descriptor_note(pipe, FACT_LARGE_WRITES);
+    else if (size <= PIPE_BUF && descriptor_has(pipe, FACT_LARGE_WRITES))
+        known_add(pipe->device, pipe->inode)->facts &= ~(uint32_t)FACT_LARGE_WRITES;
+}
+
 /* What describe_transfer needs to know later. */
 static void note_use(const struct transfer *transfer)
 {
@@ -43,8 +52,8 @@ static void note_use(const struct transfer *transfer)
         return;
     if (!transfer->sending && (transfer->flags & MSG_PEEK))
         descriptor_note(descriptor, FACT_COUNTED);
-    if (transfer->sending && descriptor->type == JOSTLE_PIPE && transfer->total > PIPE_BUF)
-        descriptor_note(descriptor, FACT_LARGE_WRITE);
+    if (transfer->sending && descriptor->type == JOSTLE_PIPE)
+        note_pipe_write(descriptor, transfer->total);
 }
 
 static bool add_sizes(const struct iovec *buffers, size_t count, size_t *total)
@@ -215,6 +224,8 @@ static bool write_may_stop(const struct call *call, const struct descriptor *sin
 /* pipe(7) keeps a write of up to PIPE_BUF bytes whole, and so its reader gets it whole. */
 static void describe_transfer(const struct call *call, struct jostle_event *event)
 {
+    if (call->row->handler == buffer_call && call->args[2] == 0)
+        event->shortage = NULL;
     if (event->descriptor != JOSTLE_PIPE && event->descriptor != JOSTLE_STREAM_SOCKET)
         return;
     const struct descriptor stream = descriptor_inspect(call->args[0]);
@@ -228,13 +239,15 @@ static void describe_transfer(const struct call *call, struct jostle_event *even
     if ((flags & (MSG_WAITALL | MSG_OOB | MSG_PEEK | MSG_ERRQUEUE)) ||
         descriptor_has(&stream, FACT_COUNTED))
         return;
-    if (stream.type == JOSTLE_PIPE &&
-        (size <= PIPE_BUF || !(sending || descriptor_has(&stream, FACT_LARGE_WRITE))))
+    if (stream.type == JOSTLE_PIPE && size <= PIPE_BUF)
         return;
-    if (sending && stream.type == JOSTLE_PIPE)
-        descriptor_note(&stream, FACT_LARGE_WRITE); /* before an injector makes it smaller */
-    event->may_be_short = sending ? write_may_stop(call, &stream, flags)
-                                  : stream.type == JOSTLE_PIPE || socket_low_water(stream.fd) == 1;
+    if (sending)
+        event->may_be_short = write_may_stop(call, &stream, flags);
+    else if (stream.type == JOSTLE_PIPE)
+        event->may_be_short =
+            descriptor_has(&stream, FACT_LARGE_WRITES) && descriptor_queued(stream.fd, FIONREAD);
+    else
+        event->may_be_short = socket_low_water(stream.fd) == 1;
 }
 
 #define MOVES (CALL_POINTS | CALL_WAITS)

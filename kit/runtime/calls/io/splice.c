@@ -96,8 +96,6 @@ static long move(struct call *call, struct splice *splice, argument size_at)
         if (result > 0) {
             done += result;
             file_written(sink);
-            if (sink->type == JOSTLE_PIPE)
-                descriptor_note(sink, FACT_LARGE_WRITE);
             spin_progress(call->self);
             wait_look(call->self, CHANNEL_ALL);
             if (size_at && descriptor_is_socket(sink) && (splice->args[size_at - 1] -= result) != 0)
