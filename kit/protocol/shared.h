@@ -50,6 +50,7 @@ struct settings {
     uint32_t user;
     uint32_t cpus;
 
+    uint32_t leaks; /* LeakSanitizer is to check each program at its exit */
     uint32_t clients;
     uint32_t list_files; /* add a NOTE_FILE for each file that is opened to be read */
     uint32_t injector_count;
@@ -213,6 +214,7 @@ struct shared {
     struct ipc_objects ipc;
     struct ids ids;
     struct patch_request request;
+    uint32_t arms_libc; /* the arming lists sites in it */
     uint32_t patch_count;
     struct patch_entry patches[MAX_PATCHES];
     _Alignas(4096) struct planned planned[MAX_INTERVENTIONS];

@@ -22,6 +22,7 @@ bool patch_server_prepare(struct patch_server *server, struct shared *shared, st
         if (old)
             arming_unref(old);
         shared->patch_count = 0;
+        shared->arms_libc = arming_lists_libc(arming);
     }
     return stale;
 }

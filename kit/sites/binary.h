@@ -14,6 +14,11 @@ struct base_patch {
     struct address_range sanitizer;
 };
 
+struct made_patch {
+    GBytes *whole;
+    GBytes *reference; /* to the same in the cache, or NULL */
+};
+
 struct binary {
     struct image image;
     char *identity;
@@ -21,7 +26,9 @@ struct binary {
     uint32_t module;
     GMutex lock; /* guards the rest */
     GHashTable *base_patches;
-    GHashTable *patches;
+    const struct base_patch *latest_base;
+    GHashTable *patches;     /* uint64_t * -> struct made_patch * */
+    uint64_t libc_scope;     /* see libc.c; 0 unless this is libc and it has been given sites */
     struct flow *whole_flow; /* see memory_build */
     bool has_memory_patch;   /* a process that shares memory has loaded it */
     GBytes *unfocused;       /* the patch with all its sites armed, once there is one */

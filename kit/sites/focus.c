@@ -60,9 +60,11 @@ struct focus {
     struct arming *current;
     GHashTable *facts;
     size_t workspace_sites;
+    uint64_t sites_seen; /* when libc's were last chosen, plus 1 */
     enum heartbeat heartbeat;
     bool is_surveying;
     bool has_focused;
+    bool has_libc;
     unsigned runs;     /* in this survey */
     uint64_t spent;    /* since the last change between surveying and not */
     uint64_t patience; /* how much to spend before the next survey */
@@ -270,7 +272,10 @@ static struct arming *focused_arming(const struct focus *focus, const GPtrArray 
             continue;
         g_autoptr(GArray) chosen = g_array_new(FALSE, FALSE, sizeof(uint64_t));
         choose_sites(focus, module, patch_of(patches, module), chosen);
-        if (chosen->len < patch_of(patches, module)->sites.count)
+        const uint64_t *addresses;
+        size_t count;
+        if (chosen->len < patch_of(patches, module)->sites.count ||
+            arming_get(focus->full, module, &addresses, &count))
             arming_set(arming, module, (const uint64_t *)(void *)chosen->data, chosen->len);
     }
     return arming;
@@ -314,9 +319,31 @@ static bool is_worth_focusing(struct focus *focus, uint64_t cost, const GPtrArra
     return focus->usual_cost > CHEAP_RUN;
 }
 
+/* Which of libc's functions matter follows from the other modules, so it waits for a run to show
+ * them. True if the arming has changed. */
+static bool arm_libc(struct focus *focus, const GPtrArray *patches)
+{
+    if (site_total(patches) + 1 == focus->sites_seen)
+        return false;
+    struct arming *arming = arming_with_libc(arming_filters(focus->full));
+    g_autoptr(GPtrArray) now = unfocused_patches();
+    focus->sites_seen = site_total(now) + 1;
+    if (!arming || (focus->has_libc && site_total(now) == site_total(patches))) {
+        arming_unref(arming);
+        return false;
+    }
+    arming_unref(focus->full);
+    focus->full = arming;
+    focus->has_libc = true;
+    start_survey(focus);
+    return true;
+}
+
 static void learn(struct focus *focus, const struct run_result *result)
 {
     g_autoptr(GPtrArray) patches = unfocused_patches();
+    if (arm_libc(focus, patches))
+        return;
     const uint64_t cost = cost_of_sites(result, patches);
     focus->spent += RUN_COST + result->totals.effort;
     if (!focus->has_focused && focus->runs == 0 && !is_worth_focusing(focus, cost, patches)) {

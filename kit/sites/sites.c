@@ -12,11 +12,6 @@
 /* With less code than this, making a patch is about as quick as loading it. */
 enum { CACHED_CODE = 128 << 10 };
 
-struct made_patch {
-    GBytes *whole;
-    GBytes *reference; /* to the same in the cache, or NULL */
-};
-
 static uint64_t calls_key(const struct patch_order *order)
 {
     uint64_t key = order->is_executable;
@@ -111,6 +106,8 @@ static struct made_patch make_memory_patch(struct binary *binary, const struct b
     struct memory_order order = {
         .scope = &scope, .calls = &base->calls.part, .sanitizer = base->sanitizer};
     order.is_listed = arming_get(arming, binary->module, &order.addresses, &order.count);
+    /* Its hand-written functions jump into one another, so all its entries must be known. */
+    scope.by_default |= order.is_listed && image_is_libc(image);
     struct made_patch made = {0};
     if (order.is_listed || scope_is_empty(&scope) ||
         image->code.end - image->code.start < CACHED_CODE)
@@ -118,7 +115,7 @@ static struct made_patch make_memory_patch(struct binary *binary, const struct b
     else
         made = load_or_build(binary, base, &order);
     binary->has_memory_patch = true;
-    if (!order.is_listed && g_bytes_get_size(made.whole) > 0)
+    if (!order.is_listed && !binary->libc_scope && g_bytes_get_size(made.whole) > 0)
         binary->unfocused = made.whole;
     scope_clear(&scope);
     return made;
@@ -134,7 +131,8 @@ static GBytes *find_patch(struct binary *binary, const struct arming *arming,
     if (!made) {
         made = g_new0(struct made_patch, 1);
         g_hash_table_insert(binary->patches, g_memdup2(&key, sizeof key), made);
-        const struct base_patch *base = base_patch_for(binary, order, base_key);
+        const struct base_patch *base = binary->latest_base =
+            base_patch_for(binary, order, base_key);
         if (module_kind_of(&binary->image, order->path) == MODULE_UNPATCHABLE)
             made->whole = g_bytes_new(NULL, 0);
         else if (order->level == PATCH_MEMORY)
@@ -210,8 +208,8 @@ bool sites_check_filters(const char *const *filters, GError **error)
             const enum module_kind kind =
                 module_kind_of(&binary->image, module_get(binary->module)->path);
             matched = true;
-            armed |=
-                (kind == MODULE_ORDINARY || kind == MODULE_RUNTIME) && patch && patch->sites.count;
+            armed |= (kind == MODULE_ORDINARY || kind == MODULE_RUNTIME || binary->libc_scope) &&
+                     patch && patch->sites.count;
         }
         if (!matched)
             return fail(

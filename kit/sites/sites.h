@@ -35,6 +35,12 @@ struct arming *arming_ref(struct arming *arming);
 void arming_unref(struct arming *arming);
 const char *const *arming_filters(const struct arming *arming);
 
+/* A new arming that also lists sites inside libc: where the modules seen so far could race on its
+ * state, and where the filters name it. NULL if there are none. */
+struct arming *arming_with_libc(const char *const *filters);
+
+bool arming_lists_libc(const struct arming *arming);
+
 /* Lists a module: exactly these link-time addresses are armed. Copies them. */
 void arming_set(struct arming *arming, uint32_t module, const uint64_t *addresses, size_t count);
 

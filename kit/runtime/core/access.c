@@ -380,8 +380,9 @@ void on_access(const struct access_frame *frame)
     struct thread *self = runtime_enter();
     if (!self)
         return;
-    struct step step = {module_site(module_at(frame->caller.pc), frame->caller.pc),
-                        frame->operation, frame->address, frame->size};
+    const struct module *module = module_at(frame->caller.pc);
+    struct step step = {module_site(module, frame->caller.pc), frame->operation, frame->address,
+                        frame->size};
     if (!process_of(self)->concurrent || !run_has_begun()) {
         thin(frame->countdown, NULL, MAX_COUNTDOWN);
     } else if (has_loaded) {
@@ -392,7 +393,8 @@ void on_access(const struct access_frame *frame)
     } else {
         if (schedule_seeks_cycle())
             upcalls.look_for_cycle(self, &frame->caller, frame->registers, SAVED_REGISTERS);
-        injection_access(self, &step);
+        injection_access(self, &step,
+                         module && module->role == MODULE_LIBRARY && frame->operation != OP_PAUSE);
         begin_access(self, frame, &step);
     }
     runtime_leave(self);

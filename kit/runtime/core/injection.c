@@ -170,9 +170,9 @@ void injection_point(struct thread *self, const struct step *step)
     offer_plain(self, JOSTLE_POINT, step, self->call_in_libc);
 }
 
-void injection_access(struct thread *self, const struct step *step)
+void injection_access(struct thread *self, const struct step *step, bool in_libc)
 {
-    offer_plain(self, JOSTLE_ACCESS, step, false);
+    offer_plain(self, JOSTLE_ACCESS, step, in_libc);
 }
 
 void injection_woken(struct thread *self, const struct step *step)

@@ -16,7 +16,7 @@ void injection_offer(struct thread *self, struct jostle_event *event, const stru
                      bool from_libc);
 
 void injection_point(struct thread *self, const struct step *step);
-void injection_access(struct thread *self, const struct step *step);
+void injection_access(struct thread *self, const struct step *step, bool in_libc);
 void injection_woken(struct thread *self, const struct step *step);
 void injection_loaded(struct thread *self);
 void injection_begun(struct thread *self);

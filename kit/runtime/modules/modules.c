@@ -230,6 +230,7 @@ void modules_arm_memory(void)
         return;
     modules.level = PATCH_MEMORY;
     for (size_t i = 0; i < modules.count; i++)
-        if (!text_after(text_base_name(modules.all[i].map->l_name), "libc.so."))
+        if (shared->arms_libc ||
+            !text_after(text_base_name(modules.all[i].map->l_name), "libc.so."))
             patch_module(&modules.all[i]);
 }

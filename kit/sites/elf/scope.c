@@ -124,6 +124,28 @@ void scope_init(struct scope *scope, const struct image *image, const char *path
     }
 }
 
+bool image_is_libc(const struct image *image)
+{
+    return g_str_has_prefix(image_soname(image), "libc.so") ||
+           g_str_has_prefix(image_soname(image), "libpthread.so");
+}
+
+void scope_init_libc(struct scope *scope, const struct image *image, const char *path,
+                     const char *const *filters, GHashTable *functions)
+{
+    *scope = (struct scope){.exceptions = functions};
+    for (size_t i = 0; filters[i]; i++)
+        if (!has_sign(filters[i]))
+            scope_clear(scope);
+    for (size_t i = 0; filters[i]; i++) {
+        const struct filter filter = parse_filter(filters[i]);
+        if (matches_module(filter.module, image, path) &&
+            !(filter.adds && matches_all(filter.module)))
+            apply_filter(scope, image, &filter);
+        g_free(filter.module);
+    }
+}
+
 void scope_clear(struct scope *scope)
 {
     if (scope->exceptions)

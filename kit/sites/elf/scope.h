@@ -11,7 +11,7 @@
 enum module_kind {
     MODULE_ORDINARY,
     MODULE_RUNTIME,    /* a language's runtime or interpreter: armed only if a filter names it */
-    MODULE_SYSTEM,     /* libc and the loader: never armed, since their calls are points already */
+    MODULE_SYSTEM,     /* libc and the loader: calls into them are points already; see libc.c */
     MODULE_SANITIZER,  /* never armed, not even at pause */
     MODULE_UNPATCHABLE /* rr's own libraries, Go, and code that the loader changes */
 };
@@ -27,6 +27,15 @@ struct scope {
 
 void scope_init(struct scope *scope, const struct image *image, const char *path,
                 const char *const *filters);
+
+/* Whether this is libc, or the part of it that was a library of its own before glibc 2.34. */
+bool image_is_libc(const struct image *image);
+
+/* For libc, which only a filter that names the module adds to. `functions` are its default, as in
+ * `exceptions`; the scope takes them. */
+void scope_init_libc(struct scope *scope, const struct image *image, const char *path,
+                     const char *const *filters, GHashTable *functions);
+
 void scope_clear(struct scope *scope);
 bool scope_is_empty(const struct scope *scope);
 bool scope_holds(const struct scope *scope, uint32_t function);
