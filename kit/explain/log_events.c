@@ -7,15 +7,24 @@ enum {
     LAST_EVENTS = 100000,
     EVENTS_AROUND = 1000,
     INTERVENTIONS_WITH_EVENTS = 16,
-    LAST_READS = 64
+    LAST_READS = 64,
+    /* A longer run keeps an access to one thread's own memory only near an intervention or the end.
+     * A failing program may do much such work, as when it prints its own backtrace. */
+    STEPS_KEPT_WHOLE = 10000,
+    /* Enough to show which functions wrap the allocator. */
+    HEAP_CHANGES_NOTED = 2000
 };
+
+#define SEVERAL_THREADS GUINT_TO_POINTER(UINT32_MAX)
 
 struct reader {
     struct finding *finding;
     struct evidence *evidence;
     struct objects *objects;
     const struct run_result *result;
-    GHashTable *sources;      /* the steps of the writes that the failing thread last read */
+    GHashTable *sources; /* the steps of the writes that the failing thread last read */
+    GHashTable
+        *users; /* from a word to the one thread, plus 1, that touches it; or SEVERAL_THREADS */
     GHashTable *interpreters; /* the processes that run a script */
     GHashTable *armed;        /* the modules that have instructions for points */
 };
@@ -51,16 +60,43 @@ static bool is_near(uint64_t step, uint64_t centre)
     return (step > centre ? step - centre : centre - step) < EVENTS_AROUND;
 }
 
-static bool is_worth_keeping(const struct reader *reader, uint64_t step)
+static bool is_central(const struct reader *reader, uint64_t step)
 {
     const struct run_result *result = reader->result;
     const uint32_t count = result->totals.fired;
-    if (step + LAST_EVENTS >= result->totals.steps)
+    if (result->totals.steps <= STEPS_KEPT_WHOLE || is_near(step, result->totals.steps))
         return true;
     for (uint32_t i = count - MIN(count, INTERVENTIONS_WITH_EVENTS); i < count; i++)
         if (is_near(step, result->fired[i].step) || is_near(step, result->fired[i].end_step))
             return true;
     return g_hash_table_contains(reader->sources, (void *)step);
+}
+
+static bool is_worth_keeping(const struct reader *reader, uint64_t step)
+{
+    return step + LAST_EVENTS >= reader->result->totals.steps || is_central(reader, step);
+}
+
+static void find_users(const struct reader *reader)
+{
+    const struct run_result *result = reader->result;
+    for (uint64_t step = run_first_step(result);
+         result->totals.steps > STEPS_KEPT_WHOLE && step < result->totals.steps; step++) {
+        const struct visit *visit = is_worth_keeping(reader, step) ? visit_at(result, step) : NULL;
+        if (!visit || object_kind_of(visit->operation) != OBJECT_MEMORY)
+            continue;
+        void *word = (void *)(run_event(result, step)->object / WORD_BYTES);
+        void *user = GUINT_TO_POINTER(visit->thread + 1);
+        const void *known = g_hash_table_lookup(reader->users, word);
+        if (known != user && known != SEVERAL_THREADS)
+            g_hash_table_insert(reader->users, word, known ? SEVERAL_THREADS : user);
+    }
+}
+
+static bool is_private(const struct reader *reader, uint32_t operation, uint64_t address)
+{
+    return (operation_is_plain(operation) || operation == OP_ATOMIC) &&
+           g_hash_table_lookup(reader->users, (void *)(address / WORD_BYTES)) != SEVERAL_THREADS;
 }
 
 /* Its location is still that of its site alone. */
@@ -79,6 +115,9 @@ static void add_event(const struct reader *reader, const struct run_result *log,
     if (block_is_free(facts.block, step) &&
         loaded_module_at(reader->result, process, event->object))
         facts.block = NULL;
+    if (!is_central(reader, step) && is_private(reader, operation, event->object) &&
+        !block_is_free(facts.block, step))
+        return;
     const bool in_interpreter =
         g_hash_table_contains(reader->interpreters, GUINT_TO_POINTER(process)) &&
         !g_hash_table_contains(reader->armed, GUINT_TO_POINTER(site_module(visit->site)));
@@ -184,7 +223,7 @@ static void locate_past_wrappers(const struct reader *reader)
 {
     struct callers *callers = reader->evidence->callers;
     const GArray *changes = blocks_changes(reader->evidence->blocks);
-    for (guint i = 0; i < changes->len; i++) {
+    for (guint i = 0; i < MIN(changes->len, HEAP_CHANGES_NOTED); i++) {
         const struct heap_change *change = &g_array_index(changes, struct heap_change, i);
         callers_note(callers, change->path, change->size ? OP_ALLOCATE : OP_FREE, change->address);
     }
@@ -200,10 +239,13 @@ void log_events_add(struct finding *finding, struct evidence *evidence, struct o
                     const struct target *target, const struct run_result *result)
 {
     g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) users = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) interpreters = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) armed = g_hash_table_new(NULL, NULL);
-    const struct reader reader = {finding, evidence, objects, result, sources, interpreters, armed};
+    const struct reader reader = {finding, evidence, objects,      result,
+                                  sources, users,    interpreters, armed};
     find_sources(&reader);
+    find_users(&reader);
     find_interpreters(&reader);
     add_early_events(&reader, target);
     add_events(&reader, result, result->totals.steps);

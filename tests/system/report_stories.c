@@ -35,6 +35,7 @@ Test(report_stories, fiber_pool_reenters_its_wait_and_spends_the_wakeup)
                                    "atomic_fetch_add(&task->wakeups"));
     assert_contains(story, line_of("repros/fiber_pool/runtime/event_loop.c",
                                    "atomic_fetch_sub(&task->wakeups"));
+    assert_contains(story, "the inner wait uses up the outer one's wakeup");
     assert_contains(story, "waits in epoll");
 }
 
@@ -107,6 +108,9 @@ Test(report_stories, load_gate_stalls_before_its_mark_while_the_rival_starts)
     const char *story = story_of(assert_found("exit", "--inject", "stall", "--runs", "3000", "--",
                                               built_path("repros/load-gate")));
     assert_contains(story, " stalls for ");
+    assert_contains(story, formatted("`await_free_gate` at %s",
+                                     line_of("repros/load_gate/gate.c", "if (looks_free(world))")));
+    assert_contains(story, "This check comes too early");
     assert_contains(story, "ends in start_command)");
     assert_contains(story, "goes on, and forks ");
     assert_contains(story, "two commands ran at the same time");

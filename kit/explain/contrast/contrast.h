@@ -22,6 +22,12 @@ void contrast_find(struct finding *finding, struct evidence *evidence,
 
 /* The rest is what its parts share. */
 
+/* Going back from a failure, the first few distances are all tried, and then each power of two. */
+static inline bool is_worth_trying(unsigned distance)
+{
+    return distance <= 4 || (distance & (distance - 1)) == 0;
+}
+
 /* Tests the suspects, the likeliest first. */
 void flip_operations(struct contrast *contrast);
 

@@ -3,7 +3,13 @@
  * early enough the run passes, and if too late it fails; bisection finds the line in between. */
 #include "contrast.h"
 
-enum { WINDOWS_TRIED = 3, MOST_GUESSES = 2, FAILING_REACH = 64 };
+enum {
+    WINDOWS_TRIED = 3,
+    MOST_GUESSES = 2,
+    /* A range this short holds only the few lines between two of the interpreter's checks. */
+    NARROW_ACTS = 16,
+    FAILING_REACH = 64
+};
 
 static struct race_side side_of(const struct script_act *act, bool unreached)
 {
@@ -59,7 +65,7 @@ static guint first_put_off(const struct script *script, const struct script_wind
 }
 
 /* The first of the relations that `order` has the other way round; else `otherwise`, if that is.
- * Without `otherwise` no flip backs the pair, and one of its lines must change what they share. */
+ * Without `otherwise` the choice is wide, and one of the two lines must change what they share. */
 static bool add_reversed(struct contrast *contrast, const GArray *relations,
                          const struct order *order, const struct script_relation *otherwise)
 {
@@ -99,7 +105,15 @@ static guint next_probe(const GPtrArray *lines, const GArray *relations, guint l
     return low + (high - low) / 2;
 }
 
-static bool bisect(struct contrast *contrast, const struct script_window *window)
+/* Without its intervention, a window is shut before its first line. */
+static struct order *shut_window(struct contrast *contrast, uint32_t intervention)
+{
+    const struct run_result *result = trials_run(&contrast->trials, NULL, intervention);
+    return trial_passed(&contrast->trials, result) ? order_new(result) : NULL;
+}
+
+static bool bisect(struct contrast *contrast, const struct script_window *window,
+                   uint32_t intervention)
 {
     struct script *script = contrast->evidence->script;
     const struct script_act *resumption = script_own_line(script, window, true, 0);
@@ -126,12 +140,16 @@ static bool bisect(struct contrast *contrast, const struct script_window *window
             to = trial_passed(&contrast->trials, result) ? to : put_off;
         }
     }
+    if (!passing && resumption && to - from <= NARROW_ACTS)
+        passing = shut_window(contrast, intervention);
     if (!passing)
         return false;
     g_autoptr(GArray) relations =
         script_relations(script, contrast->finding, window, from, MAX(to, from + 1), true);
-    if (!add_reversed(contrast, relations, passing,
-                      &(struct script_relation){&script->acts[from], resumption, NULL, 0, false}))
+    while (from + 1 < to && script->acts[from].kind != SCRIPT_LINE)
+        from++;
+    const struct script_relation first = {&script->acts[from], resumption, NULL, 0, false};
+    if (!add_reversed(contrast, relations, passing, to <= from + NARROW_ACTS ? &first : NULL))
         return false;
     contrast->evidence->passing = g_steal_pointer(&passing);
     return true;
@@ -151,7 +169,7 @@ void flip_lines(struct contrast *contrast)
             !script_window_after(contrast->evidence->script, i, &window))
             continue;
         tried++;
-        if (bisect(contrast, &window))
+        if (bisect(contrast, &window, i))
             return;
     }
 }
@@ -234,7 +252,7 @@ void switch_failing_script(struct contrast *contrast)
             continue;
         distance++;
         const struct run_result *result =
-            distance <= 4 || (distance & (distance - 1)) == 0 ? switch_before(contrast, act) : NULL;
+            is_worth_trying(distance) ? switch_before(contrast, act) : NULL;
         if (trial_passed(&contrast->trials, result)) {
             take_pair_from(contrast, result);
             return;

@@ -148,7 +148,8 @@ const struct run_result *hold_failing_thread(struct contrast *contrast)
     for (unsigned distance = 1; event && distance <= FAILING_REACH; distance++) {
         const struct finding_event *previous =
             operation_before(finding, event->thread, event_index(finding, event));
-        const bool is_due = !previous || (distance & (distance - 1)) == 0;
+        const bool is_due =
+            !previous || previous->operation == OP_THREAD_CREATE || is_worth_trying(distance);
         const struct run_result *result =
             is_due ? hold_at(contrast, event, (struct place){.site = SITE_NONE}) : NULL;
         if (trial_passed(&contrast->trials, result))

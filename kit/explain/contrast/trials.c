@@ -10,9 +10,9 @@ enum {
     /* Of a small program, more than this would only try pairs that are far from the failure. */
     MOST_RUNS = 80,
     /* A run that does this many times the work of one that passes, and this much more, is taken to
-     * be stuck. That only costs a proof, and saves waiting out a livelock. */
-    PATIENCE_FACTOR = 4,
-    PATIENCE_STEPS = 300000
+     * be stuck. That only costs a proof, and saves waiting out a livelock or a crash report. */
+    PATIENCE_FACTOR = 3,
+    PATIENCE_STEPS = 30000
 };
 
 void trials_limit_patience(struct runner *runner, uint64_t run_time)

@@ -221,19 +221,39 @@ static enum wrapping wrapping_of(const struct callers *callers, const struct fin
             (access ? LONGEST_ACCESS_WRAPPER : LONGEST_CALL_WRAPPER))
         return WRAPS_NOT;
     if (access)
-        return function->calls.lines.seen != SEEN_NONE || !has_callers ? WRAPS_NOT
-               : has_objects                                           ? WRAPS_SURELY
-                                                                       : WRAPS_PERHAPS;
+        return function->calls.lines.seen != SEEN_NONE ? WRAPS_NOT
+               : has_objects && has_callers            ? WRAPS_SURELY
+                                                       : WRAPS_PERHAPS;
     if (usage->operations.seen != SEEN_ONE || (function->writes && !(has_objects && has_callers)))
         return WRAPS_NOT;
     return has_callers ? WRAPS_SURELY : WRAPS_PERHAPS;
 }
 
-/* Such as an accessor or an operator in a header. */
-static bool is_inlined_helper(const struct finding_frame *frame, const struct finding_frame *caller)
+/* A layer with a single caller is a sure wrapper too, if that caller is. */
+static guint past_sure_wrappers(const struct callers *callers, const GArray *frames, guint first,
+                                uint32_t operation)
 {
-    return !frame->called && frame->line - frame->function_line <= LONGEST_ACCESS_WRAPPER &&
-           !g_str_equal(frame->file, caller->file);
+    guint past = first;
+    for (guint i = first, next; (next = next_own(frames, i + 1)) < frames->len; i = next) {
+        const enum wrapping wrapping =
+            wrapping_of(callers, FINDING_ITEM(frames, frame, i), operation);
+        if (wrapping == WRAPS_NOT)
+            break;
+        past = wrapping == WRAPS_SURELY ? next : past;
+    }
+    return past;
+}
+
+/* An accessor or an operator that is inlined from a header counts too. */
+static bool may_wrap(const struct callers *callers, const struct finding_frame *frame,
+                     const struct finding_frame *caller, uint32_t operation)
+{
+    if (wrapping_of(callers, frame, operation) == WRAPS_NOT ||
+        g_strcmp0(frame->function, caller->function) == 0)
+        return false;
+    return !is_access(operation) ||
+           function_of(callers, frame)->accesses.callers.seen == SEEN_SEVERAL ||
+           (!frame->called && !g_str_equal(frame->file, caller->file));
 }
 
 /* A new location at the address of `site`, with copies of the first `count` frames. */
@@ -266,26 +286,20 @@ uint32_t callers_locate_stack(struct callers *callers, uint32_t site, const GArr
                               object_kind_of(operation) != OBJECT_DESCRIPTOR &&
                               operation_effects(operation) & (EFFECT_ACQUIRE | EFFECT_RELEASE);
     guint shown = first;
-    for (guint next; (next = next_own(frames, shown + 1)) < frames->len;) {
-        struct finding_frame *frame = FINDING_ITEM(frames, frame, shown);
-        enum wrapping wrapping = wrapping_of(callers, frame, operation);
-        if (wrapping == WRAPS_NOT && is_access(operation) &&
-            function_of(callers, frame)->accesses.lines.seen == SEEN_ONE &&
-            is_inlined_helper(frame, FINDING_ITEM(frames, frame, next)))
-            wrapping = WRAPS_PERHAPS;
-        if (wrapping == WRAPS_NOT || (wrapping == WRAPS_PERHAPS && shown != first))
-            break;
-        shown = next;
+    const guint past = past_sure_wrappers(callers, frames, first, operation);
+    for (; shown < past; shown = next_own(frames, shown + 1)) {
+        FINDING_ITEM(frames, frame, shown)->wrapper = true;
+        FINDING_ITEM(frames, frame, shown)->cited = !synchronises && shown == first;
+    }
+    const guint next = next_own(frames, first + 1);
+    if (shown == first && next < frames->len &&
+        may_wrap(callers, FINDING_ITEM(frames, frame, first), FINDING_ITEM(frames, frame, next),
+                 operation)) {
         /* A function that blocks at its first lock shows nothing else, so its own line leads. */
-        if (wrapping == WRAPS_PERHAPS &&
-            (is_access(operation) || operation_effects(operation) & EFFECT_LOCK)) {
-            FINDING_ITEM(frames, frame, next)->cited = true;
-            break;
-        }
-        frame->wrapper = true;
-        frame->cited = wrapping == WRAPS_PERHAPS || !synchronises;
-        if (wrapping == WRAPS_PERHAPS)
-            break;
+        const bool leads = is_access(operation) || operation_effects(operation) & EFFECT_LOCK;
+        FINDING_ITEM(frames, frame, leads ? next : first)->cited = true;
+        FINDING_ITEM(frames, frame, first)->wrapper = !leads;
+        shown = next;
     }
     if (first == frames->len || (shown == first && location_is_own(callers->finding, site)))
         return site;
@@ -365,7 +379,8 @@ uint32_t callers_locate_apart(struct callers *callers, uint32_t path, uint32_t o
         count = MIN(count, next_own(frames, next_own(frames, first + 1) + 1) + 1);
     for (guint i = count, cited = 0; --i > first && cited < MOST_CITED;) {
         struct finding_frame *frame = FINDING_ITEM(frames, frame, i);
-        frame->cited = frame_is_own(frame);
+        /* A compiler may split a function, and then it seems to call itself. */
+        frame->cited = frame_is_own(frame) && g_strcmp0(frame->function, frame[-1].function) != 0;
         cited += frame->cited;
     }
     return add_location(callers->finding, g_array_index(callers_stack(callers, path), uint32_t, 0),

@@ -53,7 +53,8 @@ static void tell_wait(struct story *story, uint32_t index, const struct finding_
     const struct finding_thread *thread = thread_at(story, index);
     const struct finding_event *wait = finding_last_wait(finding, index);
     const struct script_act *act = story_last_act(story, index);
-    if (act && !wait && object_kind_of(thread->operation) == OBJECT_MEMORY) {
+    if (act && (act->kind == SCRIPT_CALL ||
+                (!wait && object_kind_of(thread->operation) == OBJECT_MEMORY))) {
         explain_script_wait(story, act);
         return;
     }

@@ -92,7 +92,7 @@ static uint32_t tell_symptom(struct story *story, const struct symptom *symptom)
                                              story_keep(story, printable_text(symptom->message)))
                               : ".";
     if (is_exception)
-        explain_script_raise(story, what);
+        explain_script_raise(story, what, location);
     story_tell(story, story->finding->steps, INDEX_NONE, location,
                story_format(story, "%s%s%s%s", test, how, story_at(story, location), message));
     return location;

@@ -147,7 +147,8 @@ static bool is_unusual(const struct story *story, const struct finding_intervent
                        const struct finding_event *event)
 {
     const struct evidence *evidence = story->evidence;
-    if (evidence->left_out == INDEX_NONE || !order_is_whole(evidence->nearest) ||
+    if (evidence->left_out == INDEX_NONE || evidence->has_interpreter ||
+        !order_is_whole(evidence->nearest) ||
         fault != FINDING_ITEM(story->finding->schedule, intervention, evidence->left_out))
         return false;
     struct happening first = {evidence_facts(evidence, story->finding, event)->happening.place, 0};

@@ -226,7 +226,7 @@ void explain_script_interruptions(struct story *story)
 
 /* Python reports an exception again in each frame that it leaves, and a rescue may raise it anew.
  */
-void explain_script_raise(struct story *story, const char *type)
+void explain_script_raise(struct story *story, const char *type, uint32_t known)
 {
     const struct script *script = story->evidence->script;
     const char *dot = strrchr(type, '.');
@@ -238,6 +238,8 @@ void explain_script_raise(struct story *story, const char *type)
             (!origin || act->object == origin->object))
             origin = act;
     }
-    if (origin)
+    const uint32_t location = origin ? script_act_location(origin) : INDEX_NONE;
+    if (origin && !frames_share_line(location_frame(story->finding, location),
+                                     location_frame(story->finding, known)))
         story_tell_act(story, origin, NULL);
 }

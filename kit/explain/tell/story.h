@@ -111,8 +111,8 @@ void explain_script_window(struct story *story, uint32_t intervention);
 
 void explain_script_interruptions(struct story *story);
 
-/* Where the last exception of that type began. */
-void explain_script_raise(struct story *story, const char *type);
+/* Where the last exception of that type began, unless that is the location `known`. */
+void explain_script_raise(struct story *story, const char *type, uint32_t known);
 
 /* script_waits.c */
 

@@ -50,11 +50,30 @@ void explain_jumps(struct story *story, guint start, guint end)
         const struct finding_event *wait = wait_that_jumps(finding, i);
         /* An interpreter sleeps as it waits, so there a timeout is known only by what follows it.
          */
-        if (wait && wait->operation != OP_SLEEP && !wait->is_internal) {
+        if (wait && wait->operation != OP_SLEEP && !story->evidence->has_interpreter) {
             tell_jump(story, wait, FINDING_ITEM(finding->events, event, i));
             told++;
         }
     }
+}
+
+/* An interpreter also wakes by the clock for its own ends, and then waits again at once. */
+static bool resumes_script(const struct story *story, const struct finding_event *end)
+{
+    const struct finding *finding = story->finding;
+    const struct script *script = story->evidence->script;
+    uint64_t next_wait = finding->steps;
+    for (guint i = finding->events->len; i-- > event_index(finding, end);) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        next_wait = event->thread == end->thread && event_is_wait(event) &&
+                            event->operation == end->operation
+                        ? event->step
+                        : next_wait;
+    }
+    for (const struct script_act *act = script->acts; act < script->acts + script->count; act++)
+        if (act->thread == end->thread && act->step > end->step)
+            return act->step <= next_wait && !story->has_script_cycle;
+    return false;
 }
 
 /* A sleep is meant to end by the clock, and so is a wait that also did in the passing run. */
@@ -68,7 +87,8 @@ void explain_last_timeout(struct story *story)
         const struct finding_event *end = FINDING_ITEM(finding->events, event, i);
         if (wait && wait->operation != OP_SLEEP && end->time > order_duration(order) &&
             end->time - wait->time > finding->time / 2) {
-            tell_jump(story, wait, end);
+            if (!evidence->has_interpreter || resumes_script(story, end))
+                tell_jump(story, wait, end);
             return;
         }
     }
