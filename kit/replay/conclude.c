@@ -31,6 +31,8 @@ enum {
     SLOW_REPLAY_NANOSECONDS = 100 * 1000 * 1000,
     /* While shrinking, a run may take this many times as long as the failing one. */
     PATIENCE_FACTOR = 10,
+    /* A shrunk livelock must go on for this many times as long as it takes to reach its limit. */
+    LIVELOCK_FACTOR = 8,
     /* After Ctrl-C, for recording the best schedule so far. The answer should take under a second.
      */
     LAST_REPLAY_NANOSECONDS = 400 * 1000 * 1000
@@ -142,7 +144,7 @@ static bool still_never_ends(const struct inquiry *inquiry, const GArray *schedu
 {
     struct run_plan plan = plan_for(inquiry, schedule);
     plan.needs_cycle = plan.fresh = true;
-    runner_set_patience(inquiry->runner, PATIENCE_FACTOR * inquiry->replay_time);
+    runner_set_patience(inquiry->runner, LIVELOCK_FACTOR * inquiry->replay_time);
     const struct run_result *result = runner_run(inquiry->runner, &plan, NULL);
     return result ? failure_is_hang(result->failure.kind) : !self_interrupted();
 }
@@ -150,7 +152,11 @@ static bool still_never_ends(const struct inquiry *inquiry, const GArray *schedu
 /* The finding for a shorter schedule, which replaces `schedule`, or NULL if none holds up. */
 static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 {
-    const uint64_t budget = inquiry->settings->shrink_time;
+    /* Checking and recording its result is part of shrinking. */
+    const bool livelock = inquiry->failure.kind == FAILURE_LIVELOCK;
+    const uint64_t whole = inquiry->settings->shrink_time;
+    const uint64_t budget =
+        whole - MIN(whole / 2, (livelock ? 1 + LIVELOCK_FACTOR : 1) * inquiry->replay_time);
     uint64_t runs = 0;
     const struct attempt_settings settings = {
         .target = inquiry->settings->target,
@@ -164,13 +170,13 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
     if (shorter->len == schedule->len &&
         memcmp(shorter->data, schedule->data, schedule->len * sizeof(struct intervention)) == 0)
         return NULL;
-    const bool endless =
-        inquiry->failure.kind != FAILURE_LIVELOCK || still_never_ends(inquiry, shorter);
+    if (livelock && !still_never_ends(inquiry, shorter))
+        return NULL;
     runner_set_patience(inquiry->runner, settings.patience);
     if ((inquiry->interruption = self_interrupted()))
         runner_set_patience(inquiry->runner, LAST_REPLAY_NANOSECONDS);
     self_resume();
-    struct finding *finding = endless ? confirm(inquiry, shorter, 1) : NULL;
+    struct finding *finding = confirm(inquiry, shorter, 1);
     if (finding)
         g_array_append_vals(g_array_set_size(schedule, 0), shorter->data, shorter->len);
     return finding;

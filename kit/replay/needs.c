@@ -38,11 +38,11 @@ static enum answer try_environment(const struct probe *probe, char *const *envir
     struct target *target = schema_copy_target(probe->target);
     g_strfreev(target->environment);
     target->environment = g_strdupv((GStrv)environment);
-    target->timeout = probe->deadline - now;
     target->isolation = ISOLATION_OR_ERROR;
     struct runner *runner = runner_new(target, 0, NULL);
     enum answer answer = ANSWER_UNKNOWN;
     if (runner) {
+        runner_set_patience(runner, probe->deadline - now);
         restore_for_commands(runner_relaunch(runner), probe->target);
         answer = judge(probe, runner_run(runner, &probe->plan, NULL));
         runner_free(runner);
