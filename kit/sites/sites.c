@@ -73,8 +73,9 @@ static GBytes *build_memory_patch(struct binary *binary, const struct base_patch
                                   const struct memory_order *order)
 {
     struct memory memory;
-    memory_build(&memory, &binary->image, order, &binary->whole_flow);
-    GBytes *patch = assemble_patch(&binary->image, &base->calls, &memory, base->sanitizer);
+    GBytes *patch = memory_build(&memory, &binary->image, order, &binary->whole_flow)
+                        ? assemble_patch(&binary->image, &base->calls, &memory, base->sanitizer)
+                        : NULL;
     memory_clear(&memory);
     return patch;
 }
@@ -88,6 +89,8 @@ static struct made_patch load_or_build(struct binary *binary, const struct base_
     struct made_patch made = {cache_load(key, &path), NULL};
     if (!made.whole) {
         g_autoptr(GBytes) built = build_memory_patch(binary, base, order);
+        if (!built)
+            return made;
         cache_save(key, built);
         made.whole = cache_load(key, &path);
         made.whole = made.whole ? made.whole : g_steal_pointer(&built);
@@ -115,7 +118,7 @@ static struct made_patch make_memory_patch(struct binary *binary, const struct b
     else
         made = load_or_build(binary, base, &order);
     binary->has_memory_patch = true;
-    if (!order.is_listed && !binary->libc_scope && g_bytes_get_size(made.whole) > 0)
+    if (!order.is_listed && !binary->libc_scope && made.whole && g_bytes_get_size(made.whole) > 0)
         binary->unfocused = made.whole;
     scope_clear(&scope);
     return made;
@@ -131,6 +134,8 @@ static GBytes *find_patch(struct binary *binary, const struct arming *arming,
     if (!made) {
         made = g_new0(struct made_patch, 1);
         g_hash_table_insert(binary->patches, g_memdup2(&key, sizeof key), made);
+    }
+    if (!made->whole) {
         const struct base_patch *base = binary->latest_base =
             base_patch_for(binary, order, base_key);
         if (module_kind_of(&binary->image, order->path) == MODULE_UNPATCHABLE)
@@ -151,9 +156,11 @@ GBytes *sites_patch(struct arming *arming, const struct patch_order *order, uint
         return NULL;
     *module = binary->module;
     g_mutex_lock(&binary->lock);
-    GBytes *patch = g_bytes_ref(find_patch(binary, arming, order));
+    GBytes *patch = find_patch(binary, arming, order);
     g_mutex_unlock(&binary->lock);
-    return patch;
+    if (!patch)
+        g_set_error_literal(error, JOSTLE_ERROR, ERROR_INTERRUPTED, "interrupted");
+    return patch ? g_bytes_ref(patch) : NULL;
 }
 
 /* Only a patch with all its sites armed is ever kept in a file. */

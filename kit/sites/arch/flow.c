@@ -1,5 +1,6 @@
 #include "flow.h"
 
+#include "base/self.h"
 #include <string.h>
 
 enum { MAX_TABLE_ENTRIES = 1 << 16, MAX_TABLE_BASES = 16, MAX_PADDING = 64 };
@@ -215,13 +216,15 @@ static void add_entries(struct flow *flow, const struct listing *listing)
     }
 }
 
-void flow_complete(struct flow *flow)
+bool flow_complete(struct flow *flow)
 {
+    bool wanted = true;
     if (flow->is_complete)
-        return;
+        return true;
     flow->is_complete = true;
     struct listing listing = {0};
-    for (struct function function = {0}; functions_next(&flow->functions, &function);)
+    for (struct function function = {0};
+         (wanted = !self_interrupted()) && functions_next(&flow->functions, &function);)
         if (flow_decode(flow, &function, &listing))
             add_entries(flow, &listing);
     listing_clear(&listing);
@@ -229,6 +232,7 @@ void flow_complete(struct flow *flow)
     const struct symbol_table *table = &flow->image->tables[SYMBOLS_DYNAMIC];
     for (size_t i = 0; i < table->count; i++)
         add_entry(flow, table->symbols[i].st_value);
+    return wanted;
 }
 
 /* A jump straight after a pop has left its frame, and does not come back. */

@@ -36,8 +36,9 @@ enum { TYPICAL_FUNCTION = 192 };
 struct flow *flow_new(const struct image *image, size_t expected);
 void flow_free(struct flow *flow);
 
-/* Finds the entries of all functions. */
-void flow_complete(struct flow *flow);
+/* Finds the entries of all functions. False if the command was interrupted; the flow is then of no
+ * use. */
+bool flow_complete(struct flow *flow);
 
 /* Lists a function with its flags set. Before flow_complete, its entries are those that it and the
  * functions that it jumps to give. False if it does not decode as code. */

@@ -1,5 +1,6 @@
 #include "memory.h"
 
+#include "base/self.h"
 #include "callees.h"
 #include "paths.h"
 #include "protocol/operation.h"
@@ -342,13 +343,13 @@ static GArray *wanted_addresses(const struct image *image, const struct memory_o
     return addresses;
 }
 
-void memory_build(struct memory *memory, const struct image *image,
+bool memory_build(struct memory *memory, const struct image *image,
                   const struct memory_order *order, struct flow **whole_flow)
 {
     *memory = (struct memory){0};
     g_autoptr(GArray) addresses = wanted_addresses(image, order);
     if (addresses && addresses->len == 0)
-        return;
+        return true;
     g_autoptr(GArray) effects = g_array_new(FALSE, FALSE, sizeof(struct effects));
     g_autoptr(GArray) spins = g_array_new(FALSE, TRUE, sizeof(bool));
     g_autoptr(GArray) taken = g_array_new(FALSE, FALSE, sizeof(bool));
@@ -357,7 +358,10 @@ void memory_build(struct memory *memory, const struct image *image,
     g_autoptr(GHashTable) callees = is_whole ? callees_find(image) : NULL;
     if (is_whole && !*whole_flow) {
         *whole_flow = flow_new(image, image->code.end - image->code.start);
-        flow_complete(*whole_flow);
+        if (!flow_complete(*whole_flow)) {
+            g_clear_pointer(whole_flow, flow_free);
+            return false;
+        }
     }
     struct finder finder = {.order = order,
                             .memory = memory,
@@ -376,14 +380,17 @@ void memory_build(struct memory *memory, const struct image *image,
     memory->part.allowance =
         thinning_allowance(addresses ? addresses->len : own_code / CODE_PER_SITE);
 
+    bool wanted = true;
     if (addresses)
         patch_functions_at(&finder, addresses);
     else
-        for (struct function function = {0}; functions_next(&finder.flow->functions, &function);)
+        for (struct function function = {0};
+             (wanted = !self_interrupted()) && functions_next(&finder.flow->functions, &function);)
             patch_function(&finder, &function);
     listing_clear(&finder.listing);
     if (!is_whole)
         flow_free(finder.flow);
+    return wanted;
 }
 
 void memory_clear(struct memory *memory)

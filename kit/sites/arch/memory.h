@@ -22,8 +22,9 @@ struct memory {
 };
 
 /* The result depends on the image and the order alone. `*whole_flow` is NULL or a flow that an
- * earlier call left there for the same image; the caller frees it. */
-void memory_build(struct memory *memory, const struct image *image,
+ * earlier call left there for the same image; the caller frees it. False if the command was
+ * interrupted, as a large module takes seconds. */
+bool memory_build(struct memory *memory, const struct image *image,
                   const struct memory_order *order, struct flow **whole_flow);
 void memory_clear(struct memory *memory);
 
