@@ -255,8 +255,12 @@ static long early_error(struct judge *judge, const struct use uses[2])
 
 static enum ruling judge_use(struct judge *judge, struct use *use)
 {
+    struct isolation_state *state = &judge->memory->isolation;
     if (use_is_of_kernel(use))
         return use_judge_kernel(judge, use);
+    /* The run's TMPDIR is emptied in any case. */
+    if (use_changes(use) && !path_within(use->found->path, judge->memory->settings.tmpdir))
+        __atomic_add_fetch(&state->changes, 1, __ATOMIC_RELAXED);
     if (!use->path)
         return use->kind == PATH_LISTS ? list(judge, use)
                : use_changes(use)      ? change_by_descriptor(judge, use)

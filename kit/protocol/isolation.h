@@ -34,13 +34,17 @@ struct isolation_state {
     char path[PATH_MAX]; /* what it was about to change or reach */
 
     int32_t keeper;
-    uint32_t supervised;      /* the keeper is shown the calls that the runtime misses */
-    uint32_t generation;      /* of the run's files; from 1 */
-    uint32_t early_copies;    /* how many files are copied as soon as they are opened */
-    uint32_t copies_anything; /* and not only in `copied_folders` */
-    struct timespec started;  /* the real clock when the view was made */
-    char folder[PATH_MAX];    /* the job's own, where runs may change anything */
-    char copies[PATH_MAX];    /* in it: stands for "/" */
+    uint32_t supervised;          /* the keeper is shown the calls that the runtime misses */
+    uint32_t generation;          /* of the run's files; from 1 */
+    uint32_t early_copies;        /* how many files are copied as soon as they are opened */
+    uint32_t copies_anything;     /* and not only in `copied_folders` */
+    uint32_t changes;             /* how many calls have changed the copies, since they were made */
+    uint32_t changes_before_fork; /* of those, the warm process's */
+    struct timespec started;      /* the real clock when the view was made */
+    char folder[PATH_MAX];        /* the job's own, where runs may change anything */
+    char copies[PATH_MAX];        /* in it: stands for "/" */
+    char warm_folder[PATH_MAX]; /* if not empty, a forked run must enter this: it has been made anew
+                                 */
     /* Those in which files may be copied, each ending in a zero byte, and then an empty one. One
      * that ends in "/." stands for each hidden folder in its parent. */
     char copied_folders[MAX_COPIED_FOLDERS_BYTES];

@@ -168,13 +168,22 @@ static void use_copies(struct confinement *confinement, const struct launch *lau
     list_copied_folders(confinement, launch);
 }
 
+static void use_view(struct confinement *confinement)
+{
+    confinement->has_view_to_try = false;
+    confinement->guards &= ~(uint32_t)(NEED_FILES | NEED_EARLY_COPY);
+    confinement->guards |= NEED_COPIES;
+}
+
 static void give_own_files(struct confinement *confinement, const struct launch *launch,
                            const char *path)
 {
     if (confinement_has_own_files(confinement))
         return;
-    if (make_isolator(confinement, launch, path))
-        confinement->guards = (confinement->guards & ~(uint32_t)NEED_FILES) | NEED_COPIES;
+    confinement->has_view_to_try = make_isolator(confinement, launch, path);
+    /* A test runner takes long to load, which a run in a view must do again. */
+    if (confinement->has_view_to_try && !target_has_driver(launch->target))
+        use_view(confinement);
     else
         use_copies(confinement, launch);
 }
@@ -260,6 +269,10 @@ bool confinement_grow(struct confinement *confinement, const struct launch *laun
     const struct isolation_state *state = &launch->shared->isolation;
     g_autofree char *raw_path = g_strndup(state->path, sizeof state->path - 1);
     g_autofree char *path = printable_text(raw_path);
+    if (confinement->has_view_to_try && (state->need & (NEED_REAL_FILE | NEED_UNSEEN_CALLS))) {
+        use_view(confinement);
+        return true;
+    }
     switch (state->need) {
     case NEED_FILES:
         give_own_files(confinement, launch, raw_path);

@@ -12,9 +12,10 @@ struct confinement {
     uint32_t guards;
     struct isolator *isolator;   /* NULL until namespaces are needed, and where there are none */
     struct inherited *inherited; /* NULL if there are no guards */
-    GPtrArray *fifos;    /* the paths of real ones, and of devices, that runs may write to */
-    GPtrArray *prepared; /* paths that the keeper copies for a process that gives up being root */
-    char *why_no_view;   /* a clause, if this machine gives none */
+    GPtrArray *fifos;     /* the paths of real ones, and of devices, that runs may write to */
+    GPtrArray *prepared;  /* paths that the keeper copies for a process that gives up being root */
+    char *why_no_view;    /* a clause, if this machine gives none */
+    bool has_view_to_try; /* runs have copies only because a warm process can keep those */
     bool private_network;
     bool has_commands;  /* --setup or --check, which may work on a server outside */
     bool one_at_a_time; /* runs share something real, so no two jobs may run at once */

@@ -7,6 +7,7 @@
 #include "isolation.h"
 #include "supervisor.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
 #include <unistd.h>
@@ -60,22 +61,35 @@ static int enter_copies(const struct enclosure *enclosure)
     return error;
 }
 
+/* Root's processes may become another user, who would have had /tmp. */
+static void open_to_other_users(const struct enclosure *enclosure)
+{
+    if (confinement_has_own_files(enclosure->confinement) && geteuid() == 0) {
+        chmod(enclosure->launch->folder, S_IRWXU | S_IXGRP | S_IXOTH);
+        chmod(enclosure->launch->tmpdir, S_ISVTX | ACCESSPERMS);
+    }
+}
+
+static int renew_files(const struct enclosure *enclosure)
+{
+    struct isolation_state *state = &enclosure->launch->shared->isolation;
+    const uint32_t guards = enclosure->confinement->guards;
+    state->generation++;
+    state->changes = state->changes_before_fork = 0;
+    return has_view(guards)     ? enter_view(enclosure)
+           : has_copies(guards) ? enter_copies(enclosure)
+                                : 0;
+}
+
 int enclosure_renew(struct enclosure *enclosure)
 {
-    const struct launch *launch = enclosure->launch;
-    const uint32_t guards = enclosure->confinement->guards;
-    launch->shared->isolation.generation++;
-    const int error = has_view(guards)     ? enter_view(enclosure)
-                      : has_copies(guards) ? enter_copies(enclosure)
-                                           : 0;
-    if (error || !guards)
+    struct shared *shared = enclosure->launch->shared;
+    shared->isolation.warm_folder[0] = '\0';
+    const int error = renew_files(enclosure);
+    if (error || !enclosure->confinement->guards)
         return error;
-    /* Root's processes may become another user, who would have had /tmp. */
-    if (confinement_has_own_files(enclosure->confinement) && geteuid() == 0) {
-        chmod(launch->folder, S_IRWXU | S_IXGRP | S_IXOTH);
-        chmod(launch->tmpdir, S_ISVTX | ACCESSPERMS);
-    }
-    inherited_replace(enclosure->confinement->inherited, launch->shared);
+    open_to_other_users(enclosure);
+    inherited_replace(enclosure->confinement->inherited, shared);
     return 0;
 }
 
@@ -102,6 +116,52 @@ static void complete_working_folder(struct shared *shared)
     struct judge *judge = judge_take(shared, 0);
     judge_files(judge, SYS_getdents64, (long[6]){AT_FDCWD});
     judge_give_back(judge);
+}
+
+/* Whether a process has one of the copies open or mapped. True if there is no telling. */
+static bool holds_copies(pid_t pid, const char *copies)
+{
+    char path[PATH_MAX];
+    g_autofree char *maps = NULL;
+    g_snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    if (!g_file_get_contents(path, &maps, NULL, NULL) || strstr(maps, copies))
+        return true;
+    g_snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    DIR *folder = opendir(path);
+    bool holds = !folder;
+    for (const struct dirent *entry; !holds && (entry = readdir(folder));)
+        holds = path_read_link(dirfd(folder), entry->d_name, path) > 0 && path_within(path, copies);
+    if (folder)
+        closedir(folder);
+    return holds;
+}
+
+/* Notes where the warm process is, unless it would notice the copies being made anew. */
+static bool can_lose_copies(struct isolation_state *state, pid_t warm)
+{
+    char link[32];
+    g_snprintf(link, sizeof link, "/proc/%d/cwd", warm);
+    return state->warm_folder[0] ||
+           (!state->changes_before_fork && !holds_copies(warm, state->copies) &&
+            path_read_link(AT_FDCWD, link, state->warm_folder) > 0);
+}
+
+bool enclosure_restore(struct enclosure *enclosure, pid_t warm)
+{
+    const struct launch *launch = enclosure->launch;
+    struct isolation_state *state = &launch->shared->isolation;
+    if (!has_copies(enclosure->confinement->guards))
+        return true;
+    open_to_other_users(enclosure);
+    /* A test runner may have opened a log as it loaded. Any other target inherited the file. */
+    if (state->changes == state->changes_before_fork)
+        return !state->changes || target_has_driver(launch->target);
+    if (!can_lose_copies(state, warm) || renew_files(enclosure) != 0 ||
+        enter_folder(launch->shared, state->warm_folder) != 0)
+        return false;
+    if (!state->supervised)
+        complete_working_folder(launch->shared);
+    return true;
 }
 
 /* As execvp does, it takes a file of no known format for a shell script. */

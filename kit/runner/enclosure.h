@@ -22,6 +22,10 @@ void enclosure_start(struct enclosure *enclosure, const struct launch *launch,
  * `isolation.need` instead. In either case the run must not start. */
 int enclosure_renew(struct enclosure *enclosure);
 
+/* After a forked run, once its processes have gone: puts the files back as the warm process knew
+ * them. False if that cannot be done, so that the next run must start afresh. */
+bool enclosure_restore(struct enclosure *enclosure, pid_t warm);
+
 /* For the child of vfork. Returns only on failure, with an errno value. */
 int enclosure_execute(const struct enclosure *enclosure, enum role role, const char *program,
                       char *const *argv, char *const *environment);

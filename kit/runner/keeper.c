@@ -185,6 +185,8 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
         end_children(warm);
     confinement_remove_ipc(launch);
     clear_tmpdir(duty);
+    if (warm && !enclosure_restore(&duty->enclosure, warm))
+        report->warm_lost = true;
     enum state running = STATE_RUNNING;
     __atomic_compare_exchange_n(&duty->keeper->state, &running, STATE_IDLE, false, __ATOMIC_SEQ_CST,
                                 __ATOMIC_SEQ_CST);

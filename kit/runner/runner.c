@@ -3,6 +3,7 @@
 #include "base/captured.h"
 #include "base/message.h"
 #include "base/self.h"
+#include "guard/judge.h"
 #include "output.h"
 #include "patch_server.h"
 #include "prepare.h"
@@ -157,7 +158,8 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
     prepare_run(launch, plan, runner->runs < RUNS_THAT_COUNT_CHANCES && !plan->traced);
     control->one_core = runner->pinned && !launch->host;
     control->guards = runner->confinement.guards;
-    control->reuse = stay_warm && runner->runs >= runner->reuse_from;
+    control->reuse =
+        stay_warm && !runner_is_isolating(runner) && runner->runs >= runner->reuse_from;
     runner->reused = runner->resting && !fresh;
     keeper_start_run(runner->keeper, fresh);
     if (runner->reused) {
@@ -241,7 +243,7 @@ static const struct keeper_report *attempt(struct runner *runner, const struct r
     const bool stale = patch_server_prepare(&runner->patches, runner->launch->shared, plan->arming);
     /* A warm process would stay in the first run's view of the files. */
     const bool alone = plan->fresh || plan->traced || plan->uncontrolled ||
-                       plan->finds_generated_code || runner_is_isolating(runner);
+                       plan->finds_generated_code || has_view(runner->confinement.guards);
     confinement_lock(&runner->confinement);
     start_run(runner, plan, alone || stale || !runner->warm, !alone);
     const struct keeper_report *report = await_run(runner, error);

@@ -70,6 +70,7 @@ void warm_serve(struct thread *self)
     size_t robust_size = 0;
     KERNEL(SYS_get_robust_list, 0, &robust, &robust_size);
     save(self);
+    shared->isolation.changes_before_fork = shared->isolation.changes;
     control->warm = true;
     /* Not libc's fork, whose handlers a fresh run would not have called. Each run is the keeper's
      * child, as a fresh one is. */
@@ -88,6 +89,8 @@ void warm_serve(struct thread *self)
     }
     KERNEL(SYS_set_robust_list, robust, robust_size);
     KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    if ((control->guards & NEED_EARLY_COPY) && shared->isolation.warm_folder[0])
+        KERNEL(SYS_chdir, shared->isolation.warm_folder);
     /* A test runner has begun its run before it stops here, and is too large to put back. */
     if (control->reuse && !run_has_begun() && reuse_start())
         restore(self);

@@ -12,8 +12,11 @@ static void assert_habits_hold(struct machine machine)
     assert_status(on_machine(machine, make_files), 0);
     assert_status(SHELL("chmod 755 . .. tmp"), 0);
     const char *before = state_of_work(machine);
-    for (char **line = lines; **line; line++)
-        require_pass(on_machine(machine, formatted("search -- habits %s", strchr(*line, ' '))));
+    for (char **line = lines; **line; line++) {
+        const char *search = formatted("search -- habits %s", strchr(*line, ' '));
+        /* Which would say that a forked run had found what an earlier one left. */
+        assert_lacks(require_pass(on_machine(machine, search))->err, "afresh");
+    }
     cr_assert_str_eq(state_of_work(machine), before);
 }
 

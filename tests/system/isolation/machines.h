@@ -9,7 +9,7 @@ struct machine {
     bool unprivileged;
 };
 
-/* Runs a script in the folder "work". In it `search` is a search of two runs, and the programs of
+/* Runs a script in the folder "work". In it `search` is a search of three runs, and the programs of
  * tests/targets/isolation are on PATH. */
 static inline const struct outcome *on_machine(struct machine machine, const char *script)
 {
@@ -22,7 +22,7 @@ static inline const struct outcome *on_machine(struct machine machine, const cha
                       0);
     const char *whole = formatted(
         "PATH=$PWD/bin:$PATH; mkdir -p work; cd work; export HERE=$(pwd -P); out=$HERE/../out\n"
-        "search() { lacking '%s' jostle run --json --seed 1 --jobs 1 --runs 2 --out $out "
+        "search() { lacking '%s' jostle run --json --seed 1 --jobs 1 --runs 3 --out $out "
         "\"$@\"; }\n"
         "%s",
         machine.lacks, script);

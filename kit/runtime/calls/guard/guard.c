@@ -184,6 +184,22 @@ static bool names_socket(long number)
     return number == SYS_getsockname || number == SYS_getpeername;
 }
 
+/* Copies are thrown away, so nothing is gained by writing them out. */
+static bool only_waits_for_disk(long number, const long args[6])
+{
+    struct stat status = {0};
+    return (number == SYS_fsync || number == SYS_fdatasync) &&
+           !(KERNEL(SYS_fcntl, args[0], F_GETFL) & O_PATH) &&
+           KERNEL(SYS_fstat, args[0], &status) == 0 &&
+           (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+}
+
+static enum ruling answer_at_once(struct guarded_call *call)
+{
+    take_judge(call)->answer = 0;
+    return RULING_ANSWER;
+}
+
 bool guard_before(struct guarded_call *call, const struct syscall_row *row, long number,
                   long args[6], bool is_modelled)
 {
@@ -204,6 +220,8 @@ bool guard_before(struct guarded_call *call, const struct syscall_row *row, long
         ruling = rule_on_signal(call, is_modelled);
     else if (row->ipc_flags)
         check_ipc(call, row);
+    else if (has_copies(call->guards) && only_waits_for_disk(number, args))
+        ruling = answer_at_once(call);
     else if (has_copies(call->guards) && names_socket(number))
         call->address_room = args[2] && is_sound_pointer(args[2]) ? *(socklen_t *)args[2] : 0;
     if (ruling == RULING_STOP)
