@@ -47,8 +47,9 @@ static const struct run_result *hold_at(struct contrast *contrast,
 }
 
 /* The run with the pair the other way round, if there is one and it passes. A thread that is held
- * with a lock in hand may keep the other from ever coming to its side. */
-static struct order *flip(struct contrast *contrast, const struct suspect *suspect)
+ * with a lock in hand may keep the other from ever coming to its side. Leaves in the suspect where
+ * the thread was held. */
+static struct order *flip(struct contrast *contrast, struct suspect *suspect)
 {
     const struct race *race = &suspect->race;
     const struct finding_event *stop = finding_event_at(contrast->finding, suspect->hold);
@@ -58,8 +59,11 @@ static struct order *flip(struct contrast *contrast, const struct suspect *suspe
         if (!result)
             break;
         g_autoptr(order_t) order = order_new(result);
-        if (order_puts_first(order, race->later.happening, race->earlier.happening))
-            return trial_passed(&contrast->trials, result) ? g_steal_pointer(&order) : NULL;
+        if (order_puts_first(order, race->later.happening, race->earlier.happening)) {
+            suspect->hold = stop->step;
+            suspect->is_cleared = !trial_passed(&contrast->trials, result);
+            return suspect->is_cleared ? NULL : g_steal_pointer(&order);
+        }
     }
     return NULL;
 }
@@ -96,7 +100,9 @@ static bool is_proven(const struct contrast *contrast, const struct race *race)
 void flip_operations(struct contrast *contrast)
 {
     struct evidence *evidence = contrast->evidence;
-    const GArray *suspects = suspects_ranked(contrast->suspects);
+    GArray *suspects = suspects_ranked(contrast->suspects);
+    struct suspect *lead = NULL;
+    contrast->trials.quick = true;
     unsigned most_cost = UINT_MAX;
     unsigned best = UINT_MAX;
     unsigned least_collateral = suspects->len;
@@ -104,7 +110,7 @@ void flip_operations(struct contrast *contrast)
          i < suspects->len && g_array_index(suspects, struct suspect, i).cost <= most_cost &&
          evidence->races->len < MOST_RACES && trials_may_go_on(&contrast->trials);
          i++) {
-        const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
+        struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
         g_autoptr(order_t) order =
             is_proven(contrast, &suspect->race) ? NULL : flip(contrast, suspect);
         if (!order)
@@ -122,7 +128,15 @@ void flip_operations(struct contrast *contrast)
             best = cost;
             order_free(evidence->passing);
             evidence->passing = g_steal_pointer(&order);
+            lead = suspect;
         }
+    }
+    /* Once more, for the values that the passing run reads. */
+    contrast->trials.quick = false;
+    struct order *detailed = lead ? flip(contrast, lead) : NULL;
+    if (detailed) {
+        order_free(evidence->passing);
+        evidence->passing = detailed;
     }
 }
 
@@ -131,7 +145,7 @@ void compare_operations(struct contrast *contrast)
     const GArray *suspects = suspects_ranked(contrast->suspects);
     for (guint i = 0; i < suspects->len && contrast->evidence->races->len == 0; i++) {
         const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
-        if (suspect->is_reversed && suspect->cost <= MOST_UNTESTED_COST &&
+        if (suspect->is_reversed && !suspect->is_cleared && suspect->cost <= MOST_UNTESTED_COST &&
             !suspect->race.later.unreached &&
             events_conflict(suspect->race.earlier.event, suspect->race.later.event))
             g_array_append_val(contrast->evidence->races, suspect->race);

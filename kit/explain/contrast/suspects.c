@@ -118,7 +118,7 @@ static void add_pair(struct suspects *suspects, const struct finding_event *earl
                      const struct finding_event *later, uint64_t hold, unsigned cost)
 {
     const struct suspect suspect = {
-        {side_of(suspects, earlier), side_of(suspects, later), NULL}, hold, cost, false};
+        {side_of(suspects, earlier), side_of(suspects, later), NULL}, hold, cost, false, false};
     keep_best(suspects->best,
               hash_mix(hash_mix(0, earlier->location), (uint64_t)later->location << 32), &suspect);
 }
@@ -185,8 +185,11 @@ static void add_landmarks(struct suspects *suspects, uint32_t thread, guint stop
     const struct finding_event *look = operation_before(finding, thread, stop);
     for (unsigned cost = 0; landmark && look && cost < COST_OF_DESCRIPTOR;
          look = operation_before(finding, thread, event_index(finding, look)), cost++) {
-        struct suspect suspect = {
-            {side_of(suspects, look), side_of(suspects, landmark), NULL}, look->step, cost, false};
+        struct suspect suspect = {{side_of(suspects, look), side_of(suspects, landmark), NULL},
+                                  look->step,
+                                  cost,
+                                  false,
+                                  false};
         if (!event_looks_outside(look))
             continue;
         suspect.race.earlier.location = callers_locate_apart(
@@ -278,6 +281,7 @@ static void hear_nearest(void *context, const struct conflict_steps *conflict)
         {side_of(suspects, event), {lacking, thread, INDEX_NONE, NULL, NULL, true}, NULL},
         conflict->earlier,
         distance_of(suspects, event) + 1 + cost_of_kind(event, true, conflict->grade),
+        false,
         true};
     keep_best(comparison->best, hash_mix(lacking.place.site, event->location), &suspect);
 }
@@ -327,6 +331,12 @@ static bool is_out_of_reach(const struct finding *finding, const struct race *ra
 void suspects_compare(struct suspects *suspects, const struct order *failing,
                       const struct run_result *nearest)
 {
+    /* Until here the two runs are the same, so their agreeing says nothing. */
+    const uint32_t left_out = suspects->evidence->left_out;
+    const uint64_t parting =
+        left_out == INDEX_NONE || suspects->finding->schedule->len == 1
+            ? 0
+            : FINDING_ITEM(suspects->finding->schedule, intervention, left_out)->step;
     GHashTableIter each;
     void *value;
     for (g_hash_table_iter_init(&each, suspects->best);
@@ -335,7 +345,8 @@ void suspects_compare(struct suspects *suspects, const struct order *failing,
         suspect->is_reversed =
             order_puts_first(suspects->evidence->nearest, suspect->race.later.happening,
                              suspect->race.earlier.happening);
-        if (order_puts_first(suspects->evidence->nearest, suspect->race.earlier.happening,
+        if (suspect->race.later.event->step >= parting &&
+            order_puts_first(suspects->evidence->nearest, suspect->race.earlier.happening,
                              suspect->race.later.happening))
             suspect->cost += COST_OF_SAME_ORDER;
     }
@@ -359,7 +370,7 @@ void suspects_compare(struct suspects *suspects, const struct order *failing,
     }
 }
 
-const GArray *suspects_ranked(struct suspects *suspects)
+GArray *suspects_ranked(struct suspects *suspects)
 {
     if (suspects->ranked->len == 0)
         rank(suspects->best, suspects->ranked);

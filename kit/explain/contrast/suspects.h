@@ -9,6 +9,7 @@ struct suspect {
     struct race race;
     uint64_t hold;    /* the step at which to stop the earlier thread */
     unsigned cost;    /* the lower, the likelier */
+    bool is_cleared;  /* flipping it did not help */
     bool is_reversed; /* in the nearest run that passes */
 };
 
@@ -25,6 +26,6 @@ void suspects_compare(struct suspects *suspects, const struct order *failing,
                       const struct run_result *nearest);
 
 /* Of struct suspect, the likeliest first, and only one for each two lines. The array is theirs. */
-const GArray *suspects_ranked(struct suspects *suspects);
+GArray *suspects_ranked(struct suspects *suspects);
 
 #endif

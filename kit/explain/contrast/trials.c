@@ -52,7 +52,7 @@ const struct run_result *trials_run(struct trials *trials, const struct interven
     plan.interventions = (const void *)schedule->data;
     plan.count = schedule->len;
     plan.log_capacity = MAX_EVENTS;
-    plan.detailed = true;
+    plan.detailed = !trials->quick;
     const struct run_result *result = runner_run(trials->runner, &plan, NULL);
     trials->runs++;
     trials->broken = !result || result->failure.kind == FAILURE_TIMEOUT;

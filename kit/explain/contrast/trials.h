@@ -11,6 +11,7 @@ struct trials {
     uint64_t deadline; /* as self_elapsed counts */
     uint64_t run_time; /* of the latest */
     unsigned runs;
+    bool quick;  /* leave the details out, which a test of an order does not need */
     bool broken; /* a run could not be made, or was interrupted */
 };
 
@@ -27,7 +28,7 @@ bool trials_may_go_on(const struct trials *trials);
 enum { LEAVE_OUT_ALL = INDEX_NONE - 1 };
 
 /* Runs the schedule with `added`, which may be NULL, and without its `left_out`th intervention,
- * which may be INDEX_NONE. NULL if the budget is spent. The run is detailed. */
+ * which may be INDEX_NONE. NULL if the budget is spent.  */
 const struct run_result *trials_run(struct trials *trials, const struct intervention *added,
                                     uint32_t left_out);
 

@@ -9,7 +9,7 @@ enum {
     PATH_FRAMES = 24,
     /* An event's details cost about a microsecond. After this many steps only a thread's first few
      * at each site get them, so that a livelock is not slowed for long. */
-    STEPS_IN_FULL = 100000,
+    STEPS_IN_FULL = 30000,
     VISITS_IN_FULL = 64,
     /* A full hash table loses entries instead of growing slow. */
     MOST_PROBES = 64
