@@ -209,10 +209,13 @@ static void find_interpreters(const struct reader *reader)
     for (guint i = 0; i < script->count; i++)
         g_hash_table_add(reader->interpreters,
                          GUINT_TO_POINTER(result->threads[script->acts[i].thread].process));
-    for (const struct note *note = NULL; (note = run_next_note(result, note));)
-        if (note->kind == NOTE_BACKTRACE && note->index < result->totals.threads)
+    /* A run without details has no script, but its choices at a script's lines are in no module. */
+    for (const struct visit *visit = result->visits; visit < result->visits + result->totals.visits;
+         visit++)
+        if (site_module(visit->site) == 0 && site_aspect(visit->site) >= ASPECT_INJECTOR &&
+            site_address(visit->site) != 0)
             g_hash_table_add(reader->interpreters,
-                             GUINT_TO_POINTER(result->threads[note->index].process));
+                             GUINT_TO_POINTER(result->threads[visit->thread].process));
     reader->evidence->has_interpreter = g_hash_table_size(reader->interpreters) > 0;
     for (uint32_t i = 0; i < result->totals.visits; i++)
         if (result->visits[i].operation == OP_LOAD || result->visits[i].operation == OP_STORE)

@@ -108,8 +108,9 @@ static unsigned suspicion(struct story *story, const struct finding_event *read,
     if (compares && passing.value == read->detail.before)
         return 0;
     const bool is_foreign = write->thread != read->thread && write > birth;
-    return (evidence_concerns(evidence, read) ? 4U : 0U) + (compares && is_foreign ? 2U : 0U) +
-           (is_foreign && distance < NEAR_READS);
+    return (evidence_concerns(evidence, read) && (compares || write->thread != read->thread) ? 4U
+                                                                                             : 0U) +
+           (compares && is_foreign ? 2U : 0U) + (is_foreign && distance < NEAR_READS);
 }
 
 static void tell_origin(struct story *story, const struct finding_event *read)

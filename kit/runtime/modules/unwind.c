@@ -7,12 +7,18 @@
 
 #include <errno.h>
 
-enum { CACHED_RULES = 128, MAX_PLUMBING_FRAMES = 32, PAGE_BYTES = 4096 };
+enum { CACHED_RULES = 128, WIDE_CACHED_RULES = 4096, MAX_PLUMBING_FRAMES = 32, PAGE_BYTES = 4096 };
 
-static struct {
+struct cached_rule {
     uintptr_t pc;
     struct frame_rule rule;
-} cache[CACHED_RULES];
+};
+
+static struct cached_rule cache[CACHED_RULES];
+
+/* Whole stacks meet many more functions. Only the runs that take them touch these pages. */
+static struct cached_rule wide_cache[WIDE_CACHED_RULES];
+static bool wide_cache_used;
 
 bool is_readable(const void *address)
 {
@@ -23,6 +29,8 @@ bool is_readable(const void *address)
 void unwind_forget(void)
 {
     memset(cache, 0, sizeof cache);
+    if (wide_cache_used)
+        memset(wide_cache, 0, sizeof wide_cache);
 }
 
 /* `known` is NULL for no check, and else as in unwind_step_along. */
@@ -50,18 +58,20 @@ static bool step(struct cursor *cursor, uintptr_t *known)
     if (!module)
         return false;
     const uintptr_t pc = cursor->pc - !cursor->exact;
-    const size_t slot = (pc ^ pc >> 7) % CACHED_RULES;
+    struct cached_rule *cached = known && wide_cache_used
+                                     ? &wide_cache[(pc ^ pc >> 12) % WIDE_CACHED_RULES]
+                                     : &cache[(pc ^ pc >> 7) % CACHED_RULES];
     /* Code that has a rule in the cache has been read before. */
-    const bool is_read = cache[slot].pc == pc && cache[slot].rule.base != FRAME_UNKNOWN;
+    const bool is_read = cached->pc == pc && cached->rule.base != FRAME_UNKNOWN;
     if (returns_from_signal(cursor->pc, known && !is_read)) {
         *cursor = frame_under_signal(cursor);
         return true;
     }
-    if (cache[slot].pc != pc) {
-        cache[slot].rule = frame_rule_find(module->unwind_index, pc);
-        cache[slot].pc = pc;
+    if (cached->pc != pc) {
+        cached->rule = frame_rule_find(module->unwind_index, pc);
+        cached->pc = pc;
     }
-    const struct frame_rule *rule = &cache[slot].rule;
+    const struct frame_rule *rule = &cached->rule;
     if (rule->base == FRAME_UNKNOWN)
         return false;
     uintptr_t frame =
@@ -86,6 +96,7 @@ bool unwind_step_safely(struct cursor *cursor)
 
 bool unwind_step_along(struct cursor *cursor, uintptr_t *known)
 {
+    wide_cache_used = true;
     return step(cursor, known);
 }
 
