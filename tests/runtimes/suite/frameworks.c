@@ -136,5 +136,5 @@ Test(suite_frameworks, minitest_through_rake)
 Test(suite_frameworks, minitest_in_ruby_4)
 {
     use_ruby4();
-    assert_minitest_judged(WORDS("--", "ruby", "test/sums_test.rb"));
+    assert_minitest_judged(WORDS("--", "env", "-u", "GEM_PATH", "ruby", "test/sums_test.rb"));
 }
