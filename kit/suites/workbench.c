@@ -5,8 +5,9 @@
 #include "framework.h"
 #include "sites/sites.h"
 
-/* Loading may go on this long after the budget has ended, so that the report can name the tests. */
-#define LISTING_GRACE (3 * UINT64_C(1000000000))
+/* No run goes on for longer after the budget has ended, be it to list the tests for the report, or
+ * to judge one that seems to hang. */
+#define LAST_GRACE (3 * UINT64_C(1000000000))
 
 static void clear_station(struct station *station)
 {
@@ -38,6 +39,8 @@ static struct runner *use_station(struct workbench *bench, bool isolated, const 
         station->runner = runner_new(station->target, bench->job, error);
         station->user = station->runner ? user : NULL;
     }
+    if (station->runner && bench->suite->settings->budget.time)
+        runner_set_deadline(station->runner, bench->suite->deadline + LAST_GRACE);
     return bench->latest = station->runner;
 }
 
@@ -74,8 +77,6 @@ char *workbench_list(struct workbench *bench, struct program *program, GStrv com
                                 : ask_driver(bench, program, false, "list", NULL, error);
     if (!runner)
         return NULL;
-    const uint64_t left = suite_time_left(bench->suite);
-    runner_set_patience(runner, MAX(left, left + LISTING_GRACE));
     g_autoptr(GError) problem = NULL;
     struct run_plan plan = {.arming =
                                 command ? arming_new(TEXTS("-*")) : arming_ref(program->arming)};
