@@ -49,7 +49,7 @@ static void write_failure(GString *out, const struct test_failure *failure)
     g_string_append_printf(out, "; the test %s</p>", diagnosis_words(failure->diagnosis));
 }
 
-static void write_row(GString *out, const struct test *test)
+static void write_row(GString *out, const struct suite *suite, const struct test *test)
 {
     const bool is_quiet = test->verdict == VERDICT_PASSED && !test->searched;
     const char *group = !is_quiet       ? verdict_name(test->verdict)
@@ -59,6 +59,10 @@ static void write_row(GString *out, const struct test *test)
                            test_result_word(test));
     write_text(out, test->name);
     g_string_append(out, "</code>");
+    if (test_origin(suite, test)) {
+        g_string_append(out, " in ");
+        write_text(out, test_origin(suite, test));
+    }
     const struct test_failure *failure = NULL;
     for (guint i = 0; (failure = test_failure_at(test, i)); i++)
         write_failure(out, failure);
@@ -124,7 +128,7 @@ static void write_page(GString *out, const struct suite *suite)
     g_string_append(out, "</tr></thead>\n<tbody>\n");
     g_autoptr(GPtrArray) ranked = suite_ranked_tests(suite);
     for (guint i = 0; i < ranked->len; i++)
-        write_row(out, ranked->pdata[i]);
+        write_row(out, suite, ranked->pdata[i]);
     g_string_append(out, "</tbody>\n</table>\n");
     html_end(out, table_script);
 }

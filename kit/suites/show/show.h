@@ -21,6 +21,9 @@ char *suite_write_page(const struct suite *suite, GError **error);
 /* One word: a diagnosis, or "inconclusive", "passed" or "skipped". */
 const char *test_result_word(const struct test *test);
 
+/* The binary that a test is in, if its name does not say and the suite has several; else NULL. */
+const char *test_origin(const struct suite *suite, const struct test *test);
+
 /* Such as "3 failed, 297 passed (250 with nothing to reorder), in 5120 runs and 20.0 s". */
 char *suite_summary(const struct suite *suite);
 

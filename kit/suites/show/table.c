@@ -29,12 +29,13 @@ static void print_detail(const char *text)
     fprintf(stderr, ROW, "", "", "", "", safe);
 }
 
-static void print_row(const struct test *test)
+static void print_row(const struct suite *suite, const struct test *test)
 {
     g_autofree char *runs = g_strdup_printf("%" PRIu64, test->runs);
     g_autofree char *schedules = g_strdup_printf("%" PRIu64, test->schedules);
     g_autofree char *seconds = g_strdup_printf("%.1f", (double)test->spent / 1e9);
-    g_autofree char *name = printable_text(test->name);
+    g_autofree char *words = g_strjoin("  in ", test->name, test_origin(suite, test), NULL);
+    g_autofree char *name = printable_text(words);
     fprintf(stderr, ROW, test_result_word(test), runs, schedules, seconds, name);
     const struct test_failure *failure = NULL;
     for (guint i = 0; (failure = test_failure_at(test, i)); i++) {
@@ -45,7 +46,7 @@ static void print_row(const struct test *test)
 }
 
 /* Prints rows from `first` for as long as tests have its verdict, and returns where that ends. */
-static guint print_group(const GPtrArray *ranked, guint first)
+static guint print_group(const struct suite *suite, const GPtrArray *ranked, guint first)
 {
     const enum verdict verdict = ((const struct test *)ranked->pdata[first])->verdict;
     const guint most = verdict == VERDICT_FAILED   ? ranked->len
@@ -59,7 +60,7 @@ static guint print_group(const GPtrArray *ranked, guint first)
             break;
         if (end - first >= most)
             continue;
-        print_row(test);
+        print_row(suite, test);
         g_autofree char *message = g_strconcat("  ", test->message, NULL);
         if (test->message && g_strcmp0(test->message, said) != 0)
             print_detail(message);
@@ -80,7 +81,7 @@ void suite_print(const struct suite *suite)
     if (ranked->len) {
         fprintf(stderr, "\n" ROW, "RESULT", "RUNS", "SCHEDULES", "SECONDS", "TEST");
         for (guint next = 0; next < ranked->len;)
-            next = print_group(ranked, next);
+            next = print_group(suite, ranked, next);
         fputc('\n', stderr);
     }
     for (guint i = 0; i < suite->remarks->len; i++)

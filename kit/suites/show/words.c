@@ -17,6 +17,15 @@ const char *test_result_word(const struct test *test)
     return test->skipped ? "skipped" : verdict_name(test->verdict);
 }
 
+const char *test_origin(const struct suite *suite, const struct test *test)
+{
+    const struct program *program = test->program;
+    const bool has_all = program->test_count == suite->tests->len + suite->other_tests->len;
+    return has_all || program->qualifies || g_strcmp0(program->name, test->name) == 0
+               ? NULL
+               : program->name;
+}
+
 char *suite_summary(const struct suite *suite)
 {
     const struct suite_counts counts = suite_count(suite);
