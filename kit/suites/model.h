@@ -27,6 +27,7 @@ struct program {
     const char *script; /* that of --each, or NULL */
     guint test_count;
     bool isolated;         /* loading its tests changes files or takes a port */
+    bool is_shared;        /* runs are forked from its loaded process */
     uint64_t load_time;    /* nanoseconds that listing its tests took */
     struct arming *arming; /* of all its runs, if they share a loaded process; else NULL */
 };

@@ -90,6 +90,7 @@ char *workbench_list(struct workbench *bench, struct program *program, GStrv com
         return NULL;
     /* The user's checks are about the output of tests. */
     *passed = result->failure.kind == FAILURE_NONE || result->failure.kind == FAILURE_CHECK;
+    program->is_shared = result->forked;
     program->load_time = result->real_time;
     program->isolated = workbench_note_isolation(bench);
     g_autoptr(GBytes) output = runner_whole_output(runner);

@@ -8,7 +8,7 @@
 struct workbench {
     struct suite *suite;
     unsigned job;
-    /* Isolated runs cannot be forked, so tests that need isolation get the second. */
+    /* Isolated runs cost more, so only tests that need isolation get the second. */
     struct station {
         const void *user; /* the program or test that it serves, or NULL for none again */
         struct target *target;

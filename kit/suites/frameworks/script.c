@@ -62,7 +62,7 @@ static struct program *add_wrapped(struct suite *suite, const struct program *wr
 
 static void add_tests(struct suite *suite, struct program *program, GStrv lines)
 {
-    if (program->isolated)
+    if (program->isolated && !program->is_shared)
         suite_remark(
             suite,
             "every run loaded the tests anew, because loading them changes files or takes a port");
