@@ -224,7 +224,9 @@ static enum wrapping wrapping_of(const struct callers *callers, const struct fin
         return function->calls.lines.seen != SEEN_NONE ? WRAPS_NOT
                : has_objects && has_callers            ? WRAPS_SURELY
                                                        : WRAPS_PERHAPS;
-    if (usage->operations.seen != SEEN_ONE || (function->writes && !(has_objects && has_callers)))
+    /* One that works on data as well has a purpose of its own, unless it serves all comers. */
+    const bool has_purpose = function->writes || function->accesses.lines.seen == SEEN_SEVERAL;
+    if (usage->operations.seen != SEEN_ONE || (has_purpose && !(has_objects && has_callers)))
         return WRAPS_NOT;
     return has_callers ? WRAPS_SURELY : WRAPS_PERHAPS;
 }
@@ -275,21 +277,30 @@ static uint32_t add_location(struct finding *finding, uint32_t site, const GArra
     return finding->locations->len - 1;
 }
 
-/* The line of a sure wrapper of a lock or the like says nothing. Any other may still be the one to
- * change, so it is cited beside its caller's. */
+/* The line that takes every lock, or waits on any condition, says nothing. Any other wrapper's may
+ * still be the one to change, so it is cited beside its caller's. */
+static bool only_passes_on(const struct callers *callers, const struct finding_frame *frame,
+                           uint32_t operation)
+{
+    const uint32_t effects = operation_effects(operation);
+    if (effects & EFFECT_LOCK || object_kind_of(operation) == OBJECT_THREAD)
+        return true;
+    return !is_access(operation) && object_kind_of(operation) == OBJECT_MEMORY &&
+           operation != OP_FREE && function_of(callers, frame)->calls.objects.seen == SEEN_SEVERAL;
+}
+
 uint32_t callers_locate_stack(struct callers *callers, uint32_t site, const GArray *stack,
                               uint32_t operation)
 {
     g_autoptr(GArray) frames = flatten(callers->finding, stack);
     const guint first = next_own(frames, 0);
-    const bool synchronises = !is_access(operation) &&
-                              object_kind_of(operation) != OBJECT_DESCRIPTOR &&
-                              operation_effects(operation) & (EFFECT_ACQUIRE | EFFECT_RELEASE);
     guint shown = first;
     const guint past = past_sure_wrappers(callers, frames, first, operation);
     for (; shown < past; shown = next_own(frames, shown + 1)) {
         FINDING_ITEM(frames, frame, shown)->wrapper = true;
-        FINDING_ITEM(frames, frame, shown)->cited = !synchronises && shown == first;
+        FINDING_ITEM(frames, frame, shown)->cited =
+            shown == first &&
+            !only_passes_on(callers, FINDING_ITEM(frames, frame, shown), operation);
     }
     const guint next = next_own(frames, first + 1);
     if (shown == first && next < frames->len &&
