@@ -10,6 +10,9 @@
 #include "runtime/core/wait.h"
 #include "table.h"
 
+/* What waking a thread and running a handler on it take without jostle. */
+enum { DELIVERY_NANOSECONDS = 10 * MICROSECOND };
+
 static long sigaction_call(struct call *call)
 {
     const int signal = (int)call->args[0];
@@ -46,6 +49,7 @@ static long send_to(struct call *call, long pid, long tid, int signal)
     if (result == 0 && signal) {
         signals_sent(self, process, (int32_t)tid, signal);
         wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
+        clock_charge(self, DELIVERY_NANOSECONDS);
     }
     return result;
 }

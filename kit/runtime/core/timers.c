@@ -59,6 +59,20 @@ static uint64_t cpu_used(const struct timer *timer)
     return *(const uint64_t *)((uintptr_t)shared + timer->counter);
 }
 
+static bool is_pending(const struct timer *timer)
+{
+    const int32_t pid = shared->processes[timer->process].pid;
+    const struct pending_signals pending = signals_read_pending(pid, timer->tid ? timer->tid : pid);
+    return (timer->tid ? pending.of_thread : pending.of_process) & signal_bit(timer->signal);
+}
+
+bool timer_is_running(const struct timer *timer)
+{
+    /* That of alarm starts its next period only when its signal is taken. */
+    return timer->deadline != TIME_NEVER && !(timer->kind == TIMER_INTERVAL && !timer->cpu &&
+                                              timer->has_expired && is_pending(timer));
+}
+
 uint64_t timer_time_left(const struct timer *timer)
 {
     return timer->counter ? timer->cpu_deadline - least(timer->cpu_deadline, cpu_used(timer))
@@ -139,13 +153,6 @@ static void send_signal(struct thread *self, struct timer *timer)
     signals_send(self, timer->process, timer->tid, &info);
 }
 
-static bool is_pending(const struct timer *timer)
-{
-    const int32_t pid = shared->processes[timer->process].pid;
-    const struct pending_signals pending = signals_read_pending(pid, timer->tid ? timer->tid : pid);
-    return (timer->tid ? pending.of_thread : pending.of_process) & signal_bit(timer->signal);
-}
-
 /* Whether its latest signal is still to be taken. */
 static bool is_queued(struct timer *timer)
 {
@@ -203,7 +210,7 @@ void timers_fire(struct thread *self)
         if (timer->deadline > now() || put_off(timer))
             continue;
         const uint64_t count = expire(timer);
-        timer->futile = true;
+        timer->futile = timer->has_expired = true;
         if (timer->kind == TIMER_DESCRIPTOR) {
             timer->owed += count;
             owing = true;

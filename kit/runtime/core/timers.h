@@ -11,11 +11,12 @@ enum timer_kind { TIMER_FREE, TIMER_INTERVAL, TIMER_POSIX, TIMER_DESCRIPTOR };
 
 struct timer {
     uint8_t kind;
-    bool cpu;    /* it counts processor time, which does not pass while all threads wait */
-    bool queued; /* it has sent a signal, which may still be pending */
-    bool futile; /* it has fired since any thread last ran, and woke none */
-    bool sent;   /* its descriptor may be on its way through a socket */
-    int id;      /* which interval timer, or the kernel's id */
+    bool cpu;         /* it counts processor time, which does not pass while all threads wait */
+    bool queued;      /* it has sent a signal, which may still be pending */
+    bool has_expired; /* since it was last set */
+    bool futile;      /* it has fired since any thread last ran, and woke none */
+    bool sent;        /* its descriptor may be on its way through a socket */
+    int id;           /* which interval timer, or the kernel's id */
     int clock;
     int signal;       /* 0 for none */
     int32_t tid;      /* 0 to signal the process */
@@ -46,7 +47,8 @@ void timer_discard(struct timer *timer);
 /* Makes a new timer count the processor time of `clock`. */
 void timer_count_cpu(struct timer *timer, clockid_t clock);
 
-/* For an armed timer. */
+/* The time left is for one that is running. */
+bool timer_is_running(const struct timer *timer);
 uint64_t timer_time_left(const struct timer *timer);
 
 /* What timer_getoverrun gives. */

@@ -114,7 +114,8 @@ static long block(const int32_t *a)
 
 static long unblock(const int32_t *a)
 {
-    return change_mask(SIG_UNBLOCK, a[0]);
+    /* A signalfd is for signals that are blocked. */
+    return program_topics(stage->program) & TOPIC_SIGNALFD ? 0 : change_mask(SIG_UNBLOCK, a[0]);
 }
 
 /* The result is the sum of their numbers. */

@@ -43,7 +43,7 @@ const struct word descriptor_words[DESCRIPTOR_COUNT] = {
     {"counter", COUNTER, TOPIC_EVENT, INPUT | COUNTS},
     {"timer", TIMER, TOPIC_TIMERFD, INPUT | TRAVELS},
     {"signals", SIGNALS, TOPIC_SIGNALFD, INPUT},
-    {"watch", WATCH, TOPIC_INOTIFY, INPUT},
+    {"watch", WATCH, TOPIC_INOTIFY, POLLS},
     {"queue", QUEUE, TOPIC_POSIX_QUEUE, POLLS},
     {"child", CHILD, TOPIC_LIFE | TOPIC_POLL, POLLS},
     {"epoll", EPOLL, TOPIC_EPOLL, POLLS | IS_EPOLL},

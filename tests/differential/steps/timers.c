@@ -1,5 +1,6 @@
 #include "stage.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -69,8 +70,17 @@ static long cancel_alarm(const int32_t *a)
     return rounded_minutes(alarm(0));
 }
 
+/* Whether changing a timer takes back its pending signal depends on the kernel's version. */
+static bool is_alarm_pending(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGALRM);
+}
+
 static long set_timer(const int32_t *a)
 {
+    if (is_alarm_pending())
+        return from_error(EBUSY);
     int *id = &timer_ids[a[0]];
     struct sigevent event = {.sigev_signo = SIGALRM,
                              .sigev_notify = a[0] ? SIGEV_THREAD_ID : SIGEV_SIGNAL,
@@ -91,6 +101,8 @@ static long get_overrun(const int32_t *a)
 
 static long delete_timer(const int32_t *a)
 {
+    if (is_alarm_pending())
+        return from_error(EBUSY);
     const int id = timer_ids[a[0]];
     timer_ids[a[0]] = -1;
     return syscall(SYS_timer_delete, id);

@@ -151,6 +151,12 @@ static long send_file(const int32_t *a)
     return sendfile(a[0], FILE_A, &(off_t){0}, size_for(a[0], a[1]));
 }
 
+static long read_watch(const int32_t *a)
+{
+    (void)a;
+    return read(WATCH, receiving_buffer(), PAGE);
+}
+
 static long write_file(const int32_t *a)
 {
     (void)a;
@@ -194,6 +200,7 @@ const struct call transfer_calls[] = {
     {"tee", tee_to_relay, 3, WAITS_FOR_INPUT, TOPIC_SPLICE, FROM(IS_PIPE)},
     {"vmsplice", splice_to_memory, 2, WAITS_FOR_INPUT, TOPIC_SPLICE, FROM(IS_PIPE)},
     {"sendfile", send_file, 5, WAITS_FOR_ROOM, TOPIC_SPLICE, TO(0)},
+    {"read-watch", read_watch, 10, WAITS_FOR_INPUT, TOPIC_INOTIFY, {{0}}},
     {"write-file", write_file, 10, NEVER_WAITS, TOPIC_INOTIFY, {{0}}},
     {"chmod-file", change_file_mode, 5, NEVER_WAITS, TOPIC_INOTIFY, {{0}}},
     {0},

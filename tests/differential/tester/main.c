@@ -24,9 +24,9 @@ static struct {
 } options = {.jostle = "build/bin/jostle", .programs = 1000, .seed = 1, .patience = 20};
 
 static struct {
-    unsigned programs, hanging, steps, waits, wakes, ties, exceptions, races, unrepeatable,
-        different;
-    GHashTable *kinds; /* of the differences that have been printed */
+    unsigned programs, hanging, steps, waits, wakes, ties, races, unrepeatable, different;
+    GHashTable *kinds;      /* of the differences that have been printed */
+    GHashTable *exceptions; /* a count for each name */
 } tally;
 
 static struct {
@@ -63,6 +63,18 @@ static void report(struct program program, struct comparison *comparison, unsign
     putchar('\n');
 }
 
+static void count_exception(const char *name)
+{
+    const unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(tally.exceptions, name));
+    g_hash_table_insert(tally.exceptions, (char *)name, GUINT_TO_POINTER(count + 1));
+}
+
+static void print_exception(void *name, void *count, void *unused)
+{
+    (void)unused;
+    printf("# %u ended in the known exception \"%s\"\n", GPOINTER_TO_UINT(count), (char *)name);
+}
+
 /* `number` is the program's seed, or its place in the files. */
 static void judge(const struct program *program, struct comparison *comparison, unsigned number)
 {
@@ -70,12 +82,12 @@ static void judge(const struct program *program, struct comparison *comparison, 
         program_print(program, &comparison->kernel, &comparison->jostle);
         putchar('\n');
     }
-    tally.ties += comparison->agreement == TIED;
-    tally.exceptions += comparison->agreement == EXCEPTED;
-    if (comparison->agreement != DIFFERENT)
-        return;
+    const bool differed = comparison->agreement == DIFFERENT;
     if (!is_beyond_kernel(program, comparison)) {
-        tally.races++;
+        tally.races += differed && comparison->agreement == SAME;
+        tally.ties += comparison->agreement == TIED;
+        if (comparison->agreement == EXCEPTED)
+            count_exception(exception_for(program, comparison));
         return;
     }
     g_autofree char *kind = describe_difference(program, comparison);
@@ -190,6 +202,7 @@ int main(int argc, char **argv)
     read_options(&argc, &argv);
     execution_start(options.jostle, options.patience);
     tally.kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    tally.exceptions = g_hash_table_new(g_str_hash, g_str_equal);
     if (argc > 1)
         test_files(argv + 1);
     else
@@ -198,9 +211,10 @@ int main(int argc, char **argv)
     printf("# %u programs took %u steps; %u blocked, and %u of those were woken; %u programs were "
            "also left to hang\n",
            tally.programs, tally.steps, tally.waits, tally.wakes, tally.hanging);
-    printf("# %u ended in a tie, and %u in a known exception; %u had a race that Linux can settle "
-           "either way; %u differed only once\n",
-           tally.ties, tally.exceptions, tally.races, tally.unrepeatable);
+    printf("# %u ended in a tie; %u had a race that Linux can settle either way; %u differed only "
+           "once\n",
+           tally.ties, tally.races, tally.unrepeatable);
+    g_hash_table_foreach(tally.exceptions, print_exception, NULL);
     printf("# %u differ\n", tally.different);
     return tally.different > 0;
 }

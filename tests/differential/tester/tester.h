@@ -53,6 +53,11 @@ bool is_beyond_kernel(const struct program *program, struct comparison *comparis
 /* A few words that are the same for differences of one kind. The caller frees them. */
 char *describe_difference(const struct program *program, const struct comparison *comparison);
 
+/* excuses.c. Both are for a comparison whose row differs. The second gives the name of the known
+ * exception that covers it, or NULL. */
+bool is_tie(const struct program *program, const struct comparison *comparison);
+const char *exception_for(const struct program *program, const struct comparison *comparison);
+
 /* shrink.c. Makes a program that differs smaller, keeping its comparison up to date. */
 void shrink(struct program *program, struct comparison *comparison);
 

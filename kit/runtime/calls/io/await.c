@@ -13,8 +13,9 @@ long await_is_allowed(const struct call *call, const struct awaited *awaited)
     const long flags = KERNEL(SYS_fcntl, fd, F_GETFL);
     if (flags < 0 || (flags & O_ACCMODE) == (awaited->events & POLLIN ? O_WRONLY : O_RDONLY))
         return -EBADF;
-    /* A socket reads the flag once, when the call begins. */
-    if (!(flags & O_NONBLOCK) || (awaited->held && descriptor_is_socket(&awaited->descriptor)))
+    /* Only a pipe or a terminal reads the flag again after it has slept. */
+    const enum jostle_descriptor type = awaited->descriptor.type;
+    if (!(flags & O_NONBLOCK) || (awaited->held && type != JOSTLE_PIPE && type != JOSTLE_TERMINAL))
         return 0;
     spin_look(call->self, call->step.site + (uint64_t)fd, LOOK_NANOSECONDS);
     return -EAGAIN;

@@ -12,7 +12,7 @@
 
 static uint64_t remaining(const struct timer *timer)
 {
-    return !timer || timer->deadline == TIME_NEVER ? 0 : timer_time_left(timer) + 1;
+    return !timer || !timer_is_running(timer) ? 0 : timer_time_left(timer) + 1;
 }
 
 static void set_timer(struct call *call, struct timer *timer, bool absolute, uint64_t value,
@@ -22,6 +22,7 @@ static void set_timer(struct call *call, struct timer *timer, bool absolute, uin
     const uint64_t reading = absolute && value ? clock_read(timer->clock) : 0;
     timer->late = reading - least(reading, value);
     timer->overrun = timer->next_overrun = 0;
+    timer->has_expired = false;
     /* Its handler may be what ends a spin. */
     if (value && timer->signal)
         run_become_concurrent(call->self);

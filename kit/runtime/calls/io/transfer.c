@@ -107,7 +107,7 @@ static long attempt_receive(struct thread *self, struct transfer *transfer)
     if (socket_received(socket, &part))
         transfer->enough = 0;
     if (!(transfer->flags & MSG_PEEK) || result == 0 || (size_t)result >= transfer->enough ||
-        descriptor_is_ready(socket->fd, POLLRDHUP))
+        descriptor_is_ready(socket->fd, POLLRDHUP | POLLPRI))
         return result;
     transfer->peeked = (size_t)result;
     return -EAGAIN;
@@ -119,6 +119,9 @@ static long attempt_socket(struct thread *self, struct transfer *transfer)
     const struct descriptor *socket = descriptor_of(transfer);
     if (transfer->done > 0 && descriptor_poll(socket->fd, 0) == (POLLERR | POLLHUP) &&
         is_tcp(socket) && (transfer->sending || !descriptor_queued(socket->fd, FIONREAD)))
+        return 0;
+    /* Its receive of nothing ends at any news, and takes none. */
+    if (!transfer->sending && transfer->total == 0 && transfer->awaited.held && is_tcp(socket))
         return 0;
     /* A Unix socket's writer that has slept sees an error before it sees the shutdown. */
     if (transfer->sending && transfer->awaited.held && (descriptor_poll(socket->fd, 0) & POLLERR) &&
@@ -296,7 +299,9 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
     }
     awaited->has_progress = transfer->done > 0 || transfer->peeked > 0;
     result = await_descriptor(call, awaited);
-    *ended = timed_terminal && result == -EAGAIN;
+    *ended = timed_terminal
+                 ? result == -EAGAIN
+                 : result < 0 && !transfer->sending && transfer->total == 0 && is_tcp(descriptor);
     if (*ended)
         spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
     return result;
