@@ -10,7 +10,7 @@ LINT_SHELL := $(sort $(filter %.sh %.bash,$(LINT_FILES)) $(call scripts,sh|bash)
 LINT_RUBY := $(sort $(filter %.rb,$(LINT_FILES)) $(call scripts,ruby))
 LINT_PYTHON := $(sort $(filter %.py,$(LINT_FILES)) $(call scripts,python3))
 # Scripts that are part of the project, as opposed to programs for jostle to run.
-LINT_TYPED := $(filter ci/%,$(LINT_PYTHON))
+LINT_TYPED := $(filter ci/% injectors/%,$(LINT_PYTHON))
 LINT_WORKFLOWS := $(filter .github/workflows/% %/github-actions.yml,$(LINT_FILES))
 
 LINT_FLAGS = $(filter-out -MMD -MP,$(BASE_CFLAGS)) -O2 $(LINT_AREA_FLAGS)

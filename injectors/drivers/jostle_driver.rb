@@ -3,8 +3,8 @@
 # Runs chosen tests of a Ruby suite, in a process that has loaded them all.
 #
 # jostle's library runs this before the script. It waits for a test runner to be defined, and has
-# that runner's adapter, such as jostle_rspec.rb, call `serve` once the tests are loaded. The library
-# defines `ask`; injectors/runtimes/test_driver.h lists what it can be asked.
+# that runner's adapter, such as jostle_rspec.rb, call `serve` once the tests are loaded. The
+# library defines `ask`; injectors/runtimes/test_driver.h lists what it can be asked.
 module JostleDriver
   # The module that shows a runner to be in use, and the adapter for it.
   ADAPTERS = { "RSpec::Core::Runner" => "jostle_rspec", "Minitest" => "jostle_minitest" }.freeze
@@ -106,7 +106,8 @@ module JostleDriver
     end
 
     def list(names)
-      ask("reply #{["listed #{ask("process")}", *names].join("\ntest ")}")
+      lines = ["listed #{ask('process')}", *names].join("\ntest ")
+      ask("reply #{lines}")
       0
     end
 
@@ -117,7 +118,7 @@ module JostleDriver
         self.pass = "passed"
         ask("reply started #{name}")
         result = yield test
-        ask("reply #{result == "passed" ? pass : result} #{name}")
+        ask("reply #{result == 'passed' ? pass : result} #{name}")
       end
       0
     end

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import jostle_driver
+
+Hook = TypeVar("Hook")
 
 # These would hand the tests to other processes, take the trace function, stop early or write
 # reports. Each is set only if some plug-in has that option.
@@ -43,15 +46,17 @@ def keep_cache_in_memory() -> None:
 def make_plugin() -> object:
     import pytest
 
+    hook: Callable[..., Callable[[Hook], Hook]] = pytest.hookimpl
+
     class Plugin:
         result = "passed"
 
-        @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+        @hook(hookwrapper=True, tryfirst=True)
         def pytest_load_initial_conftests(self, early_config: Any) -> Any:
             override(early_config.known_args_namespace)
             yield
 
-        @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+        @hook(hookwrapper=True, tryfirst=True)
         def pytest_cmdline_main(self, config: Any) -> Any:
             override(config.option)
             config._inicache["faulthandler_timeout"] = 0  # its watchdog is a thread
@@ -66,7 +71,7 @@ def make_plugin() -> object:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             return self.result
 
-        @pytest.hookimpl(tryfirst=True)
+        @hook(tryfirst=True)
         def pytest_runtestloop(self, session: Any) -> None:
             if session.testsfailed and not session.config.option.continue_on_collection_errors:
                 return  # to pytest, which says what it could not collect

@@ -1,11 +1,12 @@
 /* Catch2, versions 2 and 3. A test's name is that of its test case. */
 #include "suites/framework.h"
 
+#define LIST_OPTIONS "-l", "--list-tests", "--list-test-names-only"
 #define FLAGS                                                                                     \
     TEXTS("-s", "--success", "-b", "--break", "-e", "--nothrow", "-i", "--invisibles", "-a",      \
           "--abort", "-#", "--filenames-as-tags", "--skip-benchmarks", "--benchmark-no-analysis", \
-          "--allow-running-no-tests")
-#define REPORT_OPTIONS "-r", "--reporter", "-o", "--out", "-v", "--verbosity"
+          "--allow-running-no-tests", LIST_OPTIONS)
+#define REPORT_OPTIONS LIST_OPTIONS, "-r", "--reporter", "-o", "--out", "-v", "--verbosity"
 
 static const struct grammar listing = {.flags = FLAGS, .dropped = TEXTS(REPORT_OPTIONS, "--order")};
 static const struct grammar selecting = {

@@ -6,10 +6,11 @@
 #define REPORT_OPTIONS "--tap", "--xml", "--json"
 
 static const struct grammar selecting = {
-    .flags = TEXTS("-q", "--quiet", "-f", "--fail-fast", "--ascii", "-S", "--short-filename",
-                   "--verbose", "--crash", "--full-stats", "--ignore-warnings", REPORT_OPTIONS),
-    .dropped = TEXTS("--filter", "-j", "--jobs", "-q", "--quiet", "--verbose", "--color", "-O",
-                     "--output", "--always-succeed", REPORT_OPTIONS)};
+    .flags = TEXTS("-l", "--list", "--always-succeed", "-q", "--quiet", "-f", "--fail-fast",
+                   "--ascii", "-S", "--short-filename", "--verbose", "--crash", "--full-stats",
+                   "--ignore-warnings", REPORT_OPTIONS),
+    .dropped = TEXTS("-l", "--list", "--filter", "-j", "--jobs", "-q", "--quiet", "--verbose",
+                     "--color", "-O", "--output", "--always-succeed", REPORT_OPTIONS)};
 
 /* The list is a tree, "suite: 2 tests" with a branch for each, and ignores the filter. */
 static void add_tests(struct suite *suite, struct program *program, GStrv lines)

@@ -1,9 +1,12 @@
 /* GoogleTest. A test's name is Suite.Name. */
 #include "suites/framework.h"
 
-/* Each would hide a test's start or end, or write a report over the user's. */
-static const struct grammar selecting = {
-    .dropped = TEXTS("--gtest_filter", "--gtest_output", "--gtest_brief", "--gtest_color")};
+/* Each would run other tests or none, hide a test's start or end, or write a report over the
+ * user's. */
+static const struct grammar selecting = {.flags = TEXTS("--gtest_list_tests", "--gtest_brief"),
+                                         .dropped = TEXTS("--gtest_filter", "--gtest_output",
+                                                          "--gtest_brief", "--gtest_color",
+                                                          "--gtest_list_tests")};
 
 static bool runs_disabled_tests(const struct program *program)
 {
