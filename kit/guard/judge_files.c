@@ -150,10 +150,35 @@ void judge_note_mapping(struct shared *memory, long fd)
         known_file_add(memory, FILE_IS_IN_USE, &status);
 }
 
+static uint64_t mount_of_folder(struct judge *judge, const struct use *use)
+{
+    struct statx status = {0};
+    path_set(judge->scratch, use->path);
+    judge->scratch[path_name_offset(use->path)] = '\0';
+    KERNEL(SYS_statx, use->folder, judge->scratch, AT_EMPTY_PATH, STATX_MNT_ID, &status);
+    return status.stx_mnt_id;
+}
+
+/* For a rename or a link. The keeper, unlike the runtime, does not get to see the result. */
+static bool view_would_refuse(struct judge *judge, const struct use uses[2])
+{
+    struct stat status = {0};
+    if (!uses[0].path || path_within(uses[0].path, "/proc") ||
+        KERNEL(SYS_newfstatat, uses[0].folder, uses[0].path, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    const uint64_t to = mount_of_folder(judge, &uses[1]);
+    return (to && to != mount_of_folder(judge, &uses[0])) ||
+           (S_ISDIR(status.st_mode) && KERNEL(SYS_geteuid) != 0 &&
+            judge_predates_view(judge->memory, &status));
+}
+
 enum ruling judge_uses(struct judge *judge, struct use *uses, size_t count)
 {
     if (has_copies(judge->guards))
         return judge_in_copies(judge, uses, count);
+    if (has_view(judge->guards) && judge->walker.task && count > 1 &&
+        view_would_refuse(judge, uses))
+        return judge_stop(judge->memory, NEED_COPIES, "", 0);
     enum ruling ruling = RULING_MAKE;
     for (size_t i = count; i-- > 0 && ruling == RULING_MAKE;)
         if (judge->guards & NEED_FILES)

@@ -44,6 +44,13 @@ static enum test test_for_files(long number, bool catches_reading)
     return use >= PATH_OPENS ? UNLESS_MARKED : ALLOW;
 }
 
+static bool could_show_view(long number)
+{
+    const struct path_call *call = path_call(number);
+    return call->paths[0].use == PATH_OPENS || call->paths[0].use == PATH_WRITES ||
+           call->paths[1].use;
+}
+
 static enum test test_for(long number, uint32_t guards, bool supervised)
 {
     const bool keeps_servers = guards & NEED_SERVER;
@@ -60,6 +67,8 @@ static enum test test_for(long number, uint32_t guards, bool supervised)
     if (keeps_servers &&
         (number == SYS_sendmsg || number == SYS_sendmmsg || number == SYS_io_uring_setup))
         return UNLESS_MARKED;
+    if (supervised && has_view(guards) && could_show_view(number))
+        return test_for_files(number, false);
     return keeps_files ? test_for_files(number, supervised && has_copies(guards)) : ALLOW;
 }
 

@@ -208,8 +208,9 @@ static enum ruling rule_on_files(struct request *request)
 {
     const struct path_call *call = path_call(request->number);
     if (call->paths[0].use != PATH_ESCAPES && !enter_callers_folder(request))
-        return request->number == SYS_openat2 ||
-                       path_call_may_change(request->number, request->args)
+        return !has_view(request->judge->guards) &&
+                       (request->number == SYS_openat2 ||
+                        path_call_may_change(request->number, request->args))
                    ? refuse(request, "a change by a process that jostle may not look into")
                    : RULING_MAKE;
     if (fetch_paths(request, call) != 0)

@@ -68,6 +68,15 @@ Test(invisible, setup_and_check_share_the_copies)
     cr_assert_str_eq(SHELL("find work")->out, "work\nwork/old\n");
 }
 
+Test(invisible, also_to_a_program_that_is_not_controlled)
+{
+    const struct machine machine = {"", true};
+    assert_status(on_machine(machine, make_files), 0);
+    for (const char *const *habit = WORDS("renames_a_folder", "writes_through_a_hard_link"); *habit;
+         habit++)
+        require_pass(on_machine(machine, formatted("search --setup 'habits %s' -- true", *habit)));
+}
+
 Test(invisible, a_fifo_leads_outside)
 {
     for (const char *const *lacks = WORDS("namespaces", ""); *lacks; lacks++)
