@@ -6,6 +6,7 @@
 
 static volatile sig_atomic_t interruption;
 static uint64_t start_time;
+static uint64_t deadline; /* 0 for none */
 
 static uint64_t monotonic_time(void)
 {
@@ -27,6 +28,16 @@ int self_interrupted(void)
 void self_resume(void)
 {
     interruption = 0;
+}
+
+void self_set_deadline(uint64_t elapsed)
+{
+    deadline = elapsed;
+}
+
+bool self_is_overdue(void)
+{
+    return deadline && self_elapsed() > deadline;
 }
 
 char *self_installed_path(const char *relative)

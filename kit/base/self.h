@@ -3,6 +3,7 @@
 #ifndef JOSTLE_SELF_H
 #define JOSTLE_SELF_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Starts the command's clock, and catches the signals that ask it to stop. */
@@ -16,6 +17,10 @@ int self_interrupted(void);
 
 /* Forgets that signal, so that the best result so far can be saved. Another is noticed again. */
 void self_resume(void);
+
+/* From this age on, every run of every runner is given up, as if for taking too long. */
+void self_set_deadline(uint64_t elapsed);
+bool self_is_overdue(void);
 
 /* The absolute path of a file installed with the command, given relative to the prefix, such as
  * "lib/libjostle.so". The caller frees it. */

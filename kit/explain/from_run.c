@@ -257,7 +257,7 @@ static void add_note(const struct builder *builder, const struct note *note)
     g_autofree char *text = g_string_free(redacted(builder, note->text, note->length), false);
     if (note->kind == NOTE_FAILURE)
         replace(&finding->reason, &text);
-    else if (note->kind == NOTE_TEST)
+    else if (note->kind == NOTE_TEST && !builder->target->test)
         replace(&finding->test, &text);
     else if (note->kind == NOTE_FAULT && note->index < finding->schedule->len)
         replace(&FINDING_ITEM(finding->schedule, intervention, note->index)->fault, &text);
@@ -321,6 +321,7 @@ static void add_facts(const struct builder *builder)
     target_free(finding->target);
     finding->target = schema_copy_target(builder->target);
     environment_mask(finding->target, builder->target->environment, origin->keep_env);
+    finding->test = g_strdup(finding->target->test);
     environment_record(finding, builder->target->environment, origin->keep_env, origin->needs_env);
     finding->step_limit = result->step_limit;
     finding->steps = result->totals.steps;

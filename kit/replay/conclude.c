@@ -24,6 +24,8 @@ enum {
     REPLAY_SECONDS = 10,
     /* For each question about a failure with no intervention, so that none holds up the report. */
     BLAME_SECONDS = 5,
+    /* About as many fresh runs as a fuller story and the needed variables take. */
+    EXTRA_REPLAYS = 5,
     /* Forked runs that must all fail, where no fresh one does, for forking to be the cause. */
     FORKED_REPLAYS = 2,
     /* If a replay takes longer than this, shrinking will take seconds, so the failure is shown
@@ -41,6 +43,8 @@ enum {
 struct inquiry {
     const struct conclusion_settings *settings;
     struct runner *runner;
+    struct runner
+        *loaded; /* the job's own, if it has a suite loaded that would be slow to load again */
     struct failure failure;
     struct run_plan plan;
     struct finding_origin origin;
@@ -166,7 +170,8 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
         .budget = budget,
         /* A candidate may hang where the failing run did not. */
         .patience = MAX(SECOND, PATIENCE_FACTOR * inquiry->replay_time) + budget / 4};
-    g_autoptr(GArray) shorter = shrink_schedule(inquiry->runner, &settings, schedule, &runs);
+    g_autoptr(GArray) shorter = shrink_schedule(inquiry->loaded ? inquiry->loaded : inquiry->runner,
+                                                &settings, schedule, &runs);
     if (shorter->len == schedule->len &&
         memcmp(shorter->data, schedule->data, schedule->len * sizeof(struct intervention)) == 0)
         return NULL;
@@ -235,9 +240,12 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
         say("saved it in %s; shrinking (Ctrl-C keeps the best so far)", folder);
     inquiry->deadline = self_elapsed() + MIN(inquiry->settings->shrink_time, INT64_MAX);
     g_autoptr(finding_t) better = schedule->len ? shrink(inquiry, schedule) : NULL;
-    investigate(inquiry, schedule, *finding, &better);
+    const uint64_t extras = EXTRA_REPLAYS * inquiry->replay_time;
+    const bool has_time = within_step(inquiry, extras) == extras;
+    if (has_time)
+        investigate(inquiry, schedule, *finding, &better);
     struct finding *best = better ? better : *finding;
-    const bool changed = mark_needs(inquiry, schedule, best) || better;
+    const bool changed = (has_time && mark_needs(inquiry, schedule, best)) || better;
     g_autoptr(GError) problem = NULL;
     if (changed && !finding_update(best, folder, &problem)) {
         say("%s", problem->message);
@@ -255,6 +263,9 @@ static char *find_doubt(const struct inquiry *inquiry, bool own_crash)
         return g_strdup(
             "the run crashed in jostle's own code or in an injector's, which says nothing "
             "about the target; try --no-inject all, and report it");
+    if (!origin->replays && self_is_overdue())
+        return g_strdup(
+            "one run failed, and the time ended before that could be confirmed; raise --time");
     if (origin->reproduced || !origin->replays || inquiry->settings->target->free_mode ||
         self_interrupted())
         return NULL;
@@ -339,6 +350,8 @@ struct finding *conclude(const struct failed_run *failed,
     struct inquiry inquiry = {
         .settings = settings,
         .runner = runner_new(settings->target, failed->job, error),
+        .loaded =
+            target_has_driver(settings->target) && settings->step_time ? failed->runner : NULL,
         .failure = result->failure,
         .plan = {.arming = result->arming,
                  .step_limit = result->step_limit,

@@ -51,7 +51,7 @@ static bool on_failure(const struct failed_run *failed, void *data, GError **err
         .out = settings->out,
         .keep_env = settings->keep_env,
         .seed = settings->hunt.search.seed,
-        .jobs = settings->hunt.search.jobs,
+        .jobs = trial->step_time ? 1 : settings->hunt.search.jobs,
         .shrink_time =
             trial->step_time ? MIN(trial->step_time, settings->shrink_time) : settings->shrink_time,
         .step_time = trial->step_time,

@@ -33,7 +33,6 @@ struct runner {
     GRegex *bad_output;
     unsigned job;
     uint64_t runs;
-    uint64_t deadline; /* by self_elapsed; 0 for none */
     uint64_t patience; /* nanoseconds for one run; 0 for no limit */
     bool cancelled;
     bool pinned;
@@ -92,11 +91,6 @@ void runner_cancel(struct runner *runner)
     __atomic_store_n(&runner->cancelled, true, __ATOMIC_SEQ_CST);
     __atomic_add_fetch(&runner->launch->shared->control.attention, 1, __ATOMIC_SEQ_CST);
     futex_wake(&runner->launch->shared->control.attention);
-}
-
-void runner_set_deadline(struct runner *runner, uint64_t deadline)
-{
-    runner->deadline = deadline;
 }
 
 void runner_set_patience(struct runner *runner, uint64_t nanoseconds)
@@ -199,8 +193,7 @@ static const struct keeper_report *await_run(struct runner *runner, GError **err
         const struct keeper_report *report = keeper_report(runner->keeper);
         if (report)
             return report;
-        if ((runner->patience && self_elapsed() - start > runner->patience) ||
-            (runner->deadline && self_elapsed() > runner->deadline)) {
+        if ((runner->patience && self_elapsed() - start > runner->patience) || self_is_overdue()) {
             g_set_error_literal(error, JOSTLE_ERROR, ERROR_INTERRUPTED, "the run took too long");
             return NULL;
         }

@@ -27,9 +27,6 @@ void runner_cancel(struct runner *runner);
 /* From now on a run that takes longer than this gives ERROR_INTERRUPTED; later ones may go on. */
 void runner_set_patience(struct runner *runner, uint64_t nanoseconds);
 
-/* The same for every run that is still going at this moment, by self_elapsed. */
-void runner_set_deadline(struct runner *runner, uint64_t deadline);
-
 const struct target *runner_target(const struct runner *runner);
 unsigned runner_job(const struct runner *runner);
 

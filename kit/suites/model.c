@@ -4,6 +4,10 @@
 #include "finding/environment.h"
 #include "sites/sites.h"
 
+/* No run goes on for longer after the budget has ended, be it to list the tests for the report, or
+ * to confirm a failure that came last. */
+#define LAST_GRACE (3 * UINT64_C(1000000000))
+
 static void free_program(void *data)
 {
     struct program *program = data;
@@ -37,7 +41,7 @@ struct suite *suite_new(const struct suite_settings *settings)
     suite->other_tests = g_ptr_array_new_with_free_func(free_test);
     suite->remarks = g_ptr_array_new_with_free_func(g_free);
     suite->regressions = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
-    suite->deadline = settings->budget.time ? settings->budget.time : UINT64_MAX;
+    suite_add_time(suite, settings->budget.time ? settings->budget.time : UINT64_MAX);
     return suite;
 }
 
@@ -147,6 +151,12 @@ void suite_remark(struct suite *suite, const char *format, ...)
     va_end(arguments);
     if (!g_ptr_array_find_with_equal_func(suite->remarks, text, g_str_equal, NULL))
         g_ptr_array_add(suite->remarks, g_steal_pointer(&text));
+}
+
+void suite_add_time(struct suite *suite, uint64_t nanoseconds)
+{
+    suite->deadline += MIN(nanoseconds, UINT64_MAX - LAST_GRACE - suite->deadline);
+    self_set_deadline(suite->deadline + LAST_GRACE);
 }
 
 uint64_t suite_time_left(const struct suite *suite)

@@ -82,7 +82,7 @@ struct suite {
     GPtrArray *other_tests; /* those that --only, --skip or --shard left out */
     GPtrArray *remarks;     /* of char *, for the summary */
     GPtrArray *regressions; /* of struct finding: all that --regressions gave */
-    uint64_t deadline;      /* by self_elapsed; UINT64_MAX for none */
+    uint64_t deadline;      /* by self_elapsed; centuries away for none */
     double seconds;
 };
 
@@ -109,6 +109,9 @@ void suite_keep_shard(struct suite *suite, unsigned shard, unsigned shards);
 
 /* Adds a fact to the summary, once. The caller serialises the calls. */
 G_GNUC_PRINTF(2, 3) void suite_remark(struct suite *suite, const char *format, ...);
+
+/* Moves the deadline back, for time that is not the search's. */
+void suite_add_time(struct suite *suite, uint64_t nanoseconds);
 
 /* Nanoseconds until the deadline. */
 uint64_t suite_time_left(const struct suite *suite);

@@ -5,10 +5,6 @@
 #include "framework.h"
 #include "sites/sites.h"
 
-/* No run goes on for longer after the budget has ended, be it to list the tests for the report, or
- * to judge one that seems to hang. */
-#define LAST_GRACE (3 * UINT64_C(1000000000))
-
 static void clear_station(struct station *station)
 {
     runner_free(station->runner);
@@ -39,8 +35,6 @@ static struct runner *use_station(struct workbench *bench, bool isolated, const 
         station->runner = runner_new(station->target, bench->job, error);
         station->user = station->runner ? user : NULL;
     }
-    if (station->runner && bench->suite->settings->budget.time)
-        runner_set_deadline(station->runner, bench->suite->deadline + LAST_GRACE);
     return bench->latest = station->runner;
 }
 

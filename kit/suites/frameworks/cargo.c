@@ -92,7 +92,7 @@ static bool build(struct suite *suite, const struct program *cargo, const char *
     const uint64_t start = self_elapsed();
     if (!tool_run((const char *const *)words, G_MAXINT32, &output))
         return listing_failed(cargo, "Cargo failed", output, error);
-    suite->deadline += MIN(self_elapsed() - start, UINT64_MAX - suite->deadline);
+    suite_add_time(suite, self_elapsed() - start);
     if (strstr(output, "): test\n"))
         suite_remark(suite, "doc-tests were left out, because rustdoc keeps no binary of them");
     return true;
