@@ -5,13 +5,16 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
 #include <sys/sendfile.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/timerfd.h>
 #include <termios.h>
 
@@ -318,4 +321,109 @@ CASE(losing_a_name_changes_a_file)
     const struct timespec before = changed(fd);
     CHECK(usleep(2 * MOMENT) == 0 && unlink("file") == 0);
     CHECK(changed(fd).tv_sec != before.tv_sec || changed(fd).tv_nsec != before.tv_nsec);
+}
+
+CASE(a_read_moves_the_access_time)
+{
+    struct stat before, after;
+    struct statvfs system;
+    enter_tmpdir();
+    const int fd = open("file", O_RDWR | O_CREAT, 0600);
+    CHECK(pwrite(fd, "x", 1, 0) == 1 && fstat(fd, &before) == 0 && fstatvfs(fd, &system) == 0);
+    CHECK(usleep(2 * MOMENT) == 0 && read(fd, buffer, 1) == 1 && fstat(fd, &after) == 0);
+    CHECK((system.f_flag & ST_NOATIME) ||
+          memcmp(&before.st_atim, &after.st_atim, sizeof after.st_atim) != 0);
+}
+
+static void connect_over_tcp(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(bind(listener, &address, size) == 0 && listen(listener, 1) == 0);
+    ends[1] = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(getsockname(listener, &address, &size) == 0 && connect(ends[1], &address, size) == 0);
+    ends[0] = accept(listener, NULL, NULL);
+}
+
+static void *await_urgent_data(void *unused)
+{
+    sigset_t none = block(SIGURG);
+    sigemptyset(&none);
+    handle(SIGURG, interrupt, 0);
+    CHECK(fcntl(ends[0], F_SETOWN, getpid()) == 0 && write(ends[0], "x", 1) == 1);
+    CHECK(sigsuspend(&none) == -1 && flag);
+    return unused;
+}
+
+CASE(urgent_data_signals_its_owner)
+{
+    connect_over_tcp();
+    const pid_t child = start_child(await_urgent_data, NULL);
+    CHECK(read(ends[1], buffer, 1) == 1 && send(ends[1], "!", 1, MSG_OOB) == 1 && reap(child) == 0);
+}
+
+CASE(a_peek_gives_what_came_before_its_timeout)
+{
+    connect_over_tcp();
+    CHECK(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, MOMENT},
+                     sizeof(struct timeval)) == 0);
+    CHECK(write(ends[1], "ab", 2) == 2 && recv(ends[0], buffer, 4, MSG_PEEK | MSG_WAITALL) == 2);
+    CHECK(recv(ends[0], buffer, 4, MSG_WAITALL) == 2);
+}
+
+static void *poll_for_own_signal(void *unused)
+{
+    const sigset_t set = block(SIGUSR1);
+    const int poller = epoll_create1(0);
+    struct epoll_event event = {.events = EPOLLIN};
+    CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, signalfd(-1, &set, 0), &event) == 0);
+    sleeper = gettid();
+    CHECK(epoll_wait(poller, &event, 1, -1) == 1);
+    return unused;
+}
+
+CASE(epoll_sees_a_signal_for_its_thread)
+{
+    const pthread_t thread = start_sleeper(poll_for_own_signal);
+    CHECK(pthread_kill(thread, SIGUSR1) == 0);
+    join(thread);
+}
+
+CASE(a_timer_descriptor_survives_a_socket)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = "";
+    struct msghdr message = {.msg_iov = &(struct iovec){buffer, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    *CMSG_FIRSTHDR(&message) = (struct cmsghdr){CMSG_LEN(sizeof timer), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), &timer, sizeof timer);
+    CHECK(timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = MOMENT * 1000L},
+                          NULL) == 0);
+    CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0 && sendmsg(ends[1], &message, 0) == 1);
+    CHECK(close(timer) == 0 && recvmsg(ends[0], &message, 0) == 1);
+    memcpy(&timer, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof timer);
+    CHECK(read(timer, buffer, 8) == 8 && buffer[0] == 1);
+}
+
+CASE(a_packet_keeps_the_time_of_its_sending)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct timespec))];
+    struct msghdr message = {.msg_iov = &(struct iovec){buffer, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct timespec stamp;
+    CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+    CHECK(setsockopt(ends[0], SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int)) == 0);
+    const int64_t before = milliseconds(CLOCK_REALTIME);
+    CHECK(send(ends[1], "x", 1, 0) == 1);
+    const int64_t after = milliseconds(CLOCK_REALTIME);
+    CHECK(usleep(2 * MOMENT) == 0 && send(ends[1], "y", 1, 0) == 1 &&
+          recvmsg(ends[0], &message, 0) == 1);
+    memcpy(&stamp, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof stamp);
+    const int64_t sent = stamp.tv_sec * 1000 + stamp.tv_nsec / 1000000;
+    CHECK(sent >= before && sent <= after);
 }

@@ -54,6 +54,9 @@ static bool was_woken_unseen(struct wait *wait)
         return false;
     if (futex_word_is_outside(&futex->word))
         return waiter->unwoken = true;
+    /* Only the kernel clears the id of a thread that has ended unseen, and it wakes as it does. */
+    if (wait->step.operation == OP_JOIN && has_changed(wait))
+        return true;
     return futex_owner_has_died(futex) ||
            ((*unseen_calls >> futex_group((uintptr_t)futex->word.address) & 1) &&
             has_changed(wait));

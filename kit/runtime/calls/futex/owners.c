@@ -204,7 +204,7 @@ static void abandon_robust_locks(struct thread *self)
     const struct robust_list_head *head = NULL;
     size_t size = 0;
     KERNEL(SYS_get_robust_list, 0, &head, &size);
-    if (!is_readable(head))
+    if (!head || !is_readable(head))
         return;
     const struct robust_list *entry = head->list.next;
     for (int count = 0; count < ROBUST_LIST_LIMIT && entry != &head->list; count++) {

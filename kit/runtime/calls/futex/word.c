@@ -150,7 +150,7 @@ static long mmap_call(struct call *call)
         note(address, args[1], file.device, file.inode, args[5], reach_of(&file));
     else /* or /dev/zero */
         note(address, args[1], 0, ++*anonymous_count, 0, REACH_FORKS);
-    file_mapped(&file);
+    file_read(&file);
     if (args[2] & PROT_WRITE)
         mappings.all[mappings.count - 1].file = file;
     return address;

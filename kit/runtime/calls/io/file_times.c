@@ -36,10 +36,12 @@ void file_written(const struct descriptor *file)
 }
 
 /* Under the usual `relatime`, only the first read after a change counts. */
-void file_mapped(const struct descriptor *file)
+void file_read(const struct descriptor *file)
 {
     const struct known *known = file->regular ? known_find(file->device, file->inode) : NULL;
-    if (known && known->times[FILE_ACCESSED] <= known->times[FILE_MODIFIED])
+    if (known && known->times[FILE_ACCESSED] <= known->times[FILE_MODIFIED] &&
+        known->times[FILE_MODIFIED] != UNKNOWN && known->times[FILE_MODIFIED] != AS_IT_IS &&
+        !(KERNEL(SYS_fcntl, file->fd, F_GETFL) & O_NOATIME))
         stamp(file->device, file->inode, 1 << FILE_ACCESSED);
 }
 

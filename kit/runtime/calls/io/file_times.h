@@ -9,8 +9,8 @@ void file_written(const struct descriptor *file);
 
 void file_lost_name(uint64_t device, uint64_t inode);
 
-/* Mapping a file counts as reading it. */
-void file_mapped(const struct descriptor *file);
+/* A file has been read or mapped. */
+void file_read(const struct descriptor *file);
 
 /* `fd` is a new file that has no name. */
 void file_made(long fd);

@@ -44,7 +44,7 @@ static void list_file(long fd)
 
 static long open_at(struct call *call, long folder, const char *path, long flags)
 {
-    if (is_wild(path))
+    if (!path || is_wild(path))
         return call_make(call);
     const bool reads_only = syscall_only_reads(call->number, call->args);
     if (!reads_only || shows_process(path))
@@ -138,18 +138,20 @@ static long change_call(struct call *call)
 
 static long read_at_call(struct call *call)
 {
-    if (call->args[3] == 0 && kernel_files_any()) {
-        const struct descriptor file = descriptor_inspect(call->args[0]);
+    const struct descriptor file = descriptor_inspect(call->args[0]);
+    if (call->args[3] == 0)
         kernel_file_refresh(&file);
-    }
-    return call_make(call);
+    const long result = call_make(call);
+    if (result > 0)
+        file_read(&file);
+    return result;
 }
 
 static long readlink_call(struct call *call)
 {
     const char *path =
         (const char *)argument_value(call->args, path_call(call->number)->paths[0].path, 0);
-    if (!is_wild(path) && shows_process(path))
+    if (path && !is_wild(path) && shows_process(path))
         run_begin(call->self);
     return call_make(call);
 }

@@ -253,11 +253,6 @@ void kernel_file_opened(const char *path, int fd, long flags)
     fill(fd, name);
 }
 
-bool kernel_files_any(void)
-{
-    return *any_copy;
-}
-
 void kernel_file_refresh(const struct descriptor *file)
 {
     char name[MAX_PATH] = "";

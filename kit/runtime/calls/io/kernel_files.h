@@ -9,9 +9,6 @@
  * copy. */
 void kernel_file_opened(const char *path, int fd, long flags);
 
-/* Whether the run has made any such copy. */
-bool kernel_files_any(void);
-
 /* If the file is such a copy, and the kernel would make its text anew, so does this. For just
  * before a read, with the offset of its descriptor or from the start. */
 void kernel_file_refresh(const struct descriptor *file);

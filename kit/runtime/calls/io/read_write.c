@@ -90,6 +90,8 @@ static long perform(struct call *call, struct transfer *transfer, bool socket_ca
         const long result = call_make(call);
         if (result > 0 && transfer->sending)
             file_written(descriptor);
+        else if (result > 0)
+            file_read(descriptor);
         return result;
     }
     const long result = transfer_in_pieces(call, transfer);
