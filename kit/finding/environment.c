@@ -81,7 +81,8 @@ static GPtrArray *words_of(struct target *target)
     GPtrArray *words = g_ptr_array_new();
     for (char **word = target->argv; word && *word; word++)
         g_ptr_array_add(words, word);
-    char **const others[] = {&target->setup, &target->check, &target->fail_on_output};
+    char **const others[] = {&target->test, &target->setup, &target->check,
+                             &target->fail_on_output};
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
         if (*others[i])
             g_ptr_array_add(words, others[i]);
