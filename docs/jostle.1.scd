@@ -129,6 +129,10 @@ A _DURATION_ is written like *500ms*, *30s* or *2h*.
 	Let runs, and their set-up and check, change the real files, share the real
 	loopback network, and signal processes outside.
 
+*--leaks*
+	Fail a run that ends with unreachable memory. It needs LeakSanitizer's runtime,
+	but no rebuild.
+
 *--clients*
 	Clients will connect from outside, so waiting for one is no deadlock.
 

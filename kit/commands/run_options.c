@@ -19,7 +19,7 @@ enum { MAX_JOBS = 1024, MAX_CPUS = 1024, MAX_SHARDS = 1 << 20 };
 struct words {
     char *time, *runs, *seed, *jobs, *mode, *cpus, *timeout, *shard, *shrink_time;
     GStrv inject, no_inject, ok_exits, ignore, operands, command;
-    gboolean no_shrink, keep_going, no_isolate, clients, json;
+    gboolean no_shrink, keep_going, no_isolate, clients, leaks, json;
 };
 
 static void clear_words(struct words *words)
@@ -82,6 +82,7 @@ static bool read_words(struct words *words, struct run_options *options, int arg
         VALUE("check", &target->check, "CMD", "Run this after each, with its output as input"),
         VALUES("ok-exit", &words->ok_exits, "N", "An exit status that is no failure"),
         VALUE("fail-on-output", &target->fail_on_output, "REGEX", "Output that is a failure"),
+        FLAG("leaks", &words->leaks, "Memory that is unreachable at the end is a failure"),
         VALUES("ignore", &words->ignore, "FINDING", "Search past this known failure"),
         FLAG("no-isolate", &words->no_isolate,
              "Let runs use real files and ports, and signal any process"),
@@ -182,6 +183,7 @@ static bool parse_target(const struct words *words, struct run_options *options,
                 error, "--env takes only a name, and sets nothing; put NAME=VALUE before 'jostle'");
     target->cpus = (uint32_t)cpus;
     target->clients = words->clients;
+    target->leaks = words->leaks;
     target->isolation = words->no_isolate ? ISOLATION_NEVER : ISOLATION_ON_DEMAND;
     target->environment = g_get_environ();
     target->directory = g_get_current_dir();

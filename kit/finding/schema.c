@@ -99,6 +99,7 @@ const struct field finding_target_fields[] = {
     PLAIN(injectors, LIST,
           ELEMENT(struct injector_use, .type = FIELD_STRUCT, .members = injector_fields)),
     PLAIN(free_mode, BOOL),
+    PLAIN(leaks, BOOL),
     PLAIN(clients, BOOL),
     PLAIN(isolation, NAME, .name = isolation_name),
     PLAIN(cpus, U32),

@@ -242,6 +242,8 @@ char *failure_words(const struct finding *finding)
         return g_strdup_printf("exit status %d", code);
     if (finding->failure.kind == FAILURE_CHECK)
         return g_strdup("failed check");
+    if (finding->failure.kind == FAILURE_LEAK)
+        return g_strdup("memory leak");
     if (finding->failure.kind == FAILURE_SANITIZER)
         return g_strdup(finding->sanitizer.problem ? finding->sanitizer.problem
                                                    : "sanitizer report");

@@ -200,6 +200,7 @@ struct run_totals {
     uint32_t runaways;        /* how many of those were computing or spinning, not blocked */
     uint32_t real_waits;      /* times that the run waited on the outside in real time */
     uint32_t reopened_output; /* which would have erased some of it, in a run without the runtime */
+    uint32_t leaked;          /* the sanitizer's report is of leaks, and --leaks asked for it */
     uint32_t own_crash;       /* a process died in jostle's own code */
     int32_t output_error;     /* the keeper's errno, if it could not keep all of the output */
     uint32_t could_fire;      /* a bit for each injector that is off but had a chance */

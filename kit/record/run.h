@@ -30,15 +30,16 @@ struct run_plan {
     bool stays_unconfined;     /* the result has ENDING_ISOLATE, where the run would start again */
 };
 
-#define FAILURE_KINDS(X)    \
-    X(NONE, "none")         \
-    X(DEADLOCK, "deadlock") \
-    X(LIVELOCK, "livelock") \
-    X(TIMEOUT, "timeout")   \
-    X(SIGNAL, "signal")     \
-    X(EXIT, "exit")         \
-    X(CHECK, "check")       \
-    X(SANITIZER, "sanitizer")
+#define FAILURE_KINDS(X)      \
+    X(NONE, "none")           \
+    X(DEADLOCK, "deadlock")   \
+    X(LIVELOCK, "livelock")   \
+    X(TIMEOUT, "timeout")     \
+    X(SIGNAL, "signal")       \
+    X(EXIT, "exit")           \
+    X(CHECK, "check")         \
+    X(SANITIZER, "sanitizer") \
+    X(LEAK, "leak")
 
 enum failure_kind {
 #define X(id, name) FAILURE_##id,

@@ -32,6 +32,7 @@ struct target {
     bool own_streams;  /* it gets the command's standard streams, uncaptured. Not stored. */
     GArray *injectors; /* of struct injector_use */
     bool free_mode;
+    bool leaks;   /* memory that is unreachable when a program exits is a failure */
     bool clients; /* clients from outside will connect, so a listening socket is no deadlock */
     enum isolation isolation;
     uint32_t cpus;

@@ -107,7 +107,8 @@ bool blame_check(struct finding *finding, struct runner *runner, const struct ru
      * injector judge. */
     const struct target *target = runner_target(runner);
     if (target->free_mode || finding->failure.process || finding->reason ||
-        finding->failure.kind == FAILURE_SANITIZER || checks_would_be_blind(finding, runner, base))
+        finding->failure.kind == FAILURE_SANITIZER || finding->failure.kind == FAILURE_LEAK ||
+        checks_would_be_blind(finding, runner, base))
         return false;
     if (target_has_driver(target))
         run_freely(finding, runner, base, replay_time, most);

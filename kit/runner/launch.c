@@ -174,6 +174,36 @@ static bool note_inherited(struct settings *settings, int first, GError **error)
     return open_now;
 }
 
+static bool mentions(GMappedFile *file, const char *symbol)
+{
+    return file && g_mapped_file_get_length(file) > 0 &&
+           memmem(g_mapped_file_get_contents(file), g_mapped_file_get_length(file), symbol,
+                  strlen(symbol) + 1);
+}
+
+/* A process has room for one sanitizer's runtime. AddressSanitizer's includes LeakSanitizer's. */
+static bool add_leak_check(struct launch *launch, GError **error)
+{
+    static const char *const variables[] = {"LSAN_OPTIONS", "ASAN_OPTIONS"};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        const char *options = g_environ_getenv(launch->target->environment, variables[i]);
+        if (options &&
+            g_regex_match_simple("(detect_leaks|leak_check_at_exit)=(0|false|no)", options, 0, 0))
+            return fail(error, "%s turns the check for leaks off; change it, or leave out --leaks",
+                        variables[i]);
+    }
+    g_autoptr(GMappedFile) program = g_mapped_file_new(launch->program, false, NULL);
+    if (mentions(program, "__tsan_init") || mentions(program, "__msan_init"))
+        return fail(error,
+                    "'%s' is built with a sanitizer that cannot check for leaks; give --leaks a "
+                    "plain or an AddressSanitizer build",
+                    launch->target->argv[0]);
+    if (!mentions(program, "__asan_init") && !mentions(program, "__lsan_init"))
+        add_preload(launch, "liblsan.so.0", (char[PATH_MAX]){0});
+    launch->shared->settings.leaks = true;
+    return true;
+}
+
 static bool write_settings(struct launch *launch, GError **error)
 {
     const struct target *target = launch->target;
@@ -194,6 +224,8 @@ static bool write_settings(struct launch *launch, GError **error)
         return false;
     g_autofree char *library = self_installed_path("lib/libjostle.so");
     add_preload(launch, library, (char[PATH_MAX]){0});
+    if (target->leaks && !add_leak_check(launch, error))
+        return false;
     if (target->injectors->len > MAX_INJECTORS)
         return fail(error, "at most %d injectors can be on; turn some off", MAX_INJECTORS);
     settings->injector_count = target->injectors->len;

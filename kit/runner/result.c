@@ -177,6 +177,8 @@ static struct failure classify(const struct run_result *result, const struct lau
         [ENDING_SANITIZER] = FAILURE_SANITIZER};
     const enum failure_kind ending =
         report->timed_out ? FAILURE_TIMEOUT : endings[result->totals.ending];
+    if (ending == FAILURE_SANITIZER && result->totals.leaked)
+        return (struct failure){.kind = FAILURE_LEAK};
     if (ending != FAILURE_NONE)
         return (struct failure){.kind = ending};
     if (WIFSIGNALED(report->status) && !(escaped && WTERMSIG(report->status) == SIGABRT))

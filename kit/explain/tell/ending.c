@@ -258,6 +258,7 @@ void explain_ending(struct story *story)
                                      story_keep(story, duration_words(finding->target->timeout))));
         break;
     case FAILURE_SANITIZER:
+    case FAILURE_LEAK:
         tell_sanitizer(story);
         break;
     case FAILURE_CHECK:

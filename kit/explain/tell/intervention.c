@@ -2,6 +2,7 @@
  * that the others do in it, what matters is what conflicts with the stopped thread's own
  * operations, and the more so the nearer those lie to the stop. */
 #include "base/duration.h"
+#include "buffer.h"
 #include "story.h"
 
 enum {
@@ -373,6 +374,7 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
     story_tell(story, intervention->step, intervention->thread, shows_line ? location : INDEX_NONE,
                story_format(story, "%s %s.", story_thread(story, intervention->thread), words))
         ->intervention = index;
+    explain_buffered_store(story, intervention);
     if (intervention->at.operation == OP_HOOK && intervention->action == ACTION_VALUE)
         explain_fault(story, intervention);
     if (in_full && !takes_turn)

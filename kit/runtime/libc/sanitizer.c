@@ -1,5 +1,6 @@
 #include "sanitizer.h"
 
+#include "leaks.h"
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
@@ -15,10 +16,13 @@ enum { MAX_OPTIONS = 1024 };
 static const struct {
     const char *function;
     const char *options;
+    bool is_for_leaks;
 } defaults[] = {
-    {"__asan_default_options", "verify_asan_link_order=0:detect_stack_use_after_return=1"},
-    {"__tsan_default_options", "atexit_sleep_ms=0"},
-    {"__ubsan_default_options", "halt_on_error=1:print_stacktrace=1"},
+    {"__asan_default_options", "verify_asan_link_order=0:detect_stack_use_after_return=1", false},
+    {"__tsan_default_options", "atexit_sleep_ms=0", false},
+    {"__ubsan_default_options", "halt_on_error=1:print_stacktrace=1", false},
+    /* The quick way to take a stack needs frame pointers, which few builds have. */
+    {"__lsan_default_options", "fast_unwind_on_malloc=0:malloc_context_size=12", true},
 };
 
 static const char *const headlines[] = {
@@ -30,12 +34,14 @@ static struct thread *reporter;
 
 void sanitizer_start(void)
 {
+    leaks_start();
     static char options[COUNT_OF(defaults)][MAX_OPTIONS];
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
         size_t size = 0;
         const char *(*function)(void) =
             (const char *(*)(void))exports_find(defaults[i].function, false, &size);
-        if (!function || !has_room_for(RETURN_BYTES, (void *)function, size))
+        if (!function || (defaults[i].is_for_leaks && !shared->settings.leaks) ||
+            !has_room_for(RETURN_BYTES, (void *)function, size))
             continue;
         text_format(options[i], MAX_OPTIONS, "%s:%s", defaults[i].options, function());
         make_function_return((void *)function, options[i]);
@@ -75,6 +81,8 @@ static void begin_report(struct thread *self, const char *text, size_t length)
         run_blame(self);
         shared->totals.crash_digest ^= digest_headline(headline, text + length);
         shared->totals.ending = ENDING_SANITIZER;
+        shared->totals.leaked =
+            shared->settings.leaks && find_text(text, length, "detected memory leaks");
         /* Only a finding needs the rest, and symbolizing it is slow. */
         if (!shared->plan.traced)
             run_end(self, ENDING_SANITIZER);
