@@ -31,7 +31,7 @@ enum {
     MAX_INHERITED = 256,
     MAX_PATCHES = 4096,
     PATCH_AREA_BYTES = 256 << 20,
-    RUN_TABLE_BYTES = 256 << 20,
+    RUN_TABLE_BYTES = 384 << 20,
     /* The index of a thread that has no record yet: the target's first. */
     FIRST_PROGRAM = INT32_MAX
 };
@@ -52,7 +52,8 @@ struct settings {
 
     uint32_t leaks; /* LeakSanitizer is to check each program at its exit */
     uint32_t clients;
-    uint32_t list_files; /* add a NOTE_FILE for each file that is opened to be read */
+    uint32_t waits_in_full; /* see skips_waiting in struct target */
+    uint32_t list_files;    /* add a NOTE_FILE for each file that is opened to be read */
     uint32_t injector_count;
     uint64_t output_inode; /* of the captured output, or 0 */
     uint64_t random_seed;

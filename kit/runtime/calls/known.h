@@ -33,6 +33,7 @@ struct known {
     uint64_t device;
     uint64_t inode;
     uint64_t times[FILE_TIMES]; /* see io/file_times.h */
+    uint64_t channel;           /* of either end of a pair of stream sockets; else 0 */
     uint32_t facts;
     uint32_t next; /* known.c's own */
 };

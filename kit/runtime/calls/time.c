@@ -21,13 +21,46 @@ enum {
     READS_FOR_A_NANOSECOND = 10,
     LONGEST_TICK = 20 * MICROSECOND,
     POLLING_READS = 100,
-    YIELD_NANOSECONDS = 300
+    YIELD_NANOSECONDS = 300,
+    /* A loop that yields, pauses or finds nothing new between its reads is waiting for the clock.
+     * After a few rounds its step doubles with every other one, up to LONGEST_TICK: no further, as
+     * the loop may only be counting its rounds, under someone's timeout. */
+    PATIENT_ROUNDS = 8,
+    ROUNDS_TO_DOUBLE = 2,
+    MOST_DOUBLINGS = 10,
+    MOST_READS_IN_ROUND = 4
 };
+
+struct clock_watcher {
+    uint32_t rounds;
+    uint32_t reads; /* in this round */
+};
+
+THREAD_STATE(struct clock_watcher, watcher_of);
+
+/* The time to add for a thread that only watches the clock. It stops at the next deadline, so that
+ * whoever that wakes is on time. */
+static uint64_t time_to_skip(struct thread *self)
+{
+    struct clock_watcher *watcher = watcher_of(self);
+    const bool spun = schedule_take_spin(self);
+    if (self->clock_reads == 1 || (!spun && ++watcher->reads >= MOST_READS_IN_ROUND))
+        *watcher = (struct clock_watcher){0};
+    if (!spun || shared->settings.waits_in_full)
+        return 0;
+    *watcher = (struct clock_watcher){.rounds = watcher->rounds + 1};
+    if (watcher->rounds < PATIENT_ROUNDS)
+        return 0;
+    const uint64_t doublings =
+        least((watcher->rounds - PATIENT_ROUNDS) / ROUNDS_TO_DOUBLE, MOST_DOUBLINGS);
+    return least((uint64_t)FIRST_TICK << doublings, time_until(clock_next_deadline()));
+}
 
 uint64_t time_read(struct thread *self, clockid_t clock)
 {
     const uint32_t reads = self->clock_reads += self->clock_reads != UINT32_MAX;
-    clock_advance(self, least(FIRST_TICK + reads / READS_FOR_A_NANOSECOND, LONGEST_TICK));
+    clock_advance(self, least(FIRST_TICK + reads / READS_FOR_A_NANOSECOND + time_to_skip(self),
+                              LONGEST_TICK));
     /* A loop that does much work between its reads would outlast the run's time limit. */
     if (reads > POLLING_READS)
         clock_catch_up(self);

@@ -78,7 +78,7 @@ void clock_keep_up(struct thread *self)
 
 void clock_charge(struct thread *self, uint64_t nanoseconds)
 {
-    if (clock_next_deadline() == TIME_NEVER)
+    if (clock_next_deadline() == TIME_NEVER || shared->settings.waits_in_full)
         return;
     if ((state->busy_time += nanoseconds) > UNHURRIED_NANOSECONDS) {
         hurry(self, nanoseconds);

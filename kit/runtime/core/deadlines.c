@@ -6,7 +6,7 @@
 
 uint64_t deadlines_first(bool idle)
 {
-    uint64_t first = timers_first_deadline(idle);
+    uint64_t first = least(timers_first_deadline(idle), wait_look_deadline());
     LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
         first = least(first, thread->deadline);
     return first;
@@ -14,6 +14,7 @@ uint64_t deadlines_first(bool idle)
 
 void deadlines_expire(struct thread *self)
 {
+    wait_catch_up(self);
     LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
         if (thread->deadline <= now())
             wait_wake(thread, NULL, WAIT_TIMED_OUT);

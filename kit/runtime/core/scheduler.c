@@ -61,6 +61,8 @@ static RUN_TABLE(unsigned char, picker_bytes, PICKER_MEMORY_BYTES);
 /* The work_done at which a held thread resumes, whatever happens. */
 THREAD_STATE(uint64_t, hold_limit_of);
 
+THREAD_STATE(bool, has_spun);
+
 uint64_t work_done(void)
 {
     return shared->totals.steps + state->extra_work;
@@ -373,6 +375,13 @@ void schedule_note_write(void)
     state->still_turns = 0;
 }
 
+bool schedule_take_spin(struct thread *self)
+{
+    const bool spun = *has_spun(self);
+    *has_spun(self) = false;
+    return spun;
+}
+
 uint64_t schedule_still_turns(void)
 {
     return state->still_turns;
@@ -398,6 +407,7 @@ bool schedule_any_stalled(void)
 void schedule_controlled_spin(struct thread *self, uint64_t cost, uint32_t turns)
 {
     record_of(self)->spinning = true;
+    *has_spun(self) = true;
     const uint64_t still = state->still_turns += turns;
     if (still > LONG_SPIN || (still > SHORT_SPIN && state->stalled))
         cost = MILLISECOND;

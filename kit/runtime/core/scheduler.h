@@ -46,6 +46,9 @@ static inline void schedule_give_way(struct thread *self, uint64_t cost)
 void schedule_note_write(void);
 uint64_t schedule_still_turns(void);
 
+/* Whether the thread has spun since this was last asked. */
+bool schedule_take_spin(struct thread *self);
+
 /* An injector is stopping a thread for some virtual time, or has finished. */
 void schedule_stall_begins(void);
 void schedule_stall_ends(void);

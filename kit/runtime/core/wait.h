@@ -5,7 +5,7 @@
 #include "scheduler.h"
 
 /* What a watching thread waits on, so that a change wakes only those that it may concern. Any
- * other value is the inode of a pipe. */
+ * other value is the inode of a pipe, or of one of a pair of sockets. */
 enum {
     CHANNEL_DESCRIPTORS, /* any descriptor */
     CHANNEL_FILE_LOCKS,
@@ -62,6 +62,17 @@ void wait_look(struct thread *self, uint64_t channel);
 
 /* Has a thread of another process run wait_look_here, if one can. */
 void wait_look_in(struct thread *self, uint32_t process);
+
+/* Only a process itself can look at its descriptors, which takes two hand-overs. So among a crowd
+ * of watching threads, wait_look puts off those that a change is unlikely to concern; they are as
+ * if woken, but slow to get a processor. This gives the time by which they must be looked at, or
+ * TIME_NEVER, and the next does that. */
+uint64_t wait_look_deadline(void);
+void wait_catch_up(struct thread *self);
+
+/* No thread can run: looks until one can, or until all that may have become ready have been seen.
+ */
+void wait_look_for_work(struct thread *self);
 
 /* The part of wait_look that runs inside each process. */
 void wait_look_here(struct thread *self);

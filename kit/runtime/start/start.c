@@ -60,8 +60,10 @@ static bool attach(char **environment, uint32_t *index)
     const long address = map_shared(id);
     if (kernel_failed(address) || ((struct shared *)address)->control.magic != SHARED_MAGIC)
         return false;
-    if (!segment_divide((struct shared *)address))
+    if (!segment_divide((struct shared *)address)) {
+        shared->control.attached = true; /* or the command would blame the target */
         run_abandon("the runtime's state does not fit its shared memory; report this as a bug");
+    }
     KERNEL(SYS_madvise, address, sizeof *shared, MADV_DONTDUMP); /* a core would take gigabytes */
     mode = shared->control.free_mode ? free_mode : controlled_mode;
     return true;

@@ -120,9 +120,13 @@ long descriptor_without_blocking(int fd, long number, const long args[6])
 
 uint64_t descriptor_channel(const struct descriptor *descriptor)
 {
-    return descriptor->type == JOSTLE_PIPE && descriptor->inode > CHANNEL_OUTSIDE
-               ? descriptor->inode
-               : CHANNEL_DESCRIPTORS;
+    const struct known *known = descriptor->type == JOSTLE_STREAM_SOCKET
+                                    ? known_find(descriptor->device, descriptor->inode)
+                                    : NULL;
+    const uint64_t own = descriptor->type == JOSTLE_PIPE ? descriptor->inode
+                         : known                         ? known->channel
+                                                         : 0;
+    return own > CHANNEL_OUTSIDE ? own : CHANNEL_DESCRIPTORS;
 }
 
 void descriptor_changed(struct thread *self, const struct descriptor *descriptor)

@@ -292,9 +292,23 @@ static long accept_call(struct call *call)
     return result;
 }
 
+/* Nothing but the one end can make the other ready, so the two share a channel of their own. */
+static long socketpair_call(struct call *call)
+{
+    const long result = call_make(call);
+    uint64_t channel = 0;
+    for (size_t i = 0; result == 0 && i < 2; i++) {
+        const struct descriptor end = descriptor_inspect(((const int *)call->args[3])[i]);
+        channel = channel ? channel : end.inode;
+        known_add(end.device, end.inode)->channel = channel;
+    }
+    return result;
+}
+
 SYSCALLS(socket_calls) = {
     SYSCALL(socket, NULL, OP_NONE, CALL_MAKES_DESCRIPTOR, FAILS("socket", EMFILE)),
-    PLAIN(socketpair, .pair = ARG(3), UNDO(CLOSE), FAILS("socket", EMFILE)),
+    SYSCALL(socketpair, socketpair_call, OP_NONE, 0, .pair = ARG(3), UNDO(CLOSE),
+            FAILS("socket", EMFILE)),
     SYSCALL(setsockopt, setsockopt_call, OP_NONE, 0),
     SYSCALL(bind, bind_call, OP_CONNECT, CALL_POINTS | CALL_BINDS, ON(0), .address = ARG(1)),
     SYSCALL(listen, listen_call, OP_CONNECT, CALL_POINTS, ON(0)),

@@ -79,7 +79,7 @@ void idle_until_runnable(struct thread *self)
     runtime_mask(self);
     timers_forget_futility();
     /* Some changes, such as a file event, come with no call that says so. */
-    wait_look(self, CHANNEL_ALL);
+    wait_look_for_work(self);
     if (!world->runnable.length)
         upcalls.let_data_settle(self);
     for (uint64_t nap = SHORTEST_NAP; !world->runnable.length; nap = least(2 * nap, LONGEST_NAP)) {
