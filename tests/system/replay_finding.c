@@ -159,11 +159,12 @@ Test(replay_finding, bad_input_gets_one_sentence)
     cr_assert_str_eq(result_string(outcome, "verdict"), "error");
 }
 
-Test(replay_finding, a_timeout_is_run_only_once_more)
+/* Once to find it, once to confirm it, and once without control. */
+Test(replay_finding, a_timeout_is_not_run_again_and_again)
 {
-    const char *script = formatted("echo >>%s; while :; do :; done", scratch_path("runs"));
-    assert_found("timeout", "--no-isolate", "--timeout", "300ms", "--", "sh", "-c", script);
-    cr_assert_str_eq(read_text("runs"), "\n\n");
+    assert_found("timeout", "--no-isolate", "--timeout", "300ms", "--",
+                 target_path("verdicts/endings"), "notes_its_run_and_computes");
+    cr_assert_str_eq(read_text("runs"), "\n\n\n");
 }
 
 Test(replay_finding, looking_for_needed_variables_never_takes_one_from_setup)

@@ -78,7 +78,7 @@ Test(finding_format, refuses_every_truncation)
 
 Test(finding_format, says_what_is_wrong)
 {
-    assert_edit_refused("\"version\": 1", "\"version\": 2", "needs a newer jostle");
+    assert_edit_refused("\"version\": 2", "\"version\": 3", "needs a newer jostle");
     assert_edit_refused("jostle-finding", "something", "\"format\"");
     assert_edit_refused("\"schedule\"", "\"plan\"", "\"schedule\" is missing");
     assert_edit_refused("\"hold\"", "\"teleport\"", "in \"schedule\", \"action\" has a value");

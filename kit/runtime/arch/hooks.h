@@ -22,6 +22,7 @@ struct syscall_frame {
     long rax; /* the call's number on entry, its result on return */
     long args[6];
     struct caller caller; /* pc is the address just after the `syscall` instruction */
+    uint64_t kept[5];     /* the other registers that a function keeps for its caller */
 };
 
 /* Called in place of a `syscall` instruction. Returns true with the result in `rax`. Returns

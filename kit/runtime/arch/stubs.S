@@ -94,10 +94,15 @@
     .cfi_adjust_cfa_offset 8
     .cfi_rel_offset DWARF_RIP, 0
     save_flags
-    open_frame 128
+    open_frame 176
     mov %rax, (%rsp)
     store_arguments 8, %r10
-    store_arguments 80, %r10
+    .set slot, 80
+    .irp register, %rbx, %r12, %r13, %r14, %r15
+    mov \register, slot(%rsp)
+    .set slot, slot + 8
+    .endr
+    store_arguments 120, %r10
     store_caller 56, %rcx, RED_ZONE + 32
     mov %rsp, %rdi
     call \hook
@@ -119,7 +124,7 @@
 begin stub_syscall, RED_ZONE + 8
     call_with_syscall_frame on_syscall
     xor %ecx, %ecx
-    load_arguments 80, %r10
+    load_arguments 120, %r10
     test %al, %al
     jnz 1f
     inc %ecx

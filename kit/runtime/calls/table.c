@@ -81,7 +81,7 @@ void call_locate(struct call *call, uint32_t operation)
 
 long call_as_libc(long number, long a, long b, long c, const struct caller *caller)
 {
-    struct syscall_frame frame = {number, {a, b, c}, *caller};
+    struct syscall_frame frame = {.rax = number, .args = {a, b, c}, .caller = *caller};
     on_syscall(&frame);
     if (!kernel_failed(frame.rax))
         return frame.rax;

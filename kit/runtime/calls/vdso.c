@@ -7,7 +7,7 @@
 
 static long call_as_kernel(long number, long a, long b, long c, const struct caller *caller)
 {
-    struct syscall_frame frame = {number, {a, b, c}, *caller};
+    struct syscall_frame frame = {.rax = number, .args = {a, b, c}, .caller = *caller};
     on_syscall(&frame);
     return frame.rax;
 }

@@ -1,7 +1,6 @@
 /* Where every system call of the target arrives. It goes through the guard, its preemption points
  * and the injectors to its handler, each as the call's row says. */
 #include "clone.h"
-#include "runtime/arch/frames.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/futex/futex.h"
 #include "runtime/calls/guard/guard.h"
@@ -201,7 +200,7 @@ static bool dispatch(struct syscall_frame *frame)
     generated_before_call(self, call.number, args, row->operation);
     const bool seeks_cycle = schedule_seeks_cycle();
     if (seeks_cycle)
-        cycle_look(self, &frame->caller, CALLERS_REGISTERS(), KEPT_REGISTERS);
+        cycle_look(self, &frame->caller, frame->kept, COUNT_OF(frame->kept));
     struct thread_record *record = record_of(self);
     record->in_own_work = true;
     const long result = handle(&call, from_sanitizer);

@@ -29,8 +29,7 @@ Test(doubts, several_threads_run_generated_code)
 Test(doubts, a_failure_that_no_replay_repeats_is_only_evidence)
 {
     const struct outcome *outcome = require_doubt(
-        SEARCH("--no-isolate", "--runs", "3", SCRIPT("test -e ran || { touch ran; exit 1; }")),
-        "0 of 10");
+        SEARCH("--no-isolate", "--runs", "3", ENDING("fails_the_first_time")), "0 of 10");
     cr_assert_eq(result_integer(outcome, "runs"), 3);
     cr_assert(file_exists(formatted("%s/finding.json", result_string(outcome, "evidence"))));
     assert_found("exit", "--ignore", "jostle-out", SCRIPT("exit 1"));
@@ -67,7 +66,7 @@ Test(doubts, code_that_is_not_watched_is_spoken_of)
 {
     assert_contains(assert_passes("--", target_path("verdicts/bare_call"))->err,
                     "could not be patched");
-    assert_refused(SEARCH("--runs", "2", "--sites", "libc.so*", ENDING("loses_some")),
+    assert_refused(SEARCH("--runs", "2", "--sites", "ld-linux*", ENDING("loses_some")),
                    "anything to preempt");
     assert_contains(assert_found("exit", "--sites", "-typo", SCRIPT("exit 1"))->err,
                     "names no module");

@@ -2,6 +2,7 @@
 #include "../cases.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 static bool is_broken(const char *part)
 {
@@ -194,20 +195,17 @@ CASE(generated_code_in_one_thread)
     join(other);
 }
 
-static void *lock_often(void *mutex)
+BROKEN_CASE(fails_the_first_time)
 {
-    for (int i = 0; i < 1500000; i++) {
-        pthread_mutex_lock(mutex);
-        pthread_mutex_unlock(mutex);
-    }
-    return NULL;
+    exit(mkdir("ran", S_IRWXU) == 0);
 }
 
-/* Some milliseconds by itself, and many times that under control. */
-CASE(is_slowed)
+BROKEN_CASE(notes_its_run_and_computes)
 {
-    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    join(start_thread(lock_often, &mutex));
+    FILE *runs = fopen("runs", "a");
+    CHECK(runs && fputc('\n', runs) != EOF && fclose(runs) == 0);
+    for (;;)
+        __asm__ volatile("");
 }
 
 BROKEN_CASE(locks_an_unmapped_mutex)

@@ -101,6 +101,14 @@ CASE(counts_in_a_register)
         sched_yield();
 }
 
+CASE(counts_between_locks)
+{
+    for (long left = worker_is_late() ? rounds() : 0; left > 0; left--) {
+        pthread_mutex_lock(&lock);
+        pthread_mutex_unlock(&lock);
+    }
+}
+
 static __attribute__((noinline)) bool count_down(void)
 {
     static __thread long *left;
