@@ -80,10 +80,9 @@ void clock_charge(struct thread *self, uint64_t nanoseconds)
 {
     if (clock_next_deadline() == TIME_NEVER || shared->settings.waits_in_full)
         return;
-    if ((state->busy_time += nanoseconds) > UNHURRIED_NANOSECONDS) {
+    if ((state->busy_time += nanoseconds) > UNHURRIED_NANOSECONDS)
         hurry(self, nanoseconds);
-        clock_catch_up(self);
-    }
+    clock_catch_up(self);
 }
 
 void clock_catch_up(struct thread *self)

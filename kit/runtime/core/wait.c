@@ -119,6 +119,7 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
         if (interruptible && (self->signalled || wait->mask) &&
             signals_pending(self, mask & ~wait->accepts)) {
             outcome = WAIT_SIGNALLED;
+            *is_disturbed(self) = wait->mask && signals_pending(self, mask | ~self->mask);
         } else {
             sleep_in(self, wait, mask);
             outcome = self->outcome;

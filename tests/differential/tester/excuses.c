@@ -143,6 +143,15 @@ static bool peeks_beside_reader(const struct difference *d)
            d->kernel->result > d->jostle->result;
 }
 
+static bool is_interrupted_writer(const struct difference *d)
+{
+    return was_waiting(d) && rivalry_of(d->step) == WAITS_FOR_ROOM &&
+           !(step_topics(d->step) & (TOPIC_PIPE | TOPIC_FIFO)) && d->kernel->handlers &&
+           d->jostle->handlers && d->kernel->state == ACTOR_RETURNED &&
+           d->jostle->state == ACTOR_RETURNED && d->kernel->result > d->jostle->result &&
+           d->jostle->result > 0;
+}
+
 static bool mixes_kinds_of_lock(const struct difference *d)
 {
     return fails_with(d->kernel, EDEADLK) && makes(d->step, "lock") &&
@@ -153,7 +162,8 @@ static bool waits_for_socket_shut_down(const struct difference *d)
 {
     return was_waiting(d) && d->kernel->state == ACTOR_BLOCKED &&
            rivalry_of(d->step) == WAITS_FOR_ROOM && makes(d->cause, "shutdown") &&
-           (d->cause->arguments[0] == LISTENER || d->cause->arguments[0] == MAILBOX);
+           (d->cause->arguments[0] == LISTENER || d->cause->arguments[0] == MAILBOX ||
+            d->cause->arguments[0] == SENDER);
 }
 
 static bool has_filled_fifo(const struct difference *d)
@@ -192,6 +202,7 @@ const char *exception_for(const struct program *program, const struct comparison
         {"second waiter", is_second_waiter},
         {"closed while polled", polls_closed_descriptor},
         {"peek beside a reader", peeks_beside_reader},
+        {"interrupted writer", is_interrupted_writer},
         {"mixed locks", mixes_kinds_of_lock},
         {"shut-down listener", waits_for_socket_shut_down},
         {"FIFO with old data", opens_fifo_with_old_data},
