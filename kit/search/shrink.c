@@ -270,6 +270,9 @@ static void cut_down(struct shrinker *shrinker)
 {
     if (length_of(shrinker) > SHORT)
         delete_kinds(shrinker);
+    if (length_of(shrinker) > SHORT)
+        try_move(shrinker, (struct move){.make = make_merged, .size = length_of(shrinker)},
+                 MERGER_COUNT, NULL);
     do
         if (length_of(shrinker) > SHORT)
             delete_tail(shrinker);

@@ -9,6 +9,7 @@
 #include "runtime/modules/exports.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { MAX_OPTIONS = 1024 };
@@ -32,6 +33,10 @@ static const char *const headlines[] = {
 
 static struct thread *reporter;
 
+/* While LeakSanitizer's tracer has the other threads stopped, this one yields until it is done. How
+ * often is up to the kernel, so those yields must not be preemption points. */
+static struct thread *leak_checker;
+
 void sanitizer_start(void)
 {
     leaks_start();
@@ -50,7 +55,7 @@ void sanitizer_start(void)
 
 bool sanitizer_is_reporting(void)
 {
-    return reporter && reporter == this_thread;
+    return this_thread && (reporter == this_thread || leak_checker == this_thread);
 }
 
 static const char *find_text(const char *text, size_t length, const char *part)
@@ -118,7 +123,12 @@ long sanitizer_call(const struct syscall_frame *frame)
             run_end(self, ENDING_SANITIZER);
         return args[2];
     }
-    if (sanitizer_is_reporting() && (frame->rax == SYS_exit_group || frame->rax == SYS_tgkill) &&
+    if (shared && shared->settings.leaks && frame->rax == SYS_prctl && args[0] == PR_SET_PTRACER)
+        leak_checker = this_thread;
+    else if (entered && frame->rax == SYS_wait4) /* not the tracer's own */
+        leak_checker = NULL;
+    if (reporter && reporter == this_thread &&
+        (frame->rax == SYS_exit_group || frame->rax == SYS_tgkill) &&
         KERNEL(SYS_gettid) == record_of(self)->tid)
         run_end(self, ENDING_SANITIZER);
     const long result =
