@@ -92,7 +92,7 @@ A _DURATION_ is written like *500ms*, *30s* or *2h*.
 	The processors that the target sees. The default is 4.
 
 *--timeout* _DURATION_
-	The real-time limit of one run. The default is *30s*.
+	The limit on one run's real time, without what jostle adds to it. The default is *30s*.
 
 *--out* _FOLDER_
 	Where findings go, one folder each. The default is *jostle-out*.
@@ -176,7 +176,7 @@ findings.
 	The target failed.
 
 *125*
-	jostle could not test. *git bisect run* skips such a commit.
+	jostle could not test, or the search was inconclusive. *git bisect run* skips such a commit.
 
 *128* + _N_
 	Signal _N_ ended jostle before it found a failure.
