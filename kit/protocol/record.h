@@ -196,7 +196,7 @@ struct run_totals {
     uint32_t loaded_modules;
     uint32_t ending;
     uint32_t culprit;         /* index of the thread that crashed or ended the run, or INDEX_NONE */
-    uint32_t loose;           /* times that a thread ran on without the turn */
+    uint32_t unscheduled;     /* times that a thread ran on without the turn */
     uint32_t runaways;        /* how many of those were computing or spinning, not blocked */
     uint32_t real_waits;      /* times that the run waited on the outside in real time */
     uint32_t reopened_output; /* which would have erased some of it, in a run without the runtime */

@@ -34,6 +34,9 @@ struct target {
     bool free_mode;
     bool leaks;   /* memory that is unreachable when a program exits is a failure */
     bool clients; /* clients from outside will connect, so a listening socket is no deadlock */
+    /* Waiting takes shortcuts, which change the points that a run has. False in 0.1.0's findings.
+     */
+    bool skips_waiting;
     enum isolation isolation;
     uint32_t cpus;
     uint64_t timeout;     /* real nanoseconds for one run */

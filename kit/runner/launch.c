@@ -210,6 +210,7 @@ static bool write_settings(struct launch *launch, GError **error)
     struct settings *settings = &launch->shared->settings;
     settings->user = geteuid();
     settings->cpus = target->cpus;
+    settings->waits_in_full = !target->skips_waiting;
     settings->clients = target->clients;
     settings->random_seed = target->random_seed;
     /* A run on the command's own streams cannot start again, as one with virtual ids may have to.

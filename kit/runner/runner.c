@@ -320,7 +320,8 @@ static const struct run_result *run_with_safe_ids(struct runner *runner,
                                                   const struct run_plan *plan, GError **error)
 {
     const struct run_result *result = run_confined(runner, plan, error);
-    if (!result || !may_come_of_virtual_ids(runner, result))
+    if (!result || plan->finds_generated_code || plan->uncontrolled ||
+        !may_come_of_virtual_ids(runner, result))
         return result;
     runner->launch->shared->ids =
         (struct ids){.are_real = true, .reason = "may pass them to something outside its run"};

@@ -114,7 +114,7 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
     const bool in_full = coverage->runs < RUNS_IN_FULL || coverage->runs % SAMPLING == 0;
     coverage->runs++;
     coverage->runs_in_place += result->in_place;
-    coverage->unrepeatable_runs += totals->loose || totals->real_waits;
+    coverage->unrepeatable_runs += totals->unscheduled || totals->real_waits;
     coverage->threads = MAX(coverage->threads, totals->threads);
     coverage->processes = MAX(coverage->processes, totals->processes);
     coverage->could_fire |= totals->could_fire;

@@ -2,7 +2,7 @@
 
 bool repeat_is_worthwhile(const struct run_result *result)
 {
-    return result->failure.kind == FAILURE_NONE && !result->totals.loose &&
+    return result->failure.kind == FAILURE_NONE && !result->totals.unscheduled &&
            !result->totals.real_waits && result->totals.fired < MAX_INTERVENTIONS;
 }
 
@@ -76,7 +76,7 @@ const struct run_result *repeat_run(struct runner *runner, const struct run_plan
     *parting = (struct parting){0};
     result = runner_run(runner, &again, error);
     /* A repeat that waited on real time is counted as such in the summary. */
-    if (!result || result->totals.digest == digest || result->totals.loose ||
+    if (!result || result->totals.digest == digest || result->totals.unscheduled ||
         result->totals.real_waits)
         return result;
     parting->differs = true;

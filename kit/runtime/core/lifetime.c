@@ -289,7 +289,7 @@ static void settle_rescue(struct thread *self, struct thread *vacated)
         thread_move(vacated, THREAD_UNSCHEDULED, &world->suspended);
         lifetime_set_stopped(self, process, true);
     } else if (!task_is_dead(task)) {
-        shared->totals.loose++;
+        shared->totals.unscheduled++;
         shared->totals.runaways += task.state == 'R';
         process_of(vacated)->taker = 0;
         thread_move(vacated, THREAD_UNSCHEDULED, &world->unscheduled);

@@ -50,7 +50,7 @@ static bool begin_next_run(void)
 
 void reuse_finish(struct thread *self)
 {
-    if (!store_is_live() || self->index != 0 || world->any_robust || shared->totals.loose)
+    if (!store_is_live() || self->index != 0 || world->any_robust || shared->totals.unscheduled)
         return;
     runtime_mask(self);
     const uint64_t effort = shared->totals.effort;

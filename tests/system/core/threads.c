@@ -30,3 +30,10 @@ Test(threads, ended_ones_use_up_no_limit)
 {
     require_pass(ONE_RUN("many_short_threads"));
 }
+
+Test(threads, a_crowd_of_blocked_processes_loses_no_wakeup_and_hides_no_hang)
+{
+    assert_passes("--runs", "6", "--", target_path("core/threads"), "wakes_a_crowd");
+    assert_found("deadlock", "--runs", "1", "--no-shrink", "--", target_path("core/threads"),
+                 "forgets_one_of_a_crowd");
+}

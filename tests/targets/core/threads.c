@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 enum { STACK_BYTES = 1 << 16 };
@@ -115,4 +116,38 @@ CASE_OF_KIND("long", many_short_threads)
 {
     for (int i = 0; i < 1100; i++)
         join(start_thread(reach_many_sites, NULL));
+}
+
+enum { CROWD = 40 };
+
+/* Each child waits for a byte on its own socket, and then for the end of a pipe that all share. */
+static void serve_crowd(int served)
+{
+    int sockets[CROWD][2], lifeline[2], status = 0;
+    char byte = 0;
+    CHECK(pipe(lifeline) == 0);
+    for (int i = 0; i < CROWD; i++) {
+        CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets[i]) == 0);
+        if (fork() == 0) {
+            close(lifeline[1]);
+            _exit(read(sockets[i][0], &byte, 1) != 1 || read(lifeline[0], &byte, 1) != 0);
+        }
+    }
+    usleep(1000);
+    for (int i = served; i-- > 0;)
+        CHECK(write(sockets[i][1], &byte, 1) == 1);
+    usleep(1000);
+    CHECK(dup2(lifeline[0], lifeline[1]) >= 0); /* a close that names no channel */
+    for (int i = 0; i < CROWD; i++)
+        CHECK(wait(&status) > 0 && status == 0);
+}
+
+CASE_OF_KIND("long", wakes_a_crowd)
+{
+    serve_crowd(CROWD);
+}
+
+BROKEN_CASE(forgets_one_of_a_crowd)
+{
+    serve_crowd(CROWD - 1);
 }
