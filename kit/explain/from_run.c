@@ -141,8 +141,8 @@ static const char *outermost_own_function(const struct finding *finding, uint32_
     return function;
 }
 
-/* A thread that starts in a library's trampoline has its creation for a start site, and that is
- * not at the start of a function. */
+/* A thread that starts in a library, as a std::thread does, has the call that created it as its
+ * start site. That site is not at the start of a function, so the stack names it instead. */
 static const char *start_function(const struct finding *finding,
                                   const struct finding_thread *thread, uint32_t start)
 {
@@ -157,7 +157,8 @@ static const char *start_function(const struct finding *finding,
     return function;
 }
 
-/* Forked copies of one program differ only in what they do, of which their end is the best sign. */
+/* Forked processes all have the same program, so each is named after the function in which it
+ * exits. */
 static char *process_name(const struct finding *finding, const struct finding_thread *thread,
                           const char *program)
 {

@@ -133,7 +133,7 @@ struct order *order_new(const struct run_result *result)
         .duration = result->totals.time,
         .is_whole = run_first_step(result) == 0 &&
                     (!result->details || result->details->tables.script_steps <= MAX_SCRIPT_STEPS)};
-    g_autofree struct series **by_visit = g_new0(struct series *, result->totals.visits + 1);
+    struct series **by_visit = g_new0(struct series *, result->totals.visits + 1);
     for (uint64_t step = run_first_step(result); step < result->totals.steps; step++) {
         const struct event *event = run_event(result, step);
         if (!event)
@@ -146,6 +146,7 @@ struct order *order_new(const struct run_result *result)
             (struct entry){((step + 1) << LINE_BITS) - 1, detail->before,
                            (uint32_t)happening.callers, detail->flags & HAS_VALUE_BEFORE});
     }
+    g_free(by_visit);
     order_visit_script(result, add_line, order);
     return order;
 }

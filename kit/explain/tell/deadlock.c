@@ -224,8 +224,8 @@ static void tell_fibers(struct story *story, uint32_t index)
     }
 }
 
-/* From the first thread, through those that it waits for: the one whose wait is the cause. Other
- * waiters are usually idle workers. */
+/* Follows `thread` through the threads that it waits for, and returns the last: its wait is the
+ * cause. Other waiters are usually idle workers. */
 static uint32_t end_of_chain(struct story *story, uint32_t thread)
 {
     for (unsigned length = 0;; length++) {
@@ -260,7 +260,8 @@ static void tell_waiters(struct story *story)
         if (thread->state != THREAD_BLOCKED)
             continue;
         blocked++;
-        /* Who holds a futex, or what a script waits for, may be any of the others that wait so. */
+        /* Neither a futex nor a script's wait names its holder, so the other threads that wait in
+         * the same way are told too. */
         const bool is_related =
             story->evidence->script->count
                 ? story_last_act(story, i) && (thread->process == 0 || !has_waiters)

@@ -1,6 +1,7 @@
 /* How the run ends. */
 #include "base/duration.h"
 #include "base/quote.h"
+#include "explain/code/script.h"
 #include "finding/schema.h"
 #include "record/symptom.h"
 #include "story.h"
@@ -107,7 +108,11 @@ static void tell_spinners(struct story *story)
         if (thread->state == THREAD_ENDED || thread->state == THREAD_BLOCKED)
             continue;
         const bool sampled = !thread->spinning && thread->stack->len;
-        const uint32_t loop = story_script_loop(story, i);
+        uint32_t loop = story_script_loop(story, i);
+        /* Without details there is only the last backtrace, whose innermost line may be a gem's. */
+        if (loop == INDEX_NONE && thread->backtraces->len)
+            loop =
+                script_locate(story->finding, g_array_index(thread->backtraces, char *, 0), false);
         const uint32_t location =
             loop != INDEX_NONE ? loop
                                : last_location(story, i,
@@ -156,11 +161,12 @@ static void tell_sanitizer(struct story *story)
     story_tell(story, finding->steps, INDEX_NONE, location,
                story_format(story, "%s%s%s%s.", story_keep(story, failure_words(finding)),
                             *title ? ": " : "", title, story_at(story, location)));
-    for (guint i = 1; i < traces->len && (i == 1 || strstr(first[i].title, "allocated")); i++)
+    for (guint i = 1; first && i < traces->len && (i == 1 || strstr(first[i].title, "allocated"));
+         i++)
         tell_other_access(story, first + i);
 }
 
-/* A line that only gives up says nothing about why; the line that called it does. */
+/* A helper that only calls abort or exit does not show why, so its caller's line is given. */
 static uint32_t telling_location(struct finding *finding, uint32_t thread, uint32_t location)
 {
     const struct finding_frame *frame = location_frame(finding, location);

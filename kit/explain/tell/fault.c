@@ -160,7 +160,8 @@ void explain_fault(struct story *story, const struct finding_intervention *fault
 {
     const struct finding *finding = story->finding;
     guint start = finding_event_index(finding, fault->step);
-    /* A script's lines share all their C frames, which therefore tell nothing about re-entry. */
+    /* All lines of a script run in the same C frames, so those cannot show that one is re-entered.
+     */
     if (fault->at.operation == OP_HOOK && fault->at.module != INDEX_NONE)
         start = tell_reentry(story, fault, start);
     for (guint i = start; i < finding->events->len; i++) {

@@ -53,10 +53,10 @@ static void find_clash(const struct finding *finding, struct window *window,
                        const struct finding_event *own, unsigned distance, bool after)
 {
     const struct finding_event *best = NULL;
-    /* A guess adds nothing to a proof. */
+    /* Once a race is proven, conflicts on other objects would only distract from it. */
     if (window->evidence->flipped && !evidence_concerns(window->evidence, own))
         return;
-    /* Of what an interpreter does for its script, only the files are the script's own affair. */
+    /* In an interpreter, only operations on files mean anything to the script's author. */
     if (window->pending.is_internal && object_kind_of(own->operation) != OBJECT_PATH)
         return;
     for (guint i = window->start; i < window->end && !releases_lock(own); i++) {
@@ -104,7 +104,7 @@ static void find_clashes(const struct finding *finding, struct window *window)
         window->count--;
 }
 
-/* The thread, the step and what is pending are set. */
+/* The caller has set the window's thread, step and pending operation. */
 static void open_window(const struct finding *finding, struct window *window)
 {
     window->start = window->end = finding_event_index(finding, window->step);
@@ -180,7 +180,7 @@ static const char *stop_words(struct story *story, const struct window *window, 
     return story_format(story, "%s, then %s", story_operation(story, earlier), stop);
 }
 
-/* A wrapper's line is the same for all its callers. */
+/* Adds the caller of a short function, whose own line would not tell its uses apart. */
 static const char *called_from(struct story *story, const GArray *stack, uint32_t location)
 {
     const struct finding_frame *frame = location_frame(story->finding, location);
@@ -217,12 +217,15 @@ static const char *turn_words(struct story *story, const struct finding_interven
                               uint32_t location)
 {
     const uint32_t next = finding_thread_index(story->finding, intervention->value);
+    const bool is_unplaced =
+        story->evidence->has_interpreter && !is_in_script(story->finding, location);
     const bool ends = intervention->at.operation == OP_THREAD_EXIT ||
                       intervention->at.operation == OP_PROCESS_EXIT;
-    return story_format(story, "%s, and %s runs next, out of turn",
-                        ends ? "ends"
-                             : story_format(story, "has to wait%s", story_at(story, location)),
-                        story_keep(story, thread_words(story->finding, next)));
+    return story_format(
+        story, "%s, and %s runs next, out of turn",
+        ends ? "ends"
+             : story_format(story, "has to wait%s", is_unplaced ? "" : story_at(story, location)),
+        story_keep(story, thread_words(story->finding, next)));
 }
 
 static int by_step(const void *left, const void *right)
@@ -325,7 +328,8 @@ static void tell_landmarks(struct story *story, const struct window *window)
     }
 }
 
-/* An interpreter's own instructions are no points, so this one is in native code that it calls. */
+/* An interpreter's own instructions are never preemption points. So an intervention at an
+ * instruction is in native code that the script calls. */
 static bool is_in_extension(const struct finding *finding,
                             const struct finding_intervention *intervention)
 {

@@ -1,6 +1,9 @@
+# frozen_string_literal: true
+
 # Two threads take a Mutex and a Monitor in two orders, and Ruby itself raises the deadlock.
 require "monitor"
 
+# Posting and reviewing each need both locks.
 class Ledger
   def initialize
     @books = Mutex.new
