@@ -108,6 +108,16 @@ static void add_free_processes(struct coverage *coverage, const struct run_resul
     coverage->saw_all |= saw_all;
 }
 
+static void check_modules(struct coverage *coverage)
+{
+    const char *path = sites_unpatchable_module();
+    if (path && !coverage->doubt && !coverage->target->free_mode)
+        coverage->doubt = g_strdup_printf(
+            "the target has threads, and jostle cannot preempt them in %s, which is written in Go "
+            "or has text relocations; build it with -fPIC, or try --mode free",
+            path);
+}
+
 void coverage_add(struct coverage *coverage, const struct run_result *result)
 {
     const struct run_totals *totals = &result->totals;
@@ -136,7 +146,10 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
     }
     coverage_add_notes(coverage, result);
     coverage->made_code |= result->made_code && result->failure.kind == FAILURE_NONE;
+    const bool had_threads = coverage->had_threads;
     add_free_processes(coverage, result);
+    if (coverage->had_threads && !had_threads)
+        check_modules(coverage);
     if (result->totals.own_crash && !coverage->doubt)
         coverage->doubt =
             g_strdup("a process crashed in jostle's own code or in an injector's; try "

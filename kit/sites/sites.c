@@ -199,6 +199,19 @@ bool sites_is_own_build(uint32_t module)
     return false;
 }
 
+const char *sites_unpatchable_module(void)
+{
+    g_autoptr(GPtrArray) binaries = binaries_list();
+    for (size_t i = 0; i < binaries->len; i++) {
+        const struct binary *binary = g_ptr_array_index(binaries, i);
+        const char *path = module_get(binary->module)->path;
+        if (module_kind_of(&binary->image, path) == MODULE_UNPATCHABLE &&
+            library_of(path)->kind != LIBRARY_RR)
+            return path;
+    }
+    return NULL;
+}
+
 bool sites_check_filters(const char *const *filters, GError **error)
 {
     g_autoptr(GPtrArray) binaries = binaries_list();

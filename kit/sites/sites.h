@@ -84,6 +84,10 @@ struct site_counts sites_count(void);
  * program that its user has built. */
 bool sites_is_own_build(uint32_t module);
 
+/* The path of a module seen so far that can get no sites, being Go's or changed by the loader; or
+ * NULL. */
+const char *sites_unpatchable_module(void);
+
 /* False if a filter names nothing in the modules seen so far, or nothing that has a site. */
 bool sites_check_filters(const char *const *filters, GError **error);
 

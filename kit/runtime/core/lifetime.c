@@ -296,6 +296,8 @@ static void settle_rescue(struct thread *self, struct thread *vacated)
     } else if (process != self->process && await_death(process, 100)) {
         lifetime_reap_process(self, process);
     } else {
+        if (process == self->process && vacated->clear_tid) /* which the kernel has cleared */
+            upcalls.wake_futex(self, vacated->clear_tid);
         thread_retire(vacated);
         upcalls.task_died(self);
     }
