@@ -46,16 +46,18 @@ static const struct framework *framework_of_file(const struct target *target, co
     return NULL;
 }
 
-void program_spare_libraries(struct program *program, const char *const *prefixes)
+bool program_holds(const struct program *program, const char *text)
 {
     const struct target *target = program->target;
     g_autoptr(GMappedFile) file = map_executable(target, target->argv[program->executable]);
+    return file && holds(file, text);
+}
+
+void program_spare(struct program *program, const char *pattern)
+{
     g_autoptr(GStrvBuilder) filters = g_strv_builder_new();
-    for (const char *const *prefix = prefixes; *prefix; prefix++) {
-        g_autofree char *filter = g_strconcat("-", *prefix, "*", NULL);
-        if (prefix == prefixes || !file || !holds(file, *prefix))
-            g_strv_builder_add(filters, filter);
-    }
+    g_autofree char *filter = g_strconcat("-", pattern, NULL);
+    g_strv_builder_add(filters, filter);
     if (program->site_filters)
         g_strv_builder_addv(filters, (const char **)program->site_filters);
     g_strfreev(program->site_filters);

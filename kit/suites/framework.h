@@ -54,9 +54,11 @@ void program_add_as_test(struct suite *suite, struct program *program, const cha
 
 /* For the others. */
 
-/* Arms no memory sites in the runner's own library, which comes first, nor in those that it needs,
- * unless the executable names them too. */
-void program_spare_libraries(struct program *program, const char *const *prefixes);
+/* Whether the text is anywhere in the program's executable. */
+bool program_holds(const struct program *program, const char *text);
+
+/* Arms no memory sites in what this --sites pattern names, unless the user's own patterns do. */
+void program_spare(struct program *program, const char *pattern);
 
 /* How to read a runner's command line. An option that is no flag, and has no value attached, takes
  * the next word. */

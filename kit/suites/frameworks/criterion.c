@@ -35,12 +35,23 @@ static void add_tests(struct suite *suite, struct program *program, GStrv lines)
     }
 }
 
+/* Every test is a new process, which would patch Criterion and all that it needs again. */
+static void spare_libraries(struct program *program)
+{
+    static const char *const needed[] = {"libnanomsg", "libgit2",        "libmbed",     "libssh2",
+                                         "libcrypto",  "libkrb5",        "libk5crypto", "libgssapi",
+                                         "libpcre2",   "libhttp_parser", "libz."};
+    program_spare(program, "libcriterion*");
+    for (size_t i = 0; i < G_N_ELEMENTS(needed); i++) {
+        g_autofree char *pattern = g_strconcat(needed[i], "*", NULL);
+        if (!program_holds(program, needed[i])) /* or the tests may use it too */
+            program_spare(program, pattern);
+    }
+}
+
 static bool list(struct workbench *bench, struct program *program, GError **error)
 {
-    /* Every test is a new process, which would patch all of these again. */
-    program_spare_libraries(program, TEXTS("libcriterion", "libnanomsg", "libgit2", "libmbed",
-                                           "libssh2", "libcrypto", "libkrb5", "libk5crypto",
-                                           "libgssapi", "libpcre2", "libhttp_parser", "libz."));
+    spare_libraries(program);
     g_autoptr(GStrvBuilder) command = command_without(program, &selecting);
     g_strv_builder_add_many(command, "--list", "--ascii", NULL);
     g_auto(GStrv) lines = listing_lines(bench, program, command, true, error);

@@ -14,8 +14,20 @@ static const struct grammar selecting = {
     .dropped = TEXTS(REPORT_OPTIONS, "--exact", "--skip", "--test-threads", "--report-time"),
     .drops_operands = true};
 
+/* The harness and the standard library have hundreds of conflicts of their own, which would come
+ * before a test's. Where the crates' symbols are in the older style, the newer ones are those of
+ * the code that came with the compiler, and no test's code is inlined there. */
+static void spare_harness(struct program *program)
+{
+    program_spare(program, "*:_ZN4test*");
+    if (program_holds(program, "_ZN4core3ops8function6FnOnce9call_once") &&
+        !program_holds(program, "_ZN4test16test_main_static"))
+        program_spare(program, "*:_R*");
+}
+
 static bool list(struct workbench *bench, struct program *program, GError **error)
 {
+    spare_harness(program);
     g_autoptr(GStrvBuilder) command = command_without(program, &listing);
     g_strv_builder_add(command, "--list");
     g_auto(GStrv) lines = listing_lines(bench, program, command, true, error);
