@@ -53,6 +53,7 @@ struct thread {
     /* Only the thread itself changes these. */
     volatile bool inside; /* it is in the runtime, so that its own calls pass straight through */
     bool shares_storage;  /* another task uses its thread-local storage */
+    bool has_free_sharer; /* and that task is not scheduled, so its wakeups go to the kernel */
     bool masked;          /* the runtime has blocked its signals; `mask` is the target's */
     uint32_t execing;     /* futex; 1 from its exec until the new program has started */
     bool spawned;         /* it is the child of a vfork, and has not yet had the turn */

@@ -238,7 +238,7 @@ static long clone_call(struct call *call)
             birth.kind = kind;
         }
         reuse_spoil();
-        self->shares_storage = true;
+        self->shares_storage = self->has_free_sharer = true;
         runtime_leave(self);
         return 0;
     }

@@ -113,7 +113,7 @@ static void forget_old_program(struct thread *self)
     timers_discard(self->process, false);
     process->concurrent = false;
     self->inside = true;
-    self->masked = self->shares_storage = false;
+    self->masked = self->shares_storage = self->has_free_sharer = false;
     self->sync_call.operation = OP_NONE;
 }
 

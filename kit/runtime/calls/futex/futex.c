@@ -84,7 +84,7 @@ void futex_wake_all(struct thread *self, const void *word)
 /* Whether only the kernel can say when a waiter of the word wakes. */
 static bool is_for_kernel(const struct call *call, const struct futex_word *word)
 {
-    return call->self->shares_storage || futex_word_is_outside(word);
+    return call->self->has_free_sharer || futex_word_is_outside(word);
 }
 
 /* The thread sleeps in the kernel, and the keeper passes the turn on. */
