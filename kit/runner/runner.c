@@ -316,6 +316,27 @@ static bool may_come_of_virtual_ids(const struct runner *runner, const struct ru
            (result->totals.real_waits && result->failure.kind != FAILURE_TIMEOUT);
 }
 
+static const struct run_result *run_with_ids(struct runner *runner, const struct run_plan *plan,
+                                             const struct ids *ids, GError **error)
+{
+    runner->launch->shared->ids = *ids;
+    runner->warm = false;
+    return run_confined(runner, plan, error);
+}
+
+/* To the notes of the latest result. */
+static void add_doubt(struct runner *runner, const char *text)
+{
+    uint32_t *used = &runner->result.totals.note_bytes;
+    const uint16_t length = (uint16_t)strlen(text);
+    if (*used % _Alignof(struct note) || *used + note_size(length) > MAX_NOTE_BYTES)
+        *used = 0;
+    struct note *note = (struct note *)(void *)(runner->launch->shared->notes + *used);
+    *note = (struct note){.kind = NOTE_DOUBT, .length = length};
+    memcpy(note->text, text, length);
+    *used += note_size(length);
+}
+
 static const struct run_result *run_with_safe_ids(struct runner *runner,
                                                   const struct run_plan *plan, GError **error)
 {
@@ -323,10 +344,21 @@ static const struct run_result *run_with_safe_ids(struct runner *runner,
     if (!result || plan->finds_generated_code || plan->uncontrolled ||
         !may_come_of_virtual_ids(runner, result))
         return result;
-    runner->launch->shared->ids =
-        (struct ids){.are_real = true, .reason = "may pass them to something outside its run"};
-    runner->warm = false;
-    return run_confined(runner, plan, error);
+    const struct ids virtual = runner->launch->shared->ids;
+    const struct ids real = {.are_real = true,
+                             .reason = "may pass them to something outside its run"};
+    result = run_with_ids(runner, plan, &real, error);
+    if (!result || result->failure.kind != FAILURE_NONE)
+        return result;
+    /* Either the ids were the cause, or it fails only now and then. */
+    if (!(result = run_with_ids(runner, plan, &virtual, error)))
+        return NULL;
+    const bool comes_of_ids = result->failure.kind != FAILURE_NONE;
+    if ((result = run_with_ids(runner, plan, &real, error)) && !comes_of_ids)
+        add_doubt(runner,
+                  "one run failed and two repeats of it passed, so it depends on something outside "
+                  "jostle's control; search for longer, or with --mode free");
+    return result;
 }
 
 const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,

@@ -35,6 +35,13 @@ Test(doubts, a_failure_that_no_replay_repeats_is_only_evidence)
     assert_found("exit", "--ignore", "jostle-out", SCRIPT("exit 1"));
 }
 
+Test(doubts, a_failure_is_not_lost_by_trying_real_ids)
+{
+    require_doubt(
+        SEARCH("--no-isolate", "--runs", "3", SCRIPT("test -e ran || { touch ran; exit 1; }")),
+        "outside jostle's control");
+}
+
 Test(doubts, a_target_that_fails_only_under_control_is_not_blamed)
 {
     const struct outcome *outcome = require_doubt(
