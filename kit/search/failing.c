@@ -63,7 +63,7 @@ static bool is_raced(const struct run_result *result, const struct fired *fired,
 /* One pass back through the log, noting where each thread next runs. */
 static void read_contexts(struct context *contexts, const struct run_result *result)
 {
-    g_autofree uint64_t *resumes = g_new(uint64_t, result->totals.threads);
+    uint64_t *resumes = g_new(uint64_t, result->totals.threads);
     for (uint32_t i = 0; i < result->totals.threads; i++)
         resumes[i] = UINT64_MAX;
     uint64_t step = result->totals.steps;
@@ -84,6 +84,7 @@ static void read_contexts(struct context *contexts, const struct run_result *res
             .is_raced = result->totals.fired - i <= RACED_INTERVENTIONS &&
                         is_raced(result, fired, resumed)};
     }
+    g_free(resumes);
 }
 
 struct failing *failing_new(const struct run_result *result, const struct failure *failure,

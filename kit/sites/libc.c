@@ -92,10 +92,11 @@ static void list_sites(struct arming *arming, struct binary *libc, const struct 
     const struct patch_header *patch = g_bytes_get_data(libc->unfocused, NULL);
     g_mutex_unlock(&libc->lock);
     const struct patch_site *sites = patch_entries(patch, patch->sites);
-    g_autofree uint64_t *addresses = g_new(uint64_t, patch->sites.count);
+    uint64_t *addresses = g_new(uint64_t, patch->sites.count);
     for (uint32_t i = 0; i < patch->sites.count; i++)
         addresses[i] = sites[i].address;
     arming_set(arming, libc->module, addresses, patch->sites.count);
+    g_free(addresses);
 }
 
 struct arming *arming_with_libc(const char *const *filters)

@@ -274,7 +274,7 @@ static void pair_with_stores(struct reading *reading, const struct recent_stores
 static void find_gaps(struct reading *reading)
 {
     const struct run_result *result = reading->result;
-    g_autofree struct recent_stores *recents = g_new0(struct recent_stores, result->totals.threads);
+    struct recent_stores *recents = g_new0(struct recent_stores, result->totals.threads);
     for (uint64_t step = run_first_step(result); step < MIN(result->totals.steps, reading->reach);
          step++) {
         const struct event *event = run_event(result, step);
@@ -295,6 +295,7 @@ static void find_gaps(struct reading *reading)
             recent->steps[recent->stores++ % RECENT_STORES] = step;
         }
     }
+    g_free(recents);
 }
 
 static void read_log(struct reading *reading)
