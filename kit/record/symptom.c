@@ -82,13 +82,13 @@ static char *plain_text(GBytes *output)
 {
     gsize size = 0;
     const char *data = output ? g_bytes_get_data(output, &size) : "";
-    char *text = g_malloc(size + 1), *end = text;
+    GString *kept = g_string_sized_new(size);
     for (size_t i = 0, column = 0; i < size; i++) {
         column = data[i] == '\n' ? 0 : column + 1;
         if (data[i] && data[i] != '\r' && column <= LONGEST_LINE)
-            *end++ = data[i];
+            g_string_append_c(kept, data[i]);
     }
-    *end = '\0';
+    char *text = g_string_free(kept, false);
     if (!strstr(text, colour.hint))
         return text;
     g_autofree char *coloured = text;
