@@ -23,6 +23,34 @@ static guint count_lateness(const struct finding *finding)
     return count;
 }
 
+static bool is_ever_late(const struct finding *finding, uint32_t thread)
+{
+    FINDING_EACH (intervention, intervention, finding->schedule)
+        if (intervention->at.thread == thread && is_lateness(intervention->at.injector))
+            return true;
+    return false;
+}
+
+/* A script's thread must lose the interpreter's lock before it can be late for anything. */
+static bool is_only_lateness(const struct finding *finding)
+{
+    FINDING_EACH (intervention, intervention, finding->schedule) {
+        const char *injector = intervention->at.injector;
+        if (!is_lateness(injector) && (g_strcmp0(injector, "timeslice") != 0 ||
+                                       !is_ever_late(finding, intervention->at.thread)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_lateness_site(const struct runner *runner, site_key site)
+{
+    const GArray *uses = runner_target(runner)->injectors;
+    const uint32_t injector = site_aspect(site) - ASPECT_INJECTOR;
+    return injector < uses->len &&
+           is_lateness(g_array_index(uses, struct injector_use, injector).name);
+}
+
 /* Whether a sleep or a timed wait of another thread ran out while this one was late. */
 static bool deadline_passes(const struct run_result *result, const struct fired *lateness)
 {
@@ -47,14 +75,16 @@ static bool needs_time_to_pass(struct runner *runner, struct run_plan plan,
                                struct intervention *lateness, guint count)
 {
     for (guint i = 0; i < count; i++)
-        lateness[i].value = 1;
+        if (is_lateness_site(runner, lateness[i].at.site))
+            lateness[i].value = 1;
     plan.interventions = lateness;
     plan.count = count;
     plan.log_capacity = MAX_EVENTS;
     const struct run_result *result = runner_run(runner, &plan, NULL);
     bool needs_time = !result || result->failure.kind == FAILURE_NONE;
     for (uint32_t i = 0; !needs_time && i < result->totals.fired; i++)
-        needs_time = deadline_passes(result, &result->fired[i]);
+        needs_time = is_lateness_site(runner, result->fired[i].intervention.at.site) &&
+                     deadline_passes(result, &result->fired[i]);
     return needs_time;
 }
 
@@ -63,19 +93,16 @@ static bool needs_time_to_pass(struct runner *runner, struct run_plan plan,
 static GArray *longest_delays(struct runner *runner, const struct run_plan *base)
 {
     GArray *delays = g_array_new(false, false, sizeof(struct intervention));
-    const GArray *uses = runner_target(runner)->injectors;
     const struct run_result *result = runner_run(runner, base, NULL);
     for (uint32_t occurrence = 1; result && occurrence <= OCCURRENCES; occurrence++) {
         for (uint32_t i = 0; i < result->totals.visits && delays->len < MOST_DELAYS; i++) {
             const struct visit *visit = &result->visits[i];
-            const uint32_t injector = site_aspect(visit->site) - ASPECT_INJECTOR;
             const struct intervention delay = {
                 {visit->site, result->threads[visit->thread].id, occurrence},
                 {.site = SITE_NONE},
                 ACTION_VALUE,
                 UINT32_MAX};
-            if (injector < uses->len && visit->count >= occurrence &&
-                is_lateness(g_array_index(uses, struct injector_use, injector).name))
+            if (visit->count >= occurrence && is_lateness_site(runner, visit->site))
                 g_array_append_val(delays, delay);
         }
     }
@@ -121,7 +148,7 @@ enum diagnosis diagnose(struct workbench *bench, const struct test *test,
     bool holds = false;
     if (!length)
         holds = blame_try_orders(finding, runner, &base, time) != ORDERS_SOME_PASS;
-    else if (delays == length)
+    else if (is_only_lateness(finding))
         holds = needs_time_to_pass(runner, base, (void *)replay->schedule->data, length);
     else
         holds = one_delay_is_enough(finding, runner, &base, time);

@@ -30,7 +30,7 @@ static struct {
 /* Calls `visit` with each name in a folder until it returns a text, and returns that. */
 static const char *each_entry(const char *path, const char *(*visit)(const char *name, long folder))
 {
-    _Alignas(8) char entries[2048];
+    _Alignas(8) char entries[2048] = {0};
     const char *found = NULL;
     const long folder = KERNEL(SYS_open, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (long size;
