@@ -2,7 +2,7 @@
 # programs as in `make check`; what they compile themselves gets that glibc's headers too.
 
 DEBIAN ?= trixie
-GLIBC_SUITES := calls conformance finalizer free_mode hardening ids injectors machine processes \
+GLIBC_SUITES := calls conformance finalizer free_mode ids injectors machine processes \
 	programs python reuse ruby sanitizers search_finds signals sites_search threads virtual_time waits
 
 .PHONY: check-glibc

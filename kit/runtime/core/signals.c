@@ -209,7 +209,8 @@ bool signals_would_drop(struct thread *self, uint32_t index, int32_t tid, int si
         return false;
     runtime_mask(self);
     const struct thread *thread = tid ? thread_by_tid(tid) : list_entry(process->threads.first);
-    return thread && admits(thread, bit) && !awaits(thread, bit);
+    return thread && admits(thread, bit) &&
+           !(awaits(thread, bit) && record_of(thread)->operation == OP_SIGNAL_WAIT);
 }
 
 /* A signal that has no effect is queued all the same if the main thread blocks it. The kernel then

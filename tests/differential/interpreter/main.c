@@ -90,7 +90,7 @@ int main(int argc, char **argv)
         }
         require(pwrite(traces_file, &trace, sizeof trace, at), "write a trace");
     }
-    while (hanging)
+    if (hanging)
         pause();
     return 0;
 }

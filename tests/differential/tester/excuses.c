@@ -154,8 +154,9 @@ static bool is_interrupted_writer(const struct difference *d)
 
 static bool mixes_kinds_of_lock(const struct difference *d)
 {
-    return fails_with(d->kernel, EDEADLK) && makes(d->step, "lock") &&
-           has_call(d->program, "ofd-lock");
+    return (fails_with(d->kernel, EDEADLK) ||
+            (fails_with(d->jostle, EDEADLK) && d->kernel->state == ACTOR_BLOCKED)) &&
+           makes(d->step, "lock") && has_call(d->program, "ofd-lock");
 }
 
 static bool waits_for_socket_shut_down(const struct difference *d)

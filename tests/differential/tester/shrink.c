@@ -37,6 +37,6 @@ void shrink(struct program *program, struct comparison *comparison)
         adopt(program, comparison, without_step(*program, i));
     struct program threads = *program;
     memset(threads.process, 0, sizeof threads.process);
-    if (memcmp(&threads, program, sizeof threads) != 0)
+    if (program->process[program->actor_count - 1] > 0)
         adopt(program, comparison, threads);
 }
