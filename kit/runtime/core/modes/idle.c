@@ -91,13 +91,12 @@ void idle_until_runnable(struct thread *self)
             look_outside(self);
             if (!world->runnable.length)
                 pass_idle_time(self, time_until(deadline));
-        } else if (outside_may_act()) {
+        } else if (outside_may_act() || (deadline == TIME_NEVER && world->watches_real_files &&
+                                         world->watching.length)) {
             wait_in_real_time(self, deadline, nap);
         } else if (deadline != TIME_NEVER) {
             shared->totals.effort += JUMP_EFFORT;
             pass_idle_time(self, time_until(deadline) + WAKING_TIME);
-        } else if (world->watches_real_files && world->watching.length) {
-            wait_in_real_time(self, deadline, nap);
         } else {
             look_outside(self);
             if (!world->runnable.length)
