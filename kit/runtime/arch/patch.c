@@ -35,8 +35,8 @@ struct area {
 
 struct patched_module {
     bool used;
-    uintptr_t bias;
     uint32_t start; /* its lowest link-time address */
+    uintptr_t bias;
     struct area areas[PATCH_PARTS];
     struct address_range sanitizer;
 };
