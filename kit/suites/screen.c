@@ -132,8 +132,9 @@ void screen_tests(struct workbench *bench, const GPtrArray *tests, uint64_t pati
             program->framework->starts_threads ? SCREEN_INNER_THREADS : SCREEN_EVERY_THREAD,
         .stays_unconfined = driven && !first->isolated && !program->isolated};
     g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree enum progress *progress = g_new0(enum progress, tests->len);
-    struct reading reading = {positions, progress, 0};
+    g_autoptr(GArray) progress =
+        g_array_set_size(g_array_new(false, true, sizeof(enum progress)), tests->len);
+    struct reading reading = {positions, (void *)progress->data, 0};
     for (guint i = 0; i < tests->len; i++)
         g_hash_table_insert(positions, (char *)((struct test *)tests->pdata[i])->own_name,
                             GUINT_TO_POINTER(i + 1));
