@@ -71,6 +71,7 @@ struct plan_header {
     uint64_t slow_effort_limit; /* or 0; the keeper makes it the limit once the run is slow */
     uint64_t cycle_effort;      /* past this effort, a state that repeats is a livelock */
     uint64_t slowdown; /* the most real time that may be put down to jostle, apart from patching */
+    uint64_t known_slowdown; /* of that, what a plain run has shown, and so needs no measuring */
     uint32_t uncontrolled;
     uint32_t finds_generated_code;
     uint32_t traced;

@@ -117,8 +117,12 @@ bool blame_check(struct finding *finding, struct runner *runner, const struct ru
                     &(struct run_plan){.arming = base->arming, .uncontrolled = true}, replay_time,
                     most);
     const struct finding_history *history = &finding->history;
-    if (history->plain_runs && !history->plain_failures &&
-        blame_try_orders(finding, runner, base, most) == ORDERS_ALL_FAIL)
+    const enum orders orders = history->plain_runs && !history->plain_failures
+                                   ? blame_try_orders(finding, runner, base, most)
+                                   : ORDERS_SOME_PASS;
+    /* There is never time for several runs that time out. */
+    if (orders == ORDERS_ALL_FAIL ||
+        (orders == ORDERS_TOO_FEW && finding->failure.kind == FAILURE_TIMEOUT))
         finding->doubt = g_strdup_printf("under jostle's control the target %s (%s) in every order "
                                          "that was tried, and without it "
                                          "passes, so that may be jostle's doing; see jostle's "

@@ -53,6 +53,7 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
                             : UINT64_MAX,
         .slowdown = MAX(MAX(plan->slowdown, LEAST_SLOWDOWN),
                         MIN(plan->step_limit, INT64_MAX / SLOWDOWN_A_STEP) * SLOWDOWN_A_STEP),
+        .known_slowdown = plan->slowdown,
         .uncontrolled = plan->uncontrolled,
         .finds_generated_code = plan->finds_generated_code,
         .traced = plan->traced,

@@ -185,8 +185,9 @@ static void keep_time(struct watchdog *watchdog, const struct shared *shared)
 static bool has_used(const struct watchdog *watchdog, const struct shared *shared, uint64_t limit,
                      unsigned fraction)
 {
-    return limit && (watchdog->own_age > limit / fraction ||
-                     watchdog->age > limit / fraction + shared->plan.slowdown / fraction);
+    return limit &&
+           (watchdog->own_age > limit / fraction + shared->plan.known_slowdown / fraction ||
+            watchdog->age > limit / fraction + shared->plan.slowdown / fraction);
 }
 
 /* A host must end by itself to finish its work, so only the first process is ended for it. Nothing

@@ -51,12 +51,13 @@ void hang_note_pass(struct hang_judge *judge, const struct run_result *result)
         __atomic_store_n(&judge->longest_pass, result->totals.effort + 1, __ATOMIC_RELAXED);
 }
 
-/* For a run that ran out of real time before any has passed, having had less than its limit to
- * itself: a plain run shows how long the target needs. True if that allows it more. */
+/* For a run that ran out of real time before any has passed, while still making steps or having had
+ * less than its limit to itself: a plain run shows how long the target needs. True if that allows
+ * it more. */
 static bool allow_more_time(struct hang_judge *judge, struct runner *runner,
                             const struct run_result *result)
 {
-    if (!result->slowed || longest_pass(judge))
+    if ((!result->slowed && result->stood_still) || longest_pass(judge))
         return false;
     const uint64_t given = result->real_time;
     if (!__atomic_exchange_n(&judge->ran_plainly, true, __ATOMIC_RELAXED)) {
