@@ -103,9 +103,10 @@ struct runner *workbench_for_screening(struct workbench *bench, const GPtrArray 
 {
     const struct test *first = tests->pdata[0];
     const struct program *program = first->program;
-    g_autofree const char **names = g_new0(const char *, tests->len + 1);
+    g_autoptr(GArray) own_names = g_array_new(true, false, sizeof(const char *));
     for (guint i = 0; i < tests->len; i++)
-        names[i] = ((const struct test *)tests->pdata[i])->own_name;
+        g_array_append_vals(own_names, &((const struct test *)tests->pdata[i])->own_name, 1);
+    const char *const *names = (void *)own_names->data;
     if (program_has_driver(program))
         return ask_driver(bench, program, first->isolated, "screen", names, error);
     g_auto(GStrv) command = program->framework->select(program, names, true);
