@@ -20,6 +20,17 @@ Test(suite_frameworks, catch2)
                      "-a, \"b\" <[t21]> hidden");
 }
 
+Test(suite_frameworks, criterion)
+{
+    write_suite("tests.c", formatted("#include <criterion/criterion.h>\n%s", suite_in_c),
+                "Test(sums, NAME) { cr_assert(FUNCTION() == 2); }",
+                "Test(sums, off, .disabled = true) { cr_assert(0); }\n");
+    assert_status(SHELL("cc -g1 tests.c -o tests -lcriterion -pthread"), 0);
+    assert_suite_judged(SUITE("--runs", "12", "--", "./tests", "-j4"), "sums::NAME");
+    cr_assert_str_eq(suite_names(SUITE("--", "./tests", "--filter", "sums/t0[12]")),
+                     "sums::t01 sums::t02");
+}
+
 Test(suite_frameworks, ctest)
 {
     write_text("tests.c",

@@ -14,17 +14,6 @@ Test(suite_frameworks, googletest)
                      "Sums.t00 Sums.t02 Sums.t04 Sums.t05 Sums.t06 Sums.t08 Sums.t09");
 }
 
-Test(suite_frameworks, criterion)
-{
-    write_suite("tests.c", formatted("#include <criterion/criterion.h>\n%s", suite_in_c),
-                "Test(sums, NAME) { cr_assert(FUNCTION() == 2); }",
-                "Test(sums, off, .disabled = true) { cr_assert(0); }\n");
-    assert_status(SHELL("cc -g1 tests.c -o tests -lcriterion -pthread"), 0);
-    assert_suite_judged(SUITE("--runs", "12", "--", "./tests", "-j4"), "sums::NAME");
-    cr_assert_str_eq(suite_names(SUITE("--", "./tests", "--filter", "sums/t0[12]")),
-                     "sums::t01 sums::t02");
-}
-
 Test(suite_frameworks, unittest)
 {
     write_suite("test_sums.py", formatted("%sclass Sums(unittest.TestCase):\n", suite_in_python),
