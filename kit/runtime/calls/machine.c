@@ -127,6 +127,8 @@ static long rseq_call(struct call *call)
 
 static long getcpu_call(struct call *call)
 {
+    if (is_wild_option(call->args[0]) || is_wild_option(call->args[1]))
+        return -EFAULT;
     if (call->args[0])
         *(unsigned *)call->args[0] = machine_cpu(call->self);
     if (call->args[1])

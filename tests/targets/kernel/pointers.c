@@ -52,5 +52,6 @@ CASE(others)
     void *bad = absent();
     REFUSED(SYS_rt_sigaction, SIGUSR1, bad, NULL, 8);
     REFUSED(SYS_stat, bad, bad);
+    REFUSED(SYS_getcpu, bad, NULL, NULL);
     REFUSED(SYS_readv, 0, bad, 1);
 }
