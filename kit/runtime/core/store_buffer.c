@@ -25,7 +25,9 @@ enum {
     MAX_STORES = 16,
     MAX_LOADS = 32,
     /* Threads that have a buffer at once. One is enough for nearly every bug. */
-    MAX_BUFFERS = 8
+    MAX_BUFFERS = 8,
+    /* More than the runtime's frames take of a thread's stack while it is stopped. */
+    RUNTIME_STACK_BYTES = 32 << 10
 };
 
 struct buffered_store {
@@ -231,6 +233,17 @@ static void set_hidden(struct buffer *buffer, bool hidden)
     buffer->is_hidden = hidden;
 }
 
+/* A store to the frame of a function that has since returned cannot be taken back, because the
+ * runtime's own frames are there now. */
+static bool reaches_below_stack(const struct buffer *buffer, uintptr_t sp)
+{
+    for (unsigned i = 0; i < buffer->count; i++)
+        if (buffer->stores[i].address < sp - RED_ZONE &&
+            buffer->stores[i].address + RUNTIME_STACK_BYTES > sp)
+            return true;
+    return false;
+}
+
 bool store_buffer_after_load(struct thread *self, const struct access_frame *frame,
                              struct step *step)
 {
@@ -239,6 +252,8 @@ bool store_buffer_after_load(struct thread *self, const struct access_frame *fra
         return false;
     /* Whatever runs without the turn may have seen the stores already. */
     if (!is_expected(buffer, frame->caller.pc) || world->unscheduled.length || world->outsiders)
+        return go_on(self, buffer, false);
+    if (reaches_below_stack(buffer, frame->caller.sp))
         return go_on(self, buffer, false);
     step->object = buffer->loaded;
     set_hidden(buffer, true);

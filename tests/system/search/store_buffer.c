@@ -28,3 +28,8 @@ Test(store_buffer, a_store_without_a_site_never_overtakes)
 {
     assert_passes(FENCES("thread-local"));
 }
+
+Test(store_buffer, a_store_to_a_frame_that_is_gone_is_not_taken_back)
+{
+    assert_passes("--runs", "200", "--", target_path("search/dead_frame"));
+}
