@@ -33,7 +33,14 @@ int leaks_are_unchecked(void)
 
 void leaks_start(void)
 {
-    if (!shared->settings.leaks || is_system_tool())
+    if (!shared->settings.leaks)
+        return;
+    /* Left to itself, the preloaded runtime starts at the first allocation, and crashes a program
+     * that calls `signal` before that, as every Rust program does. */
+    void (*initialize)(void) = (void (*)(void))exports_find("__lsan_init", false, NULL);
+    if (initialize)
+        initialize();
+    if (is_system_tool())
         return;
     if (!exports_find("__lsan_do_leak_check", false, NULL))
         run_abandon("--leaks needs LeakSanitizer's runtime, liblsan.so.0, which was not found; "

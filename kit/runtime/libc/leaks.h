@@ -3,7 +3,8 @@
 #ifndef JOSTLE_LEAKS_H
 #define JOSTLE_LEAKS_H
 
-/* Once in each program, before it runs. Ends the run if its leaks could not be seen. */
+/* Once in each program, before it runs and after the sanitizers' options are set. Ends the run if
+ * its leaks could not be seen. */
 void leaks_start(void);
 
 #endif

@@ -39,7 +39,6 @@ static struct thread *leak_checker;
 
 void sanitizer_start(void)
 {
-    leaks_start();
     static char options[COUNT_OF(defaults)][MAX_OPTIONS];
     for (size_t i = 0; i < COUNT_OF(defaults); i++) {
         size_t size = 0;
@@ -51,6 +50,7 @@ void sanitizer_start(void)
         text_format(options[i], MAX_OPTIONS, "%s:%s", defaults[i].options, function());
         make_function_return((void *)function, options[i]);
     }
+    leaks_start();
 }
 
 bool sanitizer_is_reporting(void)

@@ -1,5 +1,6 @@
 /* Two threads may both make the table, and then one is never freed: lazy_table buggy|fixed. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@ static void *use(void *fixed)
 
 int main(int argc, char **argv)
 {
+    signal(SIGPIPE, SIG_IGN); /* before any allocation, which would start LeakSanitizer */
     pthread_t threads[2];
     for (int i = 0; i < 2; i++)
         pthread_create(&threads[i], NULL, use,
