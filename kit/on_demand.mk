@@ -27,6 +27,7 @@ $(BUILD)/obj/runtime/injectors/runtimes/test_driver.c.o: $(wildcard injectors/dr
 
 ARCHIVE_LIBRARY := $(BUILD)/lib/jostle/archive.so
 STARTER := $(BUILD)/lib/jostle/start
+DETOUR_LIBRARY := $(BUILD)/lib/jostle/detour.so
 
 $(ARCHIVE_LIBRARY): $(BUILD)/obj/on_demand/kit/base/on_demand/archive_tar.o
 	@mkdir -p $(@D)
@@ -37,8 +38,12 @@ $(STARTER): $(BUILD)/obj/on_demand/kit/debug/on_demand/start.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
-PRODUCTS += $(ARCHIVE_LIBRARY) $(STARTER)
-$(BUILD)/bin/jostle: | $(ARCHIVE_LIBRARY) $(STARTER)
+$(DETOUR_LIBRARY): $(BUILD)/obj/on_demand/kit/runner/on_demand/detour.o
+	@mkdir -p $(@D)
+	$(CC) -shared -nostdlib $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+PRODUCTS += $(ARCHIVE_LIBRARY) $(STARTER) $(DETOUR_LIBRARY)
+$(BUILD)/bin/jostle: | $(ARCHIVE_LIBRARY) $(STARTER) $(DETOUR_LIBRARY)
 
 $(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/kit/debug/gdb.o): \
 	kit/debug/gdb_script.py kit/debug/gdb_moved.py

@@ -4,6 +4,7 @@
 #include "base/scratch.h"
 #include "base/self.h"
 #include "enclosure.h"
+#include "guard/judge.h"
 #include "output.h"
 #include "watchdog.h"
 
@@ -133,7 +134,8 @@ static int run_command(struct duty *duty, enum role role, const char *script, in
     const struct launch *launch = duty->launch;
     const pid_t pid =
         spawn(duty, role, "/bin/sh", (char *[]){"sh", "-c", (char *)script, NULL},
-              launch->environment, (int[]){input, launch->command_output, launch->command_output});
+              has_copies(duty->confinement->guards) ? launch->detoured : launch->environment,
+              (int[]){input, launch->command_output, launch->command_output});
     const uint64_t start = self_elapsed();
     int status = 0;
     while (pid > 0 && waitpid(pid, &status, WNOHANG) == 0) {

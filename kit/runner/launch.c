@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "base/self.h"
 #include "injectors.h"
+#include "on_demand/detour.h"
 #include "protocol/executable.h"
 #include "record/run.h"
 
@@ -139,16 +140,21 @@ int launch_make_folder(const struct launch *launch)
 }
 
 /* LD_PRELOAD has no quoting, so an awkward path goes through a link. */
-static void add_preload(struct launch *launch, const char *path, char used[PATH_MAX])
+static void name_for_preload(struct launch *launch, const char *path, char used[PATH_MAX])
 {
-    char *preload = launch->shared->settings.preload;
-    g_snprintf(used, PATH_MAX, "%s/%zu.so", launch->folder, strlen(preload));
+    g_snprintf(used, PATH_MAX, "%s/%u.so", launch->folder, launch->links->len);
     if (fits_preload(path)) {
         g_strlcpy(used, path, PATH_MAX);
     } else {
         g_ptr_array_add(launch->links, g_strdup(path));
         g_ptr_array_add(launch->links, g_strdup(used));
     }
+}
+
+static void add_preload(struct launch *launch, const char *path, char used[PATH_MAX])
+{
+    char *preload = launch->shared->settings.preload;
+    name_for_preload(launch, path, used);
     if (*preload)
         g_strlcat(preload, ":", PATH_MAX);
     g_strlcat(preload, used, PATH_MAX);
@@ -241,6 +247,17 @@ static bool write_settings(struct launch *launch, GError **error)
     return true;
 }
 
+/* It goes last, since it passes no call on to another library. */
+static GStrv with_detour(struct launch *launch)
+{
+    g_autofree char *library = self_installed_path(DETOUR_LIBRARY);
+    char used[PATH_MAX];
+    name_for_preload(launch, library, used);
+    const char *theirs = g_environ_getenv(launch->environment, "LD_PRELOAD");
+    g_autofree char *preload = theirs ? g_strconcat(theirs, ":", used, NULL) : g_strdup(used);
+    return g_environ_setenv(g_strdupv(launch->environment), "LD_PRELOAD", preload, true);
+}
+
 /* The two entries go last, as kit/runtime/calls/exec.c expects. */
 static void make_environments(struct launch *launch)
 {
@@ -256,6 +273,8 @@ static void make_environments(struct launch *launch)
     g_strv_builder_addv(builder, (const char **)own);
     g_strv_builder_add_many(builder, preload, run, NULL);
     launch->controlled = g_strv_builder_end(builder);
+    if (launch->target->setup || launch->target->check)
+        launch->detoured = with_detour(launch);
 }
 
 static int open_input(const struct target *target)
@@ -326,5 +345,6 @@ void launch_free(struct launch *launch)
     g_free(launch->tmpdir);
     g_strfreev(launch->environment);
     g_strfreev(launch->controlled);
+    g_strfreev(launch->detoured);
     g_free(launch);
 }

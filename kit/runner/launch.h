@@ -26,7 +26,8 @@ struct launch {
     GPtrArray *links;   /* in it, each after the path that it leads to */
     char *tmpdir;       /* in the folder; emptied after each run */
     GStrv environment;  /* the target's own with its TMPDIR, for --setup and --check */
-    GStrv controlled;   /* the same with the library */
+    GStrv controlled;   /* the same with the library, */
+    GStrv detoured;     /* and with that of on_demand/detour.h */
     int input;          /* descriptors: standard input, */
     int output;         /* standard output and error together, */
     int command_output; /* and those of --setup and --check */

@@ -1,6 +1,7 @@
 #include "supervisor.h"
 
 #include "guard/judge.h"
+#include "on_demand/detour.h"
 #include "protocol/arch/kernel.h"
 
 #include <errno.h>
@@ -185,6 +186,15 @@ static enum ruling make_with_data(struct request *request, const struct path_cal
     return answer(request, result);
 }
 
+static bool takes_detour(const struct request *request)
+{
+    const char *path = request->judge->destinations->actual;
+    const long buffer = request->args[DETOUR_BUFFER_ARGUMENT];
+    return request->args[DETOUR_OFFER_ARGUMENT] ==
+               detour_offer((long)request->notice.data.args[0], buffer) &&
+           pwrite(request->memory, path, strlen(path) + 1, buffer) > 0;
+}
+
 static enum ruling make_for_caller(struct request *request, const struct path_call *call)
 {
     const struct destination *found = request->judge->destinations;
@@ -196,7 +206,9 @@ static enum ruling make_for_caller(struct request *request, const struct path_ca
         /* The real folder will do, since paths that start there are judged too. */
         const bool will_do = request->number == SYS_chdir &&
                              stat(request->paths[0], &status) == 0 && S_ISDIR(status.st_mode);
-        return will_do ? RULING_MAKE : refuse_path(request);
+        if (will_do)
+            return RULING_MAKE;
+        return takes_detour(request) ? answer(request, -ENOENT) : refuse_path(request);
     }
     /* Callers are ready for these, and fall back on older calls or do without attributes. */
     if (call->data_kind == DATA_OTHER)

@@ -68,6 +68,15 @@ Test(invisible, setup_and_check_share_the_copies)
     cr_assert_str_eq(SHELL("find work")->out, "work\nwork/old\n");
 }
 
+Test(invisible, setup_and_check_enter_and_run_what_only_their_run_has)
+{
+    require_pass(
+        on_machine((struct machine){"namespaces", false},
+                   "search --setup 'mkdir new; cd $HERE/new; cp /bin/touch .' "
+                   "--check 'cd $HERE/new && $HERE/new/touch b && rm a b' -- touch new/a"));
+    cr_assert_str_eq(SHELL("find work")->out, "work\n");
+}
+
 Test(invisible, also_to_a_program_that_is_not_controlled)
 {
     const struct machine machine = {"", true};
