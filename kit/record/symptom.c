@@ -281,7 +281,11 @@ uint64_t wording_digest(const char *text)
 {
     g_autofree char *words =
         text ? g_regex_replace_literal(regex_of(&changing_words), text, -1, 0, "", 0, NULL) : NULL;
-    return words ? text_digest(1, words) : 0;
+    if (!words)
+        return 0;
+    g_autoptr(GMatchInfo) match = find(&check_label, span_of(text));
+    g_autofree char *label = match ? g_match_info_fetch(match, 0) : NULL;
+    return label ? text_digest(text_digest(1, words), label) : text_digest(1, words);
 }
 
 uint64_t symptom_digest(const struct symptom *symptom)

@@ -193,4 +193,10 @@ struct pattern changing_words = {
     "", "\"[^\"]*\"|(?<!\\w)[`'][^`']*[`']|\\[[^\\]]*\\]|\\{[^}]*\\}|<[^>]*>|\\S*[\\d/]\\S*|"
         "\\b[a-f]{8,}\\b|\\(nil\\)|s\\b|[^\\w\\x80-\\xff]"};
 
+/* A source line, without the file's name, which may be a temporary one; or a test's number or name.
+ */
+struct pattern check_label = {
+    "", "(?i)\\.(?:[ch](?:pp|xx)?|cc|rs|go|py|rb|js|java|lua|p[lm]|sh)(?::|:? line )\\d+|"
+        "(?<![\\w/.-])test(?: #?\\d+| \"[^\"]*\"| '[^']*'|\\w*\\d\\w*)(?=:? fail)"};
+
 struct pattern colour = {"\033[", "\033\\[[\\d;]*[mK]"};

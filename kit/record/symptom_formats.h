@@ -41,6 +41,7 @@ extern struct pattern library_file;   /* the path of a file that is not the user
 extern struct pattern wrapper_line;   /* a build tool passes on another program's failure */
 extern struct pattern worrying_line;  /* sounds like a complaint */
 extern struct pattern changing_words; /* may differ between two runs that fail alike */
+extern struct pattern check_label;    /* among those, says which check failed */
 extern struct pattern colour;
 
 #endif

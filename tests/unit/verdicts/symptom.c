@@ -108,6 +108,21 @@ Test(symptom, values_do_not_change_a_wording)
     cr_assert_neq(wording_digest("the index is damaged"), wording_digest("the journal is damaged"));
 }
 
+Test(symptom, a_wording_tells_checks_apart)
+{
+    static const char *const pairs[][2] = {
+        {"src/t.c:12: check failed", "src/t.c:19: check failed"},
+        {"Died at t.pl line 3.", "Died at t.pl line 4."},
+        {"test 1 failed", "test 2 failed"},
+        {"test_crc16: FAILED", "test_crc32: FAILED"},
+        {"Test 'parse' failed", "Test 'render' failed"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++)
+        cr_expect_neq(wording_digest(pairs[i][0]), wording_digest(pairs[i][1]), "%s", pairs[i][0]);
+    cr_assert_eq(wording_digest("/tmp/a1/t.c:12: got 3"), wording_digest("/tmp/b2/t.c:12: got 4"));
+    cr_assert_eq(wording_digest("1 test failed"), wording_digest("2 tests failed"));
+}
+
 Test(symptom, the_last_complaint_is_not_a_wrappers_or_a_late_log_line)
 {
     static const char text[] = "start\nFAIL: wrong total\nworker done\nmake: *** [test] Error 1\n";
