@@ -30,7 +30,8 @@ struct builder {
 static GString *redacted(const struct builder *builder, const void *data, size_t size)
 {
     GString *text = g_string_new_len(data, (gssize)size);
-    environment_redact(text, builder->target->environment, builder->origin->keep_env);
+    g_auto(GStrv) environment = environment_with_typed(builder->target);
+    environment_redact(text, environment, builder->origin->keep_env);
     return text;
 }
 

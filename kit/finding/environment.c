@@ -258,6 +258,22 @@ static void mask_typed_passwords(GString *text, void *passwords)
     }
 }
 
+GStrv environment_with_typed(const struct target *target)
+{
+    g_autoptr(GPtrArray) words = words_of((struct target *)target);
+    g_autoptr(GPtrArray) passwords = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < words->len; i++) {
+        g_autoptr(GString) word = g_string_new(*(char **)words->pdata[i]);
+        mask_typed_passwords(word, passwords);
+    }
+    GStrv environment = g_strdupv(target->environment);
+    for (guint i = 0; i < passwords->len; i++) {
+        g_autofree char *name = g_strdup_printf(TYPED_PASSWORD "%u", i + 1);
+        environment = g_environ_setenv(environment, name, passwords->pdata[i], true);
+    }
+    return environment;
+}
+
 void environment_mask(struct target *target, char *const *environment, const char *const *keep)
 {
     g_autoptr(secrets_t) secrets = secrets_new(true);

@@ -29,8 +29,12 @@ void environment_redact(GString *text, char *const *environment, const char *con
 void environment_redact_explanation(struct finding *finding, char *const *environment,
                                     const char *const *keep);
 
+/* The target's environment, with a variable for each password that was typed into its command. The
+ * caller frees it. */
+GStrv environment_with_typed(const struct target *target);
+
 /* Replaces with ${jostle:NAME} each likely secret in the command, its options and its input. A
- * password that was typed into a URL gets a new name, which environment_record then lists. */
+ * password that was typed into it gets a new name, which environment_record then lists. */
 void environment_mask(struct target *target, char *const *environment, const char *const *keep);
 
 /* Puts them back, in a copy of the finding's target, from that copy's environment. Returns the name

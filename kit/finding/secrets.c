@@ -17,7 +17,8 @@ enum {
     MOST_PIECES_WITH_ONE_KEY = 8
 };
 
-#define SECRET_WORDS "SECRET|TOKEN|PASS|KEY|CREDENTIAL|AUTH(?!OR_)|_PWD|PHRASE|PRIVATE|COOKIE"
+#define SECRET_WORDS \
+    "SECRET|TOKEN|PASS|KEY|CREDENTIAL|AUTH(?!OR_)|_PWD|_PW\\b|PHRASE|PRIVATE|COOKIE"
 /* A password may hold an @, so it runs to the last one. One that is already a mask is left. */
 #define URL_PASSWORD "://[^/\\s:]{0,256}+:(?!\\$\\{[^}]*\\}@)([^/\\s\"'<>]{1,512})@"
 #define QUOTED_OR_BARE "(?|\"([^\"]+)\"|'([^']+)'|([^\\s\"',;&}]+))"
@@ -28,6 +29,12 @@ enum {
     "|^[\\w.-]+:([^/\\s@]+)@"                                                              \
     "|(?:" SECRET_WORDS "|\\bpwd|\\bsig)\\w{0,32}+[\"']?\\s*[=:]\\s*(?!//)" QUOTED_OR_BARE \
     "|\\b(?:Bearer|Basic) +(\\S{8,})|-----BEGIN[^-]*-----([^-]+))"
+
+/* In a command, as an option or a variable. It has letters and digits, unlike a word or a count,
+ * and is neither a file nor something that a shell expands. */
+#define TYPED_SETTING                                                                          \
+    "(?<![^\\s\"'])[\\w-]*(?:passw(?:or)?d|secret|token|(?:api|secret|access)[-_]?key)=[\"']?" \
+    "((?=[\\w+!@#%-]*\\d)(?=[\\d_+!@#%-]*[a-z])[\\w+!@#%-]{8,}+=*+)(?![^\\s\"';])"
 
 /* So is a long run of letters and digits, as in a webhook's address. */
 #define RANDOM_PART "(?<![[:alnum:]])((?=[[:alpha:]]*+\\d)(?=\\d*+[[:alpha:]])[[:alnum:]]{16,})"
@@ -71,7 +78,7 @@ enum pattern {
     PATTERN_NAME,
     PATTERN_PARTS,
     PATTERN_RANDOM,
-    PATTERN_URL,
+    PATTERN_TYPED,
     PATTERN_SHAPES,
     PATTERN_SETTING,
     PATTERNS
@@ -79,13 +86,13 @@ enum pattern {
 
 static const GRegex *compiled(enum pattern pattern)
 {
-    static const char *const sources[PATTERNS] = {[PATTERN_NAME] = "(?i)" SECRET_WORDS,
-                                                  [PATTERN_PARTS] = SECRET_PARTS,
-                                                  [PATTERN_RANDOM] = RANDOM_PART,
-                                                  [PATTERN_URL] = URL_PASSWORD,
-                                                  [PATTERN_SHAPES] =
-                                                      "(?s)(?|" URL_PASSWORD "|" PRIVATE_KEY ")",
-                                                  [PATTERN_SETTING] = "(?im)" SETTING};
+    static const char *const sources[PATTERNS] = {
+        [PATTERN_NAME] = "(?i)" SECRET_WORDS,
+        [PATTERN_PARTS] = SECRET_PARTS,
+        [PATTERN_RANDOM] = RANDOM_PART,
+        [PATTERN_TYPED] = "(?i)(?|" URL_PASSWORD "|" TYPED_SETTING ")",
+        [PATTERN_SHAPES] = "(?s)(?|" URL_PASSWORD "|" PRIVATE_KEY ")",
+        [PATTERN_SETTING] = "(?im)" SETTING};
     static gsize regexes[PATTERNS];
     if (g_once_init_enter(&regexes[pattern]))
         g_once_init_leave(&regexes[pattern],
@@ -323,7 +330,7 @@ static size_t next_group(const GRegex *pattern, const GString *text, size_t *sta
 
 size_t secrets_next_password(const GString *text, size_t *start)
 {
-    return next_group(compiled(PATTERN_URL), text, start);
+    return next_group(compiled(PATTERN_TYPED), text, start);
 }
 
 void secrets_hide_by_shape(GString *text)

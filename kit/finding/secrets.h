@@ -32,7 +32,8 @@ void secrets_add_doubtful(secrets_t *secrets, const char *name, const char *valu
 void secrets_replace(const secrets_t *secrets, GString *text,
                      void (*write)(GString *out, const struct secret_match *match));
 
-/* The next URL's password at or after `*start`, which it moves there. 0 if there is none. */
+/* The length of the next password in a command at or after `*start`, which it moves there: a URL's,
+ * or that of a setting such as --token=. 0 if there is none. */
 size_t secrets_next_password(const GString *text, size_t *start);
 
 /* Hides the passwords of URLs and the bodies of private keys, wherever they came from. */

@@ -84,6 +84,26 @@ Test(finding_environment, hides_parts_of_secrets)
                          cases[i][0], redacted(cases[i][1], cases[i][0]));
 }
 
+Test(finding_environment, a_typed_secret_stays_out_of_the_command_and_the_output)
+{
+    g_autoptr(finding_t) finding = sample_deadlock();
+    struct target *target = finding->target;
+    g_strfreev(target->argv);
+    target->argv = g_strdupv(
+        (GStrv)WORDS("API_KEY=madeUp123", "t --password='madeUp456'; :", "--token=identifier",
+                     "--token=12345678", "--secret=keys1234/a", "--token=$T12345678"));
+    g_auto(GStrv) environment = environment_with_typed(target);
+    g_autoptr(GString) output = g_string_new("bad madeUp456");
+    environment_redact(output, environment, NULL);
+    cr_assert_str_eq(output->str, "bad ${JOSTLE_PASSWORD_2}");
+    environment_mask(target, NULL, NULL);
+    cr_assert(
+        g_strv_equal((const char *const *)target->argv,
+                     WORDS("API_KEY=${jostle:JOSTLE_PASSWORD_1}",
+                           "t --password='${jostle:JOSTLE_PASSWORD_2}'; :", "--token=identifier",
+                           "--token=12345678", "--secret=keys1234/a", "--token=$T12345678")));
+}
+
 Test(finding_environment, secrets_in_the_command_are_masked_and_put_back)
 {
     const char *const *typed = WORDS("t", "--pw=letmein", "x://u:typed@h", "x://u:$PW@h");
