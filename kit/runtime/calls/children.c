@@ -52,6 +52,14 @@ static void account(struct thread *self, const struct child_wait *child, struct 
         *reaped_time_of(process_of(self)) += time;
 }
 
+/* Asking the kernel again could take away a child that runs freely and has only just died. */
+static long report_no_child(const struct call *call)
+{
+    if (call->number == SYS_waitid && call->args[2])
+        *(siginfo_t *)call->args[2] = (siginfo_t){0};
+    return 0;
+}
+
 static long wait_for_child(struct call *call, long type, long id, long options, long usage)
 {
     struct child_wait child = {
@@ -67,6 +75,8 @@ static long wait_for_child(struct call *call, long type, long id, long options, 
     while (!child_is_ready(&child.wait)) {
         if (options & WNOHANG) {
             spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
+            if (world->outsiders)
+                return report_no_child(call);
             break;
         }
         if (wait_block(call->self, &child.wait) == WAIT_INTERRUPTED)

@@ -20,6 +20,12 @@ Test(doubts, the_only_threads_are_in_a_static_child)
     assert_passes("--runs", "1", SCRIPT(formatted("%s; true", tool)));
 }
 
+Test(doubts, a_static_child_without_threads_is_polled_for)
+{
+    assert_passes("--runs", "1", "--", "perl", "-e",
+                  "exec @ARGV unless fork; 1 until waitpid -1, 1", target_path("verdicts/static"));
+}
+
 Test(doubts, several_threads_run_generated_code)
 {
     require_doubt(SEARCH("--runs", "5", ENDING("generated_code_in_two_threads")), "generated code");
