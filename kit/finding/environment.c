@@ -243,17 +243,27 @@ static void mask_variables(GString *text, void *secrets)
     secrets_replace(secrets, text, write_mask);
 }
 
-/* Adds each to `passwords`, once. What a shell will expand is no password yet. */
-static void mask_typed_passwords(GString *text, void *passwords)
+struct typed {
+    GPtrArray *passwords;
+    const char *const *keep;
+};
+
+/* Adds each to the passwords, once. What a shell will expand is no password yet. */
+static void mask_typed_passwords(GString *text, void *context)
 {
+    const struct typed *typed = context;
+    GPtrArray *passwords = typed->passwords;
     for (size_t start = 0, length; (length = secrets_next_password(text, &start)); start++) {
         g_autofree char *password = g_strndup(text->str + start, length);
-        guint index = ((GPtrArray *)passwords)->len;
+        guint index = passwords->len;
         if (password[0] == '$' || strstr(password, MASK))
             continue;
         if (!g_ptr_array_find_with_equal_func(passwords, password, g_str_equal, &index))
             g_ptr_array_add(passwords, g_steal_pointer(&password));
-        g_autofree char *mask = g_strdup_printf(MASK TYPED_PASSWORD "%u}", index + 1);
+        g_autofree char *name = g_strdup_printf(TYPED_PASSWORD "%u", index + 1);
+        if (is_listed(typed->keep, name))
+            continue;
+        g_autofree char *mask = g_strdup_printf(MASK "%s}", name);
         g_string_insert(g_string_erase(text, (gssize)start, (gssize)length), (gssize)start, mask);
     }
 }
@@ -264,7 +274,7 @@ GStrv environment_with_typed(const struct target *target)
     g_autoptr(GPtrArray) passwords = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < words->len; i++) {
         g_autoptr(GString) word = g_string_new(*(char **)words->pdata[i]);
-        mask_typed_passwords(word, passwords);
+        mask_typed_passwords(word, &(struct typed){passwords, NULL});
     }
     GStrv environment = g_strdupv(target->environment);
     for (guint i = 0; i < passwords->len; i++) {
@@ -280,7 +290,7 @@ void environment_mask(struct target *target, char *const *environment, const cha
     add_variables(secrets, environment, keep, secrets_add);
     edit_target(target, mask_variables, secrets);
     g_autoptr(GPtrArray) passwords = g_ptr_array_new_with_free_func(g_free);
-    edit_words(target, mask_typed_passwords, passwords);
+    edit_words(target, mask_typed_passwords, &(struct typed){passwords, keep});
 }
 
 struct unmasking {

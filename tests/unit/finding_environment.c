@@ -104,6 +104,16 @@ Test(finding_environment, a_typed_secret_stays_out_of_the_command_and_the_output
                            "--token=12345678", "--secret=keys1234/a", "--token=$T12345678")));
 }
 
+Test(finding_environment, a_typed_secret_is_kept_on_request)
+{
+    g_autoptr(finding_t) finding = sample_deadlock();
+    struct target *target = finding->target;
+    g_strfreev(target->argv);
+    target->argv = g_strdupv((GStrv)WORDS("x://u:typed@h --token=madeUp123"));
+    environment_mask(target, NULL, WORDS("JOSTLE_PASSWORD_1"));
+    cr_assert_str_eq(target->argv[0], "x://u:typed@h --token=${jostle:JOSTLE_PASSWORD_2}");
+}
+
 Test(finding_environment, secrets_in_the_command_are_masked_and_put_back)
 {
     const char *const *typed = WORDS("t", "--pw=letmein", "x://u:typed@h", "x://u:$PW@h");
