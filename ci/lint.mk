@@ -1,4 +1,5 @@
-# What ci/lint does to each kind of file. clang-tidy's checks include the static analyzer's.
+# What ci/lint does to each kind of file. clang-tidy's checks include the static analyzer's, which
+# take most of the time, and so are kept for the source.
 
 LINT_FILES ?=
 # $(call scripts,PATTERN): the files whose first line names such an interpreter.
@@ -19,6 +20,7 @@ lint/kit/runtime/% lint/injectors/%: LINT_AREA_FLAGS = $(RUNTIME_CFLAGS)
 lint/tests/% lint/examples/%: LINT_AREA_FLAGS = $(TEST_CFLAGS)
 lint/tests/targets/%: LINT_AREA_FLAGS = $(INCLUDES) -Wno-conversion -Wno-missing-prototypes \
 	$(filter -D% -fopenmp,$(call own_flags,$<))
+lint/tests/% lint/examples/% lint/ci/bench/programs/%: TIDY_OPTIONS = --checks='-clang-analyzer-*'
 
 lint/%.c: %.c
 	$(CC) $(LINT_FLAGS) -Werror -S $< -o /dev/null
@@ -29,7 +31,7 @@ lint/%.cpp: %.cpp
 	$(call tidy,-std=gnu++20 -Ikit/include)
 
 # clang-tidy counts aloud the warnings that it hides in system headers, so it speaks only on failure.
-tidy = output=$$(clang-tidy --quiet $< -- $(1) 2>&1) || { echo "$$output"; exit 1; }
+tidy = output=$$(clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(1) 2>&1) || { echo "$$output"; exit 1; }
 
 .PHONY: lint lint-files lint-layers lint-format lint-shell lint-ruby lint-python lint-workflows
 

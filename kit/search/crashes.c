@@ -32,19 +32,19 @@ static struct fates *fates_new(const struct run_result *result)
 {
     const bool usual = result->totals.fired == 0;
     const uint32_t count = result->totals.processes;
-    struct fates *fates = g_new(struct fates, 1);
-    *fates = (struct fates){{.arming = arming_ref(result->arming),
-                             .step_limit = result->step_limit,
-                             .log_capacity = result->log_capacity,
-                             .fresh = !result->forked},
-                            run_schedule(result),
-                            g_array_new(false, false, sizeof(struct failure)),
-                            g_new0(uint32_t, count),
-                            g_hash_table_new(NULL, NULL)};
+    const struct fates empty = {{.arming = arming_ref(result->arming),
+                                 .step_limit = result->step_limit,
+                                 .log_capacity = result->log_capacity,
+                                 .fresh = !result->forked},
+                                run_schedule(result),
+                                g_array_new(false, false, sizeof(struct failure)),
+                                g_new0(uint32_t, count),
+                                g_hash_table_new(NULL, NULL)};
+    struct fates *fates = g_memdup2(&empty, sizeof empty);
     if (result->failure.kind != FAILURE_NONE)
         return fates;
     g_array_append_vals(fates->crashes, result->failures, result->failure_count);
-    g_autofree bool *busy = g_new0(bool, count);
+    bool *busy = g_new0(bool, count);
     for (uint32_t i = result->totals.threads; i-- > 0;) {
         const struct thread_record *thread = &result->threads[i];
         fates->ids[thread->process] = thread->id;
@@ -54,6 +54,7 @@ static struct fates *fates_new(const struct run_result *result)
     for (uint32_t i = 1; i < count && !result->may_give_up; i++)
         if (has_survived(&result->processes[i], busy[i], usual))
             g_hash_table_add(fates->survivors, GUINT_TO_POINTER(fates->ids[i]));
+    g_free(busy);
     return fates;
 }
 

@@ -358,6 +358,8 @@ static void run_jobs(struct hunt *hunt)
  * The runs that were stopped for it go back into the budget, as does one that forking misled. */
 static bool take_back(struct hunt *hunt, GError **error)
 {
+    if (!*error)
+        return false;
     const bool forking = g_error_matches(*error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS);
     if (!forking && !g_error_matches(*error, JOSTLE_ERROR, ERROR_UNCONFIRMED))
         return false;

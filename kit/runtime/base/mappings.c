@@ -32,7 +32,7 @@ static struct mapping parse(const char *line)
 bool mappings_each(bool (*visit)(const struct mapping *mapping, void *data), void *data)
 {
     const long fd = KERNEL(SYS_open, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    char chunk[CHUNK_BYTES], line[LINE_BYTES] = "";
+    char chunk[CHUNK_BYTES] = "", line[LINE_BYTES] = "";
     size_t length = 0;
     long got = 0;
     bool wanted = true;

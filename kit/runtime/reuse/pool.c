@@ -37,8 +37,8 @@ long reuse_adopt(const struct call *call, const struct thread *child)
     /* pthread_create passes its start function the thread's descriptor, which is also the thread
      * pointer. */
     const struct module *module = module_at((uintptr_t)start.function);
-    if (!module || module->role != MODULE_LIBRARY || (uintptr_t)start.argument != start.storage ||
-        child->index >= MAX_KEPT_THREADS) {
+    if (!is_libcs || !module || module->role != MODULE_LIBRARY ||
+        (uintptr_t)start.argument != start.storage || child->index >= MAX_KEPT_THREADS) {
         reuse_spoil();
         return 0;
     }
