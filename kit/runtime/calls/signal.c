@@ -6,6 +6,7 @@
 #include "runtime/core/injection.h"
 #include "runtime/core/lifetime.h"
 #include "runtime/core/signals.h"
+#include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
 #include "table.h"
@@ -123,6 +124,15 @@ static long suspend_call(struct call *call)
     return -EINTR;
 }
 
+/* A timer's signal says how often the timer has expired while the signal was pending. */
+static void count_overruns(siginfo_t *info)
+{
+    struct timer *timer =
+        info->si_code == SI_TIMER ? timer_find(TIMER_POSIX, info->si_timerid) : NULL;
+    if (timer && timer->signal == info->si_signo && timer_overrun(timer) > info->si_overrun)
+        info->si_overrun = timer->overrun;
+}
+
 static long sigtimedwait_call(struct call *call)
 {
     const struct timespec *limit = (const struct timespec *)call->args[2], none = {0};
@@ -140,6 +150,8 @@ static long sigtimedwait_call(struct call *call)
          outcome = wait_block(call->self, &wait)) {
         const long result =
             KERNEL(SYS_rt_sigtimedwait, call->args[0], call->args[1], &none, call->args[3]);
+        if (result > 0 && call->args[1])
+            count_overruns((siginfo_t *)call->args[1]);
         if (result != -EAGAIN || wait.deadline <= now())
             return result;
     }

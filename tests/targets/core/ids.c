@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 static volatile pid_t sender;
 
@@ -81,7 +82,23 @@ CASE(a_thread_is_named_by_its_id)
     CHECK(peer.pid == getpid());
 }
 
-/* The next three take ways that are not translated. */
+CASE(a_signal_descriptor_names_the_sender_to_readv)
+{
+    const sigset_t set = block(SIGUSR1);
+    struct signalfd_siginfo record;
+    CHECK(kill(getpid(), SIGUSR1) == 0);
+    CHECK(readv(signalfd(-1, &set, 0), &(struct iovec){&record, sizeof record}, 1) > 0);
+    CHECK((pid_t)record.ssi_pid == getpid());
+}
+
+/* The next four take ways that are not translated. */
+
+CASE(proc_knows_the_id_by_a_relative_path)
+{
+    char path[40];
+    snprintf(path, sizeof path, "proc/%d/exe", getpid());
+    CHECK(chdir("/") == 0 && access(path, F_OK) == 0);
+}
 
 CASE(proc_gives_the_same_id)
 {

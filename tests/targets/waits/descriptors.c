@@ -427,3 +427,116 @@ CASE(a_packet_keeps_the_time_of_its_sending)
     const int64_t sent = stamp.tv_sec * 1000 + stamp.tv_nsec / 1000000;
     CHECK(sent >= before && sent <= after);
 }
+
+static struct pollfd polled;
+static fd_set selected;
+
+static void *poll_for_input(void *unused)
+{
+    sleeper = gettid();
+    CHECK(poll(&polled, 1, -1) == 1 && polled.revents == POLLIN);
+    return unused;
+}
+
+CASE(poll_reads_its_request_once)
+{
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    polled = (struct pollfd){.fd = ends[0], .events = POLLIN};
+    const pthread_t thread = start_sleeper(poll_for_input);
+    polled.events |= POLLOUT;
+    CHECK(usleep(MOMENT) == 0 && write(ends[1], "x", 1) == 1);
+    join(thread);
+    CHECK(polled.events == (POLLIN | POLLOUT));
+}
+
+static void *select_for_input(void *unused)
+{
+    sleeper = gettid();
+    CHECK(select(FD_SETSIZE, &selected, NULL, NULL, NULL) == 1);
+    return unused;
+}
+
+CASE(select_reads_its_request_once)
+{
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[0], "x", 1) == 1);
+    FD_SET(ends[0], &selected);
+    const pthread_t thread = start_sleeper(select_for_input);
+    FD_SET(ends[1], &selected);
+    CHECK(usleep(MOMENT) == 0 && write(ends[1], "x", 1) == 1);
+    join(thread);
+    CHECK(FD_ISSET(ends[0], &selected) && !FD_ISSET(ends[1], &selected));
+}
+
+static struct sembuf reused_operation = {.sem_op = -1};
+
+static void *take_semaphore(void *unused)
+{
+    sleeper = gettid();
+    CHECK(semop(ends[0], &reused_operation, 1) == 0);
+    return unused;
+}
+
+CASE(semop_reads_its_request_once)
+{
+    ends[0] = semget(IPC_PRIVATE, 1, 0600);
+    const pthread_t thread = start_sleeper(take_semaphore);
+    reused_operation.sem_op = 1;
+    CHECK(semop(ends[0], &reused_operation, 1) == 0);
+    join(thread);
+    const int value = semctl(ends[0], 0, GETVAL);
+    CHECK(semctl(ends[0], 0, IPC_RMID) == 0 && value == 0);
+}
+
+static struct flock reused_lock = {.l_type = F_WRLCK};
+
+static void *take_reused_lock(void *unused)
+{
+    sleeper = gettid();
+    CHECK(fcntl(ends[1], F_OFD_SETLKW, &reused_lock) == 0);
+    return unused;
+}
+
+CASE(a_file_lock_reads_its_request_once)
+{
+    enter_tmpdir();
+    for (int i = 0; i < 2; i++)
+        ends[i] = open("locked", O_RDWR | O_CREAT, 0600);
+    CHECK(unlink("locked") == 0 && fcntl(ends[0], F_OFD_SETLK, &reused_lock) == 0);
+    const pthread_t thread = start_sleeper(take_reused_lock);
+    reused_lock.l_type = F_UNLCK;
+    CHECK(fcntl(ends[0], F_OFD_SETLK, &reused_lock) == 0);
+    join(thread);
+    FAILS(fcntl(ends[0], F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}), EAGAIN);
+}
+
+static void *read_in_background(void *unused)
+{
+    block(SIGTTIN);
+    CHECK(setpgid(0, 0) == 0);
+    FAILS(read(ends[1], buffer, 1), EIO);
+    return unused;
+}
+
+static void *lead_session(void *unused)
+{
+    CHECK(setsid() > 0 && (ends[1] = open(ptsname(ends[0]), O_RDWR)) >= 0);
+    CHECK(reap(start_child(read_in_background, NULL)) == 0);
+    return unused;
+}
+
+CASE(a_background_job_does_not_wait_for_its_terminal)
+{
+    ends[0] = posix_openpt(O_RDWR | O_NOCTTY);
+    CHECK(unlockpt(ends[0]) == 0 && reap(start_child(lead_session, NULL)) == 0);
+}
+
+CASE(a_timers_signal_counts_its_overruns)
+{
+    const sigset_t set = block(SIGALRM);
+    const struct timespec period = {.tv_nsec = MOMENT * 100L};
+    timer_t timer;
+    siginfo_t info;
+    CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0);
+    CHECK(timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL) == 0);
+    CHECK(usleep(MOMENT) == 0 && sigwaitinfo(&set, &info) == SIGALRM && info.si_overrun >= 8);
+}

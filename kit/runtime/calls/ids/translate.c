@@ -195,6 +195,11 @@ static long translate_out(long number, const struct syscall_frame *frame,
         if (*any_signalfd && result > 0 && (size_t)result % sizeof(struct signalfd_siginfo) == 0)
             show_signal_records(args[0], (struct signalfd_siginfo *)args[1], (size_t)result);
         break;
+    case SYS_readv:
+        if (*any_signalfd && result > 0)
+            show_signal_records(args[0], ((const struct iovec *)args[1])->iov_base,
+                                least((size_t)result, ((const struct iovec *)args[1])->iov_len));
+        break;
     case SYS_fcntl:
         if (((int)args[1] == F_GETLK || (int)args[1] == F_OFD_GETLK) &&
             ((struct flock *)args[2])->l_type != F_UNLCK)
@@ -238,8 +243,9 @@ static bool is_number(const char *text)
 /* Whether reading this would show an id. `path` is what follows "/proc". */
 static bool lists_ids(const char *path)
 {
-    static const char *const names[] = {"",      "self",     "thread-self", "task",    "status",
-                                        "sched", "children", "locks",       "pid_max", "timers"};
+    static const char *const names[] = {"",      ".",       "self",  "thread-self",
+                                        "task",  "status",  "sched", "children",
+                                        "locks", "pid_max", "timers"};
     const char *name = text_base_name(path);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(name, names[i]) == 0)
@@ -264,7 +270,7 @@ static void check_path(long number, const struct syscall_frame *frame)
         (const char *)argument_value(frame->args, path_call(number)->paths[0].path, 0);
     if (kernel_failed(frame->rax) && (frame->rax != -ENOENT || !is_readable(path)))
         return;
-    const char *rest = is_wild(path) ? NULL : text_after(path, "/proc");
+    const char *rest = is_wild(path) ? NULL : text_after(path + (*path == '/'), "proc");
     if (!rest || (*rest && *rest != '/'))
         return;
     const bool reads = path_call(number)->paths[0].use == PATH_OPENS || number == SYS_chdir ||

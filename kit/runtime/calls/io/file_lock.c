@@ -74,10 +74,14 @@ static long attempt_process_lock(struct retry *lock)
 static long await_lock(struct call *call, struct retry *lock)
 {
     const bool of_process = call->number == SYS_fcntl && lock->args[1] == F_SETLK;
+    struct flock wanted; /* Linux reads it once, so the target may reuse its own meanwhile */
+    if (call->number == SYS_fcntl)
+        lock->args[2] = (long)memcpy(&wanted, (const void *)lock->args[2], sizeof wanted);
     wait_look(call->self, CHANNEL_FILE_LOCKS); /* a failed conversion has dropped the old lock */
     lock->attempt = of_process ? attempt_process_lock : NULL;
     long result =
         of_process && would_deadlock(lock->args, false) ? -EDEADLK : retry_until_done(call, lock);
+    lock->args[2] = call->args[2];
     *awaited_owner(process_of(call->self)) = 0;
     /* Such a lock cannot outlive its descriptor, and goes when the spare one is closed. */
     if (result == 0 && of_process && held_has_moved(lock->held))

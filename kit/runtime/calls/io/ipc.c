@@ -25,9 +25,14 @@ struct blocker {
 
 THREAD_STATE(struct blocker, blocker_of);
 
+/* Linux reads a call's operations once, so the target may reuse them while the call sleeps. This
+ * many, the most that older kernels took, are copied to the stack; more are read where they are. */
+enum { COPIED_OPERATIONS = 32 };
+
 struct ipc_retry {
     struct retry retry;
     struct thread *thread;
+    struct sembuf *operations; /* room for COPIED_OPERATIONS, until it has been used */
 };
 
 static uint64_t device_of(long number)
@@ -131,14 +136,19 @@ enum { MUST_WAIT = -EINPROGRESS };
 
 static long attempt_semaphores(struct retry *retry)
 {
-    const long *args = retry->args;
+    struct ipc_retry *waiting = (struct ipc_retry *)retry;
+    long *args = retry->args;
     const long result = KERNEL(SYS_semtimedop, args[0], args[1], args[2], &at_once);
     const struct sembuf *blocker = result == -EAGAIN ? find_blocker(args) : NULL;
     if (result != -EAGAIN || (blocker && (blocker->sem_flg & IPC_NOWAIT)))
         return result;
     if (blocker)
-        *blocker_of(((struct ipc_retry *)retry)->thread) =
+        *blocker_of(waiting->thread) =
             (struct blocker){(int32_t)args[0] + 1, blocker->sem_num, !blocker->sem_op};
+    if (waiting->operations && (uint32_t)args[2] <= COPIED_OPERATIONS)
+        args[1] = (long)memcpy(waiting->operations, (const void *)args[1],
+                               (uint32_t)args[2] * sizeof(struct sembuf));
+    waiting->operations = NULL;
     return MUST_WAIT;
 }
 
@@ -148,7 +158,9 @@ static long semaphore_call(struct call *call)
         call->number == SYS_semtimedop ? (const struct timespec *)call->args[3] : NULL;
     if (limit && (is_wild(limit) || !timespec_is_valid(limit)))
         return call_make(call);
-    struct ipc_retry waiting = {prepare(call, MUST_WAIT, INTERRUPT_EVEN_UNHANDLED), call->self};
+    struct sembuf operations[COPIED_OPERATIONS];
+    struct ipc_retry waiting = {prepare(call, MUST_WAIT, INTERRUPT_EVEN_UNHANDLED), call->self,
+                                operations};
     waiting.retry.attempt = attempt_semaphores;
     if (limit)
         waiting.retry.wait.deadline = clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit));
@@ -280,7 +292,7 @@ static long posix_message_call(struct call *call)
         return call_make(call);
     if (call->row->sink && side_effects_send_signals() && hand_over(call))
         return 0;
-    struct ipc_retry waiting = {prepare(call, -ETIMEDOUT, INTERRUPT_RESTARTS), call->self};
+    struct ipc_retry waiting = {prepare(call, -ETIMEDOUT, INTERRUPT_RESTARTS), call->self, NULL};
     waiting.retry.args[4] = (long)&at_once;
     if (limit)
         waiting.retry.wait.deadline = clock_deadline(CLOCK_REALTIME, true, from_timespec(limit));

@@ -15,6 +15,13 @@
 
 enum { MAX_SELECT = 1 << 20, SETS = 3 };
 
+/* Linux reads what a call asks for once, so another thread cannot add to it while the call sleeps.
+ * The copy is on the stack, which may be a fiber's; a larger request is read where it is. */
+union request {
+    struct pollfd polled[SETS * sizeof(fd_set) / sizeof(struct pollfd)];
+    fd_set selected[SETS];
+};
+
 enum attempt {
     ATTEMPT_LOOK,  /* changes nothing that the target would notice */
     ATTEMPT_EARLY, /* writes the results if there are any */
@@ -23,12 +30,15 @@ enum attempt {
 
 struct polling {
     struct wait wait;
-    const long *args;
+    long args[6];
     /* Makes the call with no timeout. */
     long (*attempt)(const struct polling *polling, enum attempt attempt);
     /* Asks `test` about each descriptor, with poll's events for it, until it says yes. */
     bool (*any)(const struct polling *polling, bool (*test)(int fd, short events));
     held_test *includes;
+    /* If set: points `args` at a copy of the request, and later gives the target its results. */
+    void (*copy_in)(long args[6], union request *copy);
+    void (*copy_out)(const long args[6], const long given[6], long result);
     const struct held *held;
     uint32_t outside_version;
 };
@@ -62,7 +72,8 @@ static long wait_for(struct call *call, struct polling *polling, uint64_t timeou
     struct thread *self = call->self;
     const uint64_t deadline = clock_deadline(CLOCK_MONOTONIC, false, timeout);
     timer_descriptors_pay();
-    polling->args = call->args;
+    union request request;
+    memcpy(polling->args, call->args, sizeof polling->args);
     polling->wait =
         (struct wait){.step = call->step,
                       .deadline = deadline,
@@ -78,11 +89,18 @@ static long wait_for(struct call *call, struct polling *polling, uint64_t timeou
         result = polling->attempt(polling, deadline <= now() ? ATTEMPT_LAST : ATTEMPT_EARLY);
         if (result != 0 || deadline <= now())
             break;
-        polling->held = held_take(call, polling->includes);
+        if (!polling->held && polling->copy_in)
+            polling->copy_in(polling->args, &request);
+        polling->held =
+            held_take(&(struct call){.row = call->row, .args = polling->args}, polling->includes);
         ask_if_outside(polling);
-        if (wait_block(self, &polling->wait) == WAIT_INTERRUPTED)
-            return -EINTR;
+        if (wait_block(self, &polling->wait) == WAIT_INTERRUPTED) {
+            result = -EINTR;
+            break;
+        }
     }
+    if (polling->held && polling->copy_out)
+        polling->copy_out(polling->args, call->args, result);
     if (result == 0 && timeout == 0) {
         if (mask && !call->row->descriptor && signals_take(self, *(const uint64_t *)mask, false))
             return -EINTR;
@@ -140,9 +158,27 @@ static bool is_polled(const long args[6], int fd)
     return false;
 }
 
+static void copy_polled_in(long args[6], union request *copy)
+{
+    const size_t count = (uint32_t)args[1];
+    if (count > 0 && count <= COUNT_OF(copy->polled))
+        args[0] = (long)memcpy(copy->polled, (const void *)args[0], count * sizeof *copy->polled);
+}
+
+static void copy_polled_out(const long args[6], const long given[6], long result)
+{
+    for (size_t i = 0; args[0] != given[0] && i < (uint32_t)args[1]; i++)
+        ((struct pollfd *)given[0])[i].revents =
+            (short)(result > 0 ? ((const struct pollfd *)args[0])[i].revents : 0);
+}
+
 static long poll_call(struct call *call)
 {
-    struct polling polling = {.attempt = attempt_poll, .any = any_polled, .includes = is_polled};
+    struct polling polling = {.attempt = attempt_poll,
+                              .any = any_polled,
+                              .includes = is_polled,
+                              .copy_in = copy_polled_in,
+                              .copy_out = copy_polled_out};
     if (call->number == SYS_ppoll)
         return is_bad_mask(call->args[3], call->args[4])
                    ? call_make(call)
@@ -166,6 +202,11 @@ static long select_count(long given)
     return (long)count;
 }
 
+static size_t set_size(long count)
+{
+    return (size_t)(count + 63) / 64 * 8;
+}
+
 static long attempt_select(const struct polling *polling, enum attempt attempt)
 {
     const long *args = polling->args;
@@ -174,11 +215,11 @@ static long attempt_select(const struct polling *polling, enum attempt attempt)
     long sets[SETS] = {args[1], args[2], args[3]};
     for (size_t i = 0; i < SETS && attempt != ATTEMPT_LAST && count > 0; i++)
         if (!is_wild((const void *)sets[i]))
-            sets[i] = (long)memcpy(copies[i], (const void *)sets[i], (size_t)(count + 63) / 64 * 8);
+            sets[i] = (long)memcpy(copies[i], (const void *)sets[i], set_size(count));
     const long ready = KERNEL(SYS_select, count, sets[0], sets[1], sets[2], &(struct timeval){0});
     for (size_t i = 0; i < SETS && attempt == ATTEMPT_EARLY && ready > 0; i++)
         if (sets[i])
-            memcpy((void *)args[i + 1], copies[i], (size_t)(count + 63) / 64 * 8);
+            memcpy((void *)args[i + 1], copies[i], set_size(count));
     return ready;
 }
 
@@ -207,10 +248,28 @@ static bool is_selected(const long args[6], int fd)
     return selected_events(args, fd) != 0;
 }
 
+static void copy_selected_in(long args[6], union request *copy)
+{
+    for (size_t i = 0; i < SETS && args[0] > 0 && args[0] <= FD_SETSIZE; i++)
+        if (args[i + 1])
+            args[i + 1] =
+                (long)memcpy(&copy->selected[i], (const void *)args[i + 1], set_size(args[0]));
+}
+
+static void copy_selected_out(const long args[6], const long given[6], long result)
+{
+    for (size_t i = 1; i <= SETS && result >= 0; i++)
+        if (args[i] != given[i])
+            memcpy((void *)given[i], (const void *)args[i], set_size(args[0]));
+}
+
 static long select_call(struct call *call)
 {
-    struct polling polling = {
-        .attempt = attempt_select, .any = any_selected, .includes = is_selected};
+    struct polling polling = {.attempt = attempt_select,
+                              .any = any_selected,
+                              .includes = is_selected,
+                              .copy_in = copy_selected_in,
+                              .copy_out = copy_selected_out};
     call->args[0] = select_count(call->args[0]);
     if (call->number == SYS_pselect6) {
         const long *mask = (const long *)call->args[5];

@@ -159,6 +159,19 @@ static long move(struct thread *self, const struct transfer *transfer, size_t li
     return descriptor_without_blocking((int)args[0], number, args);
 }
 
+/* A background job that reads its terminal gets SIGTTIN or EIO at once, with or without input. A
+ * read of nothing has the kernel decide. Gives the error, or -EAGAIN. */
+static long apply_job_control(struct thread *self, const struct transfer *transfer)
+{
+    const int fd = descriptor_of(transfer)->fd;
+    pid_t foreground = 0;
+    if (!self || KERNEL(SYS_ioctl, fd, TIOCGPGRP, &foreground) != 0 || foreground <= 0 ||
+        foreground == KERNEL(SYS_getpgrp))
+        return -EAGAIN;
+    const long result = make(self, transfer, SYS_read, (const long[6]){fd});
+    return result < 0 ? result : -EAGAIN;
+}
+
 /* Poll is only a rough guide. A pipe polls as full while its last page has room, a FIFO that never
  * had a writer as empty though it reads as ended, and a descriptor that cannot be read at all as
  * not ready. So where that can be done unseen, the call itself is tried. */
@@ -171,7 +184,7 @@ static long attempt_file(struct thread *self, const struct transfer *transfer)
         const size_t available =
             transfer->awaited.is_over ? descriptor_queued(file->fd, FIONREAD) : 0;
         return ready || available ? move(self, transfer, available ? available : SIZE_MAX, false)
-                                  : -EAGAIN;
+                                  : apply_job_control(self, transfer);
     }
     if (ready && (!sending || (pipe && transfer->total <= PIPE_BUF)))
         return move(self, transfer, SIZE_MAX, false);
