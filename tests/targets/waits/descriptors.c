@@ -540,3 +540,25 @@ CASE(a_timers_signal_counts_its_overruns)
     CHECK(timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL) == 0);
     CHECK(usleep(MOMENT) == 0 && sigwaitinfo(&set, &info) == SIGALRM && info.si_overrun >= 8);
 }
+
+static void ignore_signal(int signal)
+{
+    (void)signal;
+}
+
+static void *open_until_interrupted(void *unused)
+{
+    sleeper = gettid();
+    FAILS(open("removed", O_WRONLY), EINTR);
+    return unused;
+}
+
+CASE(removing_a_fifo_does_not_wake_its_opener)
+{
+    enter_tmpdir();
+    handle(SIGUSR1, ignore_signal, 0);
+    CHECK(mkfifo("removed", 0600) == 0);
+    const pthread_t thread = start_sleeper(open_until_interrupted);
+    CHECK(unlink("removed") == 0 && usleep(MOMENT) == 0 && pthread_kill(thread, SIGUSR1) == 0);
+    join(thread);
+}

@@ -57,10 +57,28 @@ static long await_writer(struct call *call, long fd, bool outside)
     return fd;
 }
 
+struct opening {
+    struct retry retry;
+    const struct stat *fifo;
+};
+
+/* A writer waits for a reader of the FIFO that it found, though that has lost its name since. */
+static long attempt_again(struct retry *retry)
+{
+    const struct stat *fifo = ((struct opening *)retry)->fifo;
+    const long *args = retry->args;
+    struct stat named = {0};
+    if (KERNEL(SYS_newfstatat, args[0], args[1], &named, 0) != 0 || named.st_dev != fifo->st_dev ||
+        named.st_ino != fifo->st_ino)
+        return retry->busy;
+    return KERNEL(SYS_openat, args[0], args[1], args[2]);
+}
+
 long fifo_open(struct call *call, long folder, const char *path, long flags,
                const struct stat *status)
 {
-    struct retry open = {
+    struct opening open = {.fifo = status};
+    open.retry = (struct retry){
         .wait = {.deadline = TIME_NEVER,
                  .outside = is_outside(status->st_dev, status->st_ino, path)},
         .number = SYS_openat,
@@ -69,12 +87,13 @@ long fifo_open(struct call *call, long folder, const char *path, long flags,
     };
     const bool waits = !(flags & (O_NONBLOCK | O_PATH));
     call_locate(call, call->step.operation ? call->step.operation : OP_FILE_CHANGE);
-    long fd = retry_once(&open);
+    long fd = retry_once(&open.retry);
+    open.retry.attempt = attempt_again;
     if (waits)
-        fd = retry_until_done(call, &open);
+        fd = retry_until_done(call, &open.retry);
     wait_look(call->self, CHANNEL_ALL);
     if (fd >= 0 && waits && (flags & O_ACCMODE) == O_RDONLY && has_name(fd))
-        fd = await_writer(call, fd, open.wait.outside);
+        fd = await_writer(call, fd, open.retry.wait.outside);
     if (fd >= 0)
         KERNEL(SYS_fcntl, fd, F_SETFL, flags);
     return fd;
