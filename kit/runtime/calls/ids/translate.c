@@ -270,7 +270,7 @@ static void check_path(long number, const struct syscall_frame *frame)
         (const char *)argument_value(frame->args, path_call(number)->paths[0].path, 0);
     if (kernel_failed(frame->rax) && (frame->rax != -ENOENT || !is_readable(path)))
         return;
-    const char *rest = is_wild(path) ? NULL : text_after(path + (*path == '/'), "proc");
+    const char *rest = !path || is_wild(path) ? NULL : text_after(path + (*path == '/'), "proc");
     if (!rest || (*rest && *rest != '/'))
         return;
     const bool reads = path_call(number)->paths[0].use == PATH_OPENS || number == SYS_chdir ||
