@@ -372,7 +372,8 @@ void finding_tell(struct finding *finding, struct evidence *evidence, const stru
     evidence_free(evidence);
     source_add_excerpts(finding);
     source_keep_quoted(finding);
-    environment_redact_explanation(finding, target->environment, origin->keep_env);
+    g_auto(GStrv) environment = environment_with_typed(target);
+    environment_redact_explanation(finding, environment, origin->keep_env);
 }
 
 struct finding *finding_from_run(const struct target *target, struct runner *runner,

@@ -86,6 +86,8 @@ static GPtrArray *words_of(struct target *target)
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
         if (*others[i])
             g_ptr_array_add(words, others[i]);
+    for (guint i = 0; i < target->injectors->len; i++)
+        g_ptr_array_add(words, &g_array_index(target->injectors, struct injector_use, i).options);
     return words;
 }
 
@@ -153,21 +155,6 @@ void environment_mark_needed(struct finding *finding, const char *const *needed)
     }
 }
 
-void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
-                        const char *const *needed)
-{
-    for (; environment && *environment; environment++) {
-        const char *value;
-        char *name = split_entry(*environment, &value);
-        if (!name)
-            continue;
-        struct finding_variable *variable = FINDING_ADD(finding->environment, variable);
-        variable->name = name;
-        variable->value = environment_keeps(name, value, keep) ? g_strdup(value) : NULL;
-    }
-    environment_mark_needed(finding, needed);
-}
-
 static void add_variables(secrets_t *secrets, char *const *environment, const char *const *keep,
                           void (*add)(secrets_t *secrets, const char *name, const char *value))
 {
@@ -177,6 +164,32 @@ static void add_variables(secrets_t *secrets, char *const *environment, const ch
         if (name && !environment_keeps(name, value, keep))
             add(secrets, name, value);
     }
+}
+
+static bool holds_secret(const secrets_t *secrets, const char *value)
+{
+    g_autoptr(GString) text = g_string_new(value);
+    size_t start = 0;
+    return secrets_next_password(text, &start) || secrets_are_in(secrets, text->str, text->len);
+}
+
+void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
+                        const char *const *needed)
+{
+    g_autoptr(secrets_t) secrets = secrets_new(true);
+    add_variables(secrets, environment, keep, secrets_add);
+    for (; environment && *environment; environment++) {
+        const char *value;
+        char *name = split_entry(*environment, &value);
+        if (!name)
+            continue;
+        struct finding_variable *variable = FINDING_ADD(finding->environment, variable);
+        variable->name = name;
+        if (is_listed(keep, name) ||
+            (environment_keeps(name, value, NULL) && !holds_secret(secrets, value)))
+            variable->value = g_strdup(value);
+    }
+    environment_mark_needed(finding, needed);
 }
 
 static void write_name(GString *out, const struct secret_match *match)
@@ -246,13 +259,17 @@ static void mask_variables(GString *text, void *secrets)
 struct typed {
     GPtrArray *passwords;
     const char *const *keep;
+    bool follows_option; /* the word before was one such as --token */
 };
 
 /* Adds each to the passwords, once. What a shell will expand is no password yet. */
 static void mask_typed_passwords(GString *text, void *context)
 {
-    const struct typed *typed = context;
+    struct typed *typed = context;
     GPtrArray *passwords = typed->passwords;
+    const char *option = typed->follows_option ? "--token " : "";
+    typed->follows_option = secrets_is_password_option(text->str);
+    g_string_prepend(text, option);
     for (size_t start = 0, length; (length = secrets_next_password(text, &start)); start++) {
         g_autofree char *password = g_strndup(text->str + start, length);
         guint index = passwords->len;
@@ -266,15 +283,17 @@ static void mask_typed_passwords(GString *text, void *context)
         g_autofree char *mask = g_strdup_printf(MASK "%s}", name);
         g_string_insert(g_string_erase(text, (gssize)start, (gssize)length), (gssize)start, mask);
     }
+    g_string_erase(text, 0, (gssize)strlen(option));
 }
 
 GStrv environment_with_typed(const struct target *target)
 {
     g_autoptr(GPtrArray) words = words_of((struct target *)target);
     g_autoptr(GPtrArray) passwords = g_ptr_array_new_with_free_func(g_free);
+    struct typed typed = {.passwords = passwords};
     for (guint i = 0; i < words->len; i++) {
         g_autoptr(GString) word = g_string_new(*(char **)words->pdata[i]);
-        mask_typed_passwords(word, &(struct typed){passwords, NULL});
+        mask_typed_passwords(word, &typed);
     }
     GStrv environment = g_strdupv(target->environment);
     for (guint i = 0; i < passwords->len; i++) {
@@ -290,7 +309,7 @@ void environment_mask(struct target *target, char *const *environment, const cha
     add_variables(secrets, environment, keep, secrets_add);
     edit_target(target, mask_variables, secrets);
     g_autoptr(GPtrArray) passwords = g_ptr_array_new_with_free_func(g_free);
-    edit_words(target, mask_typed_passwords, &(struct typed){passwords, keep});
+    edit_words(target, mask_typed_passwords, &(struct typed){.passwords = passwords, .keep = keep});
 }
 
 struct unmasking {

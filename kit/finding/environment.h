@@ -14,7 +14,8 @@ bool environment_may_be_secret(const char *name, const char *value);
 /* `keep` holds the names given to --env, and may be NULL. */
 bool environment_keeps(const char *name, const char *value, const char *const *keep);
 
-/* Fills in the finding's list. `needed` may be NULL too. */
+/* Fills in the finding's list. A value that holds a secret is kept only if `keep` names it.
+ * `needed` may be NULL too. */
 void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
                         const char *const *needed);
 

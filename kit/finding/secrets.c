@@ -30,11 +30,14 @@ enum {
     "|(?:" SECRET_WORDS "|\\bpwd|\\bsig)\\w{0,32}+[\"']?\\s*[=:]\\s*(?!//)" QUOTED_OR_BARE \
     "|\\b(?:Bearer|Basic) +(\\S{8,})|-----BEGIN[^-]*-----([^-]+))"
 
+#define TYPED_NAME "[\\w-]*(?:passw(?:or)?d|secret|token|(?:api|secret|access)[-_]?key)"
+#define TYPED_OPTION "-++(?!no-)" TYPED_NAME
+
 /* In a command, as an option or a variable. It has letters and digits, unlike a word or a count,
  * and is neither a file nor something that a shell expands. */
-#define TYPED_SETTING                                                                          \
-    "(?<![^\\s\"'])[\\w-]*(?:passw(?:or)?d|secret|token|(?:api|secret|access)[-_]?key)=[\"']?" \
-    "((?=[\\w+!@#%-]*\\d)(?=[\\d_+!@#%-]*[a-z])[\\w+!@#%-]{8,}+=*+)(?![^\\s\"';])"
+#define TYPED_SETTING                                                  \
+    "(?<![^\\s\"',])(?:" TYPED_NAME "=|" TYPED_OPTION "[ \\t]+)[\"']?" \
+    "((?=[\\w+!@#%-]*\\d)(?=[\\d_+!@#%-]*[a-z])[\\w+!@#%-]{8,}+=*+)(?![^\\s\"';,])"
 
 /* So is a long run of letters and digits, as in a webhook's address. */
 #define RANDOM_PART "(?<![[:alnum:]])((?=[[:alpha:]]*+\\d)(?=\\d*+[[:alpha:]])[[:alnum:]]{16,})"
@@ -79,6 +82,7 @@ enum pattern {
     PATTERN_PARTS,
     PATTERN_RANDOM,
     PATTERN_TYPED,
+    PATTERN_OPTION,
     PATTERN_SHAPES,
     PATTERN_SETTING,
     PATTERNS
@@ -91,6 +95,7 @@ static const GRegex *compiled(enum pattern pattern)
         [PATTERN_PARTS] = SECRET_PARTS,
         [PATTERN_RANDOM] = RANDOM_PART,
         [PATTERN_TYPED] = "(?i)(?|" URL_PASSWORD "|" TYPED_SETTING ")",
+        [PATTERN_OPTION] = "(?i)^" TYPED_OPTION "$",
         [PATTERN_SHAPES] = "(?s)(?|" URL_PASSWORD "|" PRIVATE_KEY ")",
         [PATTERN_SETTING] = "(?im)" SETTING};
     static gsize regexes[PATTERNS];
@@ -331,6 +336,11 @@ static size_t next_group(const GRegex *pattern, const GString *text, size_t *sta
 size_t secrets_next_password(const GString *text, size_t *start)
 {
     return next_group(compiled(PATTERN_TYPED), text, start);
+}
+
+bool secrets_is_password_option(const char *word)
+{
+    return g_regex_match(compiled(PATTERN_OPTION), word, 0, NULL);
 }
 
 void secrets_hide_by_shape(GString *text)

@@ -36,6 +36,9 @@ void secrets_replace(const secrets_t *secrets, GString *text,
  * or that of a setting such as --token=. 0 if there is none. */
 size_t secrets_next_password(const GString *text, size_t *start);
 
+/* Whether the word is an option such as --token, whose value is the next word. */
+bool secrets_is_password_option(const char *word);
+
 /* Hides the passwords of URLs and the bodies of private keys, wherever they came from. */
 void secrets_hide_by_shape(GString *text);
 

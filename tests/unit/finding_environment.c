@@ -132,3 +132,40 @@ Test(finding_environment, secrets_in_the_command_are_masked_and_put_back)
     cr_assert_null(environment_unmask(finding, target));
     cr_assert(g_strv_equal((const char *const *)target->argv, typed));
 }
+
+Test(finding_environment, a_secret_after_an_option_or_in_an_injector_is_masked)
+{
+    const char *const *typed = WORDS("--token", "madeUp123", "plain1234", "t --api-key madeUp456",
+                                     "--no-password", "shop12345", "the token ab12345678");
+    g_autoptr(finding_t) finding = sample_deadlock();
+    struct target *target = finding->target;
+    g_strfreev(target->argv);
+    target->argv = g_strdupv((GStrv)typed);
+    g_array_set_size(target->injectors, 0);
+    target_add_injector(target, "mine", NULL, "path=/a/opensesame,token=madeUp789,n=1", true);
+    const struct injector_use *use = &g_array_index(target->injectors, struct injector_use, 0);
+    g_auto(GStrv) environment = environment_with_typed(target);
+    environment_mask(target, ENVIRONMENT("KEY=opensesame"), NULL);
+    environment_record(finding, ENVIRONMENT("KEY=opensesame"), NULL, NULL);
+    cr_assert(g_strv_equal((const char *const *)target->argv,
+                           WORDS("--token", "${jostle:JOSTLE_PASSWORD_1}", "plain1234",
+                                 "t --api-key ${jostle:JOSTLE_PASSWORD_2}", "--no-password",
+                                 "shop12345", "the token ab12345678")));
+    cr_assert_str_eq(use->options, "path=/a/${jostle:KEY},token=${jostle:JOSTLE_PASSWORD_3},n=1");
+    g_strfreev(target->environment);
+    target->environment = g_environ_setenv(g_strdupv(environment), "KEY", "opensesame", true);
+    cr_assert_null(environment_unmask(finding, target));
+    cr_assert(g_strv_equal((const char *const *)target->argv, typed));
+    cr_assert_str_eq(use->options, "path=/a/opensesame,token=madeUp789,n=1");
+}
+
+Test(finding_environment, a_safe_variable_that_holds_a_secret_is_kept_only_on_request)
+{
+    g_autoptr(finding_t) finding = finding_new();
+    environment_record(finding,
+                       ENVIRONMENT("KEY=opensesame", "LD_LIBRARY_PATH=/usr/opensesame/lib",
+                                   "RUBYLIB=x://u:typed@h", "PATH=/bin", "GEM_HOME=/opensesame"),
+                       WORDS("GEM_HOME"), NULL);
+    g_auto(GStrv) kept = environment_restore(finding, NULL, true);
+    cr_assert(g_strv_equal((const char *const *)kept, WORDS("PATH=/bin", "GEM_HOME=/opensesame")));
+}
