@@ -84,19 +84,39 @@ def leaves_finalizers() -> bool:
     return False
 
 
-def screen(names: list[str], tests: list[Any], run: Callable[[Any, Any], str]) -> None:
+def screen(
+    names: list[str],
+    tests: list[Any],
+    run: Callable[[Any, Any], str],
+    has_fixtures: Callable[[], bool],
+) -> None:
+    """A test has passed only once the fixtures that it shares have been torn down."""
     gc.set_debug(gc.DEBUG_SAVEALL)
+    held: list[str] = []
     for name, test, following in zip(names, tests, [*tests[1:], None]):
         tell("started " + name)
         result = run(test, following)
-        tell(f"{'finalizes' if leaves_finalizers() and result == 'passed' else result} {name}")
+        if result == "failed":  # perhaps in a teardown, for what an earlier test did
+            held.clear()
+        if leaves_finalizers() and result == "passed":
+            result = "finalizes"
+        held.append(f"{result} {name}")
+        if result != "failed" and following is not None and has_fixtures():
+            tell("unsettled " + name)
+        else:
+            tell("\n".join(held))
+            held.clear()
 
 
 def serve(
-    tests: Iterable[tuple[str, Any]], run: Callable[[Any, Any], str], explain: Callable[[], None]
+    tests: Iterable[tuple[str, Any]],
+    run: Callable[[Any, Any], str],
+    has_fixtures: Callable[[], bool],
+    explain: Callable[[], None],
 ) -> NoReturn:
     """`run` takes a test and the next, or None, and returns "passed", "skipped" or "failed".
 
+    `has_fixtures` says whether that left any up for later tests.
     `explain` prints the failure. The runner's own ending, which may write reports, is left out.
     """
     named = name_tests(tests)
@@ -112,7 +132,7 @@ def serve(
     else:
         ask(verb)
         if verb == "screen":
-            screen(names, chosen, run)
+            screen(names, chosen, run, has_fixtures)
         else:
             failed = run(chosen[0], None) == "failed"
     if failed:

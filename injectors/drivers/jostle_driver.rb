@@ -31,6 +31,9 @@ module JostleDriver
     # What to report if the test that is being screened passes.
     attr_accessor :pass
 
+    # For a runner that has hooks to run after the last test: no test has passed before `finish`.
+    def hold_results = @held = []
+
     # False in a runner that one of the tests has started.
     def wanted? = !ask("loading").empty?
 
@@ -52,6 +55,7 @@ module JostleDriver
     # Leaves out the runner's own ending, and at_exit blocks, which may write reports.
     def finish(status)
       [$stdout, $stderr].each { |stream| stream.flush unless stream.closed? }
+      @held&.each { |line| ask("reply #{line}") }
       ask("exit #{status}")
       exit!(status)
     end
@@ -118,9 +122,16 @@ module JostleDriver
         self.pass = "passed"
         ask("reply started #{name}")
         result = yield test
-        ask("reply #{result == 'passed' ? pass : result} #{name}")
+        report(result == "passed" ? pass : result, name)
       end
       0
+    end
+
+    def report(result, name)
+      return ask("reply #{result} #{name}") if !@held || result == "failed"
+
+      @held << "#{result} #{name}"
+      ask("reply unsettled #{name}")
     end
   end
 end

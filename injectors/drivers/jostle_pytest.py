@@ -48,6 +48,8 @@ def make_plugin() -> object:
 
     hook: Callable[..., Callable[[Hook], Hook]] = pytest.hookimpl
 
+    fixtures: set[Any] = set()  # that are up
+
     class Plugin:
         result = "passed"
 
@@ -61,6 +63,15 @@ def make_plugin() -> object:
             override(config.option)
             config._inicache["faulthandler_timeout"] = 0  # its watchdog is a thread
             yield
+
+        @hook(hookwrapper=True)
+        def pytest_fixture_setup(self, fixturedef: Any) -> Any:
+            if fixturedef.argname != "tmp_path_factory":  # common, and has no teardown
+                fixtures.add(fixturedef)
+            yield
+
+        def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+            fixtures.discard(fixturedef)
 
         def pytest_runtest_logreport(self, report: Any) -> None:
             if self.result != "failed" and report.outcome in ("failed", "skipped"):
@@ -86,7 +97,8 @@ def make_plugin() -> object:
 
             if terminal:
                 terminal.flush()
-            jostle_driver.serve(((item.nodeid, item) for item in session.items), self.run, explain)
+            tests = ((item.nodeid, item) for item in session.items)
+            jostle_driver.serve(tests, self.run, lambda: bool(fixtures), explain)
 
     return Plugin()
 

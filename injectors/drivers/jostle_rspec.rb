@@ -61,6 +61,7 @@ module JostleDriver
       examples = @world.example_groups.flat_map(&:descendants).flat_map(&:filtered_examples)
       tests = examples.map { |example| [RSpecRunner.name_of(example), example] }
       ::RSpec::Core::ExampleGroup.singleton_class.prepend(OneExample)
+      JostleDriver.hold_results if @configuration.instance_variable_get(:@after_suite_hooks)&.any?
       status = 1
       @configuration.with_suite_hooks do
         next if @world.non_example_failure

@@ -61,6 +61,8 @@ def install(runner_module: Any) -> None:
         if runner.warnings:
             warnings.simplefilter(runner.warnings)
         session = Session(runner)
-        jostle_driver.serve(each_test(suite), session.run, session.explain)
+        jostle_driver.serve(
+            each_test(suite), session.run, lambda: session.has_fixtures, session.explain
+        )
 
     runner_module.TextTestRunner.run = run

@@ -121,7 +121,10 @@ static bool judge_reported(const GPtrArray *tests, const struct reading *reading
     return further;
 }
 
-void screen_tests(struct workbench *bench, const GPtrArray *tests, uint64_t patience)
+/* Adds to `unsettled`, which may be NULL, the tests whose fixtures were not seen to end well. Like
+ * any that did not pass, they are now `screened`. */
+static void screen_batch(struct workbench *bench, const GPtrArray *tests, uint64_t patience,
+                         GPtrArray *unsettled)
 {
     struct test *first = tests->pdata[0];
     const struct program *program = first->program;
@@ -148,6 +151,9 @@ void screen_tests(struct workbench *bench, const GPtrArray *tests, uint64_t pati
         read_output(&reading, program, runner);
     }
     arming_unref(plan.arming);
+    for (guint i = 0; unsettled && i < tests->len; i++)
+        if (reading.progress[i] == PROGRESS_UNSETTLED)
+            g_ptr_array_add(unsettled, tests->pdata[i]);
     const enum close close = close_of(result, error, &reading);
     if (judge_reported(tests, &reading, close, self_elapsed() - start))
         return;
@@ -161,4 +167,16 @@ void screen_tests(struct workbench *bench, const GPtrArray *tests, uint64_t pati
         struct test *test = tests->pdata[i];
         *(close == CLOSE_ISOLATE ? &test->isolated : &test->screened) = true;
     }
+}
+
+void screen_tests(struct workbench *bench, const GPtrArray *tests, uint64_t patience)
+{
+    g_autoptr(GPtrArray) unsettled = g_ptr_array_new();
+    screen_batch(bench, tests, patience, unsettled);
+    if (!unsettled->len || !suite_time_left(bench->suite))
+        return;
+    /* Without the test that failed or cut the batch short, one more run usually settles them. */
+    for (guint i = 0; i < unsettled->len; i++)
+        ((struct test *)unsettled->pdata[i])->screened = false;
+    screen_batch(bench, unsettled, patience, NULL);
 }

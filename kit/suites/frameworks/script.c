@@ -9,7 +9,8 @@ static enum progress read_line(const char *line, char **name)
     static const char *const tags[] = {
         [PROGRESS_STARTED] = "started ",       [PROGRESS_PASSED] = "passed ",
         [PROGRESS_SKIPPED] = "skipped ",       [PROGRESS_FAILED] = "failed ",
-        [PROGRESS_SEARCHABLE] = "searchable ", [PROGRESS_FINALIZES] = "finalizes "};
+        [PROGRESS_SEARCHABLE] = "searchable ", [PROGRESS_FINALIZES] = "finalizes ",
+        [PROGRESS_UNSETTLED] = "unsettled "};
     for (enum progress progress = PROGRESS_STARTED; progress < G_N_ELEMENTS(tags); progress++) {
         if (g_str_has_prefix(line, tags[progress])) {
             *name = g_strdup(line + strlen(tags[progress]));

@@ -122,6 +122,42 @@ Test(suite_frameworks, rspec)
                      "Sums of two t10 Sums of two t20");
 }
 
+/* The first test spoils what a teardown checks, the second does not, and the third has a thread. */
+static void assert_only_first_fails(const struct outcome *outcome, const char *prefix)
+{
+    assert_status(outcome, 1);
+    for (const char *name = "abc"; *name; name++)
+        cr_assert_str_eq(
+            entry_text(suite_entry(outcome, formatted("%s%c", prefix, *name)), "verdict"),
+            *name == 'a' ? "failed" : "passed", "%s%c", prefix, *name);
+}
+
+Test(suite_frameworks, a_shared_teardown_fails_the_test_that_spoiled_it)
+{
+    write_text("test_p.py", "import pytest, threading\n"
+                            "@pytest.fixture(scope='session')\n"
+                            "def left():\n    items = []\n    yield items\n    assert not items\n"
+                            "def test_a(left): left.append(1)\n"
+                            "def test_b(left): pass\n"
+                            "def test_c(): t = threading.Thread(); t.start(); t.join()\n");
+    assert_only_first_fails(SUITE("--runs", "2", "--no-shrink", "--", "pytest-3", "test_p.py"),
+                            "test_p.py::test_");
+    write_text("u.py", "import threading, unittest\nleft = []\n"
+                       "def tearDownModule(): assert not left\n"
+                       "class T(unittest.TestCase):\n"
+                       "    def test_a(self): left.append(1)\n"
+                       "    def test_b(self): pass\n"
+                       "    def test_c(self): t = threading.Thread(); t.start(); t.join()\n"
+                       "unittest.main()\n");
+    assert_only_first_fails(SUITE("--runs", "2", "--no-shrink", "--", "/usr/bin/python3", "u.py"),
+                            "__main__.T.test_");
+    write_text("spec/left_spec.rb",
+               "RSpec.configure { |c| c.after(:suite) { raise 'left' if $left } }\n"
+               "RSpec.describe 'T' do\n  it('a') { $left = true }\n  it('b') {}\n"
+               "  it('c') { Thread.new {}.join }\nend\n");
+    assert_only_first_fails(SUITE("--runs", "2", "--no-shrink", "--", "rspec"), "T ");
+}
+
 static void assert_minitest_judged(const char *const *command)
 {
     write_suite("test/sums_test.rb",
