@@ -12,7 +12,9 @@ enum {
     /* A longer line is data too, and matching patterns against it could take quadratic time. */
     LONGEST_LINE = 2000,
     /* A program may still report on its threads and its totals after it has said what is wrong. */
-    CLOSING_LINES = 20
+    CLOSING_LINES = 20,
+    /* The names before these last ones of a path may be those of another checkout. */
+    NAMES_OF_A_PATH = 2
 };
 
 struct span {
@@ -277,6 +279,38 @@ static uint64_t text_digest(uint64_t digest, const char *text)
     return hash_mix(digest, 0);
 }
 
+/* Of a file with an extension, only its own name counts. */
+static uint64_t path_digest(uint64_t digest, const char *path)
+{
+    if (has(&temporary_path, path) || g_str_has_prefix(path, g_get_tmp_dir()))
+        return digest;
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    for (guint i = g_strv_length(names), taken = 0; i-- > 0 && taken < NAMES_OF_A_PATH;) {
+        if (has(&lasting_name, names[i])) {
+            digest = text_digest(digest, names[i]);
+            taken++;
+        }
+        const char *dot = strchr(names[i], '.');
+        if (dot && dot[1])
+            break;
+    }
+    return digest;
+}
+
+static uint64_t subjects_digest(uint64_t digest, const char *text)
+{
+    g_autoptr(GMatchInfo) match = find(&subject, span_of(text));
+    for (bool more = match; more; more = g_match_info_next(match, NULL)) {
+        g_autofree char *word = group(match, "word");
+        g_autofree char *path = group(match, "path");
+        if (word && !has(&temporary_path, word))
+            digest = text_digest(digest, word);
+        else if (path)
+            digest = path_digest(digest, path);
+    }
+    return digest;
+}
+
 uint64_t wording_digest(const char *text)
 {
     g_autofree char *words =
@@ -285,7 +319,8 @@ uint64_t wording_digest(const char *text)
         return 0;
     g_autoptr(GMatchInfo) match = find(&check_label, span_of(text));
     g_autofree char *label = match ? g_match_info_fetch(match, 0) : NULL;
-    return label ? text_digest(text_digest(1, words), label) : text_digest(1, words);
+    const uint64_t digest = subjects_digest(text_digest(1, words), text);
+    return label ? text_digest(digest, label) : digest;
 }
 
 uint64_t symptom_digest(const struct symptom *symptom)

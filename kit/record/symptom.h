@@ -32,8 +32,8 @@ uint64_t symptom_digest(const struct symptom *symptom);
 char *last_complaint(GBytes *output);
 
 /* A hash of the words of `text` that stay the same from run to run: it leaves out numbers,
- * addresses, paths and what stands in quotes or brackets, but for a source line and a failed test's
- * number or name. 0 for NULL. */
+ * addresses, temporary paths and values, but keeps a source line, a failed test's number or name,
+ * and a path or quoted word that may name what failed. 0 for NULL. */
 uint64_t wording_digest(const char *text);
 
 #endif

@@ -199,4 +199,20 @@ struct pattern check_label = {
     "", "(?i)\\.(?:[ch](?:pp|xx)?|cc|rs|go|py|rb|js|java|lua|p[lm]|sh)(?::|:? line )\\d+|"
         "(?<![\\w/.-])test(?: #?\\d+| \"[^\"]*\"| '[^']*'|\\w*\\d\\w*)(?=:? fail)"};
 
+#define QUOTED "(?:\"[^\"]*\"|(?<!\\w)[`'][^`']*[`'])"
+#define BEFORE_A_VALUE                                                                      \
+    "\\b(?i:got|expected|wanted|want|actual|but|was|is|be|not|saw|found|received|returned|" \
+    "instead of|key|value|item|order|result|output|state|thread|worker)\\b:? *"
+
+/* What has no group is data, which is matched only to pass over it. */
+struct pattern subject = {"", "\\[[^\\]]*\\]|\\{[^}]*\\}|<[^>]*>|" BEFORE_A_VALUE "(?:" QUOTED
+                              "|\\S*/\\S*)|"
+                              "= *" QUOTED "|" QUOTED "(?= *[!=]=)|"
+                              "(?<!\\w)[\"'`](?<word>[A-Za-z][a-z_ -]{2,})[\"'`](?!\\w)|"
+                              "(?<![\\w.-])(?<path>[\\w.-]*+/[\\w./-]*+)"};
+
+struct pattern temporary_path = {"", "(?i)tmp|temp(?!late)|^/(?:dev/shm|proc|run)/"};
+
+struct pattern lasting_name = {"", "^(?![a-f]{8,}$)[a-z][a-z_.-]{2,}$"};
+
 struct pattern colour = {"\033[", "\033\\[[\\d;]*[mK]"};

@@ -42,6 +42,9 @@ extern struct pattern wrapper_line;   /* a build tool passes on another program'
 extern struct pattern worrying_line;  /* sounds like a complaint */
 extern struct pattern changing_words; /* may differ between two runs that fail alike */
 extern struct pattern check_label;    /* among those, says which check failed */
+extern struct pattern subject;        /* among those, a `path` or `word` may say what failed */
+extern struct pattern temporary_path;
+extern struct pattern lasting_name; /* a part of a path that is no number and is not random */
 extern struct pattern colour;
 
 #endif

@@ -108,6 +108,22 @@ Test(symptom, values_do_not_change_a_wording)
     cr_assert_neq(wording_digest("the index is damaged"), wording_digest("the journal is damaged"));
 }
 
+Test(symptom, changing_paths_and_quoted_values_do_not_change_a_wording)
+{
+    static const char *const pairs[][2] = {
+        {"FAIL: /tmp/abcdef/left", "FAIL: /tmp/ghijkl/right"},
+        {"FAIL: out/run-aBcDeF/log", "FAIL: out/run-x1Y2z3/log"},
+        {"FAIL: /home/one/data.db", "FAIL: /builds/two/data.db"},
+        {"FAIL: http://h:4001/users/17?id=ab", "FAIL: http://h:5002/users/230?id=cd"},
+        {"expected 'full', got 'empty'", "expected 'full', got 'half'"},
+        {"'abab' != 'aabb'", "'baba' != 'bbaa'"},
+        {"lost key \"apple\" in ['one']", "lost key \"pear\" in ['two']"},
+        {"job 'job-17' in 'tmpabcdef'", "job 'job-4' in 'tmpghijkl'"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++)
+        cr_expect_eq(wording_digest(pairs[i][0]), wording_digest(pairs[i][1]), "%s", pairs[i][0]);
+}
+
 Test(symptom, a_wording_tells_checks_apart)
 {
     static const char *const pairs[][2] = {
@@ -116,6 +132,10 @@ Test(symptom, a_wording_tells_checks_apart)
         {"test 1 failed", "test 2 failed"},
         {"test_crc16: FAILED", "test_crc32: FAILED"},
         {"Test 'parse' failed", "Test 'render' failed"},
+        {"FAIL: /api/users", "FAIL: /api/orders"},
+        {"GET http://h:80/v1/users/7/list: 500", "GET http://h:80/v1/orders/7/list: 500"},
+        {"cannot read 'data/users.db'", "cannot read 'data/orders.db'"},
+        {"FAIL: table \"users\" is damaged", "FAIL: table \"orders\" is damaged"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++)
         cr_expect_neq(wording_digest(pairs[i][0]), wording_digest(pairs[i][1]), "%s", pairs[i][0]);
