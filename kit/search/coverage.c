@@ -118,6 +118,16 @@ static void check_modules(struct coverage *coverage)
             path);
 }
 
+static void check_system_calls(struct coverage *coverage)
+{
+    const char *path = sites_module_with_unseen_call();
+    if (path && !coverage->doubt && !coverage->target->free_mode)
+        coverage->doubt = g_strdup_printf(
+            "%s has a system call that jostle cannot see; build it with symbols or unwind tables, "
+            "or try --mode free",
+            path);
+}
+
 void coverage_add(struct coverage *coverage, const struct run_result *result)
 {
     const struct run_totals *totals = &result->totals;
@@ -150,6 +160,7 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
     add_free_processes(coverage, result);
     if (coverage->had_threads && !had_threads)
         check_modules(coverage);
+    check_system_calls(coverage);
     if (result->totals.own_crash && !coverage->doubt)
         coverage->doubt =
             g_strdup("a process crashed in jostle's own code or in an injector's; try "
@@ -274,6 +285,10 @@ static void print_sites(void)
     if (counts.armed)
         say("  in machine code: %" PRIu64 " memory access%s could be preempted", counts.armed,
             plural(counts.armed, "es"));
+    if (counts.too_large)
+        say("  %s is so large that only its atomics and waits could be preempted; pick functions "
+            "in it with --sites",
+            counts.too_large);
     if (counts.dropped)
         say("  %" PRIu64 " instruction%s had no room for a hook, and ran unwatched", counts.dropped,
             plural(counts.dropped, "s"));

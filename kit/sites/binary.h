@@ -31,6 +31,7 @@ struct binary {
     uint64_t libc_scope;     /* see libc.c; 0 unless this is libc and it has been given sites */
     struct flow *whole_flow; /* see memory_build */
     bool has_memory_patch;   /* a process that shares memory has loaded it */
+    bool is_too_large;       /* to get all its sites */
     GBytes *unfocused;       /* the patch with all its sites armed, once there is one */
 };
 

@@ -12,6 +12,8 @@
 /* With less code than this, making a patch is about as quick as loading it. */
 enum { CACHED_CODE = 128 << 10 };
 
+static _Atomic(const char *) module_with_unseen_call;
+
 static uint64_t calls_key(const struct patch_order *order)
 {
     uint64_t key = order->is_executable;
@@ -40,6 +42,8 @@ static void warn_of_unseen_calls(const struct binary *binary, const struct calls
 {
     const bool unpatchable = module_kind_of(&binary->image, path) == MODULE_UNPATCHABLE;
     const uint32_t count = calls->unseen_syscalls + (unpatchable ? calls->syscalls : 0);
+    if (count && !unpatchable)
+        module_with_unseen_call = module_get(binary->module)->path;
     if (count && library_of(path)->kind != LIBRARY_RR)
         say("warning: %u system call instruction%s in %s could not be patched, so what is done "
             "there is "
@@ -111,6 +115,7 @@ static struct made_patch make_memory_patch(struct binary *binary, const struct b
     order.is_listed = arming_get(arming, binary->module, &order.addresses, &order.count);
     /* Its hand-written functions jump into one another, so all its entries must be known. */
     scope.by_default |= order.is_listed && image_is_libc(image);
+    binary->is_too_large |= !order.is_listed && memory_is_too_large(image, &scope);
     struct made_patch made = {0};
     if (order.is_listed || scope_is_empty(&scope) ||
         image->code.end - image->code.start < CACHED_CODE)
@@ -180,7 +185,10 @@ struct site_counts sites_count(void)
     struct site_counts counts = {0};
     g_autoptr(GPtrArray) binaries = binaries_list();
     for (size_t i = 0; i < binaries->len; i++) {
-        const struct patch_header *patch = binary_unfocused(g_ptr_array_index(binaries, i));
+        struct binary *binary = g_ptr_array_index(binaries, i);
+        const struct patch_header *patch = binary_unfocused(binary);
+        if (binary->is_too_large)
+            counts.too_large = module_get(binary->module)->path;
         counts.armed += patch ? patch->sites.count : 0;
         counts.dropped += patch ? patch->dropped : 0;
     }
@@ -210,6 +218,11 @@ const char *sites_unpatchable_module(void)
             return path;
     }
     return NULL;
+}
+
+const char *sites_module_with_unseen_call(void)
+{
+    return module_with_unseen_call;
 }
 
 bool sites_check_filters(const char *const *filters, GError **error)

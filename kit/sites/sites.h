@@ -74,8 +74,9 @@ GStrv sites_similar_symbols(const char *name, size_t limit);
 
 /* Of the modules seen so far, before any focus. */
 struct site_counts {
-    uint64_t armed;   /* memory sites */
-    uint64_t dropped; /* instructions that should have had a hook, but that no jump fits */
+    uint64_t armed;        /* memory sites */
+    uint64_t dropped;      /* instructions that should have had a hook, but that no jump fits */
+    const char *too_large; /* the path of a module that got only its lasting sites, or NULL */
 };
 
 struct site_counts sites_count(void);
@@ -87,6 +88,10 @@ bool sites_is_own_build(uint32_t module);
 /* The path of a module seen so far that can get no sites, being Go's or changed by the loader; or
  * NULL. */
 const char *sites_unpatchable_module(void);
+
+/* The path of any other module seen so far with a system call that could not be patched; or NULL.
+ * Cheap enough to ask after each run. */
+const char *sites_module_with_unseen_call(void);
 
 /* False if a filter names nothing in the modules seen so far, or nothing that has a site. */
 bool sites_check_filters(const char *const *filters, GError **error);

@@ -97,10 +97,12 @@ static bool is_redirectable(const struct listing *listing, size_t index)
 }
 
 /* Where there is no function to decode, the two bytes may be data. Real code has just put a small
- * number in %eax. This only decides whether to warn. */
+ * number in %eax. */
 static bool looks_like_syscall(const struct image *image, uint32_t address)
 {
     enum { REACH = 48, MOV_TO_EAX = 0xb8, MOV_TO_RAX = 0xc0, HIGHEST_CALL = 511 };
+    if (image_is_data(image, address))
+        return false;
     for (uint32_t back = 5; back <= REACH && back <= address; back++) {
         const uint8_t *bytes = image_bytes(image, address - back, 5);
         uint32_t number = UINT32_MAX;

@@ -240,6 +240,11 @@ static bool is_listed(struct finder *finder, uint32_t address)
     return finder->next_listed < order->count && order->addresses[finder->next_listed] == address;
 }
 
+bool memory_is_too_large(const struct image *image, const struct scope *scope)
+{
+    return image->code.end - image->code.start > HUGE_CODE && scope->by_default;
+}
+
 static bool is_wanted(struct finder *finder, size_t index, bool is_in_scope)
 {
     const struct instruction *instruction = &finder->listing.instructions[index];
@@ -250,7 +255,7 @@ static bool is_wanted(struct finder *finder, size_t index, bool is_in_scope)
         return is_listed(finder, instruction->address);
     if (!is_in_scope)
         return operation == OP_PAUSE;
-    const bool is_huge = code_size(finder) > HUGE_CODE && finder->order->scope->by_default;
+    const bool is_huge = memory_is_too_large(finder->flow->image, finder->order->scope);
     return may_be_shared(finder, index) && (!is_huge || is_lasting(finder, index));
 }
 

@@ -21,6 +21,9 @@ struct memory {
     uint32_t dropped;
 };
 
+/* Whether the module is so large that in this scope only its lasting sites are armed. */
+bool memory_is_too_large(const struct image *image, const struct scope *scope);
+
 /* The result depends on the image and the order alone. `*whole_flow` is NULL or a flow that an
  * earlier call left there for the same image; the caller frees it. False if the command was
  * interrupted, as a large module takes seconds. */

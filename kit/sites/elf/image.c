@@ -154,6 +154,17 @@ bool image_is_constant(const struct image *image, uint64_t address)
     return (segment && !(segment->flags & PF_W)) || range_holds(image->relro, address);
 }
 
+bool image_is_data(const struct image *image, uint64_t address)
+{
+    for (size_t i = 0; i < image->section_count; i++) {
+        const Elf64_Shdr *section = &image->sections[i];
+        if ((section->sh_flags & (SHF_ALLOC | SHF_EXECINSTR | SHF_TLS)) == SHF_ALLOC &&
+            address - section->sh_addr < section->sh_size)
+            return true;
+    }
+    return false;
+}
+
 struct address_range image_section(const struct image *image, const char *name)
 {
     size_t size = 0;

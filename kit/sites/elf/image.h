@@ -58,6 +58,9 @@ const uint8_t *image_bytes(const struct image *image, uint64_t address, size_t s
 /* Whether nothing writes there once the module is relocated. */
 bool image_is_constant(const struct image *image, uint64_t address);
 
+/* Whether a section holds the address that is not code, as an executable segment may have too. */
+bool image_is_data(const struct image *image, uint64_t address);
+
 /* Empty if there is no such section. */
 struct address_range image_section(const struct image *image, const char *name);
 

@@ -77,10 +77,20 @@ Test(doubts, a_bad_pointer_that_the_target_gives_is_its_own)
 
 Test(doubts, code_that_is_not_watched_is_spoken_of)
 {
-    assert_contains(assert_passes("--", target_path("verdicts/bare_call"))->err,
-                    "could not be patched");
+    require_doubt(SEARCH("--runs", "2", "--", target_path("verdicts/bare_call")), "cannot see");
     assert_refused(SEARCH("--runs", "2", "--sites", "ld-linux*", ENDING("loses_some")),
                    "anything to preempt");
     assert_contains(assert_found("exit", "--sites", "-typo", SCRIPT("exit 1"))->err,
                     "names no module");
+}
+
+Test(doubts, a_huge_module_is_spoken_of_and_its_data_is_no_system_call)
+{
+    write_text("huge.c", "#include <pthread.h>\n"
+                         "const unsigned char table[49 << 20] = {0xb8, 39, 0, 0, 0, 0x0f, 0x05};\n"
+                         "static void *work(void *none) { return none; }\n"
+                         "int main(void) { pthread_t t; pthread_create(&t, 0, work, 0);\n"
+                         "    return pthread_join(t, 0); }\n");
+    assert_status(SHELL("cc huge.c -o huge -pthread -Wl,-z,noseparate-code"), 0);
+    assert_contains(assert_passes("--runs", "2", "--", "./huge")->err, "huge is so large");
 }
