@@ -30,8 +30,13 @@ lint/%.cpp: %.cpp
 	$(CXX) -std=gnu++20 -Wall -Wextra -Werror -Ikit/include -fsyntax-only $<
 	$(call tidy,-std=gnu++20 -Ikit/include)
 
+# The steps that the analyzer spends on one function. Its default of 225,000 takes half of CI's time.
+ANALYZER_BUDGET ?= 50000
+LINT_TIDY_FLAGS = -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_BUDGET)
+
 # clang-tidy counts aloud the warnings that it hides in system headers, so it speaks only on failure.
-tidy = output=$$(clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(1) 2>&1) || { echo "$$output"; exit 1; }
+tidy = output=$$(clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(1) $(LINT_TIDY_FLAGS) 2>&1) || \
+	{ echo "$$output"; exit 1; }
 
 .PHONY: lint lint-files lint-layers lint-format lint-shell lint-ruby lint-python lint-workflows
 

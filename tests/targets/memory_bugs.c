@@ -67,7 +67,7 @@ int main(int argc, char **argv)
     fixed = argc > 2;
     if (strcmp(argv[1], "overflow") == 0) {
         volatile int number = fixed ? 0 : INT_MAX;
-        number += argc;
+        number = number + argc;
         return 0;
     }
     return strcmp(argv[1], "use-after-free") == 0 ? use_after_free() : data_race();

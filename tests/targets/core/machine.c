@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <stddef.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <x86intrin.h>

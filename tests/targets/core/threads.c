@@ -107,7 +107,7 @@ CASE_OF_KIND("long", sleeps_beside_calls)
 
 static void *reach_many_sites(void *unused)
 {
-    FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(count++;)))))
+    FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(count = count + 1;)))))
     return unused;
 }
 

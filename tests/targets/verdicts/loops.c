@@ -54,7 +54,7 @@ BROKEN_CASE(two_poll)
 
 static void *leave_locked(void *unused)
 {
-    pthread_mutex_trylock(&lock);
+    (void)pthread_mutex_trylock(&lock);
     return unused;
 }
 
@@ -152,7 +152,7 @@ CASE(ping_pong)
 static void *scan(void *unused)
 {
     for (int i = 0; i < 6000; i++)
-        access("/", F_OK);
+        (void)access("/", F_OK);
     return unused;
 }
 
