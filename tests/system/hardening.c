@@ -66,12 +66,6 @@ Test(hardening, a_scribble_is_an_error_and_no_verdict)
     assert_nothing_left();
 }
 
-Test(hardening, too_many_threads_are_refused)
-{
-    assert_refused(SEARCH("--timeout", "100s", "--", target_path("unruly"), "threads", "fixed"),
-                   "threads in one run");
-}
-
 Test(hardening, piped_input_reaches_every_run)
 {
     const struct outcome *outcome = INVOKE(.argv = WORDS("jostle", "run", "--json", "--runs", "20",

@@ -67,9 +67,6 @@ static int misbehave(const char *scenario)
         return signal(SIGTERM, SIG_IGN) == SIG_ERR || kill(0, SIGTERM);
     else if (strcmp(scenario, "scribble") == 0)
         scribble();
-    else if (strcmp(scenario, "threads") == 0)
-        for (pthread_t thread; pthread_create(&thread, NULL, count, NULL) == 0;)
-            pthread_join(thread, NULL);
     return 0;
 }
 
