@@ -32,6 +32,7 @@ const struct upcalls upcalls = {
     .all_spinning = idle_look_around,
     .let_data_settle = ignore_thread,
     .count_unsettled_data = ignore,
+    .pay_timer_descriptors = ignore,
 };
 
 /* No code is patched, and no injector is on. */
