@@ -48,7 +48,7 @@ struct test_format test_formats[] = {
     {{"#", "^(?: +\\d+\\) )?(?:Failure|Error):\\n(?<test>.+?#.+?)(?= \\[.*\\]:$|:$)"}},
     {{"======", "^(?:Failure|Error): (?<test>.+?\\([\\w:]+\\))"}},
     /* RSpec */
-    {{"\nFailures:", "^ +\\d+\\) (?<test>.+)$"}, .boundary = "\nFinished in"},
+    {{"Failures:\n\n", "^ +\\d+\\) (?<test>.+)$"}, .boundary = "\nFinished in"},
     /* JUnit: Maven, Gradle, the console launcher, and version 4's own runner */
     {{"<<< ",
       "^(?:\\[ERROR\\] )?(?!Tests run)(?:(?<test>\\w+)\\((?<suite>[\\w.$]+)\\)|(?<test>\\S+))"

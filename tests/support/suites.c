@@ -113,7 +113,7 @@ const struct outcome *suite_with(const char *const *arguments)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "jostle", "suite", "--json", "--jobs", "1", "--seed", "1",
-                            "--time", "0", "--runs", "40", NULL);
+                            "--time", "0", "--runs", "120", NULL);
     g_strv_builder_addv(builder, (const char **)arguments);
     g_auto(GStrv) words = g_strv_builder_end(builder);
     return INVOKE(.argv = (const char *const *)words);

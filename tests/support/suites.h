@@ -16,7 +16,7 @@ extern const char suite_in_c[], suite_in_python[], suite_in_ruby[], suite_in_rus
  * `tail`. */
 void write_suite(const char *path, const char *head, const char *test, const char *tail);
 
-/* `jostle suite --json --jobs 1 --seed 1 --time 0 --runs 40 ARGUMENTS` */
+/* `jostle suite --json --jobs 1 --seed 1 --time 0 --runs 120 ARGUMENTS` */
 const struct outcome *suite_with(const char *const *arguments);
 #define SUITE(...) suite_with(WORDS(__VA_ARGS__))
 

@@ -117,6 +117,7 @@ Test(suite_frameworks, rspec)
                 "    it('NAME', :FUNCTION) { expect(FUNCTION).to eq @two }", "  end\nend\n");
     const struct outcome *outcome = SUITE("--", "rspec", "--order", "random");
     assert_suite_judged(outcome, "Sums of two NAME");
+    assert_contains(outcome->err, "expect(broken).to eq @two");
     assert_loaded_once(outcome);
     cr_assert_str_eq(suite_names(SUITE("--runs", "2", "--", "rspec", "--tag", "locked")),
                      "Sums of two t10 Sums of two t20");
