@@ -30,7 +30,7 @@ bool use_cores(int count);
 
 G_GNUC_PRINTF(1, 2) struct measurement measure(const char *format, ...);
 
-/* `jostle run` with one job and seed 1 on a correct program. All is NAN unless it passed. */
+/* `jostle run` with one job and seed 1 on a correct program. All is NAN if it failed. */
 G_GNUC_PRINTF(1, 2) struct measurement measure_pass(const char *format, ...);
 
 /* The median seconds of a command that succeeds, run over and over for a moment. */

@@ -59,7 +59,7 @@ static void read_result(struct measurement *measurement, const char *command)
 {
     json_t *result = json_loads(measurement->out, 0, NULL);
     const char *message = NULL;
-    if (measurement->status == 125 && json_unpack(result, "{ss}", "message", &message) == 0)
+    if (!json_object_get(result, "runs") && json_unpack(result, "{ss}", "message", &message) == 0)
         printf("  %s: %s\n", command, message);
     else
         json_unpack(result, "{sFsF}", "runs", &measurement->runs, "seconds",
@@ -122,7 +122,8 @@ struct measurement measure_pass(const char *format, ...)
     va_end(arguments);
     const struct measurement search =
         measure("jostle run --json --no-shrink --jobs 1 --seed 1 %s", rest);
-    if (search.status == 0)
+    /* A search of generated code is inconclusive, and its runs are timed all the same. */
+    if (search.status == 0 || (search.status == 125 && isfinite(search.runs)))
         return search;
     printf("  %s: exit status %d, where a pass was due\n", rest, search.status);
     return (struct measurement){search.status, NAN, NAN, "", NAN, NAN};

@@ -225,9 +225,10 @@ static void renew_thread_id(void)
     python.Py_DecRef(module);
 }
 
-static int on_trace(PyObject *unused, PyObject *frame, int event, PyObject *argument)
+static int on_trace(PyObject *unused, PyObject *frame, int what, PyObject *argument)
 {
     (void)unused;
+    const enum python_event event = (enum python_event)what;
     if (!python.Py_IsInitialized())
         return 0;
     if (pending.frame)
