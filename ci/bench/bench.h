@@ -68,6 +68,7 @@ void bench_fix_cost(void);
 /* failures.c */
 void bench_systems(void);
 void bench_catalog(void);
+void bench_store_buffer(void);
 void bench_runtimes(void);
 void bench_outside(void);
 

@@ -147,6 +147,15 @@ void bench_catalog(void)
     show_tally(&tally, INFINITY, INFINITY);
 }
 
+void bench_store_buffer(void)
+{
+    struct tally with = {0}, without = {0};
+    search_folder(&with, "build/repros/catalog", "--inject all");
+    search_folder(&without, "build/repros/catalog", "--inject all --no-inject store-buffer");
+    show_at_most("time to failure, with it against without",
+                 exp((with.log_seconds - without.log_seconds) / with.rows), "times", 1.1);
+}
+
 /* Runs the Ruby program under GC.stress, and adds its processor time to `seconds`. It has hung, and
  * is ended, once it has used next to none for half a second. Returns whether it hung. */
 static bool hangs_under_stress(double *seconds)

@@ -31,6 +31,7 @@ static const struct part {
     {"fix-cost", "what the task ring's fix costs", bench_fix_cost},
     {"systems", "finding the three systems' bugs", bench_systems},
     {"catalog", "finding the catalog's bugs", bench_catalog},
+    {"store-buffer", "what that injector costs the catalog's bugs", bench_store_buffer},
     {"runtimes", "finding bugs in Ruby programs", bench_runtimes},
     {"outside", "finding the bugs in BENCH_FOLDER", bench_outside},
 };
@@ -42,7 +43,7 @@ static bool is_part(const char *name)
             return true;
     fprintf(stderr, "bench: no part is named '%s'; choose from:\n", name);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        fprintf(stderr, "  %-11s %s\n", parts[i].name, parts[i].title);
+        fprintf(stderr, "  %-12s %s\n", parts[i].name, parts[i].title);
     return false;
 }
 
