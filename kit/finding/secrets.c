@@ -33,11 +33,15 @@ enum {
 #define TYPED_NAME "[\\w-]*(?:passw(?:or)?d|secret|token|(?:api|secret|access)[-_]?key)"
 #define TYPED_OPTION "-++(?!no-)" TYPED_NAME
 
+/* A signed token or a key in base64. It may have dots and slashes, but is longer and more mixed
+ * than the name of a file. */
+#define ENCODED "(?-i:(?=\\S*\\d)(?=\\S*[a-z])(?=(?:\\S*?[A-Z]){4}))\\w[\\w+/.-]{23,}+=*+"
+
 /* In a command, as an option or a variable. It has letters and digits, unlike a word or a count,
  * and is neither a file nor something that a shell expands. */
 #define TYPED_SETTING                                                  \
     "(?<![^\\s\"',])(?:" TYPED_NAME "=|" TYPED_OPTION "[ \\t]+)[\"']?" \
-    "((?=[\\w+!@#%-]*\\d)(?=[\\d_+!@#%-]*[a-z])[\\w+!@#%-]{8,}+=*+)(?![^\\s\"';,])"
+    "((?=[\\w+!@#%-]*\\d)(?=[\\d_+!@#%-]*[a-z])[\\w+!@#%-]{8,}+=*+|" ENCODED ")(?![^\\s\"';,])"
 
 /* So is a long run of letters and digits, as in a webhook's address. */
 #define RANDOM_PART "(?<![[:alnum:]])((?=[[:alpha:]]*+\\d)(?=\\d*+[[:alpha:]])[[:alnum:]]{16,})"

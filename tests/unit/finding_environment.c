@@ -104,6 +104,21 @@ Test(finding_environment, a_typed_secret_stays_out_of_the_command_and_the_output
                            "--token=12345678", "--secret=keys1234/a", "--token=$T12345678")));
 }
 
+Test(finding_environment, a_typed_token_with_dots_or_slashes_is_masked_but_not_a_path)
+{
+    g_autoptr(finding_t) finding = sample_deadlock();
+    struct target *target = finding->target;
+    g_strfreev(target->argv);
+    target->argv = g_strdupv(
+        (GStrv)WORDS("--token=eyJhbGciOi.eyJzdWIiOiIxIn0.MadeUp-Sig", "--secret",
+                     "Made7Up/KeyInBase64+AbCdEfGh==", "--token=config/tokens/Staging2024.txt"));
+    environment_mask(target, NULL, NULL);
+    cr_assert(g_strv_equal((const char *const *)target->argv,
+                           WORDS("--token=${jostle:JOSTLE_PASSWORD_1}", "--secret",
+                                 "${jostle:JOSTLE_PASSWORD_2}",
+                                 "--token=config/tokens/Staging2024.txt")));
+}
+
 Test(finding_environment, a_typed_secret_is_kept_on_request)
 {
     g_autoptr(finding_t) finding = sample_deadlock();
