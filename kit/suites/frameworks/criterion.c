@@ -80,7 +80,7 @@ static enum progress read_line(const char *line, char **name)
                                        [PROGRESS_SKIPPED] = "[SKIP] ",
                                        [PROGRESS_FAILED] = "[FAIL] "};
     for (enum progress progress = PROGRESS_STARTED; progress <= PROGRESS_FAILED; progress++) {
-        if (g_str_has_prefix(line, tags[progress])) {
+        if (tags[progress] && g_str_has_prefix(line, tags[progress])) {
             const char *start = line + strlen(tags[progress]), *end = strstr(start, ": ");
             *name = end ? g_strndup(start, (gsize)(end - start)) : g_strdup(start);
             return progress;

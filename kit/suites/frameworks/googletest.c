@@ -80,7 +80,7 @@ static enum progress read_line(const char *line, char **name)
                                        [PROGRESS_SKIPPED] = "[  SKIPPED ] ",
                                        [PROGRESS_FAILED] = "[  FAILED  ] "};
     for (enum progress progress = PROGRESS_STARTED; progress <= PROGRESS_FAILED; progress++) {
-        const char *tag = strstr(line, tags[progress]);
+        const char *tag = tags[progress] ? strstr(line, tags[progress]) : NULL;
         if (tag) {
             const char *start = tag + strlen(tags[progress]);
             *name = g_strndup(start, strcspn(start, " ,"));
