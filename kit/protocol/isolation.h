@@ -35,6 +35,7 @@ struct isolation_state {
 
     int32_t keeper;
     uint32_t supervised;          /* the keeper is shown the calls that the runtime misses */
+    uint32_t withheld_privilege;  /* a run has started a setuid program, which could gain nothing */
     uint32_t generation;          /* of the run's files; from 1 */
     uint32_t early_copies;        /* how many files are copied as soon as they are opened */
     uint32_t copies_anything;     /* and not only in `copied_folders` */

@@ -88,7 +88,12 @@ static inline bool signal_is_crash(int signal)
 }
 
 /* What a process that ran freely is known to have done. */
-enum free_threads { FREE_THREADS_UNKNOWN, FREE_THREADS_NONE, FREE_THREADS_SOME };
+enum free_threads {
+    FREE_THREADS_UNKNOWN,
+    FREE_THREADS_NONE,
+    FREE_THREADS_SOME,
+    FREE_THREADS_PEER /* it ran beside another such process, or in its parent's memory */
+};
 
 struct process_record {
     int32_t pid;
@@ -96,7 +101,8 @@ struct process_record {
     uint32_t controlled;   /* 0 for a member that runs freely, such as a static program */
     uint32_t free_threads; /* for such a member; a child of its own counts as a thread */
     uint16_t fate;
-    uint16_t told_to_crash; /* another process has sent it such a signal */
+    uint8_t told_to_crash;   /* another process has sent it such a signal */
+    uint8_t leaks_unchecked; /* under --leaks, its program has yet to reach the check */
     int32_t fatal_signal;
     uint32_t ending_thread; /* index of the one that crashed or exited, if that is its fate */
     /* If it crashed; as in struct run_totals. */

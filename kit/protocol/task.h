@@ -3,6 +3,8 @@
 #ifndef JOSTLE_TASK_H
 #define JOSTLE_TASK_H
 
+#include "record.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,13 +12,18 @@ struct task {
     char state;        /* as ps(1) shows it; 'X' if the task has gone */
     bool had_children; /* for which it has waited */
     int32_t parent;
-    int32_t status; /* once it is dead, as wait(2) will give it */
-    uint64_t cpu;   /* user and system time, in hundredths of a second */
+    uint32_t threads; /* that its process has now */
+    int32_t status;   /* once it is dead, as wait(2) will give it */
+    uint64_t cpu;     /* user and system time, in hundredths of a second */
 };
 
 struct task task_read(int32_t pid, int32_t tid);
 
 bool task_descends(int32_t task, int32_t ancestor);
+
+/* Fills in `free_threads` of a process that runs freely, unless that is known. The process may be
+ * alive or dead, but tells nothing once its parent has waited for it. */
+void task_count_free_threads(struct process_record *process);
 
 static inline bool task_is_dead(struct task task)
 {

@@ -6,6 +6,7 @@
 #include "enclosure.h"
 #include "guard/judge.h"
 #include "output.h"
+#include "protocol/task.h"
 #include "watchdog.h"
 
 #include <dirent.h>
@@ -175,6 +176,9 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
     report->slowed = report->timed_out && duty->watchdog.own_age <= launch->target->timeout;
     report->stood_still = report->timed_out && watchdog_stood_still(&duty->watchdog);
     report->warm_lost = !warm;
+    for (uint32_t i = 1; target_ran && i < MIN(launch->shared->totals.processes, MAX_PROCESSES);
+         i++)
+        task_count_free_threads(&launch->shared->processes[i]);
     const bool checks = launch->target->check && target_ran && !report->exec_error &&
                         launch->shared->totals.ending == ENDING_NONE &&
                         !launch->shared->isolation.need;

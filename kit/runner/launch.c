@@ -122,8 +122,7 @@ static void name_folder(struct launch *launch)
     const char *base = fits_preload(g_get_tmp_dir()) ? g_get_tmp_dir() : "/tmp";
     /* The runtime compares paths with this one after it has followed their links. */
     g_autofree char *real = realpath(base, NULL);
-    uint64_t unguessable = 0;
-    getentropy(&unguessable, sizeof unguessable);
+    const uint64_t unguessable = (uint64_t)g_random_int() << 32 | g_random_int();
     launch->folder =
         g_strdup_printf("%s/jostle-%012" PRIx64, real ? real : base, unguessable >> 16);
     launch->tmpdir = g_build_filename(launch->folder, "tmp", NULL);

@@ -40,11 +40,19 @@ static int copy_out(const struct launch *launch, off_t end)
     return 0;
 }
 
+void output_empty_overflow(const struct launch *launch)
+{
+    /* What stayed would be taken for the start of the next run's output. */
+    if (launch->overflow >= 0 && ftruncate(launch->overflow, 0) != 0)
+        g_error("cannot empty a temporary file (%s); set TMPDIR to another folder",
+                g_strerror(errno));
+}
+
 static void keep_on_disk(const struct launch *launch, off_t end)
 {
     int32_t *problem = &launch->shared->totals.output_error;
     if (!*problem && (*problem = copy_out(launch, end)))
-        ftruncate(launch->overflow, 0);
+        output_empty_overflow(launch);
 }
 
 bool output_trim(const struct launch *launch)

@@ -19,4 +19,7 @@ GRegex *output_pattern(const char *pattern, GError **error);
  * False if the pattern could not be tried on all of the text. */
 bool output_match(const GRegex *pattern, GBytes *text, uint64_t *digest, GError **error);
 
+/* Throws away what has been kept on disk. */
+void output_empty_overflow(const struct launch *launch);
+
 #endif

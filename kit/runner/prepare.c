@@ -1,5 +1,7 @@
 #include "prepare.h"
 
+#include "output.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -72,8 +74,7 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
     empty_stream(launch->output);
     if (launch->target->setup || launch->target->check)
         empty_stream(launch->command_output);
-    if (launch->overflow >= 0)
-        ftruncate(launch->overflow, 0);
+    output_empty_overflow(launch);
     struct control *control = &shared->control;
     control->turn = control->escaping = control->execing = control->over = control->overdue = 0;
     control->lender = INDEX_NONE;

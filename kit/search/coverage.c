@@ -11,7 +11,9 @@ enum {
     MAX_REMARKS = 16,
     /* Sites settle early, so after this many runs only one in SAMPLING is searched for new ones. */
     RUNS_IN_FULL = 256,
-    SAMPLING = 64
+    SAMPLING = 64,
+    /* Code without sites makes few visits, and those that start threads come early. */
+    VISITS_CHECKED = 1024
 };
 
 struct coverage {
@@ -32,10 +34,12 @@ struct coverage {
     GHashTable *goals; /* from a name to whether it was reached */
     GPtrArray *remarks;
     char *doubt;
-    bool had_threads; /* some controlled process has had several */
-    bool saw_all;     /* in some run, no process that ran freely can have had threads */
-    bool surely_free; /* in some run, one did */
-    char *free_doubt; /* which names it */
+    bool had_threads;   /* some controlled process has had several */
+    bool saw_all;       /* in some run, no process that ran freely can have had threads */
+    bool surely_free;   /* in some run, one did */
+    char *free_doubt;   /* which names it */
+    bool checked_leaks; /* in some run, no program missed its check */
+    char *leak_doubt;
 };
 
 struct coverage *coverage_new(const struct target *target)
@@ -55,6 +59,7 @@ void coverage_free(struct coverage *coverage)
     g_ptr_array_unref(coverage->remarks);
     g_free(coverage->doubt);
     g_free(coverage->free_doubt);
+    g_free(coverage->leak_doubt);
     g_free(coverage);
 }
 
@@ -84,28 +89,58 @@ void coverage_add_notes(struct coverage *coverage, const struct run_result *resu
 
 static void add_free_processes(struct coverage *coverage, const struct run_result *result)
 {
+    static const char *const troubles[] = {
+        [FREE_THREADS_UNKNOWN] = "may have had threads",
+        [FREE_THREADS_SOME] = "had threads or children",
+        [FREE_THREADS_PEER] = "ran beside another such process, or in its parent's memory"};
     bool saw_all = true;
-    coverage->had_threads |= result->totals.threads > result->totals.processes;
     for (uint32_t i = 0; i < result->totals.processes; i++) {
         const struct process_record *process = &result->processes[i];
         if (process->controlled)
             continue;
-        const bool had_threads = process->free_threads == FREE_THREADS_SOME;
-        add_remark(coverage, g_strdup_printf(
-                                 "'%s' could not be controlled, and ran freely%s", process->program,
-                                 had_threads ? " with threads or children of its own" : ""));
-        saw_all &= process->free_threads == FREE_THREADS_NONE;
-        if (process->free_threads == FREE_THREADS_NONE || coverage->surely_free)
+        add_remark(coverage, g_strdup_printf("'%s' could not be controlled, and ran freely",
+                                             process->program));
+        const uint32_t threads = MIN(process->free_threads, FREE_THREADS_PEER);
+        saw_all &= threads == FREE_THREADS_NONE;
+        if (threads == FREE_THREADS_NONE || coverage->surely_free)
             continue;
-        coverage->surely_free = had_threads;
+        coverage->surely_free = threads != FREE_THREADS_UNKNOWN;
         g_free(coverage->free_doubt);
-        coverage->free_doubt =
-            g_strdup_printf("%s in '%s', which jostle cannot control; test a build of it that is "
-                            "linked dynamically with glibc",
-                            had_threads ? "all the threads were" : "the only threads can have been",
-                            process->program);
+        coverage->free_doubt = g_strdup_printf(
+            "'%s', which jostle cannot control, %s, so their order was not searched; see the "
+            "targets that jostle takes under Limits in its manual, or start that program outside "
+            "the search",
+            process->program, troubles[threads]);
     }
     coverage->saw_all |= saw_all;
+}
+
+static void add_leak_checks(struct coverage *coverage, const struct run_result *result)
+{
+    const struct process_record *unchecked = NULL;
+    for (uint32_t i = 0; !unchecked && i < result->totals.processes; i++)
+        if (result->processes[i].leaks_unchecked)
+            unchecked = &result->processes[i];
+    coverage->checked_leaks |= !unchecked;
+    if (unchecked && !coverage->leak_doubt)
+        coverage->leak_doubt = g_strdup_printf(
+            "'%s' was never checked for leaks, since it ends by _exit or a signal; have it return "
+            "from main or call exit, or leave out --leaks",
+            unchecked->program);
+}
+
+static void check_bare_code(struct coverage *coverage, const struct run_result *result)
+{
+    if (coverage->target->free_mode || (result->arming && *arming_filters(result->arming)))
+        return;
+    for (uint32_t i = 0; !coverage->doubt && i < MIN(result->totals.visits, VISITS_CHECKED); i++) {
+        const char *path = sites_module_with_bare_code(result->visits[i].site);
+        if (path)
+            coverage->doubt = g_strdup_printf(
+                "threads run code of %s that has neither unwind tables nor symbols, where jostle "
+                "cannot preempt them; test a build that is not stripped, or try --mode free",
+                path);
+    }
 }
 
 static void check_modules(struct coverage *coverage)
@@ -156,10 +191,13 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
     }
     coverage_add_notes(coverage, result);
     coverage->made_code |= result->made_code && result->failure.kind == FAILURE_NONE;
-    const bool had_threads = coverage->had_threads;
     add_free_processes(coverage, result);
-    if (coverage->had_threads && !had_threads)
+    add_leak_checks(coverage, result);
+    if (!coverage->had_threads && totals->threads > totals->processes) {
+        coverage->had_threads = true;
         check_modules(coverage);
+        check_bare_code(coverage, result);
+    }
     check_system_calls(coverage);
     if (result->totals.own_crash && !coverage->doubt)
         coverage->doubt =
@@ -250,9 +288,11 @@ bool coverage_may_miss_generated_code(const struct coverage *coverage)
 
 const char *coverage_doubt(const struct coverage *coverage)
 {
-    const bool out_of_control =
-        !coverage->had_threads && (coverage->surely_free || !coverage->saw_all);
-    return coverage->doubt ? coverage->doubt : out_of_control ? coverage->free_doubt : NULL;
+    if (coverage->doubt)
+        return coverage->doubt;
+    if (coverage->surely_free || !coverage->saw_all)
+        return coverage->free_doubt;
+    return coverage->checked_leaks ? NULL : coverage->leak_doubt;
 }
 
 static const char *plural(uint64_t count, const char *ending)

@@ -225,6 +225,35 @@ const char *sites_module_with_unseen_call(void)
     return module_with_unseen_call;
 }
 
+static bool is_in_function(const struct image *image, uint32_t address)
+{
+    struct function_index index;
+    struct function function;
+    functions_open(&index, image);
+    /* A call's site follows it, and so may be its function's end. */
+    const bool found =
+        (functions_find(&index, address, &function) && address < function.range.end) ||
+        (functions_find(&index, address - 1, &function) && address <= function.range.end);
+    functions_close(&index);
+    return found;
+}
+
+const char *sites_module_with_bare_code(site_key site)
+{
+    g_autoptr(GPtrArray) binaries = binaries_list();
+    for (size_t i = 0; i < binaries->len; i++) {
+        const struct binary *binary = g_ptr_array_index(binaries, i);
+        if (binary->module != site_module(site) || binary->image.tables[SYMBOLS_STATIC].count)
+            continue;
+        const char *path = module_get(binary->module)->path;
+        const uint32_t address = (uint32_t)site_address(site);
+        if (range_holds(binary->image.code, address) && !is_in_function(&binary->image, address) &&
+            module_kind_of(&binary->image, path) == MODULE_ORDINARY)
+            return path;
+    }
+    return NULL;
+}
+
 bool sites_check_filters(const char *const *filters, GError **error)
 {
     g_autoptr(GPtrArray) binaries = binaries_list();

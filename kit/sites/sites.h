@@ -5,6 +5,8 @@
 
 #include "protocol/request.h"
 
+#include "protocol/place.h"
+
 #include <glib.h>
 #include <stdbool.h>
 
@@ -92,6 +94,10 @@ const char *sites_unpatchable_module(void);
 /* The path of any other module seen so far with a system call that could not be patched; or NULL.
  * Cheap enough to ask after each run. */
 const char *sites_module_with_unseen_call(void);
+
+/* The path of the site's module, if the site lies in code that would have memory sites but for its
+ * lack of both unwind tables and symbols; or NULL. */
+const char *sites_module_with_bare_code(site_key site);
 
 /* False if a filter names nothing in the modules seen so far, or nothing that has a site. */
 bool sites_check_filters(const char *const *filters, GError **error);

@@ -62,30 +62,12 @@ static void tell_children(struct thread *self, uint32_t process)
             signals_sent(self, child, 0, all_processes[child].death_signal);
 }
 
-/* The kernel counts a dead process's processor time in all, and its first thread's alone. */
-static enum free_threads count_free_threads(int32_t pid, struct task task)
-{
-    enum { CLOCK_OF_SCHEDULER = 2 };
-    char path[48], text[64];
-    struct timespec all = {0};
-    text_format(path, sizeof path, "/proc/%d/schedstat", pid);
-    if (task.state != 'Z' ||
-        KERNEL(SYS_clock_gettime, (int)(~(uint32_t)pid << 3 | CLOCK_OF_SCHEDULER), &all) ||
-        text_read_file(path, text, sizeof text) <= 0)
-        return FREE_THREADS_UNKNOWN;
-    const uint64_t first = text_number(&(const char *){text}, sizeof text);
-    if (first == 0)
-        return FREE_THREADS_UNKNOWN;
-    return task.had_children || from_timespec(&all) > first ? FREE_THREADS_SOME : FREE_THREADS_NONE;
-}
-
 /* For a process that has died unseen, and that its parent has not yet waited for: one that ran
  * freely, overflowed its stack, or was killed outright. */
 static void examine_corpse(struct process_record *record, uint32_t thread)
 {
     const struct task task = task_read(record->pid, record->pid);
-    if (!record->controlled)
-        record->free_threads = count_free_threads(record->pid, task);
+    task_count_free_threads(record);
     if (task.state != 'Z' || thread == INDEX_NONE)
         return;
     const int signal = WIFSIGNALED(task.status) ? WTERMSIG(task.status) : 0;
@@ -131,7 +113,8 @@ void lifetime_lose_process(uint32_t process)
 {
     retire_threads(process);
     shared->processes[process].controlled = false;
-    world->outsiders++;
+    if (world->outsiders++)
+        shared->processes[process].free_threads = FREE_THREADS_PEER;
 }
 
 void lifetime_check_outsiders(struct thread *self)

@@ -8,25 +8,43 @@
 
 #include <fcntl.h>
 
+/* The shells and standard tools from which a test's command is put together. They leave their
+ * memory to the exit on purpose. Each name has a space on either side. */
+static const char tool_names[] =
+    " [ ash awk base64 basename bash busybox cat chgrp chmod chown chroot chrt cksum cmake"
+    " cmp comm cp ctest cut dash date dd df diff dirname du echo env expand expr false file find"
+    " flock fold gawk getconf getent git gmake grep gzip head hostname id install ionice join kill"
+    " ksh ln locale ls make mawk md5sum mkdir mkfifo mktemp mv nice ninja nl nohup nproc od"
+    " paste pgrep pkill printenv printf prlimit ps pwd readlink realpath rm rmdir sed seq setarch"
+    " setpriv setsid sh sha1sum sha256sum shuf sleep sort split stat stdbuf stty sync tac tail tar"
+    " taskset tee test time timeout touch tput tr true truncate tty uname uniq unlink wc which"
+    " whoami xargs yes zsh ";
+
+/* A project may well have a `test` or a `sort` of its own, so the folder counts too. */
 static bool is_system_tool(void)
 {
-    static const char *const folders[] = {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/"};
-    char path[sizeof "/usr/sbin/"] = "";
+    enum { PATH_BYTES = 64 };
+    char path[PATH_BYTES] = "", word[PATH_BYTES + 2];
     KERNEL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (text_after(path, folders[i]))
+    const char *name = text_after(text_after(path, "/usr") ? path + strlen("/usr") : path, "/bin/");
+    text_format(word, sizeof word, " %s ", name ? name : "/");
+    for (const char *at = tool_names; *at; at++)
+        if (text_after(at, word))
             return true;
     return false;
 }
 
-/* LeakSanitizer asks this before its check. The shell and the tools that start the program under
- * test leave their memory to the exit on purpose, and have no threads. */
+/* LeakSanitizer asks this before its check. A tool that has threads, or that is all that the
+ * command runs, is the program under test. */
 EXPORTED int leaks_are_unchecked(void) __asm__("__lsan_is_turned_off");
 int leaks_are_unchecked(void)
 {
-    if (shared && shared->settings.leaks && !all_processes[this_process].concurrent &&
-        is_system_tool())
-        return true;
+    if (shared && shared->settings.leaks) {
+        shared->processes[this_process].leaks_unchecked = false;
+        if (shared->totals.processes > 1 && !all_processes[this_process].concurrent &&
+            is_system_tool())
+            return true;
+    }
     int (*next)(void) = (int (*)(void))exports_find("__lsan_is_turned_off", true, NULL);
     return next && next();
 }
@@ -40,7 +58,9 @@ void leaks_start(void)
     void (*initialize)(void) = (void (*)(void))exports_find("__lsan_init", false, NULL);
     if (initialize)
         initialize();
-    if (is_system_tool())
+    const bool is_tool = is_system_tool();
+    shared->processes[this_process].leaks_unchecked = !is_tool;
+    if (is_tool)
         return;
     if (!exports_find("__lsan_do_leak_check", false, NULL))
         run_abandon("--leaks needs LeakSanitizer's runtime, liblsan.so.0, which was not found; "

@@ -40,6 +40,7 @@ static __thread struct {
     struct thread *child;
     struct step step;
     bool execed;
+    bool shares_memory;   /* an outsider does, with a creator that goes on */
     uint32_t child_knows; /* futex: a bare thread has read `child` */
 } birth;
 
@@ -200,6 +201,8 @@ static void note_outsider(long pid)
         const uint32_t process = process_new(self->process);
         shared->processes[process].pid = (int32_t)pid;
         lifetime_lose_process(process);
+        if (birth.shares_memory)
+            shared->processes[process].free_threads = FREE_THREADS_PEER;
     }
     runtime_leave(self);
 }
@@ -236,6 +239,7 @@ static long clone_call(struct call *call)
         if (kind == BIRTH_OUTSIDER) {
             run_begin(self);
             birth.kind = kind;
+            birth.shares_memory = request.flags & CLONE_VM;
         }
         reuse_spoil();
         self->shares_storage = self->has_free_sharer = true;

@@ -16,7 +16,7 @@ Test(doubts, the_only_threads_are_in_a_static_child)
 {
     const char *tool = target_path("verdicts/static");
     require_doubt(SEARCH("--runs", "2", SCRIPT(formatted("%s thread; true", tool))),
-                  "all the threads were in 'static'");
+                  "'static', which jostle cannot control, had threads");
     assert_passes("--runs", "1", SCRIPT(formatted("%s; true", tool)));
 }
 
