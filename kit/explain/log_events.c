@@ -118,8 +118,9 @@ static void add_event(const struct reader *reader, const struct run_result *log,
     if (!is_central(reader, step) && is_private(reader, operation, event->object) &&
         !block_is_free(facts.block, step))
         return;
+    const bool is_action = site_is_action(visit->site);
     const bool in_interpreter =
-        g_hash_table_contains(reader->interpreters, GUINT_TO_POINTER(process)) &&
+        !is_action && g_hash_table_contains(reader->interpreters, GUINT_TO_POINTER(process)) &&
         !g_hash_table_contains(reader->armed, GUINT_TO_POINTER(site_module(visit->site)));
     struct finding_event entry = {
         .step = step,
@@ -136,7 +137,11 @@ static void add_event(const struct reader *reader, const struct run_result *log,
         .footprint = footprint_of(operation, event->object, event->extent)};
     if (log == reader->result && log->details)
         entry.detail = log->details->events[step & (log->log_capacity - 1)];
-    if (!in_interpreter && callers_is_script(reader->evidence->callers, entry.detail.path))
+    if (entry.detail.name != NO_TEXT && entry.object != INDEX_NONE)
+        objects_give_name(reader->objects, entry.object,
+                          callers_text(reader->evidence->callers, entry.detail.name));
+    if (!in_interpreter && !is_action &&
+        callers_is_script(reader->evidence->callers, entry.detail.path))
         entry.detail.path = NO_PATH;
     g_array_append_val(reader->finding->events, entry);
     g_array_append_val(reader->evidence->facts, facts);
@@ -212,8 +217,7 @@ static void find_interpreters(const struct reader *reader)
     /* A run without details has no script, but its choices at a script's lines are in no module. */
     for (const struct visit *visit = result->visits; visit < result->visits + result->totals.visits;
          visit++)
-        if (site_module(visit->site) == 0 && site_aspect(visit->site) >= ASPECT_INJECTOR &&
-            site_address(visit->site) != 0)
+        if (site_is_in_script(visit->site))
             g_hash_table_add(reader->interpreters,
                              GUINT_TO_POINTER(result->threads[visit->thread].process));
     reader->evidence->has_interpreter = g_hash_table_size(reader->interpreters) > 0;

@@ -102,6 +102,13 @@ uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operatio
     return number - 1;
 }
 
+void objects_give_name(struct objects *objects, uint32_t index, const char *name)
+{
+    struct finding_object *object = FINDING_ITEM(objects->finding->objects, object, index);
+    if (!object->name && *name)
+        object->name = g_strdup(name);
+}
+
 /* Makes each event that frees memory be about the first thing in it that another thread then uses.
  */
 static void link_frees(struct objects *objects)
@@ -327,7 +334,8 @@ static const char *kind_of(uint32_t operation)
         [OP_SPIN_UNLOCK] = "spinlock", [OP_COND_WAIT] = "condition", [OP_COND_SIGNAL] = "condition",
         [OP_SEM_WAIT] = "semaphore",   [OP_SEM_POST] = "semaphore",  [OP_BARRIER] = "barrier",
         [OP_ONCE] = "once flag",       [OP_FUTEX_WAIT] = "futex",    [OP_FUTEX_WAKE] = "futex",
-        [OP_FILE_LOOK] = "file",       [OP_FILE_CHANGE] = "file"};
+        [OP_FILE_LOOK] = "file",       [OP_FILE_CHANGE] = "file",    [OP_QUEUE_PUT] = "queue",
+        [OP_QUEUE_TAKE] = "queue"};
     return kinds[operation];
 }
 
@@ -362,6 +370,8 @@ static char *made_up_name(const struct finding *finding, const struct first_use 
         return g_strdup_printf("descriptor %d", (int)use->value);
     if (object_kind_of(use->operation) == OBJECT_THREAD)
         return thread_words(finding, finding_thread_index(finding, (uint32_t)use->value));
+    if (use->value & OBJECT_IN_SCRIPT)
+        return g_strdup_printf("variable %u", count_use(uses, "variable"));
     return g_strdup_printf("memory 0x%" PRIx64, use->value);
 }
 
@@ -371,9 +381,8 @@ static void find_names(struct objects *objects)
     for (guint i = 0; i < finding->objects->len; i++) {
         const struct first_use *use = &g_array_index(objects->first_uses, struct first_use, i);
         struct finding_object *object = FINDING_ITEM(finding->objects, object, i);
-        object->name = object_kind_of(use->operation) == OBJECT_MEMORY
-                           ? global_name(objects->result, use)
-                           : NULL;
+        if (!object->name && object_kind_of(use->operation) == OBJECT_MEMORY)
+            object->name = global_name(objects->result, use);
         object->named = object->name;
     }
     g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -27,4 +27,7 @@ void objects_close(struct objects *objects, uint32_t thread, uint64_t descriptor
  * of its own, if its line has another name for the memory than other lines do. */
 void objects_name(struct objects *objects);
 
+/* What a script calls the object. The first name stays. */
+void objects_give_name(struct objects *objects, uint32_t index, const char *name);
+
 #endif

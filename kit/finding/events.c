@@ -12,7 +12,7 @@ bool event_is_operation(const struct finding_event *event)
 {
     return event->aspect == ASPECT_BEFORE && !event->is_internal && event->operation != OP_NONE &&
            event->operation != OP_PAUSE && event->operation != OP_YIELD &&
-           event->operation != OP_CLOCK;
+           event->operation != OP_CLOCK && event->operation != OP_LINE;
 }
 
 bool event_is_landmark(const struct finding_event *event)

@@ -102,6 +102,7 @@ const struct field finding_target_fields[] = {
     PLAIN(leaks, BOOL),
     PLAIN(clients, BOOL),
     PLAIN(skips_waiting, BOOL),
+    PLAIN(hears_actions, BOOL),
     PLAIN(isolation, NAME, .name = isolation_name),
     PLAIN(cpus, U32),
     ROW("timeout_ns", timeout, U64),

@@ -163,6 +163,9 @@ static const struct verb {
     [OP_FILE_LOOK] = {{"looks at", "looking at"}, "a file"},
     [OP_FILE_CHANGE] = {{"opens or changes", "opening or changing"}, "a file"},
     [OP_OTHER_WAIT] = {{"waits", "waiting"}, NULL},
+    [OP_LINE] = {{"goes on", "going on"}, NULL},
+    [OP_QUEUE_PUT] = {{"adds to", "adding to"}, "a queue"},
+    [OP_QUEUE_TAKE] = {{"takes from", "taking from"}, "a queue"},
 };
 
 char *operation_words(const struct finding *finding, uint32_t operation, uint32_t object,

@@ -253,6 +253,75 @@ enum jostle_script_step {
 JOSTLE_API void jostle_script_step(enum jostle_script_step kind, uint32_t frame, uintptr_t object,
                                    const char *name);
 
+/* ---- A language's own actions ----
+ *
+ * An adapter reports the locks, queues and variables of its language, and the search and the story
+ * treat them as they do those of C. It calls these functions as the target's own code, not from
+ * `on_event`, in the thread that acts. */
+
+/* False in free mode, and for a finding that was saved without actions: its schedule needs the
+ * adapter to change nothing. Then the functions below do nothing. May be called from `start`. */
+JOSTLE_API bool jostle_actions_wanted(void);
+
+enum jostle_action_kind {
+    JOSTLE_LINE, /* nothing but a place at which the thread can be stopped */
+    JOSTLE_READ, /* of a variable, or of a collection */
+    JOSTLE_WRITE,
+    JOSTLE_ATOMIC, /* reads and writes in one step, and orders what comes before and after */
+    JOSTLE_YIELD,  /* the thread is waiting in a loop, so the others run now */
+    JOSTLE_UNLOCK,
+    JOSTLE_NOTIFY,  /* a condition */
+    JOSTLE_RELEASE, /* a semaphore, a latch or the like */
+    /* These may block, so jostle_acted must follow. A wait in between is put down to the action. */
+    JOSTLE_LOCK, /* of a lock that can be entered again, report only the outermost pair */
+    JOSTLE_READ_LOCK,
+    JOSTLE_AWAIT, /* a condition; `lock` is given up meanwhile */
+    JOSTLE_ACQUIRE,
+    JOSTLE_PUT, /* in a queue or channel */
+    JOSTLE_TAKE,
+    JOSTLE_JOIN, /* `object` is the other's jostle_thread */
+    JOSTLE_SLEEP,
+    JOSTLE_OTHER_WAIT
+};
+
+struct jostle_action {
+    enum jostle_action_kind kind;
+    /* Names the code in every run and every process: a hash of a file's name and a line, say, and
+     * never an address. Schedules are saved with it. */
+    uint64_t place;
+    /* Any number but 0 that stays the same for one thing while this process lasts. */
+    uint64_t object;
+    uint64_t lock;
+
+    /* The runtime could not switch threads here. The action is only noted, and to make it wait, the
+     * search stops the thread at its last action that was not passing. */
+    bool is_passing;
+    bool may_be_spurious; /* the language lets this wait end for no reason */
+    uint32_t unreported;  /* in a hot loop, how many actions the adapter has left out since */
+
+    /* For a runtime with a global lock, else NULL. When the thread is to be stopped, this is called
+     * to give the lock up, call `stop` and take the lock back. */
+    void (*step_aside)(void (*stop)(void));
+
+    /* Needed only if jostle_script_wanted. */
+    uint32_t frame;   /* from jostle_script_frame */
+    const char *name; /* of the object, or NULL */
+};
+
+/* The thread is about to act. Unless the action is passing, other threads may run first. Returns
+ * whether the schedule stopped it here, which makes that the latest choice for JOSTLE_INJECTION. */
+JOSTLE_API bool jostle_act(const struct jostle_action *action);
+
+/* It has acted, which is another point. `succeeded` is false for a lock that it did not get. */
+JOSTLE_API bool jostle_acted(const struct jostle_action *action, bool succeeded);
+
+/* This thread's id, which is the same in every run. */
+JOSTLE_API uint32_t jostle_thread(void);
+
+/* The locks, futexes and clock reads of the module that holds `address` are the runtime's own
+ * affair: from now on they are no points, and conflict with nothing. Not from `start`. */
+JOSTLE_API void jostle_hide_module(const void *address);
+
 /* Ends the run as a failure of kind `check`. */
 JOSTLE_API __attribute__((noreturn)) void jostle_fail(const char *why);
 

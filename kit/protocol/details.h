@@ -41,6 +41,7 @@ struct event_detail {
     uint64_t after; /* at the run's next event */
     uint32_t path;  /* which starts at the event's own site, or at the thread's line of a script */
     uint32_t flags;
+    uint32_t name; /* of a script's object: an offset in `texts` */
 };
 
 struct heap_change {

@@ -73,7 +73,14 @@ enum effect {
     /* The object is a hash of the path. */                                                  \
     X(FILE_LOOK, "file lookup", EFFECT_READ)                                                 \
     X(FILE_CHANGE, "file change", EFFECT_WRITE)                                              \
-    X(OTHER_WAIT, "wait", 0)
+    X(OTHER_WAIT, "wait", 0)                                                                 \
+    /* Only a runtime's adapter reports these. */                                            \
+    X(LINE, "line", 0)                                                                       \
+    X(QUEUE_PUT, "queue put", EFFECTS_GIVE)                                                  \
+    X(QUEUE_TAKE, "queue take", EFFECTS_TAKE)
+
+/* In place of an address, an object of a script has a number with this bit. */
+#define OBJECT_IN_SCRIPT (UINT64_C(1) << 60)
 
 enum operation {
 #define X(id, name, effects) OP_##id,

@@ -67,11 +67,30 @@ static inline site_key site_with_aspect(site_key site, uint32_t aspect)
     return site_make(site_module(site), aspect, site_address(site));
 }
 
-/* Whether it is a place in a script, at which a runtime's adapter offers a choice. */
+/* Whether it is a place in a script, at which a runtime's adapter offers a choice or reports an
+ * action. Its address is a hash. */
 static inline bool site_is_in_script(site_key site)
 {
-    return site_module(site) == 0 && site_address(site) != 0 &&
-           site_aspect(site) >= ASPECT_INJECTOR;
+    return site_module(site) == 0 && site_address(site) != 0;
+}
+
+static inline bool site_is_action(site_key site)
+{
+    return site_is_in_script(site) && site_aspect(site) <= ASPECT_WOKEN;
+}
+
+enum { ACTION_SITE_PASSING = 1, ACTION_SITE_NOT_ZERO = 2 };
+
+static inline site_key site_of_action(uint64_t hash, bool is_passing)
+{
+    return site_address(hash << 2) | ACTION_SITE_NOT_ZERO | (is_passing ? ACTION_SITE_PASSING : 0);
+}
+
+/* Whether it is an action at which its runtime cannot switch threads: an event, but no point. */
+static inline bool site_is_passing(site_key site)
+{
+    return site_module(site) == 0 && site_aspect(site) <= ASPECT_AFTER &&
+           site & ACTION_SITE_PASSING;
 }
 
 /* The `occurrence`th time, from 1, that `thread` reaches `site`. */

@@ -90,6 +90,12 @@ static struct place place_at(const struct analyser *analyser, uint32_t position)
     return run_place(analyser->result, position ? event_at(analyser, position) : NULL);
 }
 
+static uint32_t stop_for(const struct analyser *analyser, uint32_t position)
+{
+    const uint64_t step = step_at(analyser, position);
+    return position - (uint32_t)(step - run_stop_for(analyser->result, step));
+}
+
 static void add_conflict(struct analyser *analyser, site_key earlier, site_key later,
                          enum conflict_grade grade, struct pair pair)
 {
@@ -160,8 +166,9 @@ static void find_conflicts(struct analyser *analyser, struct object *object,
         const uint32_t lock = common_lock(earlier, later);
         const bool locked = lock < earlier->lock_count;
         const enum conflict_grade grade = grade_of(analyser, earlier, later, lock);
-        const struct pair pair = {locked ? earlier->locks[lock].position : earlier->position,
-                                  later->position};
+        const struct pair pair = {
+            stop_for(analyser, locked ? earlier->locks[lock].position : earlier->position),
+            later->position};
         add_conflict(analyser, visits[earlier->visit].site, visits[later->visit].site, grade, pair);
         if (analyser->listener)
             analyser->listener(analyser->context,

@@ -26,6 +26,22 @@ static inline struct place run_place_before(const struct run_result *result, uin
     return run_place(result, logged ? run_event(result, step - 1) : NULL);
 }
 
+/* Where to stop a thread so that its event at `step` waits: there, or for a passing action at the
+ * thread's point before it. */
+static inline uint64_t run_stop_for(const struct run_result *result, uint64_t step)
+{
+    const struct event *event = run_event(result, step);
+    for (; event && site_is_passing(result->visits[event->visit].site) &&
+           step > run_first_step(result);
+         step--) {
+        const uint32_t thread = result->visits[event->visit].thread;
+        event = run_event(result, step - 1);
+        if (!event || result->visits[event->visit].thread != thread)
+            break;
+    }
+    return step;
+}
+
 /* From the most to the least likely to matter. */
 enum conflict_grade {
     GRADE_BARE,    /* nothing but luck ordered a read and a write of memory */

@@ -26,6 +26,8 @@ static inline enum object_kind object_kind_of(uint32_t operation)
 {
     if (operation >= OP_LOAD && operation <= OP_FUTEX_WAKE)
         return operation == OP_PAUSE ? OBJECT_NONE : OBJECT_MEMORY;
+    if (operation == OP_QUEUE_PUT || operation == OP_QUEUE_TAKE)
+        return OBJECT_MEMORY;
     if (operation >= OP_THREAD_CREATE && operation <= OP_CANCEL)
         return OBJECT_THREAD;
     if (operation >= OP_READ && operation <= OP_FILE_LOCK)

@@ -37,6 +37,8 @@ struct target {
     /* Waiting takes shortcuts, which change the points that a run has. False in 0.1.0's findings.
      */
     bool skips_waiting;
+    /* Adapters report their language's actions, which are points. False in earlier findings. */
+    bool hears_actions;
     enum isolation isolation;
     uint32_t cpus;
     uint64_t timeout;     /* real nanoseconds for one run */

@@ -216,6 +216,7 @@ static bool write_settings(struct launch *launch, GError **error)
     settings->user = geteuid();
     settings->cpus = target->cpus;
     settings->waits_in_full = !target->skips_waiting;
+    settings->hears_actions = target->hears_actions;
     settings->clients = target->clients;
     settings->random_seed = target->random_seed;
     /* A run on the command's own streams cannot start again, as one with virtual ids may have to.

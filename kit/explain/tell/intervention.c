@@ -160,7 +160,7 @@ static const char *stop_words(struct story *story, const struct window *window, 
         story_keep(story, operation_words(finding, pending->operation, pending->object, VERB_ING));
     if (pending->operation == OP_THREAD_START)
         return "is slow to start";
-    if (pending->is_internal)
+    if (pending->is_internal || pending->operation == OP_LINE)
         return story_format(story, "stops%s",
                             is_in_script(finding, location) ? at : " inside the interpreter");
     if (pending->aspect == ASPECT_WOKEN)
@@ -337,6 +337,12 @@ static bool is_in_extension(const struct finding *finding,
            location_is_own(finding, intervention->at.location);
 }
 
+static bool is_action(const struct finding_intervention *intervention)
+{
+    return intervention->at.module == INDEX_NONE && intervention->at.address != 0 &&
+           intervention->at.operation != OP_HOOK;
+}
+
 void explain_intervention(struct story *story, uint32_t index, bool in_full)
 {
     const struct finding *finding = story->finding;
@@ -364,7 +370,7 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
                                         .object = INDEX_NONE,
                                         .operation = (uint16_t)intervention->at.operation,
                                         .aspect = (uint16_t)intervention->at.aspect}};
-    window.pending.is_internal = story->evidence->has_interpreter &&
+    window.pending.is_internal = story->evidence->has_interpreter && !is_action(intervention) &&
                                  object_kind_of(window.pending.operation) != OBJECT_PATH &&
                                  !is_in_extension(finding, intervention);
     open_window(finding, &window);

@@ -26,6 +26,7 @@ static struct {
 
 static __thread struct {
     uint32_t path;
+    uint32_t name;  /* of the object of its latest action */
     uint32_t visit; /* plus 1 */
     uint32_t occurrence;
 } script;
@@ -120,6 +121,10 @@ void details_of_event(const struct visit *visit, uint64_t object, uint64_t exten
     unfinished.next_step = 0;
     struct event_detail *detail = detail_at(step);
     *detail = (struct event_detail){.path = script.path};
+    if (site_is_action(visit->site)) {
+        detail->name = script.name;
+        return;
+    }
     if (step > STEPS_IN_FULL && visit->count > VISITS_IN_FULL)
         return;
     const uint32_t effects = operation_effects(visit->operation);
@@ -129,6 +134,12 @@ void details_of_event(const struct visit *visit, uint64_t object, uint64_t exten
         detail->flags = HAS_VALUE_BEFORE;
     if (detail->flags && effects & EFFECT_WRITE)
         unfinished = (__typeof__(unfinished)){step + 1, object, extent};
+}
+
+void details_of_action(uint32_t path, const char *name)
+{
+    script.path = path ? path : script.path;
+    script.name = name ? intern_text(name) : NO_TEXT;
 }
 
 void details_of_heap(const void *block, size_t size)

@@ -22,6 +22,9 @@ void details_of_event(const struct visit *visit, uint64_t object, uint64_t exten
 void details_of_choice(const struct visit *visit);
 void details_of_intervention(uint32_t index);
 
+/* This thread's next events are an adapter's action. `name` may be NULL. */
+void details_of_action(uint32_t path, const char *name);
+
 /* `size` is 0 for a free. */
 void details_of_heap(const void *block, size_t size);
 

@@ -37,7 +37,10 @@ enum {
     /* When all threads have spun for long, a switch at every turn would only cost real time. */
     LONG_SPIN_SWITCH_TURNS = 64,
     /* Looking at the outside takes system calls, so spinners do it only this often. */
-    LOOK_AROUND_TURNS = 256
+    LOOK_AROUND_TURNS = 256,
+    /* A runtime that makes this many hidden calls in a row may be polling for another thread. */
+    HIDDEN_PATIENCE = 2000,
+    MAX_HIDDEN_MODULES = 8
 };
 
 struct scheduler {
@@ -49,6 +52,8 @@ struct scheduler {
     uint64_t stall_work;  /* work_done when the latest stall began */
     uint64_t unlogged;    /* calls of schedule_unlogged_work since the step below */
     uint64_t unlogged_step;
+    uint64_t hidden_step;
+    uint32_t hidden_calls;    /* since that step */
     uint32_t stalled;         /* threads that an injector has stopped, until their time is up */
     uint32_t holds_run_out;   /* that ended only because they had lasted too long */
     uint32_t named_by_picker; /* index of the thread that its latest switch was to */
@@ -62,6 +67,11 @@ static RUN_TABLE(unsigned char, picker_bytes, PICKER_MEMORY_BYTES);
 THREAD_STATE(uint64_t, hold_limit_of);
 
 THREAD_STATE(bool, has_spun);
+
+static struct {
+    size_t count;
+    uint32_t modules[MAX_HIDDEN_MODULES];
+} hidden;
 
 uint64_t work_done(void)
 {
@@ -350,8 +360,128 @@ struct visit *schedule_controlled_point(struct thread *self, const struct step *
     return visit;
 }
 
+static __thread struct errand {
+    void (*stop)(struct thread *self, void *context);
+    void *context;
+} errand;
+
+static void run_errand(void)
+{
+    const struct errand own = errand;
+    struct thread *self = runtime_enter();
+    if (self) {
+        own.stop(self, own.context);
+        runtime_leave(self);
+    }
+}
+
+void schedule_aside(struct thread *self, void (*stop)(struct thread *self, void *context),
+                    void *context)
+{
+    const struct reported_action action = self->action;
+    if (!action.step_aside) {
+        stop(self, context);
+        return;
+    }
+    const struct suspended_offer before = injection_suspend(self);
+    const bool was_in_own_work = record_of(self)->in_own_work;
+    record_of(self)->in_own_work = false;
+    self->action.step_aside = NULL;
+    errand = (struct errand){stop, context};
+    runtime_leave(self);
+    action.step_aside(run_errand);
+    runtime_enter();
+    self->action = action;
+    record_of(self)->in_own_work = was_in_own_work;
+    injection_resume(self, &before);
+}
+
+static void spin_once(struct thread *self, void *cost)
+{
+    schedule_give_way(self, *(const uint64_t *)cost);
+}
+
+void schedule_yield_aside(struct thread *self, uint64_t cost)
+{
+    schedule_aside(self, spin_once, &cost);
+}
+
+struct action_stop {
+    struct thread_record at; /* giving up the lock may pass other points */
+    const struct fired *choice;
+    uint32_t *fired;
+};
+
+static void stop_at_action(struct thread *self, void *context)
+{
+    const struct action_stop *stop = context;
+    struct thread_record *record = record_of(self);
+    record->site = stop->at.site;
+    record->operation = stop->at.operation;
+    record->object = stop->at.object;
+    const uint32_t index = shared->totals.fired;
+    if (stop->choice && intervene(self, stop->choice))
+        *stop->fired = index;
+    else if (state->must_switch)
+        go_last(self);
+}
+
+void schedule_action(struct thread *self, const struct step *step, enum aspect aspect,
+                     uint32_t *fired)
+{
+    struct visit *visit = arrive(self, step, aspect);
+    if (!site_is_passing(step->site) && process_of(self)->taker != self->index + 1) {
+        const bool contested = world->runnable.length + world->held.length > 0;
+        visit->contested += contested && choice_is_searching();
+        struct fired choice;
+        const bool is_chosen = contested && choose(visit, &choice);
+        if (is_chosen || (contested && state->must_switch))
+            schedule_aside(
+                self, stop_at_action,
+                &(struct action_stop){*record_of(self), is_chosen ? &choice : NULL, fired});
+        else if (state->must_switch)
+            go_last(self);
+    }
+    depart(self, step, visit);
+}
+
+bool schedule_hides(site_key site)
+{
+    for (size_t i = 0; i < hidden.count; i++)
+        if (hidden.modules[i] == site_module(site))
+            return true;
+    return false;
+}
+
+void schedule_hide_module(uint32_t module)
+{
+    if (hidden.count < MAX_HIDDEN_MODULES && !schedule_hides(site_make(module, 0, 0)))
+        hidden.modules[hidden.count++] = module;
+}
+
+/* The starts and joins of threads are still logged, as they fix the order of much else. */
+static bool passes_hidden(struct thread *self, const struct step *step, enum aspect aspect)
+{
+    const uint32_t operation = step->operation;
+    if (!schedule_hides(step->site) || !run_has_begun())
+        return false;
+    if (operation == OP_THREAD_CREATE || operation == OP_JOIN) {
+        depart(self, step, arrive(self, step, aspect));
+        return true;
+    }
+    if ((operation < OP_MUTEX_LOCK || operation > OP_FUTEX_WAKE) && operation != OP_CLOCK &&
+        operation != OP_DETACH)
+        return false;
+    state->hidden_calls = state->hidden_step == shared->totals.steps ? state->hidden_calls + 1 : 0;
+    state->hidden_step = shared->totals.steps;
+    schedule_charge(self, 1);
+    return state->hidden_calls < HIDDEN_PATIENCE;
+}
+
 void schedule_call_point(struct thread *self, const struct step *step, enum aspect aspect)
 {
+    if (hidden.count && passes_hidden(self, step, aspect))
+        return;
     injection_point(self, step);
     schedule_point(self, step, aspect);
 }

@@ -19,6 +19,21 @@ static inline struct visit *schedule_point(struct thread *self, const struct ste
 /* The same at a call, where injectors get a say as well. */
 void schedule_call_point(struct thread *self, const struct step *step, enum aspect aspect);
 
+/* The same for an adapter's action, without the injectors. Sets `fired` to the index of any
+ * intervention that stops the thread. Only in controlled mode, like the next three. */
+void schedule_action(struct thread *self, const struct step *step, enum aspect aspect,
+                     uint32_t *fired);
+
+/* Calls `stop`, which lets others run. At an action's point, the thread's runtime first gives up
+ * its global lock. */
+void schedule_aside(struct thread *self, void (*stop)(struct thread *self, void *context),
+                    void *context);
+void schedule_yield_aside(struct thread *self, uint64_t cost);
+
+/* See jostle_hide_module. */
+void schedule_hide_module(uint32_t module);
+bool schedule_hides(site_key site);
+
 /* The thread has done work worth this many steps without reaching a point. */
 void schedule_charge(struct thread *self, uint32_t steps);
 

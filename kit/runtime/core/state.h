@@ -33,6 +33,13 @@ struct step {
     uint64_t extent;
 };
 
+/* What a runtime's adapter has reported of a thread; see struct jostle_action. */
+struct reported_action {
+    struct step waits_in;                   /* unless its operation is OP_NONE */
+    void (*step_aside)(void (*stop)(void)); /* only while the thread is at the action's point */
+    bool may_be_spurious;
+};
+
 struct wait;
 
 enum wait_outcome {
@@ -77,6 +84,8 @@ struct thread {
     struct step sync_call;
     bool woken_spuriously;
     bool call_in_libc; /* its latest call was made deep in libc, which may hold a lock */
+
+    struct reported_action action;
 
     uint64_t cpu_time;
     uint64_t shunned_cpus; /* those of the first 64 that its affinity leaves out */

@@ -86,7 +86,8 @@ enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, u
     const uint64_t restarting = wait->interruption == INTERRUPT_RESTARTS ? process->restarting : 0;
     struct jostle_event event = {
         .kind = JOSTLE_WAIT,
-        .may_be_spurious = wait->may_be_spurious,
+        .may_be_spurious = wait->may_be_spurious &&
+                           (self->action.may_be_spurious || !schedule_hides(wait->step.site)),
         .may_be_interrupted =
             !wait->hidden && (signals_handled(self) & ASYNCHRONOUS_SIGNALS & ~mask & ~restarting),
     };
@@ -113,7 +114,9 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
     const uint64_t mask = wait->mask ? *wait->mask : self->mask;
     const bool interruptible = wait->interruption != INTERRUPT_NEVER;
     enum wait_outcome outcome = interruptible ? injection_wait(self, wait, mask) : WAIT_WOKEN;
-    schedule_last_point(self, &wait->step);
+    struct step step =
+        interruptible && self->action.waits_in.operation ? self->action.waits_in : wait->step;
+    schedule_last_point(self, &step);
     self->woken_by = 0;
     if (outcome == WAIT_WOKEN) {
         if (interruptible && (self->signalled || wait->mask) &&
@@ -128,11 +131,10 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
     if (!interruptible)
         return outcome;
 
-    struct step woken = wait->step;
-    woken.extent = self->woken_by;
+    step.extent = self->woken_by;
     if (outcome == WAIT_WOKEN || outcome == WAIT_TIMED_OUT)
-        injection_woken(self, &woken);
-    schedule_point(self, &woken, ASPECT_WOKEN);
+        injection_woken(self, &step);
+    schedule_point(self, &step, ASPECT_WOKEN);
     if (outcome != WAIT_SIGNALLED)
         return outcome;
     const bool disturbed = *is_disturbed(self);

@@ -90,6 +90,11 @@ static uint32_t choose_for(const struct jostle_injector *injector, site_key site
     return value;
 }
 
+void injector_api_note_choice(uint32_t fired)
+{
+    latest_choice = fired;
+}
+
 uint32_t jostle_choose(const struct jostle_injector *injector, uint32_t alternatives)
 {
     return choose_for(injector, SITE_NONE, &CALLER(), alternatives);
@@ -208,6 +213,13 @@ void *jostle_run_state(const struct jostle_injector *injector)
     return active && active->setting ? injector_states->words[active->index] : unused;
 }
 
+static void stall_in(struct thread *self, void *wait)
+{
+    schedule_stall_begins();
+    wait_block(self, wait);
+    schedule_stall_ends();
+}
+
 void jostle_stall(uint64_t nanoseconds)
 {
     const struct entry entry = api_enter();
@@ -219,9 +231,7 @@ void jostle_stall(uint64_t nanoseconds)
                             .interruption = INTERRUPT_NEVER};
         const struct thread_record before = *record_of(entry.self);
         wait.step.object = before.object;
-        schedule_stall_begins();
-        wait_block(entry.self, &wait);
-        schedule_stall_ends();
+        schedule_aside(entry.self, stall_in, &wait);
     }
     api_leave(entry);
 }

@@ -187,6 +187,8 @@ uint32_t sync_holder(const struct thread_record *blocked)
                 holder = thread;
         return holder ? holder->index : INDEX_NONE;
     }
+    if (blocked->object & OBJECT_IN_SCRIPT) /* the log shows who has it */
+        return INDEX_NONE;
     int tid = 0;
     if (blocked->operation == OP_MUTEX_LOCK)
         tid = ((const pthread_mutex_t *)blocked->object)->__data.__owner;
