@@ -1,7 +1,7 @@
 /* A runtime that jostle does not know reports its actions through jostle.h. */
 #include "support/scripts.h"
 
-#define TOY(mode) "--sites", "main", "--runs", "30", "--", target_path("actions/toy_runtime"), mode
+#define TOY(mode) "--runs", "30", "--", target_path("actions/toy_runtime"), mode
 
 Test(actions, a_race_is_told_by_its_lines_and_variable)
 {
