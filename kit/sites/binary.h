@@ -24,7 +24,8 @@ struct binary {
     char *identity;
     uint64_t stamp;
     uint32_t module;
-    GMutex lock; /* guards the rest */
+    GMutex lock;           /* guards the rest */
+    uint64_t content_hash; /* or 0 until it is needed */
     GHashTable *base_patches;
     const struct base_patch *latest_base;
     GHashTable *patches;     /* uint64_t * -> struct made_patch * */

@@ -2,6 +2,7 @@
 #include "assemble.h"
 #include "binary.h"
 #include "cache.h"
+#include "calls_cache.h"
 #include "sites/arch/sanitizer.h"
 
 #include "base/message.h"
@@ -53,6 +54,18 @@ static void warn_of_unseen_calls(const struct binary *binary, const struct calls
                         : "build it with symbols or unwind tables, or make the calls through libc");
 }
 
+static bool is_worth_caching(const struct image *image)
+{
+    return image->code.end - image->code.start >= CACHED_CODE;
+}
+
+static uint64_t cache_key(struct binary *binary, uint64_t key)
+{
+    if (!binary->content_hash)
+        binary->content_hash = image_content_hash(&binary->image, 0);
+    return hash_bytes(binary->content_hash, &key, sizeof key);
+}
+
 static const struct base_patch *base_patch_for(struct binary *binary,
                                                const struct patch_order *order, uint64_t key)
 {
@@ -61,8 +74,11 @@ static const struct base_patch *base_patch_for(struct binary *binary,
         return base;
     base = g_new0(struct base_patch, 1);
     base->key = key;
-    calls_build(&base->calls, &binary->image,
-                &(struct calls_order){order->symbols, order->symbol_count, order->is_executable});
+    const struct calls_order calls = {order->symbols, order->symbol_count, order->is_executable};
+    if (is_worth_caching(&binary->image))
+        calls_load_or_build(&base->calls, &binary->image, &calls, cache_key(binary, key));
+    else
+        calls_build(&base->calls, &binary->image, &calls);
     if (module_kind_of(&binary->image, order->path) == MODULE_SANITIZER)
         base->sanitizer = binary->image.code;
     else if (order->is_executable)
@@ -87,8 +103,7 @@ static GBytes *build_memory_patch(struct binary *binary, const struct base_patch
 static struct made_patch load_or_build(struct binary *binary, const struct base_patch *base,
                                        const struct memory_order *order)
 {
-    const uint64_t key =
-        image_content_hash(&binary->image, hash_mix(base->key, scope_hash(order->scope)));
+    const uint64_t key = cache_key(binary, hash_mix(base->key, scope_hash(order->scope)));
     g_autofree char *path = NULL;
     struct made_patch made = {cache_load(key, &path), NULL};
     if (!made.whole) {
@@ -117,8 +132,7 @@ static struct made_patch make_memory_patch(struct binary *binary, const struct b
     scope.by_default |= order.is_listed && image_is_libc(image);
     binary->is_too_large |= !order.is_listed && memory_is_too_large(image, &scope);
     struct made_patch made = {0};
-    if (order.is_listed || scope_is_empty(&scope) ||
-        image->code.end - image->code.start < CACHED_CODE)
+    if (order.is_listed || scope_is_empty(&scope) || !is_worth_caching(image))
         made.whole = build_memory_patch(binary, base, &order);
     else
         made = load_or_build(binary, base, &order);

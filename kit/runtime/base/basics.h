@@ -8,6 +8,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))
+/* For a variable that only saves looking something up again in the loaded modules. It keeps its
+ * value when a process is put back for another run. */
+#define LOOKUP_CACHE __attribute__((section("jostle_lookups")))
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 #define MICROSECOND 1000UL
 #define MILLISECOND 1000000UL

@@ -20,8 +20,9 @@ enum {
     FREES_IN_FULL = 512
 };
 
+static LOOKUP_CACHE void (*next_free)(void *);
+
 static struct {
-    void (*next)(void *);
     size_t (*usable_size)(void *);
     bool chosen;
     bool watching;
@@ -85,22 +86,22 @@ static __attribute__((noinline)) void watch_free(void *block, uintptr_t caller)
         runtime_leave(self);
         if (holds && (uintptr_t)block & 1) {
             block = (void *)((uintptr_t)block - 1);
-            heap.next(block);
+            next_free(block);
         }
     }
-    heap.next(block);
+    next_free(block);
 }
 
 void wrap_free(void *block)
 {
-    if (!heap.next)
-        heap.next = (void (*)(void *))exports_find("free", true, NULL);
+    if (!next_free)
+        next_free = (void (*)(void *))exports_find("free", true, NULL);
     if (block && heap.watching && (heap.poisoning || frees < FREES_IN_FULL)) {
         watch_free(block, (uintptr_t)__builtin_return_address(0));
         return;
     }
     allocation_ends(block);
-    heap.next(block);
+    next_free(block);
 }
 
 /* A test for leaks must not count what is held back. */
@@ -113,7 +114,7 @@ static void release_held(void)
         void *block = heap.held[i];
         heap.held[i] = NULL;
         runtime_leave(self);
-        heap.next(block);
+        next_free(block);
     }
 }
 

@@ -168,12 +168,12 @@ sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct
     return finish(entry, &step, result, owning);
 }
 
-#define X(name, operation, flags)                                            \
-    EXPORTED int wrap_##name(long a, long b, long c, long d) __asm__(#name); \
-    int wrap_##name(long a, long b, long c, long d)                          \
-    {                                                                        \
-        static struct sync_entry entry = {NULL, #name, operation, flags};    \
-        return sync_call(a, b, c, d, &entry, &CALLER());                     \
+#define X(name, operation, flags)                                                      \
+    EXPORTED int wrap_##name(long a, long b, long c, long d) __asm__(#name);           \
+    int wrap_##name(long a, long b, long c, long d)                                    \
+    {                                                                                  \
+        static LOOKUP_CACHE struct sync_entry entry = {NULL, #name, operation, flags}; \
+        return sync_call(a, b, c, d, &entry, &CALLER());                               \
     }
 SYNC_CALLS(X)
 #undef X

@@ -14,7 +14,7 @@ struct cached_rule {
     struct frame_rule rule;
 };
 
-static struct cached_rule cache[CACHED_RULES];
+static LOOKUP_CACHE struct cached_rule cache[CACHED_RULES];
 
 /* Whole stacks meet many more functions. Only the runs that take them touch these pages. */
 static struct cached_rule wide_cache[WIDE_CACHED_RULES];

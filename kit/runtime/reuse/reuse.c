@@ -3,12 +3,15 @@
 #include "runtime/core/turn.h"
 #include "store.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 /* Far from where the kernel puts anything, so that the target's addresses are as without it. */
 #define STORE_ADDRESS 0x200000000000
 
 struct store *store;
+
+extern unsigned char __start_jostle_lookups[], __stop_jostle_lookups[];
 
 static void *own_stack_top(void)
 {
@@ -37,8 +40,12 @@ bool reuse_start(void)
 
 static bool begin_next_run(void)
 {
+    const size_t size = least((uintptr_t)__stop_jostle_lookups - (uintptr_t)__start_jostle_lookups,
+                              sizeof store->lookups);
+    memcpy(store->lookups, __start_jostle_lookups, size);
     if (!undo_run() || !snapshot_restore())
         KERNEL(SYS_exit_group, 0);
+    memcpy(__start_jostle_lookups, store->lookups, size);
     float_control_load(&store->float_control);
     struct control *control = &shared->control;
     __atomic_store_n(&control->rested, REST_WAITING, __ATOMIC_RELEASE);

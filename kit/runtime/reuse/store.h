@@ -68,6 +68,7 @@ struct store {
         const void *original; /* NULL for zeroes */
     } dirty[MAX_DIRTY_PAGES];
     uintptr_t saved_pages[MAX_SAVED_PAGES];
+    unsigned char lookups[1 << 16]; /* every LOOKUP_CACHE, while the pages are put back */
     uint64_t page_entries[1 << 13];
     _Alignas(16) unsigned char own_stack[1 << 14];
     _Alignas(PAGE_BYTES) unsigned char saved[MAX_SAVED_PAGES][PAGE_BYTES];

@@ -168,6 +168,8 @@ static bool dispatch(struct syscall_frame *frame)
 {
     const struct syscall_row *row = syscall_row(frame->rax);
     const struct module *module = module_at(frame->caller.pc);
+    if (frame->rax != SYS_futex)
+        futex_note_other_call();
     if (module && module->role == MODULE_LOADER && frame->rax != SYS_exit_group) {
         frame->rax = loader_call(frame);
         return true;
