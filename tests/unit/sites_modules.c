@@ -1,8 +1,10 @@
 /* Real modules: the system's libraries, sanitizer builds, and the cache. */
 #include "support/support.h"
 
+#include "sites/assemble.h"
 #include "sites/binary.h"
 #include "sites/cache.h"
+#include "sites/calls_cache.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -179,6 +181,21 @@ Test(sites_modules, the_cache_ignores_what_it_cannot_trust)
         assert_status(SHELL(formatted("f=$(echo cache/jostle/sites/*); %s", damage[i])), 0);
         cr_assert_not(is_cached(1, bytes), "%s", damage[i]);
     }
+}
+
+Test(sites_modules, cached_calls_make_the_same_patch)
+{
+    const struct image *libc = &open_binary(library("libc.so.6", "getpid"))->image;
+    struct calls built, loaded;
+    calls_load_or_build(&built, libc, &(struct calls_order){0}, 1);
+    /* Another image under the same key shows that nothing is decoded again. */
+    calls_load_or_build(&loaded, &open_binary(path_of(g_free))->image, &(struct calls_order){0}, 1);
+    g_autoptr(GBytes) expected = assemble_patch(libc, &built, NULL, (struct address_range){0});
+    g_autoptr(GBytes) actual = assemble_patch(libc, &loaded, NULL, (struct address_range){0});
+    cr_assert_gt(loaded.syscalls, 100);
+    cr_assert(g_bytes_equal(expected, actual));
+    calls_clear(&built);
+    calls_clear(&loaded);
 }
 
 Test(sites_modules, works_without_a_cache)
