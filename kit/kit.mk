@@ -14,9 +14,11 @@ DRIVER_SOURCES := $(filter-out $(wildcard kit/runtime/*/*.c kit/*/on_demand/*.c)
 DRIVER_OBJECTS := $(DRIVER_SOURCES:%.c=$(BUILD)/obj/driver/%.o)
 
 # The runtime runs between any two of the target's instructions, so it keeps off the vector
-# registers, and it starts before libc has, so it takes no hardening that calls into libc.
+# registers, and it starts before libc has, so it takes no hardening that calls into libc. It must
+# be able to find its own uses of %fs: see kit/runtime/arch/thread_pointer.h.
 RUNTIME_CFLAGS := $(INCLUDES) -DJOSTLE_BUILT_IN -fPIC -fvisibility=hidden -mgeneral-regs-only -fexceptions \
-	-fasynchronous-unwind-tables -ftls-model=initial-exec -U_FORTIFY_SOURCE -fno-stack-protector
+	-fasynchronous-unwind-tables -ftls-model=initial-exec -mno-tls-direct-seg-refs \
+	-U_FORTIFY_SOURCE -fno-stack-protector
 RUNTIME_SOURCES := $(wildcard kit/protocol/*.c kit/guard/*.c kit/runtime/*/*.[cS] kit/runtime/*/*/*.c \
 	injectors/*.c injectors/runtimes/*.c)
 RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
@@ -25,7 +27,7 @@ $(BUILD)/obj/driver/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(DRIVER_CFLAGS) -c $< -o $@
 
-$(BUILD)/obj/runtime/%.o: %
+$(BUILD)/obj/runtime/%.o: % kit/kit.mk
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(RUNTIME_CFLAGS) -c $< -o $@
 

@@ -27,6 +27,7 @@ $(BUILD)/obj/runtime/injectors/runtimes/test_driver.c.o: $(wildcard injectors/dr
 
 ARCHIVE_LIBRARY := $(BUILD)/lib/jostle/archive.so
 STARTER := $(BUILD)/lib/jostle/start
+ENTERER := $(BUILD)/lib/jostle/enter
 DETOUR_LIBRARY := $(BUILD)/lib/jostle/detour.so
 
 $(ARCHIVE_LIBRARY): $(BUILD)/obj/on_demand/kit/base/on_demand/archive_tar.o
@@ -38,12 +39,17 @@ $(STARTER): $(BUILD)/obj/on_demand/kit/debug/on_demand/start.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
+# Position-independent, so that it leaves the usual addresses to the program that it stands in for.
+$(ENTERER): $(BUILD)/obj/on_demand/kit/runner/on_demand/enter.o
+	@mkdir -p $(@D)
+	$(CC) -pie $(CFLAGS) $(LDFLAGS) $^ -o $@
+
 $(DETOUR_LIBRARY): $(BUILD)/obj/on_demand/kit/runner/on_demand/detour.o
 	@mkdir -p $(@D)
 	$(CC) -shared -nostdlib $(CFLAGS) $(LDFLAGS) $^ -o $@
 
-PRODUCTS += $(ARCHIVE_LIBRARY) $(STARTER) $(DETOUR_LIBRARY)
-$(BUILD)/bin/jostle: | $(ARCHIVE_LIBRARY) $(STARTER) $(DETOUR_LIBRARY)
+PRODUCTS += $(ARCHIVE_LIBRARY) $(STARTER) $(ENTERER) $(DETOUR_LIBRARY)
+$(BUILD)/bin/jostle: | $(ARCHIVE_LIBRARY) $(STARTER) $(ENTERER) $(DETOUR_LIBRARY)
 
 $(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/kit/debug/gdb.o): \
 	kit/debug/gdb_script.py kit/debug/gdb_moved.py

@@ -114,7 +114,7 @@ static GStrv host_argv(const struct launch *launch, char *const *words, int chan
     g_autofree char *number = g_strdup_printf("%d", channel);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)words);
-    g_strv_builder_add_many(builder, starter, number, launch->program, NULL);
+    g_strv_builder_add_many(builder, starter, number, launch->executed, NULL);
     g_strv_builder_addv(builder, (const char **)launch->target->argv);
     return g_strv_builder_end(builder);
 }

@@ -198,3 +198,17 @@ bool eh_function_read(const struct eh_index *index, size_t row, struct eh_functi
     function->program = cursor;
     return !extra.failed;
 }
+
+uint64_t eh_entry_read(const struct eh_index *index, uint64_t address, uint64_t *start)
+{
+    struct eh_cursor cursor = open_entry(index, address);
+    const uint64_t here = cursor.address, next = here + cursor.left;
+    if (cursor.failed)
+        return UINT64_MAX;
+    const uint64_t distance = eh_read_fixed(&cursor, 4);
+    struct entry_format format;
+    if (distance &&
+        read_common_entry(open_entry(index, here - distance), &(struct eh_function){0}, &format))
+        *start = eh_read_pointer(&cursor, format.address_encoding);
+    return next;
+}

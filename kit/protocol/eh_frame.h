@@ -69,4 +69,8 @@ struct eh_function {
 /* False if the row's entry is damaged. */
 bool eh_function_read(const struct eh_index *index, size_t row, struct eh_function *function);
 
+/* For making an index, of which only `open` and `module` need be set. Gives the address of the
+ * entry after the one at `address` in .eh_frame, and sets `start` if that one is a function's. */
+uint64_t eh_entry_read(const struct eh_index *index, uint64_t address, uint64_t *start);
+
 #endif

@@ -29,6 +29,8 @@ static inline const struct library *library_at(size_t index)
 {
     static const struct library all[] = {
         {"libc.so", LIBRARY_C, true},
+        {"ld-musl-", LIBRARY_C, true},
+        {"libc.musl-", LIBRARY_C, true},
         {"ld-linux", LIBRARY_C, false},
         {"libpthread.so", LIBRARY_SYSTEM, true},
         {"librt.so", LIBRARY_SYSTEM, true},

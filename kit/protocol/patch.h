@@ -159,6 +159,38 @@ struct patch_part {
     uint32_t countdowns; /* how many zeroed countdowns lie just before the code */
 };
 
+/* From `address` to the next one: the caller's stack pointer is `offset` above this frame's stack
+ * pointer, or above its frame pointer. */
+struct patch_frame {
+    uint32_t address;
+    uint32_t offset : 31; /* 0 if nothing is known */
+    uint32_t is_from_bp : 1;
+    int32_t bp_offset; /* from there to the caller's frame pointer, or 0 if that is not saved */
+};
+
+/* What the runtime cannot read from the module itself. All are empty for most modules. */
+enum layout_table {
+    LAYOUT_FRAME_ROWS, /* the rows that a missing .eh_frame_hdr would have, if it lay at 0 */
+    LAYOUT_FRAMES,     /* struct patch_frame, sorted: for code that has no unwind tables */
+    LAYOUT_LIBRARY,    /* struct address_range, sorted: a C library that is linked in */
+    LAYOUT_TABLES
+};
+
+/* The last entry that starts at or before `address`, or NULL. Each starts with its address. */
+static inline const void *layout_find(const void *table, uint64_t size, uint64_t entry_size,
+                                      uint64_t address)
+{
+    uint64_t low = 0;
+    for (uint64_t high = size / entry_size; low < high;) {
+        const uint64_t middle = low + (high - low) / 2;
+        if (*(const uint32_t *)(const void *)((const char *)table + middle * entry_size) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? (const char *)table + (low - 1) * entry_size : (const void *)0;
+}
+
 struct patch_header {
     /* If this is not empty, it is a path and its terminator, and nothing else here is set. The
      * patch is at the start of that file, and its second part's code is on a page boundary there.
@@ -167,7 +199,8 @@ struct patch_header {
     struct address_range extent; /* of the whole module */
     struct patch_table segments; /* the executable ones */
     struct patch_table symbols;
-    struct address_range sanitizer; /* the code of a sanitizer's runtime */
+    struct address_range sanitizer;           /* the code of a sanitizer's runtime */
+    struct patch_table layout[LAYOUT_TABLES]; /* one after another; they count bytes */
     struct patch_part parts[PATCH_PARTS];
     /* The rest is for the command alone. */
     struct patch_table sites; /* the armed memory sites, sorted */

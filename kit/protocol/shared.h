@@ -62,6 +62,7 @@ struct settings {
     uint64_t inherited[MAX_INHERITED]; /* inodes of descriptors from outside; 0 ends the list */
     char tmpdir[PATH_MAX];
     char preload[PATH_MAX]; /* the library and the plug-ins, as LD_PRELOAD lists them */
+    char starter[PATH_MAX]; /* see STARTER_PROGRAM */
     struct injector_setting injectors[MAX_INJECTORS];
 };
 

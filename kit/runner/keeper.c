@@ -220,7 +220,7 @@ static pid_t spawn_target(struct duty *duty)
     const struct host *host = launch->host;
     if (launch->shared->plan.uncontrolled)
         return spawn_plainly(duty);
-    return spawn(duty, ROLE_TARGET, host ? host->argv[0] : launch->program,
+    return spawn(duty, ROLE_TARGET, host ? host->argv[0] : launch->executed,
                  host ? host->argv : launch->target->argv,
                  host ? host->environment : launch->controlled, launch->streams);
 }

@@ -37,15 +37,14 @@ static char *search_path(const struct target *target, const char *name)
 static bool find_program(struct launch *launch, GError **error)
 {
     static const char *const refusals[] = {
-        [EXECUTABLE_STATIC] =
-            "is linked statically, so no library can be preloaded into it; link it "
-            "dynamically",
         [EXECUTABLE_SETUID] = "is setuid or setgid, so no library can be preloaded into it; test a "
                               "copy without those mode bits",
         [EXECUTABLE_GO] = "is a Go program, whose runtime bypasses libc and schedules for itself; "
                           "try 'go test -race' or 'rr record --chaos'",
-        [EXECUTABLE_OTHER_LIBC] = "is linked with another C library, such as musl, into which "
-                                  "jostle's cannot be loaded; link it with glibc",
+        [EXECUTABLE_NAMELESS] = "has been deleted, or never had a name; copy it to a file",
+        [EXECUTABLE_HIGH] =
+            "is linked at addresses above 2 GiB, where jostle cannot patch it; link "
+            "it with the usual settings",
         [EXECUTABLE_FOREIGN] = "is not an x86-64 program; build it for x86-64",
     };
     const char *name = launch->target->argv[0];
@@ -71,7 +70,10 @@ static bool find_program(struct launch *launch, GError **error)
     struct stat status;
     if (stat(path, &status) == 0 && (status.st_mode & S_ISUID))
         return fail(error, "'%s' %s", name, refusals[EXECUTABLE_SETUID]);
-    return kind == EXECUTABLE_CONTROLLABLE || fail(error, "'%s' %s", name, refusals[kind]);
+    launch->executed = kind == EXECUTABLE_ENTERED ? self_installed_path(STARTER_PROGRAM)
+                                                  : g_strdup(launch->program);
+    launch->is_entered = kind == EXECUTABLE_ENTERED;
+    return executable_is_controllable(kind) || fail(error, "'%s' %s", name, refusals[kind]);
 }
 
 struct segment {
@@ -229,6 +231,8 @@ static bool write_settings(struct launch *launch, GError **error)
                    target->test);
     if (!note_inherited(settings, target->own_streams ? STDIN_FILENO : STDERR_FILENO + 1, error))
         return false;
+    g_autofree char *starter = self_installed_path(STARTER_PROGRAM);
+    g_strlcpy(settings->starter, starter, sizeof settings->starter);
     g_autofree char *library = self_installed_path("lib/libjostle.so");
     add_preload(launch, library, (char[PATH_MAX]){0});
     if (target->leaks && !add_leak_check(launch, error))
@@ -258,19 +262,23 @@ static GStrv with_detour(struct launch *launch)
     return g_environ_setenv(g_strdupv(launch->environment), "LD_PRELOAD", preload, true);
 }
 
-/* The two entries go last, as kit/runtime/calls/exec.c expects. */
+/* The added entries go last, as kit/runtime/calls/exec.c expects. */
 static void make_environments(struct launch *launch)
 {
     const struct settings *settings = &launch->shared->settings;
     GStrv own =
         g_environ_setenv(g_strdupv(launch->target->environment), "TMPDIR", launch->tmpdir, true);
-    launch->environment = own = g_environ_unsetenv(own, RUN_VARIABLE);
-    const char *theirs = g_environ_getenv(own, "LD_PRELOAD");
+    own = g_environ_unsetenv(own, RUN_VARIABLE);
+    launch->environment = own = g_environ_unsetenv(own, PROGRAM_VARIABLE);
+    const char *theirs = launch->is_entered ? NULL : g_environ_getenv(own, "LD_PRELOAD");
+    g_autofree char *program = g_strconcat(PROGRAM_VARIABLE "=", launch->program, NULL);
     g_autofree char *preload = g_strconcat("LD_PRELOAD=", settings->preload, ":", theirs, NULL);
     g_autofree char *run =
         g_strdup_printf(RUN_VARIABLE "=%010d%010d", settings->segment, FIRST_PROGRAM);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)own);
+    if (launch->is_entered)
+        g_strv_builder_add(builder, program);
     g_strv_builder_add_many(builder, preload, run, NULL);
     launch->controlled = g_strv_builder_end(builder);
     if (launch->target->setup || launch->target->check)
@@ -341,6 +349,7 @@ void launch_free(struct launch *launch)
     close(launch->overflow);
     g_array_unref(launch->failures);
     g_free(launch->program);
+    g_free(launch->executed);
     g_free(launch->folder);
     g_free(launch->tmpdir);
     g_strfreev(launch->environment);

@@ -21,7 +21,9 @@ struct launch {
     const struct target *target;
     const struct host *host; /* usually NULL */
     struct shared *shared;
-    char *program;      /* the path that is executed */
+    char *program;  /* the target's path */
+    char *executed; /* the same, or STARTER_PROGRAM if it must be entered */
+    bool is_entered;
     char *folder;       /* private; it exists only while a keeper does */
     GPtrArray *links;   /* in it, each after the path that it leads to */
     char *tmpdir;       /* in the folder; emptied after each run */

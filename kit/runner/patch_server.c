@@ -28,8 +28,9 @@ bool patch_server_prepare(struct patch_server *server, struct shared *shared, st
 }
 
 /* Through /proc, since the process may have its own working directory and mounts. */
-static int open_module(int32_t pid, bool is_executable, const char *given, char **path)
+static int open_module(int32_t pid, const char *given, char **path)
 {
+    const bool is_executable = strcmp(given, "/proc/self/exe") == 0;
     g_autofree char *link = g_strdup_printf("/proc/%d/%s", pid, is_executable ? "exe" : "cwd");
     g_autofree char *linked =
         given[0] == '/' && !is_executable ? NULL : g_file_read_link(link, NULL);
@@ -54,7 +55,7 @@ static GBytes *make_patch(struct arming *arming, const struct shared *shared, ui
         symbols[i].name[MAX_SYMBOL_NAME - 1] = '\0';
     g_autofree char *given = g_strndup(request->path, PATH_MAX - 1);
     g_autofree char *path = NULL;
-    const int fd = open_module(request->pid, request->is_executable, given, &path);
+    const int fd = open_module(request->pid, given, &path);
     if (fd < 0) {
         fail(error, "cannot read %s, which the target loaded (%s); make it readable", path,
              g_strerror(errno));

@@ -76,6 +76,8 @@ GBytes *assemble_patch(const struct image *image, const struct calls *calls,
     buffer_append(&patch, &header, sizeof header);
     header.segments = append_segments(&patch, image);
     header.symbols = append_table(&patch, &calls->symbols, sizeof(struct patch_symbol));
+    for (size_t i = 0; i < LAYOUT_TABLES; i++)
+        header.layout[i] = append_table(&patch, &calls->layout[i], 1);
     header.parts[PATCH_CALLS] = append_part(&patch, &calls->part, 0);
     if (memory) {
         header.parts[PATCH_MEMORY] =

@@ -3,11 +3,16 @@
 
 #include "cache.h"
 
-static const size_t buffer_offsets[] = {
-    offsetof(struct calls, part.code),  offsetof(struct calls, part.fixups),
-    offsetof(struct calls, part.edits), offsetof(struct calls, part.marks),
-    offsetof(struct calls, part.steps), offsetof(struct calls, part.claimed),
-    offsetof(struct calls, symbols)};
+static const size_t buffer_offsets[] = {offsetof(struct calls, part.code),
+                                        offsetof(struct calls, part.fixups),
+                                        offsetof(struct calls, part.edits),
+                                        offsetof(struct calls, part.marks),
+                                        offsetof(struct calls, part.steps),
+                                        offsetof(struct calls, part.claimed),
+                                        offsetof(struct calls, layout[LAYOUT_FRAME_ROWS]),
+                                        offsetof(struct calls, layout[LAYOUT_FRAMES]),
+                                        offsetof(struct calls, layout[LAYOUT_LIBRARY]),
+                                        offsetof(struct calls, symbols)};
 
 enum { MOST_OTHER_BYTES = 48 };
 

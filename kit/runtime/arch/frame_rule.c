@@ -1,6 +1,8 @@
 #include "frame_rule.h"
 
+#include "hooks.h"
 #include "protocol/eh_frame.h"
+#include "protocol/patch.h"
 
 enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16, SAVED_STATES = 4 };
 
@@ -149,13 +151,38 @@ static struct eh_cursor open_memory(const void *module, uint64_t address)
     return (struct eh_cursor){(const uint8_t *)address, UINTPTR_MAX - address, address, false};
 }
 
-struct frame_rule frame_rule_find(const unsigned char *index, uintptr_t pc)
+static struct frame_rule rule_from_patch(const void *patch, uintptr_t address)
+{
+    size_t size = 0;
+    const struct patch_frame *frames = patch_layout(patch, LAYOUT_FRAMES, &size);
+    const struct patch_frame *frame = layout_find(frames, size, sizeof *frames, address);
+    if (!frame || frame->offset == 0)
+        return (struct frame_rule){.base = FRAME_UNKNOWN};
+    return (struct frame_rule){.offset = frame->offset,
+                               .return_offset = -(int16_t)sizeof(uintptr_t),
+                               .bp_offset = (int16_t)frame->bp_offset,
+                               .base = frame->is_from_bp ? FRAME_FROM_BP : FRAME_FROM_SP};
+}
+
+static struct eh_index open_index(const unsigned char *index, const void *patch, uintptr_t bias)
+{
+    size_t size = 0;
+    const uint8_t *rows = patch_layout(patch, LAYOUT_FRAME_ROWS, &size);
+    return rows ? (struct eh_index){open_memory, NULL, bias, rows, size / sizeof(int32_t[2])}
+                : eh_index_open(open_memory, NULL, (uintptr_t)index);
+}
+
+struct frame_rule frame_rule_find(const unsigned char *index, const void *patch, uintptr_t bias,
+                                  uintptr_t pc)
 {
     /* glibc's clone functions end their entry just before the system call, which changes no rule.
      */
     enum { CLONE_SLACK = 2 };
     const struct frame_rule unknown = {.base = FRAME_UNKNOWN};
-    const struct eh_index functions = eh_index_open(open_memory, NULL, (uintptr_t)index);
+    const struct frame_rule derived = rule_from_patch(patch, pc - bias);
+    if (derived.base != FRAME_UNKNOWN)
+        return derived;
+    const struct eh_index functions = open_index(index, patch, bias);
     const size_t count = eh_index_count_up_to(&functions, pc);
     struct eh_function function;
     if (count == 0 || !eh_function_read(&functions, count - 1, &function) ||

@@ -21,7 +21,8 @@ struct frame_rule {
     bool interrupts; /* the caller was stopped before an instruction, not in a call */
 };
 
-/* `index` is the module's .eh_frame_hdr, or NULL. */
-struct frame_rule frame_rule_find(const unsigned char *index, uintptr_t pc);
+/* `index` is the module's .eh_frame_hdr, or NULL; `patch` is its state, as patch_apply set it. */
+struct frame_rule frame_rule_find(const unsigned char *index, const void *patch, uintptr_t bias,
+                                  uintptr_t pc);
 
 #endif

@@ -85,6 +85,9 @@ struct symbol_binding {
  * replaced, and its trampolines stay mapped. The patch's bytes are not kept. False on failure. */
 bool patch_apply(const void *patch, uintptr_t bias, struct symbol_binding *bindings, void **state);
 
+/* One of the patch's tables of enum layout_table, and its size in bytes. `state` may be NULL. */
+const void *patch_layout(const void *state, unsigned table, size_t *size);
+
 /* The module has been unmapped. */
 void patch_forget(void *state);
 

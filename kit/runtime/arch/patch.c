@@ -39,6 +39,8 @@ struct patched_module {
     uintptr_t bias;
     struct area areas[PATCH_PARTS];
     struct address_range sanitizer;
+    char *layout;
+    uint32_t layout_ends[LAYOUT_TABLES];
 };
 
 static struct patched_module modules[MAX_PATCHED_MODULES];
@@ -238,6 +240,25 @@ static bool note_sanitizer(struct patched_module *module, const struct patch_hea
     return true;
 }
 
+static bool copy_layout(struct patched_module *module, const struct patch_header *patch)
+{
+    uint32_t size = 0;
+    for (size_t i = 0; i < LAYOUT_TABLES; i++)
+        module->layout_ends[i] = size += patch->layout[i].count;
+    module->layout = size ? map_memory(0, size) : NULL;
+    if (module->layout)
+        memcpy(module->layout, patch_entries(patch, patch->layout[0]), size);
+    return !size || module->layout;
+}
+
+const void *patch_layout(const void *state, unsigned table, size_t *size)
+{
+    const struct patched_module *module = state;
+    const uint32_t start = module && table ? module->layout_ends[table - 1] : 0;
+    *size = module ? module->layout_ends[table] - start : 0;
+    return *size ? module->layout + start : NULL;
+}
+
 static struct patched_module *claim_module(uintptr_t bias)
 {
     size_t index = 0;
@@ -256,7 +277,7 @@ static bool apply(const struct patch_header *patch, long fd, uintptr_t bias,
 {
     const bool first_time = !*state;
     struct patched_module *module = first_time ? claim_module(bias) : *state;
-    if (!module || (first_time && !note_sanitizer(module, patch)))
+    if (!module || (first_time && !(note_sanitizer(module, patch) && copy_layout(module, patch))))
         return false;
     *state = module;
     module->start = patch->extent.start;
@@ -301,6 +322,8 @@ void patch_forget(void *state)
     for (size_t i = 0; i < PATCH_PARTS; i++)
         if (module->areas[i].start)
             KERNEL(SYS_munmap, module->areas[i].start, module->areas[i].size);
+    if (module->layout)
+        KERNEL(SYS_munmap, module->layout, module->layout_ends[LAYOUT_TABLES - 1]);
     for (size_t i = 0; i < sanitizer_count; i++)
         if (sanitizers[i] == module)
             sanitizers[i] = sanitizers[--sanitizer_count];

@@ -1,5 +1,6 @@
 #include "exec.h"
 
+#include "guard/paths.h"
 #include "protocol/executable.h"
 #include "runtime/base/text.h"
 #include "runtime/core/begin.h"
@@ -7,6 +8,7 @@
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
 #include "runtime/modules/exports.h"
+#include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 #include "table.h"
 
@@ -17,8 +19,9 @@
 
 #define PRELOAD "LD_PRELOAD="
 
-/* The two entries go last. The loader takes the last LD_PRELOAD, so the target's own can stay. */
-enum { ADDED_ENTRIES = 2, RUN_ENTRY_BYTES = 64 };
+/* The added entries go last: the program to enter, if any, LD_PRELOAD, and the run. The loader
+ * takes the last LD_PRELOAD, so the target's own can stay. */
+enum { ADDED_ENTRIES = 3, RUN_ENTRY_BYTES = 64 };
 
 static struct {
     char **entries;
@@ -32,33 +35,41 @@ void exec_release_environment(void)
     built.entries = NULL;
 }
 
-static bool is_ours(char *const *entry)
+bool exec_added_entry(char *const *entry)
 {
-    return text_after(entry[0], RUN_VARIABLE "=") ||
+    return text_after(entry[0], RUN_VARIABLE "=") || text_after(entry[0], PROGRAM_VARIABLE "=") ||
            (text_after(entry[0], PRELOAD) && entry[1] && text_after(entry[1], RUN_VARIABLE "="));
 }
 
-static char **build_environment(char *const *given, const struct thread *thread, bool controlled)
+/* `entered` is the program that the starter is to enter, or NULL. The target's own preloads are for
+ * that program's loader alone. */
+static char **build_environment(char *const *given, const struct thread *thread, bool controlled,
+                                const char *entered)
 {
     size_t count = 0;
     const char *theirs = "";
     for (; given && given[count]; count++)
-        if (text_after(given[count], PRELOAD) && !is_ours(&given[count]))
+        if (!entered && text_after(given[count], PRELOAD) && !exec_added_entry(&given[count]))
             theirs = text_after(given[count], PRELOAD);
     const size_t table_size = (count + ADDED_ENTRIES + 1) * sizeof(char *);
     const size_t preload_size =
         sizeof PRELOAD + strlen(shared->settings.preload) + strlen(theirs) + 1;
-    built.size = table_size + preload_size + RUN_ENTRY_BYTES;
+    const size_t program_size = entered ? sizeof PROGRAM_VARIABLE "=" + strlen(entered) : 0;
+    built.size = table_size + program_size + preload_size + RUN_ENTRY_BYTES;
     const long memory = KERNEL(SYS_mmap, NULL, built.size, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (kernel_failed(memory))
         return NULL;
     char **entry = built.entries = (char **)memory;
     for (size_t i = 0; i < count; i++)
-        if (!is_ours(&given[i]))
+        if (!exec_added_entry(&given[i]))
             *entry++ = given[i];
+    if (entered) {
+        *entry = (char *)memory + table_size;
+        text_format(*entry++, program_size, PROGRAM_VARIABLE "=%s", entered);
+    }
     if (controlled) {
-        entry[0] = (char *)memory + table_size;
+        entry[0] = (char *)memory + table_size + program_size;
         entry[1] = entry[0] + preload_size;
         text_format(entry[0], preload_size, PRELOAD "%s:%s", shared->settings.preload, theirs);
         text_format(entry[1], RUN_ENTRY_BYTES, RUN_VARIABLE "=%010d%010u", shared->settings.segment,
@@ -68,30 +79,63 @@ static char **build_environment(char *const *given, const struct thread *thread,
 }
 
 /* A program that has changed its user, or runs another jostle, cannot join this run. */
-bool exec_can_control(long number, const long args[6])
+static enum executable_kind inspect(long number, const long args[6])
 {
     char by_descriptor[32];
     const bool at = number == SYS_execveat;
     const char *path = (const char *)args[at];
     if (!is_readable(path))
-        return true;
+        return EXECUTABLE_PRELOADED;
     if (at && !*path) {
         text_format(by_descriptor, sizeof by_descriptor, "/proc/self/fd/%d", (int)args[0]);
         path = by_descriptor;
     }
-    return KERNEL(SYS_geteuid) == shared->settings.user &&
-           executable_inspect(at ? (int)args[0] : AT_FDCWD, path) == EXECUTABLE_CONTROLLABLE;
+    if (KERNEL(SYS_geteuid) != shared->settings.user)
+        return EXECUTABLE_SETUID;
+    const enum executable_kind kind = executable_inspect(at ? (int)args[0] : AT_FDCWD, path);
+    /* After chroot the starter is out of sight, and a static program runs without it. */
+    return kind == EXECUTABLE_ENTERED && KERNEL(SYS_access, shared->settings.starter, X_OK) != 0
+               ? EXECUTABLE_NAMELESS
+               : kind;
+}
+
+bool exec_can_control(long number, const long args[6])
+{
+    return executable_is_controllable(inspect(number, args));
+}
+
+/* A path that will still lead to the program after exec, which closes descriptors and changes what
+ * /proc shows. */
+static const char *lasting_path(long number, const long args[6])
+{
+    static char resolved[PATH_MAX];
+    const bool at = number == SYS_execveat;
+    const long folder = at ? (int)args[0] : AT_FDCWD;
+    const char *path = (const char *)args[at];
+    if (*path == '/' ? !text_after(path, "/proc/") && !text_after(path, "/dev/fd/")
+                     : folder == AT_FDCWD)
+        return path;
+    const long fd = *path ? KERNEL(SYS_openat, folder, path, O_PATH | O_CLOEXEC) : folder;
+    const bool found = path_of_descriptor(fd, resolved) >= 0;
+    if (*path)
+        KERNEL(SYS_close, fd);
+    return found ? resolved : path;
 }
 
 long exec_perform(struct thread *thread, long number, const long args[6])
 {
     const bool at = number == SYS_execveat;
-    const bool controlled = exec_can_control(number, args);
+    const enum executable_kind kind = inspect(number, args);
+    const bool controlled = executable_is_controllable(kind);
+    const char *entered = kind == EXECUTABLE_ENTERED ? lasting_path(number, args) : NULL;
     long changed[6];
     memcpy(changed, args, sizeof changed);
-    changed[2 + at] = (long)build_environment((char *const *)args[2 + at], thread, controlled);
+    changed[2 + at] =
+        (long)build_environment((char *const *)args[2 + at], thread, controlled, entered);
     if (!changed[2 + at])
         return -ENOMEM;
+    if (entered)
+        changed[at] = (long)shared->settings.starter;
     struct process_record *record = &shared->processes[thread->process];
     const struct process_record before = *record;
     record->pid = (int32_t)KERNEL(SYS_getpid);
@@ -153,7 +197,7 @@ static void hide_entries(char **initial)
 {
     size_t kept = 0, count = 0;
     for (; environ && environ[count]; count++)
-        if (!is_ours(&environ[count]))
+        if (!exec_added_entry(&environ[count]))
             environ[kept++] = environ[count];
     if (environ == initial) {
         memmove(environ + count - kept, environ, kept * sizeof *environ);
@@ -168,7 +212,7 @@ typedef int start_function(void *, int, char **, void *, void *, void *, void *)
 EXPORTED start_function wrap_start_main __asm__("__libc_start_main");
 int wrap_start_main(void *main, int argc, char **argv, void *a, void *b, void *c, void *d)
 {
-    if (shared)
+    if (shared && !modules_entered)
         hide_entries(argv + argc + 1);
     start_function *next = (start_function *)exports_find("__libc_start_main", true, NULL);
     return next(main, argc, argv, a, b, c, d);

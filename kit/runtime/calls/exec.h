@@ -17,4 +17,7 @@ void exec_arrive(struct thread *self);
 /* Whether the program that this execve or execveat starts would join the run. For any task. */
 bool exec_can_control(long number, const long args[6]);
 
+/* Whether this entry of an environment is one that jostle has added. */
+bool exec_added_entry(char *const *entry);
+
 #endif

@@ -66,7 +66,8 @@ struct thread {
     bool spawned;         /* it is the child of a vfork, and has not yet had the turn */
     bool spared;          /* it is a test runner's own, like those that it starts */
     uint64_t mask;
-    int *clear_tid; /* what the kernel would clear when it ends */
+    int *clear_tid;   /* what the kernel would clear when it ends */
+    uintptr_t handle; /* the thread pointer that it was created with, which is its pthread_t */
 
     /* While it is blocked. `wait` points into its own process. */
     struct wait *wait;

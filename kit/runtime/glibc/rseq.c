@@ -18,16 +18,29 @@ void rseq_set_cpu(uint32_t cpu)
         rseq_area->cpu_id = rseq_area->cpu_id_start = cpu;
 }
 
-void rseq_start(uint32_t cpu)
+/* Gives the arguments with which the loader registered, or false. */
+static bool unregister(long args[6])
 {
     const ptrdiff_t *offset = exports_find("__rseq_offset", true, NULL);
     const uint32_t *size = exports_find("__rseq_size", true, NULL);
     if (!offset || !size || *size == 0)
-        return;
-    const long area = (long)__builtin_thread_pointer() + *offset;
-    const long bytes = *size > AREA_BYTES ? *size : AREA_BYTES;
-    if (KERNEL(SYS_rseq, area, bytes, RSEQ_FLAG_UNREGISTER, GLIBC_RSEQ_SIGNATURE) == 0)
-        rseq_register((const long[6]){area, bytes, 0, GLIBC_RSEQ_SIGNATURE}, cpu);
+        return false;
+    args[0] = (long)__builtin_thread_pointer() + *offset;
+    args[1] = *size > AREA_BYTES ? *size : AREA_BYTES;
+    args[3] = GLIBC_RSEQ_SIGNATURE;
+    return KERNEL(SYS_rseq, args[0], args[1], RSEQ_FLAG_UNREGISTER, args[3]) == 0;
+}
+
+void rseq_start(uint32_t cpu)
+{
+    long args[6] = {0};
+    if (unregister(args))
+        rseq_register(args, cpu);
+}
+
+void rseq_withdraw(void)
+{
+    unregister((long[6]){0});
 }
 
 long rseq_register(const long args[6], uint32_t cpu)

@@ -15,6 +15,9 @@ extern HIDDEN __thread struct rseq *rseq_area;
 /* Takes over the registration that the loader made for the program's first thread. */
 void rseq_start(uint32_t cpu);
 
+/* Takes that registration back, for an entered program, which may make its own. */
+void rseq_withdraw(void);
+
 /* The system call, for a thread that is on the virtual processor `cpu`. */
 long rseq_register(const long args[6], uint32_t cpu);
 

@@ -2,8 +2,10 @@
 
 #include "exports.h"
 #include "guard/judge.h"
+#include "guard/paths.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/libraries.h"
+#include "protocol/patch.h"
 #include "runtime/base/notes.h"
 #include "runtime/base/real_futex.h"
 #include "runtime/base/text.h"
@@ -12,7 +14,9 @@
 
 #include <sys/stat.h>
 
-enum { MAX_MODULES = 2048 };
+enum { MAX_MODULES = 2048, PATHS_BYTES = MAX_MODULES * 128 };
+
+bool modules_entered;
 
 static struct {
     const struct module *latest;
@@ -51,9 +55,24 @@ site_key module_site(const struct module *module, uintptr_t address)
     return module && module->id ? site_make(module->id, ASPECT_BEFORE, address - module->bias) : 0;
 }
 
+static bool is_linked_library(const struct module *module, uintptr_t pc)
+{
+    size_t size = 0;
+    const struct address_range *ranges = patch_layout(module->patch, LAYOUT_LIBRARY, &size);
+    const struct address_range *range = layout_find(ranges, size, sizeof *range, pc - module->bias);
+    return range && range_holds(*range, pc - module->bias);
+}
+
+bool module_is_library(const struct module *module, uintptr_t pc)
+{
+    return module &&
+           (module->role == MODULE_LIBRARY || (modules_entered && is_linked_library(module, pc)));
+}
+
 bool module_is_plumbing(const struct module *module, uintptr_t pc)
 {
-    return module && (module->role != MODULE_TARGET || patch_is_sanitizer(pc));
+    return module && (module->role != MODULE_TARGET || patch_is_sanitizer(pc) ||
+                      (modules_entered && is_linked_library(module, pc)));
 }
 
 struct symbol_binding *modules_request_symbol(const char *name, enum symbol_use use,
@@ -99,7 +118,7 @@ static bool try_patch(struct module *module, const char *path, uint64_t key, boo
 {
     upcalls.patching();
     if (!find_patch(key))
-        request_patch(path, module == modules.all, may_refer, key);
+        request_patch(path, module->is_executable, may_refer, key);
     const struct patch_entry *patch = find_patch(key);
     if (!patch)
         run_abandon("no patch came for %s", path);
@@ -113,10 +132,9 @@ static void patch_module(struct module *module)
     if (module->role == MODULE_RUNTIME || module->bias == modules.vdso ||
         (module->role == MODULE_LOADER && module->id))
         return;
-    const bool is_executable = module == modules.all;
     static char actual[PATH_MAX];
     const char *path =
-        is_executable ? "/proc/self/exe" : judge_actual_path(shared, module->map->l_name, actual);
+        *module->path ? judge_actual_path(shared, module->path, actual) : "/proc/self/exe";
     struct stat status = {0};
     if (KERNEL(SYS_stat, path, &status) != 0)
         return;
@@ -131,16 +149,44 @@ static void patch_module(struct module *module)
                     path);
 }
 
-static enum module_role role_of(const struct module *module)
+static enum module_role role_by_name(const char *path)
 {
-    if (contains(module, (uintptr_t)role_of) || exports_find_in(module->map, "jostle_plugin"))
-        return MODULE_RUNTIME;
-    if (modules.loader && module->bias == modules.loader)
-        return MODULE_LOADER;
-    return library_of(module->map->l_name)->acts_for_caller ? MODULE_LIBRARY : MODULE_TARGET;
+    return library_of(path)->acts_for_caller ? MODULE_LIBRARY : MODULE_TARGET;
 }
 
-static bool describe(struct module *module, const struct link_map *map)
+static enum module_role role_of(const struct link_map *map)
+{
+    if (modules_entered || map->l_ld == _DYNAMIC || exports_find_in(map, "jostle_plugin"))
+        return MODULE_RUNTIME;
+    return modules.loader && map->l_addr == modules.loader ? MODULE_LOADER
+                                                           : role_by_name(map->l_name);
+}
+
+/* `known` has its bias, path and role. */
+static void add_module(struct module known, const ElfW(Phdr) * headers, size_t count)
+{
+    if (modules.count == MAX_MODULES)
+        run_abandon("a process of the target loaded more than %d libraries", MAX_MODULES);
+    struct module *module = &modules.all[modules.count];
+    *module = known;
+    module->start = UINTPTR_MAX;
+    for (size_t i = 0; i < count; i++) {
+        const uintptr_t start = module->bias + headers[i].p_vaddr;
+        if (headers[i].p_type == PT_GNU_EH_FRAME)
+            module->unwind_index = (const unsigned char *)start;
+        if (headers[i].p_type == PT_LOAD) {
+            module->start = least(module->start, start);
+            module->end = start + headers[i].p_memsz;
+        }
+    }
+    modules.count++;
+    patch_module(module);
+    if (module->id && shared->totals.loaded_modules < MAX_LOADED_MODULES)
+        shared->loaded_modules[shared->totals.loaded_modules++] = (struct loaded_module){
+            this_process, module->id, module->bias, module->start, module->end};
+}
+
+static bool add_listed(const struct link_map *map)
 {
     const ElfW(Phdr) *headers = modules.program_headers;
     size_t count = modules.program_header_count;
@@ -151,32 +197,11 @@ static bool describe(struct module *module, const struct link_map *map)
         headers = (const ElfW(Phdr) *)(map->l_addr + elf->e_phoff);
         count = elf->e_phnum;
     }
-    *module = (struct module){.start = UINTPTR_MAX, .bias = map->l_addr, .map = map};
-    for (size_t i = 0; i < count; i++) {
-        const uintptr_t start = map->l_addr + headers[i].p_vaddr;
-        if (headers[i].p_type == PT_GNU_EH_FRAME)
-            module->unwind_index = (const unsigned char *)start;
-        if (headers[i].p_type == PT_LOAD) {
-            module->start = least(module->start, start);
-            module->end = start + headers[i].p_memsz;
-        }
-    }
-    module->role = role_of(module);
-    return true;
-}
-
-static bool add_module(const struct link_map *map)
-{
-    if (modules.count == MAX_MODULES)
-        run_abandon("a process of the target loaded more than %d libraries", MAX_MODULES);
-    struct module *module = &modules.all[modules.count];
-    if (!describe(module, map))
-        return false;
-    modules.count++;
-    patch_module(module);
-    if (module->id && shared->totals.loaded_modules < MAX_LOADED_MODULES)
-        shared->loaded_modules[shared->totals.loaded_modules++] = (struct loaded_module){
-            this_process, module->id, module->bias, module->start, module->end};
+    add_module((struct module){.bias = map->l_addr,
+                               .path = map->l_prev ? map->l_name : "",
+                               .role = role_of(map),
+                               .is_executable = !map->l_prev},
+               headers, count);
     return true;
 }
 
@@ -185,9 +210,57 @@ void modules_scan(struct thread *self)
     bool added = false;
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
         if (!module_at((uintptr_t)map->l_ld))
-            added |= add_module(map);
-    if (added)
+            added |= add_listed(map);
+    if (added && !modules_entered)
         upcalls.loaded(self);
+}
+
+void modules_add_program(struct thread *self, const char *path, const struct elf_file *file,
+                         uintptr_t bias)
+{
+    add_module(
+        (struct module){
+            .bias = bias, .path = path, .role = role_by_name(path), .is_executable = true},
+        file->segments, file->count);
+    upcalls.loaded(self);
+}
+
+/* Each is kept once, however often its library is loaded. */
+static const char *keep_path(const char *path)
+{
+    static char paths[PATHS_BYTES];
+    char *at = paths;
+    while (*at && strcmp(at, path) != 0)
+        at += strlen(at) + 1;
+    if (at + strlen(path) + 1 >= paths + sizeof paths)
+        run_abandon("a process of the target loaded more than about %d libraries", MAX_MODULES);
+    return memcpy(at, path, strlen(path) + 1);
+}
+
+void modules_add_library(struct thread *self, const char *path, const struct elf_file *file,
+                         uintptr_t bias)
+{
+    add_module((struct module){.bias = bias, .path = keep_path(path), .role = role_by_name(path)},
+               file->segments, file->count);
+    upcalls.loaded(self);
+}
+
+/* A loader first takes a library's whole range, and then maps each segment into it. So all of a
+ * library's code is there once its last segment of code has been mapped. */
+void modules_mapped(struct thread *self, uintptr_t address, long fd, uint64_t offset)
+{
+    static struct elf_file file;
+    static char path[PATH_MAX];
+    const Elf64_Phdr *code = NULL;
+    if (module_at(address) || !elf_file_read(fd, &file) || path_of_descriptor(fd, path) < 0)
+        return;
+    for (size_t i = 0; i < file.count; i++)
+        if (file.segments[i].p_type == PT_LOAD && file.segments[i].p_flags & PF_X)
+            code = &file.segments[i];
+    if (!code || code->p_offset - offset >= PATCH_PAGE)
+        return;
+    path[judge_disguise_path(shared, path, strlen(path))] = '\0';
+    modules_add_library(self, path, &file, address + code->p_offset - offset - code->p_vaddr);
 }
 
 void modules_start(struct thread *self, const ElfW(auxv_t) * auxv)
@@ -230,7 +303,6 @@ void modules_arm_memory(void)
         return;
     modules.level = PATCH_MEMORY;
     for (size_t i = 0; i < modules.count; i++)
-        if (shared->arms_libc ||
-            !text_after(text_base_name(modules.all[i].map->l_name), "libc.so."))
+        if (shared->arms_libc || !text_after(text_base_name(modules.all[i].path), "libc.so."))
             patch_module(&modules.all[i]);
 }

@@ -3,6 +3,7 @@
 #ifndef JOSTLE_MODULES_H
 #define JOSTLE_MODULES_H
 
+#include "protocol/executable.h"
 #include "runtime/arch/hooks.h"
 #include "runtime/base/segment.h"
 
@@ -22,11 +23,25 @@ struct module {
     uintptr_t end;
     uintptr_t bias;
     const unsigned char *unwind_index; /* .eh_frame_hdr, or NULL */
-    const struct link_map *map;
+    const char *path;                  /* empty for the executable that the kernel loaded */
     void *patch;
     uint32_t id;
     enum module_role role;
+    bool is_executable;
 };
+
+/* The program was entered: see runtime/entry/entry.h. The modules of glibc's loader are then all
+ * the runtime's, and the program's are those that the next three functions add. */
+extern HIDDEN bool modules_entered;
+
+/* `path` must last for the program, and is copied for a library. */
+void modules_add_program(struct thread *self, const char *path, const struct elf_file *file,
+                         uintptr_t bias);
+void modules_add_library(struct thread *self, const char *path, const struct elf_file *file,
+                         uintptr_t bias);
+
+/* An entered program, or its loader, has mapped code from a file. */
+void modules_mapped(struct thread *self, uintptr_t address, long fd, uint64_t offset);
 
 /* Finds and patches the modules that are loaded now. `auxv` is the program's. */
 void modules_start(struct thread *self, const ElfW(auxv_t) * auxv);
@@ -44,6 +59,9 @@ void modules_arm_memory(void);
 const struct module *module_at(uintptr_t address);
 
 site_key module_site(const struct module *module, uintptr_t address);
+
+/* Whether `pc` is in libc or its kin, be that a library or part of the executable. */
+bool module_is_library(const struct module *module, uintptr_t pc);
 
 /* Whether `pc` is in libc, the loader, a sanitizer or the runtime, which are never to blame. */
 bool module_is_plumbing(const struct module *module, uintptr_t pc);

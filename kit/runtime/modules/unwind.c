@@ -68,7 +68,7 @@ static bool step(struct cursor *cursor, uintptr_t *known)
         return true;
     }
     if (cached->pc != pc) {
-        cached->rule = frame_rule_find(module->unwind_index, pc);
+        cached->rule = frame_rule_find(module->unwind_index, module->patch, module->bias, pc);
         cached->pc = pc;
     }
     const struct frame_rule *rule = &cached->rule;
@@ -117,6 +117,6 @@ bool unwind_is_from_library(const struct caller *caller)
 {
     struct cursor cursor = {caller->pc, caller->sp, caller->bp, false};
     const struct module *inner = module_at(cursor.pc);
-    return inner && inner->role == MODULE_LIBRARY && step(&cursor, NULL) &&
-           module_at(cursor.pc) == inner;
+    return module_is_library(inner, cursor.pc) && step(&cursor, NULL) &&
+           module_at(cursor.pc) == inner && module_is_library(inner, cursor.pc);
 }

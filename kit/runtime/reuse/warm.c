@@ -94,7 +94,8 @@ void warm_serve(struct thread *self)
     /* A test runner has begun its run before it stops here, and is too large to put back. */
     if (control->reuse && !run_has_begun() && reuse_start())
         restore(self);
-    shared->processes[0].pid = record_of(self)->tid = *self->clear_tid;
+    shared->processes[0].pid = record_of(self)->tid =
+        self->clear_tid ? *self->clear_tid : (int32_t)KERNEL(SYS_getpid);
     __atomic_store_n(&control->turn, 1 | TURN_INSIDE, __ATOMIC_RELEASE);
 }
 

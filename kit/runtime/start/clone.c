@@ -1,6 +1,7 @@
 #include "clone.h"
 
 #include "loading.h"
+#include "runtime/arch/thread_pointer.h"
 #include "runtime/calls/exec.h"
 #include "runtime/calls/ids/ids.h"
 #include "runtime/calls/io/timer_descriptors.h"
@@ -15,6 +16,7 @@
 #include "runtime/core/signals.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
+#include "runtime/glibc/storage.h"
 #include "runtime/libc/heap.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/modules.h"
@@ -38,16 +40,22 @@ enum birth_kind {
 static __thread struct {
     enum birth_kind kind;
     struct thread *child;
+    char *storage; /* the runtime's, of a new thread */
     struct step step;
     bool execed;
     bool shares_memory;   /* an outsider does, with a creator that goes on */
     uint32_t child_knows; /* futex: a bare thread has read `child` */
 } birth;
 
+/* In an entered program, a new thread inherits the register that leads to the runtime's storage.
+ * So its creator takes on that storage for the instruction, and finds the way back here. */
+static __thread char *creators_storage;
+
 struct clone_request {
     uint64_t flags;
     int *child_tid;
     char *storage;
+    int *parent_tid;
 };
 
 bool clone_is_native(long number)
@@ -59,17 +67,19 @@ static struct clone_request read_request(const struct call *call)
 {
     const long *args = call->args;
     if (call->number == SYS_clone)
-        return (struct clone_request){(uint64_t)args[0], (int *)args[3], (char *)args[4]};
+        return (struct clone_request){(uint64_t)args[0], (int *)args[3], (char *)args[4],
+                                      (int *)args[2]};
     if (call->number == SYS_clone3) {
         const struct clone_args *clone = (const struct clone_args *)args[0];
-        return (struct clone_request){clone->flags, (int *)clone->child_tid, (char *)clone->tls};
+        return (struct clone_request){clone->flags, (int *)clone->child_tid, (char *)clone->tls,
+                                      (int *)clone->parent_tid};
     }
     return (struct clone_request){.flags = call->number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0};
 }
 
 static enum birth_kind classify(uint64_t flags)
 {
-    if ((flags & CLONE_THREAD) && (flags & CLONE_SETTLS))
+    if ((flags & CLONE_THREAD) && ((flags & CLONE_SETTLS) || modules_entered))
         return BIRTH_THREAD;
     if (flags & CLONE_THREAD)
         return mode.schedules && !(flags & CLONE_VFORK) ? BIRTH_BARE_THREAD : BIRTH_UNSEEN;
@@ -88,7 +98,8 @@ static bool is_thread(enum birth_kind kind)
 static void check_storage(const struct clone_request *request)
 {
     void *const *words = (void *const *)request->storage;
-    if ((request->flags & CLONE_SETTLS) && words != __builtin_thread_pointer() &&
+    if (!modules_entered && (request->flags & CLONE_SETTLS) &&
+        words != __builtin_thread_pointer() &&
         (((uintptr_t)words & (sizeof *words - 1)) || !is_readable(words) || words[0] != words ||
          !is_readable(words + 1) || !words[1]))
         run_abandon("'%s' starts a thread with thread-local storage of its own making, in which "
@@ -102,20 +113,32 @@ static bool shows_real_id(const struct clone_request *request, enum birth_kind k
     enum { DESCRIPTOR_BYTES = 4096 };
     if (kind != BIRTH_THREAD && kind != BIRTH_FORK && kind != BIRTH_VFORK)
         return true;
-    const char *descriptor = kind == BIRTH_THREAD ? request->storage : __builtin_thread_pointer();
-    return (request->flags & (CLONE_PARENT_SETTID | CLONE_CHILD_SETTID)) &&
-           (uintptr_t)request->child_tid - (uintptr_t)descriptor >= DESCRIPTOR_BYTES;
+    if (!(request->flags & (CLONE_PARENT_SETTID | CLONE_CHILD_SETTID)))
+        return false;
+    const char *descriptor = kind == BIRTH_THREAD ? request->storage
+                             : modules_entered    ? thread_pointer_of_target()
+                                                  : __builtin_thread_pointer();
+    /* musl has the kernel clear another word than the one that holds the id. */
+    const int *id = modules_entered && !(request->flags & CLONE_CHILD_SETTID) ? request->parent_tid
+                                                                              : request->child_tid;
+    return (uintptr_t)id - (uintptr_t)descriptor >= DESCRIPTOR_BYTES;
 }
 
 /* Threads that run the same function are alike, wherever they were created. */
 static site_key start_site(const struct clone_request *request, site_key creation)
 {
     static const uint32_t *field;
-    if (!field)
+    if (!field && !modules_entered)
         field = exports_find_in_libc("_thread_db_pthread_start_routine", NULL);
     const uintptr_t start = field ? *(const uintptr_t *)(request->storage + field[2]) : 0;
     const struct module *module = module_at(start);
     return module && !module_is_plumbing(module, start) ? module_site(module, start) : creation;
+}
+
+/* Where another thread, with this thread pointer, has one of this thread's variables. */
+static void *variable_in(char *storage, const void *variable)
+{
+    return storage + ((const char *)variable - (const char *)__builtin_thread_pointer());
 }
 
 static struct thread *conceive(struct thread *self, const struct clone_request *request,
@@ -137,8 +160,11 @@ static struct thread *conceive(struct thread *self, const struct clone_request *
     record->operation = OP_THREAD_START;
     record->object = record->id;
     if (kind == BIRTH_THREAD) {
-        const ptrdiff_t offset = (char *)&this_thread - (char *)__builtin_thread_pointer();
-        *(struct thread **)(request->storage + offset) = child;
+        birth.storage = modules_entered ? storage_make(child->index) : request->storage;
+        if (!birth.storage)
+            run_abandon("there is no memory for another thread; check `ulimit -a`");
+        *(struct thread **)variable_in(birth.storage, &this_thread) = child;
+        child->handle = (uintptr_t)request->storage;
     }
     return child;
 }
@@ -268,6 +294,9 @@ static long clone_call(struct call *call)
     if (kept) {
         call->native = false;
         finish_birth(self, kept);
+    } else if (modules_entered && kind == BIRTH_THREAD) {
+        *(void **)variable_in(birth.storage, &creators_storage) = __builtin_thread_pointer();
+        thread_pointer_set_own(birth.storage);
     }
     return kept;
 }
@@ -291,7 +320,8 @@ bool clone_guest_call(struct syscall_frame *frame)
     return true;
 }
 
-void on_native_return(struct syscall_frame *frame)
+/* Not inlined, so that it reads the thread pointer anew. */
+static __attribute__((noinline)) void finish_native_call(struct syscall_frame *frame)
 {
     struct thread *self = this_thread;
     if (!self)
@@ -311,6 +341,8 @@ void on_native_return(struct syscall_frame *frame)
     if (birth.kind == BIRTH_FORK) {
         this_thread = self = birth.child;
         this_process = self->process;
+        if (modules_entered)
+            storage_forked(self->index);
         birth.kind = BIRTH_NONE;
     } else if (birth.kind == BIRTH_BARE_THREAD) {
         self = birth.child;
@@ -323,6 +355,16 @@ void on_native_return(struct syscall_frame *frame)
     }
     lifetime_first_turn(self);
     runtime_leave(self);
+}
+
+void on_native_return(struct syscall_frame *frame)
+{
+    char *own = frame->rax != 0 ? creators_storage : NULL;
+    if (own) {
+        creators_storage = NULL;
+        thread_pointer_set_own(own);
+    }
+    finish_native_call(frame);
 }
 
 static long exit_call(struct call *call)

@@ -7,6 +7,7 @@
 #include "runtime/calls/ids/ids.h"
 #include "runtime/calls/io/descriptor.h"
 #include "runtime/calls/io/held.h"
+#include "runtime/calls/own_file.h"
 #include "runtime/calls/side_effects.h"
 #include "runtime/calls/table.h"
 #include "runtime/core/begin.h"
@@ -80,6 +81,17 @@ static long perform(struct call *call)
     return result;
 }
 
+/* An entered program's loader is a part of it, so only its mappings show libraries come and go. */
+static void watch_mappings(const struct call *call, long result)
+{
+    const long *args = call->args;
+    if (call->number == SYS_mmap && (args[2] & PROT_EXEC) &&
+        (args[3] & (MAP_ANONYMOUS | MAP_TYPE)) == MAP_PRIVATE)
+        modules_mapped(call->self, (uintptr_t)result, (int)args[4], (uint64_t)args[5]);
+    else if (call->number == SYS_munmap)
+        modules_unmapping((uintptr_t)args[0], (size_t)args[1]);
+}
+
 static long handle(struct call *call, bool from_sanitizer)
 {
     struct thread *self = call->self;
@@ -113,6 +125,8 @@ static long handle(struct call *call, bool from_sanitizer)
             guarded.result = perform(call);
         result = guard_after(&guarded);
     }
+    if (modules_entered && !kernel_failed(result) && !call->released)
+        watch_mappings(call, result);
     if (creates_ipc)
         guard_note_ipc(call, result);
     if (!seen && call->row->operation != OP_FORK) /* the run may have begun in the handler */
@@ -219,6 +233,8 @@ static bool dispatch(struct syscall_frame *frame)
 
 bool on_syscall(struct syscall_frame *frame)
 {
+    if (modules_entered && own_file_redirect(frame))
+        return true;
     /* A sanitizer keeps to the real ids, as the runtime does. */
     return mode.schedules && !patch_is_sanitizer(frame->caller.pc) ? ids_translate(frame, dispatch)
                                                                    : dispatch(frame);

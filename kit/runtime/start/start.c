@@ -21,6 +21,7 @@
 #include "runtime/core/signals.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
+#include "runtime/entry/entry.h"
 #include "runtime/glibc/rseq.h"
 #include "runtime/libc/criterion.h"
 #include "runtime/libc/sanitizer.h"
@@ -161,13 +162,14 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
         return;
     }
     struct thread *self = index == FIRST_PROGRAM ? start_world() : &all_threads[index];
+    entry_start(argv, environment);
     forget_old_program(self);
     this_thread = self;
     this_process = self->process;
     struct process_record *record = &shared->processes[this_process];
     record->pid = record_of(self)->tid = (int32_t)KERNEL(SYS_getpid);
     text_format(record->program, sizeof record->program, "%s", argc ? text_base_name(argv[0]) : "");
-    self->clear_tid = find_tid();
+    self->clear_tid = modules_entered ? NULL : find_tid();
     if (exports_imported("jostle_hook_start"))
         choice_set_searching(false);
     criterion_start(self);
@@ -181,11 +183,15 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     signals_start(self);
     injection_start();
     modules_start(self, (const ElfW(auxv_t) *)(end + 1));
-    if (mode.schedules) {
+    if (modules_entered) {
+        entry_load(self);
+    } else if (mode.schedules) {
         vdso_start();
         rseq_start(machine_cpu(self));
     }
     sanitizer_start();
+    if (modules_entered && shared->control.warm_point == WARM_AT_BEGINNING)
+        shared->control.warm_point = WARM_AT_LOAD;
     if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_AT_LOAD)
         warm_serve(self);
     else if (index != FIRST_PROGRAM)

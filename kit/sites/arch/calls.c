@@ -175,6 +175,9 @@ void calls_build(struct calls *calls, const struct image *image, const struct ca
 
     const struct candidate *candidates = (const struct candidate *)(void *)array->data;
     struct flow *flow = flow_new(image, (size_t)array->len * TYPICAL_FUNCTION);
+    if (flow->functions.rows->len)
+        buffer_append(&calls->layout[LAYOUT_FRAME_ROWS], flow->functions.rows->data,
+                      flow->functions.rows->len * sizeof(int32_t[2]));
     struct listing listing = {0};
     for (size_t first = 0, next = 1; first < array->len; first = next++) {
         struct function function;
@@ -196,5 +199,7 @@ void calls_build(struct calls *calls, const struct image *image, const struct ca
 void calls_clear(struct calls *calls)
 {
     part_clear(&calls->part);
+    for (size_t i = 0; i < LAYOUT_TABLES; i++)
+        g_free(calls->layout[i].bytes);
     g_free(calls->symbols.bytes);
 }

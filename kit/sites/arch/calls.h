@@ -14,6 +14,7 @@ struct calls_order {
 
 struct calls {
     struct part part;
+    struct buffer layout[LAYOUT_TABLES];
     struct buffer symbols;    /* struct patch_symbol */
     uint32_t syscalls;        /* how many are redirected */
     uint32_t unseen_syscalls; /* how many are not, for want of room or of a function to decode */

@@ -63,11 +63,38 @@ static gint compare_ranges(gconstpointer a, gconstpointer b)
     return (left->start > right->start) - (left->start < right->start);
 }
 
+static gint compare_rows(gconstpointer a, gconstpointer b)
+{
+    const int32_t left = *(const int32_t *)a, right = *(const int32_t *)b;
+    return (left > right) - (left < right);
+}
+
+/* A static link leaves out the index of .eh_frame, since libgcc then makes its own. */
+static void make_frame_index(struct function_index *index)
+{
+    const struct address_range section = image_section(index->image, ".eh_frame");
+    index->frames = (struct eh_index){.open = open_image, .module = index->image};
+    for (uint64_t address = section.start; address < section.end;) {
+        uint64_t start = 0;
+        const uint64_t next = eh_entry_read(&index->frames, address, &start);
+        const int32_t row[2] = {(int32_t)start, (int32_t)address};
+        if (start && range_holds(index->image->code, start))
+            g_array_append_vals(index->rows, row, 1);
+        address = next;
+    }
+    g_array_sort(index->rows, compare_rows);
+    index->frames.rows = (const uint8_t *)index->rows->data;
+    index->frames.count = index->rows->len;
+}
+
 void functions_open(struct function_index *index, const struct image *image)
 {
     *index = (struct function_index){
         .image = image, .unframed = g_array_new(FALSE, FALSE, sizeof(struct address_range))};
+    index->rows = g_array_new(FALSE, FALSE, sizeof(int32_t[2]));
     index->frames = eh_index_open(open_image, image, image->frame_index);
+    if (!image->frame_index && image_has_own_libc(image))
+        make_frame_index(index);
     const struct symbol_table *table = &image->tables[SYMBOLS_STATIC];
     /* Exports are worth the time only in a module that was built without unwind tables. */
     if (table->count == 0 && index->frames.count < FEW_FRAMES)
@@ -83,6 +110,7 @@ void functions_open(struct function_index *index, const struct image *image)
 
 void functions_close(struct function_index *index)
 {
+    g_array_unref(index->rows);
     g_array_unref(index->unframed);
 }
 

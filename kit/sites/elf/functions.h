@@ -15,6 +15,7 @@ struct function {
 struct function_index {
     const struct image *image;
     struct eh_index frames;
+    GArray *rows;     /* int32_t[2]: those of `frames`, if the module has no index of its own */
     GArray *unframed; /* struct address_range, sorted */
 };
 

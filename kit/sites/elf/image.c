@@ -201,6 +201,14 @@ const char *image_soname(const struct image *image)
                : "";
 }
 
+bool image_has_own_libc(const struct image *image)
+{
+    uint64_t needed;
+    return range_holds(image->code, image->entry) && image->entry != 0 &&
+           !find_dynamic(image, DT_NEEDED, &needed) && !image_section(image, ".interp").end &&
+           (!*image_soname(image) || g_str_has_prefix(image_soname(image), "libc."));
+}
+
 bool image_has_text_relocations(const struct image *image)
 {
     uint64_t flags;

@@ -67,6 +67,9 @@ struct address_range image_section(const struct image *image, const char *name);
 /* Empty if there is none. */
 const char *image_soname(const struct image *image);
 
+/* Whether this is a static executable, or a libc that is its own loader, as musl's is. */
+bool image_has_own_libc(const struct image *image);
+
 bool image_has_text_relocations(const struct image *image);
 
 /* The build-id in hexadecimal, or else a hash of the code. The caller frees it. */
