@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/openat2.h>
+#include <unistd.h>
 
 static void find_by_descriptor(struct judge *judge, long fd, struct destination *found)
 {
@@ -42,9 +43,28 @@ bool use_is_of_kernel(const struct use *use)
                                  (use->kind == PATH_OPENS || !use->path));
 }
 
+/* These hold for the whole machine, and no run can have its own. */
+static bool changes_setting(struct judge *judge, const struct use *use)
+{
+    static const char *const settings[] = {"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/sys"};
+    const struct destination *found = use->found;
+    bool is_setting = false;
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
+        is_setting |= path_within(found->path, settings[i]) != NULL;
+    if (!is_setting || !use->path || !use_changes(use) ||
+        (use->kind == PATH_OPENS && !found->exists))
+        return false;
+    path_set(judge->scratch, found->path);
+    if (use->kind >= PATH_CREATES)
+        judge->scratch[path_name_offset(found->path)] = '\0';
+    return KERNEL(SYS_access, judge->scratch, W_OK) == 0; /* otherwise the kernel refuses it */
+}
+
 enum ruling use_judge_kernel(struct judge *judge, const struct use *use)
 {
     const struct destination *found = use->found;
+    if (changes_setting(judge, use))
+        return judge_stop(judge->memory, NEED_SETTING, found->path, 0);
     /* A program that writes its output to /dev/null may go on to set that file's mode. */
     judge->answer = 0;
     return use->kind == PATH_SETS_STATUS && !use->is_ioctl && !found->is_unnamed &&
@@ -110,8 +130,13 @@ static enum ruling judge_in_real_files(struct judge *judge, struct use *use)
 /* An overlay copies a file when it is first changed. That parts it from its other names and from
  * earlier mappings, and a new name may show another inode number. And a FIFO that is seen through
  * one is another FIFO. */
-static enum ruling judge_in_view(struct judge *judge, const struct use *use)
+static enum ruling judge_in_view(struct judge *judge, struct use *use)
 {
+    if (use->may_change && use->path) {
+        use_find(judge, use);
+        if (changes_setting(judge, use))
+            return judge_stop(judge->memory, NEED_SETTING, use->found->path, 0);
+    }
     const bool changes_file = use->may_change && use->kind < PATH_CREATES;
     struct stat status = {0};
     if ((!changes_file && use->kind != PATH_OPENS) ||

@@ -22,7 +22,8 @@ enum need {
     NEED_SERVER = 256,     /* anything that answers outside; guarded if variables were taken away */
     NEED_SIGNAL = 512,     /* to signal a process outside */
     NEED_REAL_FILE = 1024, /* to change what cannot be copied */
-    NEED_UNSEEN_CALLS = 2048 /* to make calls that neither the runtime nor the keeper would see */
+    NEED_UNSEEN_CALLS = 2048, /* to make calls that neither the runtime nor the keeper would see */
+    NEED_SETTING = 4096       /* to change a setting of the kernel */
 };
 
 enum { MAX_COPIED_FOLDERS_BYTES = 4 * PATH_MAX, MAX_KNOWN_FILES = 1 << 17 };

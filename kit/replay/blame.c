@@ -100,6 +100,25 @@ static bool checks_would_be_blind(const struct finding *finding, struct runner *
     return result && result->totals.reopened_output;
 }
 
+/* Why a plain run would not show how the target does on its own, or NULL. */
+static const char *why_no_plain_run(const struct runner *runner)
+{
+    if (runner_withheld_privilege(runner))
+        return "it starts a setuid program, which gains nothing in an isolated run";
+    if (!runner_can_run_plainly(runner) && !target_has_driver(runner_target(runner)))
+        return "this machine has no seccomp listener, with which to isolate a run without jostle";
+    return NULL;
+}
+
+static bool fails_in_every_order(const struct finding *finding, struct runner *runner,
+                                 const struct run_plan *base, uint64_t most)
+{
+    const enum orders orders = blame_try_orders(finding, runner, base, most);
+    /* There is never time for several runs that time out. */
+    return orders == ORDERS_ALL_FAIL ||
+           (orders == ORDERS_TOO_FEW && finding->failure.kind == FAILURE_TIMEOUT);
+}
+
 bool blame_check(struct finding *finding, struct runner *runner, const struct run_plan *base,
                  uint64_t replay_time, uint64_t most)
 {
@@ -110,6 +129,13 @@ bool blame_check(struct finding *finding, struct runner *runner, const struct ru
         finding->failure.kind == FAILURE_SANITIZER || finding->failure.kind == FAILURE_LEAK ||
         checks_would_be_blind(finding, runner, base))
         return false;
+    const char *obstacle = why_no_plain_run(runner);
+    if (obstacle && fails_in_every_order(finding, runner, base, most))
+        finding->doubt = g_strdup_printf("the target fails in every order that was tried, but that "
+                                         "may be jostle's doing, since %s; try --no-isolate",
+                                         obstacle);
+    if (obstacle)
+        return finding->doubt;
     if (target_has_driver(target))
         run_freely(finding, runner, base, replay_time, most);
     else
@@ -117,12 +143,8 @@ bool blame_check(struct finding *finding, struct runner *runner, const struct ru
                     &(struct run_plan){.arming = base->arming, .uncontrolled = true}, replay_time,
                     most);
     const struct finding_history *history = &finding->history;
-    const enum orders orders = history->plain_runs && !history->plain_failures
-                                   ? blame_try_orders(finding, runner, base, most)
-                                   : ORDERS_SOME_PASS;
-    /* There is never time for several runs that time out. */
-    if (orders == ORDERS_ALL_FAIL ||
-        (orders == ORDERS_TOO_FEW && finding->failure.kind == FAILURE_TIMEOUT))
+    if (history->plain_runs && !history->plain_failures &&
+        fails_in_every_order(finding, runner, base, most))
         finding->doubt = g_strdup_printf("under jostle's control the target %s (%s) in every order "
                                          "that was tried, and without it "
                                          "passes, so that may be jostle's doing; see jostle's "

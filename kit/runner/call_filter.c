@@ -11,6 +11,7 @@
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 
 /* What is done with a call, as the place of that code after the search for the call's number. */
 enum test {
@@ -19,11 +20,12 @@ enum test {
     IF_EXCLUSIVE = 4,
     IF_ADDRESSED = 6,
     IF_IOCTL_SETS = 8,
-    UNLESS_MARKED = 12,
-    CATCH = 17,
-    ALLOW = 18,
-    UNKNOWN_CALL = 19,
-    TESTS_LENGTH = 20
+    IF_SHARES_FILE = 12,
+    UNLESS_MARKED = 15,
+    CATCH = 20,
+    ALLOW = 21,
+    UNKNOWN_CALL = 22,
+    TESTS_LENGTH = 23
 };
 
 /* Calls from `first` up to that of the next range. */
@@ -67,8 +69,11 @@ static enum test test_for(long number, uint32_t guards, bool supervised)
     if (keeps_servers &&
         (number == SYS_sendmsg || number == SYS_sendmmsg || number == SYS_io_uring_setup))
         return UNLESS_MARKED;
+    if (supervised && has_view(guards) && number == SYS_mmap)
+        return IF_SHARES_FILE;
+    /* What is opened only to be read may be a FIFO. */
     if (supervised && has_view(guards) && could_show_view(number))
-        return test_for_files(number, false);
+        return UNLESS_MARKED;
     return keeps_files ? test_for_files(number, supervised && has_copies(guards)) : ALLOW;
 }
 
@@ -123,6 +128,10 @@ static void add_tests(struct call_filter *filter, bool supervised)
     add_jump(filter, BPF_JEQ, FS_IOC_SET_ENCRYPTION_POLICY, check, filter->length + 1U);
     add(filter, BPF_ALU | BPF_AND | BPF_K, (uint32_t)_IOC_DIRMASK << _IOC_DIRSHIFT);
     add_jump(filter, BPF_JEQ, _IOC_WRITE << _IOC_DIRSHIFT, check, allow);
+
+    load_argument(filter, 3); /* mmap has no argument to spare for the mark */
+    add_jump(filter, BPF_JSET, MAP_ANONYMOUS, allow, filter->length + 1U);
+    add_jump(filter, BPF_JSET, MAP_SHARED, tests + CATCH, allow);
 
     add(filter, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
     add(filter, BPF_MISC | BPF_TAX, 0);

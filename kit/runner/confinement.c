@@ -269,6 +269,12 @@ bool confinement_grow(struct confinement *confinement, const struct launch *laun
     const struct isolation_state *state = &launch->shared->isolation;
     g_autofree char *raw_path = g_strndup(state->path, sizeof state->path - 1);
     g_autofree char *path = printable_text(raw_path);
+    if (state->need == NEED_UNSEEN_CALLS && !state->supervised)
+        return fail(error,
+                    "the run was stopped, since jostle cannot control %s, and this machine has no "
+                    "seccomp listener (Linux 5.9) to show its calls; give --no-isolate to let it "
+                    "change real files and signal any process",
+                    path);
     if (confinement->has_view_to_try && (state->need & (NEED_REAL_FILE | NEED_UNSEEN_CALLS))) {
         use_view(confinement);
         return true;
@@ -303,6 +309,12 @@ bool confinement_grow(struct confinement *confinement, const struct launch *laun
         return refuse_server(error);
     case NEED_SIGNAL:
         return refuse_signal(state->detail, error);
+    case NEED_SETTING:
+        return fail(
+            error,
+            "the target was about to change %s, a setting of the kernel, so it was stopped; "
+            "give --no-isolate to allow it",
+            path);
     case NEED_REAL_FILE:
         return prepare_copy(confinement, launch, raw_path) ||
                refuse_change(confinement, path, state->detail, error);
@@ -314,6 +326,20 @@ bool confinement_grow(struct confinement *confinement, const struct launch *laun
                     confinement->why_no_view ? confinement->why_no_view
                                              : "no overlay would do for this target");
     }
+}
+
+bool confinement_hides_owners(const struct confinement *confinement)
+{
+    return has_view(confinement->guards) && !confinement->private_network && geteuid() != 0;
+}
+
+void confinement_show_owners(struct confinement *confinement, const struct launch *launch,
+                             bool shown)
+{
+    if (shown)
+        use_copies(confinement, launch);
+    else
+        use_view(confinement);
 }
 
 void confinement_remove_ipc(const struct launch *launch)

@@ -32,6 +32,12 @@ bool confinement_was_too_small(struct confinement *confinement, const struct lau
 /* Meets that need, or says why it will not. The runner then needs a new keeper. */
 bool confinement_grow(struct confinement *confinement, const struct launch *launch, GError **error);
 
+/* Whether runs have a view in which other users' files are nobody's, as they would not be with
+ * copies. The second changes from one to the other, and the runner then needs a new keeper. */
+bool confinement_hides_owners(const struct confinement *confinement);
+void confinement_show_owners(struct confinement *confinement, const struct launch *launch,
+                             bool shown);
+
 /* Removes the IPC objects that the run made. For the keeper, once the run's processes have gone. */
 void confinement_remove_ipc(const struct launch *launch);
 

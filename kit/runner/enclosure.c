@@ -197,13 +197,17 @@ int enclosure_execute(const struct enclosure *enclosure, enum role role, const c
     char actual[PATH_MAX];
     program = judge_actual_path(shared, program, actual);
     shared->isolation.supervised = guards && fence_enter(&enclosure->fence, guards);
-    if (guards && !has_view(guards) && !shared->isolation.supervised) {
-        if (role != ROLE_TARGET) {
-            judge_stop(shared, has_copies(guards) ? NEED_UNSEEN_CALLS : NEED_FILES,
-                       role == ROLE_SETUP ? "--setup" : "--check", 0);
+    if (guards && !shared->isolation.supervised) {
+        if (role != ROLE_TARGET || shared->plan.uncontrolled) {
+            judge_stop(shared, NEED_UNSEEN_CALLS,
+                       role == ROLE_SETUP   ? "--setup"
+                       : role == ROLE_CHECK ? "--check"
+                                            : program,
+                       0);
             return 0;
         }
-        complete_working_folder(shared);
+        if (!has_view(guards))
+            complete_working_folder(shared);
     }
     return execute(program, argv, environment);
 }

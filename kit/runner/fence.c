@@ -59,7 +59,6 @@ static int make_ruleset(const struct launch *launch, const struct confinement *c
     if (ruleset < 0 || !attributes.file_rights)
         return ruleset;
     allow(ruleset, launch->folder, writing | naming);
-    allow(ruleset, "/sys", writing | naming); /* for control groups */
     allow(ruleset, "/dev/mqueue", writing | naming);
     allow(ruleset, "/dev", writing);
     allow(ruleset, "/proc", writing);

@@ -12,6 +12,7 @@
 
 #include <linux/futex.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +26,10 @@ enum {
     RUNS_BEFORE_REUSE = 8
 };
 
+#define FAILED_ONCE                                                                    \
+    "one run failed and two repeats of it passed, so it depends on something outside " \
+    "jostle's control; search for longer, or with --mode free"
+
 struct runner {
     struct launch *launch;
     struct keeper *keeper;
@@ -36,6 +41,7 @@ struct runner {
     uint64_t patience; /* nanoseconds for one run; 0 for no limit */
     bool cancelled;
     bool pinned;
+    bool tried_owners;   /* a failure has been run again with the real owners of files */
     bool warm;           /* a warm process is waiting */
     bool armed_early;    /* and had memory sites armed before it stopped */
     bool resting;        /* and so is the process of the latest run */
@@ -111,6 +117,17 @@ unsigned runner_job(const struct runner *runner)
 bool runner_is_isolating(const struct runner *runner)
 {
     return confinement_has_own_files(&runner->confinement);
+}
+
+bool runner_withheld_privilege(const struct runner *runner)
+{
+    return runner->launch->shared->isolation.withheld_privilege &&
+           prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 0;
+}
+
+bool runner_can_run_plainly(const struct runner *runner)
+{
+    return !runner->confinement.guards || runner->launch->shared->isolation.supervised;
 }
 
 void runner_request_tests(struct runner *runner, const char *request)
@@ -355,16 +372,46 @@ static const struct run_result *run_with_safe_ids(struct runner *runner,
         return NULL;
     const bool comes_of_ids = result->failure.kind != FAILURE_NONE;
     if ((result = run_with_ids(runner, plan, &real, error)) && !comes_of_ids)
-        add_doubt(runner,
-                  "one run failed and two repeats of it passed, so it depends on something outside "
-                  "jostle's control; search for longer, or with --mode free");
+        add_doubt(runner, FAILED_ONCE);
     return result;
+}
+
+static void show_owners(struct runner *runner, bool shown)
+{
+    confinement_show_owners(&runner->confinement, runner_relaunch(runner), shown);
+}
+
+/* A program may check that a folder is root's, which in a user's view it is not. */
+static const struct run_result *run_with_safe_owners(struct runner *runner,
+                                                     const struct run_plan *plan, GError **error)
+{
+    const struct run_result *result = run_with_safe_ids(runner, plan, error);
+    const enum failure_kind kind = result ? result->failure.kind : FAILURE_NONE;
+    if ((kind != FAILURE_EXIT && kind != FAILURE_SIGNAL && kind != FAILURE_CHECK) ||
+        runner->tried_owners || runner->launch->host || plan->uncontrolled ||
+        !confinement_hides_owners(&runner->confinement))
+        return result;
+    runner->tried_owners = true;
+    const uint64_t cause = result->failure.cause;
+    show_owners(runner, true);
+    result = run_with_safe_ids(runner, plan, NULL);
+    const bool is_same = result && result->failure.kind && result->failure.cause == cause;
+    const bool differs = result && !is_same;
+    show_owners(runner, false);
+    if (is_same || !(result = run_with_safe_ids(runner, plan, error)) || !differs)
+        return result;
+    if (result->failure.kind == FAILURE_NONE)
+        add_doubt(runner, FAILED_ONCE);
+    if (result->failure.kind == FAILURE_NONE || result->failure.cause != cause)
+        return result;
+    show_owners(runner, true);
+    return run_with_safe_ids(runner, plan, error);
 }
 
 const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
                                     GError **error)
 {
-    const struct run_result *result = run_with_safe_ids(runner, plan, error);
+    const struct run_result *result = run_with_safe_owners(runner, plan, error);
     if (!result)
         return NULL;
     /* A target whose runs cannot be undone is asked ever more rarely. */

@@ -33,6 +33,12 @@ unsigned runner_job(const struct runner *runner);
 /* Whether some run has needed a world of its own, as every later one then gets. */
 bool runner_is_isolating(const struct runner *runner);
 
+/* Whether some run has started a setuid program that, without jostle, would have gained by it. */
+bool runner_withheld_privilege(const struct runner *runner);
+
+/* Once it has made a run: whether one without the runtime could be isolated too. */
+bool runner_can_run_plainly(const struct runner *runner);
+
 /* What later runs ask of the driver in a test runner, in place of the target's test, and what the
  * latest run replied; see struct test_channel. The caller frees the reply. */
 void runner_request_tests(struct runner *runner, const char *request);

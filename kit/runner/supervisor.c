@@ -281,10 +281,21 @@ static enum ruling rule_on_socket(struct request *request)
                                                    : refuse_path(request);
 }
 
+static enum ruling note_mapping(struct request *request)
+{
+    char name[32];
+    snprintf(name, sizeof name, "fd/%d", (int)request->args[4]);
+    request->folders[0] = open_of_caller(request, name, O_PATH);
+    judge_note_mapping(request->judge->memory, request->folders[0]);
+    return RULING_MAKE;
+}
+
 static enum ruling rule(struct request *request)
 {
     if (request->notice.data.arch != AUDIT_ARCH_X86_64)
         return refuse(request, "the calls of a 32-bit program");
+    if (request->number == SYS_mmap)
+        return note_mapping(request);
     if (call_sends_signal(request->number))
         return judge_signal(request->judge, request->number, request->args);
     return path_call(request->number)->paths[0].use ? rule_on_files(request)

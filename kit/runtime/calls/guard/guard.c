@@ -2,6 +2,7 @@
 
 #include "guard/judge.h"
 #include "protocol/arch/kernel.h"
+#include "protocol/executable.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/exec.h"
 #include "runtime/calls/io/address.h"
@@ -14,6 +15,7 @@
 #include <fcntl.h>
 #include <sys/ipc.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/sysmacros.h>
 
 static __attribute__((noreturn)) void ask_for(enum need need, const char *path)
@@ -75,13 +77,24 @@ static void give_judge_back(struct guarded_call *call)
     call->judge = NULL;
 }
 
-/* For code whose calls the runtime will not see. A view needs no help with them. */
+/* For code whose calls the runtime will not see. Only the keeper can then stop its signals. */
 static void check_unseen(uint32_t guards, const char *path)
 {
+    if (guards && !shared->isolation.supervised)
+        ask_for(NEED_UNSEEN_CALLS, path);
     if (guards & NEED_FILES)
         ask_for(NEED_FILES, "/");
-    if ((has_copies(guards) || (guards & NEED_SERVER)) && !shared->isolation.supervised)
-        ask_for(NEED_UNSEEN_CALLS, path);
+}
+
+static void check_program(const struct guarded_call *call, const char *path)
+{
+    const int folder = call->number == SYS_execveat ? (int)call->args[0] : AT_FDCWD;
+    if (exec_can_control(call->number, call->args))
+        return;
+    if (executable_inspect(folder, path) == EXECUTABLE_SETUID &&
+        (shared->settings.user != 0 || KERNEL(SYS_prctl, PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) > 0))
+        shared->isolation.withheld_privilege = true;
+    check_unseen(call->guards, path);
 }
 
 void guard_library(const char *path)
@@ -125,9 +138,7 @@ static enum ruling rule_on_files(struct guarded_call *call, const struct path_ca
     give_judge_back(call); /* after vfork, a call that succeeds would keep it from the parent */
     if (has_copies(call->guards) && call->number == SYS_execve)
         script_redirect(args, name);
-    if (((call->guards & NEED_FILES) || !shared->isolation.supervised) &&
-        !exec_can_control(call->number, args))
-        check_unseen(call->guards, (const char *)*path);
+    check_program(call, (const char *)*path);
     return ruling;
 }
 
