@@ -13,9 +13,7 @@ void compare(const struct program *program, struct comparison *comparison)
     for (size_t i = 0; i <= program->step_count && comparison->agreement == SAME; i++) {
         if (memcmp(&kernel->rows[i], &jostle->rows[i], sizeof(struct row)) != 0) {
             comparison->row = i;
-            comparison->agreement = is_tie(program, comparison)          ? TIED
-                                    : exception_for(program, comparison) ? EXCEPTED
-                                                                         : DIFFERENT;
+            comparison->agreement = is_tie(program, comparison) ? TIED : DIFFERENT;
         }
     }
 }

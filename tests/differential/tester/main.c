@@ -16,6 +16,7 @@ enum {
 
 static struct {
     char *jostle;
+    char **wanted;
     int programs;
     int seed;
     int patience;
@@ -25,8 +26,8 @@ static struct {
 
 static struct {
     unsigned programs, hanging, steps, waits, wakes, ties, races, unrepeatable, different;
-    GHashTable *kinds;      /* of the differences that have been printed */
-    GHashTable *exceptions; /* a count for each name */
+    GHashTable *kinds; /* of the differences that have been printed */
+
 } tally;
 
 static struct {
@@ -34,6 +35,12 @@ static struct {
     struct program programs[HANGING_AT_ONCE];
     unsigned numbers[HANGING_AT_ONCE];
 } hanging;
+
+static struct {
+    size_t count;
+    struct program programs[BATCH];
+    unsigned numbers[BATCH];
+} batch;
 
 static void count_steps(const struct program *program, const struct trace *trace)
 {
@@ -63,18 +70,6 @@ static void report(struct program program, struct comparison *comparison, unsign
     putchar('\n');
 }
 
-static void count_exception(const char *name)
-{
-    const unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(tally.exceptions, name));
-    g_hash_table_insert(tally.exceptions, (char *)name, GUINT_TO_POINTER(count + 1));
-}
-
-static void print_exception(void *name, void *count, void *unused)
-{
-    (void)unused;
-    printf("# %u ended in the known exception \"%s\"\n", GPOINTER_TO_UINT(count), (char *)name);
-}
-
 /* `number` is the program's seed, or its place in the files. */
 static void judge(const struct program *program, struct comparison *comparison, unsigned number)
 {
@@ -86,8 +81,6 @@ static void judge(const struct program *program, struct comparison *comparison, 
     if (!is_beyond_kernel(program, comparison)) {
         tally.races += differed && comparison->agreement == SAME;
         tally.ties += comparison->agreement == TIED;
-        if (comparison->agreement == EXCEPTED)
-            count_exception(exception_for(program, comparison));
         return;
     }
     g_autofree char *kind = describe_difference(program, comparison);
@@ -100,6 +93,8 @@ static void judge(const struct program *program, struct comparison *comparison, 
         }
         g_hash_table_add(tally.kinds, g_steal_pointer(&kind));
         report(*program, alone, number);
+    } else {
+        printf("# %u, too: %s\n\n", number, kind);
     }
     tally.different++;
 }
@@ -133,7 +128,7 @@ static void add_hanging(struct program program, unsigned number)
         test_hanging();
 }
 
-static void test_batch(const struct program *given, size_t count, unsigned first)
+static void test_batch(const struct program *given, size_t count, const unsigned *numbers)
 {
     g_autofree struct program *programs = g_memdup2(given, count * sizeof *given);
     for (size_t i = 0; i < count; i++)
@@ -144,13 +139,28 @@ static void test_batch(const struct program *given, size_t count, unsigned first
         count_steps(&programs[i], &comparisons[i].kernel);
         const bool may_hang = hanging_count < HANGING && comparisons[i].agreement == SAME &&
                               ends_blocked(&programs[i], &comparisons[i].kernel);
-        judge(&programs[i], &comparisons[i], first + i);
+        judge(&programs[i], &comparisons[i], numbers[i]);
         if (may_hang || given[i].hangs) {
-            add_hanging(programs[i], first + i);
+            add_hanging(programs[i], numbers[i]);
             hanging_count++;
         }
     }
     tally.programs += (unsigned)count;
+}
+
+static void flush_batch(void)
+{
+    if (batch.count)
+        test_batch(batch.programs, batch.count, batch.numbers);
+    batch.count = 0;
+}
+
+static void add_to_batch(const struct program *program, unsigned number)
+{
+    batch.programs[batch.count] = *program;
+    batch.numbers[batch.count++] = number;
+    if (batch.count == BATCH)
+        flush_batch();
 }
 
 static void test_files(char **paths)
@@ -158,19 +168,32 @@ static void test_files(char **paths)
     g_autoptr(GArray) programs = g_array_new(false, false, sizeof(struct program));
     for (; *paths; paths++)
         programs_read(*paths, programs);
-    for (unsigned at = 0; at < programs->len; at += BATCH)
-        test_batch(&g_array_index(programs, struct program, at), MIN(BATCH, programs->len - at),
-                   at + 1);
+    for (unsigned i = 0; i < programs->len; i++)
+        add_to_batch(&g_array_index(programs, struct program, i), i + 1);
+}
+
+static bool has_call_like(const struct program *program, const char *pattern)
+{
+    bool found = false;
+    for (size_t i = 0; i < program->step_count; i++) {
+        const struct step *step = &program->steps[i];
+        const struct call *call = call_at(step->call);
+        g_autofree char *text = g_strjoin(
+            " ", call->name, call_argument_count(call) ? step_word(step, 0)->name : NULL, NULL);
+        found |= g_pattern_match_simple(pattern, text);
+    }
+    return found;
 }
 
 static void test_seeds(unsigned first, unsigned count)
 {
-    for (unsigned at = 0; at < count; at += BATCH) {
-        struct program programs[BATCH];
-        const unsigned size = MIN(BATCH, count - at);
-        for (unsigned i = 0; i < size; i++)
-            programs[i] = program_generate(first + at + i);
-        test_batch(programs, size, first + at);
+    for (unsigned seed = first; seed - first < count; seed++) {
+        const struct program program = program_generate(seed);
+        bool wanted = true;
+        for (char **pattern = options.wanted; wanted && pattern && *pattern; pattern++)
+            wanted = has_call_like(&program, *pattern);
+        if (wanted)
+            add_to_batch(&program, seed);
     }
 }
 
@@ -182,6 +205,8 @@ static void read_options(int *argc, char ***argv)
         {"seed", 0, 0, G_OPTION_ARG_INT, &options.seed, "That of the first program (1)", "N"},
         {"patience", 0, 0, G_OPTION_ARG_INT, &options.patience, "Until jostle counts as stuck (20)",
          "SECONDS"},
+        {"with", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.wanted,
+         "Run only those with such a step, as in 'close pipe*'; repeatable", "PATTERN"},
         {"show", 0, 0, G_OPTION_ARG_NONE, &options.show, "Print every program", NULL},
         {"no-shrink", 0, 0, G_OPTION_ARG_NONE, &options.whole, "Print differences whole", NULL},
         {0}};
@@ -202,11 +227,12 @@ int main(int argc, char **argv)
     read_options(&argc, &argv);
     execution_start(options.jostle, options.patience);
     tally.kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    tally.exceptions = g_hash_table_new(g_str_hash, g_str_equal);
+
     if (argc > 1)
         test_files(argv + 1);
     else
         test_seeds((unsigned)options.seed, (unsigned)options.programs);
+    flush_batch();
     test_hanging();
     printf("# %u programs took %u steps; %u blocked, and %u of those were woken; %u programs were "
            "also left to hang\n",
@@ -214,7 +240,7 @@ int main(int argc, char **argv)
     printf("# %u ended in a tie; %u had a race that Linux can settle either way; %u differed only "
            "once\n",
            tally.ties, tally.races, tally.unrepeatable);
-    g_hash_table_foreach(tally.exceptions, print_exception, NULL);
+
     printf("# %u differ\n", tally.different);
     return tally.different > 0;
 }

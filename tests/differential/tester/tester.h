@@ -29,8 +29,7 @@ const char *execution_complaint(void);
 /* compare.c */
 enum agreement {
     SAME,
-    TIED,     /* the same, up to a step at which either of two waiters could be served first */
-    EXCEPTED, /* the same, up to one of the known exceptions */
+    TIED, /* the same, up to a step at which either of two waiters could be served first */
     DIFFERENT
 };
 
@@ -53,10 +52,8 @@ bool is_beyond_kernel(const struct program *program, struct comparison *comparis
 /* A few words that are the same for differences of one kind. The caller frees them. */
 char *describe_difference(const struct program *program, const struct comparison *comparison);
 
-/* excuses.c. Both are for a comparison whose row differs. The second gives the name of the known
- * exception that covers it, or NULL. */
+/* ties.c. For a comparison whose row differs. */
 bool is_tie(const struct program *program, const struct comparison *comparison);
-const char *exception_for(const struct program *program, const struct comparison *comparison);
 
 /* shrink.c. Makes a program that differs smaller, keeping its comparison up to date. */
 void shrink(struct program *program, struct comparison *comparison);
