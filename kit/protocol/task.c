@@ -68,15 +68,26 @@ static long read_file(int32_t pid, int32_t tid, const char *name, char *text, si
     return length;
 }
 
-struct task task_read(int32_t pid, int32_t tid)
+struct task task_read_from(int fd)
 {
     char text[640] = "";
-    const long length = read_file(pid, tid, "/stat", text, sizeof text);
+    const long length = KERNEL(SYS_pread64, fd, text, sizeof text, 0);
     /* The name is in brackets, and may itself hold any character. */
     for (long i = length - 3; i >= 0; i--)
         if (text[i] == ')')
             return parse(text + i + 2, text + length);
     return (struct task){.state = 'X'};
+}
+
+struct task task_read(int32_t pid, int32_t tid)
+{
+    char path[48];
+    char *end = append_number(append(path, "/proc/"), (uint32_t)pid);
+    append(append_number(append(end, "/task/"), (uint32_t)tid), "/stat");
+    const long fd = KERNEL(SYS_open, path, O_RDONLY | O_CLOEXEC);
+    const struct task task = task_read_from((int)fd);
+    KERNEL(SYS_close, fd);
+    return task;
 }
 
 bool task_descends(int32_t task, int32_t ancestor)

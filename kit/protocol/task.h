@@ -18,6 +18,8 @@ struct task {
 };
 
 struct task task_read(int32_t pid, int32_t tid);
+/* The same from that file, when it is open already. */
+struct task task_read_from(int fd);
 
 bool task_descends(int32_t task, int32_t ancestor);
 

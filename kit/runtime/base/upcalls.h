@@ -31,6 +31,10 @@ struct upcalls {
     /* Waits for data that the kernel has yet to deliver, and counts this process's. */
     void (*let_data_settle)(struct thread *self);
     void (*count_unsettled_data)(void);
+    /* See calls/stand_in.h. */
+    void (*settle_stand_ins)(void);
+    /* The run has done something that cannot be undone. */
+    void (*spoil_reuse)(void);
 
     /* Makes this process's timer descriptors expire, and forgets those of one that has ended. */
     void (*pay_timer_descriptors)(void);

@@ -14,7 +14,8 @@ enum fact {
     FACT_LOCKED = 8,        /* a member has locked it */
     FACT_COUNTED = 16,      /* its user may rely on how many bytes a call moves */
     FACT_LARGE_WRITES = 32, /* a pipe all of whose data came in writes of more than PIPE_BUF */
-    FACT_EDITED = 64        /* a copy that stands in for one of the kernel's files */
+    FACT_EDITED = 64,       /* a copy that stands in for one of the kernel's files */
+    FACT_EDGES = 128        /* a pipe that has been watched with EPOLLET */
 };
 
 /* In place of a device, for objects that have a number or a name but no inode. No real device has

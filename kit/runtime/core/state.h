@@ -110,7 +110,9 @@ struct process {
     uint64_t restarting;
     uint64_t birth; /* virtual time */
     uint64_t cpu_time;
-    int32_t death_signal; /* that it gets when its parent ends, or 0 */
+    uint64_t system_time;   /* the part of `cpu_time` that went on system calls */
+    uint32_t parent_thread; /* index of the thread whose child it is */
+    int32_t death_signal;   /* that it gets when that thread ends, or 0 */
 
     _Alignas(8) unsigned char parts[PROCESS_PARTS_BYTES];
 };
@@ -146,6 +148,7 @@ struct world {
     struct list forgotten;
 
     uint32_t armed_timers;
+    uint32_t stand_ins; /* no fewer than looks must wait for; see calls/stand_in.h */
     uint32_t outsiders; /* live processes that jostle cannot control */
 
     bool any_outside;        /* some descriptor or object leads outside the process tree */

@@ -99,14 +99,21 @@ enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, u
     return event.interrupted && may_be_interrupted ? WAIT_INTERRUPTED : WAIT_WOKEN;
 }
 
+static bool is_done_on_leaving(struct wait *wait, bool signalled)
+{
+    return wait->leaving && wait->leaving(wait, signalled);
+}
+
 enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
 {
     if (wait->interruption != INTERRUPT_NEVER && cancel_ends_call())
-        return WAIT_INTERRUPTED;
+        return is_done_on_leaving(wait, true) ? WAIT_WOKEN : WAIT_INTERRUPTED;
     runtime_mask(self);
     /* A signal that came at the point before the call is handled before it, and does not end it. */
     if (self->signalled && wait->interruption != INTERRUPT_NEVER &&
         site_aspect(record_of(self)->site) == ASPECT_BEFORE && signals_pending(self, self->mask)) {
+        if (is_done_on_leaving(wait, true))
+            return WAIT_WOKEN;
         runtime_leave(self);
         runtime_enter();
         return WAIT_SIGNALLED;
@@ -127,6 +134,10 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
             sleep_in(self, wait, mask);
             outcome = self->outcome;
         }
+    }
+    if (is_done_on_leaving(wait, outcome != WAIT_WOKEN)) {
+        outcome = WAIT_WOKEN;
+        *is_disturbed(self) = false;
     }
     if (!interruptible)
         return outcome;
@@ -229,6 +240,8 @@ static bool look_everywhere(struct thread *self, uint64_t channel, enum haste ha
 {
     if (!world->watching.length && channel != CHANNEL_OUTSIDE)
         return true;
+    if (world->stand_ins)
+        upcalls.settle_stand_ins();
     look->number++;
     look->channel = channel;
     wait_look_here(self);

@@ -29,6 +29,9 @@ struct wait {
     uint64_t key; /* the channel, or a futex's address */
     /* Whether it could end now. Any thread of the waiter's process may call it. */
     bool (*ready)(struct wait *wait);
+    /* If set, the waiter calls this once as the wait ends, for whatever reason, before any handler
+     * runs. True if the call has been done after all, which makes the outcome WAIT_WOKEN. */
+    bool (*leaving)(struct wait *wait, bool signalled);
     enum interruption interruption;
     const uint64_t *mask; /* the signal mask for the wait, or NULL for the thread's own */
     uint64_t accepts;     /* blocked signals that end it too */

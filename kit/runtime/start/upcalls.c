@@ -5,6 +5,7 @@
 #include "runtime/calls/futex/owners.h"
 #include "runtime/calls/io/backlog.h"
 #include "runtime/calls/io/timer_descriptors.h"
+#include "runtime/calls/stand_in.h"
 #include "runtime/core/access.h"
 #include "runtime/core/deadlines.h"
 #include "runtime/core/injection.h"
@@ -40,6 +41,8 @@ const struct upcalls upcalls = {
     .look_for_cycle = cycle_look,
     .all_spinning = idle_look_around,
     .let_data_settle = backlog_settle,
+    .settle_stand_ins = stand_ins_settle,
+    .spoil_reuse = reuse_spoil,
     .count_unsettled_data = backlog_look,
     .pay_timer_descriptors = timer_descriptors_pay,
     .drop_timer_descriptors = timer_descriptors_discard,
