@@ -4,9 +4,10 @@
 #include "base/scratch.h"
 #include "base/self.h"
 #include "command.h"
+#include "debug/trace_contents.h"
 #include "explain/code/source.h"
+#include "finding/environment.h"
 #include "finding/finding.h"
-#include "finding/secrets.h"
 #include "replay/consent.h"
 
 #include <errno.h>
@@ -68,33 +69,17 @@ static bool check_output(const char *output, GError **error)
     return access(folder, W_OK) == 0 || unwritable(output, g_strerror(errno), error);
 }
 
-/* The first of `files` that seems to hold a secret, or NULL. */
-static const char *find_secret_file(const struct finding *finding, const GPtrArray *files)
+static GStrv kept_names(const struct finding *finding)
 {
-    enum { MOST_BYTES = 16 << 20 }; /* of each; settings and keys are far smaller */
-    g_autoptr(secrets_t) secrets = secrets_new(true);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     FINDING_EACH (variable, variable, finding->environment)
-        if (g_getenv(variable->name) && !variable->value)
-            secrets_add(secrets, variable->name, g_getenv(variable->name));
-    /* The documentation in libraries is full of examples. */
-    g_autoptr(GRegex) installed = g_regex_new(
-        "^/(usr/(lib|share)|lib|proc|sys|dev)/|/(lib/(python|ruby)[\\d.]*|gems|node_modules)/",
-        G_REGEX_RAW, 0, NULL);
-    for (guint i = 0; i < files->len; i++) {
-        const char *path = files->pdata[i];
-        g_autoptr(GMappedFile) file =
-            !g_regex_match(installed, path, 0, NULL) && g_file_test(path, G_FILE_TEST_IS_REGULAR)
-                ? g_mapped_file_new(path, false, NULL)
-                : NULL;
-        const size_t size = file ? MIN(g_mapped_file_get_length(file), MOST_BYTES) : 0;
-        if (size && secrets_are_in(secrets, g_mapped_file_get_contents(file), size))
-            return path;
-    }
-    return NULL;
+        if (variable->value)
+            g_strv_builder_add(names, variable->name);
+    return g_strv_builder_end(names);
 }
 
-static bool make_bundle(struct finding *finding, const char *output, bool traced, bool with_secrets,
-                        GError **error)
+static bool make_bundle(struct finding *finding, const char *output, bool traced,
+                        enum trace_may_hold allowed, GError **error)
 {
     g_autoptr(scratch_t) folder = scratch_new(error);
     if (!folder)
@@ -109,21 +94,19 @@ static bool make_bundle(struct finding *finding, const char *output, bool traced
         rr ? recording_make(rr, finding, NULL, folder, &problem) : NULL;
     if (self_interrupted())
         return fail(error, "interrupted, so no bundle was written");
-    const char *secret =
-        recording && !with_secrets ? find_secret_file(finding, recording->files) : NULL;
-    if (secret) {
-        fail(&problem,
-             "the run read %s, which seems to hold a secret; give --with-secrets to keep the "
-             "trace all the same",
-             secret);
+    if (recording && !trace_check_contents(finding, recording, allowed, &problem))
         g_clear_pointer(&recording, recording_free);
-    }
+    /* A complaint may name a file, and an earlier release did not mask paths. */
+    g_autoptr(GString) why_none = g_string_new(problem ? problem->message : "--no-trace was given");
+    g_auto(GStrv) kept = kept_names(finding);
+    environment_redact(why_none, environ, (const char *const *)kept);
+    environment_mask_paths(finding, environ, (const char *const *)kept);
     g_free(finding->path);
     finding->path = g_path_get_basename(output);
     const struct bundle bundle = {.finding = finding,
                                   .rr = rr,
                                   .recording = recording,
-                                  .why_none = problem ? problem->message : "--no-trace was given",
+                                  .why_none = why_none->str,
                                   .folder = folder};
     return save(&bundle, output, error);
 }
@@ -132,15 +115,17 @@ static int run_bundle(int argc, char **argv, GError **error)
 {
     g_autofree char *output = NULL;
     g_auto(GStrv) names = NULL;
-    gboolean untraced = false, with_secrets = false;
+    gboolean untraced = false, with_source = false, with_secrets = false;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The file to write", "FILE.tar.gz"},
         {"env", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &names,
          "Put this variable's present value in the bundle; repeatable", "NAME"},
         {"no-trace", 0, 0, G_OPTION_ARG_NONE, &untraced,
          "Leave out the rr trace, which holds the program and what it read", NULL},
+        {"with-source", 0, 0, G_OPTION_ARG_NONE, &with_source,
+         "Keep the trace even if it holds scripts or other source code", NULL},
         {"with-secrets", 0, 0, G_OPTION_ARG_NONE, &with_secrets,
-         "Keep the trace even if the run read a file with a secret in it", NULL},
+         "Keep the trace whatever it holds, source code and secrets too", NULL},
         CONSENT_OPTION,
         {0},
     };
@@ -159,8 +144,11 @@ static int run_bundle(int argc, char **argv, GError **error)
         ready = keep_variable(finding, *name, error);
     if (ready) /* one that 0.1.0 saved holds more */
         source_keep_quoted(finding);
-    return ready && make_bundle(finding, output, !untraced, with_secrets, error) ? STATUS_PASSED
-                                                                                 : STATUS_ERROR;
+    const enum trace_may_hold allowed = with_secrets  ? TRACE_ANYTHING
+                                        : with_source ? TRACE_SOURCE
+                                                      : TRACE_PROGRAMS_AND_DATA;
+    return ready && make_bundle(finding, output, !untraced, allowed, error) ? STATUS_PASSED
+                                                                            : STATUS_ERROR;
 }
 
 COMMAND(bundle) = {

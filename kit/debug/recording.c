@@ -20,6 +20,7 @@ struct recording *recording_new(void)
     recording->modules = g_ptr_array_new();
     recording->copies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     recording->files = g_ptr_array_new_with_free_func(g_free);
+    recording->interpreted = g_ptr_array_new_with_free_func(g_free);
     recording->unwatched = g_ptr_array_new_with_free_func(g_free);
     return recording;
 }
@@ -32,7 +33,9 @@ void recording_free(struct recording *recording)
     g_ptr_array_unref(recording->modules);
     g_hash_table_unref(recording->copies);
     g_ptr_array_unref(recording->files);
+    g_ptr_array_unref(recording->interpreted);
     g_ptr_array_unref(recording->unwatched);
+    g_free(recording->directory);
     g_free(recording);
 }
 
@@ -50,6 +53,25 @@ static gint by_text(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
+static bool is_interpreter(const char *program)
+{
+    return g_regex_match_simple(
+        "^((ba|da|a|k|z|fi|tc|c)?sh|python|pypy|ruby|perl|php|lua(jit)?|node(js)?|deno|bun|"
+        "[gm]?awk|g?make|tclsh|R|julia|guile|racket|sbcl|beam\\.smp)[\\d.]*$",
+        program, G_REGEX_RAW, 0);
+}
+
+static void note_file(struct recording *recording, const struct note *note)
+{
+    g_autofree char *text = g_strndup(note->text, note->length);
+    const char *path = strchrnul(text, '/');
+    g_autofree char *program = g_strndup(text, (size_t)(path - text));
+    if (!g_ptr_array_find_with_equal_func(recording->files, path, g_str_equal, NULL))
+        g_ptr_array_add(recording->files, g_strdup(path));
+    if (is_interpreter(program))
+        g_ptr_array_add(recording->interpreted, g_strdup(path));
+}
+
 static void note_contents(struct recording *recording, const struct run_result *result)
 {
     for (uint32_t i = 0; i < result->totals.loaded_modules; i++) {
@@ -59,7 +81,7 @@ static void note_contents(struct recording *recording, const struct run_result *
     }
     for (const struct note *note = NULL; (note = run_next_note(result, note));)
         if (note->kind == NOTE_FILE)
-            g_ptr_array_add(recording->files, g_strndup(note->text, note->length));
+            note_file(recording, note);
     g_ptr_array_sort(recording->files, by_text);
     for (uint32_t i = 0; i < result->totals.processes; i++) {
         const struct process_record *process = &result->processes[i];
@@ -167,6 +189,7 @@ static struct recording *attempt(const struct rr *rr, struct hosted *hosted, con
         return NULL;
     struct recording *recording = recording_new();
     recording->counters = rr->counters;
+    recording->directory = g_strdup(hosted->replay->target->directory);
     note_pids(recording, hosted);
     note_contents(recording, result);
     note_copies(recording, hosted, trace);

@@ -16,6 +16,8 @@ struct recording {
     GPtrArray *modules;        /* of const struct module: the programs and libraries in it */
     GHashTable *copies;        /* from the path of each of those to its file's name in the trace */
     GPtrArray *files;          /* of char *: what else its processes opened, sorted */
+    GPtrArray *interpreted;    /* of char *: those of `files` that an interpreter opened */
+    char *directory;           /* in which it ran */
     GPtrArray *unwatched;      /* of char *: programs whose files could not be seen */
 };
 

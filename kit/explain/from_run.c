@@ -402,6 +402,7 @@ void finding_tell(struct finding *finding, struct evidence *evidence, const stru
     source_keep_quoted(finding);
     g_auto(GStrv) environment = environment_with_typed(target);
     environment_redact_explanation(finding, environment, origin->keep_env);
+    environment_mask_paths(finding, environment, origin->keep_env);
 }
 
 struct finding *finding_from_run(const struct target *target, struct runner *runner,

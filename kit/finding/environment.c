@@ -2,6 +2,8 @@
 #include "schema.h"
 #include "secrets.h"
 
+#include <unistd.h>
+
 /* Unlike the ${NAME} of the output, this is put back, so it must not be what a script would say. */
 #define MASK "${jostle:"
 /* A mask is MASK NAME}, or MASK NAME:OFFSET:LENGTH} for a part of the value. */
@@ -86,8 +88,12 @@ static GPtrArray *words_of(struct target *target)
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
         if (*others[i])
             g_ptr_array_add(words, others[i]);
-    for (guint i = 0; i < target->injectors->len; i++)
-        g_ptr_array_add(words, &g_array_index(target->injectors, struct injector_use, i).options);
+    for (guint i = 0; i < target->injectors->len; i++) {
+        struct injector_use *use = &g_array_index(target->injectors, struct injector_use, i);
+        g_ptr_array_add(words, &use->options);
+        if (use->plugin)
+            g_ptr_array_add(words, &use->plugin);
+    }
     return words;
 }
 
@@ -232,6 +238,7 @@ void environment_redact_explanation(struct finding *finding, char *const *enviro
         edit_word(&moment->text, redact, secrets);
         edit_word(&moment->passing_text, redact, secrets);
     }
+    edit_word(&finding->contrast.change, redact, secrets);
     FINDING_EACH (object, object, finding->objects)
         edit_word(&object->name, redact, secrets);
     FINDING_EACH (process, process, finding->processes)
@@ -256,10 +263,12 @@ static void mask_variables(GString *text, void *secrets)
     secrets_replace(secrets, text, write_mask);
 }
 
+enum { LONGEST_OPTION = 128 };
+
 struct typed {
     GPtrArray *passwords;
     const char *const *keep;
-    bool follows_option; /* the word before was one such as --token */
+    char option[LONGEST_OPTION]; /* the word before and a space, if it was one such as --token */
 };
 
 /* Adds each to the passwords, once. What a shell will expand is no password yet. */
@@ -267,13 +276,16 @@ static void mask_typed_passwords(GString *text, void *context)
 {
     struct typed *typed = context;
     GPtrArray *passwords = typed->passwords;
-    const char *option = typed->follows_option ? "--token " : "";
-    typed->follows_option = secrets_is_password_option(text->str);
+    g_autofree char *option = g_strdup(typed->option);
+    typed->option[0] = '\0';
+    if (text->len < LONGEST_OPTION - 1 && secrets_is_password_option(text->str))
+        g_snprintf(typed->option, sizeof typed->option, "%s ", text->str);
     g_string_prepend(text, option);
     for (size_t start = 0, length; (length = secrets_next_password(text, &start)); start++) {
         g_autofree char *password = g_strndup(text->str + start, length);
         guint index = passwords->len;
-        if (password[0] == '$' || strstr(password, MASK))
+        if (password[0] == '$' || strstr(password, MASK) || is_switch(password) ||
+            g_file_test(password, G_FILE_TEST_EXISTS))
             continue;
         if (!g_ptr_array_find_with_equal_func(passwords, password, g_str_equal, &index))
             g_ptr_array_add(passwords, g_steal_pointer(&password));
@@ -312,8 +324,26 @@ void environment_mask(struct target *target, char *const *environment, const cha
     edit_words(target, mask_typed_passwords, &(struct typed){.passwords = passwords, .keep = keep});
 }
 
+void environment_mask_paths(struct finding *finding, char *const *environment,
+                            const char *const *keep)
+{
+    g_autoptr(secrets_t) secrets = secrets_new(true);
+    add_variables(secrets, environment, keep, secrets_add);
+    edit_word(&finding->target->directory, mask_variables, secrets);
+    FINDING_EACH (module, module, finding->modules)
+        edit_word(&module->path, mask_variables, secrets);
+    FINDING_EACH (location, location, finding->locations)
+        FINDING_EACH (frame, frame, location->frames)
+            edit_word(&frame->file, mask_variables, secrets);
+    FINDING_EACH (source, source, finding->sources)
+        edit_word(&source->file, mask_variables, secrets);
+    for (char **filter = finding->site_filters; filter && *filter; filter++)
+        edit_word(filter, mask_variables, secrets);
+}
+
 struct unmasking {
-    const struct finding *finding;
+    const struct finding
+        *finding; /* which lists the variables that may be put back; NULL for all */
     char **environment;
     const char *missing;
 };
@@ -336,7 +366,8 @@ static void write_value(const GMatchInfo *match, GString *out, struct unmasking 
 {
     g_autofree char *mask = g_match_info_fetch(match, 0);
     g_autofree char *written = g_match_info_fetch(match, 1);
-    const char *name = needed_name(unmasking->finding, written);
+    const char *name =
+        unmasking->finding ? needed_name(unmasking->finding, written) : g_intern_string(written);
     const char *value = name ? g_environ_getenv(unmasking->environment, name) : mask;
     if (!value) {
         unmasking->missing = name;
@@ -367,6 +398,16 @@ const char *environment_unmask(const struct finding *finding, struct target *tar
     struct unmasking unmasking = {finding, target->environment, NULL};
     edit_target(target, unmask, &unmasking);
     return unmasking.missing;
+}
+
+char *environment_unmask_path(const char *path)
+{
+    char *copy = g_strdup(path);
+    struct unmasking unmasking = {.environment = environ};
+    edit_word(&copy, unmask, &unmasking);
+    if (unmasking.missing)
+        g_clear_pointer(&copy, g_free);
+    return copy;
 }
 
 GStrv environment_restore(const struct finding *finding, char *const *base, bool overwrite)

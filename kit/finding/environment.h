@@ -38,6 +38,15 @@ GStrv environment_with_typed(const struct target *target);
  * password that was typed into it gets a new name, which environment_record then lists. */
 void environment_mask(struct target *target, char *const *environment, const char *const *keep);
 
+/* The same in the working folder and the paths of modules and sources, once those files have been
+ * read. A replay needs none of these variables. */
+void environment_mask_paths(struct finding *finding, char *const *environment,
+                            const char *const *keep);
+
+/* A new copy of such a path, restored from the command's own environment. NULL if that lacks a
+ * variable, or if `path` is NULL. */
+char *environment_unmask_path(const char *path);
+
 /* Puts them back, in a copy of the finding's target, from that copy's environment. Returns the name
  * of one that it lacks, or NULL. */
 const char *environment_unmask(const struct finding *finding, struct target *target);

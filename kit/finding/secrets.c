@@ -30,7 +30,8 @@ enum {
     "|(?:" SECRET_WORDS "|\\bpwd|\\bsig)\\w{0,32}+[\"']?\\s*[=:]\\s*(?!//)" QUOTED_OR_BARE \
     "|\\b(?:Bearer|Basic) +(\\S{8,})|-----BEGIN[^-]*-----([^-]+))"
 
-#define TYPED_NAME "[\\w-]*(?:passw(?:or)?d|secret|token|(?:api|secret|access)[-_]?key)"
+#define PASSWORD_NAME "pass(?:w(?:or)?d|phrase)"
+#define TYPED_NAME "[\\w-]*(?:" PASSWORD_NAME "|secret|token|(?:api|secret|access)[-_]?key)"
 #define TYPED_OPTION "-++(?!no-)" TYPED_NAME
 
 /* A signed token or a key in base64. It may have dots and slashes, but is longer and more mixed
@@ -43,7 +44,13 @@ enum {
     "(?<![^\\s\"',])(?:" TYPED_NAME "=|" TYPED_OPTION "[ \\t]+)[\"']?" \
     "((?=[\\w+!@#%-]*\\d)(?=[\\d_+!@#%-]*[a-z])[\\w+!@#%-]{8,}+=*+|" ENCODED ")(?![^\\s\"';,])"
 
-/* So is a long run of letters and digits, as in a webhook's address. */
+/* After a name that can mean nothing else, it may have any shape. */
+#define TYPED_PASSWORD                                                                 \
+    "(?<![^\\s\"',])(?:[\\w-]*" PASSWORD_NAME "=|--(?!no-)(?:[\\w-]*-)?" PASSWORD_NAME \
+    "[ \\t]+(?!-))"                                                                    \
+    "(?|\"([^\"`]+)\"|'([^']+)'|([^\\s\"'`;,&|<>()]+))"
+
+/* A long run of letters and digits is a secret too, as in a webhook's address. */
 #define RANDOM_PART "(?<![[:alnum:]])((?=[[:alpha:]]*+\\d)(?=\\d*+[[:alpha:]])[[:alnum:]]{16,})"
 
 /* Its body, also if its end was cut off. */
@@ -98,7 +105,7 @@ static const GRegex *compiled(enum pattern pattern)
         [PATTERN_NAME] = "(?i)" SECRET_WORDS,
         [PATTERN_PARTS] = SECRET_PARTS,
         [PATTERN_RANDOM] = RANDOM_PART,
-        [PATTERN_TYPED] = "(?i)(?|" URL_PASSWORD "|" TYPED_SETTING ")",
+        [PATTERN_TYPED] = "(?i)(?|" URL_PASSWORD "|" TYPED_PASSWORD "|" TYPED_SETTING ")",
         [PATTERN_OPTION] = "(?i)^" TYPED_OPTION "$",
         [PATTERN_SHAPES] = "(?s)(?|" URL_PASSWORD "|" PRIVATE_KEY ")",
         [PATTERN_SETTING] = "(?im)" SETTING};

@@ -39,7 +39,15 @@ site_key replay_site(const struct finding *finding, const struct finding_place *
 
 struct arming *replay_arming(const struct finding *finding)
 {
-    struct arming *arming = arming_new((const char *const *)finding->site_filters);
+    g_auto(GStrv) filters = g_strdupv(finding->site_filters);
+    for (char **filter = filters; filter && *filter; filter++) {
+        char *restored = environment_unmask_path(*filter);
+        if (restored) {
+            g_free(*filter);
+            *filter = restored;
+        }
+    }
+    struct arming *arming = arming_new((const char *const *)filters);
     for (guint i = 0; i < finding->modules->len; i++) {
         const struct finding_module *module = FINDING_ITEM(finding->modules, module, i);
         if (module->listed)
@@ -59,6 +67,8 @@ static struct target *replay_target(const struct finding *finding, char *const *
         g_strfreev(target->argv);
         target->argv = g_strdupv((GStrv)command);
     }
+    g_free(target->directory);
+    target->directory = environment_unmask_path(finding->target->directory);
     if (command || !target->directory || !g_file_test(target->directory, G_FILE_TEST_IS_DIR)) {
         g_free(target->directory);
         target->directory = g_get_current_dir();

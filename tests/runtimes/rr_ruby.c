@@ -7,7 +7,7 @@ Test(rr_ruby, hang_runs_backwards_from_a_bundle, .init = skip_without_rr)
     set_variable("ASYNC_SCHEDULER_WORKER_POOL", "true");
     const char *finding = finding_of(assert_found("deadlock", "--runs", "100", "--no-shrink", "--",
                                                   "ruby", source_path("repros/ruby/uploads.rb")));
-    const char *said = succeeded(JOSTLE("bundle", finding, "-o", "b.tar.gz"))->err;
+    const char *said = succeeded(JOSTLE("bundle", finding, "--with-source", "-o", "b.tar.gz"))->err;
     assert_contains(after(said, "uploads.rb\n"), "with an rr trace");
     const char *out =
         succeeded(JOSTLE("debug", "b.tar.gz", "--trust", "--", "-batch", "-ex",

@@ -87,6 +87,16 @@ Test(rr, a_run_that_read_a_secret_has_no_trace_unless_asked)
     assert_contains(SHELL("tar -tzf b.tar.gz")->out, "rr-trace");
 }
 
+Test(rr, a_trace_holds_no_script_unless_asked)
+{
+    write_text("steps", "# not for the public\nexit 1\n");
+    const char *finding = finding_of(assert_found("exit", "--", "sh", "steps"));
+    assert_contains(succeeded(JOSTLE("bundle", finding, "-o", "b.tar.gz"))->err, "--with-source");
+    assert_lacks(SHELL("tar -tzf b.tar.gz")->out, "rr-trace");
+    succeeded(JOSTLE("bundle", finding, "--with-source", "-o", "b.tar.gz"));
+    assert_contains(SHELL("tar -tzf b.tar.gz")->out, "rr-trace");
+}
+
 Test(rr, asks_for_a_value_that_the_failure_needs)
 {
     set_variable("LEDGER_MODE", "unlocked mode");

@@ -119,6 +119,22 @@ Test(finding_environment, a_typed_token_with_dots_or_slashes_is_masked_but_not_a
                                  "--token=config/tokens/Staging2024.txt")));
 }
 
+Test(finding_environment, a_typed_password_is_masked_whatever_its_shape)
+{
+    g_autoptr(finding_t) finding = sample_deadlock();
+    struct target *target = finding->target;
+    g_strfreev(target->argv);
+    target->argv = g_strdupv((GStrv)WORDS("PGPASSWORD=letmein", "--password", "a.b/c",
+                                          "t --passphrase='two words'; :", "--password", "--quiet",
+                                          "--password=/dev/null", "--ask-password=no"));
+    environment_mask(target, NULL, NULL);
+    g_autofree char *command = g_strjoinv(" ", target->argv);
+    cr_assert_str_eq(
+        command, "PGPASSWORD=${jostle:JOSTLE_PASSWORD_1} --password ${jostle:JOSTLE_PASSWORD_2} "
+                 "t --passphrase='${jostle:JOSTLE_PASSWORD_3}'; : --password --quiet "
+                 "--password=/dev/null --ask-password=no");
+}
+
 Test(finding_environment, a_typed_secret_is_kept_on_request)
 {
     g_autoptr(finding_t) finding = sample_deadlock();

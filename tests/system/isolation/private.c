@@ -25,3 +25,20 @@ Test(private, only_quoted_source_and_no_part_of_a_secret)
                   0);
     assert_refused(JOSTLE("report", "bad.tar.gz"), "checksum");
 }
+
+/* Where rr works, this also shows that the bundle gets no trace. */
+Test(private, no_secret_in_the_path_of_a_folder_a_module_or_a_source)
+{
+    write_text("stop.c", "#include <stdlib.h>\n#include <unistd.h>\n"
+                         "int main(void) { if (!access(\"stop.c\", F_OK)) abort(); }\n");
+    set_variable("JOB_TOKEN", "madeUp931Token");
+    const char *finding = finding_of(SHELL(
+        "mkdir job-$JOB_TOKEN; mv stop.c job-*; out=$PWD/out; cd job-*; cc -g stop.c -o stop\n"
+        "jostle run --json --out $out -- $PWD/stop"));
+    assert_status(JOSTLE("replay", finding), 1);
+    assert_status(JOSTLE("bundle", finding, "-o", "bundle.tar.gz"), 0);
+    const char *all = SHELL(formatted("cat '%s'/*; tar -xzOf bundle.tar.gz", finding))->out;
+    assert_contains(all, "job-${jostle:JOB_TOKEN}/stop.c");
+    assert_lacks(all, "madeUp");
+    assert_lacks(SHELL("tar -tzf bundle.tar.gz")->out, "rr-trace");
+}

@@ -33,13 +33,16 @@ static void note_opened(const char *path, long fd)
 
 static void list_file(long fd)
 {
-    static char link[40], path[PATH_MAX];
+    const char *program = shared->processes[this_process].program;
+    static char link[40], text[sizeof shared->processes->program + PATH_MAX];
+    text_format(text, sizeof text, "%s", program);
+    char *path = text + strlen(text);
     text_format(link, sizeof link, "/proc/thread-self/fd/%ld", fd);
-    const long length = KERNEL(SYS_readlink, link, path, sizeof path - 1);
+    const long length = KERNEL(SYS_readlink, link, path, PATH_MAX - 1);
     path[length < 0 ? 0 : length] = '\0';
     if (path[0] == '/' && !text_after(path, shared->settings.tmpdir) &&
         !text_after(path, "/memfd:"))
-        note_once(NOTE_FILE, 0, path);
+        note_once(NOTE_FILE, 0, text);
 }
 
 static long open_at(struct call *call, long folder, const char *path, long flags)
