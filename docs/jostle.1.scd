@@ -46,10 +46,11 @@ _finding_, which replays it.
 *report* _FINDING_... [*--format* *text*|*md*|*html*|*junit*|*github*|*perfetto*]
 	Render findings to standard output, merged by cause.
 
-*bundle* _FINDING_ *-o* _FILE.tar.gz_ [*--env* _NAME_] [*--no-trace*] [*--with-secrets*]
+*bundle* _FINDING_ *-o* _FILE.tar.gz_ [*--env* _NAME_] [*--no-trace*] [*--with-source*] [*--with-secrets*]
 	Make one file for a bug report, with an rr trace where rr works. *replay*,
 	*report* and *debug* take it as their _FINDING_. Nothing in it runs until you
-	accept it, at the terminal or with *--trust*.
+	accept it, at the terminal or with *--trust*. A trace that would hold scripts or
+	other source code needs *--with-source*; one that may hold a secret, *--with-secrets*.
 
 *once* [_OPTIONS_] *--* _COMMAND_...
 	Make one disturbed run with the real input, output and files, and exit as
