@@ -306,8 +306,30 @@ static void check_view(const struct guarded_call *call)
         judge_note_mapping(shared, (int)call->args[4]);
 }
 
+static void restore_owner(uint32_t *user, uint32_t *group)
+{
+    enum { UNKNOWN_ID = 65534 };
+    if (*user == UNKNOWN_ID && shared->settings.user != UNKNOWN_ID)
+        *user = 0;
+    if (*group == UNKNOWN_ID && *user == 0)
+        *group = 0;
+}
+
+/* A user's own loopback needs a namespace that knows no other user. Nearly always that is root. */
+static void disguise_owner(const struct guarded_call *call)
+{
+    const struct path_call *paths = path_call(call->number);
+    void *data = (void *)argument_value(call->args, paths->data, 0);
+    if (paths->data_kind == DATA_STAT)
+        restore_owner(&((struct stat *)data)->st_uid, &((struct stat *)data)->st_gid);
+    else if (paths->data_kind == DATA_STATX)
+        restore_owner(&((struct statx *)data)->stx_uid, &((struct statx *)data)->stx_gid);
+}
+
 long guard_after(struct guarded_call *call)
 {
+    if ((call->guards & NEED_NETWORK) && shared->settings.user != 0 && call->result == 0)
+        disguise_owner(call);
     if (has_view(call->guards))
         check_view(call);
     else if (has_copies(call->guards) && call->result >= 0)
