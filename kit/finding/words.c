@@ -166,6 +166,13 @@ static const struct verb {
     [OP_LINE] = {{"goes on", "going on"}, NULL},
     [OP_QUEUE_PUT] = {{"adds to", "adding to"}, "a queue"},
     [OP_QUEUE_TAKE] = {{"takes from", "taking from"}, "a queue"},
+    [OP_CHANNEL_SEND] = {{"sends on", "sending on"}, "a nil channel"},
+    [OP_CHANNEL_RECEIVE] = {{"receives from", "receiving from"}, "a nil channel"},
+    [OP_CHANNEL_CLOSE] = {{"closes", "closing"}, "a nil channel"},
+    [OP_SELECT] = {{"selects on", "selecting on"}, "no channel"},
+    [OP_GROUP_ADD] = {{"changes the count of", "changing the count of"}, "a wait group"},
+    [OP_GROUP_WAIT] = {{"waits for", "waiting for"}, "a wait group"},
+    [OP_TIMER_SET] = {{"stops or resets", "stopping or resetting"}, "a timer"},
 };
 
 char *operation_words(const struct finding *finding, uint32_t operation, uint32_t object,

@@ -77,7 +77,15 @@ enum effect {
     /* Only a runtime's adapter reports these. */                                            \
     X(LINE, "line", 0)                                                                       \
     X(QUEUE_PUT, "queue put", EFFECTS_GIVE)                                                  \
-    X(QUEUE_TAKE, "queue take", EFFECTS_TAKE)
+    X(QUEUE_TAKE, "queue take", EFFECTS_TAKE)                                                \
+    /* Go's. A select has an event for each of its channels. */                              \
+    X(CHANNEL_SEND, "channel send", EFFECTS_BOTH)                                            \
+    X(CHANNEL_RECEIVE, "channel receive", EFFECTS_BOTH)                                      \
+    X(CHANNEL_CLOSE, "channel close", EFFECTS_GIVE)                                          \
+    X(SELECT, "select", EFFECTS_BOTH)                                                        \
+    X(GROUP_ADD, "wait group add", EFFECTS_GIVE)                                             \
+    X(GROUP_WAIT, "wait group wait", EFFECT_READ | EFFECT_ACQUIRE)                           \
+    X(TIMER_SET, "timer set", EFFECTS_BOTH)
 
 /* In place of an address, an object of a script has a number with this bit. */
 #define OBJECT_IN_SCRIPT (UINT64_C(1) << 60)

@@ -67,6 +67,10 @@ enum patch_stub {
     STUB_ACCESS,
     STUB_FUNCTION,
     STUB_READING,
+    /* For Go code, whose stacks have no room for a hook. */
+    STUB_GO_SYSCALL,
+    STUB_GO_NATIVE_RETURN,
+    STUB_GO_HOOK,
     STUB_COUNT
 };
 
@@ -86,7 +90,12 @@ struct reading_note {
     uint16_t size;
 };
 
-enum { TRAIT_AFTER = 1, TRAIT_MAY_SPIN = 2, TRAIT_UPDATES = 4 };
+enum {
+    TRAIT_AFTER = 1,
+    TRAIT_MAY_SPIN = 2,
+    TRAIT_UPDATES = 4,
+    TRAIT_UNSAFE = 8 /* Go's runtime must not find a goroutine stopped here */
+};
 
 /* Follows the jump that a call of STUB_ACCESS returns to. */
 struct __attribute__((packed)) access_note {
@@ -96,6 +105,13 @@ struct __attribute__((packed)) access_note {
     uint8_t traits; /* the bit-fields of struct access_frame */
     uint8_t size;
     uint8_t allowance;
+};
+
+/* The same for STUB_GO_HOOK. */
+struct __attribute__((packed)) go_note {
+    struct access_note access;
+    uint8_t length; /* of the instruction */
+    uint8_t hook;   /* an enum go_hook; with one, there is no countdown */
 };
 
 /* A load at a STEP_LOAD_SITE can be run singly: see kit/runtime/arch/single.h. The second call of
@@ -173,6 +189,8 @@ enum layout_table {
     LAYOUT_FRAME_ROWS, /* the rows that a missing .eh_frame_hdr would have, if it lay at 0 */
     LAYOUT_FRAMES,     /* struct patch_frame, sorted: for code that has no unwind tables */
     LAYOUT_LIBRARY,    /* struct address_range, sorted: a C library that is linked in */
+    LAYOUT_GO_PROGRAM, /* see go.h */
+    LAYOUT_GO_CODE,    /* struct go_range, sorted */
     LAYOUT_TABLES
 };
 

@@ -31,6 +31,7 @@ enum aspect {
     ASPECT_WAITER,       /* which of several waiters wakes */
     ASPECT_HEAP,         /* what happens to freed memory */
     ASPECT_TARGET,       /* a choice that the target asked for through jostle.h */
+    ASPECT_CASE,         /* which ready case a select takes */
     ASPECT_INJECTOR = 16 /* plus the injector's index in the run's settings */
 };
 

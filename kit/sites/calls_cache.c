@@ -12,6 +12,8 @@ static const size_t buffer_offsets[] = {offsetof(struct calls, part.code),
                                         offsetof(struct calls, layout[LAYOUT_FRAME_ROWS]),
                                         offsetof(struct calls, layout[LAYOUT_FRAMES]),
                                         offsetof(struct calls, layout[LAYOUT_LIBRARY]),
+                                        offsetof(struct calls, layout[LAYOUT_GO_PROGRAM]),
+                                        offsetof(struct calls, layout[LAYOUT_GO_CODE]),
                                         offsetof(struct calls, symbols)};
 
 enum { MOST_OTHER_BYTES = 48 };

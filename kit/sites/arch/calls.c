@@ -1,5 +1,6 @@
 #include "calls.h"
 
+#include "go_program.h"
 #include "reading.h"
 #include "scan.h"
 
@@ -10,6 +11,7 @@ struct candidate {
     uint32_t address;
     uint32_t kind;
     uint32_t symbol; /* index in the patch's symbols */
+    struct go_probe go;
 };
 
 static gint compare_candidates(gconstpointer a, gconstpointer b)
@@ -18,7 +20,8 @@ static gint compare_candidates(gconstpointer a, gconstpointer b)
     const struct candidate *right = b;
     if (left->address != right->address)
         return left->address > right->address ? 1 : -1;
-    return (int)left->kind - (int)right->kind;
+    return left->kind != right->kind ? (int)left->kind - (int)right->kind
+                                     : right->go.hook - left->go.hook;
 }
 
 static struct patch_symbol *symbol_at(const struct calls *calls, uint32_t index)
@@ -45,8 +48,10 @@ static void find_symbols(struct calls *calls, const struct image *image,
         const uint32_t use = order->symbols[i].use;
         const struct patch_symbol symbol = {i, (uint32_t)found[i]->st_value,
                                             (uint32_t)found[i]->st_size, 0};
-        const struct candidate candidate = {
-            symbol.address, use == SYMBOL_WATCH ? PROBE_WATCH : PROBE_REPLACE, kept++};
+        const struct candidate candidate = {.address = symbol.address,
+                                            .kind =
+                                                use == SYMBOL_WATCH ? PROBE_WATCH : PROBE_REPLACE,
+                                            .symbol = kept++};
         buffer_append(&calls->symbols, &symbol, sizeof symbol);
         if (use != SYMBOL_FIND)
             g_array_append_val(candidates, candidate);
@@ -60,8 +65,20 @@ static void find_instructions(const struct image *image, GArray *candidates)
     const size_t syscalls = addresses->len;
     scan_readings(image, addresses);
     for (size_t i = 0; i < addresses->len; i++) {
-        const struct candidate candidate = {g_array_index(addresses, uint32_t, i),
-                                            i < syscalls ? PROBE_SYSCALL : PROBE_READING, 0};
+        const struct candidate candidate = {.address = g_array_index(addresses, uint32_t, i),
+                                            .kind = i < syscalls ? PROBE_SYSCALL : PROBE_READING};
+        g_array_append_val(candidates, candidate);
+    }
+}
+
+static void find_go_hooks(struct calls *calls, struct flow *flow, GArray *candidates)
+{
+    g_autoptr(GArray) probes = g_array_new(FALSE, FALSE, sizeof(struct go_probe));
+    go_program_read(&flow->functions.go, flow, calls->layout, probes);
+    for (guint i = 0; i < probes->len; i++) {
+        const struct go_probe probe = g_array_index(probes, struct go_probe, i);
+        const struct candidate candidate = {
+            .address = probe.address, .kind = PROBE_GO_HOOK, .go = probe};
         g_array_append_val(candidates, candidate);
     }
 }
@@ -135,10 +152,16 @@ static void patch_function(struct calls *calls, struct flow *flow, struct listin
             calls->unseen_syscalls += looks_like_syscall(flow->image, candidates[i].address);
         if (index == listing->count || (is_syscall && !is_redirectable(listing, index)))
             continue;
-
-        probes[wanted] =
-            (struct probe){.index = (uint32_t)index, .kind = (uint8_t)candidates[i].kind};
-        if (!is_syscall && !is_reading) {
+        /* The stubs for these would overflow a goroutine's stack. */
+        if (listing->function.is_go && !is_syscall && candidates[i].kind != PROBE_GO_HOOK) {
+            calls->missed += !is_reading;
+            continue;
+        }
+        probes[wanted] = (struct probe){.index = (uint32_t)index,
+                                        .kind = (uint8_t)candidates[i].kind,
+                                        .effects.operation = candidates[i].go.operation,
+                                        .go_hook = candidates[i].go.hook};
+        if (candidates[i].kind <= PROBE_REPLACE) {
             probes[wanted].symbol = candidates[i].symbol;
             probes[wanted].request = symbol_at(calls, candidates[i].symbol)->request;
             listing->instructions[index].flags |= IS_ENTRY;
@@ -153,11 +176,13 @@ static void patch_function(struct calls *calls, struct flow *flow, struct listin
         if (probes[i].kind == PROBE_READING) /* one with no room stays real */
             continue;
         calls->unseen_syscalls += !probes[i].is_placed && probes[i].kind == PROBE_SYSCALL;
+        if (!probes[i].is_placed && probes[i].go_hook > GO_HOOK_MAIN_STARTS)
+            go_program_give_up(calls->layout);
         if (!probes[i].is_placed)
             calls->missed++;
         else if (probes[i].kind == PROBE_SYSCALL)
             calls->syscalls++;
-        else
+        else if (probes[i].kind != PROBE_GO_HOOK)
             symbol_at(calls, probes[i].symbol)->original = probes[i].original;
     }
     g_free(probes);
@@ -171,10 +196,12 @@ void calls_build(struct calls *calls, const struct image *image, const struct ca
     find_instructions(image, array);
     if (array->len == 0)
         return;
+    struct flow *flow = flow_new(image, (size_t)array->len * TYPICAL_FUNCTION);
+    if (flow->functions.has_go)
+        find_go_hooks(calls, flow, array);
     g_array_sort(array, compare_candidates);
 
     const struct candidate *candidates = (const struct candidate *)(void *)array->data;
-    struct flow *flow = flow_new(image, (size_t)array->len * TYPICAL_FUNCTION);
     if (flow->functions.rows->len)
         buffer_append(&calls->layout[LAYOUT_FRAME_ROWS], flow->functions.rows->data,
                       flow->functions.rows->len * sizeof(int32_t[2]));

@@ -28,7 +28,8 @@ enum instruction_flag {
     IS_ENTRY = 2,  /* may be reached other than from the one before */
     IS_DEAD = 4,   /* padding that never runs */
     IS_UNSURE = 8, /* nothing known leads here, so it may be data */
-    IS_TAKEN = 16  /* a patch has claimed its bytes */
+    IS_TAKEN = 16, /* a patch has claimed its bytes */
+    IS_UNSAFE = 32 /* see TRAIT_UNSAFE */
 };
 
 struct instruction {

@@ -196,6 +196,7 @@ static void add_jump_table_entries(struct flow *flow, const struct listing *list
 static void add_entries(struct flow *flow, const struct listing *listing)
 {
     add_entry(flow, listing->function.range.start);
+    add_entry(flow, listing->function.recovery);
     for (size_t i = 0; i < listing->count; i++) {
         const struct instruction *instruction = &listing->instructions[i];
         /* With only a few functions wanted, noting a callee's entry would just touch another page.

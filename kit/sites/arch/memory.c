@@ -2,6 +2,7 @@
 
 #include "base/self.h"
 #include "callees.h"
+#include "go_accesses.h"
 #include "paths.h"
 #include "protocol/operation.h"
 #include "protocol/thinning.h"
@@ -228,7 +229,7 @@ static void add_probes(struct finder *finder, size_t index)
 static bool is_lasting(const struct finder *finder, size_t index)
 {
     const uint8_t operation = effects_at(finder, index)->operation;
-    return operation == OP_ATOMIC || operation == OP_PAUSE ||
+    return (operation != OP_LOAD && operation != OP_STORE) ||
            g_array_index(finder->spins, bool, index);
 }
 
@@ -297,10 +298,17 @@ static void count_probes(struct finder *finder)
 
 static void patch_function(struct finder *finder, const struct function *function)
 {
+    const struct go_table *table = &finder->flow->functions.go;
+    struct go_function go;
     if (range_holds(finder->order->sanitizer, function->range.start) ||
+        (function->is_go && !(go_function_at(table, function->range.start, &go) &&
+                              go_function_has_sites(table, &go))) ||
         !flow_list(finder->flow, function, &finder->listing))
         return;
     read_effects(finder);
+    if (function->is_go)
+        go_accesses_describe(table, &go, &finder->listing,
+                             (struct effects *)(void *)finder->effects->data);
     study_frame(finder);
     find_spins(finder);
     const bool is_in_scope = scope_holds(finder->order->scope, function->range.start);
@@ -314,6 +322,8 @@ static void patch_function(struct finder *finder, const struct function *functio
     part_add(&finder->memory->part, &finder->listing, (struct probe *)(void *)finder->probes->data,
              finder->probes->len);
     count_probes(finder);
+    if (function->is_go) /* a goroutine's stores are never kept in a store buffer */
+        return;
     paths_add(&finder->memory->part,
               &(struct path_function){finder->flow, finder->callees, &finder->listing,
                                       effects_at(finder, 0), (const bool *)finder->taken->data,

@@ -9,6 +9,7 @@
 enum probe_kind {
     PROBE_WATCH,
     PROBE_REPLACE,
+    PROBE_GO_HOOK,
     PROBE_RETURN, /* the point after the instruction before, a call that stands for an atomic */
     PROBE_SYSCALL,
     PROBE_READING, /* rdtsc and its kin, which the hook carries out */
@@ -24,6 +25,7 @@ struct probe {
     bool keeps_flags_after;
     bool may_spin;
     struct effects effects;
+    uint8_t go_hook; /* whose operation is in `effects` */
     /* PROBE_WATCH and PROBE_REPLACE */
     uint32_t request;
     uint32_t symbol;   /* index in the patch's symbols */

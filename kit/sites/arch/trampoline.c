@@ -130,13 +130,13 @@ static void emit_syscall_hook(struct part *part, uint32_t next, enum patch_stub 
     emit_stub_call(part, stub);
 }
 
-static void emit_syscall(struct part *part, uint32_t next)
+static void emit_syscall(struct part *part, uint32_t next, bool is_go)
 {
-    emit_syscall_hook(part, next, STUB_SYSCALL);
+    emit_syscall_hook(part, next, is_go ? STUB_GO_SYSCALL : STUB_SYSCALL);
     EMIT(part, 0xe3, 0); /* jrcxz done */
     const uint32_t branch = here(part);
     EMIT(part, 0x0f, 0x05);
-    emit_syscall_hook(part, next, STUB_NATIVE_RETURN);
+    emit_syscall_hook(part, next, is_go ? STUB_GO_NATIVE_RETURN : STUB_NATIVE_RETURN);
     part->code.bytes[branch - 1] = (uint8_t)(here(part) - branch);
 }
 
@@ -157,6 +157,16 @@ static void emit_watch(struct part *part, const struct probe *probe, uint32_t ad
     emit_word(part, probe->request);
     emit_push_address(part, address + 1);
     emit_stub_call(part, STUB_FUNCTION);
+}
+
+/* As the detour of an access does, but with no countdown and no address. */
+static void emit_go_hook(struct part *part, const struct probe *probe, uint32_t address)
+{
+    EMIT(part, SKIP_RED_ZONE, 0x57); /* push %rdi */
+    emit_stub_call(part, STUB_GO_HOOK);
+    EMIT(part, 0xe9, sizeof(struct go_note), 0, 0, 0);
+    emit_module_distance(part, address, 0);
+    EMIT(part, 0, 0, 0, 0, probe->effects.operation, 0, 0, 0, 0, probe->go_hook);
 }
 
 static void emit_replace(struct part *part, struct probe *probe)
@@ -245,7 +255,7 @@ static void emit_detour(struct part *part, const struct detour *detour,
     else
         emit_address(part, effects->operand);
     const uint32_t call = here(part);
-    emit_stub_call(part, STUB_ACCESS);
+    emit_stub_call(part, listing->function.is_go ? STUB_GO_HOOK : STUB_ACCESS);
     EMIT(part, 0xe9);
     emit_distance(part, detour->resume, 0);
     /* struct access_note */
@@ -253,10 +263,13 @@ static void emit_detour(struct part *part, const struct detour *detour,
     emit_distance(part, detour->countdown, 0);
     const int traits = (detour->after ? TRAIT_AFTER : 0) |
                        (detour->probe->may_spin ? TRAIT_MAY_SPIN : 0) |
-                       (effects->updates ? TRAIT_UPDATES : 0);
+                       (effects->updates ? TRAIT_UPDATES : 0) |
+                       (listing->instructions[index].flags & IS_UNSAFE ? TRAIT_UNSAFE : 0);
     EMIT(part, effects->operation, (uint8_t)traits, (uint8_t)MIN(effects->size, UINT8_MAX),
          part->allowance);
-    if (can_run_singly(&listing->instructions[index], effects))
+    if (listing->function.is_go)
+        EMIT(part, listing->instructions[index].length, GO_HOOK_NONE);
+    else if (can_run_singly(&listing->instructions[index], effects))
         emit_single(part, listing, index, call);
 }
 
@@ -268,6 +281,8 @@ static void emit_instruction(struct part *part, const struct listing *listing, s
     for (size_t i = 0; i < count; i++) {
         if (probes[i].kind == PROBE_WATCH)
             emit_watch(part, &probes[i], instruction->address);
+        else if (probes[i].kind == PROBE_GO_HOOK)
+            emit_go_hook(part, &probes[i], instruction->address);
         else if (probes[i].kind == PROBE_REPLACE)
             emit_replace(part, &probes[i]);
         else if (probes[i].kind == PROBE_RETURN || probes[i].kind == PROBE_ACCESS)
@@ -275,7 +290,7 @@ static void emit_instruction(struct part *part, const struct listing *listing, s
     }
     const struct probe *last = count > 0 ? &probes[count - 1] : NULL;
     if (last && last->kind == PROBE_SYSCALL)
-        emit_syscall(part, instruction_end(instruction));
+        emit_syscall(part, instruction_end(instruction), listing->function.is_go);
     else if (last && last->kind == PROBE_READING)
         emit_reading(part, instruction, listing_bytes(listing, index));
     else if (!last || instruction->kind != KIND_PAUSE) /* the hook does a pause's job */

@@ -95,6 +95,8 @@ void functions_open(struct function_index *index, const struct image *image)
     index->frames = eh_index_open(open_image, image, image->frame_index);
     if (!image->frame_index && image_has_own_libc(image))
         make_frame_index(index);
+    index->has_go = go_table_open(&index->go, image);
+    struct go_function go;
     const struct symbol_table *table = &image->tables[SYMBOLS_STATIC];
     /* Exports are worth the time only in a module that was built without unwind tables. */
     if (table->count == 0 && index->frames.count < FEW_FRAMES)
@@ -102,9 +104,12 @@ void functions_open(struct function_index *index, const struct image *image)
     for (size_t i = 0; i < table->count; i++) {
         const uint32_t start = (uint32_t)table->symbols[i].st_value;
         const struct address_range range = {start, start + (uint32_t)table->symbols[i].st_size};
-        if (symbol_is_function(table, i) && range.end > start && !has_frame(index, start))
+        if (symbol_is_function(table, i) && range.end > start && !has_frame(index, start) &&
+            !(index->has_go && go_function_at(&index->go, start, &go)))
             g_array_append_val(index->unframed, range);
     }
+    for (uint32_t i = 0; index->has_go && go_function_get(&index->go, i, &go); i++)
+        g_array_append_val(index->unframed, go.range);
     g_array_sort(index->unframed, compare_ranges);
 }
 
@@ -138,6 +143,9 @@ bool functions_find(const struct function_index *index, uint32_t address, struct
     found.range.end = MIN(found.range.end, found.limit);
     if (address >= found.limit)
         return false;
+    struct go_function go;
+    found.is_go = index->has_go && go_function_at(&index->go, found.range.start, &go);
+    found.recovery = found.is_go ? go.recovery : 0;
     *function = found;
     return true;
 }

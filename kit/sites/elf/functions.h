@@ -3,6 +3,7 @@
 #ifndef JOSTLE_FUNCTIONS_H
 #define JOSTLE_FUNCTIONS_H
 
+#include "go_table.h"
 #include "image.h"
 #include "protocol/eh_frame.h"
 
@@ -10,6 +11,8 @@ struct function {
     struct address_range range;
     uint32_t limit;           /* where the next one starts, or the segment ends */
     uint32_t exception_table; /* its address, or 0 */
+    uint32_t recovery;        /* see struct go_function */
+    bool is_go;
 };
 
 struct function_index {
@@ -17,6 +20,8 @@ struct function_index {
     struct eh_index frames;
     GArray *rows;     /* int32_t[2]: those of `frames`, if the module has no index of its own */
     GArray *unframed; /* struct address_range, sorted */
+    bool has_go;
+    struct go_table go;
 };
 
 void functions_open(struct function_index *index, const struct image *image);

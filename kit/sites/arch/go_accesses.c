@@ -1,0 +1,98 @@
+#include "go_accesses.h"
+
+#include "protocol/operation.h"
+
+#include <string.h>
+
+enum { REGISTER_G = 14, READER_COUNT = 16 };
+
+/* What the one atomic instruction in each of these stands for, and where in the lock it acts. */
+static const struct {
+    const char *function;
+    uint8_t operation;
+    uint8_t offset;
+} inlined_locks[] = {
+    {"sync.(*Mutex).Lock", OP_MUTEX_LOCK, 0},
+    {"sync.(*Mutex).Unlock", OP_MUTEX_UNLOCK, 0},
+    {"internal/sync.(*Mutex).Lock", OP_MUTEX_LOCK, 0},
+    {"internal/sync.(*Mutex).Unlock", OP_MUTEX_UNLOCK, 0},
+    {"sync.(*RWMutex).RLock", OP_READ_LOCK, READER_COUNT},
+    {"sync.(*RWMutex).RUnlock", OP_RW_UNLOCK, READER_COUNT},
+};
+
+static enum go_code code_of(const struct go_table *table, const struct go_function *function)
+{
+    const char *file = go_function_file(table, function);
+    return !*file || g_str_has_suffix(file, ".s") ? GO_NONE
+                                                  : go_code_of(table, function->name, file);
+}
+
+bool go_function_has_sites(const struct go_table *table, const struct go_function *function)
+{
+    const enum go_code code = code_of(table, function);
+    return code == GO_OWN || code == GO_LIBRARY;
+}
+
+/* `test %al, (%reg)`, which only faults if the pointer is nil. */
+static bool checks_for_nil(const struct listing *listing, size_t index)
+{
+    const uint8_t *bytes = listing_bytes(listing, index);
+    return bytes[(bytes[0] & 0xf0) == 0x40] == 0x84;
+}
+
+/* `cmpl $0, flag(%rip)`, where the sequence that follows must not be preempted. */
+static bool checks_for_collector(const struct listing *listing, size_t index)
+{
+    const uint8_t *bytes = listing_bytes(listing, index);
+    return bytes[0] == 0x83 && bytes[1] == 0x3d && listing->instructions[index].flags & IS_UNSAFE;
+}
+
+static void describe_inlined(const struct go_table *table, const struct go_function *function,
+                             uint32_t address, bool is_own, struct effects *effects)
+{
+    struct go_place places[MAX_GO_PLACES];
+    const size_t count = go_places(table, function, address, places);
+    for (size_t i = 0; i + 1 < count; i++) {
+        for (size_t k = 0; k < G_N_ELEMENTS(inlined_locks); k++) {
+            if (strcmp(places[i].function, inlined_locks[k].function) != 0)
+                continue;
+            effects->operation =
+                effects->operation == OP_ATOMIC ? inlined_locks[k].operation : OP_NONE;
+            effects->operand.displacement -= inlined_locks[k].offset;
+            return;
+        }
+    }
+    const bool is_atomic =
+        effects->operation == OP_ATOMIC || g_str_has_prefix(places[0].function, "sync/atomic.");
+    if ((!is_own && !is_atomic) ||
+        go_code_of(table, places[0].function, places[0].file) >= GO_INNER)
+        effects->operation = OP_NONE;
+}
+
+void go_accesses_describe(const struct go_table *table, const struct go_function *function,
+                          struct listing *listing, struct effects *effects)
+{
+    const bool is_own = code_of(table, function) == GO_OWN;
+    struct go_reader unsafe = go_series_open(table, function, GO_UNSAFE);
+    struct go_reader inlined = go_series_open(table, function, GO_INLINED);
+    for (size_t i = 0; i < listing->count; i++) {
+        struct instruction *instruction = &listing->instructions[i];
+        /* An atomic has a point after it too. */
+        const bool is_unsafe = go_series_at(&unsafe, instruction->address) != GO_NO_VALUE;
+        if (is_unsafe || go_series_at(&unsafe, instruction_end(instruction)) != GO_NO_VALUE)
+            instruction->flags |= IS_UNSAFE;
+        if (effects[i].operation == OP_NONE)
+            continue;
+        /* What two goroutines share is never on a stack. */
+        const uint8_t base = effects[i].operand.base;
+        const bool is_private = base == REGISTER_SP || base == REGISTER_BP || base == REGISTER_G ||
+                                is_call(instruction) || checks_for_nil(listing, i) ||
+                                checks_for_collector(listing, i);
+        if (!is_private && go_series_at(&inlined, instruction->address) != GO_NO_VALUE)
+            describe_inlined(table, function, instruction->address, is_own, &effects[i]);
+        else if (is_private || (!is_own && effects[i].operation != OP_ATOMIC))
+            effects[i].operation = OP_NONE;
+        if (!is_unsafe && effects[i].operation != OP_ATOMIC)
+            instruction->flags &= (uint8_t)~IS_UNSAFE;
+    }
+}
