@@ -20,7 +20,7 @@ RUNTIME_CFLAGS := $(INCLUDES) -DJOSTLE_BUILT_IN -fPIC -fvisibility=hidden -mgene
 	-fasynchronous-unwind-tables -ftls-model=initial-exec -mno-tls-direct-seg-refs \
 	-U_FORTIFY_SOURCE -fno-stack-protector
 RUNTIME_SOURCES := $(wildcard kit/protocol/*.c kit/guard/*.c kit/runtime/*/*.[cS] kit/runtime/*/*/*.c \
-	injectors/*.c injectors/runtimes/*.c)
+	injectors/*.c injectors/runtimes/*.c injectors/runtimes/*/*.c injectors/runtimes/*/*/*.c)
 RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
 
 $(BUILD)/obj/driver/%.o: %.c

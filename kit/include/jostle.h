@@ -322,6 +322,33 @@ JOSTLE_API uint32_t jostle_thread(void);
  * affair: from now on they are no points, and conflict with nothing. Not from `start`. */
 JOSTLE_API void jostle_hide_module(const void *address);
 
+/* From `on_event`: whether the event is in such a module. For a thread's start, that is where the
+ * thread's function is. */
+JOSTLE_API bool jostle_event_is_hidden(void);
+
+enum jostle_duty {
+    JOSTLE_APPLICATION,
+    JOSTLE_BYSTANDER, /* it only leads to the program under test, and takes no choices */
+    /* It is a collector's or a compiler's, say. It takes no choices, and its timers neither hide a
+     * deadlock nor slow a long sleep. */
+    JOSTLE_HOUSEKEEPING,
+    /* It waits for the application, and any timeout of that wait only makes it look again. */
+    JOSTLE_RECHECKING,
+    /* The adapter is asking the runtime something that only some runs need, such as a backtrace.
+     * The hidden calls that this takes leave no trace. */
+    JOSTLE_UNSEEN
+};
+
+/* What this thread does from now on. Once a program has called this, its waits on a hidden module's
+ * locks are logged only inside an action. May be called from `on_event` too. */
+JOSTLE_API void jostle_set_duty(enum jostle_duty duty);
+
+/* The jostle_thread of the thread or process that this one started last. */
+JOSTLE_API uint32_t jostle_last_started(void);
+
+/* Ends the search with an error. `why` says what to do about it. */
+JOSTLE_API __attribute__((noreturn)) void jostle_give_up(const char *why);
+
 /* Ends the run as a failure of kind `check`. */
 JOSTLE_API __attribute__((noreturn)) void jostle_fail(const char *why);
 

@@ -1,6 +1,7 @@
 #include "access.h"
 
 #include "injection.h"
+#include "modes/housekeeping.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/thinning.h"
 #include "runtime/arch/residue.h"
@@ -37,6 +38,8 @@ enum {
     LOOKS_PER_TURN = 4,
     /* Pauses are thinned once no thread has written for 2^12 turns. */
     PAUSE_ALLOWANCE = 12,
+    /* More than HotSpot spins for a lock before it goes to sleep. */
+    OWN_PAUSES = 1 << 14,
     WATCHED_SITES = 128,
     NEAR_STACK = 128,
     PAGE = 4096
@@ -368,6 +371,14 @@ static void begin_access(struct thread *self, const struct access_frame *frame,
         access_forget();
 }
 
+/* A runtime's short spin before it sleeps would make the others run, and end their holds. */
+static void pass_own_pause(struct thread *self, struct countdown *countdown)
+{
+    if (countdown->given)
+        schedule_spin(self, PAUSE_NANOSECONDS, 1);
+    thin(countdown, NULL, OWN_PAUSES);
+}
+
 void on_access(const struct access_frame *frame)
 {
     const bool has_loaded = single_end(frame);
@@ -385,6 +396,8 @@ void on_access(const struct access_frame *frame)
                         frame->size};
     if (!process_of(self)->concurrent || !run_has_begun()) {
         thin(frame->countdown, NULL, MAX_COUNTDOWN);
+    } else if (frame->operation == OP_PAUSE && housekeeping_is_known && schedule_hides(step.site)) {
+        pass_own_pause(self, frame->countdown);
     } else if (has_loaded) {
         if (store_buffer_after_load(self, frame, &step))
             access_forget();

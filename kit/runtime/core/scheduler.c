@@ -5,6 +5,7 @@
 #include "clock.h"
 #include "ending.h"
 #include "injection.h"
+#include "modes/housekeeping.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/pickers/picker.h"
 #include "turn.h"
@@ -472,6 +473,11 @@ static bool passes_hidden(struct thread *self, const struct step *step, enum asp
     if ((operation < OP_MUTEX_LOCK || operation > OP_FUTEX_WAKE) && operation != OP_CLOCK &&
         operation != OP_DETACH)
         return false;
+    if (housekeeping_is_known) { /* such a runtime yields or sleeps when it polls */
+        if (!housekeeping_is_unseen(self))
+            schedule_charge(self, 1);
+        return true;
+    }
     state->hidden_calls = state->hidden_step == shared->totals.steps ? state->hidden_calls + 1 : 0;
     state->hidden_step = shared->totals.steps;
     schedule_charge(self, 1);
@@ -498,6 +504,15 @@ void schedule_last_point(struct thread *self, const struct step *step)
     struct fired choice;
     if (contested && choose(visit, &choice) && choice.intervention.action == ACTION_SWITCH)
         take_switch(&choice, true);
+}
+
+void schedule_unlogged_wait(struct thread *self, const struct step *step)
+{
+    struct thread_record *record = record_of(self);
+    record->site = site_with_aspect(step->site, ASPECT_BLOCK);
+    record->operation = step->operation;
+    record->object = step->object;
+    record->spinning = false;
 }
 
 void schedule_note_write(void)

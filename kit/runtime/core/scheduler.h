@@ -44,6 +44,9 @@ void schedule_unlogged_work(struct thread *self);
 /* Notes that the thread is about to block or end, and chooses who follows it. */
 void schedule_last_point(struct thread *self, const struct step *step);
 
+/* In its place, for a wait that is a runtime's own affair: makes no event and no choice. */
+void schedule_unlogged_wait(struct thread *self, const struct step *step);
+
 /* The thread has spun for `turns` iterations, of `cost` real nanoseconds each: lets the others run.
  */
 static inline void schedule_spin(struct thread *self, uint64_t cost, uint32_t turns)

@@ -4,6 +4,7 @@
 #include "clock.h"
 #include "injection.h"
 #include "lifetime.h"
+#include "modes/housekeeping.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/glibc/cancel.h"
 #include "signals.h"
@@ -120,10 +121,16 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
     }
     const uint64_t mask = wait->mask ? *wait->mask : self->mask;
     const bool interruptible = wait->interruption != INTERRUPT_NEVER;
-    enum wait_outcome outcome = interruptible ? injection_wait(self, wait, mask) : WAIT_WOKEN;
+    const bool is_logged = !housekeeping_is_known || !schedule_hides(wait->step.site) ||
+                           !housekeeping_owns_wait(self, wait->step.operation);
+    enum wait_outcome outcome =
+        interruptible && is_logged ? injection_wait(self, wait, mask) : WAIT_WOKEN;
     struct step step =
         interruptible && self->action.waits_in.operation ? self->action.waits_in : wait->step;
-    schedule_last_point(self, &step);
+    if (is_logged)
+        schedule_last_point(self, &step);
+    else
+        schedule_unlogged_wait(self, &step);
     self->woken_by = 0;
     if (outcome == WAIT_WOKEN) {
         if (interruptible && (self->signalled || wait->mask) &&
@@ -143,9 +150,10 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
         return outcome;
 
     step.extent = self->woken_by;
-    if (outcome == WAIT_WOKEN || outcome == WAIT_TIMED_OUT)
+    if (is_logged && (outcome == WAIT_WOKEN || outcome == WAIT_TIMED_OUT))
         injection_woken(self, &step);
-    schedule_point(self, &step, ASPECT_WOKEN);
+    if (is_logged)
+        schedule_point(self, &step, ASPECT_WOKEN);
     if (outcome != WAIT_SIGNALLED)
         return outcome;
     const bool disturbed = *is_disturbed(self);

@@ -1,5 +1,6 @@
 #include "idle.h"
 
+#include "housekeeping.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/deadlines.h"
@@ -85,7 +86,7 @@ void idle_until_runnable(struct thread *self)
     for (uint64_t nap = SHORTEST_NAP; !world->runnable.length; nap = least(2 * nap, LONGEST_NAP)) {
         if (shared->totals.ending == ENDING_TIMEOUT)
             run_end(self, ENDING_TIMEOUT);
-        const uint64_t deadline = deadlines_first(true);
+        const uint64_t deadline = housekeeping_deadline(deadlines_first(true));
         if (outside_may_act() && schedule_any_stalled() && deadline != TIME_NEVER) {
             /* An injected pause takes no real time: it is as if the outside had paused too. */
             look_outside(self);
