@@ -12,12 +12,13 @@ enum patch_level {
 };
 
 enum symbol_use {
-    SYMBOL_FIND,   /* only its address */
-    SYMBOL_WATCH,  /* on_function runs at its entry */
-    SYMBOL_REPLACE /* calls go to a replacement, which can call the original */
+    SYMBOL_FIND,    /* only its address */
+    SYMBOL_WATCH,   /* on_function runs at its entry */
+    SYMBOL_REPLACE, /* calls go to a replacement, which can call the original */
+    SYMBOL_WRAP     /* the same, for a function of libc's and no other of that name */
 };
 
-enum { MAX_SYMBOL_REQUESTS = 128, MAX_SYMBOL_NAME = 248 };
+enum { MAX_SYMBOL_REQUESTS = 192, MAX_SYMBOL_NAME = 248 };
 
 struct symbol_request {
     uint32_t use;

@@ -257,7 +257,8 @@ const char *sites_module_with_bare_code(site_key site)
     g_autoptr(GPtrArray) binaries = binaries_list();
     for (size_t i = 0; i < binaries->len; i++) {
         const struct binary *binary = g_ptr_array_index(binaries, i);
-        if (binary->module != site_module(site) || binary->image.tables[SYMBOLS_STATIC].count)
+        if (binary->module != site_module(site) || image_has_own_libc(&binary->image) ||
+            binary->image.tables[SYMBOLS_STATIC].count)
             continue;
         const char *path = module_get(binary->module)->path;
         const uint32_t address = (uint32_t)site_address(site);

@@ -12,6 +12,28 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The runtime's wrappers of these lead to the target's allocator, so glibc and the plug-ins are
+ * kept from them. */
+#define OWN_ALLOCATOR(type, name, inner, parameters, arguments) \
+    type inner parameters;                                      \
+    type name parameters                                        \
+    {                                                           \
+        return inner arguments;                                 \
+    }
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
+OWN_ALLOCATOR(void *, malloc, __libc_malloc, (size_t size), (size))
+OWN_ALLOCATOR(void *, calloc, __libc_calloc, (size_t count, size_t size), (count, size))
+OWN_ALLOCATOR(void *, realloc, __libc_realloc, (void *block, size_t size), (block, size))
+OWN_ALLOCATOR(void *, aligned_alloc, __libc_memalign, (size_t unit, size_t size), (unit, size))
+OWN_ALLOCATOR(void, free, __libc_free, (void *block), (block))
+
+int posix_memalign(void **block, size_t unit, size_t size)
+{
+    *block = aligned_alloc(unit, size);
+    return *block ? 0 : ENOMEM;
+}
+/* NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
+
 int main(int argc, char **argv)
 {
     (void)argc;

@@ -61,3 +61,13 @@ bool follows_cancellable_call(uintptr_t pc)
             return true;
     return false;
 }
+
+/* That function too has no symbol when stripped. These moves start its shuffle of the arguments. */
+const int *musl_cancel_flag(uintptr_t pc, uintptr_t sp)
+{
+    enum { BYTES_BEFORE_END = 35 };
+    static const uint8_t moves[] = {0x49, 0x89, 0xfb, 0x48, 0x89, 0xf0, 0x48, 0x89, 0xd7};
+    return memcmp((const void *)(pc - BYTES_BEFORE_END), moves, sizeof moves) == 0
+               ? ((const int *const *)sp)[1]
+               : NULL;
+}

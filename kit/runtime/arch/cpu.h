@@ -75,4 +75,8 @@ enum { GLIBC_CANCELLED = 8 };
  * and later make every cancellable call. */
 bool follows_cancellable_call(uintptr_t pc);
 
+/* If `pc` comes just after the one through which musl makes them: the word that pthread_cancel
+ * sets, which that function keeps on its stack. Otherwise NULL. */
+const int *musl_cancel_flag(uintptr_t pc, uintptr_t sp);
+
 #endif

@@ -29,6 +29,15 @@ static inline char *thread_pointer_of_target(void)
     return pointer;
 }
 
+/* The same, quicker, where the program has glibc or musl: both keep it in the first word there. The
+ * address is in a register, so that this read is not changed. */
+static inline char *libc_thread_descriptor(void)
+{
+    char *descriptor;
+    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(descriptor) : "r"(0L));
+    return descriptor;
+}
+
 /* Goes to a program's first instruction with the general registers as exec leaves them. */
 static inline __attribute__((noreturn)) void start_program(uintptr_t entry, const void *stack)
 {

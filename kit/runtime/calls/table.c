@@ -1,7 +1,7 @@
 #include "table.h"
 
 #include "runtime/core/turn.h"
-#include "runtime/modules/exports.h"
+#include "runtime/modules/libc_functions.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 
@@ -31,7 +31,12 @@ void syscalls_start(void)
     for (uint16_t i = 0; (row = jostle_syscall_row(i)); i++)
         if (row->name)
             positions[row->number] = i + 1;
-    syscall_function = (uintptr_t)exports_find_in_libc("syscall", &syscall_function_size);
+}
+
+void syscalls_note_libc(void)
+{
+    if (!syscall_function)
+        syscall_function = (uintptr_t)libc_find("syscall", &syscall_function_size);
 }
 
 const struct syscall_row *syscall_row(long number)

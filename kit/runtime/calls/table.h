@@ -137,6 +137,9 @@ static inline bool is_wild_option(long argument)
 
 void syscalls_start(void);
 
+/* After modules have been loaded. */
+void syscalls_note_libc(void);
+
 /* Never NULL: a call that has no row gets an empty one, with no name. */
 const struct syscall_row *syscall_row(long number);
 

@@ -407,7 +407,8 @@ void on_access(const struct access_frame *frame)
         if (schedule_seeks_cycle())
             upcalls.look_for_cycle(self, &frame->caller, frame->registers, SAVED_REGISTERS);
         injection_access(self, &step,
-                         module && module->role == MODULE_LIBRARY && frame->operation != OP_PAUSE);
+                         module_is_library(module, frame->caller.pc) &&
+                             frame->operation != OP_PAUSE);
         begin_access(self, frame, &step);
     }
     runtime_leave(self);

@@ -1,14 +1,18 @@
 #include "entry.h"
 
 #include "guard/judge.h"
+#include "own_file.h"
 #include "protocol/patch.h"
 #include "runtime/arch/thread_pointer.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/exec.h"
-#include "runtime/calls/own_file.h"
 #include "runtime/core/mode.h"
+#include "runtime/glibc/kind.h"
 #include "runtime/glibc/rseq.h"
 #include "runtime/glibc/storage.h"
+#include "runtime/libc/allocation.h"
+#include "runtime/libc/sync.h"
+#include "runtime/modules/libc_functions.h"
 #include "segments.h"
 
 #include <sys/mman.h>
@@ -38,10 +42,15 @@ void entry_start(char **argv, char **environment)
     entry.argv = argv;
     entry.environment = environment;
     modules_entered = true;
+    libc_kind = LIBC_NONE;
     if (!storage_start())
         run_abandon("cannot make room for the runtime beside '%s'; raise 'ulimit -v', and check "
                     "that this machine lets a process change its own code",
                     entry.name);
+    libc_request("__libc_start_main", NULL);
+    libc_request("syscall", NULL);
+    sync_request_functions();
+    allocation_request_functions();
 }
 
 /* The executable that the kernel would run. */

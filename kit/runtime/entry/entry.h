@@ -8,7 +8,7 @@
  * privilege and no tracer, so it works under gdb and rr, and in a container.
  *
  * The starter's glibc stays, for plug-ins. The runtime shares no thread-local storage with the
- * program (glibc/storage.h), and /proc/self/exe is made to mean the program (calls/own_file.h).
+ * program (glibc/storage.h), and /proc/self/exe is made to mean the program (own_file.h).
  * For a program's first thread, while it is the only one. */
 #ifndef JOSTLE_ENTRY_H
 #define JOSTLE_ENTRY_H

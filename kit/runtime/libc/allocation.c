@@ -2,11 +2,15 @@
 
 #include "runtime/core/details.h"
 #include "runtime/modules/exports.h"
+#include "runtime/modules/libc_functions.h"
+#include "runtime/modules/modules.h"
 
 EXPORTED void *wrap_malloc(size_t size) __asm__("malloc");
 
 bool allocation_is_libcs(void)
 {
+    if (modules_entered) /* only libc's own are wrapped there */
+        return libc_find("malloc", NULL) && libc_find("free", NULL);
     return exports_find("malloc", false, NULL) == (void *)wrap_malloc &&
            exports_find("malloc", true, NULL) == exports_find_in_libc("malloc", NULL) &&
            exports_find("free", true, NULL) == exports_find_in_libc("free", NULL);
@@ -42,7 +46,7 @@ void allocation_ends(const void *block)
 #define FIND_NEXT(name)                   \
     static __typeof__(wrap_##name) *next; \
     if (!next)                            \
-    next = (__typeof__(next))exports_find(#name, true, NULL)
+    next = (__typeof__(next))libc_next(#name)
 
 void *wrap_malloc(size_t size)
 {
@@ -86,4 +90,14 @@ int wrap_posix_memalign(void **block, size_t alignment, size_t size)
     if (!error)
         made(*block, size);
     return error;
+}
+
+void allocation_request_functions(void)
+{
+    static const char *const names[] = {"malloc", "calloc",   "realloc",        "aligned_alloc",
+                                        "valloc", "pvalloc",  "posix_memalign", "memalign",
+                                        "free",   "mallinfo", "mallinfo2"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        libc_request(names[i], exports_find_own(names[i]));
+    libc_request("malloc_usable_size", NULL);
 }

@@ -11,4 +11,7 @@ bool allocation_is_libcs(void);
 /* The program is about to free `block`, which may be NULL. */
 void allocation_ends(const void *block);
 
+/* Has an entered program's own functions lead to the wrappers. */
+void allocation_request_functions(void);
+
 #endif

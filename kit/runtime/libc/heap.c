@@ -6,7 +6,7 @@
 #include "runtime/core/modes/housekeeping.h"
 #include "runtime/core/scheduler.h"
 #include "runtime/core/turn.h"
-#include "runtime/modules/exports.h"
+#include "runtime/modules/libc_functions.h"
 #include "runtime/modules/modules.h"
 
 #include <malloc.h>
@@ -41,7 +41,7 @@ void heap_choose(struct thread *self, site_key site)
     if (heap.chosen)
         return;
     heap.chosen = true;
-    heap.usable_size = (size_t(*)(void *))exports_find_in_libc("malloc_usable_size", NULL);
+    heap.usable_size = (size_t(*)(void *))libc_find("malloc_usable_size", NULL);
     heap.watching = allocation_is_libcs();
     heap.poisoning =
         heap.watching && choose_value(self, site_with_aspect(site, ASPECT_HEAP), OP_FREE, 2);
@@ -71,7 +71,9 @@ static void *hold_back(void *block, size_t size)
 
 static __attribute__((noinline)) void watch_free(void *block, uintptr_t caller)
 {
-    const size_t size = (uintptr_t)block % (2 * sizeof(void *)) == 0 ? heap.usable_size(block) : 0;
+    const size_t size = heap.usable_size && (uintptr_t)block % (2 * sizeof(void *)) == 0
+                            ? heap.usable_size(block)
+                            : 0;
     struct thread *self = runtime_enter();
     if (self) {
         const struct module *module = module_at(caller);
@@ -97,7 +99,7 @@ static __attribute__((noinline)) void watch_free(void *block, uintptr_t caller)
 void wrap_free(void *block)
 {
     if (!next_free)
-        next_free = (void (*)(void *))exports_find("free", true, NULL);
+        next_free = (void (*)(void *))libc_next("free");
     if (block && heap.watching && (heap.poisoning || frees < FREES_IN_FULL)) {
         watch_free(block, (uintptr_t)__builtin_return_address(0));
         return;
@@ -120,12 +122,12 @@ static void release_held(void)
     }
 }
 
-#define WRAP_STATISTICS(name)                                             \
-    EXPORTED struct name wrap_##name(void) __asm__(#name);                \
-    struct name wrap_##name(void)                                         \
-    {                                                                     \
-        release_held();                                                   \
-        return ((struct name(*)(void))exports_find(#name, true, NULL))(); \
+#define WRAP_STATISTICS(name)                              \
+    EXPORTED struct name wrap_##name(void) __asm__(#name); \
+    struct name wrap_##name(void)                          \
+    {                                                      \
+        release_held();                                    \
+        return ((struct name(*)(void))libc_next(#name))(); \
     }
 WRAP_STATISTICS(mallinfo)
 WRAP_STATISTICS(mallinfo2)

@@ -375,10 +375,10 @@ static bool is_plain_system_call(void)
     struct cursor cursor = unwind_here();
     const struct module *module = NULL;
     while (library_frames < 2 && unwind_step_safely(&cursor) && (module = module_at(cursor.pc)) &&
-           module->role != MODULE_TARGET)
+           (module->role != MODULE_TARGET || module_is_library(module, cursor.pc)))
         library_frames += module->role != MODULE_RUNTIME;
     api_leave(entry);
-    return module && module->role == MODULE_TARGET;
+    return module && module->role == MODULE_TARGET && !module_is_library(module, cursor.pc);
 }
 
 bool jostle_outside_libc(void)

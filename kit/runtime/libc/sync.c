@@ -4,7 +4,9 @@
 #include "runtime/core/access.h"
 #include "runtime/core/begin.h"
 #include "runtime/core/turn.h"
-#include "runtime/modules/exports.h"
+#include "runtime/glibc/kind.h"
+#include "runtime/modules/libc_functions.h"
+#include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 #include "runtime/probes/cycle.h"
 
@@ -80,6 +82,12 @@ struct sync_entry {
 /* A pthread_t is the thread's thread pointer, which leads to its `this_thread`. */
 static uint32_t thread_id_of(long handle)
 {
+    if (modules_entered) {
+        for (uint32_t index = shared->totals.threads; index-- > 0;)
+            if (all_threads[index].handle == (uintptr_t)handle)
+                return shared->threads[index].id;
+        return THREAD_ANY;
+    }
     const ptrdiff_t offset = (char *)&this_thread - (char *)__builtin_thread_pointer();
     const struct thread *thread = handle ? *(struct thread **)(handle + offset) : NULL;
     const size_t index = (size_t)(thread - all_threads);
@@ -88,6 +96,9 @@ static uint32_t thread_id_of(long handle)
 
 static bool names_owner(const struct step *step)
 {
+    if (libc_kind == LIBC_MUSL) /* whose first word is the kind, 0 for a plain mutex */
+        return (step->operation == OP_MUTEX_LOCK || step->operation == OP_MUTEX_UNLOCK) &&
+               *(const int *)step->object;
     if (step->operation == OP_MUTEX_LOCK || step->operation == OP_MUTEX_UNLOCK)
         return ((const pthread_mutex_t *)step->object)->__data.__kind &
                (KIND_CHECKS_OWNER | KIND_ROBUST | KIND_PRIORITY);
@@ -140,13 +151,21 @@ static int finish(const struct sync_entry *entry, const struct step *step, int r
     return result;
 }
 
+/* Where libc's own functions are patched, one that calls another comes here twice. */
+static bool is_part_of_another(const struct caller *caller)
+{
+    return modules_entered && this_thread && this_thread->sync_call.operation != OP_NONE &&
+           module_is_plumbing(module_at(caller->pc), caller->pc);
+}
+
 static __attribute__((noinline)) int
 sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct caller *caller)
 {
     if (!entry->next)
-        entry->next = (sync_function *)exports_find(entry->name, true, NULL);
+        entry->next = (sync_function *)libc_next(entry->name);
     /* A bad pointer should crash in libc, as it would without jostle. */
-    struct thread *self = (uintptr_t)a > 4095 ? runtime_enter() : NULL;
+    struct thread *self =
+        (uintptr_t)a > 4095 && !is_part_of_another(caller) ? runtime_enter() : NULL;
     if (!self)
         return entry->next(a, b, c, d);
     if (schedule_seeks_cycle())
@@ -157,12 +176,14 @@ sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct
     int owning = 0;
     if (!run_has_begun() && names_owner(&step))
         owning = operation_effects(step.operation) & EFFECT_ACQUIRE ? 1 : -1;
-    if (step.operation == OP_SPIN_LOCK && !(entry->flags & TRIES) && mode.schedules)
+    if (step.operation == OP_SPIN_LOCK && !(entry->flags & TRIES) && mode.schedules &&
+        libc_kind == LIBC_GLIBC)
         await_spinlock(self, &step);
     self->sync_call = step;
     runtime_leave(self);
     const int result = entry->next(a, b, c, d);
-    if (step.operation == OP_MUTEX_LOCK && (result == 0 || result == EOWNERDEAD) &&
+    if (libc_kind == LIBC_GLIBC && step.operation == OP_MUTEX_LOCK &&
+        (result == 0 || result == EOWNERDEAD) &&
         (((const pthread_mutex_t *)a)->__data.__kind & KIND_ROBUST))
         world->any_robust = true;
     return finish(entry, &step, result, owning);
@@ -178,6 +199,33 @@ sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct
 SYNC_CALLS(X)
 #undef X
 
+static __thread uintptr_t start_routine;
+
+/* Only for an entered program, whose libc has no table that says where it keeps the routine. */
+static int wrap_pthread_create(long thread, long attributes, long routine, long argument)
+{
+    static sync_function *next;
+    if (!next)
+        next = (sync_function *)libc_next("pthread_create");
+    start_routine = (uintptr_t)routine;
+    return next(thread, attributes, routine, argument);
+}
+
+uintptr_t sync_take_start_routine(void)
+{
+    const uintptr_t routine = start_routine;
+    start_routine = 0;
+    return routine;
+}
+
+void sync_request_functions(void)
+{
+#define X(name, operation, flags) libc_request(#name, (void *)wrap_##name);
+    SYNC_CALLS(X)
+#undef X
+    libc_request("pthread_create", (void *)wrap_pthread_create);
+}
+
 uint32_t sync_holder(const struct thread_record *blocked)
 {
     const struct thread *holder = NULL;
@@ -190,6 +238,8 @@ uint32_t sync_holder(const struct thread_record *blocked)
     if (blocked->object & OBJECT_IN_SCRIPT) /* the log shows who has it */
         return INDEX_NONE;
     int tid = 0;
+    if (libc_kind != LIBC_GLIBC) /* the same; musl's plain locks name no owner */
+        return INDEX_NONE;
     if (blocked->operation == OP_MUTEX_LOCK)
         tid = ((const pthread_mutex_t *)blocked->object)->__data.__owner;
     else if (blocked->operation == OP_READ_LOCK || blocked->operation == OP_WRITE_LOCK)

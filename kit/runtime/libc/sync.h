@@ -9,4 +9,10 @@
  */
 uint32_t sync_holder(const struct thread_record *blocked);
 
+/* Has an entered program's own functions lead to the wrappers. */
+void sync_request_functions(void);
+
+/* There, the routine of the thread that this one is creating; or 0. */
+uintptr_t sync_take_start_routine(void);
+
 #endif

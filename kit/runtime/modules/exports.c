@@ -97,6 +97,14 @@ void *exports_find(const char *name, bool after_runtime, size_t *size)
     return NULL;
 }
 
+void *exports_find_own(const char *name)
+{
+    const struct link_map *map = _r_debug.r_map;
+    while (map->l_ld != _DYNAMIC)
+        map = map->l_next;
+    return address_in(map, name, NULL);
+}
+
 void *exports_find_in_libc(const char *name, size_t *size)
 {
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)

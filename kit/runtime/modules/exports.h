@@ -13,6 +13,9 @@ const ElfW(Sym) * exports_find_in(const struct link_map *map, const char *name);
  * be NULL. */
 void *exports_find(const char *name, bool after_runtime, size_t *size);
 
+/* This library's. */
+void *exports_find_own(const char *name);
+
 /* libc's own definition, or NULL. */
 void *exports_find_in_libc(const char *name, size_t *size);
 

@@ -2,6 +2,7 @@
  * thread record whose index it last had, so the hand-over that first gives that thread the turn is
  * also what starts it. */
 #include "reuse.h"
+#include "runtime/arch/thread_end.h"
 #include "runtime/core/lifetime.h"
 #include "runtime/core/turn.h"
 #include "runtime/modules/modules.h"
@@ -37,7 +38,7 @@ long reuse_adopt(const struct call *call, const struct thread *child)
     /* pthread_create passes its start function the thread's descriptor, which is also the thread
      * pointer. */
     const struct module *module = module_at((uintptr_t)start.function);
-    if (!is_libcs || !module || module->role != MODULE_LIBRARY ||
+    if (!is_libcs || !module_is_library(module, (uintptr_t)start.function) ||
         (uintptr_t)start.argument != start.storage || child->index >= MAX_KEPT_THREADS) {
         reuse_spoil();
         return 0;
@@ -77,6 +78,5 @@ void reuse_exit_thread(const struct thread *self, uint32_t *gate, long status)
     /* The kernel clears and wakes this word when it is done with the thread: so the turn passes
      * only when the thread's stack is free and its robust mutexes are marked. */
     KERNEL(SYS_set_tid_address, gate);
-    for (;;)
-        KERNEL(SYS_exit, status);
+    thread_end(status);
 }

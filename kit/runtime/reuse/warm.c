@@ -5,6 +5,7 @@
 #include "runtime/base/text.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/turn.h"
+#include "runtime/glibc/kind.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 
@@ -69,6 +70,7 @@ void warm_serve(struct thread *self)
     struct robust_list_head *robust = NULL;
     size_t robust_size = 0;
     KERNEL(SYS_get_robust_list, 0, &robust, &robust_size);
+    int *id = libc_id_field(self->clear_tid, record_of(self)->tid);
     save(self);
     shared->isolation.changes_before_fork = shared->isolation.changes;
     control->warm = true;
@@ -78,7 +80,7 @@ void warm_serve(struct thread *self)
         CLONE_PARENT | CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD;
     for (;;) {
         const uint32_t go = __atomic_load_n(&control->go, __ATOMIC_ACQUIRE);
-        const long child = KERNEL(SYS_clone, flags, NULL, &control->root, self->clear_tid);
+        const long child = KERNEL(SYS_clone, flags, NULL, &control->root, id);
         if (child == 0)
             break;
         if (child < 0)
@@ -88,20 +90,21 @@ void warm_serve(struct thread *self)
         restore(self);
     }
     KERNEL(SYS_set_robust_list, robust, robust_size);
+    if (id != self->clear_tid)
+        KERNEL(SYS_set_tid_address, self->clear_tid);
     KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     if ((control->guards & NEED_EARLY_COPY) && shared->isolation.warm_folder[0])
         KERNEL(SYS_chdir, shared->isolation.warm_folder);
     /* A test runner has begun its run before it stops here, and is too large to put back. */
     if (control->reuse && !run_has_begun() && reuse_start())
         restore(self);
-    shared->processes[0].pid = record_of(self)->tid =
-        self->clear_tid ? *self->clear_tid : (int32_t)KERNEL(SYS_getpid);
+    shared->processes[0].pid = record_of(self)->tid = id ? *id : (int32_t)KERNEL(SYS_getpid);
     __atomic_store_n(&control->turn, 1 | TURN_INSIDE, __ATOMIC_RELEASE);
 }
 
 /* A lock that names this thread's kernel id as its owner would be stuck in a fork. The loader
  * holds one while it runs a new library's constructors. */
-static bool can_fork_here(void)
+static bool can_fork_here(const struct thread *self)
 {
     struct cursor cursor = unwind_here();
     for (int depth = 0; depth < MAX_DEPTH && unwind_step_safely(&cursor); depth++) {
@@ -109,6 +112,8 @@ static bool can_fork_here(void)
         if (module && module->role == MODULE_LOADER)
             return false;
     }
+    if (self->clear_tid && !libc_id_field(self->clear_tid, record_of(self)->tid))
+        return false;
     return prelude.owned_locks == 0 && prelude.last_descriptor < MAX_WARM_DESCRIPTORS;
 }
 
@@ -116,7 +121,7 @@ void warm_beginning(struct thread *self)
 {
     if (shared->control.warm_point != WARM_AT_BEGINNING)
         return;
-    if (can_fork_here())
+    if (can_fork_here(self))
         warm_serve(self);
     else
         shared->control.warm_point = WARM_AT_LOAD;

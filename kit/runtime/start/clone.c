@@ -1,6 +1,7 @@
 #include "clone.h"
 
 #include "loading.h"
+#include "runtime/arch/thread_end.h"
 #include "runtime/arch/thread_pointer.h"
 #include "runtime/calls/exec.h"
 #include "runtime/calls/ids/ids.h"
@@ -16,8 +17,10 @@
 #include "runtime/core/signals.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
+#include "runtime/glibc/kind.h"
 #include "runtime/glibc/storage.h"
 #include "runtime/libc/heap.h"
+#include "runtime/libc/sync.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
@@ -130,7 +133,8 @@ static site_key start_site(const struct clone_request *request, site_key creatio
     static const uint32_t *field;
     if (!field && !modules_entered)
         field = exports_find_in_libc("_thread_db_pthread_start_routine", NULL);
-    const uintptr_t start = field ? *(const uintptr_t *)(request->storage + field[2]) : 0;
+    const uintptr_t start =
+        field ? *(const uintptr_t *)(request->storage + field[2]) : sync_take_start_routine();
     const struct module *module = module_at(start);
     return module && !module_is_plumbing(module, start) ? module_site(module, start) : creation;
 }
@@ -395,6 +399,7 @@ static __attribute__((noreturn)) long exit_group_call(struct call *call)
 static long set_tid_address_call(struct call *call)
 {
     call->self->clear_tid = (int *)call->args[0];
+    libc_note_tid_address(call->self->clear_tid);
     return call_make(call);
 }
 
@@ -402,7 +407,7 @@ static long free_exit_call(struct call *call)
 {
     thread_retire(call->self);
     free_unlock();
-    return KERNEL(SYS_exit, call->args[0]);
+    thread_end(call->args[0]);
 }
 
 static bool is_not_main(const struct call *call)

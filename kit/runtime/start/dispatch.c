@@ -7,7 +7,6 @@
 #include "runtime/calls/ids/ids.h"
 #include "runtime/calls/io/descriptor.h"
 #include "runtime/calls/io/held.h"
-#include "runtime/calls/own_file.h"
 #include "runtime/calls/side_effects.h"
 #include "runtime/calls/table.h"
 #include "runtime/core/begin.h"
@@ -16,6 +15,7 @@
 #include "runtime/core/scheduler.h"
 #include "runtime/core/store_buffer.h"
 #include "runtime/core/turn.h"
+#include "runtime/entry/calls.h"
 #include "runtime/libc/sanitizer.h"
 #include "runtime/modules/modules.h"
 #include "runtime/probes/cycle.h"
@@ -81,22 +81,12 @@ static long perform(struct call *call)
     return result;
 }
 
-/* An entered program's loader is a part of it, so only its mappings show libraries come and go. */
-static void watch_mappings(const struct call *call, long result)
-{
-    const long *args = call->args;
-    if (call->number == SYS_mmap && (args[2] & PROT_EXEC) &&
-        (args[3] & (MAP_ANONYMOUS | MAP_TYPE)) == MAP_PRIVATE)
-        modules_mapped(call->self, (uintptr_t)result, (int)args[4], (uint64_t)args[5]);
-    else if (call->number == SYS_munmap)
-        modules_unmapping((uintptr_t)args[0], (size_t)args[1]);
-}
-
 static long handle(struct call *call, bool from_sanitizer)
 {
     struct thread *self = call->self;
     const struct syscall_row *row = call->row;
-    if (!(row->flags & CALL_SHAREABLE) && !from_sanitizer && !injection_shares(call->number))
+    if (!(row->flags & CALL_SHAREABLE) && !from_sanitizer && !injection_shares(call->number) &&
+        !(modules_entered && entry_shares_call(call->number)))
         run_begin(self);
     held_release(self);
     store_buffer_before_call(self, call->number, call->caller);
@@ -126,7 +116,7 @@ static long handle(struct call *call, bool from_sanitizer)
         result = guard_after(&guarded);
     }
     if (modules_entered && !kernel_failed(result) && !call->released)
-        watch_mappings(call, result);
+        entry_watch_mappings(call, result);
     if (creates_ipc)
         guard_note_ipc(call, result);
     if (!seen && call->row->operation != OP_FORK) /* the run may have begun in the handler */
@@ -231,11 +221,14 @@ static bool dispatch(struct syscall_frame *frame)
     return true;
 }
 
-bool on_syscall(struct syscall_frame *frame)
+static bool dispatch_with_ids(struct syscall_frame *frame)
 {
-    if (modules_entered && own_file_redirect(frame))
-        return true;
     /* A sanitizer keeps to the real ids, as the runtime does. */
     return mode.schedules && !patch_is_sanitizer(frame->caller.pc) ? ids_translate(frame, dispatch)
                                                                    : dispatch(frame);
+}
+
+bool on_syscall(struct syscall_frame *frame)
+{
+    return modules_entered ? entry_syscall(frame, dispatch_with_ids) : dispatch_with_ids(frame);
 }

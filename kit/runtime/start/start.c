@@ -190,8 +190,6 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
         rseq_start(machine_cpu(self));
     }
     sanitizer_start();
-    if (modules_entered && shared->control.warm_point == WARM_AT_BEGINNING)
-        shared->control.warm_point = WARM_AT_LOAD;
     if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_AT_LOAD)
         warm_serve(self);
     else if (index != FIRST_PROGRAM)

@@ -6,6 +6,7 @@
 #include "runtime/calls/io/backlog.h"
 #include "runtime/calls/io/timer_descriptors.h"
 #include "runtime/calls/stand_in.h"
+#include "runtime/calls/table.h"
 #include "runtime/core/access.h"
 #include "runtime/core/deadlines.h"
 #include "runtime/core/injection.h"
@@ -19,6 +20,7 @@
 
 static void loaded(struct thread *self)
 {
+    syscalls_note_libc();
     injector_api_check_symbols();
     injection_loaded(self);
 }

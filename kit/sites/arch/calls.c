@@ -1,8 +1,10 @@
 #include "calls.h"
 
+#include "frames.h"
 #include "go_program.h"
 #include "reading.h"
 #include "scan.h"
+#include "sites/elf/linked_libc.h"
 
 #include <sys/syscall.h>
 
@@ -29,8 +31,17 @@ static struct patch_symbol *symbol_at(const struct calls *calls, uint32_t index)
     return (struct patch_symbol *)(void *)calls->symbols.bytes + index;
 }
 
+static bool is_libc(const struct image *image, const struct calls_order *order)
+{
+    const Elf64_Sym *start = NULL;
+    if (!order->is_executable)
+        image_find_symbols(image, &(const char *){"__libc_start_main"}, 1, &start);
+    return start;
+}
+
+/* `library` is the code of a libc that is linked in. */
 static void find_symbols(struct calls *calls, const struct image *image,
-                         const struct calls_order *order, GArray *candidates)
+                         const struct calls_order *order, const GArray *library, GArray *candidates)
 {
     const char *names[MAX_SYMBOL_REQUESTS] = {NULL};
     const Elf64_Sym *found[MAX_SYMBOL_REQUESTS];
@@ -43,9 +54,10 @@ static void find_symbols(struct calls *calls, const struct image *image,
     }
     image_find_symbols(image, names, count, found);
     for (uint32_t i = 0, kept = 0; i < count; i++) {
-        if (!found[i])
-            continue;
         const uint32_t use = order->symbols[i].use;
+        if (!found[i] || (use == SYMBOL_WRAP && !linked_libc_holds(library, found[i]->st_value) &&
+                          !is_libc(image, order)))
+            continue;
         const struct patch_symbol symbol = {i, (uint32_t)found[i]->st_value,
                                             (uint32_t)found[i]->st_size, 0};
         const struct candidate candidate = {.address = symbol.address,
@@ -188,11 +200,25 @@ static void patch_function(struct calls *calls, struct flow *flow, struct listin
     g_free(probes);
 }
 
+static void describe_layout(struct calls *calls, struct flow *flow, const GArray *library)
+{
+    const GArray *rows = flow->functions.rows;
+    if (rows->len)
+        buffer_append(&calls->layout[LAYOUT_FRAME_ROWS], rows->data,
+                      rows->len * sizeof(int32_t[2]));
+    if (library->len)
+        buffer_append(&calls->layout[LAYOUT_LIBRARY], library->data,
+                      library->len * sizeof(struct address_range));
+    if (image_has_own_libc(flow->image) && !image_section(flow->image, ".go.buildinfo").end)
+        frames_derive(flow, &calls->layout[LAYOUT_FRAMES]);
+}
+
 void calls_build(struct calls *calls, const struct image *image, const struct calls_order *order)
 {
     g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(struct candidate));
     *calls = (struct calls){0};
-    find_symbols(calls, image, order, array);
+    g_autoptr(GArray) library = linked_libc_find(image);
+    find_symbols(calls, image, order, library, array);
     find_instructions(image, array);
     if (array->len == 0)
         return;
@@ -202,9 +228,7 @@ void calls_build(struct calls *calls, const struct image *image, const struct ca
     g_array_sort(array, compare_candidates);
 
     const struct candidate *candidates = (const struct candidate *)(void *)array->data;
-    if (flow->functions.rows->len)
-        buffer_append(&calls->layout[LAYOUT_FRAME_ROWS], flow->functions.rows->data,
-                      flow->functions.rows->len * sizeof(int32_t[2]));
+    describe_layout(calls, flow, library);
     struct listing listing = {0};
     for (size_t first = 0, next = 1; first < array->len; first = next++) {
         struct function function;

@@ -1,6 +1,7 @@
 #include "flow.h"
 
 #include "base/self.h"
+#include "discover.h"
 #include <string.h>
 
 enum { MAX_TABLE_ENTRIES = 1 << 16, MAX_TABLE_BASES = 16, MAX_PADDING = 64 };
@@ -13,6 +14,8 @@ struct flow *flow_new(const struct image *image, size_t expected)
     flow->decoder = decoder_new(expected);
     flow->entries_size = (image->code.end - image->code.start) / 8 + 1;
     flow->entries = g_malloc0(flow->entries_size);
+    if (image_has_own_libc(image) && discover_functions(flow))
+        flow_complete(flow);
     return flow;
 }
 
@@ -221,7 +224,7 @@ bool flow_complete(struct flow *flow)
 {
     bool wanted = true;
     if (flow->is_complete)
-        return true;
+        return !self_interrupted();
     flow->is_complete = true;
     struct listing listing = {0};
     for (struct function function = {0};

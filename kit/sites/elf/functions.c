@@ -113,6 +113,12 @@ void functions_open(struct function_index *index, const struct image *image)
     g_array_sort(index->unframed, compare_ranges);
 }
 
+void functions_add(struct function_index *index, const GArray *ranges)
+{
+    g_array_append_vals(index->unframed, ranges->data, ranges->len);
+    g_array_sort(index->unframed, compare_ranges);
+}
+
 void functions_close(struct function_index *index)
 {
     g_array_unref(index->rows);

@@ -1,5 +1,5 @@
 /* Where a module's functions are, by its unwind tables and, for code that has none, its symbols.
- * Nothing else is taken for code. For one thread at a time. */
+ * Nothing else is taken for code, unless it is added. For one thread at a time. */
 #ifndef JOSTLE_FUNCTIONS_H
 #define JOSTLE_FUNCTIONS_H
 
@@ -26,6 +26,9 @@ struct function_index {
 
 void functions_open(struct function_index *index, const struct image *image);
 void functions_close(struct function_index *index);
+
+/* Adds functions that have been found in another way: struct address_range, in any order. */
+void functions_add(struct function_index *index, const GArray *ranges);
 
 /* The last function that starts at or before `address`, if its limit is beyond that. */
 bool functions_find(const struct function_index *index, uint32_t address,

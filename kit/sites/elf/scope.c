@@ -1,5 +1,6 @@
 #include "scope.h"
 
+#include "linked_libc.h"
 #include "protocol/libraries.h"
 #include "protocol/place.h"
 
@@ -103,6 +104,21 @@ static void apply_filter(struct scope *scope, const struct image *image,
     set_functions(scope->exceptions, image, filter);
 }
 
+/* As in a dynamic build, calls into libc are points already. */
+static void leave_out_linked_libc(struct scope *scope, const struct image *image)
+{
+    g_autoptr(GArray) library = linked_libc_find(image);
+    const struct symbol_table *table = &image->tables[SYMBOLS_STATIC];
+    if (library->len == 0)
+        return;
+    scope->exceptions = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < table->count; i++)
+        if (symbol_is_definition(table, i) &&
+            linked_libc_holds(library, table->symbols[i].st_value))
+            g_hash_table_insert(scope->exceptions, GUINT_TO_POINTER(table->symbols[i].st_value),
+                                NULL);
+}
+
 void scope_init(struct scope *scope, const struct image *image, const char *path,
                 const char *const *filters)
 {
@@ -114,6 +130,8 @@ void scope_init(struct scope *scope, const struct image *image, const char *path
     scope->by_default = is_ordinary;
     for (size_t i = 0; filters[i]; i++)
         scope->by_default &= has_sign(filters[i]);
+    if (scope->by_default)
+        leave_out_linked_libc(scope, image);
     for (size_t i = 0; filters[i]; i++) {
         const struct filter filter = parse_filter(filters[i]);
         const bool names_nothing = matches_all(filter.module) && matches_all(filter.function);

@@ -395,7 +395,8 @@ static long futex_call(struct call *call)
     if (raw) {
         call_locate(call, call->step.operation);
         schedule_call_point(self, &call->step, ASPECT_BEFORE);
-    } else if (outer.operation == OP_COND_WAIT && call->step.object == outer.extent) {
+    } else if (outer.operation == OP_COND_WAIT &&
+               call->step.object - outer.extent <= sizeof(int)) { /* musl's word is the second */
         call->step = (struct step){outer.site, OP_MUTEX_LOCK, outer.extent, 0};
     } else if (outer.operation != OP_NONE) {
         call->step = outer;

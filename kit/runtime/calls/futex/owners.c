@@ -1,6 +1,7 @@
 #include "owners.h"
 
 #include "runtime/calls/table.h"
+#include "runtime/glibc/kind.h"
 #include "runtime/modules/unwind.h"
 
 struct owners {
@@ -237,10 +238,10 @@ void futex_thread_ending(struct thread *self)
         wait_look(self, CHANNEL_OUTSIDE);
 }
 
-/* libc registers a list for every thread, and its wrappers say when one is used. */
+/* glibc registers a list for every thread, and its wrappers say when one is used. */
 static long set_robust_list_call(struct call *call)
 {
-    world->any_robust |= call_is_raw(call);
+    world->any_robust |= libc_kind != LIBC_GLIBC || call_is_raw(call);
     return call_make(call);
 }
 

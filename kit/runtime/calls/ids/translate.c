@@ -5,6 +5,8 @@
 #include "runtime/base/text.h"
 #include "runtime/calls/table.h"
 #include "runtime/core/signals.h"
+#include "runtime/glibc/kind.h"
+#include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 
 #include <fcntl.h>
@@ -101,6 +103,9 @@ static bool is_own_kind_of_lock(const struct syscall_frame *frame)
     const bool names_owner = frame->rax == SYS_set_robust_list || command == FUTEX_LOCK_PI ||
                              command == FUTEX_LOCK_PI2 || command == FUTEX_TRYLOCK_PI ||
                              command == FUTEX_UNLOCK_PI || command == FUTEX_WAIT_REQUEUE_PI;
+    /* musl takes its id from gettid after a fork. Every glibc registers a list for each thread. */
+    if (modules_entered && (libc_kind != LIBC_GLIBC || frame->rax == SYS_set_robust_list))
+        return names_owner && libc_kind != LIBC_GLIBC;
     return names_owner && call_is_raw(&(struct call){.caller = &frame->caller});
 }
 

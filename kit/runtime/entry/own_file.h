@@ -1,4 +1,4 @@
-/* In an entered program the kernel's /proc/self/exe leads to the starter; see entry/entry.h. This
+/* In an entered program the kernel's /proc/self/exe leads to the starter; see entry.h. This
  * makes it mean the program. Any thread may call these. */
 #ifndef JOSTLE_OWN_FILE_H
 #define JOSTLE_OWN_FILE_H

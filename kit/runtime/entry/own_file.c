@@ -2,9 +2,9 @@
 
 #include "guard/judge.h"
 #include "guard/paths.h"
-#include "ids/ids.h"
 #include "runtime/base/text.h"
-#include "table.h"
+#include "runtime/calls/ids/ids.h"
+#include "runtime/calls/table.h"
 
 #include <fcntl.h>
 
