@@ -99,8 +99,8 @@ static long tkill_call(struct call *call)
 
 static long pidfd_signal_call(struct call *call)
 {
-    char path[40], info[256];
-    text_format(path, sizeof path, "/proc/self/fdinfo/%d", (int)call->args[0]);
+    char path[48], info[256];
+    text_format(path, sizeof path, "/proc/thread-self/fdinfo/%d", (int)call->args[0]);
     text_read_file(path, info, sizeof info);
     const char *digits = text_find(info, "\nPid:\t");
     return send_to(call, digits ? (long)text_number(&digits, 10) : -1, 0, (int)call->args[1]);
@@ -144,12 +144,17 @@ static long sigtimedwait_call(struct call *call)
         .deadline =
             limit ? clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit)) : TIME_NEVER,
         .interruption = INTERRUPT_EVEN_UNHANDLED,
-        .accepts = *(const uint64_t *)call->args[0] & ~signals_deadly(call->self),
+        .accepts = *(const uint64_t *)call->args[0],
     };
     for (enum wait_outcome outcome = WAIT_WOKEN; outcome != WAIT_INTERRUPTED;
          outcome = wait_block(call->self, &wait)) {
+        const bool is_taker = process_of(call->self)->taker == call->self->index + 1;
+        if (call->self->signalled)
+            signals_take_deadly(call->self);
         const long result =
             KERNEL(SYS_rt_sigtimedwait, call->args[0], call->args[1], &none, call->args[3]);
+        if (result > 0 && is_taker)
+            signals_note_accepted(call->self, (int)result);
         if (result > 0 && call->args[1])
             count_overruns((siginfo_t *)call->args[1]);
         if (result != -EAGAIN || wait.deadline <= now())

@@ -51,7 +51,7 @@ static void tell_parent(struct thread *self, uint32_t process)
     uint32_t parent = shared->processes[process].parent;
     const bool orphan = parent != INDEX_NONE && all_processes[parent].ended;
     for (; parent != INDEX_NONE; parent = orphan ? shared->processes[parent].parent : INDEX_NONE)
-        signals_sent(self, parent, 0, SIGCHLD);
+        signals_raised(self, parent, SIGCHLD);
 }
 
 /* The kernel has sent them the signals that they asked for with PR_SET_PDEATHSIG. */
@@ -60,6 +60,26 @@ static void tell_children(struct thread *self, uint32_t process)
     for (uint32_t child = process + 1; child < shared->totals.processes; child++)
         if (shared->processes[child].parent == process)
             signals_sent(self, child, 0, all_processes[child].death_signal);
+}
+
+/* The end of a thread sends them too, as its children pass to the process's oldest thread. */
+static void pass_on_children(struct thread *self, const struct thread *ended)
+{
+    const int32_t pid = shared->processes[ended->process].pid;
+    for (uint32_t index = ended->process + 1; index < shared->totals.processes; index++) {
+        struct process *child = &all_processes[index];
+        if (child->parent_thread != ended->index || child->ended ||
+            shared->processes[index].parent != ended->process)
+            continue;
+        child->parent_thread = process_of(ended)->threads.first - 1;
+        if (!child->death_signal)
+            continue;
+        runtime_mask(self);
+        while (!task_is_dead(task_read(pid, record_of(ended)->tid)))
+            KERNEL(SYS_sched_yield);
+        signals_sent(self, index, 0, child->death_signal);
+        wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
+    }
 }
 
 /* For a process that has died unseen, and that its parent has not yet waited for: one that ran
@@ -171,6 +191,8 @@ void lifetime_set_stopped(struct thread *self, uint32_t index, bool stopped)
         else
             schedule_ready(thread);
     }
+    if (world->stand_ins)
+        upcalls.settle_stand_ins();
     tell_parent(self, index);
     wait_look(self, CHANNEL_ALL);
 }
@@ -294,4 +316,6 @@ void lifetime_settle(struct thread *self, struct thread *vacated, bool rescued)
         settle_stop(self, vacated->process);
     else if (process_of(vacated)->threads.length == 0)
         lifetime_reap_process(self, vacated->process);
+    else if (record_of(vacated)->state == THREAD_ENDED && shared->totals.processes > 1)
+        pass_on_children(self, vacated);
 }

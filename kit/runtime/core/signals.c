@@ -248,7 +248,9 @@ static void route(struct thread *self, struct process *process, int32_t tid, uin
         const bool stalled = is_blocked(thread) && (thread->wait_mask & bit);
         if (stalled && tid)
             return;
-        if (bit & STOPPING & ~process->handled & ~thread->mask)
+        const bool is_thrown_away =
+            !(bit & effective(process)) && record_of(thread)->operation != OP_SIGNAL_WAIT;
+        if (is_thrown_away || (bit & STOPPING & ~process->handled & ~thread->mask))
             wait_disturb(thread, self);
         if (is_blocked(thread))
             wait_wake(thread, self, WAIT_SIGNALLED);
@@ -276,6 +278,37 @@ void signals_sent(struct thread *self, uint32_t index, int32_t tid, int signal)
     route(self, process, tid, bit);
     if (!tid && !(effective(process) & bit))
         route_ineffective(self, process, bit);
+}
+
+PROCESS_STATE(uint64_t, unwanted_of);
+
+void signals_raised(struct thread *self, uint32_t index, int signal)
+{
+    struct process *process = &all_processes[index];
+    if (process->ended || signal == SIGCONT || !signals_would_drop(self, index, 0, signal)) {
+        *unwanted_of(process) &= ~signal_bit(signal);
+        signals_sent(self, index, 0, signal);
+        return;
+    }
+    /* The first thread to unblock it throws it away, unless another asks for it sooner. */
+    bool may_be_asked_for = *any_signalfd;
+    LIST_FOR_EACH (thread, &process->threads, LINK_PROCESS)
+        may_be_asked_for |= record_of(thread)->operation == OP_SIGNAL_WAIT;
+    if (!may_be_asked_for)
+        return;
+    *unwanted_of(process) |= signal_bit(signal);
+    if (index == self->process)
+        signals_throw_away(self);
+    else
+        wait_look_in(self, index);
+}
+
+void signals_throw_away(struct thread *self)
+{
+    uint64_t *unwanted = unwanted_of(process_of(self));
+    if (*unwanted)
+        KERNEL(SYS_rt_sigtimedwait, unwanted, NULL, &(struct timespec){0}, sizeof *unwanted);
+    *unwanted = 0;
 }
 
 void signals_send(struct thread *self, uint32_t process, int32_t tid, const siginfo_t *info)
@@ -358,13 +391,32 @@ uint64_t signals_that_may_arrive(struct thread *self)
     return handled & ~self->mask & ~(handled & one_shot ? all_pending() & one_shot : 0);
 }
 
-uint64_t signals_deadly(struct thread *self)
+void signals_take_deadly(struct thread *self)
 {
     runtime_mask(self);
     const uint64_t dumping = BIT(SIGQUIT) | BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGABRT) |
                              BIT(SIGFPE) | BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGSYS) | BIT(SIGXCPU) |
                              BIT(SIGXFSZ);
-    return FATAL & ~dumping & ~signals_handled(self) & ~process_of(self)->ignored & ~self->mask;
+    const uint64_t deadly =
+        FATAL & ~dumping & ~signals_handled(self) & ~process_of(self)->ignored & ~self->mask;
+    if (all_pending() & deadly)
+        signals_take(self, ~deadly, false);
+}
+
+/* As the kernel blocks the signal again, and before it takes it, it offers it to the next thread.
+ * That one wakes to find nothing, which only some calls let on. */
+void signals_note_accepted(struct thread *self, int signal)
+{
+    const uint64_t bit = signal_bit(signal) & self->mask;
+    for (struct thread *thread = self; bit;) {
+        const uint32_t next = thread->links[LINK_PROCESS].next;
+        thread = list_entry(next ? next : process_of(self)->threads.first);
+        if (thread != self && !admits(thread, bit))
+            continue;
+        if (is_blocked(thread) && thread->wait->interruption == INTERRUPT_EVEN_UNHANDLED)
+            wait_disturb(thread, self);
+        return;
+    }
 }
 
 uint64_t signals_pending(const struct thread *self, uint64_t mask)

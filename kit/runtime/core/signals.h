@@ -64,8 +64,19 @@ void signals_note_injected(int signal);
 /* Whether the kernel would throw the signal away as it is sent. */
 bool signals_would_drop(struct thread *self, uint32_t process, int32_t tid, int signal);
 
-/* Those that kill the process as they are sent, even if this thread is in sigtimedwait for them. */
-uint64_t signals_deadly(struct thread *self);
+/* Dies of a pending signal that kills as it is sent, even if this thread is in sigtimedwait for it.
+ */
+void signals_take_deadly(struct thread *self);
+
+/* This thread was woken in sigtimedwait for a signal to its process, and has accepted it. */
+void signals_note_accepted(struct thread *self, int signal);
+
+/* The kernel has raised a signal for a member, which would have been thrown away if its threads
+ * were not parked: sees to that. Otherwise as signals_sent. */
+void signals_raised(struct thread *self, uint32_t process, int signal);
+
+/* The part of that which only the process itself can do. */
+void signals_throw_away(struct thread *self);
 
 /* The pending signals that `mask` lets through and that would have an effect. */
 uint64_t signals_pending(const struct thread *self, uint64_t mask);

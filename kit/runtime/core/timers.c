@@ -193,8 +193,12 @@ static uint64_t expire(struct timer *timer)
 static void signal_expiry(struct thread *self, struct timer *timer, uint64_t count)
 {
     const bool queued = is_queued(timer);
-    if (!queued && signals_would_drop(self, timer->process, timer->tid, timer->signal))
+    if (!queued && signals_would_drop(self, timer->process, timer->tid, timer->signal)) {
+        if (timer->kind == TIMER_INTERVAL &&
+            !timer->cpu) /* only taking its signal would start it again */
+            timer_arm(timer, TIME_NEVER, timer->interval);
         return;
+    }
     timer->next_overrun =
         (int)least(queued ? (uint64_t)timer->next_overrun + count : count - 1, INT_MAX);
     if (!queued) {

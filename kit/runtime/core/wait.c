@@ -193,6 +193,7 @@ void wait_look_here(struct thread *self)
     const struct thread *waker = lender == INDEX_NONE ? self : &all_threads[lender];
     *latest_look_of(process_of(self)) = look->number;
     timers_pay();
+    signals_throw_away(self);
     look_at(&world->watching, channel == CHANNEL_OUTSIDE ? NULL : waker, channel);
     if (channel == CHANNEL_OUTSIDE) {
         for (size_t i = 0; i < FUTEX_BUCKETS; i++)

@@ -151,6 +151,8 @@ static struct thread *conceive(struct thread *self, const struct clone_request *
     visits_make_room_for_thread();
     struct thread *child =
         thread_new(self, is_thread(kind) ? self->process : process_new(self->process));
+    if (!is_thread(kind))
+        process_of(child)->parent_thread = self->index;
     child->masked = true;
     child->mask = self->mask;
     if (kind == BIRTH_BARE_THREAD)

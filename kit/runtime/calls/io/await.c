@@ -1,11 +1,23 @@
 #include "await.h"
 
 #include "outside.h"
+#include "runtime/base/text.h"
 #include "runtime/core/access.h"
 #include "runtime/core/clock.h"
 
 #include <fcntl.h>
 #include <poll.h>
+
+/* Whether the kernel looks at O_NONBLOCK again after it has slept. */
+static bool rereads_flags(const struct descriptor *descriptor)
+{
+    char link[40], kind[32] = "";
+    if (descriptor->type != JOSTLE_OTHER_DESCRIPTOR)
+        return !descriptor_is_socket(descriptor);
+    text_format(link, sizeof link, "/proc/thread-self/fd/%d", descriptor->fd);
+    KERNEL(SYS_readlink, link, kind, sizeof kind - 1);
+    return text_find(kind, "notify"); /* inotify and fanotify */
+}
 
 long await_is_allowed(const struct call *call, const struct awaited *awaited)
 {
@@ -13,9 +25,7 @@ long await_is_allowed(const struct call *call, const struct awaited *awaited)
     const long flags = KERNEL(SYS_fcntl, fd, F_GETFL);
     if (flags < 0 || (flags & O_ACCMODE) == (awaited->events & POLLIN ? O_WRONLY : O_RDONLY))
         return -EBADF;
-    /* Only a pipe or a terminal reads the flag again after it has slept. */
-    const enum jostle_descriptor type = awaited->descriptor.type;
-    if (!(flags & O_NONBLOCK) || (awaited->held && type != JOSTLE_PIPE && type != JOSTLE_TERMINAL))
+    if (!(flags & O_NONBLOCK) || (awaited->has_slept && !rereads_flags(&awaited->descriptor)))
         return 0;
     spin_look(call->self, call->step.site + (uint64_t)fd, LOOK_NANOSECONDS);
     return -EAGAIN;
@@ -37,27 +47,37 @@ static bool is_ready(struct wait *wait)
                             : descriptor_is_ready(awaited->descriptor.fd, awaited->events);
 }
 
+bool await_is_overdue(struct awaited *awaited)
+{
+    const struct descriptor *descriptor = &awaited->descriptor;
+    if (!awaited->deadline) {
+        const uint64_t time = descriptor_is_socket(descriptor)
+                                  ? socket_timeout(descriptor->fd, awaited->events & POLLOUT)
+                                  : 0;
+        awaited->deadline = time ? clock_deadline(CLOCK_MONOTONIC, false, time) : TIME_NEVER;
+    }
+    return awaited->deadline <= now();
+}
+
 long await_descriptor(struct call *call, struct awaited *awaited)
 {
     struct descriptor *descriptor = &awaited->descriptor;
     const bool socket = descriptor_is_socket(descriptor);
     if (!awaited->held)
         awaited->number = descriptor->fd;
-    if (!awaited->deadline) {
-        const uint64_t time =
-            socket ? socket_timeout(descriptor->fd, awaited->events & POLLOUT) : 0;
-        awaited->deadline = time ? clock_deadline(CLOCK_MONOTONIC, false, time) : TIME_NEVER;
-    }
-    if (awaited->deadline <= now())
-        return -EAGAIN;
+    if (await_is_overdue(awaited))
+        return awaited->leaving && awaited->leaving(&awaited->wait, false) ? 0 : -EAGAIN;
     const bool restarts = !awaited->has_progress && (!socket || awaited->deadline == TIME_NEVER);
     awaited->held = held_take(call, NULL);
+    awaited->thread = call->self;
+    awaited->has_slept = true;
     awaited->wait =
         (struct wait){.step = call->step,
                       .deadline = awaited->deadline,
                       .queue = &world->watching,
                       .key = descriptor_channel(descriptor),
                       .ready = is_ready,
+                      .leaving = awaited->leaving,
                       .interruption = restarts ? INTERRUPT_RESTARTS : INTERRUPT_EVEN_UNHANDLED};
     ask_if_outside(awaited);
     const enum wait_outcome outcome = wait_block(call->self, &awaited->wait);

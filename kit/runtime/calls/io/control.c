@@ -13,7 +13,7 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/sockios.h>
-#include <sys/epoll.h>
+
 #include <sys/ioctl.h>
 
 static long close_call(struct call *call)
@@ -72,8 +72,7 @@ static long close_range_call(struct call *call)
     return first > last ? 0 : descriptor_changing_call(call);
 }
 
-/* Its user has been told how much is there, or may take a short count to mean that nothing is left,
- * as epoll(7) allows with EPOLLET. */
+/* Its user has been told how much is there. */
 static void note_counted(long fd)
 {
     if (!injection_wants(JOSTLE_CALL))
@@ -83,21 +82,13 @@ static void note_counted(long fd)
         descriptor_note(&descriptor, FACT_COUNTED);
 }
 
-static long epoll_ctl_call(struct call *call)
+/* Blocked transfers get their stand-ins while those can raise no signal by going to sleep. */
+static void prepare_for_signals(struct thread *self)
 {
-    const long result = call_make(call);
-    const int operation = (int)call->args[1];
-    if (result != 0)
-        return result;
-    if (operation != EPOLL_CTL_MOD && outside_can_wake_fd((int)call->args[2]))
-        outside_reconsider();
-    if (operation != EPOLL_CTL_DEL) {
-        if (((const struct epoll_event *)call->args[3])->events & EPOLLET)
-            note_counted(call->args[2]);
-        timer_descriptors_pay();
-        wait_look(call->self, CHANNEL_DESCRIPTORS);
-    }
-    return result;
+    if (side_effects_send_signals())
+        return;
+    side_effects_expect_signals(self, 0);
+    wait_look(self, CHANNEL_ALL);
 }
 
 static long fcntl_call(struct call *call)
@@ -113,6 +104,8 @@ static long fcntl_call(struct call *call)
         run_begin(call->self);
     if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
         return duplicate_call(call);
+    if (command == F_SETOWN || command == F_SETOWN_EX)
+        prepare_for_signals(call->self);
     const long result = command == F_SETPIPE_SZ ? descriptor_changing_call(call) : call_make(call);
     if (result != 0)
         return result;
@@ -131,6 +124,8 @@ static long ioctl_call(struct call *call)
     if (request == TCGETS || request == TIOCGWINSZ || request == FIOCLEX || request == FIONCLEX)
         return call_make(call);
     run_begin(call->self);
+    if (request == FIOSETOWN || request == SIOCSPGRP)
+        prepare_for_signals(call->self);
     const long result = call_make(call);
     if (result != 0)
         return result;
@@ -182,7 +177,7 @@ SYSCALLS(control_calls) = {
     SYSCALL(dup2, duplicate_call, OP_CLOSE, CALL_POINTS | CALL_MAKES_DESCRIPTOR, ON(0)),
     SYSCALL(dup3, duplicate_call, OP_CLOSE, CALL_POINTS | CALL_MAKES_DESCRIPTOR, ON(0)),
     SYSCALL(pidfd_getfd, take_descriptor_call, OP_NONE, CALL_MAKES_DESCRIPTOR),
-    SYSCALL(epoll_ctl, epoll_ctl_call, OP_WRITE, CALL_POINTS, ON(0), UNDO(IF_OWN)),
+
     SYSCALL(fcntl, fcntl_call, OP_NONE, CALL_SHAREABLE | CALL_WAITS, ON(0), UNDO(IF_OWN),
             .can_undo = concerns_flags),
     SYSCALL(ioctl, ioctl_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING),

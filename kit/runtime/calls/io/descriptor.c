@@ -26,6 +26,12 @@ int socket_option(int fd, int level, int name)
     return value;
 }
 
+bool socket_is_tcp(const struct descriptor *socket)
+{
+    return socket->type == JOSTLE_STREAM_SOCKET &&
+           socket_option(socket->fd, SOL_SOCKET, SO_DOMAIN) != AF_UNIX;
+}
+
 struct descriptor descriptor_inspect(long fd)
 {
     struct stat status = {0};

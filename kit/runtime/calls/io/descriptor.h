@@ -72,6 +72,9 @@ uint32_t descriptor_table_size(void);
 /* The value of an integer socket option, or -1. */
 int socket_option(int fd, int level, int name);
 
+/* Whether it is a stream socket of any family but Unix's. */
+bool socket_is_tcp(const struct descriptor *socket);
+
 /* The socket's timeout for receiving or sending, in nanoseconds; 0 for none. */
 uint64_t socket_timeout(int fd, bool sending);
 

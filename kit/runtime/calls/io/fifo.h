@@ -7,9 +7,8 @@
 /* Notes what kind of pipe has just been opened as `path`. */
 void fifo_opened(const struct descriptor *pipe, const char *path);
 
-/* As openat, for a path that `status` shows to be a FIFO. */
+/* Makes a call that opens `path`, which `status` shows to be a FIFO. */
 struct stat;
-long fifo_open(struct call *call, long folder, const char *path, long flags,
-               const struct stat *status);
+long fifo_open(struct call *call, const char *path, long flags, const struct stat *status);
 
 #endif

@@ -62,7 +62,7 @@ static long open_at(struct call *call, long folder, const char *path, long flags
     }
     const bool creates = missing && (flags & O_CREAT);
     const long fd =
-        S_ISFIFO(before.st_mode) ? fifo_open(call, folder, path, flags, &before) : call_make(call);
+        S_ISFIFO(before.st_mode) ? fifo_open(call, path, flags, &before) : call_make(call);
     if (fd < 0)
         return fd;
     if (creates)

@@ -15,6 +15,7 @@ enum {
 
 struct held {
     const struct syscall_row *row; /* NULL if the thread holds nothing */
+    struct thread *thread;
     held_test *also;
     long args[6];
     bool moved;
@@ -37,16 +38,22 @@ static struct {
     struct move moves[MAX_MOVES];
 } all;
 
+/* The child of a vfork has its parent's list. */
+static uint32_t owner_of_memory(const struct thread *self)
+{
+    return self->spawned ? shared->processes[self->process].parent : self->process;
+}
+
 const struct held *held_take(const struct call *call, held_test *also)
 {
     if (own.row)
         return &own;
-    own = (struct held){.row = call->row, .also = also, .next = all.first};
+    own = (struct held){.row = call->row, .thread = this_thread, .also = also, .next = all.first};
     memcpy(own.args, call->args, sizeof own.args);
     if (all.first)
         all.first->previous = &own;
     all.first = &own;
-    all.process = this_process;
+    all.process = owner_of_memory(this_thread);
     return &own;
 }
 
@@ -85,7 +92,7 @@ static void close_spares(struct thread *self, const struct held *held)
 
 void held_release(struct thread *self)
 {
-    if (all.first && all.process != this_process) {
+    if (all.first && all.process != owner_of_memory(self)) {
         all.first = NULL;
         own.row = NULL;
         close_spares(self, NULL);
@@ -104,7 +111,8 @@ void held_release(struct thread *self)
 static bool holds(const struct held *held, int fd)
 {
     const struct syscall_row *row = held->row;
-    return (fd == (int)argument_value(held->args, row->descriptor, -1) ||
+    return held->thread->process == this_process &&
+           (fd == (int)argument_value(held->args, row->descriptor, -1) ||
             fd == (int)argument_value(held->args, row->source, -1) ||
             fd == (int)argument_value(held->args, row->sink, -1) ||
             (held->also && held->also(held->args, fd))) &&
@@ -156,6 +164,10 @@ static void keep(int fd)
         if (spare >= 0) {
             all.moves[all.move_count++] = (struct move){held, fd, spare};
             held->moved = true;
+            /* A poll must see the file once more under its old number. */
+            if (held->also && record_of(held->thread)->state == THREAD_BLOCKED &&
+                held->thread->wait->ready)
+                held->thread->wait->ready(held->thread->wait);
         }
     }
 }

@@ -2,6 +2,7 @@
 #include "descriptor.h"
 #include "retry.h"
 #include "runtime/base/text.h"
+#include "runtime/calls/scratch.h"
 #include "runtime/calls/side_effects.h"
 #include "runtime/core/access.h"
 #include "runtime/core/clock.h"
@@ -25,14 +26,10 @@ struct blocker {
 
 THREAD_STATE(struct blocker, blocker_of);
 
-/* Linux reads a call's operations once, so the target may reuse them while the call sleeps. This
- * many, the most that older kernels took, are copied to the stack; more are read where they are. */
-enum { COPIED_OPERATIONS = 32 };
-
 struct ipc_retry {
     struct retry retry;
     struct thread *thread;
-    struct sembuf *operations; /* room for COPIED_OPERATIONS, until it has been used */
+    struct sembuf *copy; /* Linux reads the operations once, so the target may reuse its own */
 };
 
 static uint64_t device_of(long number)
@@ -145,10 +142,11 @@ static long attempt_semaphores(struct retry *retry)
     if (blocker)
         *blocker_of(waiting->thread) =
             (struct blocker){(int32_t)args[0] + 1, blocker->sem_num, !blocker->sem_op};
-    if (waiting->operations && (uint32_t)args[2] <= COPIED_OPERATIONS)
-        args[1] = (long)memcpy(waiting->operations, (const void *)args[1],
-                               (uint32_t)args[2] * sizeof(struct sembuf));
-    waiting->operations = NULL;
+    if (!waiting->copy) {
+        waiting->copy =
+            scratch_copy((const void *)args[1], (uint32_t)args[2] * sizeof(struct sembuf));
+        args[1] = (long)waiting->copy;
+    }
     return MUST_WAIT;
 }
 
@@ -158,14 +156,15 @@ static long semaphore_call(struct call *call)
         call->number == SYS_semtimedop ? (const struct timespec *)call->args[3] : NULL;
     if (limit && (is_wild(limit) || !timespec_is_valid(limit)))
         return call_make(call);
-    struct sembuf operations[COPIED_OPERATIONS];
+
     struct ipc_retry waiting = {prepare(call, MUST_WAIT, INTERRUPT_EVEN_UNHANDLED), call->self,
-                                operations};
+                                NULL};
     waiting.retry.attempt = attempt_semaphores;
     if (limit)
         waiting.retry.wait.deadline = clock_deadline(CLOCK_MONOTONIC, false, from_timespec(limit));
     const long result = perform(call, &waiting.retry, true);
     blocker_of(call->self)->set = 0;
+    scratch_give_back(waiting.copy);
     return result == MUST_WAIT ? -EAGAIN : result;
 }
 

@@ -2,21 +2,25 @@
 #include "held.h"
 #include "outside.h"
 #include "runtime/base/text.h"
+#include "runtime/calls/scratch.h"
+#include "runtime/calls/stand_in.h"
 #include "runtime/core/access.h"
 #include "runtime/core/begin.h"
 #include "runtime/core/clock.h"
+#include "runtime/core/injection.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
 #include "timer_descriptors.h"
 
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/select.h>
 
 enum { MAX_SELECT = 1 << 20, SETS = 3 };
 
 /* Linux reads what a call asks for once, so another thread cannot add to it while the call sleeps.
- * The copy is on the stack, which may be a fiber's; a larger request is read where it is. */
+ * A copy of this size is on the stack, which may be a fiber's; a larger one is in scratch. */
 union request {
     struct pollfd polled[SETS * sizeof(fd_set) / sizeof(struct pollfd)];
     fd_set selected[SETS];
@@ -37,11 +41,26 @@ struct polling {
     bool (*any)(const struct polling *polling, bool (*test)(int fd, short events));
     held_test *includes;
     /* If set: points `args` at a copy of the request, and later gives the target its results. */
-    void (*copy_in)(long args[6], union request *copy);
+    void (*copy_in)(struct polling *polling, union request *small);
     void (*copy_out)(const long args[6], const long given[6], long result);
+    /* Starts a stand-in if the wait needs one now. */
+    void (*stand_in_if_needed)(struct polling *polling);
+
+    struct thread *thread;
+    void *large_copy;
     const struct held *held;
     uint32_t outside_version;
+    struct stand_in *stand_in;
+    long result; /* of the stand-in's call, if that found anything */
 };
+
+/* Whether a member has used EPOLLEXCLUSIVE. */
+static RUN_STATE(bool, any_exclusive);
+
+static void *room_for_copy(struct polling *polling, union request *small, size_t size)
+{
+    return size <= sizeof *small ? small : (polling->large_copy = scratch_take(size));
+}
 
 static bool is_outside(int fd, short events)
 {
@@ -55,16 +74,25 @@ static void ask_if_outside(struct polling *polling)
     polling->outside_version = outside_version();
 }
 
-/* The kernel sleeps on the files that the numbers meant at first, and goes by the numbers when it
- * wakes. */
 static bool is_ready(struct wait *wait)
 {
     struct polling *polling = (struct polling *)wait;
     if (polling->outside_version != outside_version())
         ask_if_outside(polling);
-    if (held_has_moved(polling->held) && !polling->any(polling, descriptor_is_ready))
-        return false;
+    if (record_of(polling->thread)->state == THREAD_BLOCKED)
+        polling->stand_in_if_needed(polling);
+    if (polling->stand_in && polling->copy_in)
+        return stand_in_is_done(polling->stand_in);
     return polling->attempt(polling, ATTEMPT_LOOK) != 0;
+}
+
+static bool end_stand_in(struct wait *wait, bool signalled)
+{
+    (void)signalled;
+    struct polling *polling = (struct polling *)wait;
+    const long result = polling->stand_in ? stand_in_end(&polling->stand_in) : 0;
+    polling->result = result > 0 ? result : 0;
+    return result > 0;
 }
 
 static long wait_for(struct call *call, struct polling *polling, uint64_t timeout, long mask)
@@ -73,6 +101,7 @@ static long wait_for(struct call *call, struct polling *polling, uint64_t timeou
     const uint64_t deadline = clock_deadline(CLOCK_MONOTONIC, false, timeout);
     timer_descriptors_pay();
     union request request;
+    polling->thread = self;
     memcpy(polling->args, call->args, sizeof polling->args);
     polling->wait =
         (struct wait){.step = call->step,
@@ -80,6 +109,7 @@ static long wait_for(struct call *call, struct polling *polling, uint64_t timeou
                       .queue = &world->watching,
                       .key = CHANNEL_DESCRIPTORS,
                       .ready = is_ready,
+                      .leaving = end_stand_in,
                       .interruption = call->row->operation == OP_EPOLL ? INTERRUPT_EVEN_UNHANDLED
                                                                        : INTERRUPT_ALWAYS,
                       .mask = (const uint64_t *)mask};
@@ -90,17 +120,21 @@ static long wait_for(struct call *call, struct polling *polling, uint64_t timeou
         if (result != 0 || deadline <= now())
             break;
         if (!polling->held && polling->copy_in)
-            polling->copy_in(polling->args, &request);
+            polling->copy_in(polling, &request);
         polling->held =
             held_take(&(struct call){.row = call->row, .args = polling->args}, polling->includes);
         ask_if_outside(polling);
-        if (wait_block(self, &polling->wait) == WAIT_INTERRUPTED) {
-            result = -EINTR;
+        polling->stand_in_if_needed(polling);
+        result = wait_block(self, &polling->wait) == WAIT_INTERRUPTED ? -EINTR : polling->result;
+        if (result != 0)
             break;
-        }
     }
     if (polling->held && polling->copy_out)
         polling->copy_out(polling->args, call->args, result);
+    if (polling->large_copy) {
+        held_release(self); /* which would read it */
+        scratch_give_back(polling->large_copy);
+    }
     if (result == 0 && timeout == 0) {
         if (mask && !call->row->descriptor && signals_take(self, *(const uint64_t *)mask, false))
             return -EINTR;
@@ -158,11 +192,21 @@ static bool is_polled(const long args[6], int fd)
     return false;
 }
 
-static void copy_polled_in(long args[6], union request *copy)
+static void copy_polled_in(struct polling *polling, union request *small)
 {
-    const size_t count = (uint32_t)args[1];
-    if (count > 0 && count <= COUNT_OF(copy->polled))
-        args[0] = (long)memcpy(copy->polled, (const void *)args[0], count * sizeof *copy->polled);
+    const size_t size = (uint32_t)polling->args[1] * sizeof(struct pollfd);
+    polling->args[0] =
+        (long)memcpy(room_for_copy(polling, small, size), (const void *)polling->args[0], size);
+}
+
+/* The kernel sleeps on the files that the numbers meant at first, wakes at any news of those, and
+ * then goes by the numbers. So the closing of one calls for a real sleeper. */
+static void poll_if_closing(struct polling *polling)
+{
+    if (!polling->stand_in && held_has_moved(polling->held))
+        polling->stand_in =
+            stand_in_start(polling->thread, SYS_poll,
+                           (const long[6]){polling->args[0], polling->args[1], -1}, false);
 }
 
 static void copy_polled_out(const long args[6], const long given[6], long result)
@@ -178,7 +222,8 @@ static long poll_call(struct call *call)
                               .any = any_polled,
                               .includes = is_polled,
                               .copy_in = copy_polled_in,
-                              .copy_out = copy_polled_out};
+                              .copy_out = copy_polled_out,
+                              .stand_in_if_needed = poll_if_closing};
     if (call->number == SYS_ppoll)
         return is_bad_mask(call->args[3], call->args[4])
                    ? call_make(call)
@@ -248,12 +293,23 @@ static bool is_selected(const long args[6], int fd)
     return selected_events(args, fd) != 0;
 }
 
-static void copy_selected_in(long args[6], union request *copy)
+static void copy_selected_in(struct polling *polling, union request *small)
 {
-    for (size_t i = 0; i < SETS && args[0] > 0 && args[0] <= FD_SETSIZE; i++)
+    long *args = polling->args;
+    const size_t size = set_size(args[0]);
+    char *copy = room_for_copy(polling, small, SETS * size);
+    for (size_t i = 0; i < SETS; i++)
         if (args[i + 1])
-            args[i + 1] =
-                (long)memcpy(&copy->selected[i], (const void *)args[i + 1], set_size(args[0]));
+            args[i + 1] = (long)memcpy(copy + i * size, (const void *)args[i + 1], size);
+}
+
+static void select_if_closing(struct polling *polling)
+{
+    const long *args = polling->args;
+    if (!polling->stand_in && held_has_moved(polling->held))
+        polling->stand_in =
+            stand_in_start(polling->thread, SYS_select,
+                           (const long[6]){args[0], args[1], args[2], args[3]}, false);
 }
 
 static void copy_selected_out(const long args[6], const long given[6], long result)
@@ -269,7 +325,8 @@ static long select_call(struct call *call)
                               .any = any_selected,
                               .includes = is_selected,
                               .copy_in = copy_selected_in,
-                              .copy_out = copy_selected_out};
+                              .copy_out = copy_selected_out,
+                              .stand_in_if_needed = select_if_closing};
     call->args[0] = select_count(call->args[0]);
     if (call->number == SYS_pselect6) {
         const long *mask = (const long *)call->args[5];
@@ -303,15 +360,54 @@ static long attempt_epoll(const struct polling *polling, enum attempt attempt)
                         args[2], 0);
 }
 
+/* An exclusive event goes no further than the first set in which the kernel has a sleeper. With
+ * nowhere to put events, the stand-in takes none. */
+static void sleep_if_exclusive(struct polling *polling)
+{
+    if (!*any_exclusive)
+        return;
+    if (polling->stand_in && stand_in_is_done(polling->stand_in))
+        stand_in_end(&polling->stand_in);
+    if (!polling->stand_in && !any_watched(polling, descriptor_is_ready))
+        polling->stand_in = stand_in_start(
+            polling->thread, SYS_epoll_wait,
+            (const long[6]){held_descriptor(polling->held, (int)polling->args[0]), 0, 1, -1}, true);
+}
+
 static long epoll_call(struct call *call)
 {
-    struct polling polling = {.attempt = attempt_epoll, .any = any_watched};
+    struct polling polling = {
+        .attempt = attempt_epoll, .any = any_watched, .stand_in_if_needed = sleep_if_exclusive};
     const long mask = call->number == SYS_epoll_wait ? 0 : call->args[4];
     if (is_bad_mask(mask, call->args[5]))
         return call_make(call);
     if (call->number == SYS_epoll_pwait2)
         return wait_with_timespec(call, &polling, call->args[3], mask, false);
     return wait_for(call, &polling, from_milliseconds(call->args[3]), mask);
+}
+
+static long epoll_ctl_call(struct call *call)
+{
+    const long result = call_make(call);
+    const int operation = (int)call->args[1];
+    if (result != 0)
+        return result;
+    if (operation != EPOLL_CTL_MOD && outside_can_wake_fd((int)call->args[2]))
+        outside_reconsider();
+    if (operation == EPOLL_CTL_DEL)
+        return result;
+    const uint32_t events = ((const struct epoll_event *)call->args[3])->events;
+    *any_exclusive |= (events & EPOLLEXCLUSIVE) != 0;
+    if (events & EPOLLET) {
+        /* Its user may take a short count to mean that nothing is left, as epoll(7) allows. */
+        const struct descriptor watched = descriptor_inspect(call->args[2]);
+        if (watched.type == JOSTLE_PIPE ||
+            (descriptor_is_stream(&watched) && injection_wants(JOSTLE_CALL)))
+            descriptor_note(&watched, FACT_COUNTED | FACT_EDGES);
+    }
+    timer_descriptors_pay();
+    wait_look(call->self, CHANNEL_DESCRIPTORS);
+    return result;
 }
 
 #define POLLS (CALL_POINTS | CALL_WAITS)
@@ -321,6 +417,7 @@ SYSCALLS(poll_calls) = {
     SYSCALL(ppoll, poll_call, OP_POLL, POLLS, UNDO(NOTHING)),
     SYSCALL(select, select_call, OP_POLL, POLLS, UNDO(NOTHING)),
     SYSCALL(pselect6, select_call, OP_POLL, POLLS, UNDO(NOTHING)),
+    SYSCALL(epoll_ctl, epoll_ctl_call, OP_WRITE, CALL_POINTS, ON(0), UNDO(IF_OWN)),
     SYSCALL(epoll_wait, epoll_call, OP_EPOLL, POLLS, ON(0), UNDO(NOTHING)),
     SYSCALL(epoll_pwait, epoll_call, OP_EPOLL, POLLS, ON(0), UNDO(NOTHING)),
     SYSCALL(epoll_pwait2, epoll_call, OP_EPOLL, POLLS, ON(0)),

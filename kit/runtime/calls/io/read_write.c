@@ -94,10 +94,7 @@ static long perform(struct call *call, struct transfer *transfer, bool socket_ca
             file_read(descriptor);
         return result;
     }
-    const long result = transfer_in_pieces(call, transfer);
-    if (result > 0 && !transfer->sending && descriptor->type == JOSTLE_OTHER_DESCRIPTOR)
-        timer_descriptors_read(descriptor->fd, message->msg_iov);
-    return result;
+    return transfer_in_pieces(call, transfer);
 }
 
 static long buffer_call(struct call *call)
@@ -161,10 +158,14 @@ static long move_message(struct call *call, struct transfer *transfer, struct ms
                                               .held = transfer->awaited.held,
                                               .number = transfer->awaited.number},
                                   .message = *message,
-                                  .flags = flags};
+                                  .flags = flags,
+                                  .keeps_error = transfer->keeps_error};
     const long result = perform(call, transfer, true);
-    if (result >= 0 && call->row->source)
-        *message = transfer->message;
+    if (result >= 0 && call->row->source) {
+        message->msg_namelen = transfer->message.msg_namelen;
+        message->msg_controllen = transfer->message.msg_controllen;
+        message->msg_flags = transfer->message.msg_flags;
+    }
     return result;
 }
 
@@ -205,6 +206,7 @@ static long messages_call(struct call *call)
         if (result < 0)
             return count ? (long)count : result;
         messages[count++].msg_len = (unsigned)result;
+        transfer.keeps_error = call->row->source;
         if (limit && deadline != TIME_NEVER)
             *limit = to_timespec(time_until(deadline));
         if (call->row->sink ? (size_t)result < size : (message->msg_flags & MSG_OOB) != 0)

@@ -5,8 +5,8 @@
 #include "backlog.h"
 #include "file_times.h"
 #include "outside.h"
-#include "retry.h"
 #include "runtime/base/text.h"
+#include "runtime/calls/stand_in.h"
 #include "runtime/core/clock.h"
 #include "timer_descriptors.h"
 #include "timestamps.h"
@@ -215,24 +215,18 @@ static long listen_call(struct call *call)
     return result;
 }
 
-static long connect_at_once(struct retry *retry)
-{
-    return descriptor_without_blocking((int)retry->args[0], SYS_connect, retry->args);
-}
-
-/* To a Unix socket of a member's, where it waits while the backlog is full. */
+/* To a Unix socket of a member's, where it waits while the backlog is full. Only `accept`, `listen`
+ * and the listener's closing wake it. */
 static long connect_to_member(struct call *call, int fd)
 {
+    const long result = descriptor_without_blocking(fd, SYS_connect, call->args);
+    if (result != -EAGAIN)
+        return result;
     const uint64_t limit = socket_timeout(fd, true);
-    struct retry retry = {
-        .wait = {.deadline = limit ? clock_deadline(CLOCK_MONOTONIC, false, limit) : TIME_NEVER,
-                 .interruption = limit ? INTERRUPT_EVEN_UNHANDLED : INTERRUPT_RESTARTS},
-        .attempt = connect_at_once,
-        .args = {fd, call->args[1], call->args[2]},
-        .busy = -EAGAIN,
-    };
-    retry_once(&retry);
-    return retry_until_done(call, &retry);
+    const struct wait wait = {
+        .deadline = limit ? clock_deadline(CLOCK_MONOTONIC, false, limit) : TIME_NEVER,
+        .interruption = limit ? INTERRUPT_EVEN_UNHANDLED : INTERRUPT_RESTARTS};
+    return stand_in_call(call, &wait, SYS_connect, call->args);
 }
 
 /* Any other that blocks does so for a real time, and is left to the keeper. */

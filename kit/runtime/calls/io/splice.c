@@ -51,6 +51,7 @@ static void follow(struct splice *splice, struct awaited *end, argument at, cons
         splice->args[at - 1] = end->descriptor.fd = held_descriptor(held, (int)call->args[at - 1]);
     end->number = (int)argument_value(call->args, at, -1);
     end->held = held;
+    end->has_slept = held;
 }
 
 static long await_ends(struct call *call, struct splice *splice, bool has_progress)

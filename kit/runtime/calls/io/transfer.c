@@ -3,11 +3,9 @@
 #include "backlog.h"
 #include "outside.h"
 #include "runtime/calls/side_effects.h"
-#include "runtime/core/access.h"
-#include "runtime/core/clock.h"
+
 #include "runtime/core/turn.h"
 #include "socket.h"
-#include "terminal.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -15,17 +13,13 @@
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
-/* How many buffers one piece may have. It is on the stack, which may be a fiber's. */
-enum { PIECE_BUFFERS = 8 };
-
 static const struct descriptor *descriptor_of(const struct transfer *transfer)
 {
     return &transfer->awaited.descriptor;
 }
 
-/* The next part of the buffers, of at most `limit` bytes. `piece` may be used to hold it. */
-static struct msghdr next_part(const struct transfer *transfer, size_t limit,
-                               struct iovec piece[PIECE_BUFFERS])
+struct msghdr transfer_next_part(const struct transfer *transfer, size_t limit,
+                                 struct iovec piece[PIECE_BUFFERS])
 {
     struct msghdr part = transfer->given;
     if (transfer->done == 0 && transfer->total <= limit)
@@ -54,32 +48,29 @@ static struct msghdr next_part(const struct transfer *transfer, size_t limit,
 static long make(struct thread *self, const struct transfer *transfer, long number,
                  const long args[6])
 {
-    if (self && !side_effects_send_signals() && !held_has_moved(transfer->awaited.held))
+    /* A signal that has come since the call first slept must still end its next sleep. */
+    const bool goes_on = transfer->awaited.held && (transfer->sending || transfer->enough > 1);
+    if (self && !goes_on && !side_effects_send_signals() && !held_has_moved(transfer->awaited.held))
         return runtime_call(self, number, args);
     if (self)
         runtime_mask(self);
     return KERNEL(number, args[0], args[1], args[2]);
 }
 
-static bool is_tcp(const struct descriptor *socket)
-{
-    return socket->type == JOSTLE_STREAM_SOCKET &&
-           socket_option(socket->fd, SOL_SOCKET, SO_DOMAIN) != AF_UNIX;
-}
-
 static long attempt_send(struct thread *self, struct transfer *transfer)
 {
     const struct descriptor *socket = descriptor_of(transfer);
     struct iovec piece[PIECE_BUFFERS];
-    const struct msghdr part = next_part(transfer, SIZE_MAX, piece);
+    const struct msghdr part = transfer_next_part(transfer, SIZE_MAX, piece);
     /* A Unix socket raises no SIGPIPE for a writer that has slept. */
-    const int quiet = !self || transfer->done > 0 || (transfer->awaited.held && !is_tcp(socket))
-                          ? MSG_NOSIGNAL
-                          : 0;
+    const int quiet =
+        !self || transfer->done > 0 || (transfer->awaited.has_slept && !socket_is_tcp(socket))
+            ? MSG_NOSIGNAL
+            : 0;
     const long result =
         make(self, transfer, SYS_sendmsg,
              (const long[6]){socket->fd, (long)&part, transfer->flags | quiet | MSG_DONTWAIT});
-    socket_sent(socket, &part, transfer->total - transfer->done, result);
+    transfer_note_message(transfer, &part, result);
     if (result == -EINPROGRESS || result > 0) /* TCP Fast Open has started to connect */
         transfer->flags &= ~MSG_FASTOPEN;
     const bool waits = result == -EINPROGRESS && !(transfer->flags & MSG_DONTWAIT) &&
@@ -87,24 +78,21 @@ static long attempt_send(struct thread *self, struct transfer *transfer)
     return waits ? -EAGAIN : result;
 }
 
-static long attempt_receive(struct thread *self, struct transfer *transfer)
+long transfer_note_message(struct transfer *transfer, const struct msghdr *part, long result)
 {
     const struct descriptor *socket = descriptor_of(transfer);
-    if (transfer->done > 0 && descriptor_queued(socket->fd, SIOCATMARK))
-        return 0; /* a receive stops short of urgent data */
-    struct iovec piece[PIECE_BUFFERS];
-    struct msghdr part = next_part(transfer, SIZE_MAX, piece);
-    const long result =
-        make(self, transfer, SYS_recvmsg,
-             (const long[6]){socket->fd, (long)&part, transfer->flags | MSG_DONTWAIT});
+    if (transfer->sending) {
+        socket_sent(socket, part, transfer->total - transfer->done, result);
+        return result;
+    }
     if (socket->type == JOSTLE_STREAM_SOCKET)
         backlog_received(socket, result);
     if (result < 0 || (result == 0 && transfer->done > 0))
         return result;
-    transfer->message.msg_namelen = part.msg_namelen;
-    transfer->message.msg_controllen = part.msg_controllen;
-    transfer->message.msg_flags = part.msg_flags;
-    if (socket_received(socket, &part))
+    transfer->message.msg_namelen = part->msg_namelen;
+    transfer->message.msg_controllen = part->msg_controllen;
+    transfer->message.msg_flags = part->msg_flags;
+    if (socket_received(socket, part))
         transfer->enough = 0;
     if (!(transfer->flags & MSG_PEEK) || result == 0 || (size_t)result >= transfer->enough ||
         descriptor_is_ready(socket->fd, POLLRDHUP | POLLPRI))
@@ -113,19 +101,31 @@ static long attempt_receive(struct thread *self, struct transfer *transfer)
     return -EAGAIN;
 }
 
+static long attempt_receive(struct thread *self, struct transfer *transfer)
+{
+    const int fd = descriptor_of(transfer)->fd;
+    if (transfer->done > 0 && descriptor_queued(fd, SIOCATMARK))
+        return 0; /* a receive stops short of urgent data */
+    struct iovec piece[PIECE_BUFFERS];
+    struct msghdr part = transfer_next_part(transfer, SIZE_MAX, piece);
+    const long result = make(self, transfer, SYS_recvmsg,
+                             (const long[6]){fd, (long)&part, transfer->flags | MSG_DONTWAIT});
+    return transfer_note_message(transfer, &part, result);
+}
+
 static long attempt_socket(struct thread *self, struct transfer *transfer)
 {
     /* TCP keeps an error for the next call, if this one has something to return. */
     const struct descriptor *socket = descriptor_of(transfer);
     if (transfer->done > 0 && descriptor_poll(socket->fd, 0) == (POLLERR | POLLHUP) &&
-        is_tcp(socket) && (transfer->sending || !descriptor_queued(socket->fd, FIONREAD)))
+        socket_is_tcp(socket) && (transfer->sending || !descriptor_queued(socket->fd, FIONREAD)))
         return 0;
-    /* Its receive of nothing ends at any news, and takes none. */
-    if (!transfer->sending && transfer->total == 0 && transfer->awaited.held && is_tcp(socket))
-        return 0;
+    if (transfer->keeps_error && (descriptor_poll(socket->fd, 0) & POLLERR) &&
+        (socket->type == JOSTLE_MESSAGE_SOCKET || !descriptor_queued(socket->fd, FIONREAD)))
+        return -EIO;
     /* A Unix socket's writer that has slept sees an error before it sees the shutdown. */
-    if (transfer->sending && transfer->awaited.held && (descriptor_poll(socket->fd, 0) & POLLERR) &&
-        !is_tcp(socket)) {
+    if (transfer->sending && transfer->awaited.has_slept &&
+        (descriptor_poll(socket->fd, 0) & POLLERR) && !socket_is_tcp(socket)) {
         const int error = socket_option(socket->fd, SOL_SOCKET, SO_ERROR);
         if (error > 0)
             return -error;
@@ -140,12 +140,18 @@ static size_t pipe_room(int fd)
     return capacity > PIPE_BUF ? (size_t)capacity : PIPE_BUF;
 }
 
+bool transfer_fits_pipe(const struct transfer *transfer)
+{
+    const int fd = descriptor_of(transfer)->fd;
+    return descriptor_is_ready(fd, POLLOUT) && transfer->total - transfer->done <= pipe_room(fd);
+}
+
 /* Reads or writes at most `limit` bytes. */
 static long move(struct thread *self, const struct transfer *transfer, size_t limit,
                  bool forbids_blocking)
 {
     struct iovec piece[PIECE_BUFFERS];
-    const struct msghdr part = next_part(transfer, limit, piece);
+    const struct msghdr part = transfer_next_part(transfer, limit, piece);
     const bool plain = part.msg_iovlen == 1;
     const long number =
         transfer->sending ? (plain ? SYS_write : SYS_writev) : (plain ? SYS_read : SYS_readv);
@@ -201,7 +207,7 @@ static long attempt_file(struct thread *self, const struct transfer *transfer)
     return result > 0 ? result : -EAGAIN;
 }
 
-static long attempt(struct thread *self, struct transfer *transfer)
+long transfer_attempt(struct thread *self, struct transfer *transfer)
 {
     if (transfer->has_result) {
         transfer->has_result = false;
@@ -209,142 +215,4 @@ static long attempt(struct thread *self, struct transfer *transfer)
     }
     return descriptor_is_socket(descriptor_of(transfer)) ? attempt_socket(self, transfer)
                                                          : attempt_file(self, transfer);
-}
-
-/* A receive that would wait gives 0 instead on a datagram socket that has been shut down. */
-static bool is_shut_down(const struct transfer *transfer, short events)
-{
-    return !transfer->sending && descriptor_of(transfer)->type == JOSTLE_MESSAGE_SOCKET &&
-           (events & POLLRDHUP);
-}
-
-/* For a descriptor that polls as ready though the call would still block. */
-static bool attempt_for_waiter(struct awaited *awaited)
-{
-    struct transfer *transfer = (struct transfer *)awaited;
-    const short events =
-        descriptor_poll(awaited->descriptor.fd, (short)(awaited->events | POLLRDHUP));
-    if (transfer->has_result || !events)
-        return transfer->has_result;
-    transfer->result = attempt(NULL, transfer);
-    /* The waiter gets an EPIPE again for itself, and its signal with it. */
-    transfer->has_result = transfer->result != -EAGAIN && transfer->result != -EPIPE;
-    return transfer->result != -EAGAIN || is_shut_down(transfer, events);
-}
-
-/* A Unix socket polls as writable only once three quarters of its buffer are free. But its writer
- * also wakes for a shutdown, and for input, and then uses whatever room there is. */
-static bool is_writer_stirred(struct awaited *awaited)
-{
-    struct transfer *transfer = (struct transfer *)awaited;
-    const int fd = awaited->descriptor.fd;
-    const size_t earlier = transfer->input;
-    transfer->input = descriptor_queued(fd, FIONREAD);
-    /* With no buffer, this sends nothing. */
-    return descriptor_is_ready(fd, POLLOUT) || transfer->input > earlier ||
-           KERNEL(SYS_sendto, fd, NULL, 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) == -EPIPE;
-}
-
-static bool has_input(struct awaited *awaited)
-{
-    return descriptor_is_ready(awaited->descriptor.fd, POLLIN) ||
-           descriptor_queued(awaited->descriptor.fd, FIONREAD);
-}
-
-static void plan(struct transfer *transfer)
-{
-    const struct descriptor *descriptor = descriptor_of(transfer);
-    struct terminal_timing timing;
-    transfer->given = transfer->message;
-    transfer->awaited.events = transfer->sending ? POLLOUT : POLLIN;
-    if (transfer->sending) {
-        transfer->enough = descriptor_is_stream(descriptor) || descriptor->type == JOSTLE_TERMINAL
-                               ? transfer->total
-                               : 0;
-    } else if (descriptor->type == JOSTLE_STREAM_SOCKET &&
-               !(transfer->flags & (MSG_OOB | MSG_ERRQUEUE))) {
-        transfer->enough = transfer->flags & MSG_WAITALL
-                               ? transfer->total
-                               : least(transfer->total, socket_low_water(descriptor->fd));
-        if (transfer->enough > 1 && (transfer->flags & MSG_PEEK) && !is_tcp(descriptor))
-            transfer->enough = 0;
-    } else if (descriptor->type == JOSTLE_TERMINAL &&
-               terminal_read_timing(descriptor->fd, &timing)) {
-        transfer->enough = least(transfer->total, timing.least_bytes);
-        transfer->patience = timing.patience;
-        transfer->awaited.is_over = has_input;
-        if (timing.least_bytes == 0)
-            transfer->awaited.deadline = now() + timing.patience;
-    }
-}
-
-/* After an attempt that would have blocked: 0 to try again, or why the call ends. */
-static long await_more(struct call *call, struct transfer *transfer, bool *ended)
-{
-    struct awaited *awaited = &transfer->awaited;
-    const struct descriptor *descriptor = &awaited->descriptor;
-    const int never_waited_for = MSG_ERRQUEUE | (descriptor_is_stream(descriptor) ? MSG_OOB : 0);
-    const bool timed_terminal = awaited->is_over == has_input && awaited->deadline;
-    if (transfer->flags & MSG_DONTWAIT ||
-        (!transfer->sending && (transfer->flags & never_waited_for))) {
-        spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
-        return -EAGAIN;
-    }
-    long result = await_is_allowed(call, awaited);
-    if (result < 0) {
-        *ended = timed_terminal && !transfer->patience && !transfer->enough;
-        return result;
-    }
-    if (descriptor_is_socket(descriptor) ||
-        (transfer->sending && descriptor->type == JOSTLE_OTHER_DESCRIPTOR)) {
-        const short events = descriptor_poll(descriptor->fd, (short)(awaited->events | POLLRDHUP));
-        if ((*ended = is_shut_down(transfer, events))) {
-            transfer->message.msg_controllen = transfer->message.msg_namelen = 0;
-            transfer->message.msg_flags = 0;
-            return -EAGAIN;
-        }
-        awaited->is_over = events & ~POLLRDHUP ? attempt_for_waiter : NULL;
-        if (!awaited->is_over && transfer->sending &&
-            socket_option(descriptor->fd, SOL_SOCKET, SO_DOMAIN) == AF_UNIX) {
-            transfer->input = descriptor_queued(descriptor->fd, FIONREAD);
-            awaited->is_over = is_writer_stirred;
-        }
-    }
-    awaited->has_progress = transfer->done > 0 || transfer->peeked > 0;
-    result = await_descriptor(call, awaited);
-    *ended = timed_terminal
-                 ? result == -EAGAIN
-                 : result < 0 && !transfer->sending && transfer->total == 0 && is_tcp(descriptor);
-    if (*ended)
-        spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
-    return result;
-}
-
-long transfer_in_pieces(struct call *call, struct transfer *transfer)
-{
-    const struct descriptor *descriptor = descriptor_of(transfer);
-    plan(transfer);
-    for (;;) {
-        long result = attempt(call->self, transfer);
-        if (result >= 0) {
-            transfer->done += (size_t)result;
-            descriptor_changed(call->self, descriptor);
-            if (transfer->sending && descriptor->type == JOSTLE_TERMINAL &&
-                terminal_is_own(descriptor->fd))
-                backlog_terminal_changed();
-            if (result == 0 || transfer->done >= transfer->enough ||
-                (!transfer->sending && (transfer->flags & MSG_PEEK)))
-                return (long)transfer->done;
-            if (transfer->patience)
-                transfer->awaited.deadline = now() + transfer->patience;
-            continue;
-        }
-        bool ended = false;
-        if (result == -EAGAIN)
-            result = await_more(call, transfer, &ended);
-        if (result < 0)
-            return ended || transfer->done || transfer->peeked
-                       ? (long)(transfer->done + transfer->peeked)
-                       : result;
-    }
 }

@@ -1,0 +1,311 @@
+/* A transfer from its start to its end, and its waits between the pieces. */
+#include "backlog.h"
+#include "runtime/calls/scratch.h"
+#include "runtime/calls/side_effects.h"
+#include "runtime/calls/stand_in.h"
+#include "runtime/core/access.h"
+#include "runtime/core/clock.h"
+#include "socket.h"
+#include "terminal.h"
+#include "timer_descriptors.h"
+#include "transfer.h"
+
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+struct loan {
+    struct stand_in *stand_in;
+    struct msghdr part;
+    struct iovec piece[PIECE_BUFFERS];
+};
+
+/* Whether the kernel must have a real sleeper for this wait:
+ * - SIGIO is sent or not by whether one is there.
+ * - Unlike a sleeper, a write that gives up makes an edge on a pipe.
+ * - Writers of Unix messages are woken one at a time, and not by every change.
+ * - A sleeper holds the descriptors that it is passing.
+ * - TCP wakes a peek, and a receive of nothing, at any news. */
+static bool needs_sleeper(const struct transfer *transfer)
+{
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    const bool signals = side_effects_send_signals();
+    if (descriptor->type == JOSTLE_PIPE)
+        return signals || (transfer->sending && descriptor_has(descriptor, FACT_EDGES));
+    if (!descriptor_is_socket(descriptor))
+        return false;
+    if (transfer->sending)
+        return (signals || descriptor->type == JOSTLE_MESSAGE_SOCKET ||
+                (transfer->given.msg_controllen && !transfer->done)) &&
+               socket_option(descriptor->fd, SOL_SOCKET, SO_DOMAIN) == AF_UNIX;
+    return signals ||
+           ((transfer->total == 0 || (transfer->flags & MSG_PEEK)) && socket_is_tcp(descriptor));
+}
+
+static bool can_lend(const struct transfer *transfer)
+{
+    return needs_sleeper(transfer) && !descriptor_is_nonblocking(transfer->awaited.descriptor.fd);
+}
+
+static void lend(struct thread *waiter, struct transfer *transfer)
+{
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    struct loan *loan = transfer->loan = scratch_take(sizeof *loan);
+    loan->part = transfer_next_part(transfer, SIZE_MAX, loan->piece);
+    if (descriptor_is_socket(descriptor))
+        loan->stand_in = stand_in_start(
+            waiter, transfer->sending ? SYS_sendmsg : SYS_recvmsg,
+            (const long[6]){descriptor->fd, (long)&loan->part, transfer->flags}, false);
+    else
+        loan->stand_in = stand_in_start(
+            waiter, transfer->sending ? SYS_writev : SYS_readv,
+            (const long[6]){descriptor->fd, (long)loan->part.msg_iov, (long)loan->part.msg_iovlen},
+            false);
+}
+
+/* Keeps the result of an attempt that was made for the waiter. False if it has to make its own. */
+static bool keep_result(struct transfer *transfer, long result)
+{
+    transfer->result = result;
+    /* The waiter gets an EPIPE again for itself, and its signal with it. */
+    return transfer->has_result = result != -EAGAIN && result != -EINTR && result != -EPIPE;
+}
+
+static bool end_loan(struct transfer *transfer, bool signalled)
+{
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    struct loan *loan = transfer->loan;
+    long result = stand_in_end(&loan->stand_in);
+    if (descriptor_is_socket(descriptor))
+        result = transfer_note_message(transfer, &loan->part, result);
+    /* A short count is final, unless it comes of a socket's timeout, which ran on the real clock;
+     * of a piece that was not the last; or of a pipe's closing, which calls for SIGPIPE. */
+    const bool goes_on = transfer->awaited.deadline != TIME_NEVER ||
+                         transfer->given.msg_iovlen > PIECE_BUFFERS ||
+                         descriptor->type == JOSTLE_PIPE;
+    if (result > 0 && (signalled || !goes_on))
+        transfer->enough = 0;
+    scratch_give_back(loan);
+    transfer->loan = NULL;
+    return keep_result(transfer, result);
+}
+
+/* A receive that would wait gives 0 instead on a datagram socket that has been shut down. */
+static bool is_shut_down(const struct transfer *transfer, short events)
+{
+    return !transfer->sending && transfer->awaited.descriptor.type == JOSTLE_MESSAGE_SOCKET &&
+           (events & POLLRDHUP);
+}
+
+/* For a descriptor that polls as ready though the call would still block. */
+static bool attempt_for_waiter(struct transfer *transfer)
+{
+    const struct awaited *awaited = &transfer->awaited;
+    const short events =
+        descriptor_poll(awaited->descriptor.fd, (short)(awaited->events | POLLRDHUP));
+    if (transfer->has_result || !events)
+        return transfer->has_result;
+    keep_result(transfer, transfer_attempt(NULL, transfer));
+    return transfer->result != -EAGAIN || is_shut_down(transfer, events);
+}
+
+/* A Unix stream polls as writable only once three quarters of its buffer are free. But its writer
+ * also wakes for a shutdown, and for input, and then uses whatever room there is. */
+static bool is_writer_stirred(struct transfer *transfer)
+{
+    const int fd = transfer->awaited.descriptor.fd;
+    const size_t input = transfer->input;
+    const short ends = transfer->ends;
+    transfer->input = descriptor_queued(fd, FIONREAD);
+    transfer->ends = descriptor_poll(fd, POLLOUT | POLLRDHUP);
+    /* With no buffer, this sends nothing. */
+    return (transfer->ends & ~(ends & POLLRDHUP)) || transfer->input > input ||
+           KERNEL(SYS_sendto, fd, NULL, 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) == -EPIPE;
+}
+
+static bool is_over(struct awaited *awaited)
+{
+    struct transfer *transfer = (struct transfer *)awaited;
+    if (!transfer->loan && side_effects_send_signals() &&
+        record_of(awaited->thread)->state == THREAD_BLOCKED && can_lend(transfer))
+        lend(awaited->thread, transfer);
+    if (transfer->loan)
+        return stand_in_is_done(transfer->loan->stand_in);
+    return transfer->test ? transfer->test(transfer)
+                          : descriptor_is_ready(awaited->descriptor.fd, awaited->events);
+}
+
+static bool leave(struct wait *wait, bool signalled)
+{
+    struct transfer *transfer = (struct transfer *)wait;
+    struct awaited *awaited = &transfer->awaited;
+    awaited->descriptor.fd = held_descriptor(awaited->held, awaited->number);
+    if (transfer->loan)
+        return end_loan(transfer, signalled);
+    if (transfer->has_result)
+        return true;
+    /* A signal stirs such a writer too. */
+    if (!signalled || transfer->test != is_writer_stirred ||
+        !keep_result(transfer, transfer_attempt(NULL, transfer)))
+        return false;
+    transfer->enough = 0;
+    return true;
+}
+
+static bool has_input(struct awaited *awaited)
+{
+    return descriptor_is_ready(awaited->descriptor.fd, POLLIN) ||
+           descriptor_queued(awaited->descriptor.fd, FIONREAD);
+}
+
+static void plan(struct transfer *transfer)
+{
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    struct terminal_timing timing;
+    transfer->given = transfer->message;
+    transfer->awaited.events = transfer->sending ? POLLOUT : POLLIN;
+    if (transfer->sending) {
+        transfer->enough = descriptor_is_stream(descriptor) || descriptor->type == JOSTLE_TERMINAL
+                               ? transfer->total
+                               : 0;
+    } else if (descriptor->type == JOSTLE_STREAM_SOCKET &&
+               !(transfer->flags & (MSG_OOB | MSG_ERRQUEUE))) {
+        transfer->enough = transfer->flags & MSG_WAITALL
+                               ? transfer->total
+                               : least(transfer->total, socket_low_water(descriptor->fd));
+        if (transfer->enough > 1 && (transfer->flags & MSG_PEEK) && !socket_is_tcp(descriptor))
+            transfer->enough = 0;
+    } else if (descriptor->type == JOSTLE_TERMINAL &&
+               terminal_read_timing(descriptor->fd, &timing)) {
+        transfer->enough = least(transfer->total, timing.least_bytes);
+        transfer->patience = timing.patience;
+        transfer->awaited.is_over = has_input;
+        if (timing.least_bytes == 0)
+            transfer->awaited.deadline = now() + timing.patience;
+    }
+}
+
+/* Linux reads the list of buffers once, so the target may reuse it while the call sleeps. */
+static void copy_buffers(struct transfer *transfer)
+{
+    struct msghdr *given = &transfer->given;
+    if (given->msg_iovlen == 1) {
+        transfer->only_buffer = *given->msg_iov;
+        given->msg_iov = &transfer->only_buffer;
+    } else if (given->msg_iovlen > 1 && !transfer->buffers) {
+        given->msg_iov = transfer->buffers =
+            scratch_copy(given->msg_iov, given->msg_iovlen * sizeof *given->msg_iov);
+    }
+}
+
+/* False if the call ends instead, as at the end of its data. */
+static bool choose_test(struct transfer *transfer)
+{
+    struct awaited *awaited = &transfer->awaited;
+    const struct descriptor *descriptor = &awaited->descriptor;
+    if (awaited->is_over != has_input) {
+        awaited->is_over = is_over;
+        awaited->leaving = leave;
+    }
+    if (!descriptor_is_socket(descriptor) &&
+        !(transfer->sending && descriptor->type == JOSTLE_OTHER_DESCRIPTOR))
+        return true;
+    const short events = descriptor_poll(descriptor->fd, (short)(awaited->events | POLLRDHUP));
+    if (is_shut_down(transfer, events)) {
+        transfer->message.msg_controllen = transfer->message.msg_namelen = 0;
+        transfer->message.msg_flags = 0;
+        return false;
+    }
+    transfer->test = events & ~POLLRDHUP ? attempt_for_waiter : NULL;
+    if (!transfer->test && transfer->sending && descriptor->type == JOSTLE_STREAM_SOCKET &&
+        !socket_is_tcp(descriptor)) {
+        transfer->input = descriptor_queued(descriptor->fd, FIONREAD);
+        transfer->ends = events;
+        transfer->test = is_writer_stirred;
+    }
+    return true;
+}
+
+/* After an attempt that would have blocked: 0 to try again, or why the call ends. */
+static long await_more(struct call *call, struct transfer *transfer, bool *ended)
+{
+    struct awaited *awaited = &transfer->awaited;
+    const struct descriptor *descriptor = &awaited->descriptor;
+    const int never_waited_for = MSG_ERRQUEUE | (descriptor_is_stream(descriptor) ? MSG_OOB : 0);
+    const bool timed_terminal = awaited->is_over == has_input && awaited->deadline;
+    if (transfer->flags & MSG_DONTWAIT ||
+        (!transfer->sending && (transfer->flags & never_waited_for))) {
+        spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
+        return -EAGAIN;
+    }
+    long result = await_is_allowed(call, awaited);
+    if (result < 0) {
+        *ended = timed_terminal && !transfer->patience && !transfer->enough;
+        return result;
+    }
+    if ((*ended = !choose_test(transfer)))
+        return -EAGAIN;
+    copy_buffers(transfer);
+    awaited->has_progress = transfer->done > 0 || transfer->peeked > 0;
+    if (!await_is_overdue(awaited) && can_lend(transfer)) {
+        lend(call->self, transfer);
+        descriptor_changed(call->self, descriptor);
+        if (stand_in_is_done(transfer->loan->stand_in)) {
+            end_loan(transfer, false);
+            return 0;
+        }
+    }
+    result = await_descriptor(call, awaited);
+    if ((*ended = timed_terminal && result == -EAGAIN))
+        spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
+    return result;
+}
+
+/* The kernel's sleeper would never have given up half way. */
+static bool must_not_be_tried(const struct transfer *transfer)
+{
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    return transfer->sending && descriptor->type == JOSTLE_PIPE && !transfer->has_result &&
+           needs_sleeper(transfer) && !transfer_fits_pipe(transfer) &&
+           !descriptor_is_ready(descriptor->fd, 0) && can_lend(transfer);
+}
+
+static long move_pieces(struct call *call, struct transfer *transfer)
+{
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    for (;;) {
+        long result =
+            must_not_be_tried(transfer) ? -EAGAIN : transfer_attempt(call->self, transfer);
+        if (result >= 0) {
+            transfer->done += (size_t)result;
+            descriptor_changed(call->self, descriptor);
+            if (transfer->sending && descriptor->type == JOSTLE_TERMINAL &&
+                terminal_is_own(descriptor->fd))
+                backlog_terminal_changed();
+            if (result == 0 || transfer->done >= transfer->enough ||
+                (!transfer->sending && (transfer->flags & MSG_PEEK)))
+                return (long)transfer->done;
+            if (transfer->patience)
+                transfer->awaited.deadline = now() + transfer->patience;
+            continue;
+        }
+        bool ended = false;
+        if (result == -EAGAIN)
+            result = await_more(call, transfer, &ended);
+        if (result < 0)
+            return ended || transfer->done || transfer->peeked
+                       ? (long)(transfer->done + transfer->peeked)
+                       : result;
+    }
+}
+
+long transfer_in_pieces(struct call *call, struct transfer *transfer)
+{
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    plan(transfer);
+    const long result = move_pieces(call, transfer);
+    if (result > 0 && !transfer->sending && descriptor->type == JOSTLE_OTHER_DESCRIPTOR)
+        timer_descriptors_read(descriptor->fd, transfer->given.msg_iov);
+    scratch_give_back(transfer->buffers);
+    return result;
+}
