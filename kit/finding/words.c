@@ -164,6 +164,8 @@ static const struct verb {
     [OP_FILE_CHANGE] = {{"opens or changes", "opening or changing"}, "a file"},
     [OP_OTHER_WAIT] = {{"waits", "waiting"}, NULL},
     [OP_LINE] = {{"goes on", "going on"}, NULL},
+    [OP_MAY_READ] = {{"runs a line that uses", "running a line that uses"}, "a variable"},
+    [OP_MAY_WRITE] = {{"runs a line that changes", "running a line that changes"}, "a variable"},
     [OP_QUEUE_PUT] = {{"adds to", "adding to"}, "a queue"},
     [OP_QUEUE_TAKE] = {{"takes from", "taking from"}, "a queue"},
     [OP_CHANNEL_SEND] = {{"sends on", "sending on"}, "a nil channel"},

@@ -267,6 +267,8 @@ enum jostle_action_kind {
     JOSTLE_LINE, /* nothing but a place at which the thread can be stopped */
     JOSTLE_READ, /* of a variable, or of a collection */
     JOSTLE_WRITE,
+    JOSTLE_MAY_READ, /* the same, where only the line's text shows it; the story says no more */
+    JOSTLE_MAY_WRITE,
     JOSTLE_ATOMIC, /* reads and writes in one step, and orders what comes before and after */
     JOSTLE_YIELD,  /* the thread is waiting in a loop, so the others run now */
     JOSTLE_UNLOCK,
@@ -321,6 +323,11 @@ JOSTLE_API uint32_t jostle_thread(void);
 /* The locks, futexes and clock reads of the module that holds `address` are the runtime's own
  * affair: from now on they are no points, and conflict with nothing. Not from `start`. */
 JOSTLE_API void jostle_hide_module(const void *address);
+JOSTLE_API void jostle_show_module(const void *address);
+
+/* Reads at most `size` bytes of a regular file, such as a script's source, in a way that is no part
+ * of the run. Returns how many; 0 on any error. */
+JOSTLE_API size_t jostle_read_file(const char *path, char *buffer, size_t size);
 
 /* From `on_event`: whether the event is in such a module. For a thread's start, that is where the
  * thread's function is. */

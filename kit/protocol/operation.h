@@ -76,6 +76,8 @@ enum effect {
     X(OTHER_WAIT, "wait", 0)                                                                 \
     /* Only a runtime's adapter reports these. */                                            \
     X(LINE, "line", 0)                                                                       \
+    X(MAY_READ, "possible read", EFFECT_READ | EFFECT_INSTRUCTION)                           \
+    X(MAY_WRITE, "possible write", EFFECT_WRITE | EFFECT_INSTRUCTION)                        \
     X(QUEUE_PUT, "queue put", EFFECTS_GIVE)                                                  \
     X(QUEUE_TAKE, "queue take", EFFECTS_TAKE)                                                \
     /* Go's. A select has an event for each of its channels. */                              \

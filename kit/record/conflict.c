@@ -108,6 +108,9 @@ bool lineage_orders(const struct lineage *lineage, uint32_t first, uint64_t earl
                 return true;
             asks = life_of(lineage, asks.thread)->start;
         }
+        /* A runtime may use a thread again after its script has joined it. */
+        if (life_of(lineage, told.thread)->join.step < told.step)
+            break;
         told = life_of(lineage, told.thread)->join;
     }
     return false;

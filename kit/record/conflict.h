@@ -26,7 +26,7 @@ static inline enum object_kind object_kind_of(uint32_t operation)
 {
     if (operation >= OP_LOAD && operation <= OP_FUTEX_WAKE)
         return operation == OP_PAUSE ? OBJECT_NONE : OBJECT_MEMORY;
-    if (operation == OP_QUEUE_PUT || operation == OP_QUEUE_TAKE ||
+    if ((operation >= OP_MAY_READ && operation <= OP_QUEUE_TAKE) ||
         (operation >= OP_CHANNEL_SEND && operation <= OP_TIMER_SET))
         return OBJECT_MEMORY;
     if (operation >= OP_THREAD_CREATE && operation <= OP_CANCEL)

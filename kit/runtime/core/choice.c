@@ -123,6 +123,9 @@ uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, ui
     if (!run_has_begun()) /* an injector is holding the start back */
         return 0;
     struct visit *visit = visit_count(self, site, operation);
+    /* So a plan can name the choice by its point, though not every occurrence offers it. */
+    if (self->action.occurrence && site_is_in_script(site))
+        visit->count = self->action.occurrence;
     visit->contested += world->runnable.length > 0;
     if (alternatives > visit->alternatives)
         visit->alternatives = alternatives;

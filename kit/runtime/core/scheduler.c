@@ -442,6 +442,11 @@ void schedule_action(struct thread *self, const struct step *step, enum aspect a
                 &(struct action_stop){*record_of(self), is_chosen ? &choice : NULL, fired});
         else if (state->must_switch)
             go_last(self);
+        /* After any stop, as only then may the others have gone to sleep. */
+        self->action.occurrence = visit->count;
+        if (aspect == ASPECT_BEFORE)
+            injection_point(self, step);
+        self->action.occurrence = 0;
     }
     depart(self, step, visit);
 }
@@ -458,6 +463,13 @@ void schedule_hide_module(uint32_t module)
 {
     if (hidden.count < MAX_HIDDEN_MODULES && !schedule_hides(site_make(module, 0, 0)))
         hidden.modules[hidden.count++] = module;
+}
+
+void schedule_show_module(uint32_t module)
+{
+    for (size_t i = 0; i < hidden.count; i++)
+        if (hidden.modules[i] == module)
+            hidden.modules[i] = hidden.modules[--hidden.count];
 }
 
 /* The starts and joins of threads are still logged, as they fix the order of much else. */

@@ -19,7 +19,7 @@ static inline struct visit *schedule_point(struct thread *self, const struct ste
 /* The same at a call, where injectors get a say as well. */
 void schedule_call_point(struct thread *self, const struct step *step, enum aspect aspect);
 
-/* The same for an adapter's action, without the injectors. Sets `fired` to the index of any
+/* The same for an adapter's action. Sets `fired` to the index of any
  * intervention that stops the thread. Only in controlled mode, like the next three. */
 void schedule_action(struct thread *self, const struct step *step, enum aspect aspect,
                      uint32_t *fired);
@@ -32,6 +32,7 @@ void schedule_yield_aside(struct thread *self, uint64_t cost);
 
 /* See jostle_hide_module. */
 void schedule_hide_module(uint32_t module);
+void schedule_show_module(uint32_t module);
 bool schedule_hides(site_key site);
 
 /* The thread has done work worth this many steps without reaching a point. */

@@ -37,6 +37,7 @@ struct step {
 struct reported_action {
     struct step waits_in;                   /* unless its operation is OP_NONE */
     void (*step_aside)(void (*stop)(void)); /* only while the thread is at the action's point */
+    uint32_t occurrence;                    /* of that point, while injectors are asked; else 0 */
     bool may_be_spurious;
 };
 

@@ -15,6 +15,8 @@ enum { YIELD_NANOSECONDS = 200, VARIABLE_BYTES = 8 };
 static const uint8_t operations[] = {[JOSTLE_LINE] = OP_LINE,
                                      [JOSTLE_READ] = OP_LOAD,
                                      [JOSTLE_WRITE] = OP_STORE,
+                                     [JOSTLE_MAY_READ] = OP_MAY_READ,
+                                     [JOSTLE_MAY_WRITE] = OP_MAY_WRITE,
                                      [JOSTLE_ATOMIC] = OP_ATOMIC,
                                      [JOSTLE_YIELD] = OP_YIELD,
                                      [JOSTLE_UNLOCK] = OP_MUTEX_UNLOCK,
@@ -71,8 +73,6 @@ static struct thread *enter(const struct jostle_action *action)
 static bool report(struct thread *self, const struct step *step, enum aspect aspect)
 {
     uint32_t fired = INDEX_NONE;
-    if (!site_is_passing(step->site))
-        injection_point(self, step);
     schedule_action(self, step, aspect, &fired);
     if (fired != INDEX_NONE)
         injector_api_note_choice(fired);
@@ -92,9 +92,10 @@ bool jostle_act(const struct jostle_action *action)
         schedule_yield_aside(self, YIELD_NANOSECONDS);
     else if (operation_effects(step.operation) & EFFECT_WRITE)
         schedule_note_write();
-    self->action = action->kind >= JOSTLE_LOCK
-                       ? (struct reported_action){step, NULL, action->may_be_spurious}
-                       : (struct reported_action){0};
+    self->action =
+        action->kind >= JOSTLE_LOCK
+            ? (struct reported_action){.waits_in = step, .may_be_spurious = action->may_be_spurious}
+            : (struct reported_action){0};
     runtime_leave(self);
     return stopped;
 }
@@ -123,4 +124,11 @@ void jostle_hide_module(const void *address)
     const struct module *module = jostle_actions_wanted() ? module_at((uintptr_t)address) : NULL;
     if (module)
         schedule_hide_module(module->id);
+}
+
+void jostle_show_module(const void *address)
+{
+    const struct module *module = module_at((uintptr_t)address);
+    if (module)
+        schedule_show_module(module->id);
 }
