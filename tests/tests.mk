@@ -13,11 +13,12 @@
 # `make check/system/NAME` builds and runs the one file tests/system/NAME.c.
 
 TESTS := $(BUILD)/tests
-TEST_OPTIONS ?=
+# Some tests wait in real time, which a job more than there are cores makes use of.
+TEST_OPTIONS ?= --jobs $(shell expr $$(nproc) + 1)
 TEST_CFLAGS = $(DRIVER_CFLAGS) -Itests -Wno-conversion \
 	-DSOURCE_ROOT='"$(CURDIR)"' -DBUILD_ROOT='"$(abspath $(BUILD))"'
 TEST_LIBS = $(DRIVER_LIBS) -lcriterion
-SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O1
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O0 -U_FORTIFY_SOURCE
 TESTED_SOURCES := $(filter-out kit/commands/main.c,$(DRIVER_SOURCES))
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 

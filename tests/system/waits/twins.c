@@ -8,11 +8,22 @@
 
 #define TWINS target_path("waits/twins")
 
-static void assert_deadlocks(const char *name)
+/* Side by side, since each hang is also awaited without jostle for a while. */
+static void search_every_twin(void)
 {
-    const struct outcome *outcome = SEARCH("--runs", "1", "--no-shrink", "--", TWINS, name);
-    if (outcome->status != 0 || !strstr(RUN(TWINS, name)->out, "this kernel lacks the call"))
-        require_failure(outcome, "deadlock");
+    set_variable("TWINS", TWINS);
+    assert_status(SHELL("\"$TWINS\" | cut -d ' ' -f 2 | xargs -P 12 -I NAME sh -c '"
+                        "jostle run --json --jobs 1 --seed 1 --runs 1 --no-shrink --out NAME -- "
+                        "\"$TWINS\" NAME >NAME.log 2>&1; :'"),
+                  0);
+}
+
+static void assert_deadlocked(const char *name)
+{
+    const char *log = read_text(scratch_path(formatted("%s.log", name)));
+    if (!strstr(log, "\"verdict\": \"passed\"") ||
+        !strstr(RUN(TWINS, name)->out, "this kernel lacks the call"))
+        assert_contains(log, "\"verdict\": \"failed\", \"kind\": \"deadlock\"");
 }
 
 Test(twins, a_wait_that_is_not_woken_is_a_deadlock)
@@ -21,13 +32,14 @@ Test(twins, a_wait_that_is_not_woken_is_a_deadlock)
     cr_assert_not_null(library, "%s", dlerror());
     const struct syscall_row *(*row_at)(size_t) = dlsym(library, "jostle_syscall_row");
     g_auto(GStrv) twins = g_strsplit(RUN(TWINS)->out, "\n", -1);
+    search_every_twin();
     size_t tried = 0;
     const struct syscall_row *row = NULL;
     for (size_t i = 0; (row = row_at(i)); i++) {
         const size_t before = tried;
         for (char **twin = twins; *twin && (row->flags & CALL_WAITS); twin++) {
             if (g_str_has_prefix(*twin, formatted("%s ", row->name))) {
-                assert_deadlocks(strchr(*twin, ' ') + 1);
+                assert_deadlocked(strchr(*twin, ' ') + 1);
                 tried++;
             }
         }
