@@ -23,6 +23,13 @@ RUNTIME_SOURCES := $(wildcard kit/protocol/*.c kit/guard/*.c kit/runtime/*/*.[cS
 	injectors/*.c injectors/runtimes/*.c injectors/runtimes/*/*.c injectors/runtimes/*/*/*.c)
 RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
 
+# A preemption point passes through a dozen of these small modules, so they are optimised as one.
+RUNTIME_LTO ?= -flto=auto -O3
+$(patsubst %,$(BUILD)/obj/runtime/kit/runtime/%.c.o,arch/residue modules/modules modules/unwind \
+	$(addprefix core/,access choice clock injection modes/controlled scheduler state turn visits wait) \
+	$(addprefix calls/,futex/futex futex/word ids/translate table) libc/sync start/dispatch): \
+	RUNTIME_CFLAGS += $(RUNTIME_LTO)
+
 $(BUILD)/obj/driver/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(DRIVER_CFLAGS) -c $< -o $@
@@ -37,7 +44,7 @@ $(BUILD)/bin/jostle: $(DRIVER_OBJECTS)
 
 $(BUILD)/lib/libjostle.so: $(RUNTIME_OBJECTS) kit/runtime/exports.map
 	@mkdir -p $(@D)
-	$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic \
+	$(CC) -shared $(CFLAGS) $(RUNTIME_LTO) $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic \
 		-Wl,--version-script=kit/runtime/exports.map $(RUNTIME_OBJECTS) -o $@
 
 -include kit/on_demand.mk

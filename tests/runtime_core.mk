@@ -7,4 +7,4 @@ CORE_OBJECTS := $(filter $(addprefix $(BUILD)/obj/runtime/kit/,protocol/% guard/
 TEST_SUITES += $(TESTS)/runtime-core
 
 $(TESTS)/runtime-core: $(call objects,test,$(call sources,runtime_core)) $(CORE_OBJECTS)
-	$(call link_test)
+	$(call link_test,$(RUNTIME_LTO))

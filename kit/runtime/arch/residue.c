@@ -39,13 +39,14 @@ uintptr_t residue_top_since(uint64_t *mark)
                      : "i"(-(bytes)), "i"((bytes) / sizeof(uint64_t))                    \
                      : "rax", "rcx", "rdi", "cc", "memory")
 
-void residue_clear_stack(void)
+/* Not inlined, here and next, so that no caller keeps anything below its stack pointer. */
+__attribute__((noinline)) void residue_clear_stack(void)
 {
     /* As deep as a choice, a hand-over or the recording of a stack goes. */
     CLEAR_BELOW(1536);
 }
 
-void residue_clear_deep_stack(void)
+__attribute__((noinline)) void residue_clear_deep_stack(void)
 {
     enum { CLEARED_BYTES = 32 << 10, LEAST_STACK_BYTES = 512 << 10 };
     extern void *__libc_stack_end;
