@@ -134,7 +134,10 @@ def serve(
         if verb == "screen":
             screen(names, chosen, run, has_fixtures)
         else:
-            failed = run(chosen[0], None) == "failed"
+            result = run(chosen[0], None)
+            failed = result == "failed"
+            if result == "skipped":
+                tell("skipped " + names[0])
     if failed:
         explain()
     flush()

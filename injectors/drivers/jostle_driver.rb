@@ -49,7 +49,9 @@ module JostleDriver
       ask(verb)
       return screen(named.slice(*names), &run) if verb == "screen"
 
-      run.call(named[names[0]]) == "failed" ? 1 : 0
+      result = run.call(named[names[0]])
+      ask("reply skipped #{names[0]}") if result == "skipped"
+      result == "failed" ? 1 : 0
     end
 
     # Leaves out the runner's own ending, and at_exit blocks, which may write reports.

@@ -190,9 +190,10 @@ struct finding_history {
 struct finding {
     char *written_by; /* jostle's version */
     struct failure failure;
-    char *doubt;     /* why it may be jostle's doing, which makes it only evidence */
-    char *reason;    /* an injector's, for failing the run */
-    char *diagnosis; /* what the run shows to be wrong, such as "use after free" */
+    char *doubt;               /* why it may be jostle's doing, which makes it only evidence */
+    bool fails_in_every_order; /* and that is the doubt; not saved */
+    char *reason;              /* an injector's, for failing the run */
+    char *diagnosis;           /* what the run shows to be wrong, such as "use after free" */
     char *test;
     uint32_t culprit; /* a thread */
     uint32_t crash;   /* a location */

@@ -96,6 +96,7 @@ struct run_result {
     struct arming *arming;
     uint64_t step_limit;
     uint64_t real_time;  /* nanoseconds that the run took */
+    int exit_status;     /* of the first process, if it exited */
     uint32_t executions; /* above 1 if it had to start again, for instance isolated */
     bool may_give_up;    /* an injector has made a call fail, which excuses an error exit */
     bool made_code;      /* the target has made memory executable, as a JIT compiler does */

@@ -110,13 +110,15 @@ static const char *why_no_plain_run(const struct runner *runner)
     return NULL;
 }
 
-static bool fails_in_every_order(const struct finding *finding, struct runner *runner,
+static bool fails_in_every_order(struct finding *finding, struct runner *runner,
                                  const struct run_plan *base, uint64_t most)
 {
     const enum orders orders = blame_try_orders(finding, runner, base, most);
     /* There is never time for several runs that time out. */
-    return orders == ORDERS_ALL_FAIL ||
-           (orders == ORDERS_TOO_FEW && finding->failure.kind == FAILURE_TIMEOUT);
+    finding->fails_in_every_order =
+        orders == ORDERS_ALL_FAIL ||
+        (orders == ORDERS_TOO_FEW && finding->failure.kind == FAILURE_TIMEOUT);
+    return finding->fails_in_every_order;
 }
 
 bool blame_check(struct finding *finding, struct runner *runner, const struct run_plan *base,

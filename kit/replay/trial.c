@@ -26,7 +26,7 @@ struct trial {
 /* Takes `finding`. The search goes on, unless every schedule would fail in the same way. */
 static bool keep_evidence(struct trial *trial, struct finding *finding, GError **error)
 {
-    const bool hopeless = finding->history.plain_runs > 0;
+    const bool hopeless = finding->fails_in_every_order;
     if (trial->evidence) {
         finding_free(finding);
     } else {

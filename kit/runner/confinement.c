@@ -188,6 +188,14 @@ static void give_own_files(struct confinement *confinement, const struct launch 
         use_copies(confinement, launch);
 }
 
+void confinement_prefer_copies(struct confinement *confinement, const struct launch *launch)
+{
+    if (!confinement->guards)
+        return;
+    confinement->has_view_to_try = make_isolator(confinement, launch, "/");
+    use_copies(confinement, launch);
+}
+
 static bool give_own_ports(struct confinement *confinement, const struct launch *launch,
                            GError **error)
 {

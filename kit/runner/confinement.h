@@ -26,6 +26,10 @@ void confinement_clear(struct confinement *confinement);
 
 bool confinement_has_own_files(const struct confinement *confinement);
 
+/* Before the first run, for a target that is sure to change files and slow to start: gives it
+ * copies, with which runs are still forked. */
+void confinement_prefer_copies(struct confinement *confinement, const struct launch *launch);
+
 /* After a run: whether it needed more than it had. If so, its ending is then ENDING_ISOLATE. */
 bool confinement_was_too_small(struct confinement *confinement, const struct launch *launch);
 

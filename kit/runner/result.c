@@ -259,7 +259,8 @@ static bool died_in_jostle(const struct run_result *result, const struct shared 
                            struct failure ending)
 {
     const uint32_t turn = shared->control.turn, holder = (turn & ~TURN_INSIDE) - 1;
-    return (ending.kind == FAILURE_EXIT ||
+    return result->totals.ending == ENDING_NONE &&
+           (ending.kind == FAILURE_EXIT ||
             (ending.kind == FAILURE_SIGNAL && signal_is_crash(ending.code))) &&
            turn & TURN_INSIDE && holder < result->totals.threads &&
            result->threads[holder].process == 0 && result->threads[holder].in_own_work &&
@@ -271,6 +272,7 @@ bool result_judge(struct run_result *result, const struct launch *launch,
 {
     if (!check_tested(result, launch, report, error))
         return false;
+    result->exit_status = WEXITSTATUS(report->status);
     result->may_give_up = may_give_up(result, launch);
     const bool escaped = let_error_escape(result, launch);
     struct failure ending = classify(result, launch, report, escaped);

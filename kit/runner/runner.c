@@ -114,6 +114,16 @@ unsigned runner_job(const struct runner *runner)
     return runner->job;
 }
 
+void runner_prefer_copies(struct runner *runner)
+{
+    confinement_prefer_copies(&runner->confinement, runner->launch);
+}
+
+const struct run_result *runner_latest(const struct runner *runner)
+{
+    return runner->runs ? &runner->result : NULL;
+}
+
 bool runner_is_isolating(const struct runner *runner)
 {
     return confinement_has_own_files(&runner->confinement);
@@ -172,7 +182,8 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
         prepare_program(launch, stay_warm ? runner->warm_point : WARM_NEVER);
     }
     launch->shared->isolation.need = 0;
-    prepare_run(launch, plan, runner->runs < RUNS_THAT_COUNT_CHANCES && !plan->traced);
+    prepare_run(launch, plan,
+                runner->runs < RUNS_THAT_COUNT_CHANCES && !plan->traced && !plan->screening);
     control->one_core = runner->pinned && !launch->host;
     control->guards = runner->confinement.guards;
     control->reuse =

@@ -30,6 +30,9 @@ void runner_set_patience(struct runner *runner, uint64_t nanoseconds);
 const struct target *runner_target(const struct runner *runner);
 unsigned runner_job(const struct runner *runner);
 
+/* See confinement_prefer_copies. */
+void runner_prefer_copies(struct runner *runner);
+
 /* Whether some run has needed a world of its own, as every later one then gets. */
 bool runner_is_isolating(const struct runner *runner);
 
@@ -43,6 +46,9 @@ bool runner_can_run_plainly(const struct runner *runner);
  * latest run replied; see struct test_channel. The caller frees the reply. */
 void runner_request_tests(struct runner *runner, const char *request);
 char *runner_test_reply(const struct runner *runner);
+
+/* NULL before the first run. */
+const struct run_result *runner_latest(const struct runner *runner);
 
 /* All of the latest run's output, however long. The caller owns it. */
 GBytes *runner_whole_output(const struct runner *runner);

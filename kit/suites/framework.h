@@ -34,6 +34,10 @@ struct framework {
      * NULL if several tests cannot be followed through one run. The caller frees the name. */
     enum progress (*read_line)(const char *line, char **name);
 
+    /* Text in the output of a test that was run alone, and skipped itself; or NULL. */
+    const char *skip_mark;
+
+    bool writes_files;   /* for every test, and after a start that is worth sharing among runs */
     bool starts_threads; /* its first thread starts another for each test */
     guint batch_limit;   /* the most names that `select` should get, if it has a limit of its own */
 };

@@ -174,7 +174,7 @@ struct suite_counts suite_count(const struct suite *suite)
         counts.inconclusive += test->verdict == VERDICT_INCONCLUSIVE;
         counts.passed += passed;
         counts.skipped += passed && test->skipped;
-        counts.searched += passed && test->searched;
+        counts.searched += passed && test->searched && !test->skipped;
         counts.runs += test->runs;
     }
     return counts;
@@ -197,7 +197,7 @@ static int rank(const struct test *test)
     const int after_failures = DIAGNOSIS_ALWAYS + 1;
     if (test->verdict != VERDICT_PASSED)
         return after_failures;
-    return after_failures + (test->searched ? 1 : 2) + test->skipped;
+    return after_failures + (test->skipped ? 3 : test->searched ? 1 : 2);
 }
 
 static int by_rank(const void *a, const void *b)

@@ -19,12 +19,14 @@ struct suite_settings {
 struct program {
     const struct framework *framework;
     struct target *target;
-    guint executable;   /* the runner's place in the command, after any wrapper such as `nice` */
-    char *name;         /* what the tool that led here calls it, or NULL */
-    bool qualifies;     /* that name goes before each of its tests' */
-    GStrv site_filters; /* the user's, after any that leave its runner's libraries out */
-    GStrv keep_env;     /* the variables whose values its findings keep */
-    const char *script; /* that of --each, or NULL */
+    guint executable;      /* the runner's place in the command, after any wrapper such as `nice` */
+    char *name;            /* what the tool that led here calls it, or NULL */
+    bool qualifies;        /* that name goes before each of its tests' */
+    GStrv site_filters;    /* the user's, after any that leave its runner's libraries out */
+    GStrv keep_env;        /* the variables whose values its findings keep */
+    const char *script;    /* that of --each, or NULL */
+    const char *skip_mark; /* in place of its framework's, or NULL */
+    int skip_status;       /* an exit status that means the same, or 0 */
     guint test_count;
     bool isolated;         /* loading its tests changes files or takes a port */
     bool is_shared;        /* runs are forked from its loaded process */
@@ -61,6 +63,8 @@ struct test {
     /* How far its search has come. */
     bool screened;
     bool finished;
+    bool ran_undisturbed;   /* and passed, among other tests */
+    bool was_not_skipped;   /* in some run of its search */
     bool only_finalizes;    /* it has passed with one thread, and is searched if time is spare */
     bool still_finding;     /* its recent runs reached new orderings */
     uint32_t chances;       /* a bit for each injector that had one */

@@ -4,6 +4,7 @@
 #include "base/self.h"
 #include "framework.h"
 #include "runner/injectors.h"
+#include "search/coverage.h"
 #include "sites/sites.h"
 
 /* What the run's output said. */
@@ -45,9 +46,7 @@ static void read_line(struct reading *reading, const struct framework *framework
 static void read_output(struct reading *reading, const struct program *program,
                         const struct runner *runner)
 {
-    char *reply = program_has_driver(program) ? runner_test_reply(runner) : NULL;
-    g_autoptr(GBytes) output =
-        reply ? g_bytes_new_take(reply, strlen(reply)) : runner_whole_output(runner);
+    g_autoptr(GBytes) output = workbench_report(program, runner);
     gsize size = 0;
     const char *text = g_bytes_get_data(output, &size);
     g_autoptr(GString) line = g_string_new(NULL);
@@ -57,6 +56,29 @@ static void read_output(struct reading *reading, const struct program *program,
                             end ? end - (text + start) : (gssize)(size - start));
         read_line(reading, program->framework, line->str);
     }
+}
+
+/* The runtime names each test that it let go on with threads; see kit/runtime/start/loading.c. */
+static void read_reorderable(struct reading *reading, const struct runner *runner)
+{
+    g_autofree char *reply = runner_test_reply(runner);
+    g_auto(GStrv) names = g_strsplit(reply, "\n", -1);
+    for (char **name = names; *name; name++) {
+        const guint position = GPOINTER_TO_UINT(g_hash_table_lookup(reading->positions, *name));
+        enum progress *progress = position ? &reading->progress[position - 1] : NULL;
+        if (progress)
+            *progress = *progress == PROGRESS_PASSED ? PROGRESS_SEARCHABLE : PROGRESS_FAILED;
+    }
+}
+
+/* Such as a system call that could not be patched, or a check for leaks that was never reached. */
+static bool is_in_doubt(const struct program *program, const struct run_result *result)
+{
+    struct coverage *coverage = coverage_new(program->target);
+    coverage_add(coverage, result);
+    const bool doubted = coverage_doubt(coverage);
+    coverage_free(coverage);
+    return doubted;
 }
 
 /* How the run ended, as far as it bears on its tests. */
@@ -110,10 +132,11 @@ static bool judge_reported(const GPtrArray *tests, const struct reading *reading
         } else if (progress == PROGRESS_FINALIZES && close != CLOSE_FAILED) {
             finish(test, false, time / reported);
             test->finished = false;
-            test->screened = test->only_finalizes = true;
+            test->screened = test->only_finalizes = test->ran_undisturbed = true;
         } else if (progress == PROGRESS_STARTED && close == CLOSE_ISOLATE) {
             further = test->isolated = true;
         } else {
+            test->ran_undisturbed = progress == PROGRESS_SEARCHABLE && close != CLOSE_FAILED;
             test->screened = progress == PROGRESS_STARTED ? !was_cut : progress != PROGRESS_NONE;
         }
         further |= test->finished || test->screened;
@@ -133,6 +156,7 @@ static void screen_batch(struct workbench *bench, const GPtrArray *tests, uint64
         .arming = driven ? arming_ref(program->arming) : arming_new(TEXTS("-*")),
         .screening =
             program->framework->starts_threads ? SCREEN_INNER_THREADS : SCREEN_EVERY_THREAD,
+        .fresh = !driven,
         .stays_unconfined = driven && !first->isolated && !program->isolated};
     g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) progress =
@@ -149,13 +173,16 @@ static void screen_batch(struct workbench *bench, const GPtrArray *tests, uint64
         runner_set_patience(runner, patience);
         result = runner_run(runner, &plan, &error);
         read_output(&reading, program, runner);
+        if (!driven)
+            read_reorderable(&reading, runner);
     }
     arming_unref(plan.arming);
     for (guint i = 0; unsettled && i < tests->len; i++)
         if (reading.progress[i] == PROGRESS_UNSETTLED)
             g_ptr_array_add(unsettled, tests->pdata[i]);
     const enum close close = close_of(result, error, &reading);
-    if (judge_reported(tests, &reading, close, self_elapsed() - start))
+    if (!(close <= CLOSE_STOPPED && is_in_doubt(program, result)) &&
+        judge_reported(tests, &reading, close, self_elapsed() - start))
         return;
     if (close == CLOSE_TOO_SLOW) {
         struct test *slow = reading.running ? tests->pdata[reading.running - 1] : first;

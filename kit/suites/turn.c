@@ -42,7 +42,7 @@ static bool start_trial(const struct suite *suite, struct test *test, GError **e
     settings.regressions = NULL;
     settings.quiet = true;
     settings.hunt.ignored = test->ignored = known_failures(settings.hunt.ignored, test);
-    settings.hunt.undisturbed_first = !test->only_finalizes;
+    settings.hunt.undisturbed_first = !test->ran_undisturbed;
     settings.hunt.site_filters = (const char *const *)program->site_filters;
     settings.hunt.arming = program->arming;
     settings.hunt.search.jobs = MIN(settings.hunt.search.jobs, MOST_JOBS_A_TEST);
@@ -67,12 +67,23 @@ static bool has_its_runs(const struct suite *suite, struct hunt *hunt)
            hunt_summarize(hunt).runs >= suite->settings->budget.runs;
 }
 
+static bool was_skipped(const struct program *program, const struct runner *runner)
+{
+    if (program->skip_status && runner_latest(runner)->exit_status == program->skip_status)
+        return true;
+    const char *mark = program->skip_mark ? program->skip_mark : program->framework->skip_mark;
+    g_autoptr(GBytes) report = mark ? workbench_report(program, runner) : NULL;
+    gsize size = 0;
+    const char *text = report ? g_bytes_get_data(report, &size) : NULL;
+    return size && memmem(text, size, mark, strlen(mark));
+}
+
 static bool search(struct workbench *bench, struct agenda *agenda, const struct task *task,
                    GError **error)
 {
     const struct suite *suite = bench->suite;
     struct test *test = task->test;
-    const bool is_first = !test->runs;
+    const bool is_first = !test->runs && !test->ran_undisturbed;
     struct runner *runner = test->trial || start_trial(suite, test, error)
                                 ? workbench_for_search(bench, test, error)
                                 : NULL;
@@ -92,6 +103,9 @@ static bool search(struct workbench *bench, struct agenda *agenda, const struct 
         if (!hunt_step(hunt, runner, task->slot, error))
             return false;
         agenda_count_run(agenda);
+        if (!__atomic_load_n(&test->was_not_skipped, __ATOMIC_RELAXED) &&
+            !was_skipped(test->program, runner))
+            __atomic_store_n(&test->was_not_skipped, true, __ATOMIC_RELAXED);
         const uint64_t time = is_first && runs == 1 ? SLOW_FIRST_RUN : task->time;
         if (self_elapsed() - task->start >= time || !suite_time_left(suite) || hunt_is_over(hunt) ||
             has_its_runs(suite, hunt))
@@ -138,7 +152,9 @@ void turn_judge(struct workbench *bench, struct test *test)
     test->verdict = failed || !test->message ? outcome.verdict : VERDICT_INCONCLUSIVE;
     test->runs = outcome.search.runs + test->only_finalizes;
     test->schedules = MAX(outcome.search.schedules, failed);
-    test->still_finding = outcome.search.still_finding;
+    test->skipped =
+        test->verdict == VERDICT_PASSED && !test->was_not_skipped && !test->ran_undisturbed;
+    test->still_finding = outcome.search.still_finding && !test->skipped;
     test->searched = !outcome.search.nothing_to_reorder;
     test->chances = outcome.search.chances;
     test->finished |= had_its_runs || hunt_is_over(hunt) || (failed && !keep_going);

@@ -73,7 +73,8 @@ char *workbench_list(struct workbench *bench, struct program *program, GStrv com
         return NULL;
     g_autoptr(GError) problem = NULL;
     struct run_plan plan = {.arming =
-                                command ? arming_new(TEXTS("-*")) : arming_ref(program->arming)};
+                                command ? arming_new(TEXTS("-*")) : arming_ref(program->arming),
+                            .fresh = command};
     const struct run_result *result = runner_run(runner, &plan, &problem);
     arming_unref(plan.arming);
     if (!result && problem->code == ERROR_INTERRUPTED && !self_interrupted())
@@ -93,9 +94,25 @@ char *workbench_list(struct workbench *bench, struct program *program, GStrv com
     return g_strndup(text ? text : "", size);
 }
 
+GBytes *workbench_report(const struct program *program, const struct runner *runner)
+{
+    char *reply = program_has_driver(program) ? runner_test_reply(runner) : NULL;
+    return reply ? g_bytes_new_take(reply, strlen(reply)) : runner_whole_output(runner);
+}
+
 char *workbench_reply(const struct workbench *bench)
 {
     return runner_test_reply(bench->latest);
+}
+
+static struct runner *station_for_tests(struct workbench *bench, bool isolated, const void *user,
+                                        const struct program *program, const struct target *like,
+                                        GStrv command, GError **error)
+{
+    struct runner *runner = use_station(bench, isolated, user, like, command, error);
+    if (runner && program->framework->writes_files && !runner_is_isolating(runner))
+        runner_prefer_copies(runner);
+    return runner;
 }
 
 struct runner *workbench_for_screening(struct workbench *bench, const GPtrArray *tests,
@@ -110,7 +127,7 @@ struct runner *workbench_for_screening(struct workbench *bench, const GPtrArray 
     if (program_has_driver(program))
         return ask_driver(bench, program, first->isolated, "screen", names, error);
     g_auto(GStrv) command = program->framework->select(program, names, true);
-    return use_station(bench, false, NULL, program->target, command, error);
+    return station_for_tests(bench, false, NULL, program, program->target, command, error);
 }
 
 struct runner *workbench_for_search(struct workbench *bench, const struct test *test,
@@ -119,5 +136,6 @@ struct runner *workbench_for_search(struct workbench *bench, const struct test *
     if (program_has_driver(test->program))
         return ask_driver(bench, test->program, test->isolated, "search", TEXTS(test->own_name),
                           error);
-    return use_station(bench, test->isolated, test, test->target, test->target->argv, error);
+    return station_for_tests(bench, test->isolated, test, test->program, test->target,
+                             test->target->argv, error);
 }

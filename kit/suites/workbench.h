@@ -40,4 +40,8 @@ struct runner *workbench_for_search(struct workbench *bench, const struct test *
 /* After some runs: whether they turned out to need isolation. */
 bool workbench_note_isolation(struct workbench *bench);
 
+/* What the program has said of its tests in the runner's latest run: its driver's reply, or else
+ * its output. The caller owns it. */
+GBytes *workbench_report(const struct program *program, const struct runner *runner);
+
 #endif

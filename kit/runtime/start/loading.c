@@ -6,6 +6,7 @@
 #include "runtime/core/choice.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/turn.h"
+#include "runtime/libc/criterion.h"
 #include "runtime/pickers/picker.h"
 #include "runtime/reuse/warm.h"
 #include "start.h"
@@ -143,11 +144,23 @@ static long fork_runs(struct thread *self)
     return 0;
 }
 
+/* A test that has a process to itself may go on, which spares the later ones a new start. */
+static void found_reorderable(void)
+{
+    static bool said;
+    const char *name = criterion_running_test();
+    if (!name)
+        run_finish(ENDING_REORDERABLE);
+    if (!said)
+        tests_reply(name);
+    said = true;
+}
+
 bool loading_takes_clone(struct thread *self, bool is_fork, long *result)
 {
     const enum screening screening = shared->plan.screening;
     if (screening && !self->spared && (screening == SCREEN_EVERY_THREAD || self->index != 0))
-        run_finish(ENDING_REORDERABLE);
+        found_reorderable();
     if (!is_fork || !expects_fork)
         return false;
     expects_fork = false;

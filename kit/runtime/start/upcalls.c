@@ -11,12 +11,19 @@
 #include "runtime/core/deadlines.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/modes/idle.h"
+#include "runtime/libc/criterion.h"
 #include "runtime/libc/injector_api.h"
 #include "runtime/libc/sync.h"
 #include "runtime/modules/modules.h"
 #include "runtime/probes/cycle.h"
 #include "runtime/reuse/reuse.h"
 #include "runtime/reuse/warm.h"
+
+static void begin_run(struct thread *self)
+{
+    warm_beginning(self);
+    criterion_run_begins();
+}
 
 static void loaded(struct thread *self)
 {
@@ -36,7 +43,7 @@ const struct upcalls upcalls = {
     .patching = reuse_spoil,
     .loaded = loaded,
     .unloading = access_forget,
-    .beginning = warm_beginning,
+    .beginning = begin_run,
     .becoming_concurrent = becoming_concurrent,
     .deadline_reached = deadlines_expire,
     .all_waiting = idle_until_runnable,

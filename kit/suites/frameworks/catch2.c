@@ -101,6 +101,7 @@ const struct framework catch2_v2_framework = {
 const struct framework catch2_v3_framework = {
     .name = "Catch2",
     .marks = TEXTS("_ZN5Catch7AutoReg", "--list-listeners"),
+    .skip_mark = "test cases: 1 | 1 skipped",
     .list = list,
     .select = select_tests,
     .read_line = read_line,

@@ -60,12 +60,40 @@ static bool list(struct workbench *bench, struct program *program, GError **erro
     return lines;
 }
 
+/* Writes a pattern for these sorted names, from their letter `depth` on. Criterion tries every
+ * alternative at every letter of every test's name, so what names have in common is written once.
+ */
+static void write_pattern(GString *pattern, const char *const *names, size_t count, size_t depth)
+{
+    const char *first = names[0], *last = names[count - 1];
+    for (; first[depth] && first[depth] == last[depth]; depth++)
+        g_string_append_c(pattern, first[depth]);
+    size_t start = 0;
+    while (start < count && !names[start][depth])
+        start++;
+    if (start == count)
+        return;
+    g_string_append(pattern, start ? "?(" : "@(");
+    for (size_t end = start; start < count; start = end) {
+        while (end < count && names[end][depth] == names[start][depth])
+            end++;
+        write_pattern(pattern, names + start, end - start, depth);
+        g_string_append_c(pattern, end < count ? '|' : ')');
+    }
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
 static GStrv select_tests(const struct program *program, const char *const *names, bool reporting)
 {
     g_autoptr(GStrvBuilder) command = command_without(program, &selecting);
-    g_autofree char *joined = g_strjoinv("|", (GStrv)names);
-    g_autoptr(GString) filter = g_string_new(NULL);
-    g_string_printf(filter, names[1] ? "--filter=@(%s)" : "--filter=%s", joined);
+    g_auto(GStrv) sorted = g_strdupv((GStrv)names);
+    qsort(sorted, g_strv_length(sorted), sizeof *sorted, by_text);
+    g_autoptr(GString) filter = g_string_new("--filter=");
+    write_pattern(filter, (const char *const *)sorted, g_strv_length(sorted), 0);
     g_string_replace(filter, "::", "/", 0);
     g_strv_builder_add_many(command, filter->str, "--jobs=1", NULL);
     if (reporting)
@@ -95,5 +123,7 @@ const struct framework criterion_framework = {
     .list = list,
     .select = select_tests,
     .read_line = read_line,
-    .batch_limit = 64, /* its patterns grow slow with many alternatives */
+    .skip_mark = "Synthesis: Tested: 0 |",
+    .writes_files = true,
+    .batch_limit = 32, /* each test takes a process, and other jobs should have their share */
 };

@@ -59,8 +59,9 @@ static void add_through_ctest(struct suite *suite, const struct program *ctest, 
     g_autofree char *pattern = g_strconcat("^", escaped, "$", NULL);
     g_strv_builder_add_many(command, "--output-on-failure", "-R", pattern, NULL);
     g_auto(GStrv) words = g_strv_builder_end(command);
-    program_add_as_test(suite, suite_add_program(suite, ctest->target, (const char *const *)words),
-                        name);
+    struct program *program = suite_add_program(suite, ctest->target, (const char *const *)words);
+    program->skip_mark = "***Skipped";
+    program_add_as_test(suite, program, name);
 }
 
 static void apply_properties(struct program *program, const json_t *test)
@@ -79,8 +80,11 @@ static void apply_properties(struct program *program, const json_t *test)
             program_set_variable(program, parts[0], parts[1]);
     }
     const json_t *skip_status = property(test, "SKIP_RETURN_CODE");
-    if (json_is_integer(skip_status))
-        g_array_append_vals(target->ok_exits, &(int){(int)json_integer_value(skip_status)}, 1);
+    program->skip_status = (int)json_integer_value(skip_status);
+    if (program->skip_status)
+        g_array_append_val(target->ok_exits, program->skip_status);
+    if (property(test, "SKIP_REGULAR_EXPRESSION")) /* see needs_ctest */
+        program->skip_mark = googletest_framework.skip_mark;
     g_auto(GStrv) patterns = texts_of(property(test, "FAIL_REGULAR_EXPRESSION"));
     for (char **pattern = patterns; *pattern; pattern++) {
         g_autofree char *others = target->fail_on_output;

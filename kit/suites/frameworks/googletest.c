@@ -96,4 +96,5 @@ const struct framework googletest_framework = {
     .list = list,
     .select = select_tests,
     .read_line = read_line,
+    .skip_mark = "[  SKIPPED ] ",
 };

@@ -138,4 +138,5 @@ const struct framework script_framework = {
     .name = "a Python or Ruby runner",
     .list = list,
     .read_line = read_line,
+    .skip_mark = "skipped ",
 };

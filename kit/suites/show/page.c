@@ -24,8 +24,7 @@ static void write_text(GString *out, const char *text)
 static bool save(const char *path, const char *text, GError **error)
 {
     g_autoptr(GError) problem = NULL;
-    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0666,
-                                    &problem) ||
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0666, &problem) ||
            fail(error, "cannot write a page of the report (%s); choose another folder with --out",
                 problem->message);
 }
@@ -51,7 +50,7 @@ static void write_failure(GString *out, const struct test_failure *failure)
 
 static void write_row(GString *out, const struct suite *suite, const struct test *test)
 {
-    const bool is_quiet = test->verdict == VERDICT_PASSED && !test->searched;
+    const bool is_quiet = test->verdict == VERDICT_PASSED && (!test->searched || test->skipped);
     const char *group = !is_quiet       ? verdict_name(test->verdict)
                         : test->skipped ? "skipped"
                                         : "quiet";
@@ -107,7 +106,8 @@ static void write_page(GString *out, const struct suite *suite)
     g_autofree char *command =
         settings->each ? g_strdup(settings->each) : shell_command(settings->trial.target->argv);
     g_autoptr(GString) shown = g_string_new(command);
-    environment_redact(shown, settings->trial.target->environment, settings->trial.keep_env);
+    g_auto(GStrv) environment = environment_with_typed(settings->trial.target);
+    environment_redact(shown, environment, settings->trial.keep_env);
     html_begin(out, summary, table_style, table_script);
     g_string_append(out, "<h1>");
     write_text(out, summary);

@@ -17,7 +17,9 @@ Test(threads, storage_that_is_not_libcs_is_refused)
 
 Test(threads, a_child_that_shares_memory_is_awaited)
 {
-    require_pass(ONE_RUN("child_shares_memory"));
+    /* It runs freely, so a run that does not fail shows nothing. */
+    assert_contains(result_string(ONE_RUN("child_shares_memory"), "message"),
+                    "in its parent's memory");
 }
 
 Test(threads, a_sleeper_wakes_beside_busy_ones)
