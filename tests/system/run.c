@@ -18,10 +18,12 @@ Test(run, a_target_that_cannot_be_tested_is_refused)
 {
     write_text("plain", "not a program");
     write_text("orphan", "#!/no/such/interpreter\n");
-    write_text("main.c", "int main(void) { return 0; }");
+    write_text("main.c",
+               "char far __attribute__((section(\".far\"))); int main(void) { return 0; }");
     write_text("wrapper", "#!/bin/sh\nexec ./static\n");
     assert_status(
-        SHELL("cc -static main.c -o static; cc main.c -o setuid; chmod u+s setuid; "
+        SHELL("cc -static -Wl,--section-start=.far=0x100000000 main.c -o static; "
+              "cc main.c -o setuid; chmod u+s setuid; "
               "cc -shared main.c -o libgone.so; cc main.c -Wl,--no-as-needed -L. -lgone -o needy"),
         0);
     assert_one_sentence(SEARCH("--", "./absent"), "cannot find");
@@ -30,7 +32,7 @@ Test(run, a_target_that_cannot_be_tested_is_refused)
     assert_one_sentence(SEARCH("--", "./plain"), "not executable");
     assert_one_sentence(SEARCH("--", "/"), "not a file");
     assert_one_sentence(SEARCH("--", "./orphan"), "interpreter");
-    assert_one_sentence(SEARCH("--", "./static"), "statically");
+    assert_one_sentence(SEARCH("--", "./static"), "above 2 GiB");
     assert_one_sentence(SEARCH("--", "./wrapper"), "static");
     assert_one_sentence(SEARCH("--", "./setuid"), "setuid");
     assert_one_sentence(SEARCH("--", "./needy"), "libgone.so");

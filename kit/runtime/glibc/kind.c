@@ -3,7 +3,8 @@
 #include "runtime/arch/thread_pointer.h"
 #include "runtime/modules/unwind.h"
 
-enum { GLIBC_DESCRIPTOR_BYTES = 4096 };
+/* Where every glibc has the id, and a second copy of the descriptor's address. */
+enum { GLIBC_ID_OFFSET = 0x2d0, GLIBC_SELF_WORD = 2 };
 
 enum libc_kind libc_kind;
 
@@ -15,8 +16,9 @@ void libc_note_tid_address(const int *address)
     if (!address || descriptor == __builtin_thread_pointer() || !is_readable(descriptor) ||
         *(char **)(void *)descriptor != descriptor)
         return;
-    libc_kind = (uintptr_t)address - (uintptr_t)descriptor < GLIBC_DESCRIPTOR_BYTES ? LIBC_GLIBC
-                                                                                    : LIBC_MUSL;
+    const bool is_glibc = (const char *)address == descriptor + GLIBC_ID_OFFSET &&
+                          ((char **)(void *)descriptor)[GLIBC_SELF_WORD] == descriptor;
+    libc_kind = is_glibc ? LIBC_GLIBC : LIBC_MUSL;
 }
 
 int *libc_id_field(int *cleared, int32_t id)

@@ -1,5 +1,7 @@
-/* Build with: -static */
+/* Build with: -static -Wl,--section-start=.far=0x100000000 */
 /* Fails unless its argument is its parent's pid. */
+#include "../uncontrolled.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 

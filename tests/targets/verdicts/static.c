@@ -1,5 +1,7 @@
-/* Build with: -static */
+/* Build with: -static -Wl,--section-start=.far=0x100000000 */
 /* Starts a thread if it is given an argument. */
+#include "../uncontrolled.h"
+
 #include <pthread.h>
 
 static void *idle(void *unused)
