@@ -13,15 +13,35 @@ static struct patch_table append_table(struct buffer *patch, const struct buffer
     return result;
 }
 
-/* `address` is where the code should lie, or 0 for anywhere. */
-static struct patch_part append_part(struct buffer *patch, const struct part *part, int32_t address)
+/* The same, but the patch moves into the table's memory and leaves the table empty. Trampolines can
+ * take a hundred megabytes, and new pages for a copy would cost a tenth of the time to make them.
+ */
+static struct patch_table move_table(struct buffer *patch, struct buffer *table)
+{
+    static const uint8_t zeros[4];
+    const struct patch_table result = {(uint32_t)patch->size, (uint32_t)table->size};
+    buffer_grow(table, patch->size);
+    memmove(table->bytes + patch->size, table->bytes, table->size);
+    memcpy(table->bytes, patch->bytes, patch->size);
+    table->size += patch->size;
+    g_free(patch->bytes);
+    *patch = *table;
+    *table = (struct buffer){0};
+    buffer_append(patch, zeros, -patch->size % sizeof zeros);
+    return result;
+}
+
+/* `address` is where the code should lie, or 0 for anywhere. `code` is the part's own if that may
+ * be taken, and otherwise NULL. */
+static struct patch_part append_part(struct buffer *patch, const struct part *part,
+                                     struct buffer *code, int32_t address)
 {
     static const uint8_t zeros[PATCH_PAGE];
     struct patch_part result = {.countdowns = part->countdowns, .address = address};
     result.edits = append_table(patch, &part->edits, sizeof(struct patch_edit));
     result.fixups = append_table(patch, &part->fixups, sizeof(uint32_t));
     buffer_append(patch, zeros, address ? -patch->size % sizeof zeros : 0);
-    result.code = append_table(patch, &part->code, 1);
+    result.code = code ? move_table(patch, code) : append_table(patch, &part->code, 1);
     result.marks = append_table(patch, &part->marks, sizeof(struct patch_mark));
     result.steps = append_table(patch, &part->steps, sizeof(struct patch_step));
     const uint32_t *fixups = (const uint32_t *)(void *)part->fixups.bytes;
@@ -64,8 +84,8 @@ static struct patch_table append_segments(struct buffer *patch, const struct ima
     return result;
 }
 
-GBytes *assemble_patch(const struct image *image, const struct calls *calls,
-                       const struct memory *memory, struct address_range sanitizer)
+GBytes *assemble_patch(const struct image *image, const struct calls *calls, struct memory *memory,
+                       struct address_range sanitizer)
 {
     if (calls->part.edits.size == 0 && calls->symbols.size == 0 && sanitizer.end == 0 &&
         (!memory || memory->sites.size + memory->dropped == 0))
@@ -78,10 +98,10 @@ GBytes *assemble_patch(const struct image *image, const struct calls *calls,
     header.symbols = append_table(&patch, &calls->symbols, sizeof(struct patch_symbol));
     for (size_t i = 0; i < LAYOUT_TABLES; i++)
         header.layout[i] = append_table(&patch, &calls->layout[i], 1);
-    header.parts[PATCH_CALLS] = append_part(&patch, &calls->part, 0);
+    header.parts[PATCH_CALLS] = append_part(&patch, &calls->part, NULL, 0);
     if (memory) {
-        header.parts[PATCH_MEMORY] =
-            append_part(&patch, &memory->part, likely_room(image, &memory->part));
+        header.parts[PATCH_MEMORY] = append_part(&patch, &memory->part, &memory->part.code,
+                                                 likely_room(image, &memory->part));
         header.sites = append_table(&patch, &memory->sites, sizeof(struct patch_site));
         header.dropped += memory->dropped;
     }

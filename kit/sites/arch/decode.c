@@ -379,8 +379,8 @@ static struct known_effects learn_effects(const struct decoder *decoder, const u
     return known;
 }
 
-struct effects decode_effects(struct decoder *decoder, const uint8_t *bytes,
-                              const struct instruction *instruction)
+void decode_effects_into(struct effects *effects, struct decoder *decoder, const uint8_t *bytes,
+                         const struct instruction *instruction)
 {
     if (!decoder->effects)
         decoder->effects = g_new0(struct known_effects, 1UL << decoder->bits);
@@ -388,11 +388,10 @@ struct effects decode_effects(struct decoder *decoder, const uint8_t *bytes,
     struct known_effects *known = &decoder->effects[slot_of(opening, decoder->bits)];
     if (!opening || known->opening != opening)
         *known = learn_effects(decoder, bytes, instruction->length, opening);
-    struct effects effects = known->effects;
-    if (effects.operand.base == REGISTER_IP)
-        effects.operand.displacement = (int32_t)instruction->target;
+    *effects = known->effects;
+    if (known->effects.operand.base == REGISTER_IP)
+        effects->operand.displacement = (int32_t)instruction->target;
     else if (known->displacement_size)
-        effects.operand.displacement =
+        effects->operand.displacement =
             read_signed(bytes + known->displacement, known->displacement_size);
-    return effects;
 }

@@ -114,7 +114,15 @@ bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t si
                         uint32_t address, struct instruction *instruction);
 
 /* `bytes` are those that `instruction` was decoded from. Thread-local operands count as none. */
-struct effects decode_effects(struct decoder *decoder, const uint8_t *bytes,
-                              const struct instruction *instruction);
+void decode_effects_into(struct effects *effects, struct decoder *decoder, const uint8_t *bytes,
+                         const struct instruction *instruction);
+
+static inline struct effects decode_effects(struct decoder *decoder, const uint8_t *bytes,
+                                            const struct instruction *instruction)
+{
+    struct effects effects;
+    decode_effects_into(&effects, decoder, bytes, instruction);
+    return effects;
+}
 
 #endif

@@ -59,8 +59,8 @@ static void read_effects(struct finder *finder)
     g_array_set_size(finder->effects, (guint)listing->count);
     for (size_t i = 0; i < listing->count; i++) {
         struct effects *effects = &g_array_index(finder->effects, struct effects, i);
-        *effects = decode_effects(finder->flow->decoder, listing_bytes(listing, i),
-                                  &listing->instructions[i]);
+        decode_effects_into(effects, finder->flow->decoder, listing_bytes(listing, i),
+                            &listing->instructions[i]);
         callees_describe(finder->callees, finder->flow, listing, i, effects - i);
     }
 }

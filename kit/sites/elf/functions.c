@@ -125,13 +125,17 @@ void functions_close(struct function_index *index)
     g_array_unref(index->unframed);
 }
 
-/* UINT32_MAX if no function starts after `address`. */
-static uint32_t next_start(const struct function_index *index, uint32_t address)
+/* Of the first function after that many with a frame and without one, or UINT32_MAX. */
+static uint32_t start_after(const struct function_index *index, size_t frame, size_t other)
 {
-    const size_t frame = eh_index_count_up_to(&index->frames, address);
-    const size_t other = count_unframed_up_to(index, address);
     return MIN(frame < index->frames.count ? frame_start(index, frame) : UINT32_MAX,
                other < index->unframed->len ? unframed_start(index, other) : UINT32_MAX);
+}
+
+static uint32_t next_start(const struct function_index *index, uint32_t address)
+{
+    return start_after(index, eh_index_count_up_to(&index->frames, address),
+                       count_unframed_up_to(index, address));
 }
 
 bool functions_find(const struct function_index *index, uint32_t address, struct function *function)
@@ -145,7 +149,7 @@ bool functions_find(const struct function_index *index, uint32_t address, struct
     const struct segment *segment = image_segment(index->image, found.range.start);
     if (!segment || !(segment->flags & PF_X) || found.range.end == found.range.start)
         return false;
-    found.limit = MIN(next_start(index, address), segment->range.end);
+    found.limit = MIN(start_after(index, frames, others), segment->range.end);
     found.range.end = MIN(found.range.end, found.limit);
     if (address >= found.limit)
         return false;
