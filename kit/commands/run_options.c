@@ -205,6 +205,9 @@ static bool find_sweeps(struct run_options *options, GError **error)
         options->hunt.search.sweep_injectors |= (uint32_t)injector->sweeps << i;
         options->hunt.search.buffering_injectors |= (uint32_t)g_str_equal(use->name, "store-buffer")
                                                     << i;
+        options->hunt.search.delaying_injectors |=
+            (uint32_t)(g_str_equal(use->name, "delay") || g_str_equal(use->name, "stall")) << i;
+        options->hunt.search.named_injectors |= (uint32_t)use->by_name << i;
         options->hunt.search.switching_injectors |= (uint32_t)g_str_equal(use->name, "timeslice")
                                                     << i;
     }

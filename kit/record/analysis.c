@@ -6,7 +6,12 @@
 #include "conflict.h"
 #include "ledger.h"
 
-enum { MAX_CONFLICTS = 1 << 9, MAX_FEATURES = 1 << 11 };
+enum {
+    MAX_CONFLICTS = 1 << 9,
+    MAX_FEATURES = 1 << 11,
+    /* No step moves the clock this far, and the shortest sleep does. */
+    IDLE_NANOSECONDS = 40000
+};
 
 struct timeline {
     struct vector_clock woken;
@@ -21,6 +26,9 @@ struct timeline {
 struct pair {
     uint32_t hold;
     uint32_t until;
+    bool locked; /* both threads hold one lock */
+    bool timed;
+    bool reads; /* the earlier operation only does */
 };
 
 struct analyser {
@@ -28,7 +36,9 @@ struct analyser {
     const struct run_result *result;
     uint64_t first_step;
     uint32_t position;
-    GArray *threads; /* of struct timeline */
+    uint64_t time;      /* of the event before */
+    uint32_t last_idle; /* position of the first event since all threads last waited for time */
+    GArray *threads;    /* of struct timeline */
     struct lineage *lineage;
     struct ledger *ledger;
     conflict_listener *listener;
@@ -85,11 +95,6 @@ static const struct event *event_at(const struct analyser *analyser, uint32_t po
     return run_event(analyser->result, step_at(analyser, position));
 }
 
-static struct place place_at(const struct analyser *analyser, uint32_t position)
-{
-    return run_place(analyser->result, position ? event_at(analyser, position) : NULL);
-}
-
 static uint32_t stop_for(const struct analyser *analyser, uint32_t position)
 {
     const uint64_t step = step_at(analyser, position);
@@ -115,7 +120,7 @@ static void add_conflict(struct analyser *analyser, site_key earlier, site_key l
     }
     /* The second half of the room is kept for the better grades. */
     const uint32_t index = analyser->analysis.conflict_count;
-    if (index >= (grade == GRADE_ORDERED ? MAX_CONFLICTS / 2 : MAX_CONFLICTS))
+    if (index >= (grade >= GRADE_TIMED ? MAX_CONFLICTS / 2 : MAX_CONFLICTS))
         return;
     *slot = (uint16_t)++analyser->analysis.conflict_count;
     analyser->conflicts[index].earlier = earlier;
@@ -135,18 +140,23 @@ static uint32_t common_lock(const struct access *earlier, const struct access *l
 }
 
 /* `lock` is what common_lock gave. */
-static enum conflict_grade grade_of(struct analyser *analyser, const struct access *earlier,
-                                    const struct access *later, uint32_t lock)
+static enum conflict_grade grade_of(struct analyser *analyser, const struct object *object,
+                                    const struct access *earlier, const struct access *later,
+                                    uint32_t lock)
 {
     const struct timeline *state = state_of(analyser, later->thread);
     const bool locked = lock < earlier->lock_count;
-    if (clock_knows(locked ? &state->woken : &state->synced, earlier->thread, earlier->done))
+    /* A wakeup from anywhere in the critical section would be held back with it. */
+    if (locked ? clock_knows(&state->woken, earlier->thread, earlier->locks[lock].position)
+               : clock_knows(&state->synced, earlier->thread, earlier->done))
         return GRADE_ORDERED;
     /* A thread that stops with a lock of its own in hand may close a cycle. */
     if (earlier->writes == later->writes)
         return lock > 0 ? GRADE_DATA : GRADE_RACE;
-    const uint32_t operation = analyser->result->visits[earlier->visit].operation;
-    return !locked && operation_effects(operation) & EFFECT_INSTRUCTION ? GRADE_BARE : GRADE_DATA;
+    const struct visit *visits = analyser->result->visits;
+    const bool synchronises = object->released || visits[later->visit].operation == OP_ATOMIC;
+    const bool is_memory = operation_effects(visits[earlier->visit].operation) & EFFECT_INSTRUCTION;
+    return is_memory && !locked && !synchronises ? GRADE_BARE : GRADE_DATA;
 }
 
 static void find_conflicts(struct analyser *analyser, struct object *object,
@@ -165,10 +175,12 @@ static void find_conflicts(struct analyser *analyser, struct object *object,
         site_set_add(&analyser->analysis.shared, visits[later->visit].site);
         const uint32_t lock = common_lock(earlier, later);
         const bool locked = lock < earlier->lock_count;
-        const enum conflict_grade grade = grade_of(analyser, earlier, later, lock);
-        const struct pair pair = {
-            stop_for(analyser, locked ? earlier->locks[lock].position : earlier->position),
-            later->position};
+        const uint32_t hold =
+            stop_for(analyser, locked ? earlier->locks[lock].position : earlier->position);
+        const struct pair pair = {hold, later->position, locked, hold < analyser->last_idle,
+                                  !earlier->writes};
+        const enum conflict_grade grade = MAX(grade_of(analyser, object, earlier, later, lock),
+                                              pair.timed ? GRADE_TIMED : GRADE_BARE);
         add_conflict(analyser, visits[earlier->visit].site, visits[later->visit].site, grade, pair);
         if (analyser->listener)
             analyser->listener(analyser->context,
@@ -352,7 +364,7 @@ static void begin_operation(struct analyser *analyser, const struct event *event
             drop_lock(analyser, state, event->extent);
     } else if (operation == OP_PROCESS_EXIT && visit->contested) {
         add_conflict(analyser, visit->site, SITE_NONE, GRADE_DATA,
-                     (struct pair){analyser->position, 0});
+                     (struct pair){.hold = analyser->position});
     }
 }
 
@@ -424,6 +436,9 @@ static void read_event(struct analyser *analyser, const struct event *event)
     const struct visit *visit = &analyser->result->visits[event->visit];
     struct timeline *state = state_of(analyser, visit->thread);
     const uint32_t aspect = site_aspect(visit->site);
+    if (aspect == ASPECT_WOKEN && event->time - analyser->time >= IDLE_NANOSECONDS)
+        analyser->last_idle = analyser->position;
+    analyser->time = event->time;
     if (aspect == ASPECT_WOKEN)
         resume(analyser, event, visit);
     const uint32_t slot = clock_slot(visit->thread);
@@ -437,6 +452,7 @@ static void read_event(struct analyser *analyser, const struct event *event)
 static void start(struct analyser *analyser, const struct run_result *result)
 {
     analyser->result = result;
+    analyser->time = analyser->last_idle = 0;
     analyser->first_step = run_first_step(result);
     analyser->analysis =
         (struct analysis){.conflicts = analyser->conflicts, .features = analyser->features};
@@ -449,8 +465,9 @@ static void start(struct analyser *analyser, const struct run_result *result)
 
 static struct meeting meeting_of(const struct analyser *analyser, struct pair pair)
 {
-    return (struct meeting){place_at(analyser, pair.hold), place_at(analyser, pair.until),
-                            step_at(analyser, pair.hold)};
+    return meeting_between(analyser->result, step_at(analyser, pair.hold),
+                           pair.until ? step_at(analyser, pair.until) : NO_LATER_STEP, pair.locked,
+                           pair.timed);
 }
 
 const struct analysis *analyse(struct analyser *analyser, const struct run_result *result)
@@ -466,6 +483,7 @@ const struct analysis *analyse(struct analyser *analyser, const struct run_resul
         const uint32_t until = analyser->firsts[i].until;
         const struct event *later = until ? event_at(analyser, until) : NULL;
         analyser->conflicts[i].frees = later && result->visits[later->visit].operation == OP_FREE;
+        analyser->conflicts[i].reads = analyser->firsts[i].reads;
         analyser->conflicts[i].first = meeting_of(analyser, analyser->firsts[i]);
         analyser->conflicts[i].last = meeting_of(analyser, analyser->lasts[i]);
     }

@@ -4,63 +4,24 @@
 #ifndef JOSTLE_ANALYSIS_H
 #define JOSTLE_ANALYSIS_H
 
-#include "record/run.h"
+#include "record/meeting.h"
 
 enum { ANALYSIS_LOG_CAPACITY = 1 << 17 };
-
-#define NOWHERE ((struct place){.site = SITE_NONE})
-
-/* Where an event of the run happened; NOWHERE for NULL. */
-static inline struct place run_place(const struct run_result *result, const struct event *event)
-{
-    if (!event)
-        return NOWHERE;
-    const struct visit *visit = &result->visits[event->visit];
-    return (struct place){visit->site, result->threads[visit->thread].id, event->occurrence};
-}
-
-/* The place of the event before `step`; NOWHERE if the log does not have it. */
-static inline struct place run_place_before(const struct run_result *result, uint64_t step)
-{
-    const bool logged = step > run_first_step(result) && step <= result->totals.steps;
-    return run_place(result, logged ? run_event(result, step - 1) : NULL);
-}
-
-/* Where to stop a thread so that its event at `step` waits: there, or for a passing action at the
- * thread's point before it. */
-static inline uint64_t run_stop_for(const struct run_result *result, uint64_t step)
-{
-    const struct event *event = run_event(result, step);
-    for (; event && site_is_passing(result->visits[event->visit].site) &&
-           step > run_first_step(result);
-         step--) {
-        const uint32_t thread = result->visits[event->visit].thread;
-        event = run_event(result, step - 1);
-        if (!event || result->visits[event->visit].thread != thread)
-            break;
-    }
-    return step;
-}
 
 /* From the most to the least likely to matter. */
 enum conflict_grade {
     GRADE_BARE,    /* nothing but luck ordered a read and a write of memory */
     GRADE_DATA,    /* the same, under a common lock or on a synchronising object */
     GRADE_RACE,    /* the same for two writes, or two operations on a lock or descriptor */
+    GRADE_TIMED,   /* every thread waited for the clock in between, so only a delay reverses them */
     GRADE_ORDERED, /* synchronisation ordered them, but might not in another run */
-};
-
-/* One occasion on which the two sites of a conflict met. */
-struct meeting {
-    struct place hold;  /* where to stop the earlier thread: outside any lock that both take */
-    struct place until; /* the later operation, or SITE_NONE for all that the others have left */
-    uint64_t step;      /* of `hold` */
 };
 
 struct conflict {
     site_key earlier;
     site_key later;
     enum conflict_grade grade;
+    bool reads; /* the earlier operation only does */
     bool frees; /* the later operation does */
     struct meeting first;
     struct meeting last;

@@ -19,8 +19,20 @@ enum {
     CROWD_WIDENING_ODDS = 2,
     WIDENING_ODDS = 4,
     /* A site that a thread reaches fewer than four times is never counted as busy. */
-    LEAST_BUSY_HEAT = 3
+    LEAST_BUSY_HEAT = 3,
+    /* With this many conflicts, a run that changes many orders is worth as much as one reversal. */
+    MANY_CONFLICTS = 64,
+    /* A bug that such runs have not met by this plan is deep, and needs the aimed ones. */
+    BROAD_PLANS = 256
 };
+
+/* A bug may need any two of the conflicts reversed, so it is their square that counts. */
+unsigned share_by_conflicts(const struct knowledge *knowledge)
+{
+    const uint32_t pairs = knowledge->conflicts * knowledge->conflicts;
+    const uint32_t share = SHARE_LARGE * pairs / (MANY_CONFLICTS * MANY_CONFLICTS);
+    return knowledge->plans < BROAD_PLANS ? MIN(share, 2 * SHARE_LARGE) : 0;
+}
 
 bool draft_has(const struct draft *draft, guint count, const struct place *place)
 {

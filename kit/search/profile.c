@@ -258,11 +258,12 @@ static uint64_t most_visits(const struct profile *profile, struct place place)
     return 0;
 }
 
-struct place profile_same_moment(const struct profile *profile, struct place place, unsigned aspect)
+struct place profile_same_moment(const struct profile *profile, struct place place, uint32_t visits,
+                                 unsigned aspect)
 {
     struct place other = {site_with_aspect(place.site, aspect), place.thread, place.occurrence};
-    const uint64_t from = most_visits(profile, place), to = most_visits(profile, other);
-    if (from && to)
-        other.occurrence = (uint32_t)((place.occurrence - 1) * to / from + 1);
+    const uint64_t offers = most_visits(profile, other);
+    if (offers)
+        other.occurrence = (uint32_t)((place.occurrence - 1) * offers / visits + 1);
     return other;
 }

@@ -83,8 +83,9 @@ const struct known_site *profile_draw_site(struct profile *profile, unsigned gro
 struct place profile_draw_place(const struct known_site *site, uint64_t *random);
 
 /* The place of the choice with `aspect` that comes at about the same moment as `place`. One call
- * may offer several of one kind of choice, so the occurrence is scaled by the thread's counts. */
-struct place profile_same_moment(const struct profile *profile, struct place place,
+ * may offer several of one kind of choice, so the occurrence is scaled by the thread's counts:
+ * it made `visits` to the site of `place`. */
+struct place profile_same_moment(const struct profile *profile, struct place place, uint32_t visits,
                                  unsigned aspect);
 
 /* From 1 to `most`, with every order of magnitude as likely. */

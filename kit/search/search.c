@@ -107,6 +107,8 @@ struct search *search_new(const struct search_settings *settings, GError **error
     search->shards = MAX(settings->shards, 1);
     search->knowledge.profile = profile_new();
     search->knowledge.aimed = settings->buffering_injectors;
+    search->knowledge.delaying = settings->delaying_injectors;
+    search->knowledge.named = settings->named_injectors;
     search->knowledge.random = hash_mix(settings->seed, (uint64_t)settings->shard << 32);
     search->members = g_new(struct member, strategies->len);
     for (guint i = 0; i < strategies->len; i++) {
@@ -235,6 +237,7 @@ void search_learn(struct search *search, unsigned job_index, const struct run_re
     distinct_add(&search->schedules, result->totals.digest);
     if (recent_add(&search->orderings, lesson.analysis->ordering))
         search->last_new_run = search->runs;
+    search->knowledge.conflicts = MAX(search->knowledge.conflicts, lesson.analysis->conflict_count);
     lesson.reached_more =
         profile_learn(search->knowledge.profile, result, &search->knowledge.random);
     profile_learn_sharing(search->knowledge.profile, lesson.analysis);

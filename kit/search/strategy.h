@@ -15,7 +15,10 @@ struct knowledge {
     uint64_t plans;       /* made so far */
     uint32_t being_swept; /* a bit for each injector whose choices the sweep has not finished */
     uint32_t aimed;       /* the same, for those that do nothing where they are put at random */
-    bool swept;           /* there was such an injector, and now it has */
+    uint32_t delaying;    /* the same, for those whose values are milliseconds of delay */
+    uint32_t named;       /* the same, for those that the user asked for by name */
+    uint32_t conflicts;   /* the most that one run has shown */
+    bool swept;           /* there was an injector to sweep, and now the sweep has finished */
 };
 
 /* A plan in the making. It starts empty. */
@@ -84,6 +87,10 @@ static inline bool coin(struct knowledge *knowledge)
 {
     return one_in(knowledge, 2);
 }
+
+/* An early share for the strategies that change many orders in each run. It grows with the number
+ * of conflicts, as trying them one at a time gets slower. */
+unsigned share_by_conflicts(const struct knowledge *knowledge);
 
 /* Whether one of the first `count` interventions is at `place`. */
 bool draft_has(const struct draft *draft, guint count, const struct place *place);

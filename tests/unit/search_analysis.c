@@ -97,6 +97,29 @@ Test(search_analysis, the_hold_lies_outside_the_lock_that_both_take)
     cr_assert_eq(required_conflict(11, 20)->grade, GRADE_DATA, "a nested lock may close a cycle");
 }
 
+Test(search_analysis, a_hold_under_a_lock_can_last_until_the_other_thread_gives_it_up)
+{
+    for (uint32_t thread = 1; thread <= 2; thread++) {
+        record_call(&record, thread, 10 * thread, OP_MUTEX_LOCK, LOCK);
+        record_access(&record, thread, 10 * thread + 1, OP_STORE, X);
+        record_call(&record, thread, 10 * thread + 2, OP_MUTEX_UNLOCK, LOCK);
+    }
+    cr_assert_eq(required_conflict(11, 21)->first.until.site, site_at(ASPECT_BEFORE, 21));
+    cr_assert_eq(required_conflict(11, 21)->first.after.site, site_at(ASPECT_BEFORE, 22));
+}
+
+Test(search_analysis, a_conflict_across_a_sleep_has_a_lapse)
+{
+    enum { SLEEP = 3000000 };
+    record_access(&record, 1, 10, OP_STORE, X);
+    record_event(&record, 2, site_at(ASPECT_WOKEN, 20), OP_SLEEP, 0, 0);
+    record_access(&record, 2, 21, OP_LOAD, X);
+    cr_assert_eq(required_conflict(10, 21)->first.lapse, 0);
+    record.events[1].time = record.events[2].time = SLEEP;
+    cr_assert_eq(required_conflict(10, 21)->grade, GRADE_TIMED);
+    cr_assert_eq(required_conflict(10, 21)->first.lapse, SLEEP);
+}
+
 Test(search_analysis, freeing_conflicts_with_a_use_inside_the_block_only)
 {
     record_access(&record, 1, 10, OP_LOAD, X + 24);

@@ -1,6 +1,7 @@
 #include "injection.h"
 
 #include "begin.h"
+#include "choice.h"
 #include "clock.h"
 #include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
@@ -170,8 +171,22 @@ void injection_point(struct thread *self, const struct step *step)
     offer_plain(self, JOSTLE_POINT, step, self->call_in_libc);
 }
 
+/* An instruction is a timed point only where the plan has a use for one. To offer them all would
+ * slow every program that has a timer. */
+static bool is_timed_point_planned(site_key site)
+{
+    for (size_t i = 0; i < injectors.on; i++)
+        if (injectors.all[i].events & JOSTLE_TIMED_POINT &&
+            choice_is_planned_at(site_with_aspect(site, ASPECT_INJECTOR + injectors.all[i].index)))
+            return true;
+    return false;
+}
+
 void injection_access(struct thread *self, const struct step *step, bool in_libc)
 {
+    if (shared->plan.count && clock_next_deadline() != TIME_NEVER &&
+        is_timed_point_planned(step->site))
+        offer_plain(self, JOSTLE_TIMED_POINT, step, in_libc);
     offer_plain(self, JOSTLE_ACCESS, step, in_libc);
 }
 

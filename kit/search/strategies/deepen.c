@@ -10,6 +10,7 @@
  *
  * Invariant: no example is tried twice, and a conflict that is seldom seen is tried whenever it is.
  */
+#include "search/delays.h"
 #include "search/history.h"
 
 enum {
@@ -95,6 +96,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
         history_replay_around(goal->history, meeting->step, meeting->hold.thread, draft);
     else
         history_replay(goal->history, meeting->step, draft);
+    draft_delay(draft, knowledge, meeting);
     draft->tag = goal->key;
     g_clear_pointer(&goal->history, history_unref);
     goal->staleness++;
@@ -157,9 +159,10 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
     struct history *history = history_new_start(lesson->result, &reach);
     for (uint32_t i = 0; i < lesson->analysis->conflict_count; i++) {
         const struct conflict *conflict = &lesson->analysis->conflicts[i];
-        struct goal *goal = conflict->first.step < reach
-                                ? find_goal(deepen, knowledge, key_of(conflict, lesson->result))
-                                : NULL;
+        struct goal *goal =
+            conflict->first.step < reach && meeting_can_be_reversed(knowledge, &conflict->first)
+                ? find_goal(deepen, knowledge, key_of(conflict, lesson->result))
+                : NULL;
         if (!goal || goal == tried)
             continue;
         deepen->ready += !goal->history;

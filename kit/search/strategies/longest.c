@@ -12,6 +12,8 @@ enum {
      * but for no more than this many plans where there are very many places. */
     EAGER_ROUNDS = 8,
     EAGER_PLANS = 1024,
+    /* A user who names the fault suspects it, so then it has most of the runs for this many. */
+    NAMED_ROUNDS = 2,
     /* Occurrences at which each thread is held in the first round; see OCCURRENCE_ANY in draft.c.
      */
     TURNS_HELD = 8
@@ -25,6 +27,7 @@ struct trial {
 
 struct longest {
     bool asked; /* for the undisturbed run */
+    bool is_named;
     GArray *trials;
     guint next;
 };
@@ -44,6 +47,8 @@ static void destroy(void *state)
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     const struct longest *longest = state;
+    if (longest->is_named && longest->next < MIN(EAGER_PLANS, NAMED_ROUNDS * longest->trials->len))
+        return 2 * SHARE_LARGE;
     if (longest->trials && longest->trials->len > 0)
         return longest->next < MIN(EAGER_PLANS, EAGER_ROUNDS * longest->trials->len)
                    ? SHARE_LARGE / 2
@@ -51,7 +56,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     for (unsigned group = ASPECT_INJECTOR; !longest->asked && group < GROUP_COUNT; group++)
         if (group_has_faults(knowledge, group) &&
             profile_alternatives(knowledge->profile, group) > MANY_SIZES)
-            return SHARE_EVEN;
+            return group_is_among(group, knowledge->named) ? SHARE_LARGE : SHARE_EVEN;
     return 0;
 }
 
@@ -90,16 +95,18 @@ static void add_trials(GArray *trials, const struct visit *visit, uint32_t threa
 
 static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
 {
-    (void)knowledge;
     struct longest *longest = state;
-    if (!lesson->own || longest->trials)
-        return;
     const struct run_result *result = lesson->result;
+    if (longest->trials || (!lesson->own && result->totals.fired > 0))
+        return;
+    longest->asked = true;
     longest->trials = g_array_new(FALSE, FALSE, sizeof(struct trial));
     for (const struct visit *visit = result->visits; visit < result->visits + result->totals.visits;
          visit++)
-        if (site_aspect(visit->site) >= ASPECT_INJECTOR && visit->alternatives > MANY_SIZES)
+        if (site_aspect(visit->site) >= ASPECT_INJECTOR && visit->alternatives > MANY_SIZES) {
             add_trials(longest->trials, visit, result->threads[visit->thread].id);
+            longest->is_named |= group_is_among(site_aspect(visit->site), knowledge->named);
+        }
     g_array_sort(longest->trials, compare_ranks);
 }
 

@@ -4,6 +4,7 @@
  * so a hundred like threads, or a million turns of a loop, make one.
  *
  * Invariant: the conflict that has been tried least, for its grade, goes next. */
+#include "search/delays.h"
 #include "search/history.h"
 
 enum {
@@ -19,12 +20,15 @@ enum {
     /* After those, a simpler run replaces its example with these odds, and any other run with half
      * the chance. So examples drift deeper, but last long enough to be tried. */
     REFRESH_ODDS = 4,
-    /* A pair's staleness starts at the first of these. Each try of its own adds the second, and a
-     * try of any pair at the same site adds 1, as does having seen the opposite order. */
+    /* A pair's staleness starts at the first of these, and each try of its own adds the second. */
     UNTRIED_STALENESS = 2,
     TRY_STALENESS = 4,
+    /* Pairs that are held at one site mostly make the same run, so a try of any adds this. */
+    SITE_STALENESS = 3,
+    /* So does this, if some run has had the opposite order and no harm came of it. */
+    SEEN_STALENESS = 8,
     /* Added to the bits in the length of an example's schedule, to soften that factor. */
-    DEPTH_DAMPING = 2
+    DEPTH_DAMPING = 8
 };
 
 struct pair {
@@ -37,6 +41,7 @@ struct pair {
 
 struct reverse {
     GHashTable *by_key; /* uint64_t * -> struct pair * */
+    uint64_t plans;
     uint32_t count;
     uint32_t untried;                   /* not counting GRADE_ORDERED */
     uint32_t site_tries[SITE_COUNTERS]; /* by a hash of the site held */
@@ -65,13 +70,14 @@ static bool is_untried(const struct pair *pair)
     return pair->tries == 0 && pair->example.grade != GRADE_ORDERED;
 }
 
+/* Some pairs stay untried for long, because others stand for them; those earn no large share. */
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     (void)knowledge;
     const struct reverse *reverse = state;
     if (reverse->count == 0)
         return 0;
-    return reverse->untried > 0 ? SHARE_LARGE : 2 * SHARE_EVEN;
+    return reverse->untried > 0 && reverse->plans < reverse->count ? SHARE_LARGE : 2 * SHARE_EVEN;
 }
 
 static uint64_t key_of(site_key earlier, site_key later)
@@ -88,12 +94,16 @@ static uint32_t *site_tries(struct reverse *reverse, const struct pair *pair)
 static uint64_t staleness(struct reverse *reverse, const struct pair *pair)
 {
     /* A pair that synchronisation ordered can seldom be reversed, so it waits for the others. */
-    static const uint8_t weights[] = {
-        [GRADE_BARE] = 2, [GRADE_DATA] = 3, [GRADE_RACE] = 4, [GRADE_ORDERED] = 12};
+    static const uint8_t weights[] = {[GRADE_BARE] = 2,
+                                      [GRADE_DATA] = 3,
+                                      [GRADE_RACE] = 4,
+                                      [GRADE_TIMED] = 4,
+                                      [GRADE_ORDERED] = 12};
     const uint64_t opposite = key_of(pair->example.later, pair->example.earlier);
     const bool seen_reversed = g_hash_table_contains(reverse->by_key, &opposite);
-    return (UNTRIED_STALENESS + seen_reversed + TRY_STALENESS * (uint64_t)pair->tries +
-            *site_tries(reverse, pair)) *
+    return (UNTRIED_STALENESS + (seen_reversed ? SEEN_STALENESS : 0U) +
+            TRY_STALENESS * (uint64_t)pair->tries +
+            SITE_STALENESS * (uint64_t)*site_tries(reverse, pair)) *
            weights[pair->example.grade] * (DEPTH_DAMPING + g_bit_storage(pair->depth + 1));
 }
 
@@ -113,21 +123,37 @@ static struct pair *choose_pair(struct reverse *reverse, struct knowledge *knowl
     return best;
 }
 
+/* A thread that has read may act on it at any later moment, so at first it waits for all that the
+ * others have left. A write may have to land in a narrow gap instead. */
+static struct intervention make_hold(struct reverse *reverse, const struct pair *pair,
+                                     const struct meeting *meeting, struct knowledge *knowledge)
+{
+    struct intervention hold = {meeting->hold, meeting->after, ACTION_HOLD, 0};
+    if ((pair->tries == 1 && pair->example.reads) || coin(knowledge))
+        hold.until = NOWHERE;
+    /* Where one thread's loop ends before the other starts, they only ever meet at its last turn.
+     */
+    if (*site_tries(reverse, pair) > 1 && hold.at.occurrence > 1 && !meeting->lapse &&
+        coin(knowledge))
+        hold.at.occurrence = random_log_uniform(&knowledge->random, hold.at.occurrence - 1);
+    return hold;
+}
+
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     struct reverse *reverse = state;
     struct pair *pair = choose_pair(reverse, knowledge);
     reverse->untried -= is_untried(pair);
+    reverse->plans++;
     pair->tries++;
     ++*site_tries(reverse, pair);
     const struct meeting *meeting = coin(knowledge) ? &pair->example.last : &pair->example.first;
-    struct intervention hold = {meeting->hold, meeting->until, ACTION_HOLD, 0};
-    if (coin(knowledge))
-        hold.until = NOWHERE;
-    /* A wider hold takes effect early, so the example's run is not repeated for long anyway. */
-    const bool wide = widen_place(knowledge, &hold.at);
+    struct intervention hold = make_hold(reverse, pair, meeting, knowledge);
+    /* A wider hold takes effect early, and then the example's schedule may only get in its way. */
+    const bool afresh = !meeting->lapse && widen_place(knowledge, &hold.at) && coin(knowledge);
     draft_add(draft, &hold);
-    history_replay(pair->history, wide ? 0 : meeting->step, draft);
+    history_replay(pair->history, afresh ? 0 : meeting->step, draft);
+    draft_delay(draft, knowledge, meeting);
     /* A use after free seldom fails unless the memory is poisoned. */
     if (pair->example.frees && group_has_faults(knowledge, ASPECT_HEAP))
         draft_group_faults(draft, knowledge, ASPECT_HEAP);
@@ -158,30 +184,38 @@ static bool is_better_example(const struct pair *pair, const struct conflict *co
     return one_in(knowledge, depth < pair->depth ? REFRESH_ODDS : 2 * REFRESH_ODDS);
 }
 
+static void offer(struct reverse *reverse, struct knowledge *knowledge,
+                  const struct conflict *conflict, struct history *history, uint32_t depth)
+{
+    const uint64_t key = key_of(conflict->earlier, conflict->later);
+    struct pair *pair = g_hash_table_lookup(reverse->by_key, &key);
+    if (pair) {
+        if (!is_better_example(pair, conflict, depth, knowledge))
+            return;
+        reverse->untried -= is_untried(pair);
+        history_unref(pair->history);
+    } else if ((pair = make_room(reverse, knowledge, conflict))) {
+        *pair = (struct pair){.key = key};
+        g_hash_table_add(reverse->by_key, pair);
+    } else {
+        return;
+    }
+    pair->example = *conflict;
+    pair->depth = depth;
+    pair->history = history_ref(history);
+    reverse->untried += is_untried(pair);
+}
+
 static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
 {
-    struct reverse *reverse = state;
-    const uint32_t depth = lesson->result->totals.fired;
-    struct history *history = history_new(lesson->result);
+    uint64_t reach;
+    struct history *history = history_new_start(lesson->result, &reach);
     for (uint32_t i = 0; i < lesson->analysis->conflict_count; i++) {
-        const struct conflict *conflict = &lesson->analysis->conflicts[i];
-        const uint64_t key = key_of(conflict->earlier, conflict->later);
-        struct pair *pair = g_hash_table_lookup(reverse->by_key, &key);
-        if (pair) {
-            if (!is_better_example(pair, conflict, depth, knowledge))
-                continue;
-            reverse->untried -= is_untried(pair);
-            history_unref(pair->history);
-        } else if ((pair = make_room(reverse, knowledge, conflict))) {
-            *pair = (struct pair){.key = key};
-            g_hash_table_add(reverse->by_key, pair);
-        } else {
-            continue;
-        }
-        pair->example = *conflict;
-        pair->depth = depth;
-        pair->history = history_ref(history);
-        reverse->untried += is_untried(pair);
+        struct conflict conflict = lesson->analysis->conflicts[i];
+        if (conflict.grade == GRADE_TIMED && !delay_is_possible(knowledge, conflict.first.lapse))
+            conflict.grade = GRADE_ORDERED;
+        if (meeting_can_be_reversed(knowledge, &conflict.first))
+            offer(state, knowledge, &conflict, history, lesson->result->totals.fired);
     }
     history_unref(history);
 }

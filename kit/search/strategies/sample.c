@@ -10,8 +10,7 @@ enum { UNRESTRICTED_ODDS = 8 };
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     (void)state;
-    (void)knowledge;
-    return SHARE_EVEN;
+    return MAX(SHARE_EVEN, share_by_conflicts(knowledge));
 }
 
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)

@@ -138,7 +138,8 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     const unsigned group = draw_group(windows, knowledge);
     struct window *window = choose_window(windows, knowledge);
     const struct meeting *meeting = coin(knowledge) ? &window->first : &window->last;
-    const struct place delay = profile_same_moment(knowledge->profile, meeting->hold, group);
+    const struct place delay =
+        profile_same_moment(knowledge->profile, meeting->hold, meeting->visits, group);
     const struct known_site *site = profile_find(knowledge->profile, delay.site);
     windows->plans++;
     window->tries++;

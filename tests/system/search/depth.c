@@ -34,3 +34,13 @@ Test(search_depth, a_fault_is_aimed_at_a_window)
                  DEEP("window"));
     assert_passes("--inject", "fail:call=fsync", "--runs", "100", DEEP("window", "fixed"));
 }
+
+Test(search_depth, a_delay_reverses_a_conflict_across_a_sleep)
+{
+#define SLEEPER "--", target_path("search/sleeper")
+    const char *finding = finding_of(assert_found("signal", "--runs", "12", SLEEPER));
+    cr_assert_eq(schedule_length(finding), 1);
+    assert_replays(finding, 3);
+    assert_passes("--runs", "40", "--no-inject", "delay", SLEEPER);
+    assert_passes("--runs", "40", SLEEPER, "fixed");
+}
