@@ -41,7 +41,7 @@ static char *entry_path(const char *folder, uint64_t key)
     return g_strdup_printf("%s/%016" G_GINT64_MODIFIER "x", folder, key);
 }
 
-GBytes *cache_load(uint64_t key, char **found)
+static GBytes *load(uint64_t key, char **found, bool checks)
 {
     g_autofree char *folder = private_folder();
     if (!folder)
@@ -55,12 +55,17 @@ GBytes *cache_load(uint64_t key, char **found)
     const char *contents = g_mapped_file_get_contents(file);
     const size_t size = g_mapped_file_get_length(file) - sizeof checksum;
     memcpy(&checksum, contents + size, sizeof checksum);
-    if (hash_bytes(key, contents, size) != checksum)
+    if (checks && hash_bytes(key, contents, size) != checksum)
         return NULL;
     utimensat(AT_FDCWD, path, NULL, 0);
     g_autoptr(GBytes) whole = g_mapped_file_get_bytes(file);
     *found = g_canonicalize_filename(path, NULL);
     return g_bytes_new_from_bytes(whole, 0, size);
+}
+
+GBytes *cache_load(uint64_t key, char **path)
+{
+    return load(key, path, true);
 }
 
 static gint newest_first(gconstpointer a, gconstpointer b)
@@ -92,23 +97,30 @@ static void trim(const char *folder)
     }
 }
 
-void cache_save(uint64_t key, GBytes *bytes)
+bool cache_save(uint64_t key, GBytes *bytes)
 {
     g_autofree char *folder = private_folder();
     if (!folder)
-        return;
+        return false;
     key = key_for_this_build(key);
     g_autofree char *path = entry_path(folder, key);
     g_autofree char *draft = g_strconcat(path, ".XXXXXX", NULL);
     const int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0600);
     if (fd < 0)
-        return;
+        return false;
     gsize size;
     const void *data = g_bytes_get_data(bytes, &size);
     uint64_t checksum = hash_bytes(key, data, size);
     const struct iovec parts[] = {{(void *)data, size}, {&checksum, sizeof checksum}};
     const bool is_whole = writev(fd, parts, 2) == (ssize_t)(sizeof checksum + size);
-    if (close(fd) != 0 || !is_whole || rename(draft, path) != 0)
+    const bool is_saved = close(fd) == 0 && is_whole && rename(draft, path) == 0;
+    if (!is_saved)
         unlink(draft);
     trim(folder);
+    return is_saved;
+}
+
+GBytes *cache_save_and_load(uint64_t key, GBytes *bytes, char **path)
+{
+    return cache_save(key, bytes) ? load(key, path, false) : NULL;
 }

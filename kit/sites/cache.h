@@ -4,6 +4,7 @@
 #define JOSTLE_CACHE_H
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* What this same build of jostle saved under `key`, or NULL. The caller owns it. `*path`
@@ -11,6 +12,9 @@
 GBytes *cache_load(uint64_t key, char **path);
 
 /* Also removes the entries used longest ago, if the cache has grown too large. */
-void cache_save(uint64_t key, GBytes *bytes);
+bool cache_save(uint64_t key, GBytes *bytes);
+
+/* Both, without reading the bytes again to check them. */
+GBytes *cache_save_and_load(uint64_t key, GBytes *bytes, char **path);
 
 #endif

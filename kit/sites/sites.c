@@ -110,8 +110,7 @@ static struct made_patch load_or_build(struct binary *binary, const struct base_
         g_autoptr(GBytes) built = build_memory_patch(binary, base, order);
         if (!built)
             return made;
-        cache_save(key, built);
-        made.whole = cache_load(key, &path);
+        made.whole = cache_save_and_load(key, built, &path);
         made.whole = made.whole ? made.whole : g_steal_pointer(&built);
     }
     if (path && g_bytes_get_size(made.whole) > MAPPED_CODE)
