@@ -114,9 +114,11 @@ unsigned runner_job(const struct runner *runner)
     return runner->job;
 }
 
-void runner_prefer_copies(struct runner *runner)
+void runner_expect_workers(struct runner *runner)
 {
-    confinement_prefer_copies(&runner->confinement, runner->launch);
+    runner->launch->shared->control.arm_early = true;
+    if (!runner_is_isolating(runner))
+        confinement_prefer_copies(&runner->confinement, runner->launch);
 }
 
 const struct run_result *runner_latest(const struct runner *runner)

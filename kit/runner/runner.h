@@ -30,8 +30,9 @@ void runner_set_patience(struct runner *runner, uint64_t nanoseconds);
 const struct target *runner_target(const struct runner *runner);
 unsigned runner_job(const struct runner *runner);
 
-/* See confinement_prefer_copies. */
-void runner_prefer_copies(struct runner *runner);
+/* Before the first run, for a target that is slow to start, and sure to start threads and to change
+ * files. Saves the starts in which the runner would learn that, and has runs forked. */
+void runner_expect_workers(struct runner *runner);
 
 /* Whether some run has needed a world of its own, as every later one then gets. */
 bool runner_is_isolating(const struct runner *runner);

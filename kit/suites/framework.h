@@ -37,7 +37,7 @@ struct framework {
     /* Text in the output of a test that was run alone, and skipped itself; or NULL. */
     const char *skip_mark;
 
-    bool writes_files;   /* for every test, and after a start that is worth sharing among runs */
+    bool starts_workers; /* a process for each test, with which it talks through a file */
     bool starts_threads; /* its first thread starts another for each test */
     guint batch_limit;   /* the most names that `select` should get, if it has a limit of its own */
 };

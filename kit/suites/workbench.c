@@ -105,16 +105,6 @@ char *workbench_reply(const struct workbench *bench)
     return runner_test_reply(bench->latest);
 }
 
-static struct runner *station_for_tests(struct workbench *bench, bool isolated, const void *user,
-                                        const struct program *program, const struct target *like,
-                                        GStrv command, GError **error)
-{
-    struct runner *runner = use_station(bench, isolated, user, like, command, error);
-    if (runner && program->framework->writes_files && !runner_is_isolating(runner))
-        runner_prefer_copies(runner);
-    return runner;
-}
-
 struct runner *workbench_for_screening(struct workbench *bench, const GPtrArray *tests,
                                        GError **error)
 {
@@ -127,7 +117,7 @@ struct runner *workbench_for_screening(struct workbench *bench, const GPtrArray 
     if (program_has_driver(program))
         return ask_driver(bench, program, first->isolated, "screen", names, error);
     g_auto(GStrv) command = program->framework->select(program, names, true);
-    return station_for_tests(bench, false, NULL, program, program->target, command, error);
+    return use_station(bench, false, NULL, program->target, command, error);
 }
 
 struct runner *workbench_for_search(struct workbench *bench, const struct test *test,
@@ -136,6 +126,9 @@ struct runner *workbench_for_search(struct workbench *bench, const struct test *
     if (program_has_driver(test->program))
         return ask_driver(bench, test->program, test->isolated, "search", TEXTS(test->own_name),
                           error);
-    return station_for_tests(bench, test->isolated, test, test->program, test->target,
-                             test->target->argv, error);
+    struct runner *runner =
+        use_station(bench, test->isolated, test, test->target, test->target->argv, error);
+    if (runner && test->program->framework->starts_workers && !runner_latest(runner))
+        runner_expect_workers(runner);
+    return runner;
 }

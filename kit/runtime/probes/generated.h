@@ -5,6 +5,7 @@
 #define JOSTLE_GENERATED_H
 
 #include "runtime/core/state.h"
+#include "runtime/modules/modules.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -15,8 +16,9 @@ void generated_watch_call(struct thread *self, long number, uint32_t operation);
 static inline void generated_before_call(struct thread *self, long number, const long args[6],
                                          uint32_t operation)
 {
+    /* A test runner that rewrites `main` in each of its workers makes no code of the target's. */
     if ((number == SYS_mmap || number == SYS_mprotect || number == SYS_pkey_mprotect) &&
-        args[2] & PROT_EXEC)
+        args[2] & PROT_EXEC && !(self->spared && module_at((uintptr_t)args[0])))
         shared->control.made_code = true;
     if (shared->plan.finds_generated_code)
         generated_watch_call(self, number, operation);

@@ -124,6 +124,6 @@ const struct framework criterion_framework = {
     .select = select_tests,
     .read_line = read_line,
     .skip_mark = "Synthesis: Tested: 0 |",
-    .writes_files = true,
+    .starts_workers = true,
     .batch_limit = 32, /* each test takes a process, and other jobs should have their share */
 };
