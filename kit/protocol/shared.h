@@ -11,6 +11,7 @@
 #include "picker.h"
 #include "record.h"
 #include "request.h"
+#include "snapshot.h"
 
 #include <limits.h>
 
@@ -104,6 +105,7 @@ enum turn_purpose {
     TURN_TO_LOOK,    /* check its process's waits, and give the turn back */
     TURN_TO_CAPTURE, /* record its stack, and give the turn back */
     TURN_TO_REST,    /* the run is over: wait for the next, and give the turn back */
+    TURN_TO_FREEZE,  /* stop for a snapshot; the turn stays where it is */
     TURN_TO_INHERIT, /* the thread in `vacated` is ending: pass the turn on */
     TURN_TO_RESCUE   /* the keeper took the turn from the thread in `vacated`: pass it on */
 };
@@ -165,12 +167,15 @@ struct control {
     uint32_t overdue;        /* set by the keeper: the run is taking much real time */
     uint64_t started;        /* the real monotonic clock when the run started */
     uint64_t progress;
+    uint64_t first_choice; /* real nanoseconds until a picker was first asked, or 0 if not timed */
+    uint64_t first_choice_step;
     uint32_t warm_point; /* the runtime falls back to WARM_AT_LOAD if it must */
     uint32_t warm;       /* the first process has stopped, and forks a run for each `go` */
     uint32_t arm_early;  /* the first process needed memory sites after it had been forked */
     uint32_t go;         /* futex */
     uint32_t reuse;      /* a forked process should try to serve later runs too */
     uint32_t rested;     /* futex: an enum rest */
+    uint32_t snapshot;   /* an enum snapshot_stage */
     int32_t root;        /* pid of the run's first process */
     uint32_t symbols_found[MAX_INJECTORS]; /* a bit for each JOSTLE_SYMBOL option that was */
 };
@@ -232,6 +237,7 @@ struct shared {
     _Alignas(8) char notes[MAX_NOTE_BYTES];
     char sanitizer_text[MAX_SANITIZER_BYTES];
     struct details details;
+    struct snapshot_state snapshot;
     struct test_channel tests;
     struct known_file known_files[MAX_KNOWN_FILES];
     _Alignas(4096) unsigned char run_tables[RUN_TABLE_BYTES];

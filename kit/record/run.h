@@ -27,7 +27,11 @@ struct run_plan {
     bool needs_cycle;          /* past the step limit, go on until the state is seen to repeat */
     bool finds_generated_code; /* end once two threads of a process have run any */
     uint64_t slowdown;         /* real nanoseconds that jostle may be known to add to the run */
-    bool stays_unconfined;     /* the result has ENDING_ISOLATE, where the run would start again */
+    /* If the runner has a snapshot, the picker starts there and the log may too, and interventions
+     * before it do nothing. Otherwise a snapshot is used only where it changes nothing. */
+    bool follows_snapshot;
+    bool is_provisional;   /* the caller repeats in a fresh process any failure that it relies on */
+    bool stays_unconfined; /* the result has ENDING_ISOLATE, where the run would start again */
 };
 
 #define FAILURE_KINDS(X)      \
@@ -91,19 +95,22 @@ struct run_result {
     const struct loaded_module *loaded_modules;
     const struct event *events;
     uint32_t log_capacity;
+    uint64_t log_start; /* no earlier event is in the log */
     const char *notes;
     const struct details *details; /* NULL unless the run was detailed; unchecked */
     struct arming *arming;
     uint64_t step_limit;
-    uint64_t real_time;  /* nanoseconds that the run took */
-    int exit_status;     /* of the first process, if it exited */
-    uint32_t executions; /* above 1 if it had to start again, for instance isolated */
-    bool may_give_up;    /* an injector has made a call fail, which excuses an error exit */
-    bool made_code;      /* the target has made memory executable, as a JIT compiler does */
-    bool slowed;         /* it timed out, though the target itself had less than the limit */
-    bool stood_still;    /* it timed out, and made no step for the last quarter of that time */
+    uint64_t first_choice; /* its step, plus 1; 0 in most runs but the first few with a picker */
+    uint64_t real_time;    /* nanoseconds that the run took */
+    int exit_status;       /* of the first process, if it exited */
+    uint32_t executions;   /* above 1 if it had to start again, for instance isolated */
+    bool may_give_up;      /* an injector has made a call fail, which excuses an error exit */
+    bool made_code;        /* the target has made memory executable, as a JIT compiler does */
+    bool slowed;           /* it timed out, though the target itself had less than the limit */
+    bool stood_still;      /* it timed out, and made no step for the last quarter of that time */
     bool isolated;
     bool forked;                   /* from a warm process */
+    bool resumed;                  /* or from a snapshot, which counts as forked too */
     bool in_place;                 /* it reused the process of the run before */
     const uint32_t *symbols_found; /* for each injector, a bit for each JOSTLE_SYMBOL option */
 };
@@ -127,7 +134,7 @@ bool run_had_choice(const struct run_result *result);
 static inline uint64_t run_first_step(const struct run_result *result)
 {
     const uint64_t steps = result->totals.steps;
-    return steps > result->log_capacity ? steps - result->log_capacity : 0;
+    return MAX(steps - MIN(steps, result->log_capacity), MIN(steps, result->log_start));
 }
 
 /* NULL if the target has damaged the event. */

@@ -5,6 +5,7 @@
 #include "guard/paths.h"
 #include "inherited.h"
 #include "isolation.h"
+#include "snapshot/trees.h"
 #include "supervisor.h"
 
 #include <dirent.h>
@@ -162,6 +163,16 @@ bool enclosure_restore(struct enclosure *enclosure, pid_t warm)
     if (!state->supervised)
         complete_working_folder(launch->shared);
     return true;
+}
+
+const char *enclosure_add_trees(struct trees *trees, void *enclosure)
+{
+    const struct enclosure *own = enclosure;
+    if (own->confinement->fifos->len)
+        return "it writes to a FIFO or a device outside";
+    return has_view(own->confinement->guards)
+               ? isolator_add_trees(own->confinement->isolator, trees)
+               : trees_add(trees, own->launch->folder, -1, -1);
 }
 
 /* As execvp does, it takes a file of no known format for a shell script. */

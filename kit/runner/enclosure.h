@@ -5,6 +5,8 @@
 
 #include "fence.h"
 
+struct trees;
+
 enum role { ROLE_SETUP, ROLE_TARGET, ROLE_CHECK, ROLES };
 
 struct enclosure {
@@ -25,6 +27,9 @@ int enclosure_renew(struct enclosure *enclosure);
 /* After a forked run, once its processes have gone: puts the files back as the warm process knew
  * them. False if that cannot be done, so that the next run must start afresh. */
 bool enclosure_restore(struct enclosure *enclosure, pid_t warm);
+
+/* Adds all the files that runs can change to a snapshot's. `enclosure` is a struct enclosure. */
+const char *enclosure_add_trees(struct trees *trees, void *enclosure);
 
 /* For the child of vfork. Returns only on failure, with an errno value. */
 int enclosure_execute(const struct enclosure *enclosure, enum role role, const char *program,

@@ -4,6 +4,7 @@
 #include "isolation.h"
 
 #include "base/message.h"
+#include "snapshot/trees.h"
 #include "view_layout.h"
 
 #include <errno.h>
@@ -46,6 +47,7 @@ struct isolator {
     /* A keeper's own state */
     int base_namespace; /* the mount namespace that views start from, or -1 */
     int base_root;
+    int stage; /* that of its view, or -1 */
     bool network_reusable;
     struct setback setback;
 };
@@ -215,6 +217,8 @@ static bool mount_parts(struct isolator *isolator)
                         (!real_root || attach_tree(root, VIEW) == 0);
     if (!check(isolator, staged ? 0 : -1, "a memory file system cannot be mounted", NULL))
         return false;
+    close(isolator->stage);
+    isolator->stage = open(".", O_PATH | O_CLOEXEC);
     for (guint i = real_root; i < isolator->parts->len; i++) {
         const long result = mount_part(isolator, &parts[i], &isolator->stagings[i]);
         const bool vanished = result < 0 && errno == ENOENT && !parts[i].essential;
@@ -272,6 +276,24 @@ int isolator_enter_network(struct isolator *isolator)
     return entered ? 0 : isolator->setback.number;
 }
 
+const char *isolator_add_trees(const struct isolator *isolator, struct trees *trees)
+{
+    const int flags = O_DIRECTORY | O_CLOEXEC;
+    const char *obstacle = NULL;
+    for (guint i = 0; !obstacle && i < isolator->parts->len; i++) {
+        const struct view_part *part = &g_array_index(isolator->parts, struct view_part, i);
+        const char *own = isolator->stagings[i].own, *real = part->path[1] ? part->path + 1 : ".";
+        if (part->kind <= PART_READ_ONLY || faccessat(isolator->stage, own, F_OK, 0) != 0 ||
+            (access(part->path, W_OK) != 0 && errno == EROFS))
+            continue;
+        obstacle = part->kind == PART_OVERLAY
+                       ? trees_add(trees, part->path, openat(isolator->stage, own, flags),
+                                   openat(isolator->base_root, real, flags))
+                       : trees_add(trees, part->path, -1, -1);
+    }
+    return obstacle;
+}
+
 static struct staging plan_staging(const struct view_part *part, guint index, bool privileged)
 {
     struct staging staging = {.target = g_strconcat(VIEW, part->path, NULL),
@@ -303,6 +325,7 @@ static struct isolator *plan_isolator(const char *directory, const char *const *
         .uid_map = g_strdup_printf("%u %u 1", geteuid(), geteuid()),
         .gid_map = g_strdup_printf("%u %u 1", getegid(), getegid()),
         .base_namespace = -1,
+        .stage = -1,
     };
     isolator->stagings = g_new(struct staging, isolator->parts->len);
     for (guint i = 0; i < isolator->parts->len; i++)

@@ -13,6 +13,7 @@
 #include <stdbool.h>
 
 struct isolator;
+struct trees;
 
 /* Lays out the view and tries isolation once, in a child. NULL, with the reason as a clause
  * such as "user namespaces are not allowed here (...)", if it does not work. Runs will start in
@@ -23,7 +24,7 @@ void isolator_free(struct isolator *isolator);
 
 /* Moves the calling process into a fresh view, at the starting directory, and drops its last one.
  * What it then forks (set-up, target, check) shares the view. The caller must be single-threaded
- * and forked from the process that made `isolator`; only system calls are made. It keeps two
+ * and forked from the process that made `isolator`; only system calls are made. It keeps three
  * close-on-exec descriptors, and can never return to the real files, nor, once it has asked for
  * `private_network`, to the real network.
  *
@@ -32,6 +33,9 @@ void isolator_free(struct isolator *isolator);
  *
  * Returns 0 or an errno value. After a failure the caller must start no run. */
 int isolator_enter(struct isolator *isolator, const char *real_folder, bool private_network);
+
+/* For a process that is in a view: adds all that runs can change in it; see trees_add. */
+const char *isolator_add_trees(const struct isolator *isolator, struct trees *trees);
 
 /* Gives it only the private network, and leaves it among the real files. */
 int isolator_enter_network(struct isolator *isolator);

@@ -7,6 +7,7 @@
 #include "guard/judge.h"
 #include "output.h"
 #include "protocol/task.h"
+#include "snapshot/vault.h"
 #include "watchdog.h"
 
 #include <dirent.h>
@@ -52,6 +53,7 @@ struct duty {
     DIR *tmpdir;
     uint64_t watched_run;
     struct watchdog watchdog;
+    struct vault *vault; /* or NULL */
 };
 
 void futex_wake(uint32_t *word)
@@ -59,8 +61,9 @@ void futex_wake(uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
 }
 
-/* Killing a child makes its children ours, so this repeats until there are none but `spared`. */
-static void end_children(pid_t spared)
+/* Killing a child makes its children ours, so this repeats until there are none but `spared`,
+ * and the templates of `vault`. */
+static void end_children(pid_t spared, const struct vault *vault)
 {
     for (bool found = true; found;) {
         found = false;
@@ -72,7 +75,7 @@ static void end_children(pid_t spared)
             /* Each ends with a space, so one that the buffer cut short is left for later. */
             for (char *at = list, *end; (end = strchr(at, ' ')); at = end + 1) {
                 const pid_t child = (pid_t)strtol(at, NULL, 10);
-                if (child != spared && child > 0)
+                if (child != spared && child > 0 && !vault_holds(vault, child))
                     found |=
                         pass == 0 ? kill(child, SIGKILL) == 0 : waitpid(child, NULL, __WALL) > 0;
             }
@@ -84,7 +87,7 @@ static __attribute__((noreturn)) void quit(const struct duty *duty)
 {
     close(duty->launch->command_output); /* so that there is a descriptor to work with */
     close(duty->launch->output);
-    end_children(0);
+    end_children(0, NULL);
     confinement_remove_ipc(duty->launch);
     if (fchdir(duty->real_folder) == 0 && chdir("..") == 0) {
         const char *name = strrchr(duty->launch->folder, '/') + 1;
@@ -187,11 +190,13 @@ static void finish_run(struct duty *duty, int status, bool target_ran)
         lseek(output, 0, SEEK_SET);
         report->check_status = run_command(duty, ROLE_CHECK, launch->target->check, output);
     }
+    const bool keeps_snapshot = warm && duty->vault && vault_end_run(duty->vault);
     if (!warm || launch->shared->totals.processes != 1 || launch->target->check)
-        end_children(warm);
+        end_children(warm, keeps_snapshot ? duty->vault : NULL);
     confinement_remove_ipc(launch);
-    clear_tmpdir(duty);
-    if (warm && !enclosure_restore(&duty->enclosure, warm))
+    if (!keeps_snapshot)
+        clear_tmpdir(duty);
+    if (warm && !keeps_snapshot && (duty->vault || !enclosure_restore(&duty->enclosure, warm)))
         report->warm_lost = true;
     enum state running = STATE_RUNNING;
     __atomic_compare_exchange_n(&duty->keeper->state, &running, STATE_IDLE, false, __ATOMIC_SEQ_CST,
@@ -228,9 +233,13 @@ static pid_t spawn_target(struct duty *duty)
 static void start_fresh(struct duty *duty)
 {
     const struct launch *launch = duty->launch;
-    if (duty->first)
-        end_children(0);
+    if (duty->first || duty->vault)
+        end_children(0, NULL);
     duty->first = 0;
+    if (duty->vault) {
+        vault_free(g_steal_pointer(&duty->vault));
+        clear_tmpdir(duty);
+    }
     struct keeper_report *report = &duty->keeper->report;
     if ((report->folder_error = duty->folder_error)) {
         finish_run(duty, 0, false);
@@ -239,6 +248,8 @@ static void start_fresh(struct duty *duty)
     report->isolation_error = enclosure_renew(&duty->enclosure);
     if (launch->target->setup && !report->isolation_error && !launch->shared->isolation.need)
         report->setup_status = run_command(duty, ROLE_SETUP, launch->target->setup, STDIN_FILENO);
+    if (launch->shared->control.snapshot == SNAPSHOT_WANTED)
+        duty->vault = vault_new(launch->shared);
     if (launch->shared->isolation.need)
         report->setup_status = 0; /* it was stopped, and has not failed */
     else if (!report->setup_status && !report->isolation_error)
@@ -247,6 +258,25 @@ static void start_fresh(struct duty *duty)
         duty->first = 0;
         finish_run(duty, 0, false);
     }
+}
+
+/* The run has stopped for a snapshot. Its first process is then the warm one. */
+static void keep_snapshot(struct duty *duty)
+{
+    struct control *control = &duty->launch->shared->control;
+    control->warm = duty->vault && vault_fill(duty->vault, enclosure_add_trees, &duty->enclosure);
+    control->snapshot = control->warm ? SNAPSHOT_READY : SNAPSHOT_NONE;
+    finish_run(duty, 0, false);
+}
+
+static void start_resumed(struct duty *duty)
+{
+    struct shared *shared = duty->launch->shared;
+    if (duty->first && duty->vault && vault_resume(duty->vault))
+        return;
+    shared->control.warm = false;
+    shared->totals.ending = ENDING_ISOLATE;
+    finish_run(duty, 0, false);
 }
 
 static void reap(struct duty *duty)
@@ -310,8 +340,14 @@ static __attribute__((noreturn)) void serve(struct duty *duty)
         enum state starting = STATE_STARTING;
         const bool fresh = __atomic_compare_exchange_n(&keeper->state, &starting, STATE_RUNNING,
                                                        false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-        if (fresh)
+        const uint32_t *stage = &duty->launch->shared->control.snapshot;
+        if (fresh && *stage == SNAPSHOT_RESUMED)
+            start_resumed(duty);
+        else if (fresh)
             start_fresh(duty);
+        else if (keeper->state == STATE_RUNNING &&
+                 __atomic_load_n(stage, __ATOMIC_ACQUIRE) == SNAPSHOT_FROZEN)
+            keep_snapshot(duty);
         if (duty->watched_run != keeper->run) {
             duty->watched_run = keeper->run;
             duty->watchdog = (struct watchdog){.start = self_elapsed()};
@@ -321,7 +357,7 @@ static __attribute__((noreturn)) void serve(struct duty *duty)
             duty->launch->shared->control.over = true;
         if (event == SIGALRM && keeper->state == STATE_RUNNING &&
             (!duty->first || watchdog_tick(&duty->watchdog, duty->launch))) {
-            end_children(duty->launch->shared->control.warm ? duty->first : 0);
+            end_children(duty->launch->shared->control.warm ? duty->first : 0, duty->vault);
             if (!duty->launch->shared->control.warm)
                 duty->first = 0;
             finish_run(duty, SIGKILL, true);

@@ -27,7 +27,8 @@ struct keeper *keeper_new(const struct launch *launch, const struct confinement 
 /* Ends the keeper and all its descendants, and waits for that. */
 void keeper_free(struct keeper *keeper);
 
-/* Starts watching a run. With `fresh` it ends the warm process and starts the program. */
+/* Starts watching a run. With `fresh` it ends the warm process and starts the program, or
+ * else resumes its snapshot if `control.snapshot` says so. */
 void keeper_start_run(struct keeper *keeper, bool fresh);
 
 /* NULL until the run is over and cleared away; then the keeper raises control.attention. */

@@ -77,6 +77,18 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
     output_empty_overflow(launch);
     struct control *control = &shared->control;
     control->turn = control->escaping = control->execing = control->over = control->overdue = 0;
+    control->first_choice = 0;
     control->lender = INDEX_NONE;
     control->started = (uint64_t)g_get_monotonic_time() * 1000;
+}
+
+void prepare_snapshot(const struct launch *launch, const struct run_plan *plan, bool resumes)
+{
+    struct shared *shared = launch->shared;
+    shared->control.snapshot = resumes ? SNAPSHOT_RESUMED : SNAPSHOT_WANTED;
+    shared->snapshot.keeps_log = !plan->follows_snapshot;
+    shared->snapshot.obstacle[0] = '\0';
+    shared->plan.counts_chances = false;
+    if (!resumes) /* with any picker the runtime stops at each choice, and makes none */
+        shared->plan.picker.kind = PICKER_STAGGER;
 }

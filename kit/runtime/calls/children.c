@@ -1,5 +1,6 @@
 #include "children.h"
 
+#include "runtime/base/renewed.h"
 #include "runtime/core/access.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/lifetime.h"
@@ -24,10 +25,18 @@ uint64_t children_cpu_time(const struct process *process)
     return *reaped_time_of(process);
 }
 
+/* The wait may have begun before a snapshot, and go on in a run that resumes from it. */
+static long awaited_id(const struct child_wait *child)
+{
+    if (child->type == P_PGID && child->id)
+        renewed_ids_show("waits for a group of processes", "");
+    return child->type == P_PID ? renewed_stand_in((int32_t)child->id) : child->id;
+}
+
 static bool child_is_ready(struct wait *wait)
 {
     struct child_wait *child = (struct child_wait *)wait;
-    return KERNEL(SYS_waitid, child->type, child->id, &child->found,
+    return KERNEL(SYS_waitid, child->type, awaited_id(child), &child->found,
                   child->options | WNOHANG | WNOWAIT) ||
            child->found.si_pid;
 }
@@ -85,7 +94,9 @@ static long wait_for_child(struct call *call, long type, long id, long options, 
     /* What a child that ran freely did can be seen only until it has been waited for. */
     if (child.found.si_pid)
         lifetime_check_outsiders(call->self);
-    const long *args = call->args;
+    long *args = call->args;
+    if (type == P_PID)
+        args[call->number == SYS_waitid] = awaited_id(&child);
     const long result = KERNEL(call->number, args[0], args[1], args[2], args[3], args[4]);
     if (result >= 0 && child.found.si_pid)
         account(call->self, &child, (struct rusage *)usage);

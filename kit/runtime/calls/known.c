@@ -1,4 +1,5 @@
 #include "known.h"
+#include "runtime/base/renewed.h"
 #include "runtime/core/begin.h"
 
 enum { MAX_KNOWN = 1 << 19, BUCKETS = 1 << 14 };
@@ -36,6 +37,7 @@ static uint32_t *search(uint64_t device, uint64_t inode, struct known **found)
 struct known *known_find(uint64_t device, uint64_t inode)
 {
     struct known *found = NULL;
+    renewed_file_before(&device, &inode);
     if (*count)
         search(device, inode, &found);
     return found;
@@ -44,6 +46,7 @@ struct known *known_find(uint64_t device, uint64_t inode)
 struct known *known_add(uint64_t device, uint64_t inode)
 {
     struct known *found = NULL;
+    renewed_file_before(&device, &inode);
     uint32_t *link = search(device, inode, &found);
     if (found && (found >= entries + *shared_count || !run_has_begun()))
         return found;

@@ -1,4 +1,5 @@
 /* Sending signals, and waiting for them. */
+#include "runtime/base/renewed.h"
 #include "runtime/base/text.h"
 #include "runtime/core/access.h"
 #include "runtime/core/begin.h"
@@ -55,6 +56,12 @@ static long send_to(struct call *call, long pid, long tid, int signal)
     return result;
 }
 
+/* In a run from a snapshot, only a group's leader has left the snapshot's group. */
+static long group_of(long pid)
+{
+    return renewed_id_now((int32_t)KERNEL(SYS_getpgid, pid));
+}
+
 /* A group's members get the signal one by one. The target starts in its keeper's group, which it
  * must not reach, and "every process" means every one of its own. */
 static long send_to_group(struct call *call, long group, int signal)
@@ -62,13 +69,13 @@ static long send_to_group(struct call *call, long group, int signal)
     long result = -ESRCH;
     for (uint32_t i = shared->totals.processes; i-- > 0;) {
         const long pid = shared->processes[i].pid;
-        const bool wanted = group == 1 ? i != this_process : KERNEL(SYS_getpgid, pid) == group;
+        const bool wanted = group == 1 ? i != this_process : group_of(pid) == group;
         if (!all_processes[i].ended && pid > 0 && wanted && i != this_process) {
             call->args[0] = pid;
             result = send_to(call, pid, 0, signal);
         }
     }
-    if (group != 1 && KERNEL(SYS_getpgid, 0) == group) {
+    if (group != 1 && group_of(0) == group) {
         call->args[0] = shared->processes[this_process].pid;
         return send_to(call, call->args[0], 0, signal);
     }
@@ -82,7 +89,7 @@ static long kill_call(struct call *call)
     const int signal = (int)call->args[1];
     if (pid > 0 || call->number != SYS_kill)
         return send_to(call, pid, 0, signal);
-    return send_to_group(call, pid ? -pid : KERNEL(SYS_getpgid, 0), signal);
+    return send_to_group(call, pid ? -pid : group_of(0), signal);
 }
 
 static long tgkill_call(struct call *call)

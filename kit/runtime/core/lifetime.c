@@ -4,6 +4,7 @@
 #include "injection.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/task.h"
+#include "runtime/base/renewed.h"
 #include "runtime/base/text.h"
 #include "runtime/base/upcalls.h"
 #include "signals.h"
@@ -120,6 +121,9 @@ void lifetime_reap_process(struct thread *self, uint32_t index)
         examine_corpse(record, record->controlled && shared->threads[vacated].process == index
                                    ? vacated
                                    : INDEX_NONE);
+    if (renewed_pass_to_stand_in(index))
+        while (!await_death(index, -1))
+            continue;
     retire_threads(index);
     process->ended = true;
     world->outsiders -= !shared->processes[index].controlled;
@@ -175,6 +179,8 @@ void lifetime_set_stopped(struct thread *self, uint32_t index, bool stopped)
     *expects_stop(process) = false;
     if (process->stopped == stopped || index == self->process)
         return;
+    if (renewed_process(index))
+        renewed_ids_show("stops one of its processes", "");
     process->stopped = stopped;
     LIST_FOR_EACH (thread, &process->threads, LINK_PROCESS) {
         if (stopped || record_of(thread)->gate ||

@@ -258,3 +258,10 @@ uint64_t timers_next_signal(uint64_t signals)
             first = least(first, timer->deadline);
     return first;
 }
+
+void timers_follow_thread(int32_t before, int32_t tid)
+{
+    FOR_EACH_TIMER (timer)
+        if (timer->tid == before)
+            timer->tid = tid;
+}

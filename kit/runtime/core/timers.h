@@ -76,4 +76,7 @@ void timers_pause_cpu(uint64_t time);
 /* Does for the timers that have expired what only their own process can. */
 void timers_pay(void);
 
+/* The thread with the kernel id `before` has been started again, from a snapshot. */
+void timers_follow_thread(int32_t before, int32_t tid);
+
 #endif

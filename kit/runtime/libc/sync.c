@@ -1,5 +1,6 @@
 #include "sync.h"
 
+#include "runtime/base/renewed.h"
 #include "runtime/calls/futex/futex.h"
 #include "runtime/core/access.h"
 #include "runtime/core/begin.h"
@@ -184,8 +185,10 @@ sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct
     const int result = entry->next(a, b, c, d);
     if (libc_kind == LIBC_GLIBC && step.operation == OP_MUTEX_LOCK &&
         (result == 0 || result == EOWNERDEAD) &&
-        (((const pthread_mutex_t *)a)->__data.__kind & KIND_ROBUST))
+        (((const pthread_mutex_t *)a)->__data.__kind & KIND_ROBUST)) {
+        renewed_ids_show("locks a robust mutex", ""); /* the kernel would not know its owner */
         world->any_robust = true;
+    }
     return finish(entry, &step, result, owning);
 }
 

@@ -58,15 +58,21 @@ static void restore(struct thread *self)
             KERNEL(SYS_lseek, fd, start.offsets[fd], SEEK_SET);
 }
 
+void warm_arm_early(void)
+{
+    /* An injector that waits for the beginning has a thread or a timer to start there. A test
+     * runner that has begun already would take long to load again. */
+    armed_before_fork =
+        shared->control.arm_early || injection_wants(JOSTLE_BEGUN) || run_has_begun();
+    if (armed_before_fork)
+        modules_arm_memory();
+}
+
 void warm_serve(struct thread *self)
 {
     struct control *control = &shared->control;
     runtime_mask(self);
-    /* An injector that waits for the beginning has a thread or a timer to start there. A test
-     * runner that has begun already would take long to load again. */
-    armed_before_fork = control->arm_early || injection_wants(JOSTLE_BEGUN) || run_has_begun();
-    if (armed_before_fork)
-        modules_arm_memory();
+    warm_arm_early();
     struct robust_list_head *robust = NULL;
     size_t robust_size = 0;
     KERNEL(SYS_get_robust_list, 0, &robust, &robust_size);
@@ -104,7 +110,7 @@ void warm_serve(struct thread *self)
 
 /* A lock that names this thread's kernel id as its owner would be stuck in a fork. The loader
  * holds one while it runs a new library's constructors. */
-static bool can_fork_here(const struct thread *self)
+bool warm_can_fork_here(const struct thread *self)
 {
     struct cursor cursor = unwind_here();
     for (int depth = 0; depth < MAX_DEPTH && unwind_step_safely(&cursor); depth++) {
@@ -121,7 +127,7 @@ void warm_beginning(struct thread *self)
 {
     if (shared->control.warm_point != WARM_AT_BEGINNING)
         return;
-    if (can_fork_here(self))
+    if (warm_can_fork_here(self))
         warm_serve(self);
     else
         shared->control.warm_point = WARM_AT_LOAD;

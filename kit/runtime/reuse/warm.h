@@ -12,6 +12,12 @@ void warm_beginning(struct thread *self);
  */
 void warm_note_concurrency(const struct thread *self);
 
+/* Whether a fork here could simply go on with its new kernel id. */
+bool warm_can_fork_here(const struct thread *self);
+
+/* Before stopping: arms the memory sites now if each run would otherwise have to. */
+void warm_arm_early(void);
+
 /* Stops here for good. Returns in a new process for each run. */
 void warm_serve(struct thread *self);
 

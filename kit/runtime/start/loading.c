@@ -9,6 +9,7 @@
 #include "runtime/libc/criterion.h"
 #include "runtime/pickers/picker.h"
 #include "runtime/reuse/warm.h"
+#include "runtime/snapshot/snapshot.h"
 #include "start.h"
 
 #include <errno.h>
@@ -124,6 +125,8 @@ static void forget_loading(struct thread *self)
 static long fork_runs(struct thread *self)
 {
     run_begin(self);
+    if (snapshot_after_loading(self))
+        put_plan_aside();
     loading->has_company = world->live.length > 1 || world->outsiders;
     const char *obstacle = loading->has_company
                                ? "loading them leaves a thread or a process running"

@@ -1,5 +1,6 @@
 #include "owners.h"
 
+#include "runtime/base/renewed.h"
 #include "runtime/calls/table.h"
 #include "runtime/glibc/kind.h"
 #include "runtime/modules/unwind.h"
@@ -14,7 +15,12 @@ static RUN_STATE(struct owners, owners);
 
 static uint32_t id_of(const struct thread *thread)
 {
-    return (uint32_t)record_of(thread)->tid;
+    return (uint32_t)renewed_id_before(record_of(thread)->tid);
+}
+
+static const struct thread *owner_named(uint32_t id)
+{
+    return thread_by_tid(renewed_id_now((int32_t)id));
 }
 
 static void note_owner(struct futex_key key, uint32_t owner)
@@ -31,7 +37,7 @@ static bool inherits_lock(struct wait *wait)
     struct waiter *waiter = waiter_of(futex->thread);
     if (futex_word_is_outside(&futex->word))
         return waiter->unwoken = true;
-    if (waiter->kind != WAITER_LOCK || (waiter->owner && thread_by_tid(waiter->owner)) ||
+    if (waiter->kind != WAITER_LOCK || (waiter->owner && owner_named(waiter->owner)) ||
         futex_first(waiter->key) != futex->thread)
         return false;
     *futex->target.address = id_of(futex->thread) | FUTEX_WAITERS | FUTEX_OWNER_DIED;
@@ -43,7 +49,7 @@ static bool inherits_lock(struct wait *wait)
 static bool closes_cycle(const struct thread *waiter, uint32_t owner)
 {
     for (uint32_t steps = 0; steps < world->live.length; steps++) {
-        const struct thread *thread = thread_by_tid(owner);
+        const struct thread *thread = owner_named(owner);
         if (thread == waiter)
             return true;
         if (!thread || !futex_is_asleep(thread) || waiter_of(thread)->kind != WAITER_LOCK)
@@ -67,7 +73,7 @@ static long try_lock(const struct thread *thread, const struct futex_word *lock,
         return 1;
     }
     *lock->address = value | FUTEX_WAITERS;
-    return thread_by_tid(owner) ? 0 : -ESRCH;
+    return owner_named(owner) ? 0 : -ESRCH;
 }
 
 /* No signal ends these waits with EINTR. */

@@ -1,6 +1,7 @@
 #include "ids.h"
 
 #include "protocol/arch/kernel.h"
+#include "runtime/base/renewed.h"
 #include "runtime/base/text.h"
 
 /* The keeper comes first, then a range for processes and one for their other threads. */
@@ -52,6 +53,8 @@ static int32_t offset_of(int32_t real)
 
 int32_t id_to_virtual(int32_t id)
 {
+    if (run_is_resumed())
+        id = shared->ids.are_real ? renewed_id_before(id) : renewed_id_now(id);
     const int32_t offset = id > 0 && !shared->ids.are_real ? offset_of(id) : -1;
     if (offset < 0)
         return id;
@@ -63,7 +66,7 @@ int32_t id_to_real(int32_t id)
 {
     const long size = id < 0 ? -(long)id : id;
     if (!id_is_virtual(size))
-        return id;
+        return renewed_id_now(id);
     const uint32_t offset = (uint32_t)(size - first_id);
     int32_t real = offset == 0 ? keeper : 0;
     if (offset - FIRST_PROCESS < shared->totals.processes)
@@ -76,6 +79,7 @@ int32_t id_to_real(int32_t id)
 void ids_give_up(const char *because, const char *detail)
 {
     struct ids *ids = &shared->ids;
+    renewed_ids_show(because, detail);
     if (ids->are_real)
         return;
     text_format(ids->reason, sizeof ids->reason, "%s%s", because, detail);

@@ -2,6 +2,7 @@
  * knows those inside structures and results, and the signs of one that it has missed. */
 #include "ids.h"
 #include "runtime/arch/faults.h"
+#include "runtime/base/renewed.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/table.h"
 #include "runtime/core/signals.h"
@@ -72,9 +73,14 @@ static void wrap_handler(long args[6], struct copies *copies)
     args[1] = (long)&copies->action;
 }
 
+static bool is_not_kernels(long id)
+{
+    return id_is_virtual(id) || (run_is_resumed() && renewed_id_now((int32_t)id) != id);
+}
+
 static void to_real(long args[6], argument which)
 {
-    if (which && id_is_virtual(__builtin_labs((int32_t)args[which - 1])))
+    if (which && is_not_kernels(__builtin_labs((int32_t)args[which - 1])))
         args[which - 1] = id_to_real((int32_t)args[which - 1]);
 }
 
@@ -82,7 +88,7 @@ static void to_real(long args[6], argument which)
 static void clock_to_real(long *clock)
 {
     const int32_t id = ~((int32_t)*clock >> 3);
-    if ((int32_t)*clock < 0 && id_is_virtual(id))
+    if ((int32_t)*clock < 0 && is_not_kernels(id))
         *clock = (int32_t)(~(uint32_t)id_to_real(id) << 3 | (*clock & 7));
 }
 
@@ -152,6 +158,14 @@ static void show_signal_records(long fd, struct signalfd_siginfo *records, size_
             show((int32_t *)&records[i].ssi_pid);
 }
 
+/* The keeper makes a snapshot's sockets anew. */
+static void show_peer(struct ucred *peer)
+{
+    if (peer->pid == shared->control.keeper)
+        renewed_ids_show("asks who is at the other end of a socket", "");
+    show(&peer->pid);
+}
+
 static void show_ipc_status(long number, const long args[6])
 {
     if (number == SYS_shmctl && (int)args[1] == IPC_STAT) {
@@ -171,9 +185,10 @@ static long translate_out(long number, const struct syscall_frame *frame,
 {
     const long *args = frame->args, result = frame->rax;
     switch (number) {
+    case SYS_getppid:
+        return id_to_virtual(renewed_parent((int32_t)result));
     case SYS_getpid:
     case SYS_gettid:
-    case SYS_getppid:
     case SYS_getpgrp:
     case SYS_getpgid:
     case SYS_getsid:
@@ -217,7 +232,7 @@ static long translate_out(long number, const struct syscall_frame *frame,
     case SYS_getsockopt:
         if ((int)args[1] == SOL_SOCKET && (int)args[2] == SO_PEERCRED &&
             *(const socklen_t *)args[4] >= sizeof(pid_t))
-            show(&((struct ucred *)args[3])->pid);
+            show_peer((struct ucred *)args[3]);
         break;
     case SYS_setsockopt:
         if ((int)args[1] == SOL_SOCKET && (int)args[2] == SO_PASSCRED)
@@ -263,7 +278,7 @@ static bool names_virtual_id(const char *path)
 {
     for (; *path; path++) {
         const char *digits = path + 1;
-        if (*path == '/' && id_is_virtual((long)text_number(&digits, 10)))
+        if (*path == '/' && is_not_kernels((long)text_number(&digits, 10)))
             return true;
     }
     return false;
@@ -293,6 +308,8 @@ static void check_failure(long number, const struct syscall_row *row, long error
         row->process || row->thread || number == SYS_futex || number == SYS_pidfd_send_signal;
     if ((error == -ESRCH && !is_translated) || (error == -EPERM && number == SYS_sendmsg))
         ids_give_up("names a process or thread to ", row->name ? row->name : "a rare system call");
+    else if (number == SYS_setpgid)
+        renewed_ids_show("moves a process to another group", "");
     else if (error == -EADDRINUSE && shared->ids.were_shown)
         ids_give_up("asked for a socket address that was taken", "");
 }

@@ -1,6 +1,7 @@
 #include "descriptor.h"
 
 #include "runtime/base/lines.h"
+#include "runtime/base/renewed.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/side_effects.h"
 #include "runtime/core/access.h"
@@ -40,6 +41,7 @@ struct descriptor descriptor_inspect(long fd)
         return (struct descriptor){.fd = (int)fd, .type = JOSTLE_NO_DESCRIPTOR};
     descriptor.inode = status.st_ino;
     descriptor.device = status.st_dev;
+    renewed_file_before(&descriptor.device, &descriptor.inode);
     descriptor.regular = S_ISREG(status.st_mode) && status.st_nlink > 0;
     if (S_ISFIFO(status.st_mode)) {
         descriptor.type = JOSTLE_PIPE;

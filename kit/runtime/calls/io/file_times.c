@@ -1,5 +1,6 @@
 #include "file_times.h"
 
+#include "runtime/base/renewed.h"
 #include "runtime/base/text.h"
 #include "runtime/core/begin.h"
 #include "runtime/core/clock.h"
@@ -140,6 +141,7 @@ static long stat_call(struct call *call)
     const long result = call_make(call);
     struct stat *status = (struct stat *)call->args[call->number == SYS_newfstatat ? 2 : 1];
     if (result == 0) {
+        renewed_file_before(&status->st_dev, &status->st_ino);
         edit_time(status, FILE_ACCESSED, &status->st_atim);
         edit_time(status, FILE_MODIFIED, &status->st_mtim);
         edit_time(status, FILE_CHANGED, &status->st_ctim);
@@ -155,7 +157,12 @@ static long statx_call(struct call *call)
     struct statx *status = (struct statx *)call->args[4];
     struct statx_timestamp *const times[FILE_TIMES] = {&status->stx_atime, &status->stx_mtime,
                                                        &status->stx_ctime, &status->stx_btime};
-    const uint64_t device = makedev(status->stx_dev_major, status->stx_dev_minor);
+    uint64_t device = makedev(status->stx_dev_major, status->stx_dev_minor),
+             inode = status->stx_ino;
+    renewed_file_before(&device, &inode);
+    status->stx_dev_major = major(device);
+    status->stx_dev_minor = minor(device);
+    status->stx_ino = inode;
     for (enum file_time which = 0; which < FILE_TIMES; which++) {
         struct statx_timestamp *time = times[which];
         const uint64_t shown =

@@ -9,6 +9,7 @@
 struct outside {
     uint32_t version;
     bool socket_pairs;
+    bool was_reached;
 };
 
 static RUN_STATE(struct outside, outside);
@@ -33,8 +34,13 @@ void outside_mark(const struct descriptor *descriptor)
     if (descriptor_has(descriptor, FACT_OUTSIDE))
         return;
     descriptor_note(descriptor, FACT_OUTSIDE);
-    world->any_outside = true;
+    outside->was_reached = world->any_outside = true;
     outside_reconsider();
+}
+
+bool outside_was_reached(void)
+{
+    return outside->was_reached;
 }
 
 void outside_mark_socket_pairs(void)

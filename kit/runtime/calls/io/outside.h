@@ -13,6 +13,9 @@ void outside_mark(const struct descriptor *descriptor);
 /* A member has given the outside one end of a socket pair, whose other end cannot be found. */
 void outside_mark_socket_pairs(void);
 
+/* Whether the run has had to do with anything outside, beyond what it inherited. */
+bool outside_was_reached(void);
+
 /* Whether the process has never been a member. */
 bool outside_is_process(long pid);
 

@@ -33,6 +33,8 @@ static void await_turn(struct thread *self)
             capture_thread(self);
             turn_pass(self, turn_lender());
             break;
+        case TURN_TO_FREEZE:
+            break;
         case TURN_TO_REST:
             upcalls.exit_thread(self, turn_address(turn_lender(), TURN_TO_RUN), 0);
         case TURN_TO_INHERIT:
