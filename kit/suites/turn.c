@@ -83,7 +83,7 @@ static bool search(struct workbench *bench, struct agenda *agenda, const struct 
 {
     const struct suite *suite = bench->suite;
     struct test *test = task->test;
-    const bool is_first = !test->runs && !test->ran_undisturbed;
+    const bool is_first = !test->runs;
     struct runner *runner = test->trial || start_trial(suite, test, error)
                                 ? workbench_for_search(bench, test, error)
                                 : NULL;
