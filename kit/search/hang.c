@@ -51,6 +51,11 @@ void hang_note_pass(struct hang_judge *judge, const struct run_result *result)
         __atomic_store_n(&judge->longest_pass, result->totals.effort + 1, __ATOMIC_RELAXED);
 }
 
+bool hang_has_seen_pass(const struct hang_judge *judge)
+{
+    return longest_pass(judge) != 0;
+}
+
 /* For a run that ran out of real time before any has passed, while still making steps or having had
  * less than its limit to itself: a plain run shows how long the target needs. True if that allows
  * it more. */

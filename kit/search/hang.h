@@ -19,6 +19,7 @@ struct hang_judge hang_judge_for(uint64_t step_limit);
 void hang_set_limits(const struct hang_judge *judge, struct run_plan *plan);
 
 void hang_note_pass(struct hang_judge *judge, const struct run_result *result);
+bool hang_has_seen_pass(const struct hang_judge *judge);
 
 /* Takes the runner's latest run, which was a livelock or a timeout under `plan`, and makes further
  * ones with its schedule. Returns the one that counts, or NULL on error. */

@@ -6,20 +6,17 @@
 #include "crashes.h"
 #include "hang.h"
 #include "known.h"
+#include "live_line.h"
+#include "postponed.h"
 #include "record/analysis.h"
 #include "sites/sites.h"
 
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <unistd.h>
 
 enum {
     /* A cause that no replay repeated may come again under a schedule that does repeat. Each try
      * costs ten replays, so there are few. */
     SECOND_CHANCES = 3,
-    /* Between updates of the live line: often enough to look alive, seldom enough to read. */
-    PROGRESS_NANOSECONDS = 200 * 1000 * 1000,
     /* The first job's head start. A failure that comes at once is found sooner if no other job
      * competes with it for the patches and the processors. */
     HEAD_START_MICROSECONDS = 3000
@@ -41,12 +38,13 @@ struct hunt {
     struct focus *focus;
     struct crash_watch *crashes;
     struct hang_judge hangs;
+    struct postponed postponed;
     struct job *jobs;
     struct budget budget;
     uint64_t start; /* of the budget, by self_elapsed */
-    bool on_terminal;
     bool fresh_only;
     GMutex reporting;
+    struct live_line line;
     uint64_t refused_cause; /* for which on_failure gave an error */
 
     GMutex lock; /* guards the rest */
@@ -63,7 +61,6 @@ struct hunt {
     bool repeated;        /* some run has been, to see whether it goes the same way */
     struct parting parting;
     bool probed;          /* for generated code */
-    uint64_t shown;       /* the age at which the live line was last written, or 0 */
     uint64_t unconfirmed; /* failures that were taken back */
     uint64_t found;       /* causes */
     bool has_more_causes; /* the latest failing run showed more than could be reported */
@@ -71,23 +68,11 @@ struct hunt {
     GError *error;
 };
 
-static void clear_progress(const struct hunt *hunt)
-{
-    if (hunt->shown)
-        fputs("\r\033[K", stderr);
-}
-
 static void show_progress(struct hunt *hunt)
 {
-    const uint64_t age = self_elapsed() - hunt->start, limit = hunt->budget.time;
-    if (!hunt->on_terminal || !hunt->jobs || age - hunt->shown < PROGRESS_NANOSECONDS ||
-        !g_mutex_trylock(&hunt->reporting))
+    if (!hunt->jobs || !g_mutex_trylock(&hunt->reporting))
         return;
-    hunt->shown = age;
-    g_autofree char *left =
-        limit ? g_strdup_printf(", %.0f s left", (double)(limit - MIN(limit, age)) / 1e9) : NULL;
-    fprintf(stderr, "\r\033[Kjostle: %" PRIu64 " runs, %.0f a second%s", hunt->runs,
-            (double)(hunt->runs - hunt->runs_before) * 1e9 / (double)age, left ? left : "");
+    live_line_show_runs(&hunt->line, hunt->runs);
     g_mutex_unlock(&hunt->reporting);
 }
 
@@ -148,17 +133,18 @@ static bool is_new_hang(struct hunt *hunt, const struct run_result *result)
            !failure_is_known(hunt->settings->ignored, result, &result->failure);
 }
 
+/* NULL with no error if the run is postponed. It is counted when it is judged. */
 static const struct run_result *judge_hang(const struct job *job, const struct run_plan *plan,
                                            const struct run_result *result, GError **error)
 {
     struct hunt *hunt = job->hunt;
-    if (hunt->on_terminal && hunt->jobs && g_mutex_trylock(&hunt->reporting)) {
-        hunt->shown = self_elapsed() - hunt->start;
-        fputs("\r\033[Kjostle: a run is taking long; seeing whether it ends within --timeout",
-              stderr);
+    if (hunt->jobs && g_mutex_trylock(&hunt->reporting)) {
+        live_line_show_long_run(&hunt->line);
         g_mutex_unlock(&hunt->reporting);
     }
-    return hang_judge_run(&hunt->hangs, job->runner, plan, result, error);
+    if (!hunt->jobs || hunt->settings->keep_going)
+        return hang_judge_run(&hunt->hangs, job->runner, plan, result, error);
+    return postponed_judge(&hunt->postponed, &hunt->hangs, job->runner, plan, result, error);
 }
 
 /* With the lock held. Counts the run for each of its causes, and gives the first that is new. */
@@ -203,7 +189,7 @@ static bool report_failures(struct job *job, const struct run_result *result,
         job->runner,     &focused, runs, (double)job->run_end / 1e9, runner_job(job->runner),
         hunt->fresh_only};
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->reporting);
-    clear_progress(hunt);
+    live_line_clear(&hunt->line);
     if (settings->on_failure(&failed, settings->data, error))
         return true;
     hunt->refused_cause = focused.failure.cause;
@@ -311,6 +297,30 @@ static bool run_once(struct job *job, bool first, GError **error)
     return fine;
 }
 
+/* Runs again, and judges, the postponed runs that are due, or with `now` all of them. */
+static void settle_postponed(struct job *job, bool now, GError **error)
+{
+    struct hunt *hunt = job->hunt;
+    while (job->runner && !*error && !__atomic_load_n(&hunt->stopping, __ATOMIC_SEQ_CST)) {
+        struct run_plan plan = {.log_capacity = ANALYSIS_LOG_CAPACITY, .fresh = true};
+        g_autoptr(GArray) schedule = postponed_take(&hunt->postponed, now, &plan.arming);
+        if (!schedule)
+            return;
+        plan.interventions = (const struct intervention *)(void *)schedule->data;
+        plan.count = schedule->len;
+        hang_set_limits(&hunt->hangs, &plan);
+        const struct run_result *result = runner_run(job->runner, &plan, error);
+        job->run_end = self_elapsed();
+        if (result && is_new_hang(hunt, result))
+            result = judge_hang(job, &plan, result, error);
+        if (result) {
+            count_run(hunt, result);
+            judge_run(job, result, error);
+        }
+        arming_unref(plan.arming);
+    }
+}
+
 static void *work(void *data)
 {
     struct job *job = data;
@@ -325,7 +335,9 @@ static void *work(void *data)
         }
         if (job->runner && !__atomic_load_n(&hunt->stopping, __ATOMIC_SEQ_CST))
             run_once(job, first && job->index == 0, &error);
+        settle_postponed(job, false, &error);
     }
+    settle_postponed(job, true, &error);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
     const bool interrupted = g_error_matches(error, JOSTLE_ERROR, ERROR_INTERRUPTED);
     if (error && !hunt->error && !(interrupted && hunt->found))
@@ -351,7 +363,7 @@ static void run_jobs(struct hunt *hunt)
     for (unsigned i = 0; i < count; i++)
         runner_free(hunt->jobs[i].runner);
     g_clear_pointer(&hunt->jobs, g_free);
-    clear_progress(hunt);
+    live_line_clear(&hunt->line);
 }
 
 /* Clears an error which says that the latest failure did not hold up, so that the hunt can go on.
@@ -430,7 +442,6 @@ struct hunt *hunt_new(const struct target *target, const struct hunt_settings *s
     hunt->crashes = crash_watch_new();
     hunt->coverage = coverage_new(target);
     hunt->causes = g_hash_table_new(NULL, NULL);
-    hunt->on_terminal = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     return hunt;
 }
 
@@ -439,7 +450,8 @@ bool hunt_continue(struct hunt *hunt, struct budget budget, GError **error)
     hunt->budget = budget;
     hunt->start = self_elapsed();
     hunt->runs_before = hunt->runs;
-    hunt->claimed = hunt->shown = 0;
+    hunt->claimed = 0;
+    hunt->line = live_line_start(budget.time, hunt->runs);
     hunt->stopping = false;
     run_jobs(hunt);
     while (take_back(hunt, &hunt->error))
@@ -456,6 +468,7 @@ void hunt_free(struct hunt *hunt)
     search_free(hunt->search);
     g_clear_pointer(&hunt->focus, focus_free);
     crash_watch_free(hunt->crashes);
+    postponed_clear(&hunt->postponed);
     coverage_free(hunt->coverage);
     g_hash_table_unref(hunt->causes);
     g_free(hunt);
