@@ -103,8 +103,6 @@ static enum executable_kind inspect_elf(long fd, bool has_name)
         else if (segment->p_type == PT_DYNAMIC)
             dynamic = segment;
     }
-    if (is_go)
-        return EXECUTABLE_GO;
     /* Position-independent Go names glibc's loader, but without cgo it makes its own threads. */
     if (loader == LOADER_MISSING ||
         (loader == LOADER_GLIBC && (!is_go || (dynamic && needs_libraries(fd, dynamic)))))

@@ -42,6 +42,7 @@ enum go_hook {
     GO_HOOK_YIELD,
     GO_HOOK_REQUEUE,
     GO_HOOK_END,
+    GO_HOOK_LEAVING, /* its first argument is the goroutine */
     GO_HOOK_LEFT,
     GO_HOOK_MONITOR,
     GO_HOOK_THREAD_STARTS,
@@ -72,6 +73,7 @@ enum go_hook {
     X(g_pc, g, "sched.pc", 8)                      \
     X(g_status, g, "atomicstatus", 4)              \
     X(g_preempt, g, "preempt", 1)                  \
+    X(g_locked_m, g, "lockedm", 8)                 \
     X(g_go_statement, g, "gopc", 8)                \
     X(g_start, g, "startpc", 8)                    \
     X(m_goroutine, m, "curg", 8)                   \

@@ -55,6 +55,9 @@ enum thread_state {
     THREAD_ENDED
 };
 
+/* See kit/runtime/core/guests.h. A bystander is a guest that has no part in the run's end. */
+enum thread_role { ROLE_PLAIN, ROLE_GUEST, ROLE_CARRIER, ROLE_BYSTANDER };
+
 struct thread_record {
     uint32_t id;
     uint32_t parent;  /* index, or INDEX_NONE */
@@ -67,8 +70,10 @@ struct thread_record {
     uint32_t holder;    /* when blocked: index of the thread that holds the object, or INDEX_NONE */
     uint64_t object;
     uint32_t stack; /* index in `stacks`, or INDEX_NONE */
-    uint16_t spinning;
-    uint16_t in_own_work; /* the runtime is making a system call for it, or running an injector */
+    uint8_t role;
+    uint8_t spinning;
+    uint16_t in_own_work;  /* the runtime is making a system call for it, or running an injector */
+    site_key go_statement; /* that started a goroutine, or 0 */
     char name[16];
     uint32_t gate;    /* the futex on which it waits for the turn: 1 while it must */
     uint32_t purpose; /* what it is to do when the gate opens; see shared.h */
@@ -182,6 +187,7 @@ enum ending {
     ENDING_TIMEOUT,
     ENDING_INJECTOR, /* an injector saw a wrong result */
     ENDING_SANITIZER,
+    ENDING_LEAK, /* of goroutines */
     ENDING_REORDERABLE,
     ENDING_ISOLATE, /* about to touch the real world; start again isolated */
     ENDING_ERROR    /* jostle cannot go on */

@@ -170,11 +170,9 @@ static struct failure classify(const struct run_result *result, const struct lau
                                const struct keeper_report *report, bool escaped)
 {
     static const enum failure_kind endings[ENDING_ERROR + 1] = {
-        [ENDING_DEADLOCK] = FAILURE_DEADLOCK,
-        [ENDING_LIVELOCK] = FAILURE_LIVELOCK,
-        [ENDING_TIMEOUT] = FAILURE_TIMEOUT,
-        [ENDING_INJECTOR] = FAILURE_CHECK,
-        [ENDING_SANITIZER] = FAILURE_SANITIZER};
+        [ENDING_DEADLOCK] = FAILURE_DEADLOCK, [ENDING_LIVELOCK] = FAILURE_LIVELOCK,
+        [ENDING_TIMEOUT] = FAILURE_TIMEOUT,   [ENDING_INJECTOR] = FAILURE_CHECK,
+        [ENDING_LEAK] = FAILURE_LEAK,         [ENDING_SANITIZER] = FAILURE_SANITIZER};
     const enum failure_kind ending =
         report->timed_out ? FAILURE_TIMEOUT : endings[result->totals.ending];
     if (ending == FAILURE_SANITIZER && result->totals.leaked)

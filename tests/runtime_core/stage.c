@@ -1,5 +1,6 @@
 #include "stage.h"
 
+#include "runtime/arch/go_frames.h"
 #include "runtime/arch/hooks.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/core/deadlines.h"
@@ -45,6 +46,21 @@ bool on_syscall(struct syscall_frame *frame)
 void on_native_return(struct syscall_frame *frame)
 {
     on_syscall(frame);
+}
+
+void on_go_syscall(struct go_frame *frame)
+{
+    cr_assert_fail("Go's code at %p", (void *)frame);
+}
+
+void on_go_native_return(struct go_frame *frame)
+{
+    on_go_syscall(frame);
+}
+
+void on_go_hook(struct go_frame *frame)
+{
+    on_go_syscall(frame);
 }
 
 void on_function(uint32_t request, const struct function_frame *frame)

@@ -20,6 +20,9 @@ void stub_native_return(void);
 void stub_access(void);
 void stub_function(void);
 void stub_reading(void);
+void stub_go_syscall(void);
+void stub_go_native_return(void);
+void stub_go_hook(void);
 
 /* One mapping: countdowns, then code, marks and steps. */
 struct area {
@@ -144,6 +147,9 @@ static bool load_area(struct area *area, const struct patch_header *patch,
     stubs[STUB_ACCESS] = stub_access;
     stubs[STUB_FUNCTION] = stub_function;
     stubs[STUB_READING] = stub_reading;
+    stubs[STUB_GO_SYSCALL] = stub_go_syscall;
+    stubs[STUB_GO_NATIVE_RETURN] = stub_go_native_return;
+    stubs[STUB_GO_HOOK] = stub_go_hook;
 
     const uint32_t *fixups = patch_entries(patch, part->fixups);
     for (uint32_t i = 0; (uintptr_t)code != preferred && i < part->fixups.count; i++)

@@ -48,6 +48,8 @@ struct upcalls {
     /* Ends the calling thread, and then opens `gate` unless it is NULL. Does not return. */
     void (*exit_thread)(const struct thread *self, uint32_t *gate, long status)
         __attribute__((noreturn));
+    /* Does for the guests of a carrier's process what capture_thread has done for the carrier. */
+    void (*capture_guests)(struct thread *self);
     /* The index of the thread that holds what a blocked one waits for, or INDEX_NONE. */
     uint32_t (*lock_holder)(const struct thread_record *blocked);
 };

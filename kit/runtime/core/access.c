@@ -73,8 +73,8 @@ struct spinner {
 
 THREAD_STATE(struct spinner, spinner_of);
 
-/* The instruction that this thread is in the middle of. */
-static __thread struct {
+/* The instruction that a thread is in the middle of. */
+struct pending {
     uintptr_t pc; /* of an atomic whose second call is due, or 0 */
     uintptr_t address;
     struct visit *visit;
@@ -83,7 +83,9 @@ static __thread struct {
     uint8_t size;
     bool has_value;
     bool is_updating;
-} pending;
+};
+
+THREAD_STATE(struct pending, pending_of);
 
 void access_forget(void)
 {
@@ -273,26 +275,28 @@ static uint32_t follow_load(struct thread *self, const struct access_frame *fram
     return count_hits(visit, passed, frame->allowance);
 }
 
-void access_interrupt(void)
+void access_interrupt(struct thread *self)
 {
-    if (pending.is_updating)
-        pending.has_value = read_safely(pending.address, pending.size, &pending.value);
+    struct pending *pending = pending_of(self);
+    if (pending->is_updating)
+        pending->has_value = read_safely(pending->address, pending->size, &pending->value);
 }
 
 /* Another processor can write between the read and the write of an instruction such as
  * `incl (%rdi)`. Putting back what it had read, just before it runs, has the same effect. */
 static void split_update(struct thread *self, const struct step *step)
 {
-    pending.is_updating = true;
-    pending.has_value = false;
-    pending.address = step->object;
-    pending.size = (uint8_t)step->extent;
+    struct pending *pending = pending_of(self);
+    pending->is_updating = true;
+    pending->has_value = false;
+    pending->address = step->object;
+    pending->size = (uint8_t)step->extent;
     schedule_point(self, step, ASPECT_AFTER);
-    pending.is_updating = false;
+    pending->is_updating = false;
     uint64_t value;
-    if (pending.has_value && read_safely(step->object, step->extent, &value) &&
-        value != pending.value)
-        __builtin_memcpy((void *)step->object, &pending.value, step->extent);
+    if (pending->has_value && read_safely(step->object, step->extent, &value) &&
+        value != pending->value)
+        __builtin_memcpy((void *)step->object, &pending->value, step->extent);
 }
 
 /* A wait may count its rounds in memory, so a steady store does not end this thread's spin. */
@@ -308,14 +312,16 @@ static uint32_t follow_store(struct thread *self, const struct access_frame *fra
     return count_hits(visit, passed, frame->allowance);
 }
 
-static void begin_atomic(const struct access_frame *frame, struct visit *visit, uint32_t passed)
+static void begin_atomic(struct thread *self, const struct access_frame *frame, struct visit *visit,
+                         uint32_t passed)
 {
-    pending.pc = frame->caller.pc;
-    pending.address = frame->address;
-    pending.visit = visit;
-    pending.passed = passed;
-    pending.has_value = is_steady(visit, frame->address);
-    pending.value = pending.has_value ? peek(frame->address, frame->size) : 0;
+    struct pending *pending = pending_of(self);
+    pending->pc = frame->caller.pc;
+    pending->address = frame->address;
+    pending->visit = visit;
+    pending->passed = passed;
+    pending->has_value = is_steady(visit, frame->address);
+    pending->value = pending->has_value ? peek(frame->address, frame->size) : 0;
     thin(frame->countdown - 1, NULL, 0);
 }
 
@@ -323,16 +329,18 @@ static void begin_atomic(const struct access_frame *frame, struct visit *visit, 
  * countdowns are set here, so that they run out together. */
 static void end_atomic(struct thread *self, const struct access_frame *frame, struct step *step)
 {
-    struct visit *visit = pending.visit;
-    const uint32_t passed = pending.passed;
-    const bool is_look = pending.has_value && peek(pending.address, frame->size) == pending.value;
-    pending.pc = 0;
-    step->object = pending.address;
+    struct pending *pending = pending_of(self);
+    struct visit *visit = pending->visit;
+    const uint32_t passed = pending->passed;
+    const bool is_look =
+        pending->has_value && peek(pending->address, frame->size) == pending->value;
+    pending->pc = 0;
+    step->object = pending->address;
     schedule_point(self, step, ASPECT_AFTER);
     uint32_t skip;
     if (is_look) {
         struct watch *watch = watch_of(visit);
-        watch->value = pending.value;
+        watch->value = pending->value;
         skip = count_spin(self, watch, step, passed, count_changes(watch, frame) == 0);
     } else {
         watch_of(visit)->streak = 0;
@@ -362,12 +370,12 @@ static void begin_access(struct thread *self, const struct access_frame *frame,
     if (frame->operation == OP_PAUSE)
         thin(frame->countdown, NULL, follow_pause(self, passed));
     else if (frame->operation == OP_ATOMIC)
-        begin_atomic(frame, visit, passed);
+        begin_atomic(self, frame, visit, passed);
     else if (frame->operation == OP_LOAD)
         thin(frame->countdown, visit, follow_load(self, frame, step, visit, passed));
     else
         thin(frame->countdown, visit, follow_store(self, frame, step, visit, passed));
-    if (store_buffer_before(self, frame, visit))
+    if (self->role == ROLE_PLAIN && store_buffer_before(self, frame, visit))
         access_forget();
 }
 
@@ -379,10 +387,28 @@ static void pass_own_pause(struct thread *self, struct countdown *countdown)
     thin(countdown, NULL, OWN_PAUSES);
 }
 
+bool access_awaits_end(const struct thread *self, uintptr_t pc)
+{
+    return pending_of(self)->pc == pc;
+}
+
+void access_pass_over(struct countdown *countdown, uint32_t hits)
+{
+    thin(countdown, NULL, hits);
+}
+
+void access_perform(struct thread *self, const struct access_frame *frame, struct step *step)
+{
+    if (frame->after)
+        end_atomic(self, frame, step);
+    else
+        begin_access(self, frame, step);
+}
+
 void on_access(const struct access_frame *frame)
 {
     const bool has_loaded = single_end(frame);
-    if (frame->after && pending.pc != frame->caller.pc)
+    if (frame->after && !(this_thread && access_awaits_end(this_thread, frame->caller.pc)))
         return;
     if (!frame->after && !has_loaded && rseq_is_in_section(frame->caller.pc)) {
         shared->control.progress++; /* which tells a store buffer that it has missed a site */
@@ -395,7 +421,7 @@ void on_access(const struct access_frame *frame)
     struct step step = {module_site(module, frame->caller.pc), frame->operation, frame->address,
                         frame->size};
     if (!process_of(self)->concurrent || !run_has_begun()) {
-        thin(frame->countdown, NULL, MAX_COUNTDOWN);
+        access_pass_over(frame->countdown, MAX_COUNTDOWN);
     } else if (frame->operation == OP_PAUSE && housekeeping_is_known && schedule_hides(step.site)) {
         pass_own_pause(self, frame->countdown);
     } else if (has_loaded) {

@@ -2,10 +2,17 @@
 #ifndef JOSTLE_ACCESS_H
 #define JOSTLE_ACCESS_H
 
+#include "runtime/arch/hooks.h"
 #include "state.h"
 
 /* An intervention is about to stop the calling thread at its current point. */
-void access_interrupt(void);
+void access_interrupt(struct thread *self);
+
+/* The parts of on_access, for code with hooks of its own: whether the thread has had the first of
+ * an atomic's two points at `pc`; making a site's next hits no points; and the point itself. */
+bool access_awaits_end(const struct thread *self, uintptr_t pc);
+void access_pass_over(struct countdown *countdown, uint32_t hits);
+void access_perform(struct thread *self, const struct access_frame *frame, struct step *step);
 
 /* Another thread is about to run in this process: thinned sites become preemption points again. */
 void access_resume(void);

@@ -2,6 +2,7 @@
 
 #include "begin.h"
 #include "details.h"
+#include "guests.h"
 #include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/pickers/picker.h"
@@ -122,7 +123,7 @@ uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, ui
     run_begin(self);
     if (!run_has_begun()) /* an injector is holding the start back */
         return 0;
-    struct visit *visit = visit_count(self, site, operation);
+    struct visit *visit = visit_count(actor_of(self), site, operation);
     /* So a plan can name the choice by its point, though not every occurrence offers it. */
     if (self->action.occurrence && site_is_in_script(site))
         visit->count = self->action.occurrence;

@@ -1,5 +1,6 @@
 #include "clock.h"
 
+#include "guests.h"
 #include "protocol/arch/kernel.h"
 #include "runtime/base/upcalls.h"
 
@@ -40,7 +41,7 @@ static void pass(struct thread *self, uint64_t nanoseconds)
 {
     shared->totals.time += nanoseconds;
     if (now() >= clock_next_deadline())
-        upcalls.deadline_reached(self);
+        upcalls.deadline_reached(carrier_of(self));
 }
 
 void clock_advance(struct thread *self, uint64_t nanoseconds)

@@ -1,5 +1,6 @@
 #include "ending.h"
 
+#include "guests.h"
 #include "injection.h"
 #include "mode.h"
 #include "protocol/arch/kernel.h"
@@ -30,6 +31,8 @@ void capture_thread(struct thread *self)
     /* A thread that an injector has stalled waits for nobody. */
     if (record->state == THREAD_BLOCKED && self->wait_mask != UINT64_MAX)
         record->holder = upcalls.lock_holder(record);
+    if (self->role == ROLE_CARRIER)
+        upcalls.capture_guests(self);
     injection_failed(self);
 }
 
@@ -45,8 +48,9 @@ static void capture_threads(struct thread *self, bool everywhere)
 
 void run_end(struct thread *self, enum ending ending)
 {
-    if (ending != ENDING_DEADLOCK)
-        shared->totals.culprit = self->index;
+    self = carrier_of(self);
+    if (ending != ENDING_DEADLOCK && ending != ENDING_LEAK)
+        shared->totals.culprit = guest_of(self)->index;
     shared->plan.effort_limit = UINT64_MAX;
     capture_threads(self, true);
     jostle_run_failed();
@@ -74,7 +78,7 @@ static uint32_t locate_crash(site_key *first)
 
 void run_blame(struct thread *self)
 {
-    shared->totals.culprit = self->index;
+    shared->totals.culprit = guest_of(self)->index;
     shared->totals.crash_digest = locate_crash(&shared->totals.crash_site);
 }
 
@@ -96,7 +100,7 @@ void run_crashed(struct thread *self, int signal)
         run_blame(self);
     if (signal_is_crash(signal) || first)
         capture_threads(self, first);
-    if (shared->totals.culprit == self->index)
+    if (shared->totals.culprit == guest_of(self)->index)
         jostle_run_failed();
 }
 
@@ -104,9 +108,9 @@ void run_exiting(struct thread *self)
 {
     const bool first = self->process == 0;
     if (first && shared->totals.culprit == INDEX_NONE)
-        shared->totals.culprit = self->index;
+        shared->totals.culprit = guest_of(self)->index;
     if (first && !shared->plan.traced) /* it is part of the failure's cause */
-        record_of(self)->stack = stack_record(MAX_STACKS);
+        record_of(guest_of(self))->stack = stack_record(MAX_STACKS);
     if (first || shared->totals.stacks < STACKS_FOR_INTERVENTIONS)
         capture_threads(self, first);
     if (first)

@@ -4,6 +4,7 @@
 #include "choice.h"
 #include "clock.h"
 #include "ending.h"
+#include "guests.h"
 #include "injection.h"
 #include "modes/housekeeping.h"
 #include "runtime/base/upcalls.h"
@@ -21,6 +22,7 @@ enum {
     STEP_NANOSECONDS = 2,
     /* What it takes Linux to put a thread to sleep and wake it, with cores to spare. */
     BLOCKING_NANOSECONDS = 5 * MICROSECOND,
+    PARKING_NANOSECONDS = 200, /* the same for Go and a goroutine */
     /* A thread that does this many things with no point among them may be in an endless loop. From
      * then on, every QUANTUM_STEPS of them are a quantum. */
     UNLOGGED_PATIENCE = 200000,
@@ -89,7 +91,7 @@ static void end_stall(const struct thread *thread)
     *is_stalled(thread) = false;
 }
 
-void schedule_ready(struct thread *thread)
+static void enqueue(struct thread *thread)
 {
     if (state->stalled)
         end_stall(thread);
@@ -98,9 +100,15 @@ void schedule_ready(struct thread *thread)
         picker_enqueued(&shared->plan.picker, thread->index);
 }
 
+void schedule_ready(struct thread *thread)
+{
+    if (thread->role != ROLE_CARRIER || !guests_keep_back(thread))
+        enqueue(thread);
+}
+
 static void put_first(struct thread *thread)
 {
-    schedule_ready(thread);
+    enqueue(thread);
     list_remove(&world->runnable, LINK_QUEUE, thread);
     list_insert(&world->runnable, LINK_QUEUE, thread, list_entry(world->runnable.first));
 }
@@ -175,18 +183,27 @@ void schedule_admit_unscheduled(void)
             schedule_ready(thread);
 }
 
+static void await_runnable(struct thread *self)
+{
+    world->is_idle = true;
+    upcalls.all_waiting(self);
+    world->is_idle = false;
+}
+
 struct thread *schedule_pick(struct thread *self)
 {
     state->extra_work += PICK_STEPS;
     release_overdue_holds();
     for (;;) {
         schedule_admit_unscheduled();
+        if (world->has_carriers)
+            guests_arrange(self);
         struct thread *next = list_entry(world->runnable.first);
         if (!next) {
             if (world->held.length)
                 release_least_hold();
             else
-                upcalls.all_waiting(self);
+                await_runnable(self);
             continue;
         }
         const struct process *process = process_of(next);
@@ -199,12 +216,28 @@ struct thread *schedule_pick(struct thread *self)
         thread_move(next, THREAD_RUNNABLE, NULL);
         state->must_switch = false;
         state->quantum = 0;
-        return next;
+        return next->role == ROLE_GUEST && next->partner ? carrier_of(next) : next;
     }
+}
+
+static __attribute__((noinline)) void run_others_of_guest(struct thread *self)
+{
+    if (self->leave_carrier) {
+        self->leave_carrier(self);
+        return;
+    }
+    struct thread *carrier = carrier_of(self);
+    turn_switch(carrier, schedule_pick(carrier));
+    thread_move(self, THREAD_RUNNABLE, NULL); /* its carrier may have been picked for a signal */
+    access_resume();
 }
 
 static void run_others(struct thread *self)
 {
+    if (self->role == ROLE_GUEST) {
+        run_others_of_guest(self);
+        return;
+    }
     struct thread *next = schedule_pick(self);
     if (next != self) {
         turn_switch(self, next);
@@ -216,6 +249,11 @@ static void go_last(struct thread *self)
 {
     schedule_ready(self);
     run_others(self);
+}
+
+void schedule_go_last(struct thread *self)
+{
+    go_last(self);
 }
 
 void schedule_run_first(struct thread *self, struct thread *other)
@@ -263,7 +301,7 @@ static bool take_switch(const struct fired *choice, bool leaving)
 static bool intervene(struct thread *self, const struct fired *choice)
 {
     const struct intervention *intervention = &choice->intervention;
-    access_interrupt();
+    access_interrupt(self);
     if (intervention->action == ACTION_SWITCH && take_switch(choice, false)) {
         go_last(self);
         return true;
@@ -288,6 +326,7 @@ static void end_quantum(struct thread *self)
         run_end(self, ENDING_TIMEOUT);
     clock_keep_up(self);
     schedule_admit_unscheduled();
+    world->awaits_carrier = true;
     state->must_switch = true;
 }
 
@@ -321,6 +360,20 @@ static void depart(struct thread *self, const struct step *step, const struct vi
         release_holds_at(visit);
 }
 
+/* The model of the kernel goes by the carrier's own record. */
+static __attribute__((noinline)) struct thread *
+hand_to_guest(struct thread *self, const struct step *step, enum aspect aspect)
+{
+    schedule_unlogged_wait(self, step);
+    record_of(self)->site = site_with_aspect(step->site, aspect);
+    return actor_of(self);
+}
+
+void schedule_log(struct thread *self, const struct step *step, enum aspect aspect)
+{
+    depart(self, step, visit_count(self, site_with_aspect(step->site, aspect), step->operation));
+}
+
 void schedule_charge(struct thread *self, uint32_t steps)
 {
     shared->totals.effort += steps;
@@ -347,6 +400,8 @@ void schedule_unlogged_work(struct thread *self)
 struct visit *schedule_controlled_point(struct thread *self, const struct step *step,
                                         enum aspect aspect)
 {
+    if (self->role == ROLE_CARRIER)
+        self = hand_to_guest(self, step, aspect);
     struct visit *visit = arrive(self, step, aspect);
     const bool contested = world->runnable.length + world->held.length > 0;
     /* A thread that is about to take a signal goes straight on to its handler. */
@@ -498,7 +553,7 @@ static bool passes_hidden(struct thread *self, const struct step *step, enum asp
 
 void schedule_call_point(struct thread *self, const struct step *step, enum aspect aspect)
 {
-    if (hidden.count && passes_hidden(self, step, aspect))
+    if ((hidden.count && passes_hidden(self, step, aspect)) || self->is_quiet)
         return;
     injection_point(self, step);
     schedule_point(self, step, aspect);
@@ -506,7 +561,9 @@ void schedule_call_point(struct thread *self, const struct step *step, enum aspe
 
 void schedule_last_point(struct thread *self, const struct step *step)
 {
-    clock_charge(self, BLOCKING_NANOSECONDS);
+    if (self->role == ROLE_CARRIER)
+        self = hand_to_guest(self, step, ASPECT_BLOCK);
+    clock_charge(self, self->role == ROLE_GUEST ? PARKING_NANOSECONDS : BLOCKING_NANOSECONDS);
     struct visit *visit = arrive(self, step, ASPECT_BLOCK);
     const bool contested = world->runnable.length + world->held.length > 1;
     visit->contested += contested && choice_is_searching();
@@ -561,7 +618,7 @@ bool schedule_any_stalled(void)
     return state->stalled > 0;
 }
 
-void schedule_controlled_spin(struct thread *self, uint64_t cost, uint32_t turns)
+bool schedule_count_spin(struct thread *self, uint64_t cost, uint32_t turns)
 {
     record_of(self)->spinning = true;
     *has_spun(self) = true;
@@ -577,10 +634,17 @@ void schedule_controlled_spin(struct thread *self, uint64_t cost, uint32_t turns
     if (is_hold_waited_for(rounds))
         release_least_hold();
     else if (still > SHORT_SPIN && rounds > SHORT_SPIN && still % LONG_SPIN_SWITCH_TURNS != 0)
-        return;
+        return false;
     if (still % LOOK_AROUND_TURNS == 0)
-        upcalls.all_spinning(self);
-    if (world->runnable.length)
+        upcalls.all_spinning(carrier_of(self));
+    if (world->has_carriers && !world->runnable.length)
+        guests_admit_carriers(false);
+    return world->runnable.length || (world->stranded.length && self->leave_carrier);
+}
+
+void schedule_controlled_spin(struct thread *self, uint64_t cost, uint32_t turns)
+{
+    if (schedule_count_spin(self, cost, turns))
         go_last(self);
 }
 

@@ -61,6 +61,16 @@ static inline void schedule_give_way(struct thread *self, uint64_t cost)
     schedule_spin(self, cost, 1);
 }
 
+/* The same without letting them run. Returns whether that is due. Only in controlled mode, like
+ * the next two. */
+bool schedule_count_spin(struct thread *self, uint64_t cost, uint32_t turns);
+
+/* Lets all that can run go first. */
+void schedule_go_last(struct thread *self);
+
+/* Logs an event that is no point. */
+void schedule_log(struct thread *self, const struct step *step, enum aspect aspect);
+
 /* Memory has been written, which may end a spin; and how many turns have been spun since. */
 void schedule_note_write(void);
 uint64_t schedule_still_turns(void);

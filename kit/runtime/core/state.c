@@ -81,6 +81,9 @@ static uint32_t take_thread_index(void)
 struct thread *thread_new(struct thread *parent, uint32_t process)
 {
     const uint32_t index = take_thread_index();
+    const uint8_t role = parent && parent->is_quiet ? ROLE_CARRIER : ROLE_PLAIN;
+    if (parent && parent->role == ROLE_CARRIER && !parent->spared)
+        parent = list_entry(parent->partner);
     const uint32_t ordinal = parent ? ++parent->children : 0;
     const uint32_t id = parent ? thread_child_id(record_of(parent)->id, ordinal) : THREAD_ROOT;
     struct thread *thread = &all_threads[index];
@@ -88,7 +91,8 @@ struct thread *thread_new(struct thread *parent, uint32_t process)
         .index = index,
         .process = process,
         .inside = true,
-        .spared = parent && parent->spared,
+        .spared = role == ROLE_CARRIER || (parent && parent->spared),
+        .role = role,
         .deadline = TIME_NEVER,
         .hold = INDEX_NONE,
         .shunned_cpus = parent ? parent->shunned_cpus : 0,
@@ -98,6 +102,7 @@ struct thread *thread_new(struct thread *parent, uint32_t process)
         .id = id,
         .parent = parent ? parent->index : INDEX_NONE,
         .ordinal = ordinal,
+        .role = role,
         .process = process,
         .site = SITE_NONE,
         .holder = INDEX_NONE,
@@ -116,11 +121,26 @@ void thread_retire(struct thread *thread)
         return;
     thread_move(thread, THREAD_ENDED, NULL);
     struct process *process = process_of(thread);
-    list_remove(&process->threads, LINK_PROCESS, thread);
-    list_remove(&world->live, LINK_LIVE, thread);
+    const bool is_guest = thread->role == ROLE_GUEST;
+    if (!is_guest)
+        list_remove(&process->threads, LINK_PROCESS, thread);
+    list_remove(is_guest ? &world->guests : &world->live, LINK_LIVE, thread);
     list_insert(&world->ended, LINK_LIVE, thread, NULL);
     if (process->taker == thread->index + 1)
         process->taker = 0;
+    if (!is_guest && !process->threads.length)
+        thread_retire_guests(thread->process);
+}
+
+void thread_retire_guests(uint32_t process)
+{
+    LIST_FOR_EACH (thread, &world->guests, LINK_LIVE) {
+        if (thread->process != process)
+            continue;
+        thread_move(thread, THREAD_ENDED, NULL);
+        list_remove(&world->guests, LINK_LIVE, thread);
+        list_insert(&world->ended, LINK_LIVE, thread, NULL);
+    }
 }
 
 struct thread *thread_by_tid(long tid)

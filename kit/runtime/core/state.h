@@ -89,6 +89,15 @@ struct thread {
 
     struct reported_action action;
 
+    /* See guests.h. */
+    uint8_t role;
+    bool is_quiet;
+    bool is_offering;  /* a carrier that is picking a guest for itself */
+    bool is_available; /* a guest that any carrier of its process could take */
+    uint32_t partner;  /* index plus 1 of its guest or its carrier */
+    /* Set while a guest can do so. Returns when it has the turn again, and some carrier. */
+    void (*leave_carrier)(struct thread *self);
+
     uint64_t cpu_time;
     uint64_t shunned_cpus; /* those of the first 64 that its affinity leaves out */
     uint32_t clock_reads;  /* since it last blocked */
@@ -141,16 +150,23 @@ struct world {
     struct list watching;    /* blocked until a descriptor, child or lock is ready */
     struct list sleeping;    /* blocked on nothing but time and signals */
     struct list unscheduled; /* running or blocked without the turn, which the keeper took */
+    struct list background;  /* carriers that could run, but have no guest */
+    struct list stranded;    /* guests that could run, but have found no carrier */
     struct list futexes[FUTEX_BUCKETS];
     struct list timed;
     /* Linked by LINK_LIVE. The record of a forgotten thread may be used again; see visits.h. */
     struct list live;
+    struct list guests; /* which are not in `live`, nor among the threads of a process */
     struct list ended;
     struct list forgotten;
 
     uint32_t armed_timers;
     uint32_t stand_ins; /* no fewer than looks must wait for; see calls/stand_in.h */
     uint32_t outsiders; /* live processes that jostle cannot control */
+
+    bool has_carriers;
+    bool awaits_carrier; /* those in the background are to run next */
+    bool is_idle;        /* no thread can run */
 
     bool any_outside;        /* some descriptor or object leads outside the process tree */
     bool watches_real_files; /* inotify may report what the outside does */
@@ -205,6 +221,9 @@ struct thread *thread_new(struct thread *parent, uint32_t process);
 
 /* Takes a thread off every list, for good. */
 void thread_retire(struct thread *thread);
+
+/* The same for the guests of a process. */
+void thread_retire_guests(uint32_t process);
 
 /* The live thread with this kernel id, or NULL. */
 struct thread *thread_by_tid(long tid);

@@ -105,7 +105,7 @@ bool turn_lend(struct thread *self, struct thread *other, enum turn_purpose purp
 uint32_t *turn_find_heir(struct thread *self)
 {
     struct thread *heir = list_entry(world->runnable.first);
-    if (!heir || process_of(heir)->stopped) {
+    if (!heir || heir->role == ROLE_GUEST || process_of(heir)->stopped) {
         heir = NULL;
         LIST_FOR_EACH (thread, &world->live, LINK_LIVE) {
             if (record_of(thread)->gate && !process_of(thread)->stopped) {

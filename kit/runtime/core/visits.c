@@ -42,17 +42,20 @@ static uint32_t *slot_for(uint32_t thread, site_key site)
 static __attribute__((noinline)) void rebuild_slots(void)
 {
     uint32_t live = 0;
-    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
-        live += visitor_of(thread)->count;
+    const struct list *const lists[] = {&world->live, &world->guests};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_FOR_EACH (thread, lists[i], LINK_LIVE)
+            live += visitor_of(thread)->count;
     uint64_t count = visits->slot_count ? visits->slot_count : FIRST_SLOTS;
     while (count < 4UL * live)
         count *= 4;
     visits->slot_count = (uint32_t)least(count, MOST_SLOTS);
     visits->slots_used = live;
     memset(slots, 0, visits->slot_count * sizeof slots[0]);
-    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
-        for (uint32_t at = visitor_of(thread)->latest; at; at = earlier[at - 1])
-            *slot_for(thread->index, shared->visits[at - 1].site) = at;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_FOR_EACH (thread, lists[i], LINK_LIVE)
+            for (uint32_t at = visitor_of(thread)->latest; at; at = earlier[at - 1])
+                *slot_for(thread->index, shared->visits[at - 1].site) = at;
 }
 
 static void forget(struct thread *thread)

@@ -2,6 +2,7 @@
 
 #include "access.h"
 #include "clock.h"
+#include "guests.h"
 #include "injection.h"
 #include "lifetime.h"
 #include "modes/housekeeping.h"
@@ -121,8 +122,9 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
     }
     const uint64_t mask = wait->mask ? *wait->mask : self->mask;
     const bool interruptible = wait->interruption != INTERRUPT_NEVER;
-    const bool is_logged = !housekeeping_is_known || !schedule_hides(wait->step.site) ||
-                           !housekeeping_owns_wait(self, wait->step.operation);
+    const bool is_logged =
+        !is_runtimes_own(self) && (!housekeeping_is_known || !schedule_hides(wait->step.site) ||
+                                   !housekeeping_owns_wait(self, wait->step.operation));
     enum wait_outcome outcome =
         interruptible && is_logged ? injection_wait(self, wait, mask) : WAIT_WOKEN;
     struct step step =

@@ -7,6 +7,8 @@
 #include "runtime/core/ending.h"
 #include "runtime/core/turn.h"
 #include "runtime/modules/exports.h"
+#include "runtime/modules/go_code.h"
+#include "runtime/modules/modules.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -27,15 +29,27 @@ static const struct {
 };
 
 static const char *const headlines[] = {
-    "ERROR: AddressSanitizer",          "ERROR: LeakSanitizer",     "WARNING: ThreadSanitizer",
-    "ERROR: ThreadSanitizer",           "WARNING: MemorySanitizer", "runtime error:",
-    "ERROR: UndefinedBehaviorSanitizer"};
+    "ERROR: AddressSanitizer",           "ERROR: LeakSanitizer",
+    "WARNING: ThreadSanitizer",          "ERROR: ThreadSanitizer",
+    "WARNING: MemorySanitizer",          "runtime error:",
+    "ERROR: UndefinedBehaviorSanitizer", "WARNING: DATA RACE"};
 
 static struct thread *reporter;
 
 /* While LeakSanitizer's tracer has the other threads stopped, this one yields until it is done. How
  * often is up to the kernel, so those yields must not be preemption points. */
 static struct thread *leak_checker;
+
+/* See sanitizer_expect_report. */
+static struct thread *expected_reporter;
+static uintptr_t expected_pc;
+
+void sanitizer_expect_report(uintptr_t pc)
+{
+    if (!expected_reporter || go_code_at(expected_pc) != GO_OWN)
+        expected_pc = pc;
+    expected_reporter = this_thread;
+}
 
 void sanitizer_start(void)
 {
@@ -55,7 +69,8 @@ void sanitizer_start(void)
 
 bool sanitizer_is_reporting(void)
 {
-    return this_thread && (reporter == this_thread || leak_checker == this_thread);
+    return this_thread && (reporter == this_thread || expected_reporter == this_thread ||
+                           leak_checker == this_thread);
 }
 
 static const char *find_text(const char *text, size_t length, const char *part)
@@ -84,6 +99,10 @@ static void begin_report(struct thread *self, const char *text, size_t length)
             continue;
         reporter = self;
         run_blame(self);
+        if (expected_reporter) { /* the detector runs on another stack than the goroutine's */
+            shared->totals.crash_site = module_site(module_at(expected_pc), expected_pc);
+            shared->totals.crash_digest = (uint32_t)site_address(shared->totals.crash_site);
+        }
         shared->totals.crash_digest ^= digest_headline(headline, text + length);
         shared->totals.ending = ENDING_SANITIZER;
         shared->totals.leaked =
@@ -119,7 +138,7 @@ long sanitizer_call(const struct syscall_frame *frame)
         begin_report(self, text, (size_t)args[2]);
     if (speaks && reporter) {
         keep_text(text, (size_t)args[2]);
-        if (find_text(text, (size_t)args[2], "SUMMARY: "))
+        if (find_text(text, (size_t)args[2], expected_reporter ? "==========" : "SUMMARY: "))
             run_end(self, ENDING_SANITIZER);
         return args[2];
     }

@@ -14,4 +14,8 @@ bool sanitizer_is_reporting(void);
 /* Makes a system call for a sanitizer's runtime, other than one that waits for a thread. */
 long sanitizer_call(const struct syscall_frame *frame);
 
+/* Go's race detector, which nothing else tells from the program, is about to report an access at
+ * `pc`. Outside the runtime. */
+void sanitizer_expect_report(uintptr_t pc);
+
 #endif

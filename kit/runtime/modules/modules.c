@@ -1,6 +1,7 @@
 #include "modules.h"
 
 #include "exports.h"
+#include "go_code.h"
 #include "guard/judge.h"
 #include "guard/paths.h"
 #include "protocol/arch/kernel.h"
@@ -72,6 +73,7 @@ bool module_is_library(const struct module *module, uintptr_t pc)
 bool module_is_plumbing(const struct module *module, uintptr_t pc)
 {
     return module && (module->role != MODULE_TARGET || patch_is_sanitizer(pc) ||
+                      (go_program && go_code_at(pc) > GO_OWN) ||
                       (modules_entered && is_linked_library(module, pc)));
 }
 
@@ -181,6 +183,8 @@ static void add_module(struct module known, const ElfW(Phdr) * headers, size_t c
     }
     modules.count++;
     patch_module(module);
+    if (module->is_executable)
+        go_code_start(module->patch, module->bias);
     if (module->id && shared->totals.loaded_modules < MAX_LOADED_MODULES)
         shared->loaded_modules[shared->totals.loaded_modules++] = (struct loaded_module){
             this_process, module->id, module->bias, module->start, module->end};

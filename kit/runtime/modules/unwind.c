@@ -3,6 +3,7 @@
 #include "modules.h"
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/frame_rule.h"
+#include "runtime/arch/go_frames.h"
 #include "runtime/base/text.h"
 
 #include <errno.h>
@@ -54,6 +55,10 @@ static bool returns_from_signal(uintptr_t pc, bool check)
 
 static bool step(struct cursor *cursor, uintptr_t *known)
 {
+    if (frame_is_called_from(cursor)) {
+        *cursor = frame_origin(cursor);
+        return true;
+    }
     const struct module *module = module_at(cursor->pc);
     if (!module)
         return false;

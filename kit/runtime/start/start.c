@@ -17,6 +17,7 @@
 #include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/ending.h"
+#include "runtime/core/guests.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/signals.h"
 #include "runtime/core/timers.h"
@@ -112,6 +113,7 @@ static void forget_old_program(struct thread *self)
         if (thread != self)
             thread_retire(thread);
     timers_discard(self->process, false);
+    carrier_stop(self);
     process->concurrent = false;
     self->inside = true;
     self->masked = self->shares_storage = self->has_free_sharer = false;

@@ -11,6 +11,7 @@
 #include "runtime/core/deadlines.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/modes/idle.h"
+#include "runtime/go/endings.h"
 #include "runtime/libc/criterion.h"
 #include "runtime/libc/injector_api.h"
 #include "runtime/libc/sync.h"
@@ -59,5 +60,6 @@ const struct upcalls upcalls = {
     .thread_ending = futex_thread_ending,
     .task_died = futex_task_died,
     .exit_thread = reuse_exit_thread,
+    .capture_guests = endings_capture,
     .lock_holder = sync_holder,
 };

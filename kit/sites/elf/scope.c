@@ -1,5 +1,6 @@
 #include "scope.h"
 
+#include "go_table.h"
 #include "linked_libc.h"
 #include "protocol/libraries.h"
 #include "protocol/place.h"
@@ -17,6 +18,14 @@ static const char *base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+/* Go's stacks have no room for an ordinary hook, and only an executable gets the other kind. */
+static bool is_readable_go_program(const struct image *image)
+{
+    struct go_table table;
+    return (image->is_fixed || image_section(image, ".interp").end || image_has_own_libc(image)) &&
+           go_table_open(&table, image);
+}
+
 enum module_kind module_kind_of(const struct image *image, const char *path)
 {
     static const enum module_kind kinds[] = {
@@ -24,8 +33,7 @@ enum module_kind module_kind_of(const struct image *image, const char *path)
         [LIBRARY_SYSTEM] = MODULE_SYSTEM,       [LIBRARY_LANGUAGE] = MODULE_RUNTIME,
         [LIBRARY_SANITIZER] = MODULE_SANITIZER, [LIBRARY_RR] = MODULE_UNPATCHABLE};
     const char *soname = image_soname(image);
-    /* Go's stacks have no room for a hook. */
-    if (image_section(image, ".go.buildinfo").end != 0 || image_has_text_relocations(image))
+    if ((image_is_go(image) && !is_readable_go_program(image)) || image_has_text_relocations(image))
         return MODULE_UNPATCHABLE;
     return kinds[library_of(*soname ? soname : path)->kind];
 }

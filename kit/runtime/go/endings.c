@@ -1,0 +1,238 @@
+#include "endings.h"
+
+#include "runtime/base/text.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/ending.h"
+#include "runtime/core/modes/housekeeping.h"
+#include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
+#include "runtime/modules/unwind.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+enum {
+    /* How long nothing must happen, with no timer set, for a program to have settled. It is real
+     * time only if something outside could wake a goroutine. */
+    QUIET_NANOSECONDS = 10 * MILLISECOND,
+    /* A program with a ticker never settles. It gets this many rounds at their own pace, and then
+     * rounds that each take twice as long as the last, from a millisecond to two years. */
+    PACED_ROUNDS = 500,
+    HURRIED_ROUNDS = 36,
+    /* Nor does one in which a goroutine computes for ever. */
+    MOST_SETTLING_STEPS = 3000000,
+    /* Enough to get from a wait out to the program's own code. */
+    MOST_FRAMES = 256
+};
+
+static struct {
+    struct thread *monitor;
+    uint64_t activity; /* when a goroutine last ran */
+    bool is_settling;
+    uint64_t first_step;
+    uint64_t first_work;
+    uint64_t quiet_since; /* or 0 */
+    uint32_t rounds;
+    struct timespec nap;
+} state;
+
+void endings_note_activity(void)
+{
+    state.activity = now();
+    state.quiet_since = 0;
+}
+
+#define FOR_EACH_GOROUTINE(thread)                    \
+    LIST_FOR_EACH (thread, &world->guests, LINK_LIVE) \
+        if (thread->process == this_process)
+
+/* Go's own check for a deadlock takes the alarm of `go test` for something that could end it. */
+void endings_note_start(struct thread *self, uintptr_t function)
+{
+    if (function != go_bias + go_program->test_alarm || this_process != 0 ||
+        now() - state.activity < least(SECOND, now() / 2))
+        return;
+    FOR_EACH_GOROUTINE(thread)
+    {
+        const struct thread *carrier = carrier_of(thread);
+        if (carrier ? carrier->deadline != TIME_NEVER || record_of(carrier)->state != THREAD_BLOCKED
+                    : !goroutine_of(thread)->is_parked || record_of(thread)->operation == OP_SLEEP)
+            return;
+    }
+    run_end(self, ENDING_DEADLOCK);
+}
+
+static void look_for_own_frame(void *is_found)
+{
+    struct cursor cursor = unwind_here();
+    for (int depth = 0; depth < MOST_FRAMES && unwind_step_safely(&cursor); depth++)
+        *(bool *)is_found |= go_code_at(cursor.pc - !cursor.exact) == GO_OWN;
+}
+
+/* One that has no code of the program's on its stack is the standard library's own. */
+static bool runs_own_code(const struct goroutine *goroutine)
+{
+    bool is_found = false;
+    goroutine_visit(goroutine, look_for_own_frame, &is_found);
+    return is_found;
+}
+
+static bool is_left_behind(struct thread *thread)
+{
+    const struct goroutine *goroutine = goroutine_of(thread);
+    const struct thread *carrier = carrier_of(thread);
+    const bool waits =
+        carrier ? record_of(carrier)->state == THREAD_BLOCKED && carrier->deadline == TIME_NEVER
+                : goroutine->is_parked && record_of(thread)->state == THREAD_BLOCKED;
+    return waits && record_of(thread)->operation != OP_SLEEP && runs_own_code(goroutine);
+}
+
+static __attribute__((noreturn)) void exit_process(struct thread *self)
+{
+    runtime_leave(self);
+    for (;;)
+        on_syscall(&(struct syscall_frame){.rax = SYS_exit_group, .caller = CALLER()});
+}
+
+/* If the program has not settled, only those count that have not run since it began to. */
+static __attribute__((noreturn)) void judge(struct thread *self, bool has_settled)
+{
+    bool has_leaked = false;
+    FOR_EACH_GOROUTINE(thread)
+    {
+        const bool is_leaked =
+            is_left_behind(thread) && (has_settled || thread->last_step <= state.first_step);
+        record_of(thread)->role = is_leaked ? ROLE_GUEST : ROLE_BYSTANDER;
+        has_leaked |= is_leaked;
+    }
+    if (has_leaked)
+        run_end(self, ENDING_LEAK);
+    exit_process(self);
+}
+
+void endings_fatal(struct thread *self, const char *message, size_t length)
+{
+    static const char asleep[] = "all goroutines are asleep";
+    if (length < sizeof asleep || memcmp(message, asleep, sizeof asleep - 1) != 0)
+        return;
+    if (state.is_settling)
+        judge(self, true);
+    if (this_process == 0)
+        run_end(self, ENDING_DEADLOCK);
+}
+
+void endings_note_monitor(struct thread *self)
+{
+    state.monitor = self;
+    housekeeping_set_duty(self, JOSTLE_HOUSEKEEPING);
+}
+
+static void mention_leftovers(void)
+{
+    if (world->runnable.length || world->held.length)
+        return;
+    FOR_EACH_GOROUTINE(thread)
+    {
+        if (is_left_behind(thread)) {
+            note_once(NOTE_SUMMARY, 0,
+                      "some goroutines were still blocked at the exit; with --leaks, one that is "
+                      "blocked for good is a failure");
+            return;
+        }
+    }
+}
+
+bool endings_begin_settling(struct thread *self, bool can_wait)
+{
+    if (!shared->settings.leaks)
+        mention_leftovers();
+    if (!shared->settings.leaks || state.is_settling || !can_wait || !state.monitor)
+        return false;
+    state.is_settling = true;
+    state.first_step = shared->totals.steps;
+    state.first_work = work_done();
+    housekeeping_set_duty(state.monitor, JOSTLE_APPLICATION);
+    carrier_start(state.monitor);
+    if (record_of(state.monitor)->state == THREAD_BLOCKED && state.monitor->deadline != TIME_NEVER)
+        wait_wake(state.monitor, self, WAIT_TIMED_OUT);
+    return true;
+}
+
+/* Of anything but a monitor, whichever process that is in. */
+static uint64_t first_deadline(void)
+{
+    uint64_t first = TIME_NEVER;
+    LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
+        if (!is_runtimes_own(thread) || record_of(thread)->operation != OP_FUTEX_WAIT)
+            first = least(first, thread->deadline);
+    return first;
+}
+
+/* The monitor waits on a futex only while no goroutine can run. Returns for how long it is to. */
+static uint64_t watch_idle_program(struct thread *self)
+{
+    const uint64_t deadline = first_deadline();
+    const bool is_quiet = deadline == TIME_NEVER && !world->runnable.length &&
+                          !world->background.length && !world->held.length;
+    if (is_quiet && state.quiet_since && now() - state.quiet_since >= QUIET_NANOSECONDS)
+        judge(self, true);
+    if (!is_quiet || !state.quiet_since)
+        state.quiet_since = is_quiet ? now() : 0;
+    if (deadline == TIME_NEVER)
+        return QUIET_NANOSECONDS;
+    if (++state.rounds > PACED_ROUNDS + HURRIED_ROUNDS)
+        judge(self, false);
+    if (state.rounds <= PACED_ROUNDS)
+        return time_until(deadline) + MILLISECOND;
+    clock_pass_idle(self, MILLISECOND << (state.rounds - PACED_ROUNDS));
+    return MILLISECOND;
+}
+
+void endings_before_call(struct syscall_frame *call)
+{
+    if (!state.is_settling)
+        return;
+    /* The program had ended, so whatever it does now, such as a watchdog's panic, is no failure. */
+    if (call->rax == SYS_exit_group)
+        call->args[0] = 0;
+    struct thread *self = this_thread == state.monitor ? runtime_enter() : NULL;
+    if (!self)
+        return;
+    if (work_done() - state.first_work > MOST_SETTLING_STEPS) {
+        note_once(NOTE_DOUBT, 0,
+                  "goroutines kept computing after the program's end, so it could not be checked "
+                  "for leaks; stop them before the end, or leave out --leaks");
+        exit_process(self);
+    }
+    if (call->rax == SYS_futex && (call->args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT && call->args[3]) {
+        state.nap = to_timespec(watch_idle_program(self));
+        call->args[3] = (long)&state.nap;
+    }
+    runtime_leave(self);
+}
+
+static void record_stack(void *record)
+{
+    ((struct thread_record *)record)->stack = stack_record(MAX_STACKS);
+}
+
+void endings_capture(struct thread *self)
+{
+    struct thread_record *own = record_of(guest_of(self));
+    if (self->partner) {
+        own->stack = record_of(self)->stack;
+        if (record_of(self)->state == THREAD_BLOCKED)
+            own->state = THREAD_BLOCKED;
+    }
+    FOR_EACH_GOROUTINE(thread)
+    {
+        struct thread_record *record = record_of(thread);
+        const struct goroutine *goroutine = goroutine_of(thread);
+        if (thread->partner || record->stack != INDEX_NONE)
+            continue;
+        if (goroutine->has_exited || (goroutine->is_parked && !runs_own_code(goroutine)))
+            record->role = ROLE_BYSTANDER;
+        if (shared->plan.traced)
+            goroutine_visit(goroutine, record_stack, record);
+    }
+}
