@@ -7,8 +7,10 @@
 #include "output.h"
 #include "patch_server.h"
 #include "prepare.h"
+#include "record/prefix.h"
 #include "result.h"
 #include "sites/sites.h"
+#include "snapshot/resumer.h"
 
 #include <linux/futex.h>
 #include <sched.h>
@@ -48,8 +50,13 @@ struct runner {
     bool reused;         /* the latest run was not its process's first */
     uint64_t reuse_from; /* the next run at which to try that */
     enum warm_point warm_point;
+    struct resumer *resumer;
+    enum start start; /* of the run in flight, or the latest */
+    bool frozen;      /* its keeper has a snapshot */
     struct run_result result;
 };
+
+static struct resumer *make_resumer(struct runner *runner);
 
 struct runner *runner_new(const struct target *target, unsigned job, GError **error)
 {
@@ -67,6 +74,7 @@ struct runner *runner_new(const struct target *target, unsigned job, GError **er
     runner->confinement = confinement_start(target);
     /* The program's start-up must see what --setup has done. */
     runner->warm_point = target->setup || target->free_mode ? WARM_NEVER : WARM_AT_BEGINNING;
+    runner->resumer = make_resumer(runner);
     return runner;
 }
 
@@ -76,6 +84,7 @@ void runner_free(struct runner *runner)
         return;
     if (runner->keeper)
         keeper_free(runner->keeper);
+    resumer_free(runner->resumer);
     confinement_clear(&runner->confinement);
     launch_free(runner->launch);
     if (runner->patches.arming)
@@ -186,16 +195,18 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
     launch->shared->isolation.need = 0;
     prepare_run(launch, plan,
                 runner->runs < RUNS_THAT_COUNT_CHANCES && !plan->traced && !plan->screening);
+    if (runner->start != START_AS_USUAL)
+        prepare_snapshot(launch, plan, runner->start == START_RESUMED);
     control->one_core = runner->pinned && !launch->host;
     control->guards = runner->confinement.guards;
     control->reuse =
         stay_warm && !runner_is_isolating(runner) && runner->runs >= runner->reuse_from;
     runner->reused = runner->resting && !fresh;
-    keeper_start_run(runner->keeper, fresh);
+    keeper_start_run(runner->keeper, fresh || runner->start == START_RESUMED);
     if (runner->reused) {
         __atomic_store_n(&control->rested, REST_OVER, __ATOMIC_SEQ_CST);
         futex_wake(&control->rested);
-    } else if (!fresh) {
+    } else if (!fresh && runner->start == START_AS_USUAL) {
         __atomic_add_fetch(&control->go, 1, __ATOMIC_SEQ_CST);
         futex_wake(&control->go);
     }
@@ -244,7 +255,12 @@ static bool finish_run(struct runner *runner, const struct keeper_report *report
 {
     const struct launch *launch = runner->launch;
     const struct control *control = &launch->shared->control;
-    runner->warm = !report->warm_lost && runner->armed_early == (bool)control->arm_early;
+    const bool lasts = !report->warm_lost && runner->armed_early == (bool)control->arm_early;
+    runner->warm = lasts && runner->start == START_AS_USUAL;
+    runner->frozen =
+        lasts && runner->start != START_AS_USUAL &&
+        (control->snapshot == SNAPSHOT_READY || control->snapshot == SNAPSHOT_RESUMED) &&
+        launch->shared->totals.ending != ENDING_ISOLATE;
     if (control->warm_point == WARM_AT_LOAD)
         runner->warm_point = WARM_AT_LOAD;
     if (launch->target->input_pending && lseek(launch->input, 0, SEEK_CUR) > 0) {
@@ -275,7 +291,11 @@ static const struct keeper_report *attempt(struct runner *runner, const struct r
     const bool alone = plan->fresh || plan->traced || plan->uncontrolled ||
                        plan->finds_generated_code || has_view(runner->confinement.guards);
     confinement_lock(&runner->confinement);
-    start_run(runner, plan, alone || stale || !runner->warm, !alone);
+    runner->frozen = false;
+    if (runner->start == START_AS_USUAL)
+        start_run(runner, plan, alone || stale || !runner->warm, !alone);
+    else
+        start_run(runner, plan, runner->start == START_TO_FREEZE, false);
     const struct keeper_report *report = await_run(runner, error);
     if (!report)
         keeper_free(g_steal_pointer(&runner->keeper));
@@ -303,14 +323,14 @@ static const struct run_result *run_confined(struct runner *runner, const struct
         if (!report)
             return NULL;
         if (confinement_was_too_small(&runner->confinement, runner->launch) &&
-            !plan->stays_unconfined) {
+            !plan->stays_unconfined && runner->start == START_AS_USUAL) {
             keeper_free(g_steal_pointer(&runner->keeper));
             if (!confinement_grow(&runner->confinement, runner->launch, error))
                 return NULL;
             continue;
         }
         struct ids *ids = &runner->launch->shared->ids;
-        if (ids->stopped_run && !runner->launch->host) {
+        if (ids->stopped_run && !runner->launch->host && runner->start == START_AS_USUAL) {
             ids->stopped_run = ids->were_shown = false;
             runner->warm = false;
             continue;
@@ -324,9 +344,14 @@ static const struct run_result *run_confined(struct runner *runner, const struct
                                              .real_time = self_elapsed() - start,
                                              .executions = executions,
                                              .forked = runner->launch->shared->control.warm,
+                                             .resumed = runner->start == START_RESUMED,
                                              .in_place = runner->reused,
                                              .made_code = runner->launch->shared->control.made_code,
                                              .isolated = runner_is_isolating(runner)};
+        if (runner->launch->shared->control.first_choice)
+            runner->result.first_choice = runner->launch->shared->control.first_choice_step + 1;
+        if (runner->result.resumed && plan->follows_snapshot && runner_prefix(runner))
+            runner->result.log_start = runner_prefix(runner)->steps;
         return finish_run(runner, report, error) ? &runner->result : NULL;
     }
 }
@@ -421,8 +446,8 @@ static const struct run_result *run_with_safe_owners(struct runner *runner,
     return run_with_safe_ids(runner, plan, error);
 }
 
-const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
-                                    GError **error)
+static const struct run_result *run_as_usual(struct runner *runner, const struct run_plan *plan,
+                                             GError **error)
 {
     const struct run_result *result = run_with_safe_owners(runner, plan, error);
     if (!result)
@@ -441,6 +466,60 @@ const struct run_result *runner_run(struct runner *runner, const struct run_plan
     if (result && result->failure.cause == first.cause)
         runner->reuse_from = reuse_from;
     return result;
+}
+
+static const struct run_result *run_from(void *data, const struct run_plan *plan, enum start start,
+                                         GError **error)
+{
+    struct runner *runner = data;
+    runner->start = start;
+    return start == START_AS_USUAL ? run_as_usual(runner, plan, error)
+                                   : run_confined(runner, plan, error);
+}
+
+static bool has_snapshot(const void *data)
+{
+    const struct runner *runner = data;
+    return runner->keeper && runner->frozen;
+}
+
+static bool is_warm(const void *data)
+{
+    return ((const struct runner *)data)->warm;
+}
+
+static struct resumer *make_resumer(struct runner *runner)
+{
+    const struct target *target = runner->launch->target;
+    struct resumer *resumer = resumer_new(
+        &(struct resumer_host){runner, runner->launch->shared, run_from, has_snapshot, is_warm});
+    if (target->setup || target->free_mode || target->clients || target->own_streams ||
+        target->isolation == ISOLATION_NEVER)
+        resumer_give_up(resumer, "its options let each run's start depend on the outside");
+    return resumer;
+}
+
+const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
+                                    GError **error)
+{
+    return runner->launch->host ? run_from(runner, plan, START_AS_USUAL, error)
+                                : resumer_run(runner->resumer, plan, error);
+}
+
+bool runner_take_snapshot(struct runner *runner, const struct run_result *latest, uint64_t step,
+                          GError **error)
+{
+    return resumer_take(runner->resumer, latest, step, error);
+}
+
+const struct prefix *runner_prefix(const struct runner *runner)
+{
+    return resumer_prefix(runner->resumer);
+}
+
+const char *runner_snapshot_obstacle(const struct runner *runner)
+{
+    return resumer_obstacle(runner->resumer);
 }
 
 GBytes *runner_output(struct runner *runner)

@@ -5,6 +5,7 @@
 #include "record/run.h"
 #include "record/target.h"
 
+struct prefix;
 struct runner;
 
 /* `target` must outlive the runner. `job` selects the core, to which the calling thread is pinned
@@ -17,6 +18,20 @@ void runner_free(struct runner *runner);
 /* NULL if jostle could not test, or was interrupted (ERROR_INTERRUPTED). */
 const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
                                     GError **error);
+
+/* Stops the undisturbed run at this step or just after, so that later runs can start there where
+ * their plans allow. The snapshot must first repeat `latest`, which is the runner's latest result
+ * and has no intervention before the step; for NULL, the one that was given last. That result is
+ * no longer valid afterwards. False on an error, and true whether or not there is a snapshot. */
+bool runner_take_snapshot(struct runner *runner, const struct run_result *latest, uint64_t step,
+                          GError **error);
+
+/* What the runs from its snapshot share, or NULL if it has none that can be trusted. It holds until
+ * the next run. */
+const struct prefix *runner_prefix(const struct runner *runner);
+
+/* Why its latest snapshot could not be taken or was given up, as a clause; or NULL. */
+const char *runner_snapshot_obstacle(const struct runner *runner);
 
 /* Ends the runner's processes, so that its launch may be changed for the runs that follow. */
 struct launch *runner_relaunch(struct runner *runner);

@@ -6,6 +6,7 @@
 #include "crashes.h"
 #include "hang.h"
 #include "known.h"
+#include "late.h"
 #include "live_line.h"
 #include "postponed.h"
 #include "record/analysis.h"
@@ -35,6 +36,7 @@ struct hunt {
     const struct target *target;
     const struct hunt_settings *settings;
     struct search *search;
+    struct late_search *late;
     struct focus *focus;
     struct crash_watch *crashes;
     struct hang_judge hangs;
@@ -81,8 +83,10 @@ static void stop(struct hunt *hunt, const struct job *finder)
 {
     hunt->stopping = true;
     for (unsigned i = 0; hunt->jobs && i < hunt->settings->search.jobs; i++)
-        if (hunt->jobs[i].runner && &hunt->jobs[i] != finder)
+        if (hunt->jobs[i].runner && i != finder->index) {
             runner_cancel(hunt->jobs[i].runner);
+            late_cancel(hunt->late, i);
+        }
 }
 
 static bool is_out_of_time(const struct hunt *hunt)
@@ -216,19 +220,43 @@ static bool check_first_run(const struct hunt *hunt, const struct run_result *re
            coverage_check_symbols(hunt->coverage, result, error);
 }
 
-static struct run_plan plan_run(struct hunt *hunt, unsigned job)
+/* All but what the search chooses. Its log's capacity is 0 unless the focus needs the log. */
+static struct run_plan start_plan(struct hunt *hunt)
 {
-    struct run_plan plan = {.log_capacity = ANALYSIS_LOG_CAPACITY};
+    struct run_plan plan = {.fresh = hunt->fresh_only};
     hang_set_limits(&hunt->hangs, &plan);
+    plan.arming = hunt->focus ? focus_arming(hunt->focus, &plan.log_capacity)
+                              : arming_ref(hunt->settings->arming);
+    return plan;
+}
+
+static const struct run_result *run_whole(const struct job *job, struct run_plan *plan,
+                                          GError **error)
+{
+    struct hunt *hunt = job->hunt;
+    const uint32_t log_capacity = MAX(plan->log_capacity, ANALYSIS_LOG_CAPACITY);
     if (!hunt->settings->undisturbed_first ||
         __atomic_exchange_n(&hunt->planned, true, __ATOMIC_RELAXED))
-        search_plan(hunt->search, job, &plan);
-    plan.fresh |= hunt->fresh_only;
-    uint32_t log_capacity = 0;
-    plan.arming =
-        hunt->focus ? focus_arming(hunt->focus, &log_capacity) : arming_ref(hunt->settings->arming);
-    plan.log_capacity = MAX(plan.log_capacity, log_capacity);
-    return plan;
+        search_plan(hunt->search, job->index, plan);
+    plan->log_capacity = MAX(plan->log_capacity, log_capacity);
+    const struct run_result *result = runner_run(job->runner, plan, error);
+    if (!result)
+        return NULL;
+    search_learn(hunt->search, job->index, result);
+    if (hunt->focus)
+        focus_learn(hunt->focus, result);
+    late_note_whole_run(hunt->late, job->index, result);
+    return result;
+}
+
+/* The focus's surveys and the sweep need whole runs, and hunt_step has no runner but its caller's.
+ */
+static bool may_run_late(struct hunt *hunt, const struct run_plan *plan)
+{
+    struct search_summary summary = {.swept = true};
+    if (hunt->settings->search.sweep_injectors)
+        search_summarize(hunt->search, &summary);
+    return hunt->jobs && !plan->log_capacity && summary.swept;
 }
 
 /* Once, for a target that has threads and makes code, unless an adapter gives that code points. */
@@ -273,19 +301,21 @@ static bool claim_repeat(struct hunt *hunt, const struct run_result *result)
     return hunt->repeated = true;
 }
 
-static bool run_once(struct job *job, bool first, GError **error)
+static bool run_once(const struct job *owner, bool first, GError **error)
 {
-    struct hunt *hunt = job->hunt;
-    const struct run_plan plan = plan_run(hunt, job->index);
-    const struct run_result *result = runner_run(job->runner, &plan, error);
+    struct hunt *hunt = owner->hunt;
+    struct run_plan plan = start_plan(hunt);
+    const struct run_result *result = NULL;
+    struct runner *late = may_run_late(hunt, &plan)
+                              ? late_run(hunt->late, owner->index, &plan, &result, error)
+                              : NULL;
+    struct job *job =
+        &(struct job){.hunt = hunt, .index = owner->index, .runner = late ? late : owner->runner};
+    if (!late)
+        result = run_whole(job, &plan, error);
     job->run_end = self_elapsed();
-    if (result) {
-        search_learn(hunt->search, job->index, result);
-        if (hunt->focus)
-            focus_learn(hunt->focus, result);
-        if (is_new_hang(hunt, result))
-            result = judge_hang(job, &plan, result, error);
-    }
+    if (result && is_new_hang(hunt, result))
+        result = judge_hang(job, &plan, result, error);
     if (result)
         count_run(hunt, result);
     if (result && claim_repeat(hunt, result) &&
@@ -362,6 +392,7 @@ static void run_jobs(struct hunt *hunt)
             pthread_join(hunt->jobs[i].thread, NULL);
     for (unsigned i = 0; i < count; i++)
         runner_free(hunt->jobs[i].runner);
+    late_rest(hunt->late);
     g_clear_pointer(&hunt->jobs, g_free);
     live_line_clear(&hunt->line);
 }
@@ -438,6 +469,7 @@ struct hunt *hunt_new(const struct target *target, const struct hunt_settings *s
     hunt->target = target;
     hunt->settings = settings;
     hunt->search = search;
+    hunt->late = late_new(target, &settings->search);
     hunt->focus = settings->arming ? NULL : focus_new(settings->site_filters);
     hunt->crashes = crash_watch_new();
     hunt->coverage = coverage_new(target);
@@ -466,6 +498,7 @@ bool hunt_continue(struct hunt *hunt, struct budget budget, GError **error)
 void hunt_free(struct hunt *hunt)
 {
     search_free(hunt->search);
+    late_free(hunt->late);
     g_clear_pointer(&hunt->focus, focus_free);
     crash_watch_free(hunt->crashes);
     postponed_clear(&hunt->postponed);
@@ -478,6 +511,7 @@ struct hunt_summary hunt_summarize(const struct hunt *hunt)
 {
     struct search_summary search = {0};
     search_summarize(hunt->search, &search);
+    late_summarize(hunt->late, &search);
     return (struct hunt_summary){.runs = hunt->runs,
                                  .passed_runs = hunt->passed_runs,
                                  .ignored_runs = hunt->ignored_runs,
@@ -501,5 +535,7 @@ void hunt_print_summary(const struct hunt *hunt)
 {
     struct search_summary summary = {0};
     search_summarize(hunt->search, &summary);
+    late_summarize(hunt->late, &summary);
     coverage_print(hunt->coverage, &summary);
+    late_print(hunt->late);
 }

@@ -19,6 +19,11 @@ struct upcalls {
     void (*beginning)(struct thread *self);
     void (*becoming_concurrent)(const struct thread *self);
 
+    /* A snapshot is wanted, and a choice is open: true in a run that resumes there. */
+    bool (*offer_snapshot)(struct thread *self, const struct visit *visit);
+    /* This parked thread is to stop for one. */
+    void (*freeze_thread)(struct thread *self);
+
     /* The clock has reached its next deadline. */
     void (*deadline_reached)(struct thread *self);
     /* No thread can run: returns when one can. */

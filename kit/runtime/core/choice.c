@@ -1,10 +1,12 @@
 #include "choice.h"
 
 #include "begin.h"
+#include "clock.h"
 #include "details.h"
 #include "guests.h"
 #include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
+#include "runtime/base/upcalls.h"
 #include "runtime/pickers/picker.h"
 #include "stacks.h"
 
@@ -67,9 +69,25 @@ static uint32_t plan_find(const struct place *exact)
     return INDEX_NONE;
 }
 
+/* All runs are the same up to here, so this is the place for a snapshot. False if one is wanted,
+ * and has not been taken yet. */
+static __attribute__((noinline)) bool meet_first_choice(const struct visit *visit)
+{
+    struct control *control = &shared->control;
+    if (control->snapshot == SNAPSHOT_WANTED && !upcalls.offer_snapshot(this_thread, visit))
+        return false;
+    if (shared->plan.picker.kind != PICKER_NONE) {
+        control->first_choice = clock_real() - control->started;
+        control->first_choice_step = shared->totals.steps;
+    }
+    return true;
+}
+
 static __attribute__((noinline)) bool choose_slowly(const struct visit *visit, struct fired *choice)
 {
     if (shared->totals.fired == MAX_INTERVENTIONS || !choice_is_searching())
+        return false;
+    if (!shared->control.reuse && !shared->control.first_choice && !meet_first_choice(visit))
         return false;
     const struct place place = {visit->site, shared->threads[visit->thread].id, visit->count};
     const uint32_t position = visit->planned ? plan_find(&place) : INDEX_NONE;

@@ -19,9 +19,11 @@
 #include "runtime/probes/cycle.h"
 #include "runtime/reuse/reuse.h"
 #include "runtime/reuse/warm.h"
+#include "runtime/snapshot/snapshot.h"
 
 static void begin_run(struct thread *self)
 {
+    snapshot_at_beginning(self);
     warm_beginning(self);
     criterion_run_begins();
 }
@@ -46,6 +48,8 @@ const struct upcalls upcalls = {
     .unloading = access_forget,
     .beginning = begin_run,
     .becoming_concurrent = becoming_concurrent,
+    .offer_snapshot = snapshot_at_choice,
+    .freeze_thread = snapshot_freeze_thread,
     .deadline_reached = deadlines_expire,
     .all_waiting = idle_until_runnable,
     .look_for_cycle = cycle_look,

@@ -34,6 +34,7 @@ static void await_turn(struct thread *self)
             turn_pass(self, turn_lender());
             break;
         case TURN_TO_FREEZE:
+            upcalls.freeze_thread(self);
             break;
         case TURN_TO_REST:
             upcalls.exit_thread(self, turn_address(turn_lender(), TURN_TO_RUN), 0);
