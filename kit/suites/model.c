@@ -15,6 +15,7 @@ static void free_program(void *data)
     g_free(program->name);
     g_strfreev(program->keep_env);
     g_strfreev(program->site_filters);
+    g_strfreev(program->all_names);
     g_clear_pointer(&program->arming, arming_unref);
     g_free(program);
 }
@@ -108,7 +109,7 @@ static bool is_chosen(const struct suite_settings *settings, const char *name)
            !(settings->skip && g_regex_match(settings->skip, text, 0, NULL));
 }
 
-void suite_add_test(struct suite *suite, struct program *program, const char *name)
+struct test *suite_add_test(struct suite *suite, struct program *program, const char *name)
 {
     struct test *test = g_new0(struct test, 1);
     test->name = program->qualifies ? g_strconcat(program->name, "/", name, NULL) : g_strdup(name);
@@ -118,6 +119,7 @@ void suite_add_test(struct suite *suite, struct program *program, const char *na
     program->test_count++;
     g_ptr_array_add(is_chosen(suite->settings, test->name) ? suite->tests : suite->other_tests,
                     test);
+    return test;
 }
 
 static int by_name(const void *a, const void *b)

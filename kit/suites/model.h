@@ -27,6 +27,7 @@ struct program {
     const char *script;    /* that of --each, or NULL */
     const char *skip_mark; /* in place of its framework's, or NULL */
     int skip_status;       /* an exit status that means the same, or 0 */
+    GStrv all_names;       /* of every test in its executable, if `select` needs them; else NULL */
     guint test_count;
     bool isolated;         /* loading its tests changes files or takes a port */
     bool is_shared;        /* runs are forked from its loaded process */
@@ -106,7 +107,8 @@ void program_set_variable(struct program *program, const char *name, const char 
 /* Gives the program the folder and the whole environment with which its tool started it. */
 void program_move(struct program *program, const char *folder, char *const *environment);
 
-void suite_add_test(struct suite *suite, struct program *program, const char *name);
+/* The suite owns the result. */
+struct test *suite_add_test(struct suite *suite, struct program *program, const char *name);
 
 /* Leaves out the tests of the other shards. `shard` is from 0. */
 void suite_keep_shard(struct suite *suite, unsigned shard, unsigned shards);

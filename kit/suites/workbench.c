@@ -75,14 +75,21 @@ char *workbench_list(struct workbench *bench, struct program *program, GStrv com
     struct run_plan plan = {.arming =
                                 command ? arming_new(TEXTS("-*")) : arming_ref(program->arming),
                             .fresh = command};
+    /* Loading is no test, and may take as much of the budget as it needs. */
+    plan.slowdown = bench->suite->settings->budget.time;
     const struct run_result *result = runner_run(runner, &plan, &problem);
     arming_unref(plan.arming);
     if (!result && problem->code == ERROR_INTERRUPTED && !self_interrupted())
         fail(error, "the time ended before the tests had loaded; raise --time");
     else if (!result)
         g_propagate_error(error, g_steal_pointer(&problem));
-    if (!result)
+    else if (result->failure.kind == FAILURE_TIMEOUT)
+        fail(error, "the tests had not loaded within --timeout; raise it");
+    if (!result || result->failure.kind == FAILURE_TIMEOUT)
         return NULL;
+    /* A run that starts afresh, as a replay does, loads them again. */
+    if (program->target->timeout && result->real_time > program->target->timeout / 4)
+        program->target->timeout += 2 * result->real_time;
     /* The user's checks are about the output of tests. */
     *passed = result->failure.kind == FAILURE_NONE || result->failure.kind == FAILURE_CHECK;
     program->is_shared = result->forked;

@@ -19,24 +19,92 @@ static bool is_v2(const struct program *program)
     return program->framework == &catch2_v2_framework;
 }
 
-static bool list(struct workbench *bench, struct program *program, GError **error)
+/* With `all`, whatever the user's filter says. */
+static GStrv list_names(struct workbench *bench, struct program *program, bool all, GError **error)
 {
-    g_autoptr(GStrvBuilder) command = command_without(program, &listing);
+    g_autoptr(GStrvBuilder) command = command_without(program, all ? &selecting : &listing);
+    if (all)
+        g_strv_builder_add(command, "*");
     if (is_v2(program))
         g_strv_builder_add(command, "--list-test-names-only");
     else
         g_strv_builder_add_many(command, "--list-tests", "--verbosity", "quiet", NULL);
     /* Version 2 exits with the number of tests. */
     g_auto(GStrv) lines = listing_lines(bench, program, command, !is_v2(program), error);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     for (char **line = lines; line && *line; line++) {
         const bool quoted = g_str_has_prefix(*line, "\"#") && g_str_has_suffix(*line, "\"");
         if (quoted)
             (*line)[strlen(*line) - 1] = '\0';
         const char *name = g_strstrip(*line + quoted);
         if (*name)
-            suite_add_test(bench->suite, program, name);
+            g_strv_builder_add(names, name);
     }
-    return lines;
+    return lines ? g_strv_builder_end(names) : NULL;
+}
+
+/* No escape keeps a star at either end of a name from matching anything. */
+static bool is_wild(const char *name)
+{
+    return *name == '*' || g_str_has_suffix(name, "*");
+}
+
+/* Nor can a filter tell apart names that differ only in case, so such tests count as one. */
+static int by_folded_name(const void *left, const void *right)
+{
+    const char *a = *(char *const *)left, *b = *(char *const *)right;
+    const int order = g_ascii_strcasecmp(a, b);
+    return order ? order : strcmp(a, b);
+}
+
+static bool list(struct workbench *bench, struct program *program, GError **error)
+{
+    g_auto(GStrv) names = list_names(bench, program, false, error);
+    if (!names)
+        return false;
+    qsort(names, g_strv_length(names), sizeof *names, by_folded_name);
+    g_autoptr(GString) twins = g_string_new(NULL);
+    for (char **name = names; *name; name++) {
+        if (is_wild(*name) && !program->all_names &&
+            !(program->all_names = list_names(bench, program, true, error)))
+            return false;
+        if (name[1] && g_str_equal(*name, name[1]))
+            continue;
+        g_string_append(twins, *name);
+        if (name[1] && g_ascii_strcasecmp(*name, name[1]) == 0) {
+            g_string_append(twins, " | ");
+            continue;
+        }
+        suite_add_test(bench->suite, program, twins->str)->own_name += twins->len - strlen(*name);
+        g_string_truncate(twins, 0);
+    }
+    return true;
+}
+
+static void write_name(GString *filter, const char *name)
+{
+    for (const char *letter = name; *letter; letter++) {
+        if (strchr(letter == name ? "\\,[]\"~-" : "\\,[]\"", *letter))
+            g_string_append_c(filter, '\\');
+        g_string_append_c(filter, *letter);
+    }
+}
+
+/* Its own pattern, less each other test that it would match. */
+static void write_wild_name(GString *filter, const char *name, char *const *others)
+{
+    g_string_append_c(filter, '"');
+    write_name(filter, name);
+    g_string_append_c(filter, '"');
+    g_autofree char *pattern = g_ascii_strdown(name, -1);
+    for (; *others; others++) {
+        g_autofree char *other = g_ascii_strdown(*others, -1);
+        if (is_wild(other) || !g_pattern_match_simple(pattern, other))
+            continue;
+        g_string_append(filter, "~\"");
+        write_name(filter, *others);
+        g_string_append_c(filter, '"');
+    }
 }
 
 static GStrv select_tests(const struct program *program, const char *const *names, bool reporting)
@@ -46,11 +114,12 @@ static GStrv select_tests(const struct program *program, const char *const *name
     for (const char *const *name = names; *name; name++) {
         if (name != names)
             g_string_append_c(filter, ',');
-        for (const char *letter = *name; *letter; letter++) {
-            if (strchr(letter == *name ? "\\,[]\"~-" : "\\,[]\"", *letter))
-                g_string_append_c(filter, '\\');
-            g_string_append_c(filter, *letter);
-        }
+        if (g_str_has_prefix(*name, "exclude:")) /* which would mean the opposite */
+            g_string_append_c(filter, '*');
+        if (is_wild(*name))
+            write_wild_name(filter, *name, program->all_names);
+        else
+            write_name(filter, *name);
     }
     /* A name that matches nothing must not pass, and a test that skips itself must not fail. */
     g_strv_builder_add_many(command, filter->str, "--warn",

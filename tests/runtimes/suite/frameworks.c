@@ -13,11 +13,16 @@ Test(suite_frameworks, catch2)
         "tests.cpp",
         formatted("#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n%s", suite_in_c),
         "TEST_CASE(\"-a, \\\"b\\\" <[NAME]>\", \"[FUNCTION]\") { REQUIRE(FUNCTION() == 2); }",
-        "TEST_CASE(\"hidden\", \"[.]\") { FAIL(); }\n");
+        "TEST_CASE(\"hidden\", \"[.]\") { FAIL(); }\n"
+        "TEST_CASE(\"operator*\", \"[.odd]\") {}\nTEST_CASE(\"operator*=\", \"[.]\") { FAIL(); }\n"
+        "TEST_CASE(\"twin\", \"[.odd]\") {}\nTEST_CASE(\"Twin\", \"[.odd]\") {}\n");
     assert_status(SHELL("c++ tests.cpp -o tests -pthread"), 0);
     assert_suite_judged(SUITE("--", "./tests", "-r", "junit"), "-a, \"b\" <[NAME]>");
     cr_assert_str_eq(suite_names(SUITE("--", "./tests", "-s", "[broken],hidden")),
                      "-a, \"b\" <[t21]> hidden");
+    const struct outcome *odd = SUITE("--", "./tests", "[odd]");
+    assert_status(odd, 0);
+    cr_assert_str_eq(suite_names(odd), "operator* Twin | twin");
 }
 
 Test(suite_frameworks, criterion)
