@@ -239,7 +239,9 @@ char *state_words(const struct finding *finding, uint32_t index)
         return g_strdup("spins");
     if (thread->state == THREAD_BLOCKED)
         return blocked_words(finding, index);
-    return g_strdup(thread->state == THREAD_HELD          ? "is held back by the schedule"
+    return g_strdup(thread->state == THREAD_HELD ? "is held back by the schedule"
+                    : thread->state == THREAD_UNSCHEDULED && thread->operation == OP_FORK
+                        ? "waits for its child to call exec"
                     : thread->state == THREAD_UNSCHEDULED ? "runs or waits outside jostle's control"
                                                           : "is ready to run");
 }

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <signal.h>
 #include <stddef.h>
 
 enum { PATH_OFFSET = offsetof(struct sockaddr_un, sun_path) };
@@ -201,5 +202,14 @@ enum ruling judge_signal(struct judge *judge, long number, const long args[6])
         pid = find_outsider(judge, -pid);
     if (pid <= 0 || !is_outside(judge, pid))
         return RULING_MAKE;
-    return signal ? judge_stop(judge->memory, NEED_SIGNAL, "", pid) : answer_probe(judge, pid);
+    const enum ruling probe = answer_probe(judge, pid);
+    if (!signal)
+        return probe;
+    /* Without jostle it would be refused too. */
+    if (probe == RULING_MAKE && KERNEL(SYS_geteuid) != 0 && signal != SIGCONT &&
+        KERNEL(SYS_kill, pid, 0) == -EPERM) {
+        judge->answer = -EPERM;
+        return RULING_ANSWER;
+    }
+    return judge_stop(judge->memory, NEED_SIGNAL, "", pid);
 }

@@ -37,8 +37,9 @@ uint64_t lines_number(const char **text, unsigned base)
     for (uint64_t number = 0;; ++*text) {
         if (**text >= '0' && **text <= '9')
             number = number * base + (uint64_t)(**text - '0');
-        else if (base == 16 && **text >= 'a' && **text <= 'f')
-            number = number * base + (uint64_t)(**text - 'a' + 10);
+        else if (base == 16 && (**text | 0x20) >= 'a' &&
+                 (**text | 0x20) <= 'f') /* in either case */
+            number = number * base + (uint64_t)((**text | 0x20) - 'a' + 10);
         else
             return number;
     }

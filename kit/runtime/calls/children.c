@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-PROCESS_STATE(uint64_t, reaped_time_of);
+PROCESS_STATE(struct cpu_times, reaped_time_of);
 
 struct child_wait {
     struct wait wait;
@@ -20,9 +20,14 @@ struct child_wait {
     siginfo_t found;
 };
 
-uint64_t children_cpu_time(const struct process *process)
+struct cpu_times children_cpu_time(const struct process *process)
 {
     return *reaped_time_of(process);
+}
+
+static struct cpu_times sum(struct cpu_times a, struct cpu_times b)
+{
+    return (struct cpu_times){a.user + b.user, a.system + b.system};
 }
 
 /* The wait may have begun before a snapshot, and go on in a run that resumes from it. */
@@ -31,6 +36,13 @@ static long awaited_id(const struct child_wait *child)
     if (child->type == P_PGID && child->id)
         renewed_ids_show("waits for a group of processes", "");
     return child->type == P_PID ? renewed_stand_in((int32_t)child->id) : child->id;
+}
+
+void cpu_time_show(struct cpu_times time, struct rusage *usage)
+{
+    *usage = (struct rusage){.ru_utime = to_timeval(time.user),
+                             .ru_stime = to_timeval(time.system),
+                             .ru_maxrss = usage->ru_maxrss};
 }
 
 static bool child_is_ready(struct wait *wait)
@@ -42,23 +54,24 @@ static bool child_is_ready(struct wait *wait)
 }
 
 /* Of the latest process with this id, which may have ended, and of its children. */
-static uint64_t total_cpu_time(pid_t pid)
+static struct cpu_times total_cpu_time(pid_t pid)
 {
     for (uint32_t index = shared->totals.processes; index-- > 0;)
         if (shared->processes[index].pid == pid)
-            return all_processes[index].cpu_time + children_cpu_time(&all_processes[index]);
-    return 0;
+            return sum(own_cpu_time(&all_processes[index]),
+                       children_cpu_time(&all_processes[index]));
+    return (struct cpu_times){0};
 }
 
 static void account(struct thread *self, const struct child_wait *child, struct rusage *usage)
 {
-    const uint64_t time = total_cpu_time(child->found.si_pid);
+    const struct cpu_times time = total_cpu_time(child->found.si_pid);
     const int code = child->found.si_code;
     if (usage)
-        *usage = (struct rusage){.ru_utime = to_timeval(time), .ru_maxrss = usage->ru_maxrss};
+        cpu_time_show(time, usage);
     if (!(child->options & WNOWAIT) &&
         (code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED))
-        *reaped_time_of(process_of(self)) += time;
+        *reaped_time_of(process_of(self)) = sum(children_cpu_time(process_of(self)), time);
 }
 
 /* Asking the kernel again could take away a child that runs freely and has only just died. */

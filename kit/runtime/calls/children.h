@@ -4,7 +4,20 @@
 
 #include "runtime/core/state.h"
 
+struct cpu_times {
+    uint64_t user, system;
+};
+
+static inline struct cpu_times own_cpu_time(const struct process *process)
+{
+    return (struct cpu_times){process->cpu_time - process->system_time, process->system_time};
+}
+
 /* The processor time of the children that a process has waited for, and of theirs. */
-uint64_t children_cpu_time(const struct process *process);
+struct cpu_times children_cpu_time(const struct process *process);
+
+/* Puts it in the place of what the kernel has written. */
+struct rusage;
+void cpu_time_show(struct cpu_times time, struct rusage *usage);
 
 #endif

@@ -97,31 +97,44 @@ static long time_call(struct call *call)
     return seconds;
 }
 
+/* For a call that the vDSO does not serve. Half of its time is the kernel's, so that a loop that
+ * waits for either kind to grow comes to an end. */
+static struct cpu_times read_cpu_time(struct thread *self)
+{
+    const uint64_t before = self->cpu_time;
+    time_read(self, CLOCK_PROCESS_CPUTIME_ID);
+    process_of(self)->system_time += (self->cpu_time - before) / 2;
+    return own_cpu_time(process_of(self));
+}
+
 static long times_call(struct call *call)
 {
     if (is_wild_option(call->args[0]))
         return -EFAULT;
-    const uint64_t used = time_read(call->self, CLOCK_PROCESS_CPUTIME_ID);
+    const struct cpu_times own = read_cpu_time(call->self),
+                           reaped = children_cpu_time(process_of(call->self));
     if (call->args[0])
         *(struct tms *)call->args[0] = (struct tms){
-            .tms_utime = (clock_t)(used / CLOCK_TICK),
-            .tms_cutime = (clock_t)(children_cpu_time(process_of(call->self)) / CLOCK_TICK)};
+            (clock_t)(own.user / CLOCK_TICK), (clock_t)(own.system / CLOCK_TICK),
+            (clock_t)(reaped.user / CLOCK_TICK), (clock_t)(reaped.system / CLOCK_TICK)};
     return (long)(clock_read(CLOCK_MONOTONIC) / CLOCK_TICK);
 }
 
 static long getrusage_call(struct call *call)
 {
     const long result = call_make(call);
-    struct rusage *usage = (struct rusage *)call->args[1];
-    if (result == 0) {
-        const bool own = (int)call->args[0] != RUSAGE_CHILDREN;
-        const clockid_t clock = (int)call->args[0] == RUSAGE_THREAD ? CLOCK_THREAD_CPUTIME_ID
-                                                                    : CLOCK_PROCESS_CPUTIME_ID;
-        const uint64_t used =
-            own ? time_read(call->self, clock) : children_cpu_time(process_of(call->self));
-        *usage = (struct rusage){.ru_utime = to_timeval(used), .ru_maxrss = usage->ru_maxrss};
-    }
-    return result;
+    if (result != 0)
+        return result;
+    const int who = (int)call->args[0];
+    struct cpu_times used = {0};
+    if (who == RUSAGE_CHILDREN)
+        used = children_cpu_time(process_of(call->self));
+    else if (who == RUSAGE_THREAD)
+        used.user = time_read(call->self, CLOCK_THREAD_CPUTIME_ID);
+    else
+        used = read_cpu_time(call->self);
+    cpu_time_show(used, (struct rusage *)call->args[1]);
+    return 0;
 }
 
 static long sysinfo_call(struct call *call)

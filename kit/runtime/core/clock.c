@@ -81,8 +81,11 @@ void clock_charge(struct thread *self, uint64_t nanoseconds)
 {
     if (clock_next_deadline() == TIME_NEVER || shared->settings.waits_in_full)
         return;
-    if ((state->busy_time += nanoseconds) > UNHURRIED_NANOSECONDS)
+    if ((state->busy_time += nanoseconds) > UNHURRIED_NANOSECONDS) {
+        const uint64_t before = self->cpu_time;
         hurry(self, nanoseconds);
+        process_of(self)->system_time += self->cpu_time - before;
+    }
     clock_catch_up(self);
 }
 

@@ -103,6 +103,23 @@ static void examine_corpse(struct process_record *record, uint32_t thread)
         shared->totals.own_crash = true;
 }
 
+/* If the process died waiting as the child of a vfork, its parent is about to ask for the turn. */
+static void admit_vfork_parent(const struct process *process)
+{
+    struct thread *parent = &all_threads[process->parent_thread];
+    if (record_of(parent)->state != THREAD_UNSCHEDULED || parent->queue ||
+        parent->key != (uint64_t)(process - all_processes))
+        return;
+    while (!turn_take_request(parent)) {
+        if (process_of(parent)->stopped || await_death(parent->process, 0)) {
+            thread_move(parent, THREAD_UNSCHEDULED, &world->unscheduled);
+            return;
+        }
+        KERNEL(SYS_sched_yield);
+    }
+    schedule_ready(parent);
+}
+
 void lifetime_reap_process(struct thread *self, uint32_t index)
 {
     struct process *process = &all_processes[index];
@@ -126,6 +143,7 @@ void lifetime_reap_process(struct thread *self, uint32_t index)
             continue;
     retire_threads(index);
     process->ended = true;
+    admit_vfork_parent(process);
     world->outsiders -= !shared->processes[index].controlled;
     tell_parent(self, index);
     tell_children(self, index);

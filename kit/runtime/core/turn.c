@@ -61,6 +61,7 @@ enum turn_purpose turn_park(struct thread *self)
     while (__atomic_load_n(&record->gate, __ATOMIC_ACQUIRE))
         KERNEL(SYS_futex, &record->gate, FUTEX_WAIT, 1, NULL);
     this_thread = self; /* a thread that was made without libc shares this with its creator */
+    this_process = self->process; /* and the child of a vfork this with its parent */
     return record->purpose;
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/calls/table.h"
 #include "runtime/core/begin.h"
 #include "runtime/core/choice.h"
+#include "runtime/core/clock.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/free.h"
 #include "runtime/core/injection.h"
@@ -25,8 +26,16 @@
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 #include "runtime/reuse/reuse.h"
+#include "vfork.h"
 
 #include <linux/sched.h>
+
+enum {
+    /* A thread that has started this many may be starting them until some time has passed. Each
+     * further one moves the clock by less than its start and end take on any machine. */
+    UNHURRIED_THREADS = 1000,
+    THREAD_NANOSECONDS = 10 * MICROSECOND
+};
 
 enum birth_kind {
     BIRTH_NONE,
@@ -291,6 +300,11 @@ static long clone_call(struct call *call)
     } else {
         runtime_mask(self);
     }
+    if (kind == BIRTH_THREAD && self->children > UNHURRIED_THREADS &&
+        !shared->settings.waits_in_full) {
+        clock_advance(self, THREAD_NANOSECONDS);
+        clock_catch_up(self);
+    }
     birth.kind = kind;
     birth.step = call->step;
     birth.execed = false;
@@ -319,7 +333,7 @@ bool clone_guest_call(struct syscall_frame *frame)
         return true;
     }
     if (frame->rax != SYS_execve && frame->rax != SYS_execveat)
-        return false;
+        return vfork_make_waiting_call(birth.child, frame);
     birth.execed = true;
     frame->rax = exec_perform(birth.child, frame->rax, frame->args);
     birth.execed = false;
@@ -329,6 +343,8 @@ bool clone_guest_call(struct syscall_frame *frame)
 /* Not inlined, so that it reads the thread pointer anew. */
 static __attribute__((noinline)) void finish_native_call(struct syscall_frame *frame)
 {
+    if (frame->rax != 0 && birth.kind == BIRTH_VFORK)
+        vfork_resume();
     struct thread *self = this_thread;
     if (!self)
         return;

@@ -6,16 +6,68 @@ Test(waits, futexes_are_the_kernels)
     assert_real_cases_pass("waits/futexes");
 }
 
-Test(waits, descriptors_are_the_kernels)
+Test(waits, streams_are_the_kernels)
 {
-    assert_real_cases_pass("waits/descriptors");
+    assert_real_cases_pass("waits/streams");
+}
+
+Test(waits, terminals_are_the_kernels)
+{
+    assert_real_cases_pass("waits/terminals");
+}
+
+Test(waits, signals_are_the_kernels)
+{
+    assert_real_cases_pass("waits/signals");
+}
+
+Test(waits, timers_are_the_kernels)
+{
+    assert_real_cases_pass("waits/timers");
+}
+
+Test(waits, ipc_objects_are_the_kernels)
+{
+    assert_real_cases_pass("waits/ipc");
+}
+
+Test(waits, files_are_the_kernels)
+{
+    assert_real_cases_pass("waits/files");
+}
+
+Test(waits, polls_are_the_kernels)
+{
+    assert_real_cases_pass("waits/polling");
+}
+
+static void assert_loose_case_passes(const char *target, const char *name, const char *runs)
+{
+    assert_status(RUN(target_path(target), name), 0);
+    assert_passes("--runs", runs, "--", target_path(target), name);
 }
 
 Test(waits, a_terminal_keeps_its_timing)
 {
-    const char *target = target_path("waits/descriptors");
-    assert_status(RUN(target, "a_terminal_keeps_its_timing"), 0);
-    assert_passes("--runs", "3", "--", target, "a_terminal_keeps_its_timing");
+    assert_loose_case_passes("waits/terminals", "a_terminal_keeps_its_timing", "3");
+}
+
+Test(waits, a_silent_client_is_accepted_in_the_end)
+{
+    assert_loose_case_passes("waits/streams", "a_silent_client_is_accepted_in_the_end", "1");
+}
+
+Test(waits, what_linux_leaves_asleep_is_a_deadlock)
+{
+    static const char *const targets[] = {"waits/files", "waits/polling", "waits/streams"};
+    for (size_t i = 0; i < G_N_ELEMENTS(targets); i++) {
+        g_auto(GStrv) names = cases_of(targets[i], "broken");
+        for (char **name = names; *name; name++) {
+            assert_status(RUN("timeout", "0.3", target_path(targets[i]), *name), 124);
+            assert_found("deadlock", "--runs", "1", "--no-shrink", "--", target_path(targets[i]),
+                         *name);
+        }
+    }
 }
 
 Test(waits, only_the_kernel_wakes_a_futex_that_the_outside_shares)

@@ -6,6 +6,7 @@
 #include "runtime/core/deadlines.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
+#include "tcp_delays.h"
 
 #include <linux/in.h>
 #include <linux/sockios.h>
@@ -38,18 +39,30 @@ static void set_option(int fd, int name, int value)
     KERNEL(SYS_setsockopt, fd, IPPROTO_TCP, name, &value, sizeof value);
 }
 
-void backlog_sent(const struct descriptor *socket, size_t size, long result)
+void backlog_push(int fd)
+{
+    const int no_delay = socket_option(fd, IPPROTO_TCP, TCP_NODELAY);
+    set_option(fd, TCP_NODELAY, 1);
+    if (no_delay == 0)
+        set_option(fd, TCP_NODELAY, 0);
+}
+
+void backlog_sent(const struct descriptor *socket, size_t size, bool has_more, long result)
 {
     const int fd = socket->fd;
     const bool pressed = size >= LARGE_WRITE || result != (long)size;
-    if (!pressed && !descriptor_queued(fd, SIOCOUTQNSD))
+    if (!pressed && !descriptor_queued(fd, SIOCOUTQNSD)) {
+        tcp_delays_sent(socket, false);
         return;
-    const int no_delay = socket_option(fd, IPPROTO_TCP, TCP_NODELAY);
-    if (no_delay == 0) { /* send what Nagle's algorithm holds */
-        set_option(fd, TCP_NODELAY, 1);
-        set_option(fd, TCP_NODELAY, 0);
     }
-    if (no_delay < 0 || !descriptor_queued(fd, pressed ? SIOCOUTQ : SIOCOUTQNSD))
+    const int corked = socket_option(fd, IPPROTO_TCP, TCP_CORK);
+    if (corked < 0)
+        return;
+    tcp_delays_sent(socket, !pressed && (corked || has_more));
+    if (!pressed && (corked || has_more))
+        return;
+    backlog_push(fd); /* what Nagle's algorithm holds */
+    if (!descriptor_queued(fd, pressed ? SIOCOUTQ : SIOCOUTQNSD))
         return;
     for (size_t i = 0; i < backlog->listed; i++)
         if (entries[i].inode == socket->inode && entries[i].process == this_process)
@@ -92,6 +105,7 @@ static bool stays_listed(const struct entry *entry)
 
 void backlog_look(void)
 {
+    tcp_delays_look();
     for (size_t i = backlog->listed; i-- > 0;) {
         const uint32_t process = entries[i].process;
         if (process != this_process && !all_processes[process].ended)
@@ -139,9 +153,8 @@ void backlog_terminal_changed(void)
     backlog->terminal = true;
 }
 
-void backlog_settle(struct thread *self)
+static void await_data(struct thread *self)
 {
-    side_effects_route_signals(self); /* as when a process has ended, and closed its pipes */
     if (world->runnable.length ||
         !(backlog->terminal || (backlog->sockets && world->watching.length)))
         return;
@@ -158,4 +171,11 @@ void backlog_settle(struct thread *self)
         turn_nap(turn_requests(), SETTLING_NAP);
     }
     *backlog = (struct backlog){.listed = backlog->listed, .sockets = backlog->seen};
+}
+
+void backlog_settle(struct thread *self)
+{
+    side_effects_route_signals(self); /* as when a process has ended, and closed its pipes */
+    await_data(self);
+    tcp_delays_pass(self);
 }

@@ -6,9 +6,13 @@
 
 #include "descriptor.h"
 
-/* After an attempt to move `size` bytes on a stream socket, which gave `result`. */
-void backlog_sent(const struct descriptor *socket, size_t size, long result);
+/* After an attempt to move `size` bytes on a stream socket, which gave `result`. `has_more` is
+ * MSG_MORE. */
+void backlog_sent(const struct descriptor *socket, size_t size, bool has_more, long result);
 void backlog_received(const struct descriptor *socket, long result);
+
+/* Sends what a TCP socket is holding back. */
+void backlog_push(int fd);
 
 /* A terminal has been written to, adjusted or closed. The kernel passes that on, and sends the
  * signals that it calls for, a moment later. */

@@ -33,14 +33,25 @@ void fifo_opened(const struct descriptor *pipe, const char *path)
         outside_mark(pipe);
 }
 
+static uint32_t next_descriptor(void)
+{
+    const long fd = KERNEL(SYS_open, "/", O_PATH | O_CLOEXEC);
+    KERNEL(SYS_close, fd);
+    return (uint32_t)fd;
+}
+
 /* An opener counts as one end of the FIFO while it waits, and only the kernel knows who has had the
  * other. */
 long fifo_open(struct call *call, const char *path, long flags, const struct stat *status)
 {
-    call_locate(call, call->step.operation ? call->step.operation : OP_FILE_CHANGE);
+
     if (flags & (O_NONBLOCK | O_PATH))
         return descriptor_changing_call(call);
     const struct wait wait = {.deadline = TIME_NEVER,
                               .outside = is_outside(status->st_dev, status->st_ino, path)};
-    return stand_in_call(call, &wait, call->number, call->args);
+    struct call waiting = *call;
+    call_locate(&waiting, OP_FILE_CHANGE);
+    if ((flags & O_ACCMODE) == O_RDONLY)
+        waiting.step = (struct step){waiting.step.site, OP_READ, next_descriptor(), 0};
+    return stand_in_call(&waiting, &wait, call->number, call->args);
 }

@@ -1,6 +1,7 @@
 #include "kernel_files.h"
 
 #include "runtime/base/text.h"
+#include "runtime/calls/children.h"
 #include "runtime/core/clock.h"
 
 #include <fcntl.h>
@@ -167,9 +168,14 @@ static void edit_process_stat(int fd, const char *path)
         const char *next = past(field, ' ');
         if (member && number >= USER_TIME_FIELD && number <= LAST_TIME_FIELD) {
             put(fd, unwritten, field);
-            const uint64_t used =
-                thread && text_find(path, "/task/") ? thread->cpu_time : member->cpu_time;
-            print(fd, "%lu ", number == USER_TIME_FIELD ? used / CLOCK_TICK : 0);
+            const struct cpu_times used = thread && text_find(path, "/task/")
+                                              ? (struct cpu_times){thread->cpu_time, 0}
+                                              : own_cpu_time(member);
+            print(fd, "%lu ",
+                  (number == USER_TIME_FIELD       ? used.user
+                   : number == USER_TIME_FIELD + 1 ? used.system
+                                                   : 0) /
+                      CLOCK_TICK);
             unwritten = next;
         }
         field = next;

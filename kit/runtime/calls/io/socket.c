@@ -8,11 +8,13 @@
 #include "runtime/base/text.h"
 #include "runtime/calls/stand_in.h"
 #include "runtime/core/clock.h"
+#include "tcp_delays.h"
 #include "timer_descriptors.h"
 #include "timestamps.h"
 
 #include <fcntl.h>
 #include <linux/netlink.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -77,6 +79,8 @@ static void note_peer(const struct descriptor *socket, const union socket_addres
         outside = !is_member_name(peer, size);
     if (outside)
         outside_mark(socket);
+    else if (address_is_internet(peer))
+        tcp_delays_connected(socket, peer->v4.sin_port);
     note_own_address(socket->fd,
                      socket->type == JOSTLE_MESSAGE_SOCKET ? DEVICE_PORT : DEVICE_CLIENT_PORT);
 }
@@ -112,13 +116,13 @@ static void note_shared(int fd)
 }
 
 void socket_sent(const struct descriptor *socket, const struct msghdr *message, size_t size,
-                 long result)
+                 int flags, long result)
 {
     if ((result >= 0 || result == -EINPROGRESS) && message->msg_name &&
         message->msg_namelen > sizeof(sa_family_t))
         note_peer(socket, message->msg_name, message->msg_namelen);
     if (socket->type == JOSTLE_STREAM_SOCKET)
-        backlog_sent(socket, size, result);
+        backlog_sent(socket, size, flags & MSG_MORE, result);
     if (result < 0)
         return;
     timestamps_note_send();
@@ -181,6 +185,11 @@ static long setsockopt_call(struct call *call)
          name == SO_TIMESTAMP_NEW || name == SO_TIMESTAMPNS_NEW || name == SO_TIMESTAMPING_NEW))
         timestamps_expect();
     const long result = call_make(call);
+    if (result == 0 && level == IPPROTO_TCP && name == TCP_DEFER_ACCEPT)
+        tcp_delays_listening((int)call->args[0]);
+    if (result == 0 && level == IPPROTO_TCP && (name == TCP_CORK || name == TCP_NODELAY) &&
+        tcp_delays_any())
+        wait_look(call->self, CHANNEL_DESCRIPTORS); /* it may have sent what was corked */
     if (result == 0 && level == SOL_NETLINK && name == NETLINK_ADD_MEMBERSHIP) {
         const struct descriptor socket = descriptor_inspect(call->args[0]);
         outside_mark(&socket);
@@ -210,8 +219,10 @@ static long bind_call(struct call *call)
 static long listen_call(struct call *call)
 {
     const long result = descriptor_changing_call(call);
-    if (result == 0)
+    if (result == 0) {
         note_own_address((int)call->args[0], DEVICE_PORT);
+        tcp_delays_listening((int)call->args[0]);
+    }
     return result;
 }
 

@@ -7,9 +7,9 @@
 
 #include <sys/socket.h>
 
-/* The socket has just been given `message`, of `size` bytes, to send. */
+/* The socket has just been given `message`, of `size` bytes, to send with `flags`. */
 void socket_sent(const struct descriptor *socket, const struct msghdr *message, size_t size,
-                 long result);
+                 int flags, long result);
 
 /* It has just received `message`. True if descriptors came with it, which ends a MSG_WAITALL. */
 bool socket_received(const struct descriptor *socket, const struct msghdr *message);

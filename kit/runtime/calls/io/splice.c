@@ -93,7 +93,7 @@ static long move(struct call *call, struct splice *splice, argument size_at)
     for (long done = 0;;) {
         long result = attempt(call, splice);
         if (descriptor_is_socket(sink))
-            socket_sent(sink, &(struct msghdr){0}, SIZE_MAX, result);
+            socket_sent(sink, &(struct msghdr){0}, SIZE_MAX, 0, result);
         if (result > 0) {
             done += result;
             file_written(sink);

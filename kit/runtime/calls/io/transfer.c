@@ -82,7 +82,7 @@ long transfer_note_message(struct transfer *transfer, const struct msghdr *part,
 {
     const struct descriptor *socket = descriptor_of(transfer);
     if (transfer->sending) {
-        socket_sent(socket, part, transfer->total - transfer->done, result);
+        socket_sent(socket, part, transfer->total - transfer->done, transfer->flags, result);
         return result;
     }
     if (socket->type == JOSTLE_STREAM_SOCKET)

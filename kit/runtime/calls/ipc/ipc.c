@@ -1,7 +1,7 @@
 /* System V semaphores, and both kinds of message queue. */
-#include "descriptor.h"
-#include "retry.h"
 #include "runtime/base/text.h"
+#include "runtime/calls/io/descriptor.h"
+#include "runtime/calls/io/retry.h"
 #include "runtime/calls/scratch.h"
 #include "runtime/calls/side_effects.h"
 #include "runtime/core/access.h"
