@@ -19,14 +19,15 @@ struct timeline {
     uint32_t call; /* position of the point before the current call */
     uint32_t lock_count;
     struct lock_held locks[MAX_LOCKS];
-    uint64_t edge; /* its latest feature of one edge */
+    struct lock_held atomic; /* its latest; the position is 0 before the first */
+    uint64_t edge;           /* its latest feature of one edge */
 };
 
 /* A meeting as positions in the log. */
 struct pair {
     uint32_t hold;
     uint32_t until;
-    bool locked; /* both threads hold one lock */
+    enum guard guard;
     bool timed;
     bool reads; /* the earlier operation only does */
 };
@@ -139,15 +140,25 @@ static uint32_t common_lock(const struct access *earlier, const struct access *l
     return earlier->lock_count;
 }
 
-/* `lock` is what common_lock gave. */
+/* Rust's mutex, like many, is built from atomics and makes no call. It shows as two accesses to
+ * other memory, in an order that synchronisation fixed, each after an atomic on one word. */
+static bool share_atomic_lock(struct analyser *analyser, const struct object *object,
+                              const struct access *earlier, const struct access *later)
+{
+    return earlier->atomic.position && later->atomic.position > earlier->position &&
+           earlier->atomic.lock == later->atomic.lock && earlier->atomic.lock != object->number &&
+           clock_knows(&state_of(analyser, later->thread)->synced, earlier->thread, earlier->done);
+}
+
+/* `lock` is what common_lock gave. `start` is where their common lock was taken, or 0. */
 static enum conflict_grade grade_of(struct analyser *analyser, const struct object *object,
                                     const struct access *earlier, const struct access *later,
-                                    uint32_t lock)
+                                    uint32_t lock, uint32_t start)
 {
     const struct timeline *state = state_of(analyser, later->thread);
-    const bool locked = lock < earlier->lock_count;
+    const bool locked = start != 0;
     /* A wakeup from anywhere in the critical section would be held back with it. */
-    if (locked ? clock_knows(&state->woken, earlier->thread, earlier->locks[lock].position)
+    if (locked ? clock_knows(&state->woken, earlier->thread, start)
                : clock_knows(&state->synced, earlier->thread, earlier->done))
         return GRADE_ORDERED;
     /* A thread that stops with a lock of its own in hand may close a cycle. */
@@ -174,13 +185,19 @@ static void find_conflicts(struct analyser *analyser, struct object *object,
         site_set_add(&analyser->analysis.shared, visits[earlier->visit].site);
         site_set_add(&analyser->analysis.shared, visits[later->visit].site);
         const uint32_t lock = common_lock(earlier, later);
-        const bool locked = lock < earlier->lock_count;
-        const uint32_t hold =
-            stop_for(analyser, locked ? earlier->locks[lock].position : earlier->position);
-        const struct pair pair = {hold, later->position, locked, hold < analyser->last_idle,
+        const enum guard guard = lock < earlier->lock_count ? GUARD_CALLS
+                                 : share_atomic_lock(analyser, object, earlier, later)
+                                     ? GUARD_ATOMICS
+                                     : GUARD_NONE;
+        const uint32_t start = guard == GUARD_CALLS     ? earlier->locks[lock].position
+                               : guard == GUARD_ATOMICS ? earlier->atomic.position
+                                                        : 0;
+        const uint32_t hold = stop_for(analyser, start ? start : earlier->position);
+        const struct pair pair = {hold, later->position, guard, hold < analyser->last_idle,
                                   !earlier->writes};
-        const enum conflict_grade grade = MAX(grade_of(analyser, object, earlier, later, lock),
-                                              pair.timed ? GRADE_TIMED : GRADE_BARE);
+        const enum conflict_grade grade =
+            MAX(grade_of(analyser, object, earlier, later, lock, start),
+                pair.timed ? GRADE_TIMED : GRADE_BARE);
         add_conflict(analyser, visits[earlier->visit].site, visits[later->visit].site, grade, pair);
         if (analyser->listener)
             analyser->listener(analyser->context,
@@ -267,6 +284,7 @@ static void describe_access(struct analyser *analyser, const struct event *event
     const struct timeline *state = state_of(analyser, access->thread);
     access->lock_count = (uint8_t)state->lock_count;
     memcpy(access->locks, state->locks, sizeof access->locks);
+    access->atomic = state->atomic;
 }
 
 /* A plain load counts as an acquire, since that is what an atomic load compiles to. */
@@ -281,6 +299,8 @@ static void touch(struct analyser *analyser, struct object *object, const struct
         clock_join(&state->synced, &object->clock);
     if (effects & EFFECT_RELEASE)
         release(object, state);
+    if (analyser->result->visits[access->visit].operation == OP_ATOMIC)
+        state->atomic = (struct lock_held){object->number, access->position};
 }
 
 static void drop_lock(struct analyser *analyser, struct timeline *state, uint64_t address)
@@ -466,7 +486,7 @@ static void start(struct analyser *analyser, const struct run_result *result)
 static struct meeting meeting_of(const struct analyser *analyser, struct pair pair)
 {
     return meeting_between(analyser->result, step_at(analyser, pair.hold),
-                           pair.until ? step_at(analyser, pair.until) : NO_LATER_STEP, pair.locked,
+                           pair.until ? step_at(analyser, pair.until) : NO_LATER_STEP, pair.guard,
                            pair.timed);
 }
 

@@ -22,6 +22,7 @@ struct access {
     bool writes;
     uint8_t lock_count;
     struct lock_held locks[MAX_LOCKS]; /* outermost first */
+    struct lock_held atomic;           /* its thread's latest, which may have taken a lock */
 };
 
 struct object {

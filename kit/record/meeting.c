@@ -5,7 +5,7 @@ enum { MAX_SECTION = 256 };
 
 /* The step at which the thread that runs at `from` next gives up a lock. `from` if it waits first.
  */
-static uint64_t end_of_section(const struct run_result *result, uint64_t from)
+static uint64_t end_of_section(const struct run_result *result, uint64_t from, enum guard guard)
 {
     const uint32_t thread = result->visits[run_event(result, from)->visit].thread;
     for (uint64_t step = from + 1; step < MIN(from + MAX_SECTION, result->totals.steps); step++) {
@@ -16,20 +16,22 @@ static uint64_t end_of_section(const struct run_result *result, uint64_t from)
         if (site_aspect(visit->site) == ASPECT_BLOCK)
             break;
         const uint32_t effects = operation_effects(visit->operation);
-        if (effects & EFFECT_LOCK && effects & EFFECT_RELEASE)
+        if (guard == GUARD_ATOMICS ? visit->operation == OP_ATOMIC
+                                   : effects & EFFECT_LOCK && effects & EFFECT_RELEASE)
             return step;
     }
     return from;
 }
 
 struct meeting meeting_between(const struct run_result *result, uint64_t hold, uint64_t until,
-                               bool locked, bool timed)
+                               enum guard guard, bool timed)
 {
     const struct event *first = run_event(result, hold);
     const struct event *second = until == NO_LATER_STEP ? NULL : run_event(result, until);
     const struct visit *visit = &result->visits[first->visit];
-    const struct event *last =
-        second && locked ? run_event(result, end_of_section(result, until)) : second;
+    const struct event *last = second && guard != GUARD_NONE
+                                   ? run_event(result, end_of_section(result, until, guard))
+                                   : second;
     return (struct meeting){.hold = run_place(result, first),
                             .until = run_place(result, second),
                             .after = run_place(result, last),

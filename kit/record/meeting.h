@@ -41,6 +41,9 @@ static inline uint64_t run_stop_for(const struct run_result *result, uint64_t st
 
 #define NO_LATER_STEP UINT64_MAX
 
+/* How the two threads take a lock that they have in common. */
+enum guard { GUARD_NONE, GUARD_CALLS, GUARD_ATOMICS };
+
 struct meeting {
     struct place hold;  /* where to stop the earlier thread: outside any lock that both take */
     struct place until; /* the later operation, or SITE_NONE for all that the others have left */
@@ -51,9 +54,9 @@ struct meeting {
     bool is_alone;      /* no other thread could ever run there, so a hold would do nothing */
 };
 
-/* `hold` and `until` are steps that the log has; `until` may be NO_LATER_STEP. `locked`: both
- * threads held one lock. `timed`: in between, every thread waited for the clock. */
+/* `hold` and `until` are steps that the log has; `until` may be NO_LATER_STEP. `timed`: in between,
+ * every thread waited for the clock. */
 struct meeting meeting_between(const struct run_result *result, uint64_t hold, uint64_t until,
-                               bool locked, bool timed);
+                               enum guard guard, bool timed);
 
 #endif

@@ -100,12 +100,25 @@ Test(search_analysis, the_hold_lies_outside_the_lock_that_both_take)
 Test(search_analysis, a_hold_under_a_lock_can_last_until_the_other_thread_gives_it_up)
 {
     for (uint32_t thread = 1; thread <= 2; thread++) {
-        record_call(&record, thread, 10 * thread, OP_MUTEX_LOCK, LOCK);
-        record_access(&record, thread, 10 * thread + 1, OP_STORE, X);
-        record_call(&record, thread, 10 * thread + 2, OP_MUTEX_UNLOCK, LOCK);
+        const uint64_t site = UINT64_C(10) * thread;
+        record_call(&record, thread, site, OP_MUTEX_LOCK, LOCK);
+        record_access(&record, thread, site + 1, OP_STORE, X);
+        record_call(&record, thread, site + 2, OP_MUTEX_UNLOCK, LOCK);
     }
     cr_assert_eq(required_conflict(11, 21)->first.until.site, site_at(ASPECT_BEFORE, 21));
     cr_assert_eq(required_conflict(11, 21)->first.after.site, site_at(ASPECT_BEFORE, 22));
+}
+
+Test(search_analysis, the_hold_lies_outside_a_lock_that_is_built_from_atomics)
+{
+    for (uint64_t thread = 1; thread <= 2; thread++) {
+        record_access(&record, (uint32_t)thread, 5, OP_ATOMIC, LOCK);
+        record_access(&record, (uint32_t)thread, 10 * thread, thread == 1 ? OP_STORE : OP_LOAD, X);
+        record_access(&record, (uint32_t)thread, 6, OP_ATOMIC, LOCK);
+    }
+    cr_assert_eq(required_conflict(10, 20)->grade, GRADE_DATA);
+    cr_assert_eq(required_conflict(10, 20)->first.hold.site, site_at(ASPECT_BEFORE, 5));
+    cr_assert_eq(required_conflict(10, 20)->first.after.site, site_at(ASPECT_BEFORE, 6));
 }
 
 Test(search_analysis, a_conflict_across_a_sleep_has_a_lapse)
