@@ -72,7 +72,8 @@ struct thread_record {
     uint32_t stack; /* index in `stacks`, or INDEX_NONE */
     uint8_t role;
     uint8_t spinning;
-    uint16_t in_own_work;  /* the runtime is making a system call for it, or running an injector */
+    uint8_t duty;          /* an enum jostle_duty */
+    uint8_t in_own_work;   /* the runtime is making a system call for it, or running an injector */
     site_key go_statement; /* that started a goroutine, or 0 */
     char name[16];
     uint32_t gate;    /* the futex on which it waits for the turn: 1 while it must */

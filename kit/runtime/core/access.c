@@ -1,7 +1,6 @@
 #include "access.h"
 
 #include "injection.h"
-#include "modes/housekeeping.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/thinning.h"
 #include "runtime/arch/residue.h"
@@ -379,12 +378,14 @@ static void begin_access(struct thread *self, const struct access_frame *frame,
         access_forget();
 }
 
-/* A runtime's short spin before it sleeps would make the others run, and end their holds. */
-static void pass_own_pause(struct thread *self, struct countdown *countdown)
+/* A runtime's own memory is not searched. Nor does its short spin before it sleeps give way, as
+ * that would end the others' holds. */
+static void pass_hidden(struct thread *self, const struct access_frame *frame)
 {
-    if (countdown->given)
+    const bool pauses = frame->operation == OP_PAUSE;
+    if (pauses && frame->countdown->given)
         schedule_spin(self, PAUSE_NANOSECONDS, 1);
-    thin(countdown, NULL, OWN_PAUSES);
+    thin(frame->countdown, NULL, pauses ? OWN_PAUSES : MAX_COUNTDOWN);
 }
 
 bool access_awaits_end(const struct thread *self, uintptr_t pc)
@@ -422,8 +423,8 @@ void on_access(const struct access_frame *frame)
                         frame->size};
     if (!process_of(self)->concurrent || !run_has_begun()) {
         access_pass_over(frame->countdown, MAX_COUNTDOWN);
-    } else if (frame->operation == OP_PAUSE && housekeeping_is_known && schedule_hides(step.site)) {
-        pass_own_pause(self, frame->countdown);
+    } else if (has_duties && schedule_hides(step.site)) {
+        pass_hidden(self, frame);
     } else if (has_loaded) {
         if (store_buffer_after_load(self, frame, &step))
             access_forget();

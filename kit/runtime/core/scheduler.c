@@ -6,7 +6,6 @@
 #include "ending.h"
 #include "guests.h"
 #include "injection.h"
-#include "modes/housekeeping.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/pickers/picker.h"
 #include "turn.h"
@@ -540,8 +539,8 @@ static bool passes_hidden(struct thread *self, const struct step *step, enum asp
     if ((operation < OP_MUTEX_LOCK || operation > OP_FUTEX_WAKE) && operation != OP_CLOCK &&
         operation != OP_DETACH)
         return false;
-    if (housekeeping_is_known) { /* such a runtime yields or sleeps when it polls */
-        if (!housekeeping_is_unseen(self))
+    if (has_duties) { /* such a runtime yields or sleeps when it polls */
+        if (record_of(self)->duty != JOSTLE_UNSEEN)
             schedule_charge(self, 1);
         return true;
     }

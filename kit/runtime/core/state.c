@@ -5,6 +5,7 @@
 RUN_STATE(struct world, world);
 RUN_TABLE(struct thread, all_threads, MAX_THREADS);
 RUN_TABLE(struct process, all_processes, MAX_PROCESSES);
+bool has_duties;
 __thread struct thread *this_thread;
 
 void list_insert(struct list *list, enum link_kind kind, struct thread *thread, struct thread *next)

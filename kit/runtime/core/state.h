@@ -178,6 +178,9 @@ extern struct world *world;
 extern struct thread *all_threads;
 extern struct process *all_processes;
 
+/* An adapter has told the duty of some thread of this program; see modes/housekeeping.h. */
+extern bool has_duties;
+
 /* NULL in a thread that jostle does not control. */
 extern __thread struct thread *this_thread;
 

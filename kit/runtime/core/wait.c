@@ -5,7 +5,6 @@
 #include "guests.h"
 #include "injection.h"
 #include "lifetime.h"
-#include "modes/housekeeping.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/glibc/cancel.h"
 #include "signals.h"
@@ -106,6 +105,14 @@ static bool is_done_on_leaving(struct wait *wait, bool signalled)
     return wait->leaving && wait->leaving(wait, signalled);
 }
 
+/* Whether a wait is the own affair of a runtime that has housekeeping threads. */
+static bool is_upkeep(const struct thread *self, const struct step *step)
+{
+    return schedule_hides(step->site) && !self->action.waits_in.operation &&
+           (record_of(self)->duty == JOSTLE_HOUSEKEEPING ||
+            (step->operation >= OP_MUTEX_LOCK && step->operation <= OP_FUTEX_WAKE));
+}
+
 enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
 {
     if (wait->interruption != INTERRUPT_NEVER && cancel_ends_call())
@@ -122,9 +129,7 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
     }
     const uint64_t mask = wait->mask ? *wait->mask : self->mask;
     const bool interruptible = wait->interruption != INTERRUPT_NEVER;
-    const bool is_logged =
-        !is_runtimes_own(self) && (!housekeeping_is_known || !schedule_hides(wait->step.site) ||
-                                   !housekeeping_owns_wait(self, wait->step.operation));
+    const bool is_logged = !is_runtimes_own(self) && (!has_duties || !is_upkeep(self, &wait->step));
     enum wait_outcome outcome =
         interruptible && is_logged ? injection_wait(self, wait, mask) : WAIT_WOKEN;
     struct step step =

@@ -3,7 +3,6 @@
 #include "allocation.h"
 #include "runtime/base/text.h"
 #include "runtime/core/choice.h"
-#include "runtime/core/modes/housekeeping.h"
 #include "runtime/core/scheduler.h"
 #include "runtime/core/turn.h"
 #include "runtime/modules/libc_functions.h"
@@ -78,7 +77,7 @@ static __attribute__((noinline)) void watch_free(void *block, uintptr_t caller)
     if (self) {
         const struct module *module = module_at(caller);
         if (frees < FREES_IN_FULL && !module_is_plumbing(module, caller) &&
-            !(housekeeping_is_known && schedule_hides(module_site(module, caller)))) {
+            !(has_duties && schedule_hides(module_site(module, caller)))) {
             frees++;
             const struct step step = {module_site(module, caller - 1), OP_FREE, (uintptr_t)block,
                                       size};

@@ -14,34 +14,20 @@ struct upkeep {
 };
 
 static RUN_STATE(struct upkeep, upkeep);
-THREAD_STATE(uint8_t, duty_of);
-
-bool housekeeping_is_known;
 
 void housekeeping_set_duty(struct thread *self, enum jostle_duty duty)
 {
     self->spared = duty == JOSTLE_HOUSEKEEPING || duty == JOSTLE_BYSTANDER;
     if (duty == JOSTLE_RECHECKING)
         upkeep->since = now();
-    *duty_of(self) = (uint8_t)duty;
-    housekeeping_is_known = upkeep->exists = true;
-}
-
-bool housekeeping_is_unseen(const struct thread *self)
-{
-    return *duty_of(self) == JOSTLE_UNSEEN;
-}
-
-bool housekeeping_owns_wait(const struct thread *self, uint32_t operation)
-{
-    return !self->action.waits_in.operation &&
-           (*duty_of(self) == JOSTLE_HOUSEKEEPING ||
-            (operation >= OP_MUTEX_LOCK && operation <= OP_FUTEX_WAKE));
+    record_of(self)->duty = (uint8_t)duty;
+    has_duties = upkeep->exists = true;
 }
 
 static bool serves_application(const struct thread *thread)
 {
-    return *duty_of(thread) != JOSTLE_HOUSEKEEPING && *duty_of(thread) != JOSTLE_RECHECKING;
+    return record_of(thread)->duty != JOSTLE_HOUSEKEEPING &&
+           record_of(thread)->duty != JOSTLE_RECHECKING;
 }
 
 uint64_t housekeeping_deadline(uint64_t first)

@@ -10,15 +10,6 @@
 
 void housekeeping_set_duty(struct thread *self, enum jostle_duty duty);
 
-/* Whether an adapter has given a duty to any thread of this program. */
-extern bool housekeeping_is_known __attribute__((visibility("hidden")));
-
-/* Whether the thread's calls leave no trace, for now. */
-bool housekeeping_is_unseen(const struct thread *self);
-
-/* Whether a wait in a hidden module is the runtime's own affair. */
-bool housekeeping_owns_wait(const struct thread *self, uint32_t operation);
-
 /* When all threads wait: the deadline to jump to, given the `first` of all. Once upkeep alone has
  * gone on for long, its timers are late until the application has done something again. */
 uint64_t housekeeping_deadline(uint64_t first);
