@@ -532,6 +532,8 @@ static bool passes_hidden(struct thread *self, const struct step *step, enum asp
     const uint32_t operation = step->operation;
     if (!schedule_hides(step->site) || !run_has_begun())
         return false;
+    if (record_of(self)->duty == JOSTLE_UNSEEN)
+        return true;
     if (operation == OP_THREAD_CREATE || operation == OP_JOIN) {
         depart(self, step, arrive(self, step, aspect));
         return true;
@@ -540,8 +542,7 @@ static bool passes_hidden(struct thread *self, const struct step *step, enum asp
         operation != OP_DETACH)
         return false;
     if (has_duties) { /* such a runtime yields or sleeps when it polls */
-        if (record_of(self)->duty != JOSTLE_UNSEEN)
-            schedule_charge(self, 1);
+        schedule_charge(self, 1);
         return true;
     }
     state->hidden_calls = state->hidden_step == shared->totals.steps ? state->hidden_calls + 1 : 0;
