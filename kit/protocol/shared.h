@@ -141,10 +141,20 @@ struct ipc_objects {
 /* See kit/runtime/calls/ids/ids.h. It lasts from run to run. */
 struct ids {
     uint32_t are_real;
-    uint32_t were_shown;  /* the target has been given a virtual one */
-    uint32_t stopped_run; /* the run needed real ones after that, and must start again */
-    char reason[120];     /* why they are real, after "because the target"; may be empty */
+    uint32_t were_shown;       /* the target has been given a virtual one */
+    uint32_t asked_for_thread; /* its own code has called gettid */
+    uint32_t stopped_run;      /* the run needed real ones after that, and must start again */
+    char reason[120];          /* why they are real, after "because the target"; may be empty */
 };
+
+/* An injected EINTR runs no handler, which could fail a program that expects no such signal. But a
+ * failure that follows counts only if it also comes with the handler. */
+struct interruptions {
+    uint64_t signals; /* that could have caused the run's; a bit for each */
+    int32_t handler;  /* the signal to send with each; 0 for none, or INTERRUPTIONS_OFF */
+};
+
+enum { INTERRUPTIONS_OFF = -1 };
 
 struct control {
     uint64_t magic;
@@ -222,6 +232,7 @@ struct shared {
     struct isolation_state isolation;
     struct ipc_objects ipc;
     struct ids ids;
+    struct interruptions interruptions;
     struct patch_request request;
     uint32_t arms_libc; /* the arming lists sites in it */
     uint32_t patch_count;

@@ -43,12 +43,14 @@ struct runner {
     uint64_t patience; /* nanoseconds for one run; 0 for no limit */
     bool cancelled;
     bool pinned;
-    bool tried_owners;   /* a failure has been run again with the real owners of files */
-    bool warm;           /* a warm process is waiting */
-    bool armed_early;    /* and had memory sites armed before it stopped */
-    bool resting;        /* and so is the process of the latest run */
-    bool reused;         /* the latest run was not its process's first */
-    uint64_t reuse_from; /* the next run at which to try that */
+    bool tried_owners;           /* a failure has been run again with the real owners of files */
+    bool warm;                   /* a warm process is waiting */
+    bool armed_early;            /* and had memory sites armed before it stopped */
+    bool resting;                /* and so is the process of the latest run */
+    bool reused;                 /* the latest run was not its process's first */
+    uint64_t reuse_from;         /* the next run at which to try that */
+    bool tried_thread_ids;       /* its first run has been made, and checked against real ids */
+    uint64_t cause_with_handler; /* of the latest failure that an EINTR gave with its handler too */
     enum warm_point warm_point;
     struct resumer *resumer;
     enum start start; /* of the run in flight, or the latest */
@@ -392,13 +394,61 @@ static void add_doubt(struct runner *runner, const char *text)
     *used += note_size(length);
 }
 
+/* Whether the schedule gives this failure in a new process. */
+static bool fails_again(struct runner *runner, const struct run_plan *plan, const GArray *schedule,
+                        uint64_t cause)
+{
+    struct run_plan again = *plan;
+    again.interventions = (const void *)schedule->data;
+    again.count = schedule->len;
+    again.picker = (struct picker_settings){.kind = PICKER_NONE};
+    again.fresh = true;
+    again.follows_snapshot = false;
+    runner->start = START_AS_USUAL;
+    const struct run_result *result = run_confined(runner, &again, NULL);
+    return result && result->failure.kind != FAILURE_NONE && result->failure.cause == cause;
+}
+
+/* libc's own records, such as a mutex's owner, hold real ids. A target that compares one with
+ * gettid's fails whatever the schedule, and so in its first run. */
+static bool may_compare_thread_ids(const struct runner *runner, const struct run_result *result)
+{
+    const struct ids *ids = &runner->launch->shared->ids;
+    return !runner->tried_thread_ids && result->failure.kind != FAILURE_NONE &&
+           result->failure.kind != FAILURE_TIMEOUT && ids->asked_for_thread && !ids->are_real &&
+           !runner->launch->host;
+}
+
+static const struct run_result *try_real_thread_ids(struct runner *runner,
+                                                    const struct run_plan *plan,
+                                                    const struct run_result *failed, GError **error)
+{
+    const struct ids virtual = runner->launch->shared->ids;
+    const struct ids real = {.are_real = true,
+                             .reason = "fails with others, as if it compared them with libc's own"};
+    g_autoptr(GArray) schedule = run_schedule(failed);
+    const uint64_t cause = failed->failure.cause;
+    runner->launch->shared->ids = real;
+    const bool fails_anyway = fails_again(runner, plan, schedule, cause);
+    runner->launch->shared->ids = virtual;
+    const bool comes_of_ids = !fails_anyway && fails_again(runner, plan, schedule, cause);
+    const struct run_result *result =
+        run_with_ids(runner, plan, comes_of_ids ? &real : &virtual, error);
+    if (result && result->failure.kind == FAILURE_NONE && !comes_of_ids)
+        add_doubt(runner, FAILED_ONCE);
+    return result;
+}
+
 static const struct run_result *run_with_safe_ids(struct runner *runner,
                                                   const struct run_plan *plan, GError **error)
 {
     const struct run_result *result = run_confined(runner, plan, error);
-    if (!result || plan->finds_generated_code || plan->uncontrolled ||
-        !may_come_of_virtual_ids(runner, result))
+    if (!result || plan->finds_generated_code || plan->uncontrolled)
         return result;
+    const bool may_compare = may_compare_thread_ids(runner, result);
+    runner->tried_thread_ids = true;
+    if (!may_come_of_virtual_ids(runner, result))
+        return may_compare ? try_real_thread_ids(runner, plan, result, error) : result;
     const struct ids virtual = runner->launch->shared->ids;
     const struct ids real = {.are_real = true,
                              .reason = "may pass them to something outside its run"};
@@ -499,11 +549,42 @@ static struct resumer *make_resumer(struct runner *runner)
     return resumer;
 }
 
-const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
-                                    GError **error)
+static const struct run_result *run_once(struct runner *runner, const struct run_plan *plan,
+                                         GError **error)
 {
     return runner->launch->host ? run_from(runner, plan, START_AS_USUAL, error)
                                 : resumer_run(runner->resumer, plan, error);
+}
+
+/* A failure that follows an injected EINTR must pass the test in struct interruptions. If it does
+ * not, the run is made again with no such fault. */
+const struct run_result *runner_run(struct runner *runner, const struct run_plan *plan,
+                                    GError **error)
+{
+    struct interruptions *interruptions = &runner->launch->shared->interruptions;
+    interruptions->signals = 0;
+    const struct run_result *result = run_once(runner, plan, error);
+    if (!result || result->failure.kind == FAILURE_NONE || !interruptions->signals ||
+        result->failure.cause == runner->cause_with_handler || runner->launch->host ||
+        runner->launch->target->free_mode)
+        return result;
+    g_autoptr(GArray) schedule = run_schedule(result);
+    const uint64_t cause = result->failure.cause;
+    bool is_real = false;
+    for (uint64_t left = interruptions->signals; left && !is_real; left &= left - 1) {
+        interruptions->handler = __builtin_ctzll(left) + 1;
+        is_real = fails_again(runner, plan, schedule, cause);
+    }
+    if (is_real)
+        runner->cause_with_handler = cause;
+    interruptions->handler = 0;
+    const bool needs_no_handler = !is_real && fails_again(runner, plan, schedule, cause);
+    interruptions->handler = needs_no_handler ? INTERRUPTIONS_OFF : 0;
+    result = run_once(runner, plan, error);
+    interruptions->handler = 0;
+    if (result && result->failure.kind == FAILURE_NONE && !needs_no_handler)
+        add_doubt(runner, FAILED_ONCE);
+    return result;
 }
 
 bool runner_take_snapshot(struct runner *runner, const struct run_result *latest, uint64_t step,

@@ -85,19 +85,31 @@ enum wait_outcome injection_wait(struct thread *self, const struct wait *wait, u
         return WAIT_WOKEN;
     const struct process *process = process_of(self);
     const uint64_t restarting = wait->interruption == INTERRUPT_RESTARTS ? process->restarting : 0;
+    const uint64_t signals =
+        wait->hidden ? 0 : signals_handled(self) & ASYNCHRONOUS_SIGNALS & ~mask & ~restarting;
     struct jostle_event event = {
         .kind = JOSTLE_WAIT,
         .may_be_spurious = wait->may_be_spurious &&
                            (self->action.may_be_spurious || !schedule_hides(wait->step.site)),
-        .may_be_interrupted =
-            !wait->hidden && (signals_handled(self) & ASYNCHRONOUS_SIGNALS & ~mask & ~restarting),
+        .may_be_interrupted = signals && shared->interruptions.handler != INTERRUPTIONS_OFF,
     };
     const bool may_be_spurious = event.may_be_spurious,
                may_be_interrupted = event.may_be_interrupted;
     injection_offer(self, &event, &wait->step, true);
     if (event.spurious && may_be_spurious)
         return WAIT_SPURIOUS;
-    return event.interrupted && may_be_interrupted ? WAIT_INTERRUPTED : WAIT_WOKEN;
+    if (!event.interrupted || !may_be_interrupted)
+        return WAIT_WOKEN;
+    shared->interruptions.signals |= signals;
+    if (shared->interruptions.handler) {
+        /* Another wait of the run may have needed another signal. */
+        const int signal = signals & signal_bit(shared->interruptions.handler)
+                               ? shared->interruptions.handler
+                               : __builtin_ctzll(signals) + 1;
+        signals_send(self, self->process, record_of(self)->tid,
+                     &(siginfo_t){.si_signo = signal, .si_code = SI_USER});
+    }
+    return WAIT_INTERRUPTED;
 }
 
 static bool is_done_on_leaving(struct wait *wait, bool signalled)
@@ -119,7 +131,7 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
         return is_done_on_leaving(wait, true) ? WAIT_WOKEN : WAIT_INTERRUPTED;
     runtime_mask(self);
     /* A signal that came at the point before the call is handled before it, and does not end it. */
-    if (self->signalled && wait->interruption != INTERRUPT_NEVER &&
+    if (self->signalled && !wait->has_begun && wait->interruption != INTERRUPT_NEVER &&
         site_aspect(record_of(self)->site) == ASPECT_BEFORE && signals_pending(self, self->mask)) {
         if (is_done_on_leaving(wait, true))
             return WAIT_WOKEN;
@@ -161,6 +173,8 @@ enum wait_outcome wait_controlled_block(struct thread *self, struct wait *wait)
         injection_woken(self, &step);
     if (is_logged)
         schedule_point(self, &step, ASPECT_WOKEN);
+    if (outcome == WAIT_INTERRUPTED && shared->interruptions.handler > 0)
+        signals_take(self, mask, false);
     if (outcome != WAIT_SIGNALLED)
         return outcome;
     const bool disturbed = *is_disturbed(self);

@@ -35,7 +35,8 @@ struct wait {
     enum interruption interruption;
     const uint64_t *mask; /* the signal mask for the wait, or NULL for the thread's own */
     uint64_t accepts;     /* blocked signals that end it too */
-    bool outside; /* something outside the process tree may end it; `ready` may update this */
+    bool outside;   /* something outside the process tree may end it; `ready` may update this */
+    bool has_begun; /* the call has already done something, which may have raised a signal */
     bool may_be_spurious;
     bool hidden; /* libc absorbs an EINTR from it, so injecting one would test nothing */
 };

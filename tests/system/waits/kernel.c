@@ -57,6 +57,12 @@ Test(waits, a_silent_client_is_accepted_in_the_end)
     assert_loose_case_passes("waits/streams", "a_silent_client_is_accepted_in_the_end", "1");
 }
 
+Test(waits, a_failure_of_eintr_must_hold_with_the_handler)
+{
+    assert_passes("--runs", "30", "--inject", "eintr", "--", target_path("waits/signals"),
+                  "an_interruption_comes_with_its_handler");
+}
+
 Test(waits, what_linux_leaves_asleep_is_a_deadlock)
 {
     static const char *const targets[] = {"waits/files", "waits/polling", "waits/streams"};

@@ -187,3 +187,18 @@ LOOSE_CASE(wakes_in_file)
             usleep(1000);
     }
 }
+
+static void *check_owner(void *unused)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    CHECK(pthread_mutex_lock(&mutex) == 0 && mutex.__data.__owner == gettid());
+    CHECK(pthread_mutex_unlock(&mutex) == 0);
+    return unused;
+}
+
+CASE(a_mutex_names_its_owner)
+{
+    const pthread_t thread = start_thread(check_owner, NULL);
+    check_owner(NULL);
+    join(thread);
+}

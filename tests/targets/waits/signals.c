@@ -57,3 +57,25 @@ CASE(epoll_sees_a_signal_for_its_thread)
     CHECK(pthread_kill(thread, SIGUSR1) == 0);
     join(thread);
 }
+
+static void note_signal(int signal)
+{
+    flag = signal;
+}
+
+static void *write_late(void *unused)
+{
+    CHECK(usleep(MOMENT) == 0 || errno == EINTR);
+    CHECK(write(ends[1], "x", 1) == 1);
+    return unused;
+}
+
+LOOSE_CASE(an_interruption_comes_with_its_handler)
+{
+    handle(SIGUSR1, note_signal, 0);
+    CHECK(pipe(ends) == 0);
+    const pthread_t thread = start_thread(write_late, NULL);
+    while (read(ends[0], buffer, 1) < 0)
+        CHECK(flag == SIGUSR1);
+    join(thread);
+}

@@ -335,6 +335,8 @@ bool ids_translate(struct syscall_frame *frame, bool (*dispatch)(struct syscall_
 static long own_id_call(struct call *call)
 {
     ids_note_if_real();
+    if (call->number == SYS_gettid && !shared->ids.asked_for_thread)
+        shared->ids.asked_for_thread = !unwind_is_from_library(call->caller);
     return KERNEL(call->number);
 }
 

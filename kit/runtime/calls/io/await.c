@@ -78,6 +78,7 @@ long await_descriptor(struct call *call, struct awaited *awaited)
                       .key = descriptor_channel(descriptor),
                       .ready = is_ready,
                       .leaving = awaited->leaving,
+                      .has_begun = awaited->has_begun,
                       .interruption = restarts ? INTERRUPT_RESTARTS : INTERRUPT_EVEN_UNHANDLED};
     ask_if_outside(awaited);
     const enum wait_outcome outcome = wait_block(call->self, &awaited->wait);

@@ -11,6 +11,7 @@ struct awaited {
     struct wait wait;
     struct descriptor descriptor; /* `fd` follows the file if its number is closed */
     short events;                 /* poll's */
+    bool has_begun;               /* see struct wait */
     bool has_progress;            /* some data has moved, so any handler ends the call */
     uint64_t deadline;            /* if 0, that of the socket's timeout, or none */
     /* For when poll is no guide. Any thread of the process may call it. */

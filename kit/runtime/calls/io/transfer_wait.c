@@ -249,6 +249,7 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
     awaited->has_progress = transfer->done > 0 || transfer->peeked > 0;
     if (!await_is_overdue(awaited) && can_lend(transfer)) {
         lend(call->self, transfer);
+        awaited->has_begun = true;
         descriptor_changed(call->self, descriptor);
         if (stand_in_is_done(transfer->loan->stand_in)) {
             end_loan(transfer, false);
