@@ -205,6 +205,11 @@ static char *thread_listing(const struct writer *writer, const struct finding_th
                                 : NULL;
     g_string_append(text, site ? site : stack);
     g_string_append(text, site ? "\n" : "");
+    g_autofree char *statement = thread->started_at == INDEX_NONE
+                                     ? NULL
+                                     : location_words(writer->finding, thread->started_at);
+    if (statement)
+        g_string_append_printf(text, "started by the go statement at %s\n", statement);
     for (guint i = 0; i < MIN(thread->backtraces->len, writer->limits->stacks); i++)
         append_lines(writer, text, g_array_index(thread->backtraces, char *, i),
                      writer->limits->frames, false);
@@ -259,7 +264,8 @@ static void add_threads(const struct writer *writer)
             FINDING_ITEM(finding->threads, thread, i)->state != THREAD_ENDED)
             join_crowd(writer, crowds, known, i);
     if (crowds->len)
-        add(writer, BLOCK_HEADING, "Threads at the end", NULL);
+        add(writer, BLOCK_HEADING,
+            finding_is_of_go(finding) ? "Goroutines at the end" : "Threads at the end", NULL);
     unsigned unlisted = 0;
     for (guint i = 0; i < crowds->len; i++) {
         const struct crowd *crowd = crowds->pdata[i];

@@ -30,7 +30,7 @@ static void write_moment(GString *out, const struct finding *finding,
                            lane_of(finding, moment->thread), moment->decides ? " decides" : "",
                            happens ? "" : " absent", happens ? "" : "Not in this run: ");
     if (moment->thread != INDEX_NONE)
-        g_string_append_printf(out, "T%u", moment->thread + 1);
+        g_string_append_printf(out, "T%u", finding_thread_number(finding, moment->thread));
     g_string_append(out, "</b> ");
     write_text(out, text);
     g_string_append(out, "</p>");

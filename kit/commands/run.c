@@ -3,6 +3,7 @@
 #include "base/self.h"
 #include "command.h"
 #include "run_options.h"
+#include "suites/go_tool.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -87,7 +88,8 @@ static int run_search(int argc, char **argv, GError **error)
 {
     struct run_options options = {0};
     int status = STATUS_ERROR;
-    if (run_options_parse(&options, argc, argv, error) && run_options_check_out(&options, error))
+    if (run_options_parse(&options, argc, argv, error) && run_options_check_out(&options, error) &&
+        go_tool_resolve(options.target, error))
         status = search(&options, error);
     run_options_clear(&options);
     return status;

@@ -329,13 +329,19 @@ static void name_from_stacks(struct finding *finding)
 static const char *kind_of(uint32_t operation)
 {
     static const char *const kinds[OPERATION_COUNT] = {
-        [OP_MUTEX_LOCK] = "mutex",     [OP_MUTEX_UNLOCK] = "mutex",  [OP_READ_LOCK] = "rwlock",
-        [OP_WRITE_LOCK] = "rwlock",    [OP_RW_UNLOCK] = "rwlock",    [OP_SPIN_LOCK] = "spinlock",
-        [OP_SPIN_UNLOCK] = "spinlock", [OP_COND_WAIT] = "condition", [OP_COND_SIGNAL] = "condition",
-        [OP_SEM_WAIT] = "semaphore",   [OP_SEM_POST] = "semaphore",  [OP_BARRIER] = "barrier",
-        [OP_ONCE] = "once flag",       [OP_FUTEX_WAIT] = "futex",    [OP_FUTEX_WAKE] = "futex",
-        [OP_FILE_LOOK] = "file",       [OP_FILE_CHANGE] = "file",    [OP_QUEUE_PUT] = "queue",
-        [OP_QUEUE_TAKE] = "queue"};
+        [OP_MUTEX_LOCK] = "mutex",        [OP_MUTEX_UNLOCK] = "mutex",
+        [OP_READ_LOCK] = "rwlock",        [OP_WRITE_LOCK] = "rwlock",
+        [OP_RW_UNLOCK] = "rwlock",        [OP_SPIN_LOCK] = "spinlock",
+        [OP_SPIN_UNLOCK] = "spinlock",    [OP_COND_WAIT] = "condition",
+        [OP_COND_SIGNAL] = "condition",   [OP_SEM_WAIT] = "semaphore",
+        [OP_SEM_POST] = "semaphore",      [OP_BARRIER] = "barrier",
+        [OP_ONCE] = "once flag",          [OP_FUTEX_WAIT] = "futex",
+        [OP_FUTEX_WAKE] = "futex",        [OP_FILE_LOOK] = "file",
+        [OP_FILE_CHANGE] = "file",        [OP_QUEUE_PUT] = "queue",
+        [OP_QUEUE_TAKE] = "queue",        [OP_CHANNEL_SEND] = "channel",
+        [OP_CHANNEL_RECEIVE] = "channel", [OP_CHANNEL_CLOSE] = "channel",
+        [OP_SELECT] = "channel",          [OP_GROUP_ADD] = "wait group",
+        [OP_GROUP_WAIT] = "wait group",   [OP_TIMER_SET] = "timer"};
     return kinds[operation];
 }
 

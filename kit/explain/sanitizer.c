@@ -1,4 +1,5 @@
 #include "sanitizer.h"
+#include "code/go_symbols.h"
 #include "finding/schema.h"
 #include "finding/words.h"
 
@@ -12,9 +13,11 @@ struct reader {
     GRegex *frame;
     GRegex *named_frame;
     GRegex *problem;
-    char *title;      /* the latest line that was not a frame, until a stack takes it */
-    bool in_trace;    /* frames go to the last trace */
-    bool first_ended; /* the first report's summary has been read */
+    GRegex *go_frame;
+    char *go_function; /* the line before a frame's place, in a report of Go's */
+    char *title;       /* the latest line that was not a frame, until a stack takes it */
+    bool in_trace;     /* frames go to the last trace */
+    bool first_ended;  /* the first report's summary has been read */
 };
 
 static void add_to_trace(struct reader *reader, uint32_t location)
@@ -73,6 +76,30 @@ static bool read_located_line(struct reader *reader, const char *line)
     return true;
 }
 
+/* Go's race detector gives a function on one line, and its place on the next. */
+static bool read_go_frame(struct reader *reader, const char *line)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(reader->go_frame, line, 0, &match))
+        return false;
+    g_string_append_printf(reader->text, "%s\n", line);
+    g_autofree char *name = g_match_info_fetch(match, 1);
+    g_autofree char *number = g_match_info_fetch(match, 2);
+    if (!number) {
+        g_free(reader->go_function);
+        reader->go_function = g_steal_pointer(&name);
+        return true;
+    }
+    const char *program = "";
+    FINDING_EACH (module, module, reader->finding->modules)
+        program = go_symbols_exist(module->path) ? module->path : program;
+    *FINDING_ADD(FINDING_ADD(reader->finding->locations, location)->frames, frame) =
+        go_symbols_frame(program, reader->go_function ? reader->go_function : "?", name,
+                         (uint32_t)g_ascii_strtoull(number, NULL, 10));
+    add_to_trace(reader, reader->finding->locations->len - 1);
+    return true;
+}
+
 static void read_problem(struct reader *reader, const char *line)
 {
     g_autoptr(GMatchInfo) match = NULL;
@@ -85,7 +112,8 @@ static void read_line(struct reader *reader, const char *line)
     const bool is_summary = g_str_has_prefix(line, "SUMMARY: ");
     read_problem(reader, line);
     reader->first_ended |= is_summary;
-    if (read_named_frame(reader, line) || read_located_line(reader, line))
+    if (read_go_frame(reader, line) || read_named_frame(reader, line) ||
+        read_located_line(reader, line))
         return;
     g_string_append_printf(reader->text, "%s\n", line);
     reader->in_trace = false;
@@ -104,20 +132,23 @@ void sanitizer_read(struct finding *finding, const char *report, size_t size,
         "^(\\s*#\\d+|\\s*Location is global(?= '<null>')|SUMMARY: [^(]*[^( ](?: \\([a-z "
         "]+\\))?)[^(]*\\((.+?)\\+0x([0-9a-f]{1,16})\\)",
         G_REGEX_RAW, 0, NULL);
-    g_autoptr(GRegex) problem = g_regex_new(
-        "(?|(?:ERROR|WARNING): (\\w+Sanitizer: .+?)(?: on | \\(|:|$)|(runtime error: .+))",
-        G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) problem = g_regex_new("(?|(?:ERROR|WARNING): (\\w+Sanitizer: .+?)(?: on | "
+                                            "\\(|:|$)|(runtime error: .+)|WARNING: (DATA RACE))",
+                                            G_REGEX_RAW, 0, NULL);
     g_autoptr(GRegex) named_frame =
         g_regex_new("^\\s*#\\d+ (?|()0x([0-9a-f]{1,16}) in |(?!0x|<null> <null>).* "
                     "\\(([^()]+)\\+0x([0-9a-f]{1,16})\\))",
                     G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) go_frame = g_regex_new(
+        "^(?|  (\\S.*)\\(\\)| {6}(\\S.*):(\\d+) \\+0x[0-9a-f]+)$", G_REGEX_RAW, 0, NULL);
     struct reader reader = {.finding = finding,
                             .locate = locate,
                             .context = context,
                             .text = g_string_new(NULL),
                             .frame = frame,
                             .named_frame = named_frame,
-                            .problem = problem};
+                            .problem = problem,
+                            .go_frame = go_frame};
     size_t done = 0;
     while (done < size && reader.text->len < MOST_BYTES) {
         const char *newline = memchr(report + done, '\n', size - done);
@@ -129,5 +160,6 @@ void sanitizer_read(struct finding *finding, const char *report, size_t size,
     if (done < size)
         g_string_append_printf(reader.text, "[%zu more bytes]\n", size - done);
     g_free(reader.title);
+    g_free(reader.go_function);
     finding->sanitizer.text = g_string_free(reader.text, false);
 }

@@ -80,3 +80,11 @@ uint32_t finding_line_digest(const struct finding *finding, const struct finding
     return frame->line_digest || !text ? frame->line_digest
                                        : g_str_hash(text + strspn(text, " \t"));
 }
+
+bool finding_is_of_go(const struct finding *finding)
+{
+    FINDING_EACH (thread, thread, finding->threads)
+        if (thread->is_goroutine && thread->process == 0)
+            return true;
+    return false;
+}

@@ -33,12 +33,15 @@ struct finding_frame {
     bool cited;           /* a caller that a sentence gives as well */
 };
 
+/* Stands for the folder of Go's standard library, wherever that is. */
+#define GO_ROOT "$GOROOT/src/"
+
 /* Whether a source file belongs to the compiler or the system, and not to the program. */
 static inline bool is_system_source(const char *file)
 {
     static const char *const parts[] = {"/usr/include/", "/usr/lib/",     "/rustc/",
                                         "/rust/deps/",   "/include/c++/", "/libsanitizer/",
-                                        "/compiler-rt/"};
+                                        "/compiler-rt/", GO_ROOT};
     /* A race in a script is told where it is, in a library too. */
     if (g_str_has_suffix(file, ".py") || g_str_has_suffix(file, ".rb"))
         return false;
@@ -109,6 +112,10 @@ struct finding_thread {
     uint32_t location;
     GArray *stack;
     GArray *backtraces; /* of char *, always */
+    uint32_t number;    /* by which reports call it, if that is not its index plus 1; else 0 */
+    bool is_goroutine;
+    uint32_t started_at; /* the location of its `go` statement */
+    bool is_bystander;   /* its wait has no part in the failure; not saved */
 };
 
 /* Something that threads act on: a variable, a lock, a descriptor or another thread. */
@@ -251,6 +258,16 @@ struct finding *finding_new(void);
 
 /* Sixteen bits of its cause, which go into its folder's name. */
 uint32_t finding_tag(const struct finding *finding);
+
+static inline uint32_t finding_thread_number(const struct finding *finding, uint32_t index)
+{
+    const uint32_t number =
+        index < finding->threads->len ? FINDING_ITEM(finding->threads, thread, index)->number : 0;
+    return number ? number : index + 1;
+}
+
+/* Whether its first process is a Go program. */
+bool finding_is_of_go(const struct finding *finding);
 
 /* The index of the thread with logical id `id`, or INDEX_NONE. */
 uint32_t finding_thread_index(const struct finding *finding, uint32_t id);

@@ -17,9 +17,9 @@ const char *finding_operation_name(uint32_t operation)
 const char *finding_aspect_name(uint32_t aspect)
 {
     static const char *const names[] = {
-        [ASPECT_BEFORE] = "before", [ASPECT_AFTER] = "after",      [ASPECT_BLOCK] = "block",
-        [ASPECT_WOKEN] = "woken",   [ASPECT_WAITER] = "waiter",    [ASPECT_HEAP] = "heap",
-        [ASPECT_TARGET] = "target", [ASPECT_INJECTOR] = "injector"};
+        [ASPECT_BEFORE] = "before", [ASPECT_AFTER] = "after",   [ASPECT_BLOCK] = "block",
+        [ASPECT_WOKEN] = "woken",   [ASPECT_WAITER] = "waiter", [ASPECT_HEAP] = "heap",
+        [ASPECT_TARGET] = "target", [ASPECT_CASE] = "case",     [ASPECT_INJECTOR] = "injector"};
     return aspect > ASPECT_INJECTOR ? NULL : names[aspect] ? names[aspect] : "unknown";
 }
 
@@ -221,6 +221,9 @@ const struct field finding_thread_fields[] = {
     PLAIN(location, INDEX, INTO(locations)),
     STACK,
     PLAIN(backtraces, LIST, ELEMENT(char *, .type = FIELD_TEXT)),
+    PLAIN(number, U32),
+    PLAIN(is_goroutine, BOOL),
+    PLAIN(started_at, INDEX, INTO(locations)),
     {0},
 };
 #undef OWNER

@@ -98,8 +98,8 @@ char *thread_words(const struct finding *finding, uint32_t thread)
     if (thread == INDEX_NONE)
         return g_strdup("a thread");
     const char *name = FINDING_ITEM(finding->threads, thread, thread)->name;
-    return name ? g_strdup_printf("T%u (%s)", thread + 1, name)
-                : g_strdup_printf("T%u", thread + 1);
+    return name ? g_strdup_printf("T%u (%s)", finding_thread_number(finding, thread), name)
+                : g_strdup_printf("T%u", finding_thread_number(finding, thread));
 }
 
 char *object_words(const struct finding *finding, uint32_t index)
@@ -221,7 +221,7 @@ static char *blocked_words(const struct finding *finding, uint32_t index)
         return g_strdup_printf("%s, which it already holds", wait);
     const bool ended =
         FINDING_ITEM(finding->threads, thread, thread->holder)->state == THREAD_ENDED;
-    return g_strdup_printf("%s, which T%u %s", wait, thread->holder + 1,
+    return g_strdup_printf("%s, which T%u %s", wait, finding_thread_number(finding, thread->holder),
                            ended ? "held when it ended" : "holds");
 }
 
@@ -257,7 +257,7 @@ char *failure_words(const struct finding *finding)
     if (finding->failure.kind == FAILURE_CHECK)
         return g_strdup("failed check");
     if (finding->failure.kind == FAILURE_LEAK)
-        return g_strdup("memory leak");
+        return g_strdup(finding->sanitizer.text ? "memory leak" : "goroutine leak");
     if (finding->failure.kind == FAILURE_SANITIZER)
         return g_strdup(finding->sanitizer.problem ? finding->sanitizer.problem
                                                    : "sanitizer report");

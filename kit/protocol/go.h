@@ -10,7 +10,8 @@ enum go_code {
     GO_NONE, /* not Go's */
     GO_OWN,  /* the program's, its dependencies' or a test's */
     GO_LIBRARY,
-    GO_INNER,       /* the insides of a lock or the like, whose use as a whole is one step */
+    GO_INNER, /* the insides of a lock or the like, whose use as a whole is one step; and `testing`
+               */
     GO_SYSTEM_CALL, /* makes calls for the runtime and for the library alike */
     GO_RUNTIME
 };
@@ -33,6 +34,7 @@ enum go_hook {
     GO_HOOK_MAIN_RETURNS,
     /* No preemption point. */
     GO_HOOK_MAIN_STARTS,
+    GO_HOOK_PARALLEL,
     GO_HOOK_SELECT_LOCKS,
     GO_HOOK_POLL,
     GO_HOOK_ENQUEUE,

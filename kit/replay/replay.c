@@ -270,7 +270,8 @@ static char *step_words(const struct finding *finding, uint32_t thread, uint32_t
                         uint32_t location)
 {
     g_autofree char *place = location_words(finding, location);
-    return g_strdup_printf("T%u's %s at %s", thread + 1, operation_name(operation), place);
+    return g_strdup_printf("T%u's %s at %s", finding_thread_number(finding, thread),
+                           operation_name(operation), place);
 }
 
 static char *visit_words(const struct visit *visit)

@@ -215,7 +215,7 @@ bool sites_is_own_build(uint32_t module)
         const struct binary *binary = g_ptr_array_index(binaries, i);
         if (binary->module == module)
             return binary->image.tables[SYMBOLS_STATIC].count &&
-                   !image_is_interpreter(&binary->image);
+                   !image_is_interpreter(&binary->image) && !image_is_go(&binary->image);
     }
     return false;
 }

@@ -10,8 +10,9 @@ enum { SHOWN_LINES = 20 };
 
 /* The first whose mark matches wins: Catch2 v2 has the marks of v3 too. */
 static const struct framework *const frameworks[] = {
-    &cargo_framework,     &ctest_framework,     &googletest_framework, &catch2_v2_framework,
-    &catch2_v3_framework, &criterion_framework, &libtest_framework};
+    &cargo_framework,     &ctest_framework,     &googletest_framework,
+    &catch2_v2_framework, &catch2_v3_framework, &criterion_framework,
+    &libtest_framework,   &go_framework,        &go_testing_framework};
 
 /* Commands that only start the one that follows them. */
 static const char *const *const wrappers =

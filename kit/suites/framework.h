@@ -43,8 +43,8 @@ struct framework {
 };
 
 extern const struct framework cargo_framework, catch2_v2_framework, catch2_v3_framework,
-    criterion_framework, ctest_framework, googletest_framework, libtest_framework, script_framework,
-    shell_framework;
+    criterion_framework, ctest_framework, go_framework, go_testing_framework, googletest_framework,
+    libtest_framework, script_framework, shell_framework;
 
 /* Finds the tests that the user's command would run. */
 bool frameworks_discover(struct workbench *bench, GError **error);

@@ -107,7 +107,7 @@ void source_keep_quoted(struct finding *finding)
 
 #define ATOMIC_OBJECT                  \
     ADDRESS_PASSED_TO("atomic|__sync") \
-    "|" METHOD("load|store|fetch_|exchange|compare_exchange|swap|lock|try_lock")
+    "|" METHOD("load|store|fetch_|exchange|compare_exchange|swap|lock|try_lock|compareand")
 
 #define ASSIGNED "\\s*(?:[-+|&^]?=(?!=)|\\+\\+|--)"
 
@@ -115,11 +115,19 @@ void source_keep_quoted(struct finding *finding)
 static const char *pattern_for(uint32_t operation)
 {
     const uint32_t effects = operation_effects(operation);
+    if (operation == OP_CHANNEL_SEND)
+        return "(?|" PATH "\\s*<-)";
+    if (operation == OP_CHANNEL_RECEIVE)
+        return "(?:<-\\s*|\\brange\\s+)(" WORD "(?:\\." WORD "|\\(\\))*+)(?![(\\[])";
+    if (operation == OP_CHANNEL_CLOSE)
+        return "\\bclose\\(" PATH "\\)";
+    if (operation == OP_GROUP_ADD || operation == OP_TIMER_SET)
+        return METHOD("add|done|go|stop|reset");
     if (effects & EFFECT_LOCK)
         return "(?|" ADDRESS_PASSED_TO("lock") "|" METHOD(
-            "lock|unlock|try_lock") "|"
-                                    "(?:lock_guard|unique_lock|scoped_lock|shared_lock)[^(]*"
-                                    "\\(" PATH "\\))";
+            "r?lock|r?unlock|try_lock") "|"
+                                        "(?:lock_guard|unique_lock|scoped_lock|shared_lock)[^(]*"
+                                        "\\(" PATH "\\))";
     if (operation == OP_FILE_LOOK || operation == OP_FILE_CHANGE)
         return "\\b(?:f?open|creat|unlink|remove|l?stat|access|mkdir|rmdir)\\(\\s*(?|" PATH
                "|(\"[^\"`]+\"))\\s*[,)]";
@@ -128,7 +136,7 @@ static const char *pattern_for(uint32_t operation)
         return "(?:read|write|recv|send|accept4?|connect|close|flock)\\(\\s*" MEMBER "\\s*[,)]";
     if (!(effects & EFFECT_INSTRUCTION))
         return "(?|" ADDRESS_PASSED_TO("wait|signal|broadcast|post|once") "|" METHOD(
-            "wait|notify") ")";
+            "wait|notify|signal|broadcast") ")";
     if (operation == OP_STORE)
         return "(?|" ATOMIC_OBJECT "|" MEMBER ASSIGNED "|^\\s*" PATH ASSIGNED ")";
     return "(?|" ATOMIC_OBJECT "|" MEMBER ")";

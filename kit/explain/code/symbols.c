@@ -1,6 +1,7 @@
 #include "symbols.h"
 
 #include "base/self.h"
+#include "go_symbols.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -27,6 +28,9 @@ static const struct symbols_library *library(void)
 uint64_t symbols_code(const char *path, uint64_t address, GArray *frames)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    uint64_t offset = 0;
+    if (go_symbols_code(path, address, frames, &offset))
+        return offset;
     const struct symbols_library *symbols = library();
     return symbols ? symbols->code(path, address, frames) : 0;
 }
@@ -34,13 +38,13 @@ uint64_t symbols_code(const char *path, uint64_t address, GArray *frames)
 char *symbols_data(const char *path, uint64_t address, uint64_t size)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    const struct symbols_library *symbols = library();
+    const struct symbols_library *symbols = go_symbols_exist(path) ? NULL : library();
     return symbols ? symbols->data(path, address, size) : NULL;
 }
 
 char *symbols_operand(const char *path, uint64_t address)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    const struct symbols_library *symbols = library();
+    const struct symbols_library *symbols = go_symbols_exist(path) ? NULL : library();
     return symbols ? symbols->operand(path, address) : NULL;
 }

@@ -291,6 +291,34 @@ static void tell_waiters(struct story *story)
                    : "Deadlock: no other thread is left to wake it.");
 }
 
+/* All of them in a deadlock, or some in a leak. */
+static void tell_stuck_goroutines(struct story *story)
+{
+    const struct finding *finding = story->finding;
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+    unsigned stuck = 0;
+    for (uint32_t i = 0; i < finding->threads->len; i++) {
+        const struct finding_thread *thread = FINDING_ITEM(finding->threads, thread, i);
+        if (thread->state != THREAD_BLOCKED || !thread->is_goroutine || thread->is_bystander)
+            continue;
+        stuck++;
+        if (g_hash_table_size(places) <= MOST_WAITERS &&
+            g_hash_table_add(places, GUINT_TO_POINTER(thread->location))) {
+            tell_wait_and_holder(story, i);
+            tell_missed_wakeup(story, i);
+        }
+    }
+    story_tell(story, finding->steps, INDEX_NONE, INDEX_NONE,
+               finding->failure.kind == FAILURE_DEADLOCK
+                   ? "Deadlock: every goroutine waits, and no timer will wake one."
+               : stuck == 1
+                   ? "Leak: the program has ended, and this goroutine is blocked for good."
+                   : story_format(story,
+                                  "Leak: the program has ended, and %u goroutines are blocked for "
+                                  "good.",
+                                  stuck));
+}
+
 bool story_has_cycle(const struct story *story)
 {
     return story->finding->failure.kind == FAILURE_DEADLOCK && find_cycle(story) != INDEX_NONE;
@@ -301,7 +329,10 @@ void explain_deadlock(struct story *story)
     const uint32_t first = find_cycle(story);
     if (story->has_script_cycle)
         return;
-    if (first == INDEX_NONE)
+    if (first == INDEX_NONE &&
+        (finding_is_of_go(story->finding) || story->finding->failure.kind == FAILURE_LEAK))
+        tell_stuck_goroutines(story);
+    else if (first == INDEX_NONE)
         tell_waiters(story);
     else
         tell_cycle(story, first);

@@ -265,7 +265,10 @@ void explain_ending(struct story *story)
         break;
     case FAILURE_SANITIZER:
     case FAILURE_LEAK:
-        tell_sanitizer(story);
+        if (kind == FAILURE_LEAK && !finding->sanitizer.text)
+            explain_deadlock(story);
+        else
+            tell_sanitizer(story);
         break;
     case FAILURE_CHECK:
         tell_check(story);

@@ -207,6 +207,9 @@ static const char *value_words(struct story *story, const struct finding_interve
             place->injector ? place->injector : "injected");
     if (place->aspect == ASPECT_WAITER)
         return story_format(story, "wakes a waiter other than the first%s", at);
+    if (place->aspect == ASPECT_CASE)
+        return story_format(story, "takes another of the cases that are ready in the `select`%s",
+                            at);
     if (place->aspect == ASPECT_TARGET)
         return story_format(story, "gets %u from `JOSTLE_CHOICE`%s", intervention->value, at);
     return story_format(story, "meets a fault of size %u%s (%s)", intervention->value, at,

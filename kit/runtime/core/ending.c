@@ -111,7 +111,7 @@ void run_exiting(struct thread *self)
     if (first && shared->totals.culprit == INDEX_NONE)
         shared->totals.culprit = guest_of(self)->index;
     if (first && !shared->plan.traced) /* it is part of the failure's cause */
-        record_of(guest_of(self))->stack = stack_record(MAX_STACKS);
+        record_of(self)->stack = stack_record(MAX_STACKS);
     if (first || shared->totals.stacks < STACKS_FOR_INTERVENTIONS)
         capture_threads(self, first);
     if (first)

@@ -365,6 +365,7 @@ hand_to_guest(struct thread *self, const struct step *step, enum aspect aspect)
 {
     schedule_unlogged_wait(self, step);
     record_of(self)->site = site_with_aspect(step->site, aspect);
+    record_of(actor_of(self))->state = aspect == ASPECT_BLOCK ? THREAD_BLOCKED : THREAD_RUNNABLE;
     return actor_of(self);
 }
 

@@ -148,6 +148,7 @@ bool endings_begin_settling(struct thread *self, bool can_wait)
         mention_leftovers();
     if (!shared->settings.leaks || state.is_settling || !can_wait || !state.monitor)
         return false;
+    shared->processes[this_process].leaks_unchecked = false;
     state.is_settling = true;
     state.first_step = shared->totals.steps;
     state.first_work = work_done();
@@ -218,12 +219,7 @@ static void record_stack(void *record)
 
 void endings_capture(struct thread *self)
 {
-    struct thread_record *own = record_of(guest_of(self));
-    if (self->partner) {
-        own->stack = record_of(self)->stack;
-        if (record_of(self)->state == THREAD_BLOCKED)
-            own->state = THREAD_BLOCKED;
-    }
+    record_of(guest_of(self))->stack = record_of(self)->stack;
     FOR_EACH_GOROUTINE(thread)
     {
         struct thread_record *record = record_of(thread);
@@ -232,7 +228,6 @@ void endings_capture(struct thread *self)
             continue;
         if (goroutine->has_exited || (goroutine->is_parked && !runs_own_code(goroutine)))
             record->role = ROLE_BYSTANDER;
-        if (shared->plan.traced)
-            goroutine_visit(goroutine, record_stack, record);
+        goroutine_visit(goroutine, record_stack, record);
     }
 }

@@ -187,6 +187,8 @@ static void serve(void *argument)
         points_access(self, frame);
     else if (hook < GO_HOOK_MAIN_STARTS)
         points_call(self, frame);
+    else if (hook == GO_HOOK_PARALLEL)
+        scheduling_become_concurrent();
     else if (hook == GO_HOOK_SELECT_LOCKS)
         points_choose_case(self, frame);
     else if (hook == GO_HOOK_POLL)

@@ -110,6 +110,7 @@ static bool reach(struct thread *self, struct go_frame *frame, struct point *poi
         pass(point);
         return true;
     }
+    record_of(goroutine->thread)->state = THREAD_RUNNABLE; /* it may have been stalled */
     const bool may_leave = may_leave_thread(frame);
     /* Go's signal to preempt it only ever finds it in a hook, and is then ignored. */
     point->gives_way = may_leave && GO_FIELD(bool, frame->g, g_preempt);
@@ -146,7 +147,8 @@ static void call_point(struct thread *self, struct go_frame *frame, struct point
     struct goroutine *goroutine = goroutine_of(self);
     begin_call(self, &point->step);
     self->call_in_libc = true; /* an injector must not call into Go */
-    injection_point(self, &point->step);
+    if (scheduling_is_concurrent())
+        injection_point(self, &point->step);
     const bool goes_on = reach(self, frame, point, go_note_instruction(note));
     if (point->step.operation != OP_PROCESS_EXIT || !goroutine)
         return;
@@ -163,11 +165,12 @@ void points_access(struct thread *self, struct go_frame *frame)
     struct countdown *countdown = go_note_countdown(note);
     struct point point = {.step = {module_site(module_at(pc), pc), operation, address, 0}};
     const bool is_after = traits & TRAIT_AFTER;
-    if (!scheduling_is_concurrent()) {
+    const bool is_lock = !(operation_effects(operation) & EFFECT_INSTRUCTION);
+    if (!scheduling_is_concurrent() && !(is_lock && go_code_at(pc) == GO_OWN)) {
         access_pass_over(countdown, MAX_COUNTDOWN);
         return;
     }
-    if (!(operation_effects(operation) & EFFECT_INSTRUCTION)) {
+    if (is_lock) {
         point.hook = GO_HOOK_OPERATION;
         call_point(self, frame, &point);
         return;
@@ -232,7 +235,13 @@ void points_call(struct thread *self, struct go_frame *frame)
         hook == GO_HOOK_MAIN_RETURNS ? go_note_instruction(note) : *go_frame_stack(frame) - 1;
     const struct goroutine *goroutine = goroutine_of(self);
     const bool is_exit = operation == OP_PROCESS_EXIT;
-    if (!scheduling_is_concurrent() || (!is_exit && go_code_at(pc) >= GO_INNER))
+    /* A goroutine that is alone can still lock itself out, and the story of that needs its calls.
+     */
+    const enum go_code last =
+        scheduling_is_concurrent() || hook == GO_HOOK_SELECT ? GO_LIBRARY : GO_OWN;
+    if (is_exit && !scheduling_is_concurrent())
+        shared->processes[this_process].leaks_unchecked = false;
+    if (!run_has_begun() || (is_exit ? !scheduling_is_concurrent() : go_code_at(pc) > last))
         return;
     struct point point = {.step = {module_site(module_at(pc), pc), operation, 0, 0}, .hook = hook};
     if (hook == GO_HOOK_SELECT)
@@ -271,6 +280,7 @@ void points_choose_case(struct thread *self, struct go_frame *frame)
     }
     if (ready < 2)
         return;
+    scheduling_become_concurrent();
     const uint32_t value =
         choose_value(self, site_with_aspect(goroutine->call.site, ASPECT_CASE), OP_SELECT, ready);
     const uint32_t taken = (random_below(&goroutine->thread->random, ready) + value) % ready;

@@ -25,7 +25,7 @@ static struct {
     _Alignas(64) unsigned char token[GO_LARGEST_G];
     bool is_token_out;  /* in one of Go's queues, or with a thread that is about to use it */
     uint32_t available; /* goroutines that Go has handed over, and has not been given back */
-    uint32_t births;
+    bool is_concurrent;
     uint32_t orphans;
     uint32_t own_turns;
     struct thread *first; /* the main goroutine */
@@ -33,7 +33,17 @@ static struct {
 
 bool scheduling_is_concurrent(void)
 {
-    return state.births > 1;
+    return state.is_concurrent;
+}
+
+void scheduling_become_concurrent(void)
+{
+    if (state.is_concurrent)
+        return;
+    if (shared->plan.screening)
+        run_finish(ENDING_REORDERABLE);
+    state.is_concurrent = true;
+    access_forget();
 }
 
 static bool is_runtimes(uintptr_t g)
@@ -65,6 +75,8 @@ static struct goroutine *conceive(struct thread *self, uintptr_t g)
     run_begin(self);
     reuse_spoil();
     endings_note_start(self, GO_FIELD(uintptr_t, g, g_start));
+    if (go_code_at(GO_FIELD(uintptr_t, g, g_go_statement) - 1) < GO_INNER)
+        scheduling_become_concurrent();
     struct thread *parent = parent_for(self);
     const bool is_orphan = !self->partner && state.first;
     const uint32_t children = parent->children;
@@ -83,8 +95,6 @@ static struct goroutine *conceive(struct thread *self, uintptr_t g)
     goroutine->is_parked = true;
     goroutine_put_down(goroutine);
     state.first = state.first ? state.first : goroutine->thread;
-    if (++state.births == 2)
-        access_forget();
     if (self->partner)
         schedule_log(parent, &(struct step){statement, OP_THREAD_CREATE, record->id, 0},
                      ASPECT_AFTER);
@@ -264,8 +274,7 @@ void scheduling_preempt(struct thread *self, struct go_frame *frame, uintptr_t p
 static void pass_last_point(void *argument)
 {
     struct goroutine *goroutine = argument;
-    if (scheduling_is_concurrent())
-        schedule_last_point(goroutine->thread, &goroutine->call);
+    schedule_last_point(goroutine->thread, &goroutine->call);
 }
 
 void scheduling_park(struct thread *self, uintptr_t g)

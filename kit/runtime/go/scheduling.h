@@ -32,8 +32,10 @@ void scheduling_preempt(struct thread *self, struct go_frame *frame, uintptr_t p
 /* Logs the end of the goroutine's latest call, unless that is done. */
 void scheduling_finish_call(struct goroutine *goroutine);
 
-/* Until the program has started a goroutine, its code has no points. */
+/* Until the program has started a goroutine of its own, or has something else to be searched for,
+ * its memory accesses are no points. */
 bool scheduling_is_concurrent(void);
+void scheduling_become_concurrent(void);
 
 #pragma GCC visibility pop
 

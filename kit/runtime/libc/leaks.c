@@ -4,6 +4,7 @@
 #include "runtime/base/text.h"
 #include "runtime/core/state.h"
 #include "runtime/modules/exports.h"
+#include "runtime/modules/go_code.h"
 #include "runtime/modules/modules.h"
 
 #include <fcntl.h>
@@ -60,7 +61,7 @@ void leaks_start(void)
         initialize();
     const bool is_tool = is_system_tool();
     shared->processes[this_process].leaks_unchecked = !is_tool;
-    if (is_tool)
+    if (is_tool || go_program) /* Go's leaks are goroutines; see runtime/go/endings.h */
         return;
     if (!exports_find("__lsan_do_leak_check", false, NULL))
         run_abandon("--leaks needs LeakSanitizer's runtime, liblsan.so.0, which was not found; "

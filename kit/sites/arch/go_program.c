@@ -62,6 +62,7 @@ static const struct row rows[] = {
     {"os.Exit", GO_HOOK_EXIT, OP_PROCESS_EXIT, 0},
     {"main.main", GO_HOOK_MAIN_STARTS, OP_NONE, 0},
     {"main.main", GO_HOOK_MAIN_RETURNS, OP_PROCESS_EXIT, RETURNS},
+    {"testing.(*T).Parallel", GO_HOOK_PARALLEL, OP_NONE, 0},
     {"runtime.netpollblock", GO_HOOK_POLL, OP_POLL, 0},
     {"runtime.runqput", GO_HOOK_ENQUEUE, OP_NONE, NEEDED},
     {"runtime.findRunnable", GO_HOOK_FIND, OP_NONE, NEEDED},

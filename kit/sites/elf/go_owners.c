@@ -33,6 +33,7 @@ static const struct {
     {"sync/rwmutex.go", GO_INNER},
     {"sync/waitgroup.go", GO_INNER},
     {"syscall/", GO_INNER},
+    {"testing/", GO_INNER},
 };
 
 /* These use locks as any other code does. */
@@ -47,6 +48,8 @@ static bool is_standard(const char *path, const char *separators)
 
 enum go_code go_code_of(const struct go_table *table, const char *name, const char *file)
 {
+    if (g_str_has_suffix(file, "_testmain.go")) /* which `go test` writes */
+        return GO_INNER;
     /* A wrapper that the compiler has made goes by its name. */
     const bool has_file = g_str_has_suffix(file, ".go") || g_str_has_suffix(file, ".s");
     if (has_file && (strncmp(file, table->runtime_file, table->root_length) != 0 ||
