@@ -39,10 +39,11 @@ $(STARTER): $(BUILD)/obj/on_demand/kit/debug/on_demand/start.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
-# Position-independent, so that it leaves the usual addresses to the program that it stands in for.
+# Position-independent, so that it leaves the usual addresses to the program that it stands in for,
+# and stripped, so that a debugger knows only that program's `main`.
 $(ENTERER): $(BUILD)/obj/on_demand/kit/runner/on_demand/enter.o
 	@mkdir -p $(@D)
-	$(CC) -pie $(CFLAGS) $(LDFLAGS) $^ -o $@
+	$(CC) -pie -s $(CFLAGS) $(LDFLAGS) $^ -o $@
 
 $(DETOUR_LIBRARY): $(BUILD)/obj/on_demand/kit/runner/on_demand/detour.o
 	@mkdir -p $(@D)
@@ -52,4 +53,4 @@ PRODUCTS += $(ARCHIVE_LIBRARY) $(STARTER) $(ENTERER) $(DETOUR_LIBRARY)
 $(BUILD)/bin/jostle: | $(ARCHIVE_LIBRARY) $(STARTER) $(ENTERER) $(DETOUR_LIBRARY)
 
 $(foreach flavour,driver sanitized fuzz,$(BUILD)/obj/$(flavour)/kit/debug/gdb.o): \
-	kit/debug/gdb_script.py kit/debug/gdb_moved.py
+	kit/debug/gdb_script.py kit/debug/gdb_moved.py kit/debug/gdb_entered.py

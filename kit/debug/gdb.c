@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 EMBED(main_script, "kit/debug/gdb_script.py");
+EMBED(entered_script, "kit/debug/gdb_entered.py");
 EMBED(moved_script, "kit/debug/gdb_moved.py");
 
 enum { PROBE_SECONDS = 30, RELAY_MILLISECONDS = 10, RELAY_BYTES = 64 << 10 };
@@ -93,6 +94,7 @@ static bool add_arguments(GStrvBuilder *builder, const struct gdb_request *reque
     g_autofree char *uri = g_uri_escape_string(moved, "/", false);
     g_autofree char *script = g_build_filename(request->folder, "jostle.py", NULL);
     g_autofree char *module = g_build_filename(request->folder, "gdb_moved.py", NULL);
+    g_autofree char *entered = g_build_filename(request->folder, "gdb_entered.py", NULL);
     g_autoptr(GString) libraries = g_string_new(NULL);
     for (size_t i = 0; library_at(i)->kind != LIBRARY_NONE; i++)
         g_string_append_printf(libraries, "'%s', ", library_at(i)->prefix);
@@ -105,6 +107,7 @@ static bool add_arguments(GStrvBuilder *builder, const struct gdb_request *reque
     if (request->extra)
         g_strv_builder_addv(builder, (const char **)request->extra);
     return g_file_set_contents(module, moved_script, -1, error) &&
+           g_file_set_contents(entered, entered_script, -1, error) &&
            g_file_set_contents(script, text, -1, error);
 }
 

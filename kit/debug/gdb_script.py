@@ -9,6 +9,7 @@ import urllib.parse
 import gdb
 import gdb.unwinder
 
+from gdb_entered import Announcement, EnteredModules, read_list
 from gdb_moved import BreakpointMover, MovedCode, Stepper, TrampolineUnwinder, quietly, say
 
 # The sockets that the command passes: one to ask it for a run, one to that run's starter.
@@ -19,6 +20,7 @@ system_libraries: tuple[str, ...] = ()
 SANITIZER_PREFIXES = ("__asan", "__tsan", "__ubsan", "__sanitizer", "__interceptor")
 
 moved = MovedCode(b"")
+entered = EnteredModules()
 
 
 def library_of(frame):
@@ -29,11 +31,17 @@ def is_ours(frame):
     return library_of(frame).startswith("libjostle.so") or moved.original(frame.pc()) is not None
 
 
+def is_linked_in(frame):
+    """Whether the frame is in a file that the runtime has loaded. Without lines, it is libc's."""
+    return gdb.solib_name(frame.pc()) is None and bool(entered.files)
+
+
 def is_plumbing(frame):
     table = frame.find_sal().symtab
     return (is_ours(frame) or frame.type() == gdb.SIGTRAMP_FRAME
             or library_of(frame).startswith(system_libraries)
             or (frame.name() or "").startswith(SANITIZER_PREFIXES)
+            or (table is None and is_linked_in(frame))
             or (table is not None and table.filename.startswith("/usr/include/")))
 
 
@@ -190,6 +198,7 @@ class Live(Session):
     def __init__(self, lineage, *arguments):
         super().__init__(*arguments)
         self.lineage = lineage
+        self.announcement = Announcement()
         self.command, self.starter = (socket.socket(fileno=fd) for fd in (COMMAND_FD, STARTER_FD))
         gdb.execute("set sysroot /")
         quietly("handle all nostop noprint pass")
@@ -218,12 +227,23 @@ class Live(Session):
 
     def resume(self):
         self.descend()
+        self.announcement.enabled = True
         quietly("continue")
+        while self.hit() == self.announcement:
+            entered.update()
+            quietly("continue")
+        self.announcement.enabled = False
+        entered.update()
         return False
+
+    def present(self):
+        entered.update()
+        super().present()
 
     def start(self):
         if gdb.selected_thread() is not None:
             quietly("kill inferiors %d" % gdb.selected_inferior().num)
+        entered.update([])
         self.command.send(b"r")
         answer = self.starter.recv(4)
         if len(answer) != 4:
@@ -253,6 +273,7 @@ class Recorded(Session):
     def start(self):
         gdb.execute("set suppress-cli-notifications off")
         quietly("handle all nostop noprint")
+        entered.update(read_list() or list(entered.frames))
         if self.at_exit:
             self.travel()
             return

@@ -135,7 +135,7 @@ static const struct patch_header *patch_of(const struct shared *shared, uint32_t
 {
     const struct patch_entry *entry = &shared->patches[index];
     const void *patch = shared->patch_area + entry->offset;
-    return entry->size ? sites_whole_patch(entry->module, patch) : NULL;
+    return entry->size && entry->module ? sites_whole_patch(entry->module, patch) : NULL;
 }
 
 bool hosted_is_leak(const struct finding *finding)

@@ -58,7 +58,7 @@ static void add_modules(const struct builder *builder)
 static bool is_in_libc(site_key frame)
 {
     const struct module *module = module_get(site_module(frame));
-    return module && symbols_is_libc(module->path);
+    return module && (symbols_is_libc(module->path) || sites_is_in_linked_libc(frame));
 }
 
 static const char *function_at(const struct finding *finding, uint32_t location)

@@ -368,13 +368,23 @@ JOSTLE_API __attribute__((weak)) uint32_t jostle_hook_choice(uint32_t alternativ
 JOSTLE_API __attribute__((weak)) void jostle_hook_goal(const char *name, bool reached);
 JOSTLE_API __attribute__((weak)) void jostle_hook_start(void);
 
-/* In position-dependent code, the linker would settle a weak symbol's address as NULL for good. */
-#if defined(__x86_64__) && !defined(__PIC__)
-#define JOSTLE_HOOK(name)                                                                      \
-    (__extension__({                                                                           \
-        __typeof__(&name) jostle_address;                                                      \
-        __asm__(".weak " #name "; movq " #name "@GOTPCREL(%%rip), %0" : "=r"(jostle_address)); \
-        jostle_address;                                                                        \
+/* In position-dependent code, the linker would settle a weak symbol's address as NULL for good. A
+ * static or musl program has no loader that would find it, so there a note leads jostle to a slot.
+ */
+#if defined(__x86_64__)
+#define JOSTLE_HOOK(name)                                                                    \
+    (__extension__({                                                                         \
+        __typeof__(&name) jostle_address;                                                    \
+        __asm__(".pushsection .data.jostle, \"aw?\"; .balign 8; 1: .quad 0; .popsection\n"   \
+                ".pushsection .note.jostle, \"a?\", @note; .balign 4; .long 7, 3f - 2f, 1\n" \
+                ".asciz \"jostle\"; .balign 4; 2: .long 1b - .; .asciz \"" #name "\"\n"      \
+                "3: .balign 4; .popsection\n"                                                \
+                ".weak " #name "; movq " #name "@GOTPCREL(%%rip), %0\n"                      \
+                "test %0, %0; jnz 4f; movq 1b(%%rip), %0; 4:"                                \
+                : "=r"(jostle_address)                                                       \
+                :                                                                            \
+                : "cc");                                                                     \
+        jostle_address;                                                                      \
     }))
 #else
 #define JOSTLE_HOOK(name) (&name)

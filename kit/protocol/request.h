@@ -8,7 +8,9 @@ enum patch_level {
     /* System call instructions and requested symbols. Every module gets this when it loads. */
     PATCH_CALLS,
     /* Armed memory sites too, once the process starts a thread or otherwise shares memory. */
-    PATCH_MEMORY
+    PATCH_MEMORY,
+    /* No patch, but the list of kit/sites/arch/storage_uses.h. */
+    PATCH_STORAGE
 };
 
 enum symbol_use {

@@ -70,7 +70,8 @@ static uint64_t digest_exit_place(const struct stack *stack)
     uint64_t digest = 0;
     for (uint64_t i = 0, found = 0; stack && i < stack->depth && found < EXIT_FRAMES; i++) {
         const struct module *module = module_get(site_module(stack->frames[i]));
-        if (module && library_of(module->path)->kind != LIBRARY_NONE)
+        if (module && (library_of(module->path)->kind != LIBRARY_NONE ||
+                       sites_is_in_linked_libc(stack->frames[i])))
             continue;
         const bool is_entry_point = i + 1 == stack->depth;
         if (found++ == 0 && (is_entry_point || !module || !sites_is_own_build(module->id)))

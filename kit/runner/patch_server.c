@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "guard/judge.h"
 #include "keeper.h"
+#include "sites/arch/storage_uses.h"
 #include "sites/sites.h"
 
 #include <errno.h>
@@ -65,7 +66,8 @@ static GBytes *make_patch(struct arming *arming, const struct shared *shared, ui
     const struct patch_order order = {
         fd,      path,  request->is_executable, request->level ? PATCH_MEMORY : PATCH_CALLS,
         symbols, count, request->may_refer};
-    GBytes *patch = sites_patch(arming, &order, module, error);
+    GBytes *patch = request->level == PATCH_STORAGE ? storage_uses_find(fd, path, error)
+                                                    : sites_patch(arming, &order, module, error);
     close(fd);
     return patch;
 }

@@ -4,10 +4,8 @@
 
 #include "assemble.h"
 #include "protocol/libraries.h"
+#include "protocol/record.h"
 #include "sites/elf/unguarded.h"
-
-/* An exported function does its work in unnamed ones, which are this many calls deep at most. */
-enum { HELPER_DEPTH = 3 };
 
 static const char *path_of(const struct binary *binary)
 {
@@ -128,5 +126,21 @@ bool arming_lists_libc(const struct arming *arming)
         if (arming_get(arming, id, &addresses, &count) &&
             library_of(module_get(id)->path)->kind == LIBRARY_C)
             return true;
+    return false;
+}
+
+bool sites_is_in_linked_libc(site_key site)
+{
+    g_autoptr(GPtrArray) binaries = binaries_list();
+    for (guint i = 0; i < binaries->len; i++) {
+        const struct binary *binary = binaries->pdata[i];
+        if (binary->module != site_module(site) || !binary->latest_base)
+            continue;
+        const struct buffer *ranges = &binary->latest_base->calls.layout[LAYOUT_LIBRARY];
+        const struct address_range *range =
+            layout_find(ranges->bytes, ranges->size, sizeof *range, site_address(site));
+        /* A return address may be the end of its function. */
+        return range && site_address(site) - (site_aspect(site) == FRAME_RETURN) < range->end;
+    }
     return false;
 }

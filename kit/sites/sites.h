@@ -114,4 +114,7 @@ void focus_free(struct focus *focus);
 struct arming *focus_arming(struct focus *focus, uint32_t *log_capacity);
 void focus_learn(struct focus *focus, const struct run_result *result);
 
+/* Whether the site is in a C or C++ library that is linked into a static executable. */
+bool sites_is_in_linked_libc(site_key site);
+
 #endif

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#pragma GCC visibility push(default)
+
 /* The runtime's wrappers of these lead to the target's allocator, so glibc and the plug-ins are
  * kept from them. */
 #define OWN_ALLOCATOR(type, name, inner, parameters, arguments) \
@@ -34,6 +36,18 @@ int posix_memalign(void **block, size_t unit, size_t size)
 }
 /* NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
 
+/* NULL if the runtime could not be preloaded. */
+__attribute__((weak)) int *jostle_errno_location(void);
+__attribute__((weak)) void jostle_enter(void);
+
+int *__errno_location(void) /* NOLINT(bugprone-reserved-identifier) */
+{
+    return jostle_errno_location ? jostle_errno_location()
+                                 : ((int *(*)(void))dlsym(RTLD_NEXT, "__errno_location"))();
+}
+
+#pragma GCC visibility pop
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -45,9 +59,8 @@ int main(int argc, char **argv)
     /* The program break is the target's from here on, whatever a plug-in allocates. */
     mallopt(M_MMAP_THRESHOLD, 0);
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
-    void (*enter)(void) = (void (*)(void))dlsym(RTLD_DEFAULT, "jostle_enter");
-    if (enter)
-        enter();
+    if (jostle_enter)
+        jostle_enter();
     /* The runtime has not joined the run, which the command notices as it does for any program. */
     execv(program, argv);
     fprintf(stderr, "cannot run %s: %s\n", program, strerror(errno));

@@ -16,15 +16,31 @@ static bool reads_thread_pointer(const uint8_t *code)
            code[4] == 0x25 && address == 0;
 }
 
+static bool protect_code(uintptr_t start, uintptr_t end, int extra)
+{
+    const uintptr_t page = start & ~(uintptr_t)(PATCH_PAGE - 1);
+    return KERNEL(SYS_mprotect, page, end - page, PROT_READ | PROT_EXEC | extra) == 0;
+}
+
 bool thread_pointer_separate(uintptr_t code, size_t size)
 {
-    const uintptr_t page = code & ~(uintptr_t)(PATCH_PAGE - 1);
-    const size_t length = code + size - page;
     if (KERNEL(SYS_arch_prctl, ARCH_SET_GS, __builtin_thread_pointer()) != 0 ||
-        KERNEL(SYS_mprotect, page, length, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        !protect_code(code, code + size, PROT_WRITE))
         return false;
     for (uint8_t *at = (uint8_t *)code; (uintptr_t)at + LOAD_BYTES <= code + size; at++)
         if (*at == PREFIX_FS && reads_thread_pointer(at))
             *at = PREFIX_GS;
-    return KERNEL(SYS_mprotect, page, length, PROT_READ | PROT_EXEC) == 0;
+    return protect_code(code, code + size, 0);
+}
+
+bool thread_pointer_separate_at(uintptr_t bias, const uint32_t *prefixes, size_t count)
+{
+    if (count == 0)
+        return true;
+    const uintptr_t start = bias + prefixes[0], end = bias + prefixes[count - 1] + 1;
+    if (!protect_code(start, end, PROT_WRITE))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        *(uint8_t *)(bias + prefixes[i]) = PREFIX_GS;
+    return protect_code(start, end, 0);
 }

@@ -17,6 +17,9 @@
  * %fs does. False if either is refused. */
 bool thread_pointer_separate(uintptr_t code, size_t size);
 
+/* The same change in another module, at the sorted link-time addresses of its prefixes. */
+bool thread_pointer_separate_at(uintptr_t bias, const uint32_t *prefixes, size_t count);
+
 static inline void thread_pointer_set_own(void *storage)
 {
     KERNEL(SYS_arch_prctl, ARCH_SET_GS, storage);

@@ -1,5 +1,7 @@
 #include "calls.h"
 
+#include "debugger.h"
+#include "helpers.h"
 #include "own_file.h"
 #include "runtime/arch/cpu.h"
 #include "runtime/arch/thread_end.h"
@@ -70,7 +72,10 @@ void entry_watch_mappings(const struct call *call, long result)
     const long *args = call->args;
     if (call->number == SYS_mmap && (args[2] & PROT_EXEC) &&
         (args[3] & (MAP_ANONYMOUS | MAP_TYPE)) == MAP_PRIVATE)
-        modules_mapped(call->self, (uintptr_t)result, (int)args[4], (uint64_t)args[5]);
+        debugger_announce(
+            modules_mapped(call->self, (uintptr_t)result, (int)args[4], (uint64_t)args[5]));
+    else if (call->number == SYS_mprotect && args[2] == PROT_READ) /* it has been relocated */
+        helpers_connect(module_at((uintptr_t)args[0]));
     else if (call->number == SYS_munmap)
         modules_unmapping((uintptr_t)args[0], (size_t)args[1]);
 }

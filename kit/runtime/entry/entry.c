@@ -1,6 +1,8 @@
 #include "entry.h"
 
+#include "debugger.h"
 #include "guard/judge.h"
+#include "helpers.h"
 #include "own_file.h"
 #include "protocol/patch.h"
 #include "runtime/arch/thread_pointer.h"
@@ -12,6 +14,7 @@
 #include "runtime/glibc/storage.h"
 #include "runtime/libc/allocation.h"
 #include "runtime/libc/sync.h"
+#include "runtime/modules/exports.h"
 #include "runtime/modules/libc_functions.h"
 #include "segments.h"
 
@@ -28,6 +31,8 @@ static struct {
     struct script_line lines[MAX_INTERPRETERS];
     const char *leading[MAX_LEADING_WORDS]; /* in the place of argv[0], last first */
     size_t leading_count;
+    bool has_plug_ins;
+    bool has_started;
     struct mapped_program program;
     struct mapped_program loader;
 } entry;
@@ -49,6 +54,8 @@ void entry_start(char **argv, char **environment)
                     entry.name);
     libc_request("__libc_start_main", NULL);
     libc_request("syscall", NULL);
+    libc_request("__errno_location", NULL);
+    libc_request("errno", NULL);
     sync_request_functions();
     allocation_request_functions();
 }
@@ -85,11 +92,17 @@ void entry_load(struct thread *self)
     const char *path = follow_scripts(actual);
     map_or_abandon(path, &entry.program);
     own_file_start(path);
-    modules_add_program(self, own_file_path(), &entry.program.file, entry.program.bias);
+    entry.has_plug_ins = exports_find("jostle_plugin", true, NULL);
+    if (entry.has_plug_ins)
+        modules_separate_storage();
+    const struct module *program =
+        modules_add_program(self, own_file_path(), &entry.program.file, entry.program.bias);
+    helpers_connect(program);
+    debugger_announce(program);
     if (entry.program.loader) {
         path = judge_actual_path(shared, entry.program.loader, actual);
         map_or_abandon(path, &entry.loader);
-        modules_add_library(self, path, &entry.loader.file, entry.loader.bias);
+        debugger_announce(modules_add_library(self, path, &entry.loader.file, entry.loader.bias));
     }
     if (entry.program.has_executable_stack)
         KERNEL(SYS_mprotect, (uintptr_t)entry.name & ~(uintptr_t)(PATCH_PAGE - 1), PATCH_PAGE,
@@ -97,6 +110,41 @@ void entry_load(struct thread *self)
     KERNEL(SYS_prctl, PR_SET_NAME, text_base_name(entry.name));
     KERNEL(SYS_set_tid_address, NULL);
     rseq_withdraw();
+}
+
+/* A static glibc has the function only if the program calls it. The variable's symbol is an offset
+ * in the program's thread-local block, which ends at the thread pointer. */
+static int *programs_errno(void)
+{
+    int *(*function)(void) = (int *(*)(void))libc_find("__errno_location", NULL);
+    const char *variable = libc_find("errno", NULL);
+    const struct elf_file *file = &entry.program.file;
+    for (size_t i = 0; !function && variable && i < file->count; i++) {
+        const Elf64_Phdr *block = &file->segments[i];
+        const uintptr_t size = (block->p_memsz + block->p_align - 1) & -block->p_align;
+        if (block->p_type == PT_TLS)
+            return (int *)((uintptr_t)libc_thread_descriptor() - size + (uintptr_t)variable -
+                           entry.program.bias);
+    }
+    return function ? function() : NULL;
+}
+
+/* The starter's __errno_location leads here, so that an injector's errno is the program's. What
+ * the starter's glibc has set is moved there. */
+EXPORTED int *jostle_errno_location(void);
+int *jostle_errno_location(void)
+{
+    static __thread int spare;
+    static int *(*find_own)(void);
+    if (!find_own)
+        find_own = (int *(*)(void))exports_find_in_libc("__errno_location", NULL);
+    int *own = entry.has_plug_ins || !entry.has_started ? find_own() : &spare;
+    int *programs = libc_kind == LIBC_NONE || !entry.has_started ? NULL : programs_errno();
+    if (programs && *own) {
+        *programs = *own;
+        *own = 0;
+    }
+    return programs ? programs : own;
 }
 
 /* Without the vDSO, every C library and Go read the clock with a system call. */
@@ -145,5 +193,6 @@ void jostle_enter(void)
             *to++ = (uintptr_t)*at;
     *to++ = 0;
     write_auxiliary_vector(to, auxv);
+    entry.has_started = true;
     start_program(entry.program.loader ? entry.loader.entry : entry.program.entry, words);
 }

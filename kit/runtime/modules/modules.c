@@ -7,6 +7,7 @@
 #include "protocol/arch/kernel.h"
 #include "protocol/libraries.h"
 #include "protocol/patch.h"
+#include "runtime/arch/thread_pointer.h"
 #include "runtime/base/notes.h"
 #include "runtime/base/real_futex.h"
 #include "runtime/base/text.h"
@@ -99,11 +100,12 @@ static const struct patch_entry *find_patch(uint64_t key)
     return NULL;
 }
 
-static void request_patch(const char *path, bool is_executable, bool may_refer, uint64_t key)
+static void request_patch(const char *path, enum patch_level level, bool is_executable,
+                          bool may_refer, uint64_t key)
 {
     struct patch_request *request = &shared->request;
     request->pid = (int32_t)KERNEL(SYS_getpid);
-    request->level = modules.level;
+    request->level = level;
     request->is_executable = is_executable;
     request->may_refer = may_refer;
     request->key = key;
@@ -120,7 +122,7 @@ static bool try_patch(struct module *module, const char *path, uint64_t key, boo
 {
     upcalls.patching();
     if (!find_patch(key))
-        request_patch(path, module->is_executable, may_refer, key);
+        request_patch(path, modules.level, module->is_executable, may_refer, key);
     const struct patch_entry *patch = find_patch(key);
     if (!patch)
         run_abandon("no patch came for %s", path);
@@ -149,6 +151,26 @@ static void patch_module(struct module *module)
         run_abandon("cannot patch %s in memory; check that this machine lets a process change "
                     "its own code",
                     path);
+}
+
+void modules_separate_storage(void)
+{
+    for (const struct module *module = modules.all; module < modules.all + modules.count;
+         module++) {
+        if (module->is_executable || module->bias == modules.vdso ||
+            contains(module, (uintptr_t)contains))
+            continue;
+        const uint64_t key = text_hash(PATCH_STORAGE, module->path);
+        if (!find_patch(key))
+            request_patch(module->path, PATCH_STORAGE, false, false, key);
+        const struct patch_entry *uses = find_patch(key);
+        if (!uses || !thread_pointer_separate_at(
+                         module->bias, (const uint32_t *)(shared->patch_area + uses->offset),
+                         uses->size / sizeof(uint32_t)))
+            run_abandon("cannot patch %s in memory; check that this machine lets a process change "
+                        "its own code",
+                        module->path);
+    }
 }
 
 static enum module_role role_by_name(const char *path)
@@ -219,14 +241,15 @@ void modules_scan(struct thread *self)
         upcalls.loaded(self);
 }
 
-void modules_add_program(struct thread *self, const char *path, const struct elf_file *file,
-                         uintptr_t bias)
+const struct module *modules_add_program(struct thread *self, const char *path,
+                                         const struct elf_file *file, uintptr_t bias)
 {
     add_module(
         (struct module){
             .bias = bias, .path = path, .role = role_by_name(path), .is_executable = true},
         file->segments, file->count);
     upcalls.loaded(self);
+    return &modules.all[modules.count - 1];
 }
 
 /* Each is kept once, however often its library is loaded. */
@@ -241,30 +264,33 @@ static const char *keep_path(const char *path)
     return memcpy(at, path, strlen(path) + 1);
 }
 
-void modules_add_library(struct thread *self, const char *path, const struct elf_file *file,
-                         uintptr_t bias)
+const struct module *modules_add_library(struct thread *self, const char *path,
+                                         const struct elf_file *file, uintptr_t bias)
 {
     add_module((struct module){.bias = bias, .path = keep_path(path), .role = role_by_name(path)},
                file->segments, file->count);
     upcalls.loaded(self);
+    return &modules.all[modules.count - 1];
 }
 
 /* A loader first takes a library's whole range, and then maps each segment into it. So all of a
  * library's code is there once its last segment of code has been mapped. */
-void modules_mapped(struct thread *self, uintptr_t address, long fd, uint64_t offset)
+const struct module *modules_mapped(struct thread *self, uintptr_t address, long fd,
+                                    uint64_t offset)
 {
     static struct elf_file file;
     static char path[PATH_MAX];
     const Elf64_Phdr *code = NULL;
     if (module_at(address) || !elf_file_read(fd, &file) || path_of_descriptor(fd, path) < 0)
-        return;
+        return NULL;
     for (size_t i = 0; i < file.count; i++)
         if (file.segments[i].p_type == PT_LOAD && file.segments[i].p_flags & PF_X)
             code = &file.segments[i];
     if (!code || code->p_offset - offset >= PATCH_PAGE)
-        return;
+        return NULL;
     path[judge_disguise_path(shared, path, strlen(path))] = '\0';
-    modules_add_library(self, path, &file, address + code->p_offset - offset - code->p_vaddr);
+    return modules_add_library(self, path, &file,
+                               address + code->p_offset - offset - code->p_vaddr);
 }
 
 void modules_start(struct thread *self, const ElfW(auxv_t) * auxv)

@@ -35,13 +35,18 @@ struct module {
 extern HIDDEN bool modules_entered;
 
 /* `path` must last for the program, and is copied for a library. */
-void modules_add_program(struct thread *self, const char *path, const struct elf_file *file,
-                         uintptr_t bias);
-void modules_add_library(struct thread *self, const char *path, const struct elf_file *file,
-                         uintptr_t bias);
+const struct module *modules_add_program(struct thread *self, const char *path,
+                                         const struct elf_file *file, uintptr_t bias);
+const struct module *modules_add_library(struct thread *self, const char *path,
+                                         const struct elf_file *file, uintptr_t bias);
 
-/* An entered program, or its loader, has mapped code from a file. */
-void modules_mapped(struct thread *self, uintptr_t address, long fd, uint64_t offset);
+/* An entered program, or its loader, has mapped code from a file. NULL unless that adds one. */
+const struct module *modules_mapped(struct thread *self, uintptr_t address, long fd,
+                                    uint64_t offset);
+
+/* Before the program is added: makes the plug-ins and their libraries use the runtime's
+ * thread-local storage too. */
+void modules_separate_storage(void);
 
 /* Finds and patches the modules that are loaded now. `auxv` is the program's. */
 void modules_start(struct thread *self, const ElfW(auxv_t) * auxv);

@@ -209,6 +209,12 @@ bool image_has_own_libc(const struct image *image)
            (!*image_soname(image) || g_str_has_prefix(image_soname(image), "libc."));
 }
 
+bool image_is_executable(const struct image *image)
+{
+    uint64_t flags;
+    return find_dynamic(image, DT_FLAGS_1, &flags) && flags & DF_1_PIE;
+}
+
 bool image_has_text_relocations(const struct image *image)
 {
     uint64_t flags;
@@ -303,6 +309,14 @@ static bool is_local(const Elf64_Sym *symbol)
     return ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
 }
 
+/* The one thread-local variable that can be asked for. */
+static bool is_static_errno(const struct image *image, const struct symbol_table *table,
+                            size_t index)
+{
+    return ELF64_ST_TYPE(table->symbols[index].st_info) == STT_TLS &&
+           strcmp(symbol_name(table, index), "errno") == 0 && image_has_own_libc(image);
+}
+
 void image_find_symbols(const struct image *image, const char *const *names, size_t count,
                         const Elf64_Sym **found)
 {
@@ -315,7 +329,8 @@ void image_find_symbols(const struct image *image, const char *const *names, siz
         const struct symbol_table *table = &image->tables[t];
         for (size_t index = 0; index < table->count; index++) {
             const char *name = symbol_name(table, index);
-            if (!symbol_is_definition(table, index) || !*name || !wanted[prefix_bucket(name)])
+            if (!(symbol_is_definition(table, index) || is_static_errno(image, table, index)) ||
+                !*name || !wanted[prefix_bucket(name)])
                 continue;
             const Elf64_Sym *symbol = &table->symbols[index];
             for (size_t i = 0; i < count; i++)

@@ -70,6 +70,9 @@ const char *image_soname(const struct image *image);
 /* Whether this is a static executable, or a libc that is its own loader, as musl's is. */
 bool image_has_own_libc(const struct image *image);
 
+/* Whether the linker has marked it as a position-independent executable, and so no library. */
+bool image_is_executable(const struct image *image);
+
 bool image_has_text_relocations(const struct image *image);
 
 /* The build-id in hexadecimal, or else a hash of the code. The caller frees it. */

@@ -4,6 +4,7 @@
 #include "linked_libc.h"
 #include "protocol/libraries.h"
 #include "protocol/place.h"
+#include "unguarded.h"
 
 #include <fnmatch.h>
 
@@ -112,7 +113,8 @@ static void apply_filter(struct scope *scope, const struct image *image,
     set_functions(scope->exceptions, image, filter);
 }
 
-/* As in a dynamic build, calls into libc are points already. */
+/* As in a dynamic build, calls into libc are points already, and only its unguarded parts get
+ * sites. */
 static void leave_out_linked_libc(struct scope *scope, const struct image *image)
 {
     g_autoptr(GArray) library = linked_libc_find(image);
@@ -125,6 +127,7 @@ static void leave_out_linked_libc(struct scope *scope, const struct image *image
             linked_libc_holds(library, table->symbols[i].st_value))
             g_hash_table_insert(scope->exceptions, GUINT_TO_POINTER(table->symbols[i].st_value),
                                 NULL);
+    unguarded_add_linked(image, library, scope->exceptions);
 }
 
 void scope_init(struct scope *scope, const struct image *image, const char *path,
@@ -152,7 +155,9 @@ void scope_init(struct scope *scope, const struct image *image, const char *path
 
 bool image_is_libc(const struct image *image)
 {
-    return g_str_has_prefix(image_soname(image), "libc.so") ||
+    const bool is_musl = image->tables[SYMBOLS_DYNAMIC].count > 1 && image_has_own_libc(image) &&
+                         !image->is_fixed && !image_is_executable(image);
+    return is_musl || g_str_has_prefix(image_soname(image), "libc.so") ||
            g_str_has_prefix(image_soname(image), "libpthread.so");
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/turn.h"
+#include "runtime/glibc/cancel.h"
 #include "runtime/modules/unwind.h"
 
 /* Newer than some systems' headers. */
@@ -353,7 +354,8 @@ static long perform(struct request *request, int command)
     case FUTEX_WAIT:
     case FUTEX_WAIT_BITSET:
         return wait_on(request, (uint32_t)args[2], bits,
-                       has_bits && call->step.operation == OP_COND_WAIT);
+                       (has_bits || cancel_is_musl_point()) &&
+                           call->step.operation == OP_COND_WAIT);
     case FUTEX_WAKE:
     case FUTEX_WAKE_BITSET:
         return wake_on(request, may_have_real_waiters(request) ? call_make(call) : 0,
