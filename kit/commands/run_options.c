@@ -197,6 +197,7 @@ static bool parse_target(const struct words *words, struct run_options *options,
 static bool find_sweeps(struct run_options *options, GError **error)
 {
     const GArray *uses = options->target->injectors;
+    options->hunt.search.delaying_injectors = search_delaying_injectors(options->target);
     for (guint i = 0; i < uses->len && i < MAX_INJECTORS; i++) {
         const struct injector_use *use = &g_array_index(uses, struct injector_use, i);
         const struct jostle_injector *injector = injector_find(use->name, use->plugin, error);
@@ -205,8 +206,6 @@ static bool find_sweeps(struct run_options *options, GError **error)
         options->hunt.search.sweep_injectors |= (uint32_t)injector->sweeps << i;
         options->hunt.search.buffering_injectors |= (uint32_t)g_str_equal(use->name, "store-buffer")
                                                     << i;
-        options->hunt.search.delaying_injectors |=
-            (uint32_t)(g_str_equal(use->name, "delay") || g_str_equal(use->name, "stall")) << i;
         options->hunt.search.named_injectors |= (uint32_t)use->by_name << i;
         options->hunt.search.switching_injectors |= (uint32_t)g_str_equal(use->name, "timeslice")
                                                     << i;

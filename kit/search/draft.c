@@ -21,7 +21,7 @@ enum {
     /* A site that a thread reaches fewer than four times is never counted as busy. */
     LEAST_BUSY_HEAT = 3,
     /* With this many conflicts, a run that changes many orders is worth as much as one reversal. */
-    MANY_CONFLICTS = 64,
+    MANY_CONFLICTS = 48,
     /* A bug that such runs have not met by this plan is deep, and needs the aimed ones. */
     BROAD_PLANS = 256
 };

@@ -67,9 +67,9 @@ static void find_suspects(struct retracing *retracing)
     }
 }
 
-static void list_sets(struct retracing *retracing)
+static void list_sets(struct retracing *retracing, int largest)
 {
-    for (int size = 1; size <= MAX_GUILTY; size++)
+    for (int size = 1; size <= largest; size++)
         for (unsigned set = 1; set < 1U << retracing->suspect_count; set++)
             if (__builtin_popcount(set) == size)
                 g_array_append_val(retracing->sets, set);
@@ -168,7 +168,7 @@ static void *attempt_set(struct attempter *attempter, guint index, const void *d
 }
 
 struct failing *retrace(struct attempts *attempts, const struct failure *failure,
-                        const struct failing *from)
+                        const struct failing *from, bool singly)
 {
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(struct intervention));
     g_autoptr(GArray) sets = g_array_new(FALSE, FALSE, sizeof(unsigned));
@@ -176,7 +176,7 @@ struct failing *retrace(struct attempts *attempts, const struct failure *failure
     struct retracing *changeable = &retracing;
     keep_few_faults(&retracing);
     find_suspects(&retracing);
-    list_sets(&retracing);
+    list_sets(&retracing, singly ? 1 : MAX_GUILTY);
     if (sets->len == 0 || !attempts_find(attempts, 1, find_ends, &changeable, NULL, NULL))
         return NULL;
     const guint most =

@@ -8,8 +8,9 @@
 #include "attempts.h"
 #include "failing.h"
 
-/* A simpler way to the failure than `from`, which the caller frees; or NULL. */
+/* A simpler way to the failure than `from`, which the caller frees; or NULL. With `singly` it
+ * tries only one intervention at a time. */
 struct failing *retrace(struct attempts *attempts, const struct failure *failure,
-                        const struct failing *from);
+                        const struct failing *from, bool singly);
 
 #endif

@@ -4,6 +4,7 @@
 #include "search.h"
 
 #include "base/message.h"
+#include "protocol/shared.h"
 #include "strategy.h"
 #include "tally.h"
 
@@ -92,6 +93,25 @@ static bool check_name(const GPtrArray *strategies, const char *name, GError **e
         g_string_append_printf(known, "%s%s", i ? ", " : "", strategy->name);
     }
     return fail(error, "there is no strategy named '%s'; choose from %s", name, known->str);
+}
+
+uint32_t search_delaying_injectors(const struct target *target)
+{
+    uint32_t bits = 0;
+    for (guint i = 0; i < MIN(target->injectors->len, MAX_INJECTORS); i++) {
+        const char *name = g_array_index(target->injectors, struct injector_use, i).name;
+        bits |= (uint32_t)(g_str_equal(name, "delay") || g_str_equal(name, "stall")) << i;
+    }
+    return bits;
+}
+
+/* Those that synchronisation or the clock ordered are seldom worth a run. */
+static uint32_t count_open_conflicts(const struct analysis *analysis)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < analysis->conflict_count; i++)
+        count += analysis->conflicts[i].grade < GRADE_TIMED;
+    return count;
 }
 
 struct search *search_new(const struct search_settings *settings, GError **error)
@@ -237,7 +257,8 @@ void search_learn(struct search *search, unsigned job_index, const struct run_re
     distinct_add(&search->schedules, result->totals.digest);
     if (recent_add(&search->orderings, lesson.analysis->ordering))
         search->last_new_run = search->runs;
-    search->knowledge.conflicts = MAX(search->knowledge.conflicts, lesson.analysis->conflict_count);
+    const uint32_t conflicts = count_open_conflicts(lesson.analysis);
+    search->knowledge.conflicts = MAX(search->knowledge.conflicts, conflicts);
     lesson.reached_more =
         profile_learn(search->knowledge.profile, result, &search->knowledge.random);
     profile_learn_sharing(search->knowledge.profile, lesson.analysis);

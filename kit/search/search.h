@@ -27,6 +27,9 @@ struct search_summary {
 
 struct search;
 
+/* The settings' `delaying_injectors` for this target. */
+uint32_t search_delaying_injectors(const struct target *target);
+
 struct search *search_new(const struct search_settings *settings, GError **error);
 void search_free(struct search *search);
 

@@ -3,6 +3,7 @@
  * and is simpler. The moves are repeated until none helps. */
 #include "shrink.h"
 
+#include "profile.h"
 #include "retrace.h"
 #include "search.h"
 
@@ -22,6 +23,7 @@ struct shrinker {
     struct attempts *attempts;
     const struct attempt_settings *settings;
     struct failing *best;
+    bool has_searched; /* for another way to the failure */
 };
 
 /* A move is a numbered series of candidates, the most promising first. `make` fills `candidate`,
@@ -258,11 +260,14 @@ static bool delete_pairs(struct shrinker *shrinker)
                     length * length, NULL);
 }
 
+/* A long schedule's last few interventions seldom include all that matter, so there are better uses
+ * of time than to try them together. */
 static bool retrace_best(struct shrinker *shrinker)
 {
+    const bool singly = length_of(shrinker) > LONG && !shrinker->has_searched;
     return length_of(shrinker) > READABLE &&
            adopt(shrinker,
-                 retrace(shrinker->attempts, shrinker->settings->failure, shrinker->best));
+                 retrace(shrinker->attempts, shrinker->settings->failure, shrinker->best, singly));
 }
 
 /* The moves whose cost does not grow with the length. */
@@ -289,7 +294,17 @@ static void polish(struct shrinker *shrinker)
 struct second_search {
     struct search *search;
     const struct failure *failure;
+    uint64_t *steps; /* of the undisturbed run, or 0; atomic */
 };
+
+/* A run that is sampled only from shortly before its end has a short schedule. Where the failure
+ * needs the program's last moments, it is as likely to fail as one that is sampled throughout. */
+static void sample_late(struct picker_settings *picker, uint64_t steps)
+{
+    uint64_t random = picker->seed;
+    if (picker->kind == PICKER_SAMPLE && steps > 0 && steps <= INT32_MAX)
+        picker->first_step = steps - random_log_uniform(&random, (uint32_t)steps);
+}
 
 static void *attempt_plan(struct attempter *attempter, guint number, const void *data)
 {
@@ -297,7 +312,10 @@ static void *attempt_plan(struct attempter *attempter, guint number, const void 
     const struct second_search *second = data;
     struct run_plan plan = {0};
     search_plan(second->search, attempter_job(attempter), &plan);
+    sample_late(&plan.picker, __atomic_load_n(second->steps, __ATOMIC_RELAXED));
     const struct run_result *result = attempter_run(attempter, &plan);
+    if (result && result->totals.fired == 0)
+        __atomic_store_n(second->steps, result->totals.steps, __ATOMIC_RELAXED);
     if (result)
         search_learn(second->search, attempter_job(attempter), result);
     return failing_new(result, second->failure, NULL);
@@ -306,7 +324,7 @@ static void *attempt_plan(struct attempter *attempter, guint number, const void 
 /* Takes `found`. */
 static void reduce_rival(struct shrinker *shrinker, struct failing *found)
 {
-    struct shrinker rival = {shrinker->attempts, shrinker->settings, found};
+    struct shrinker rival = {shrinker->attempts, shrinker->settings, found, false};
     cut_down(&rival);
     if (length_of(&rival) <= LONG)
         polish(&rival);
@@ -326,13 +344,16 @@ static guint search_budget(const struct shrinker *shrinker)
  * which counts as half of SEARCH_RUNS. */
 static void search_again(struct shrinker *shrinker)
 {
-    static const char *const strategies[] = {"shallow", "reverse", "deepen",
-                                             "faults",  "window",  NULL};
-    const struct second_search second = {
-        search_new(
-            &(struct search_settings){.jobs = shrinker->settings->jobs, .strategies = strategies},
-            NULL),
-        shrinker->settings->failure};
+    static const char *const strategies[] = {"shallow", "reverse", "deepen", "faults",
+                                             "window",  "sample",  NULL};
+    const struct search_settings settings = {
+        .jobs = shrinker->settings->jobs,
+        .strategies = strategies,
+        .delaying_injectors = search_delaying_injectors(shrinker->settings->target)};
+    uint64_t steps = 0;
+    const struct second_search second = {search_new(&settings, NULL), shrinker->settings->failure,
+                                         &steps};
+    shrinker->has_searched = true;
     for (guint spent = 0, runs; spent < search_budget(shrinker); spent += runs + SEARCH_RUNS / 2) {
         struct failing *found = attempts_find(shrinker->attempts, search_budget(shrinker) - spent,
                                               attempt_plan, &second, failing_free, &runs);
@@ -359,7 +380,7 @@ GArray *shrink_schedule(struct runner *runner, const struct attempt_settings *se
     const struct failing given = {.schedule = g_array_copy((GArray *)failing)};
     if (failing->len == 0)
         return given.schedule;
-    struct shrinker shrinker = {attempts_new(runner, settings), settings, NULL};
+    struct shrinker shrinker = {attempts_new(runner, settings), settings, NULL, false};
     const struct move opening = {.best = &given, .failure = settings->failure};
     shrinker.best =
         attempts_find(shrinker.attempts, 2, attempt_opening, &opening, failing_free, NULL);
@@ -371,6 +392,8 @@ GArray *shrink_schedule(struct runner *runner, const struct attempt_settings *se
             polish(&shrinker);
         if (length_of(&shrinker) > READABLE)
             search_again(&shrinker);
+        if (length_of(&shrinker) > LONG)
+            cut_down(&shrinker);
         if (is_long)
             polish(&shrinker);
         g_array_unref(best);

@@ -25,7 +25,10 @@ enum {
     TRY_STALENESS = 4,
     /* Pairs that are held at one site mostly make the same run, so a try of any adds this. */
     SITE_STALENESS = 3,
-    /* So does this, if some run has had the opposite order and no harm came of it. */
+    /* One site in a lock function serves all its callers, so this many of its first occurrences
+     * count as sites of their own. */
+    DISTINCT_TURNS = 3,
+    /* It grows by this if some run has had the opposite order and no harm came of it. */
     SEEN_STALENESS = 8,
     /* Added to the bits in the length of an example's schedule, to soften that factor. */
     DEPTH_DAMPING = 8
@@ -87,7 +90,9 @@ static uint64_t key_of(site_key earlier, site_key later)
 
 static uint32_t *site_tries(struct reverse *reverse, const struct pair *pair)
 {
-    return &reverse->site_tries[hash_mix(0, pair->example.first.hold.site) % SITE_COUNTERS];
+    const struct place *hold = &pair->example.first.hold;
+    const uint64_t turn = MIN(hold->occurrence, DISTINCT_TURNS);
+    return &reverse->site_tries[hash_mix(hash_mix(0, hold->site), turn) % SITE_COUNTERS];
 }
 
 /* Lower for an order that no run has shown, for a place not yet held, and for a simple example. */
