@@ -30,6 +30,9 @@ struct program {
      * each is its main thread. */
     uint8_t process[MAX_ACTORS];
     uint8_t urgency[MAX_ACTORS];
+    /* For a step that blocks: if not 0, the later step after which it is really made. No program
+     * can tell that from a thread that is slow to enter its call. */
+    uint8_t late_until[MAX_STEPS];
     struct step steps[MAX_STEPS];
 };
 
@@ -60,6 +63,14 @@ struct trace {
     /* One for each step, and one for what happens when the program is left alone afterwards. */
     struct row rows[MAX_STEPS + 1];
     uint32_t complete;
+};
+
+/* A System V object that the interpreter has made or removed. It lists these in a file, so that the
+ * tester can remove what a run that hung or was killed has left. */
+struct ipc_note {
+    int32_t id;
+    uint8_t is_queue;
+    uint8_t exists;
 };
 
 #endif

@@ -54,10 +54,19 @@ void direct(struct trace *trace)
     stillness_await();
     for (size_t i = 0; i < program->step_count; i++) {
         const struct step *step = &program->steps[i];
-        if (!is_blocked(step->actor)) {
+        const bool is_taken = !is_blocked(step->actor);
+        if (is_taken && program->late_until[i]) {
+            stage->actors[step->actor].outcome.step = (uint8_t)i;
+            __atomic_store_n(&stage->actors[step->actor].outcome.state, ACTOR_BLOCKED,
+                             __ATOMIC_SEQ_CST);
+        } else if (is_taken) {
             give_step(step);
-            take_notes(&trace->rows[i]);
         }
+        for (size_t late = 0; late < i; late++)
+            if (program->late_until[late] == i)
+                give_step(&program->steps[late]);
+        if (is_taken)
+            take_notes(&trace->rows[i]);
     }
     take_notes(&trace->rows[program->step_count]);
     stillness_forget_actors();

@@ -6,7 +6,7 @@
 #include "differential/steps/stage.h"
 
 extern bool under_jostle;
-extern int traces_file;
+extern int traces_file, objects_file;
 
 /* Returns `result`, or ends the process with a message if it is negative. */
 long require(long result, const char *action);

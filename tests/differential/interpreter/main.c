@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 bool under_jostle;
-int traces_file;
+int traces_file, objects_file;
 
 long require(long result, const char *action)
 {
@@ -64,6 +64,8 @@ int main(int argc, char **argv)
         errx(2, "jostle is not in control");
     const int programs = (int)require(open_in(argv[2], "programs", O_RDONLY), "read programs");
     traces_file = open_traces(argv[2]);
+    objects_file =
+        (int)require(open_in(argv[2], "objects", O_WRONLY | O_CREAT | O_APPEND), "list objects");
     if (!under_jostle)
         keep_to_one_processor();
     require(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans");

@@ -65,9 +65,16 @@ static void set_up_conditions(void)
     sem_init(&stage->semaphore, true, 0);
 }
 
+static void note_object(int id, bool is_queue, bool exists)
+{
+    const struct ipc_note note = {id, is_queue, exists};
+    require(write(objects_file, &note, sizeof note), "list a System V object");
+}
+
 static void set_up_message_queue(void)
 {
     stage->message_queue = (int)require(msgget(IPC_PRIVATE, 0600), "make a message queue");
+    note_object(stage->message_queue, true, true);
     struct msqid_ds limits;
     msgctl(stage->message_queue, IPC_STAT, &limits);
     limits.msg_qbytes = (msglen_t)QUEUE_LENGTH * MESSAGE_SIZE;
@@ -107,8 +114,10 @@ void stage_create(const struct program *program, const char *name)
         set_up_mutexes();
     if (topics & TOPIC_CONDITION)
         set_up_conditions();
-    if (topics & TOPIC_SEMAPHORE_SET)
+    if (topics & TOPIC_SEMAPHORE_SET) {
         stage->semaphore_set = (int)require(semget(IPC_PRIVATE, 2, 0600), "make semaphores");
+        note_object(stage->semaphore_set, false, true);
+    }
     if (topics & TOPIC_MESSAGE_QUEUE)
         set_up_message_queue();
 }
@@ -120,10 +129,14 @@ void stage_destroy(void)
         munmap(stage->other_page, PAGE);
         munmap(stage->alias_page, PAGE);
     }
-    if (topics & TOPIC_SEMAPHORE_SET)
+    if (topics & TOPIC_SEMAPHORE_SET) {
         semctl(stage->semaphore_set, 0, IPC_RMID);
-    if (topics & TOPIC_MESSAGE_QUEUE)
+        note_object(stage->semaphore_set, false, false);
+    }
+    if (topics & TOPIC_MESSAGE_QUEUE) {
         msgctl(stage->message_queue, IPC_RMID, NULL);
+        note_object(stage->message_queue, true, false);
+    }
     struct stage *const old = stage;
     stage = NULL;
     munmap(old, sizeof *old);

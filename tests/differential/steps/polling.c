@@ -19,7 +19,8 @@ static const struct word epoll_events[] = {
     NAMED(EPOLLRDHUP),
     WORD("EPOLLIN|EPOLLET", (int32_t)(EPOLLIN | EPOLLET)),
     WORD("EPOLLIN|EPOLLOUT|EPOLLET", (int32_t)(EPOLLIN | EPOLLOUT | EPOLLET)),
-    NAMED(EPOLLIN | EPOLLONESHOT)};
+    NAMED(EPOLLIN | EPOLLONESHOT),
+    NAMED(EPOLLIN | EPOLLEXCLUSIVE)};
 static const struct word capacities[] = {NAMED(1), NAMED(4)};
 
 enum { MAX_EVENTS = 4 };

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* Every way to give the actors urgencies. */
-enum { VARIATIONS = URGENCIES * URGENCIES * URGENCIES, VARIATIONS_AT_ONCE = 3 };
+enum { VARIATIONS = URGENCIES * URGENCIES * URGENCIES, MOST_REORDERINGS = 4 };
 
 void compare(const struct program *program, struct comparison *comparison)
 {
@@ -13,7 +13,7 @@ void compare(const struct program *program, struct comparison *comparison)
     for (size_t i = 0; i <= program->step_count && comparison->agreement == SAME; i++) {
         if (memcmp(&kernel->rows[i], &jostle->rows[i], sizeof(struct row)) != 0) {
             comparison->row = i;
-            comparison->agreement = is_tie(program, comparison) ? TIED : DIFFERENT;
+            comparison->agreement = DIFFERENT;
         }
     }
 }
@@ -32,25 +32,62 @@ struct comparison *compare_all(const struct program *programs, size_t count)
     return comparisons;
 }
 
-/* Keeps the kernel's trace that is most like jostle's. */
-static void try_variations(const struct program *program, size_t first,
-                           struct comparison *comparison)
+/* Keeps the variant whose trace on the kernel is most like jostle's. True if there is a better. */
+static bool try_variants(const struct program *variants, size_t count, struct program *best,
+                         struct comparison *comparison)
 {
-    struct program variants[VARIATIONS_AT_ONCE];
-    struct trace traces[VARIATIONS_AT_ONCE];
-    for (size_t i = 0; i < VARIATIONS_AT_ONCE; i++) {
-        variants[i] = *program;
-        /* In an order that soon gives each actor each urgency. */
-        size_t digits = (first + i) * 5 % VARIATIONS;
-        for (size_t actor = 0; actor < MAX_ACTORS; actor++, digits /= URGENCIES)
-            variants[i].urgency[actor] = (uint8_t)(digits % URGENCIES);
-    }
-    execute_on_kernel(variants, VARIATIONS_AT_ONCE, traces);
-    for (size_t i = 0; i < VARIATIONS_AT_ONCE && comparison->agreement == DIFFERENT; i++) {
+    g_autofree struct trace *traces = g_new(struct trace, count);
+    bool is_better = false;
+    execute_on_kernel(variants, count, traces);
+    for (size_t i = 0; i < count && comparison->agreement == DIFFERENT; i++) {
         struct comparison other = {.kernel = traces[i], .jostle = comparison->jostle};
-        compare(program, &other);
-        if (other.agreement != DIFFERENT || other.row > comparison->row)
+        compare(&variants[i], &other);
+        if (other.agreement != DIFFERENT || other.row > comparison->row) {
             *comparison = other;
+            *best = variants[i];
+            is_better = true;
+        }
+    }
+    return is_better;
+}
+
+/* Linux does not promise which of two waiters it serves first, and goes by the order in which they
+ * came. So in the latest row up to the difference that has two, each is made to come last. */
+static size_t list_reorderings(const struct program *program, const struct comparison *comparison,
+                               struct program *variants)
+{
+    size_t count = 0;
+    for (size_t row = MIN(comparison->row + 1, program->step_count); row-- > 0 && !count;) {
+        size_t waiting[MAX_ACTORS], waiters = 0;
+        bool wakes = row == comparison->row;
+        for (size_t actor = 0; actor < MAX_ACTORS; actor++) {
+            const struct outcome *outcome = &comparison->kernel.rows[row].actors[actor];
+            if (outcome->state >= ACTOR_BLOCKED && outcome->step < row)
+                waiting[waiters++] = outcome->step;
+            wakes |= outcome->state == ACTOR_RETURNED && outcome->step < row;
+        }
+        for (size_t i = 0; waiters == 2 && wakes && i < 2; i++) {
+            const size_t places[] = {MAX(waiting[0], waiting[1]), row - 1};
+            for (size_t k = 0; k < COUNT_OF(places); k++) {
+                if (places[k] <= waiting[i] || (k && places[k] == places[0]))
+                    continue;
+                variants[count] = *program;
+                variants[count++].late_until[waiting[i]] = (uint8_t)places[k];
+            }
+        }
+    }
+    return count;
+}
+
+/* On a busy machine URGENCY_LAST is slow, so the variations without it come first. */
+static struct program with_urgencies(struct program program, size_t variation)
+{
+    for (size_t number = 0;; number++) {
+        bool is_slow = false;
+        for (size_t actor = 0, digits = number; actor < MAX_ACTORS; actor++, digits /= URGENCIES)
+            is_slow |= (program.urgency[actor] = (uint8_t)(digits % URGENCIES)) == URGENCY_LAST;
+        if (is_slow == (number >= VARIATIONS) && variation-- == 0)
+            return program;
     }
 }
 
@@ -58,9 +95,15 @@ bool is_beyond_kernel(const struct program *program, struct comparison *comparis
 {
     if (comparison->agreement != DIFFERENT || !comparison->jostle.complete)
         return comparison->agreement == DIFFERENT;
-    for (size_t first = 0; first < VARIATIONS && comparison->agreement == DIFFERENT;
-         first += VARIATIONS_AT_ONCE)
-        try_variations(program, first, comparison);
+    struct program best = *program;
+    for (size_t variation = 0; variation < VARIATIONS && comparison->agreement == DIFFERENT;) {
+        struct program variants[1 + MOST_REORDERINGS] = {with_urgencies(best, variation)};
+        const size_t count = 1 + list_reorderings(variants, comparison, variants + 1);
+        variation = try_variants(variants, count, &best, comparison) ? 0 : variation + 1;
+    }
+    if (comparison->agreement == SAME &&
+        memcmp(best.late_until, program->late_until, sizeof best.late_until) != 0)
+        comparison->agreement = TIED;
     return comparison->agreement == DIFFERENT;
 }
 

@@ -6,6 +6,9 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/msg.h>
+#include <sys/resource.h>
+#include <sys/sem.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -23,8 +26,26 @@ static void remove_folder(void)
                  NULL, NULL, NULL, NULL);
 }
 
+/* The runs are made of short steps that wait for each other. From Linux 6.12 a task can ask for
+ * short turns, which come sooner on a busy machine and add up to the same share. */
+static void ask_for_short_turns(void)
+{
+    enum { SHORTEST_NANOSECONDS = 100000 };
+    const struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } request = {.size = sizeof request,
+                 .nice = getpriority(PRIO_PROCESS, 0),
+                 .runtime = SHORTEST_NANOSECONDS};
+    syscall(SYS_sched_setattr, 0, &request, 0);
+}
+
 void execution_start(const char *jostle_path, int seconds)
 {
+    ask_for_short_turns();
     patience = seconds;
     jostle = g_canonicalize_filename(jostle_path, NULL);
     g_autoptr(GError) error = NULL;
@@ -84,6 +105,24 @@ static size_t take_traces(struct trace *traces)
     }
 }
 
+static void remove_objects(void)
+{
+    g_autofree char *path = g_build_filename(folder, "objects", NULL), *bytes = NULL;
+    gsize size = 0;
+    g_file_get_contents(path, &bytes, &size, NULL);
+    const struct ipc_note *notes = (const void *)bytes, *end = notes + size / sizeof *notes;
+    for (const struct ipc_note *note = notes; note < end; note++) {
+        bool exists = note->exists;
+        for (const struct ipc_note *later = note + 1; exists && later < end; later++)
+            exists = later->id != note->id || later->is_queue != note->is_queue;
+        if (exists && note->is_queue)
+            msgctl(note->id, IPC_RMID, NULL);
+        else if (exists)
+            semctl(note->id, 0, IPC_RMID);
+    }
+    g_remove(path);
+}
+
 /* Ends the command if it goes for `seconds` without writing a trace. */
 static void await_command(GPid pid, int seconds)
 {
@@ -109,6 +148,7 @@ static size_t execute(const char *const *command, int seconds, const struct prog
         errx(2, "%s", error->message);
     close(log);
     await_command(pid, seconds);
+    remove_objects();
     if (!g_file_get_contents(log_path, printed, NULL, &error))
         errx(2, "%s", error->message);
     memset(traces, 0, count * sizeof *traces);

@@ -4,6 +4,7 @@
 
 #include <err.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 
 enum {
     /* Enough that starting jostle costs little, and few enough that a run's tables stay small. */
@@ -22,6 +23,7 @@ static struct {
     int patience;
     gboolean show;
     gboolean whole;
+    gboolean progress;
 } options = {.jostle = "build/bin/jostle", .programs = 1000, .seed = 1, .patience = 20};
 
 static struct {
@@ -36,11 +38,13 @@ static struct {
     unsigned numbers[HANGING_AT_ONCE];
 } hanging;
 
-static struct {
+/* Once a program has asked the kernel for signals, or for exclusive events, jostle waits in another
+ * way for the rest of the run. So those have batches of their own. */
+static struct batch {
     size_t count;
     struct program programs[BATCH];
     unsigned numbers[BATCH];
-} batch;
+} usual, special;
 
 static void count_steps(const struct program *program, const struct trace *trace)
 {
@@ -146,21 +150,36 @@ static void test_batch(const struct program *given, size_t count, const unsigned
         }
     }
     tally.programs += (unsigned)count;
+    if (options.progress)
+        fprintf(stderr, "# %u programs so far\n", tally.programs);
 }
 
-static void flush_batch(void)
+static void flush(struct batch *batch)
 {
-    if (batch.count)
-        test_batch(batch.programs, batch.count, batch.numbers);
-    batch.count = 0;
+    if (batch->count)
+        test_batch(batch->programs, batch->count, batch->numbers);
+    batch->count = 0;
+}
+
+static bool is_special(const struct program *program)
+{
+    bool found = false;
+    for (const struct step *step = program->steps; step < program->steps + program->step_count;
+         step++) {
+        const char *name = call_at(step->call)->name;
+        found |= g_str_has_prefix(name, "async") || strcmp(name, "mq-notify") == 0 ||
+                 (strcmp(name, "epoll-add") == 0 && (step->arguments[2] & EPOLLEXCLUSIVE));
+    }
+    return found;
 }
 
 static void add_to_batch(const struct program *program, unsigned number)
 {
-    batch.programs[batch.count] = *program;
-    batch.numbers[batch.count++] = number;
-    if (batch.count == BATCH)
-        flush_batch();
+    struct batch *batch = is_special(program) ? &special : &usual;
+    batch->programs[batch->count] = *program;
+    batch->numbers[batch->count++] = number;
+    if (batch->count == BATCH)
+        flush(batch);
 }
 
 static void test_files(char **paths)
@@ -207,6 +226,8 @@ static void read_options(int *argc, char ***argv)
          "SECONDS"},
         {"with", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.wanted,
          "Run only those with such a step, as in 'close pipe*'; repeatable", "PATTERN"},
+        {"progress", 0, 0, G_OPTION_ARG_NONE, &options.progress,
+         "Count the programs after each batch", NULL},
         {"show", 0, 0, G_OPTION_ARG_NONE, &options.show, "Print every program", NULL},
         {"no-shrink", 0, 0, G_OPTION_ARG_NONE, &options.whole, "Print differences whole", NULL},
         {0}};
@@ -232,12 +253,14 @@ int main(int argc, char **argv)
         test_files(argv + 1);
     else
         test_seeds((unsigned)options.seed, (unsigned)options.programs);
-    flush_batch();
+    flush(&usual);
+    flush(&special);
     test_hanging();
     printf("# %u programs took %u steps; %u blocked, and %u of those were woken; %u programs were "
            "also left to hang\n",
            tally.programs, tally.steps, tally.waits, tally.wakes, tally.hanging);
-    printf("# %u ended in a tie; %u had a race that Linux can settle either way; %u differed only "
+    printf("# %u had two waiters that Linux can serve in either order; %u had a race that Linux "
+           "can settle either way; %u differed only "
            "once\n",
            tally.ties, tally.races, tally.unrepeatable);
 

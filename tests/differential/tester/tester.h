@@ -29,7 +29,7 @@ const char *execution_complaint(void);
 /* compare.c */
 enum agreement {
     SAME,
-    TIED, /* the same, up to a step at which either of two waiters could be served first */
+    TIED, /* the same as Linux gives when two waiters come in the other order */
     DIFFERENT
 };
 
@@ -51,9 +51,6 @@ bool is_beyond_kernel(const struct program *program, struct comparison *comparis
 
 /* A few words that are the same for differences of one kind. The caller frees them. */
 char *describe_difference(const struct program *program, const struct comparison *comparison);
-
-/* ties.c. For a comparison whose row differs. */
-bool is_tie(const struct program *program, const struct comparison *comparison);
 
 /* shrink.c. Makes a program that differs smaller, keeping its comparison up to date. */
 void shrink(struct program *program, struct comparison *comparison);

@@ -8,12 +8,12 @@
 #include <fcntl.h>
 #include <poll.h>
 
-/* Whether the kernel looks at O_NONBLOCK again after it has slept. */
+/* Whether the kernel looks at O_NONBLOCK again after it has slept in vain. */
 static bool rereads_flags(const struct descriptor *descriptor)
 {
     char link[40], kind[32] = "";
     if (descriptor->type != JOSTLE_OTHER_DESCRIPTOR)
-        return !descriptor_is_socket(descriptor);
+        return descriptor->type == JOSTLE_TERMINAL;
     text_format(link, sizeof link, "/proc/thread-self/fd/%d", descriptor->fd);
     KERNEL(SYS_readlink, link, kind, sizeof kind - 1);
     return text_find(kind, "notify"); /* inotify and fanotify */

@@ -32,7 +32,7 @@ static bool needs_sleeper(const struct transfer *transfer)
     const bool signals = side_effects_send_signals();
     if (descriptor->type == JOSTLE_PIPE)
         return signals || (transfer->sending && descriptor_has(descriptor, FACT_EDGES));
-    if (!descriptor_is_socket(descriptor))
+    if (!descriptor_is_socket(descriptor) || transfer->keeps_error)
         return false;
     if (transfer->sending)
         return (signals || descriptor->type == JOSTLE_MESSAGE_SOCKET ||
@@ -279,6 +279,8 @@ static long move_pieces(struct call *call, struct transfer *transfer)
             must_not_be_tried(transfer) ? -EAGAIN : transfer_attempt(call->self, transfer);
         if (result >= 0) {
             transfer->done += (size_t)result;
+            transfer->awaited.has_slept &=
+                descriptor->type != JOSTLE_PIPE; /* it looks at O_NONBLOCK again */
             descriptor_changed(call->self, descriptor);
             if (transfer->sending && descriptor->type == JOSTLE_TERMINAL &&
                 terminal_is_own(descriptor->fd))
