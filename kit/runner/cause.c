@@ -34,7 +34,9 @@ static uint64_t digest_waits(const struct run_result *result)
     for (uint32_t i = 0; i < result->totals.threads; i++) {
         const struct thread_record *thread = &result->threads[i];
         /* Which of the stuck threads is being joined first is chance. */
-        if (thread->state == THREAD_BLOCKED && thread->operation != OP_JOIN)
+        if (thread->state == THREAD_BLOCKED && thread->operation != OP_JOIN &&
+            thread->role != ROLE_CARRIER &&
+            (thread->role != ROLE_BYSTANDER || result->totals.ending != ENDING_LEAK))
             digest +=
                 add_to_set(seen, hash_mix(thread->operation, site_address(thread->site) << 8));
     }
@@ -50,7 +52,7 @@ static uint64_t digest_ending(enum failure_kind kind, int code)
 struct failure cause_coarse(const struct run_result *result, enum failure_kind kind, int code)
 {
     uint64_t cause = digest_ending(kind, code);
-    if (kind == FAILURE_DEADLOCK)
+    if (kind == FAILURE_DEADLOCK || result->totals.ending == ENDING_LEAK)
         cause = hash_mix(cause, digest_waits(result));
     else if (kind == FAILURE_SIGNAL || kind == FAILURE_EXIT || kind == FAILURE_SANITIZER)
         cause = hash_mix(cause, result->totals.crash_digest);
@@ -160,7 +162,8 @@ static uint64_t digest_runners(const struct run_result *result)
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     uint64_t digest = 0;
     for (uint32_t i = 0; i < result->totals.threads; i++)
-        if (result->threads[i].state != THREAD_BLOCKED && result->threads[i].state != THREAD_ENDED)
+        if (result->threads[i].state != THREAD_BLOCKED &&
+            result->threads[i].state != THREAD_ENDED && result->threads[i].role != ROLE_CARRIER)
             digest += add_to_set(seen, hash_mix(1, site_address(result->threads[i].site)));
     return digest;
 }

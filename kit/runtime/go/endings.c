@@ -20,7 +20,7 @@ enum {
     PACED_ROUNDS = 500,
     HURRIED_ROUNDS = 36,
     /* Nor does one in which a goroutine computes for ever. */
-    MOST_SETTLING_STEPS = 3000000,
+    MOST_SETTLING_STEPS = 1000000,
     /* Enough to get from a wait out to the program's own code. */
     MOST_FRAMES = 256
 };

@@ -44,14 +44,19 @@ struct point {
     };
 };
 
+/* A timer's function, for one, runs on the thread's own stack. */
+static bool is_on_goroutine(const struct go_frame *frame)
+{
+    return GO_FIELD(uintptr_t, GO_FIELD(uintptr_t, frame->g, g_m), m_goroutine) == frame->g;
+}
+
 /* As canPreemptM decides in Go's runtime. */
 static bool may_leave_thread(const struct go_frame *frame)
 {
     enum { STATUS_RUNNING = 2, STATUS_SCANNED = 0x1000, PREEMPTER_STACK_BYTES = 640 };
     const uintptr_t g = frame->g, m = GO_FIELD(uintptr_t, g, g_m);
     const uintptr_t sp = (uintptr_t)go_frame_stack(frame);
-    return !(go_frame_note(frame)->access.traits & TRAIT_UNSAFE) &&
-           GO_FIELD(uintptr_t, m, m_goroutine) == g && GO_FIELD(uintptr_t, m, m_p) &&
+    return !(go_frame_note(frame)->access.traits & TRAIT_UNSAFE) && GO_FIELD(uintptr_t, m, m_p) &&
            !GO_FIELD(int32_t, m, m_locks) && !GO_FIELD(int32_t, m, m_allocating) &&
            !GO_FIELD(size_t, m + sizeof(char *), m_preempt_off) &&
            (GO_FIELD(uint32_t, g, g_status) & ~(uint32_t)STATUS_SCANNED) == STATUS_RUNNING &&
@@ -170,6 +175,8 @@ void points_access(struct thread *self, struct go_frame *frame)
         access_pass_over(countdown, MAX_COUNTDOWN);
         return;
     }
+    if (!is_on_goroutine(frame))
+        return;
     if (is_lock) {
         point.hook = GO_HOOK_OPERATION;
         call_point(self, frame, &point);
@@ -241,7 +248,8 @@ void points_call(struct thread *self, struct go_frame *frame)
         scheduling_is_concurrent() || hook == GO_HOOK_SELECT ? GO_LIBRARY : GO_OWN;
     if (is_exit && !scheduling_is_concurrent())
         shared->processes[this_process].leaks_unchecked = false;
-    if (!run_has_begun() || (is_exit ? !scheduling_is_concurrent() : go_code_at(pc) > last))
+    if (!run_has_begun() || !is_on_goroutine(frame) ||
+        (is_exit ? !scheduling_is_concurrent() : go_code_at(pc) > last))
         return;
     struct point point = {.step = {module_site(module_at(pc), pc), operation, 0, 0}, .hook = hook};
     if (hook == GO_HOOK_SELECT)

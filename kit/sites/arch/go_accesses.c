@@ -88,8 +88,10 @@ void go_accesses_describe(const struct go_table *table, const struct go_function
         const bool is_private = base == REGISTER_SP || base == REGISTER_BP || base == REGISTER_G ||
                                 is_call(instruction) || checks_for_nil(listing, i) ||
                                 checks_for_collector(listing, i);
-        if (!is_private && go_series_at(&inlined, instruction->address) != GO_NO_VALUE)
-            describe_inlined(table, function, instruction->address, is_own, &effects[i]);
+        /* To Go a lock prefix is an instruction, which may stand for the call that was inlined. */
+        const uint32_t last_byte = instruction_end(instruction) - 1;
+        if (!is_private && go_series_at(&inlined, last_byte) != GO_NO_VALUE)
+            describe_inlined(table, function, last_byte, is_own, &effects[i]);
         else if (is_private || (!is_own && effects[i].operation != OP_ATOMIC))
             effects[i].operation = OP_NONE;
         if (!is_unsafe && effects[i].operation != OP_ATOMIC)

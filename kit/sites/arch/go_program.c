@@ -184,10 +184,7 @@ static void append_change(struct buffer *table, const void *entry, size_t size)
 static void add_frames(struct buffer *frames, const struct go_table *table,
                        const struct go_function *function)
 {
-    /* These change stacks. */
-    if (function->ends_stack || strcmp(function->name, "runtime.mcall") == 0 ||
-        strcmp(function->name, "runtime.morestack") == 0 ||
-        strcmp(function->name, "runtime.systemstack") == 0) {
+    if (function->ends_stack) {
         append_change(frames, &(struct patch_frame){.address = function->range.start},
                       sizeof(struct patch_frame));
         return;

@@ -6,7 +6,7 @@
 #define MAGIC_OF_1_18 UINT64_C(0x08010000fffffff0)
 #define MAGIC_OF_1_20 UINT64_C(0x08010000fffffff1)
 
-enum { WORD = 8, FLAG_TOP_FRAME = 1, DATA_INLINED_CALLS = 3 };
+enum { WORD = 8, FLAG_TOP_FRAME = 1, FLAG_CHANGES_STACK = 2, DATA_INLINED_CALLS = 3 };
 
 /* In words. Each release may add a few to the module's data before that of the functions. */
 enum { HEADER_COUNT = 1, HEADER_PARTS = 4 };
@@ -191,7 +191,7 @@ bool go_function_get(const struct go_table *table, uint32_t index, struct go_fun
         .name = read_text(table, table->names + read_half(table, record + RECORD_NAME)),
         .record = record,
         .recovery = recovery ? (uint32_t)start + recovery : 0,
-        .ends_stack = flags & FLAG_TOP_FRAME};
+        .ends_stack = flags & (FLAG_TOP_FRAME | FLAG_CHANGES_STACK)};
     return true;
 }
 
