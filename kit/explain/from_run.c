@@ -9,11 +9,13 @@
 #include "finding/finding.h"
 #include "finding/schema.h"
 #include "finding/words.h"
+#include "futex_locks.h"
 #include "log_events.h"
 #include "objects.h"
 #include "sanitizer.h"
 #include "sites/sites.h"
 #include "tell/explain.h"
+#include "thread_names.h"
 
 enum { MOST_OUTPUT = 1 << 20 };
 
@@ -162,46 +164,6 @@ static void add_threads(const struct builder *builder)
                 finding_thread_index(finding, (uint32_t)result->threads[i].object);
 }
 
-static const char *outermost_own_function(const struct finding *finding, uint32_t location)
-{
-    const char *function = NULL;
-    FINDING_EACH (frame, frame, FINDING_ITEM(finding->locations, location, location)->frames)
-        function = frame_is_own(frame) ? frame->function : function;
-    return function;
-}
-
-/* A thread that starts in a library, as a std::thread does, has the call that created it as its
- * start site. That site is not at the start of a function, so the stack names it instead. */
-static const char *start_function(const struct finding *finding,
-                                  const struct finding_thread *thread, uint32_t start)
-{
-    const bool direct =
-        start != INDEX_NONE && FINDING_ITEM(finding->locations, location, start)->offset == 0;
-    const char *function = direct ? outermost_own_function(finding, start) : NULL;
-    for (guint i = thread->stack->len; !function && i-- > 0;)
-        function = outermost_own_function(finding, g_array_index(thread->stack, uint32_t, i));
-    if (!function && direct &&
-        !(location_frame(finding, start) && location_frame(finding, start)->file))
-        return function_at(finding, start);
-    return function;
-}
-
-/* Forked processes all have the same program, so each is named after the function in which it
- * exits. */
-static char *process_name(const struct finding *finding, const struct finding_thread *thread,
-                          const char *program)
-{
-    if (!g_str_equal(program, FINDING_ITEM(finding->processes, process, 0)->program))
-        return g_strdup(program);
-    const char *function =
-        thread->operation == OP_PROCESS_EXIT && location_is_own(finding, thread->location)
-            ? location_frame(finding, thread->location)->function
-            : NULL;
-    return function && !g_str_equal(function, "main")
-               ? g_strconcat("process that ends in ", function, NULL)
-               : g_strdup("child process");
-}
-
 /* The name that the program gave it, else its process's or the function that it started in. */
 static char *thread_name(const struct builder *builder, uint32_t index, uint32_t start)
 {
@@ -215,8 +177,8 @@ static char *thread_name(const struct builder *builder, uint32_t index, uint32_t
         return g_string_free(redacted(builder, given, strlen(given)), false);
     if (record->parent != INDEX_NONE &&
         builder->result->threads[record->parent].process != record->process)
-        return process_name(finding, FINDING_ITEM(finding->threads, thread, index), program);
-    return g_strdup(start_function(finding, FINDING_ITEM(finding->threads, thread, index), start));
+        return thread_name_from_process(finding, index, program);
+    return thread_name_from_code(finding, builder->evidence->callers, index, start);
 }
 
 static void name_threads(const struct builder *builder)
@@ -381,6 +343,7 @@ struct finding *finding_gather(const struct target *target, struct runner *runne
     add_processes(&builder);
     log_events_add(finding, *evidence, builder.objects, target, result);
     add_threads(&builder);
+    futex_locks_find(finding);
     name_threads(&builder);
     add_schedule(&builder);
     for (const struct note *note = NULL; (note = run_next_note(result, note));)

@@ -243,7 +243,10 @@ static const char *own_name(struct namer *namer, const struct finding_event *eve
     void *name;
     if (g_hash_table_lookup_extended(namer->names, site_key_of(event), NULL, &name))
         return name;
-    name = name_from_debug_data(finding, event);
+    /* The debug data has a wrapper's name for the thing, and the sentence its caller's line. */
+    name = has_wrapper(finding, event->location) ? name_from_source(finding, event) : NULL;
+    if (!name)
+        name = name_from_debug_data(finding, event);
     if (!name && location_is_own(finding, event->location) && !makes_several_accesses(namer, event))
         name = name_from_source(finding, event);
     g_hash_table_insert(namer->names, site_key_of(event), name);

@@ -137,9 +137,12 @@ static const char *pattern_for(uint32_t operation)
     if (!(effects & EFFECT_INSTRUCTION))
         return "(?|" ADDRESS_PASSED_TO("wait|signal|broadcast|post|once") "|" METHOD(
             "wait|notify|signal|broadcast") ")";
+    if (operation == OP_ATOMIC)
+        return "(?|" ATOMIC_OBJECT "|" MEMBER "|^\\s*" PATH
+               "\\s*(?:\\+\\+|--|[-+|&^]?=\\s*\\w+);$)";
     if (operation == OP_STORE)
         return "(?|" ATOMIC_OBJECT "|" MEMBER ASSIGNED "|^\\s*" PATH ASSIGNED ")";
-    return "(?|" ATOMIC_OBJECT "|" MEMBER ")";
+    return "(?|" ATOMIC_OBJECT "|" MEMBER "|^\\s*return\\s+(" WORD ");$)";
 }
 
 /* What the one group of `pattern` matches in the line, unless it matches different things. */
@@ -183,7 +186,7 @@ char *source_argument_name(const char *line, uint32_t operation)
         return name;
     g_free(name);
     if (effects & EFFECT_INSTRUCTION)
-        return only_match(line, "\\(\\s*&" PATH "\\s*[,)]");
+        return only_match(line, "(?|\\(\\s*&" PATH "\\s*[,)]|" ATOMIC_OBJECT ")");
     if (effects & EFFECT_LOCK)
         return effects & EFFECT_ACQUIRE ? only_match(line, ARGUMENT("lock|mutex|mtx|\\bmu_?\\b"))
                                         : NULL;

@@ -6,6 +6,7 @@ enum {
     /* Explaining may take a second, or five runs' time if that is more. A quarter of the second is
      * left for telling and saving. */
     BUDGET_NANOSECONDS = 750 * 1000 * 1000,
+    SLACK_NANOSECONDS = 150 * 1000 * 1000,
     BUDGET_RUNS = 5,
     /* Of a small program, more than this would only try pairs that are far from the failure. */
     MOST_RUNS = 80,
@@ -27,6 +28,7 @@ struct trials trials_begin(struct runner *runner, const struct run_plan *plan,
                            .plan = *plan,
                            .failure = *failure,
                            .deadline = started + MAX(BUDGET_NANOSECONDS, BUDGET_RUNS * run_time),
+                           .first_time = self_elapsed() - started,
                            .runs = 1};
 }
 
@@ -53,6 +55,9 @@ const struct run_result *trials_run(struct trials *trials, const struct interven
     plan.count = schedule->len;
     plan.log_capacity = MAX_EVENTS;
     plan.detailed = !trials->quick;
+    /* One that hangs must not outlast the budget, but one of the first few gets its usual time. */
+    const uint64_t left = trials->deadline - MIN(trials->deadline, self_elapsed());
+    runner_set_patience(trials->runner, MAX(left + SLACK_NANOSECONDS, trials->first_time));
     const struct run_result *result = runner_run(trials->runner, &plan, NULL);
     trials->runs++;
     trials->broken = !result || result->failure.kind == FAILURE_TIMEOUT;

@@ -8,8 +8,9 @@ struct trials {
     struct runner *runner;
     struct run_plan plan; /* of the failing run; a trial may have a lower step limit */
     struct failure failure;
-    uint64_t deadline; /* as self_elapsed counts */
-    uint64_t run_time; /* of the latest */
+    uint64_t deadline;   /* as self_elapsed counts */
+    uint64_t first_time; /* of the detailed run of the failure, and of reading it */
+    uint64_t run_time;   /* of the latest */
     unsigned runs;
     bool quick;  /* leave the details out, which a test of an order does not need */
     bool broken; /* a run could not be made, or was interrupted */

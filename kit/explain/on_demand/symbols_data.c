@@ -19,10 +19,18 @@ static bool is_internal(const char *member)
     return g_str_has_prefix(member, "__") || g_str_has_prefix(member, "_M_");
 }
 
+/* Rust marks no member so, and gives its library's types no file. These hold a single value. */
+static bool is_rust_cell(Dwarf_Die *type)
+{
+    const char *name = dwarf_diename(type);
+    return name && !dwarf_hasattr(type, DW_AT_decl_file) &&
+           g_regex_match_simple("^(Mutex<|RwLock<|UnsafeCell<|Atomic[A-Z<]|Condvar$)", name, 0, 0);
+}
+
 static bool enter_member(GString *name, Dwarf_Die *type, uint64_t *offset)
 {
     Dwarf_Die member;
-    if (dwarf_child(type, &member) != 0)
+    if (is_rust_cell(type) || dwarf_child(type, &member) != 0)
         return false;
     do {
         Dwarf_Attribute attribute;
@@ -152,6 +160,9 @@ static char *name_through(Dwarf_Die *scope, Dwarf_Die *variable, const struct op
     GString *name = g_string_new(pointer);
     g_string_append(name, "->");
     append_path(name, type, operand->offset, operand->size);
+    const char *file = dwarf_decl_file(variable);
+    if (file && g_str_has_suffix(file, ".rs") && !g_str_has_suffix(name->str, "->"))
+        g_string_replace(name, "->", ".", 1);
     return g_string_free(name, g_str_has_suffix(name->str, "->"));
 }
 

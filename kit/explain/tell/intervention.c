@@ -53,8 +53,11 @@ static void find_clash(const struct finding *finding, struct window *window,
                        const struct finding_event *own, unsigned distance, bool after)
 {
     const struct finding_event *best = NULL;
-    /* Once a race is proven, conflicts on other objects would only distract from it. */
-    if (window->evidence->flipped && !evidence_concerns(window->evidence, own))
+    /* Once a race is proven, conflicts on other objects would only distract from it, but for the
+     * data that the thread was just about to touch. */
+    const bool is_next =
+        after && distance == 0 && operation_effects(own->operation) & EFFECT_INSTRUCTION;
+    if (window->evidence->flipped && !evidence_concerns(window->evidence, own) && !is_next)
         return;
     /* In an interpreter, only operations on files mean anything to the script's author. */
     if (window->pending.is_internal && object_kind_of(own->operation) != OBJECT_PATH)
@@ -116,6 +119,10 @@ static void open_window(const struct finding *finding, struct window *window)
            (FINDING_ITEM(finding->events, event, window->end)->thread != window->thread ||
             finding_is_stall(finding, window->step, window->end)))
         window->end++;
+    /* The atomic may have turned out to be the taking of a lock. */
+    if (window->pending.operation == OP_ATOMIC && window->pending.aspect == ASPECT_BEFORE &&
+        window->end < finding->events->len)
+        window->pending.operation = FINDING_ITEM(finding->events, event, window->end)->operation;
     window->pending.object = window->end < finding->events->len
                                  ? FINDING_ITEM(finding->events, event, window->end)->object
                                  : FINDING_ITEM(finding->threads, thread, window->thread)->object;

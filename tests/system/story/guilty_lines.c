@@ -147,3 +147,19 @@ Test(guilty_lines, a_race_in_python_is_between_two_of_its_lines)
     assert_contains(story_in(report), formatted("raises `KeyError` at %s", marked(file, "fetch")));
     assert_lacks(story_in(report), "_PyRuntime");
 }
+
+Test(guilty_lines, locks_that_are_built_from_a_futex_form_a_cycle)
+{
+    const char *report = bug_report("words");
+    assert_contains(report, "T1 waits for `left_word`");
+    assert_contains(report, "which T2 holds");
+    assert_contains(report, "in the cycle T1 -> T2 -> T1");
+}
+
+Test(guilty_lines, a_pointer_that_is_replaced_is_followed_to_the_stale_read)
+{
+    const char *report = bug_report("swapped");
+    assert_contains(report, formatted("replaces `items` at %s", marked(BUGS, "swap")));
+    assert_contains(report, formatted("%s, in memory that the old pointer leads to: a stale read",
+                                      marked(BUGS, "old")));
+}

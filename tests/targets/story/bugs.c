@@ -1,10 +1,13 @@
 /* Small bugs whose stories are checked. The argument chooses one. A comment such as "@read" marks a
  * line for the tests. */
 #include <assert.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define APART __attribute__((noinline))
 
@@ -214,6 +217,73 @@ static int reused(void)
     return slot.counter != 2;
 }
 
+/* Two locks that are built from a futex, as Rust's are, taken in two orders. */
+
+static atomic_int left_word, right_word;
+
+static void word_lock(atomic_int *word)
+{
+    int expected = 0;
+    if (atomic_compare_exchange_strong(word, &expected, 1))
+        return;
+    while (atomic_exchange(word, 2) != 0)
+        syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, 2, NULL);
+}
+
+static void word_unlock(atomic_int *word)
+{
+    if (atomic_exchange(word, 0) == 2)
+        syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static void *take_words(void *first)
+{
+    atomic_int *second = first == &left_word ? &right_word : &left_word;
+    word_lock(first);
+    word_lock(second);
+    word_unlock(second);
+    word_unlock(first);
+    return NULL;
+}
+
+static int words(void)
+{
+    pthread_t other;
+    pthread_create(&other, NULL, take_words, &left_word);
+    take_words(&right_word);
+    return pthread_join(other, NULL);
+}
+
+/* A reader pairs the old array with the new array's length. The old one is never freed. */
+
+static int *volatile items;
+static volatile int item_count = 1;
+
+static void *grow_items(void *unused)
+{
+    int *larger = calloc(2, sizeof *larger);
+    larger[0] = larger[1] = 1;
+    items = larger; /* @swap */
+    item_count = 2;
+    return unused;
+}
+
+static void *read_last_item(void *unused)
+{
+    const volatile int *seen = items;
+    if (seen[item_count - 1] != 1) /* @old */
+        abort();
+    return unused;
+}
+
+static int swapped(void)
+{
+    items = calloc(2, sizeof *items);
+    items[0] = 1;
+    run_both(read_last_item, grow_items, NULL);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "";
@@ -223,6 +293,10 @@ int main(int argc, char **argv)
         return stale();
     if (strcmp(name, "wrapped") == 0)
         return wrapped();
+    if (strcmp(name, "words") == 0)
+        return words();
+    if (strcmp(name, "swapped") == 0)
+        return swapped();
     if (strcmp(name, "reused") == 0)
         return reused();
     return freed(strcmp(name, "twice") == 0 ? finish : report);
