@@ -85,7 +85,7 @@ struct frozen_process {
     int32_t pid;    /* the template's */
     int32_t parent;
     int32_t copy;
-    int32_t stand_in; /* see kit/runtime/snapshot/family.c */
+    int32_t proxy; /* see kit/runtime/snapshot/family.c */
     int32_t status;
     uint32_t has_ended; /* futex */
 };

@@ -543,9 +543,10 @@ static struct resumer *make_resumer(struct runner *runner)
     const struct target *target = runner->launch->target;
     struct resumer *resumer = resumer_new(
         &(struct resumer_host){runner, runner->launch->shared, run_from, has_snapshot, is_warm});
+    /* With these, the start of each run may depend on the outside, or act on it. */
     if (target->setup || target->free_mode || target->clients || target->own_streams ||
         target->isolation == ISOLATION_NEVER)
-        resumer_give_up(resumer, "its options let each run's start depend on the outside");
+        resumer_turn_off(resumer);
     return resumer;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/self.h"
 #include "record/analysis.h"
+#include "record/prefix.h"
 
 #include <pthread.h>
 
@@ -13,6 +14,8 @@ struct attempter {
     struct runner *runner;
     unsigned job;
     pthread_t thread;
+    unsigned runs;                    /* since it last took a snapshot */
+    const struct run_result *failing; /* its latest run, if that failed in the same way */
 };
 
 /* One call of attempts_find. */
@@ -146,6 +149,28 @@ void *attempts_find(struct attempts *attempts, guint count, attempt_function *at
     return g_steal_pointer(&batch->found);
 }
 
+/* Most attempts only drop or move the interventions of the last that failed, and so share its run
+ * up to the first of them. A snapshot there changes no run, so real time may decide on one. */
+static void share_prefix(struct attempter *attempter)
+{
+    enum {
+        /* One costs about two runs, and is no quicker to resume than a short run is to fork. */
+        RUNS_BEFORE_SNAPSHOT = 4,
+        LEAST_RUN_NANOSECONDS = 5 * 1000 * 1000
+    };
+    const struct run_result *failing = attempter->failing;
+    if (++attempter->runs <= RUNS_BEFORE_SNAPSHOT || !failing || !failing->totals.fired ||
+        failing->real_time < LEAST_RUN_NANOSECONDS || attempter->attempts->settings.base->fresh ||
+        runner_snapshot_obstacle(attempter->runner))
+        return;
+    const struct prefix *prefix = runner_prefix(attempter->runner);
+    const uint64_t old = prefix ? prefix->steps : 0, step = failing->fired[0].step;
+    if (step > old && step - old > failing->totals.steps - step) {
+        attempter->runs = 0;
+        runner_take_snapshot(attempter->runner, failing, step, NULL);
+    }
+}
+
 const struct run_result *attempter_run(struct attempter *attempter, const struct run_plan *plan)
 {
     struct attempts *attempts = attempter->attempts;
@@ -157,8 +182,11 @@ const struct run_result *attempter_run(struct attempter *attempter, const struct
                                    .arming = attempts->settings.base->arming,
                                    .step_limit = attempts->settings.base->step_limit,
                                    .fresh = attempts->settings.base->fresh,
+                                   .is_provisional = true,
                                    .log_capacity = MAX(plan->log_capacity, ANALYSIS_LOG_CAPACITY)};
+    share_prefix(attempter);
     const struct run_result *result = runner_run(attempter->runner, &whole, NULL);
+    attempter->failing = failure_matches(attempts->settings.failure, result) ? result : NULL;
     __atomic_add_fetch(&attempts->runs, result != NULL, __ATOMIC_RELAXED);
     if (!result || self_elapsed() - attempts->start >= attempts->settings.budget)
         __atomic_store_n(&attempts->stopped, true, __ATOMIC_RELAXED);

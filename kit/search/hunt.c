@@ -245,7 +245,7 @@ static const struct run_result *run_whole(const struct job *job, struct run_plan
     search_learn(hunt->search, job->index, result);
     if (hunt->focus)
         focus_learn(hunt->focus, result);
-    late_note_whole_run(hunt->late, job->index, result);
+    late_note_whole_run(hunt->late, job->index, job->runner, result);
     return result;
 }
 

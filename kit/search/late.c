@@ -21,7 +21,8 @@ enum {
     /* Resuming costs a fork, which grows with the start-up. */
     RESUME_COST = 4000,
     RESUME_FRACTION = 16,
-    /* Late runs get this many times the work of whole ones. */
+    /* Late runs get this many times the work of whole ones, and the other way round once they
+     * have stopped finding new orders. */
     LATE_SHARE = 3,
     /* Where something stands in the way, it goes back to the start-up of the start-up. */
     MOST_TRIES = 3
@@ -30,7 +31,7 @@ enum {
 struct late_job {
     struct runner *runner;
     struct rebaser *rebaser;
-    struct arming *arming; /* of its latest whole run, and of its snapshot if it has one */
+    struct arming *arming; /* of its latest whole run */
     bool has_snapshot;
     bool is_long;          /* that run was long enough to have a start-up */
     uint64_t first_choice; /* a step, plus 1; 0 if none has been seen with this arming */
@@ -44,8 +45,9 @@ struct late_search {
     const struct target *target;
     struct search_settings settings;
     struct late_job *jobs;
-    GMutex lock;           /* guards the rest, and the jobs' `runner` */
-    struct search *search; /* NULL until it is needed */
+    uint64_t whole_resumed; /* atomic */
+    GMutex lock;            /* guards the rest, and the jobs' `runner` */
+    struct search *search;  /* NULL until it is needed */
     uint64_t runs;
     unsigned skipped_percent;
     char *obstacle;
@@ -67,13 +69,21 @@ struct late_search *late_new(const struct target *target, const struct search_se
     return late;
 }
 
+static void note_obstacle(struct late_search *late, const struct runner *runner)
+{
+    const char *obstacle = runner ? runner_snapshot_obstacle(runner) : NULL;
+    if (!obstacle)
+        return;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&late->lock);
+    if (!late->obstacle)
+        late->obstacle = printable_text(obstacle);
+}
+
 static void end_runner(struct late_search *late, struct late_job *job)
 {
+    note_obstacle(late, job->runner);
     g_mutex_lock(&late->lock);
     struct runner *runner = g_steal_pointer(&job->runner);
-    const char *obstacle = runner ? runner_snapshot_obstacle(runner) : NULL;
-    if (obstacle && !late->obstacle)
-        late->obstacle = printable_text(obstacle);
     g_mutex_unlock(&late->lock);
     runner_free(runner);
     job->has_snapshot = false;
@@ -106,8 +116,24 @@ void late_cancel(struct late_search *late, unsigned job)
         runner_cancel(late->jobs[job].runner);
 }
 
-void late_note_whole_run(struct late_search *late, unsigned index, const struct run_result *result)
+/* The work that late runs get for each whole one. */
+static int64_t share_of(struct late_search *late, const struct late_job *job)
 {
+    struct search_summary summary = {.still_finding = true};
+    struct search *search = __atomic_load_n(&late->search, __ATOMIC_ACQUIRE);
+    if (search)
+        search_summarize(search, &summary);
+    const uint64_t whole = job->start_up.whole_work;
+    return (int64_t)(summary.still_finding ? whole * LATE_SHARE : whole / LATE_SHARE);
+}
+
+void late_note_whole_run(struct late_search *late, unsigned index, const struct runner *runner,
+                         const struct run_result *result)
+{
+    if (result->resumed)
+        __atomic_add_fetch(&late->whole_resumed, 1, __ATOMIC_RELAXED);
+    else
+        note_obstacle(late, runner);
     struct late_job *job = &late->jobs[index];
     const struct run_totals *totals = &result->totals;
     job->whole_runs++;
@@ -117,13 +143,12 @@ void late_note_whole_run(struct late_search *late, unsigned index, const struct 
     if (result->arming != job->arming) {
         g_clear_pointer(&job->arming, arming_unref);
         job->arming = arming_ref(result->arming);
-        job->has_snapshot = false;
         job->first_choice = 0;
     }
     if (result->first_choice)
         job->first_choice = result->first_choice;
     if (job->has_snapshot)
-        job->credit = MIN(job->credit, 0) + (int64_t)(LATE_SHARE * job->start_up.whole_work);
+        job->credit = MIN(job->credit, 0) + share_of(late, job);
 }
 
 static bool is_worth_skipping(struct start_up start_up)
@@ -189,7 +214,7 @@ static struct search *search_of(struct late_search *late)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&late->lock);
     if (!late->search)
-        late->search = search_new(&late->settings, NULL);
+        __atomic_store_n(&late->search, search_new(&late->settings, NULL), __ATOMIC_RELEASE);
     return late->search;
 }
 
@@ -213,16 +238,19 @@ struct runner *late_run(struct late_search *late, unsigned index, const struct r
     *result = NULL;
     if (job->has_snapshot && !runner_prefix(job->runner))
         give_up_for_now(late, job);
-    if (base->arming != job->arming || base->fresh)
+    if (base->fresh)
         return NULL;
+    if (job->has_snapshot && runner_prefix(job->runner)->arming != base->arming)
+        job->has_snapshot = false;
     if (!job->has_snapshot) {
-        if (job->whole_runs < job->next_try || !job->is_long || !job->first_choice)
+        if (base->arming != job->arming || job->whole_runs < job->next_try || !job->is_long ||
+            !job->first_choice)
             return NULL;
         if (!take_snapshot(late, index, base, error))
             return job->runner;
         if (!job->has_snapshot)
             give_up_for_now(late, job);
-        job->credit = job->has_snapshot ? (int64_t)(LATE_SHARE * job->start_up.whole_work) : 0;
+        job->credit = job->has_snapshot ? share_of(late, job) : 0;
     }
     if (job->credit <= 0)
         return NULL;
@@ -250,11 +278,14 @@ void late_summarize(struct late_search *late, struct search_summary *summary)
 
 void late_print(const struct late_search *late)
 {
+    if (late->whole_resumed)
+        say("  snapshot: %" PRIu64 " run%s began at the first choice", late->whole_resumed,
+            plural(late->whole_resumed));
     if (late->runs)
         say("  snapshot: %" PRIu64
             " run%s began after an undisturbed start-up, which is %u%% of the "
             "work",
             late->runs, plural(late->runs), late->skipped_percent);
     if (late->obstacle)
-        say("  snapshot: one after the start-up was given up, because %s", late->obstacle);
+        say("  snapshot: one was given up, because %s", late->obstacle);
 }

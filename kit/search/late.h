@@ -15,8 +15,9 @@ struct late_search;
 struct late_search *late_new(const struct target *target, const struct search_settings *settings);
 void late_free(struct late_search *late);
 
-/* The job has made a whole run. */
-void late_note_whole_run(struct late_search *late, unsigned job, const struct run_result *result);
+/* The job has made a whole run, on its own runner. */
+void late_note_whole_run(struct late_search *late, unsigned job, const struct runner *runner,
+                         const struct run_result *result);
 
 /* Makes the job's next run, if it is this search's turn; `plan` has its arming and its limits.
  * Returns the runner that made it, and sets `result` as runner_run does. NULL if it made none. */
@@ -32,7 +33,7 @@ void late_rest(struct late_search *late);
 /* Adds its own to that of the search of whole runs. */
 void late_summarize(struct late_search *late, struct search_summary *summary);
 
-/* Says how many runs skipped the start-up, or why none could. */
+/* Says how many runs began from a snapshot, and why any was given up. */
 void late_print(const struct late_search *late);
 
 #endif

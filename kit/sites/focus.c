@@ -58,6 +58,7 @@ struct focus {
     GMutex lock;
     struct arming *full;
     struct arming *current;
+    struct arming *focused; /* the latest that was, or NULL */
     GHashTable *facts;
     size_t workspace_sites;
     uint64_t sites_seen; /* when libc's were last chosen, plus 1 */
@@ -90,6 +91,7 @@ void focus_free(struct focus *focus)
         return;
     arming_unref(focus->full);
     arming_unref(focus->current);
+    arming_unref(focus->focused);
     g_hash_table_unref(focus->facts);
     g_mutex_clear(&focus->lock);
     g_free(focus);
@@ -281,6 +283,27 @@ static struct arming *focused_arming(const struct focus *focus, const GPtrArray 
     return arming;
 }
 
+static bool lists_same_sites(const struct arming *one, const struct arming *other, uint32_t module)
+{
+    const uint64_t *ones = NULL, *others = NULL;
+    size_t count = 0, other_count = 0;
+    return arming_get(one, module, &ones, &count) ==
+               arming_get(other, module, &others, &other_count) &&
+           count == other_count && (!count || memcmp(ones, others, count * sizeof *ones) == 0);
+}
+
+/* If a survey has shown nothing new, the old arming stays, and with it any snapshot. */
+static void refocus(struct focus *focus, const GPtrArray *patches)
+{
+    struct arming *arming = focused_arming(focus, patches);
+    bool is_same = focus->focused;
+    for (uint32_t module = 0; is_same && module < patches->len; module++)
+        is_same = lists_same_sites(arming, focus->focused, module);
+    arming_unref(is_same ? arming : focus->focused);
+    focus->focused = is_same ? focus->focused : arming;
+    change_arming(focus, arming_ref(focus->focused));
+}
+
 static void start_survey(struct focus *focus)
 {
     change_arming(focus, arming_ref(focus->full));
@@ -297,7 +320,7 @@ static void continue_survey(struct focus *focus, const struct run_result *result
     const bool is_whole = run_first_step(result) == 0;
     if (has_more_runs && is_whole && focus->spent < SURVEY_COST)
         return;
-    change_arming(focus, focused_arming(focus, patches));
+    refocus(focus, patches);
     if (has_more_runs && !is_whole)
         return;
     const uint64_t restarts = 2 * RESTART_COST + site_total(patches) * RESTART_COST_PER_SITE;
@@ -355,7 +378,7 @@ static void learn(struct focus *focus, const struct run_result *result)
         start_survey(focus);
     } else if (result->totals.runaways > 0 && focus->heartbeat != HEARTBEAT_ALL) {
         focus->heartbeat++;
-        change_arming(focus, focused_arming(focus, patches));
+        refocus(focus, patches);
     }
 }
 

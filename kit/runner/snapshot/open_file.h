@@ -25,7 +25,10 @@ struct open_files {
     size_t holding_count;
     struct holding *holdings;
     size_t inherited_count;
-    struct file_identity *inherited;
+    struct inherited_file {
+        struct file_identity identity;
+        uint32_t name; /* a hash, which tells apart the kinds that all share one inode */
+    } * inherited;
 };
 
 struct file_kind {

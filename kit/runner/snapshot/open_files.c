@@ -23,8 +23,11 @@ struct open_files *open_files_new(struct snapshot_state *snapshot)
     for (const struct dirent *entry; own && (entry = readdir(own));) {
         const int fd = (int)strtol(entry->d_name, NULL, 10);
         struct stat status;
-        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && fstat(fd, &status) == 0)
-            *APPEND(files->inherited, files->inherited_count) = identity_of(&status);
+        char path[PATH_MAX] = "";
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && fstat(fd, &status) == 0 &&
+            path_of_descriptor(fd, path) > 0)
+            *APPEND(files->inherited, files->inherited_count) =
+                (struct inherited_file){identity_of(&status), g_str_hash(path)};
     }
     if (own)
         closedir(own);
@@ -54,10 +57,12 @@ char *open_file_info(int fd)
     return text ? text : g_strdup("");
 }
 
-static bool is_inherited(const struct open_files *files, const struct stat *status)
+static bool is_inherited(const struct open_files *files, const struct stat *status,
+                         const char *path)
 {
     for (size_t i = 0; i < files->inherited_count; i++)
-        if (identity_equal(files->inherited[i], identity_of(status)))
+        if (identity_equal(files->inherited[i].identity, identity_of(status)) &&
+            (files->inherited[i].name == g_str_hash(path) || path[0] == '/'))
             return true;
     return false;
 }
@@ -76,8 +81,10 @@ static bool is_same_open_file(const struct open_file *file, int fd)
 static size_t find_or_add(struct open_files *files, int fd)
 {
     struct stat status = {0};
+    char path[PATH_MAX] = "";
     fstat(fd, &status);
-    const bool is_outside = is_inherited(files, &status) && !S_ISREG(status.st_mode);
+    path_of_descriptor(fd, path);
+    const bool is_outside = is_inherited(files, &status, path) && !S_ISREG(status.st_mode);
     for (size_t i = 0; !is_outside && i < files->count; i++) {
         if (identity_equal(identity_of(&files->all[i].status), identity_of(&status)) &&
             is_same_open_file(&files->all[i], fd)) {
@@ -85,8 +92,6 @@ static size_t find_or_add(struct open_files *files, int fd)
             return i;
         }
     }
-    char path[PATH_MAX] = "";
-    path_of_descriptor(fd, path);
     *APPEND(files->all, files->count) = (struct open_file){.fd = fd,
                                                            .status = status,
                                                            .flags = fcntl(fd, F_GETFL),
@@ -129,6 +134,13 @@ static int open_again(const struct open_file *file)
     return fd >= 0 ? fd : open(path, O_RDONLY | O_CLOEXEC);
 }
 
+/* Those of the open file, which a template's mapping of it would keep. */
+static void drop_locks(int fd)
+{
+    flock(fd, LOCK_UN);
+    fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+}
+
 static const char *save_unnamed(struct open_files *files, struct open_file *file)
 {
     const int fd = open_again(file);
@@ -143,7 +155,8 @@ static bool put_back_unnamed(struct open_files *files, struct open_file *file)
     const int fd = open_again(file);
     const bool is_back = contents_put_back(&file->contents, fd);
     close(fd);
-    return is_back && flock(file->fd, LOCK_UN) == 0;
+    drop_locks(file->fd);
+    return is_back;
 }
 
 static const struct file_kind named_kind = {NULL, open_by_name, false};
@@ -170,7 +183,7 @@ static const struct file_kind *kind_of(const struct open_files *files, const str
     if (is_named && !shows_process &&
         (is_stored || (S_ISCHR(status->st_mode) && major(status->st_rdev) == MEMORY_DEVICES)))
         return &named_kind;
-    if (is_inherited(files, status))
+    if (is_inherited(files, status, file->path))
         return g_str_has_prefix(file->path, "anon_inode:") ? NULL : &inherited_kind;
     if (S_ISREG(status->st_mode) && file->path[0] == '/' && !is_named)
         return &unnamed_kind;
@@ -224,7 +237,7 @@ static bool maps_inherited_file(const struct open_files *files)
 {
     for (uint32_t i = 0; i < MIN(files->snapshot->memory_count, MAX_FROZEN_MEMORIES); i++)
         for (size_t k = 0; k < files->inherited_count; k++)
-            if (files->snapshot->memories[i].file.inode == files->inherited[k].inode)
+            if (files->snapshot->memories[i].file.inode == files->inherited[k].identity.inode)
                 return true;
     return false;
 }
@@ -242,6 +255,9 @@ const char *open_files_save(struct open_files *files)
     const char *obstacle = maps_inherited_file(files) ? "it maps a file that it inherited" : NULL;
     for (size_t i = 0; !obstacle && i < files->holding_count; i++)
         obstacle = save_locks(files, &files->holdings[i]);
+    for (const struct open_file *file = files->all; !obstacle && file < end; file++)
+        if (file->lock_count && !is_inherited(files, &file->status, file->path))
+            drop_locks(file->fd);
     /* The epoll sets go first, while the files that they watch are still as they were. */
     for (int pass = 0; pass < 2; pass++)
         for (struct open_file *file = files->all; !obstacle && file < end; file++)

@@ -11,7 +11,12 @@ enum {
      * choice must take more; and at least this fraction of the run. */
     LEAST_LEAD_IN_NANOSECONDS = 1000 * 1000,
     LEAD_IN_FRACTION = 5,
-    LEAST_TIMINGS = 2,
+    /* A busy machine makes any one timing too long, unless that many steps bear it out. */
+    TIMINGS = 8,
+    MANY_STEPS = 1000,
+    /* If the best of this many runs from it is no quicker than the best forked one, it is dropped.
+     */
+    TRIAL_RUNS = 32,
     /* One that serves fewer runs than this was not worth it, so the next waits twice as long. */
     WORTHWHILE_RUNS = 4,
     /* A check costs two start-ups, so they come ever more rarely. */
@@ -47,11 +52,13 @@ struct resumer {
     uint64_t step;         /* at which to take the next */
     char *obstacle;        /* of the latest try, or NULL */
     bool has_given_up;
-    bool is_forked;     /* its latest usual run left a warm process */
-    bool at_beginning;  /* of its runs, as none can be had at their first choice */
-    uint64_t timings;   /* how many forked runs have timed their first choice, */
-    uint64_t lead_in;   /* the least time that one took to reach it, */
-    uint64_t quickest;  /* and to end */
+    bool is_forked; /* its latest usual run left a warm process */
+    bool runs_in_place;
+    bool at_beginning; /* of its runs, as none can be had at their first choice */
+    uint64_t timings;  /* how many forked runs have timed their first choice, */
+    uint64_t lead_in;  /* the least time that one took to reach it, */
+    uint64_t quickest; /* and to end */
+    uint64_t quickest_resumed;
     GHashTable *causes; /* of the failures that a fresh process has repeated */
     uint64_t cold_runs; /* since it last had a snapshot */
     uint64_t patience;  /* how many of those it takes to want one */
@@ -101,9 +108,8 @@ static void set_obstacle(struct resumer *resumer, const char *obstacle)
     resumer->obstacle = copy;
 }
 
-void resumer_give_up(struct resumer *resumer, const char *obstacle)
+void resumer_turn_off(struct resumer *resumer)
 {
-    set_obstacle(resumer, obstacle);
     resumer->has_given_up = true;
 }
 
@@ -215,7 +221,7 @@ static bool take(struct resumer *resumer, GError **error)
 bool resumer_take(struct resumer *resumer, const struct run_result *latest, uint64_t step,
                   GError **error)
 {
-    if (resumer->has_given_up)
+    if (resumer->has_given_up || resumer->host.shared->tests.request[0])
         return true;
     resumer->step = step;
     g_clear_pointer(&resumer->prefix, prefix_free);
@@ -229,20 +235,26 @@ bool resumer_take(struct resumer *resumer, const struct run_result *latest, uint
     return fine;
 }
 
+static void note_time(uint64_t *least, uint64_t time)
+{
+    *least = *least ? MIN(*least, time) : time;
+}
+
 /* A snapshot at the first choice changes no run, so here real time may decide. */
 static bool has_long_lead_in(struct resumer *resumer, const struct run_result *result,
                              bool was_warm)
 {
     const struct shared *shared = resumer->host.shared;
-    if (result->in_place || shared->tests.request[0])
+    resumer->runs_in_place |= result->in_place;
+    if (resumer->runs_in_place || shared->tests.request[0])
         return false;
-    if (was_warm && shared->control.first_choice) {
-        const bool is_first = resumer->timings++ == 0;
-        resumer->lead_in =
-            MIN(shared->control.first_choice, is_first ? UINT64_MAX : resumer->lead_in);
-        resumer->quickest = MIN(result->real_time, is_first ? UINT64_MAX : resumer->quickest);
+    if (was_warm)
+        note_time(&resumer->quickest, result->real_time);
+    if (was_warm && result->first_choice) {
+        note_time(&resumer->lead_in, shared->control.first_choice);
+        resumer->timings += result->first_choice > MANY_STEPS ? TIMINGS : 1;
     }
-    return resumer->timings >= LEAST_TIMINGS &&
+    return resumer->timings >= TIMINGS &&
            resumer->lead_in > MAX(LEAST_LEAD_IN_NANOSECONDS, resumer->quickest / LEAD_IN_FRACTION);
 }
 
@@ -321,14 +333,19 @@ static const struct run_result *run_resumed(struct resumer *resumer, const struc
     if (result->totals.ending == ENDING_ISOLATE)
         return start_again(resumer, plan, result, error);
     resumer->served++;
-    resumer->resumed++;
+    note_time(&resumer->quickest_resumed, result->real_time);
+    if (++resumer->resumed == TRIAL_RUNS && resumer->is_forked && !resumer->step &&
+        resumer->quickest_resumed > resumer->quickest)
+        resumer_turn_off(resumer);
     if (plan->is_provisional || !wants_check(resumer, result))
         return result;
     const struct outline outline = outline_of(result);
     resumer->served += WORTHWHILE_RUNS; /* it is not the snapshot's fault that it ends here */
     result = repeat_fresh(resumer, plan, result, error);
-    if (result && is_repeatable(result) && !has_outline(result, outline))
-        resumer_give_up(resumer, DIFFERS);
+    if (result && is_repeatable(result) && !has_outline(result, outline)) {
+        set_obstacle(resumer, DIFFERS);
+        resumer_turn_off(resumer);
+    }
     return result;
 }
 

@@ -40,7 +40,7 @@ bool resumer_take(struct resumer *resumer, const struct run_result *latest, uint
 const struct prefix *resumer_prefix(const struct resumer *resumer);
 const char *resumer_obstacle(const struct resumer *resumer);
 
-/* No snapshot is ever to be taken. `obstacle` is a clause, and is copied. */
-void resumer_give_up(struct resumer *resumer, const char *obstacle);
+/* No snapshot is ever to be taken. */
+void resumer_turn_off(struct resumer *resumer);
 
 #endif

@@ -65,25 +65,25 @@ int32_t renewed_parent(int32_t parent)
                : shared->control.keeper;
 }
 
-int32_t renewed_stand_in(int32_t child)
+int32_t renewed_proxy(int32_t child)
 {
     for (uint32_t i = 0; run_is_resumed() && i < shared->snapshot.process_count; i++) {
         const struct frozen_process *process = &shared->snapshot.processes[i];
-        if (process->stand_in && (child == process->pid || child == process->copy))
-            return process->stand_in;
+        if (process->proxy && (child == process->pid || child == process->copy))
+            return process->proxy;
     }
     return child;
 }
 
-bool renewed_pass_to_stand_in(uint32_t index)
+bool renewed_pass_to_proxy(uint32_t index)
 {
     const struct frozen_process *process = renewed_process(index);
-    if (!process || !process->stand_in)
+    if (!process || !process->proxy)
         return false;
     for (uint32_t i = 0; i < shared->snapshot.id_count; i++)
         if (shared->snapshot.ids[i].before == process->pid)
-            shared->snapshot.ids[i].now = process->stand_in;
-    shared->processes[index].pid = process->stand_in;
+            shared->snapshot.ids[i].now = process->proxy;
+    shared->processes[index].pid = process->proxy;
     return true;
 }
 

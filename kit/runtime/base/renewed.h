@@ -30,13 +30,13 @@ static inline void renewed_file_before(uint64_t *device, uint64_t *inode)
 struct frozen_process *renewed_process(uint32_t index);
 
 /* A process that was forked from a template has that for its parent, and its own parent has a
- * stand-in for it (snapshot/family.c). These correct the result of getppid, and give the child to
+ * proxy for it (snapshot/family.c). These correct the result of getppid, and give the child to
  * wait for in the place of one with this id. */
 int32_t renewed_parent(int32_t parent);
-int32_t renewed_stand_in(int32_t child);
+int32_t renewed_proxy(int32_t child);
 
-/* The process has died. True if it has a stand-in, which has its place from now on. */
-bool renewed_pass_to_stand_in(uint32_t index);
+/* The process has died. True if it has a proxy, which has its place from now on. */
+bool renewed_pass_to_proxy(uint32_t index);
 
 /* The target is doing something that would show it its new ids. If it has any, this ends the run,
  * and the runner makes it again without the snapshot. `because` completes "because the target". */

@@ -35,7 +35,7 @@ static long awaited_id(const struct child_wait *child)
 {
     if (child->type == P_PGID && child->id)
         renewed_ids_show("waits for a group of processes", "");
-    return child->type == P_PID ? renewed_stand_in((int32_t)child->id) : child->id;
+    return child->type == P_PID ? renewed_proxy((int32_t)child->id) : child->id;
 }
 
 void cpu_time_show(struct cpu_times time, struct rusage *usage)

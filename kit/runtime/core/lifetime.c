@@ -138,7 +138,7 @@ void lifetime_reap_process(struct thread *self, uint32_t index)
         examine_corpse(record, record->controlled && shared->threads[vacated].process == index
                                    ? vacated
                                    : INDEX_NONE);
-    if (renewed_pass_to_stand_in(index))
+    if (renewed_pass_to_proxy(index))
         while (!await_death(index, -1))
             continue;
     retire_threads(index);

@@ -1,8 +1,8 @@
 /* Gives each copy its place among the others.
  *
  * A copy is forked from its template, and so cannot be the child of its parent's copy. That one
- * gets a *stand-in* instead: a child that only sleeps until the copy has ended, and then ends in
- * the same way. Waiting for the copy is waiting for its stand-in (calls/children.c), so the kernel
+ * gets a *proxy* instead: a child that only sleeps until the copy has ended, and then ends in
+ * the same way. Waiting for the copy is waiting for its proxy (calls/children.c), so the kernel
  * still gives the status and sends SIGCHLD. */
 #include "template.h"
 
@@ -54,7 +54,7 @@ const char *family_freeze(void)
 }
 
 /* It shares its parent's memory, and has all signals blocked. */
-static void stand_in(void *data)
+static void proxy(void *data)
 {
     struct frozen_process *process = data;
     if (KERNEL(SYS_close_range, 0, UINT32_MAX, 0) != 0)
@@ -88,9 +88,9 @@ const char *family_renew(void)
         struct frozen_process *child = &snapshot->processes[i];
         if (child->parent != TEMPLATE->process->pid)
             continue;
-        child->stand_in = (int32_t)frozen_thread_start(
-            CLONE_VM | SIGCHLD, TEMPLATE->stand_in_stacks[i] + PAGE_BYTES, stand_in, child);
-        if (child->stand_in < 0)
+        child->proxy = (int32_t)frozen_thread_start(
+            CLONE_VM | SIGCHLD, TEMPLATE->proxy_stacks[i] + PAGE_BYTES, proxy, child);
+        if (child->proxy < 0)
             return "no process can be forked";
     }
     return NULL;

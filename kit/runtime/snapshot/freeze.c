@@ -177,7 +177,7 @@ void snapshot_freeze_thread(struct thread *self)
     freeze(self);
 }
 
-/* All who answer when a run resumes: the keeper, the templates, their copies and the stand-ins. */
+/* All who answer when a run resumes: the keeper, the templates, their copies and the proxies. */
 static uint32_t count_parts(void)
 {
     uint32_t count = 1;
@@ -265,7 +265,11 @@ bool snapshot_at_choice(struct thread *self, const struct visit *visit)
 {
     struct snapshot_state *snapshot = &shared->snapshot;
     snapshot->visit = (uint32_t)(visit - shared->visits);
-    if (shared->totals.steps < snapshot->step || !try_snapshot(self, snapshot->step == 0))
+    if (shared->totals.steps < snapshot->step)
+        return false;
+    if (self->process == 0)
+        warm_arm_early();
+    if (!try_snapshot(self, snapshot->step == 0))
         return false;
     for (uint32_t i = 0; shared->plan.count && i < shared->totals.visits; i++)
         shared->visits[i].planned = choice_is_planned_at(shared->visits[i].site);

@@ -74,7 +74,7 @@ struct template
     /* family.c */
     bool leads_session;
     bool leads_group;
-    _Alignas(16) unsigned char stand_in_stacks[MAX_FROZEN_PROCESSES][PAGE_BYTES];
+    _Alignas(16) unsigned char proxy_stacks[MAX_FROZEN_PROCESSES][PAGE_BYTES];
 
     size_t thread_count;
     struct frozen_thread threads[MAX_FROZEN_THREADS];

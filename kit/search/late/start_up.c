@@ -3,6 +3,13 @@
 /* What things cost, in steps. */
 enum { LOCK_WORK = 2, CALL_WORK = 20, FORK_WORK = 3000, EXEC_WORK = 12000 };
 
+enum {
+    CHANGE_SLOTS = 256,
+    /* Leaving out a share of the meetings must save this many times that share of the work. So at
+     * least half of them always come after the start-up. */
+    MEETING_WEIGHT = 2
+};
+
 static uint64_t work_of(const struct visit *visit)
 {
     const uint32_t effects = operation_effects(visit->operation);
@@ -14,22 +21,44 @@ static uint64_t work_of(const struct visit *visit)
                                          : CALL_WORK;
 }
 
-/* A thread meets another when it starts it, wakes it or connects to it. The call that does so has
- * a point before it, which is the step to mark. Marks are counted from `first`. */
+/* The latest change to each file, by a hash of its name. */
+struct change {
+    uint64_t name;
+    uint64_t step;
+    uint32_t thread;
+};
+
+/* Threads meet where one starts another, wakes it or connects to it, or changes a file that another
+ * changes later. A parent that only waits for its child has met nobody. Gives the earlier step of
+ * the two, or UINT64_MAX. */
+static uint64_t meeting_at(const struct run_result *result, uint64_t step, struct change *changes)
+{
+    const struct event *event = run_event(result, step);
+    const struct visit *visit = event ? &result->visits[event->visit] : NULL;
+    const uint32_t aspect = visit ? site_aspect(visit->site) : ASPECT_AFTER;
+    if (aspect == ASPECT_WOKEN && visit->operation != OP_CHILD_WAIT &&
+        visit->operation != OP_THREAD_START)
+        return event->extent - 1;
+    if (aspect != ASPECT_BEFORE)
+        return UINT64_MAX;
+    if (visit->operation == OP_THREAD_CREATE || visit->operation == OP_CONNECT ||
+        (visit->operation == OP_FORK && visit->contested))
+        return step;
+    if (visit->operation != OP_FILE_CHANGE || !visit->contested)
+        return UINT64_MAX;
+    struct change *slot = &changes[hash_mix(0, event->object) % CHANGE_SLOTS];
+    const struct change last = *slot;
+    *slot = (struct change){event->object, step, visit->thread};
+    return last.name == event->object && last.thread != visit->thread ? last.step : UINT64_MAX;
+}
+
+/* Marks are counted from `first`. Returns how many there are. */
 static uint64_t mark_meetings(const struct run_result *result, uint64_t first, bool *marks)
 {
+    struct change changes[CHANGE_SLOTS] = {0};
     uint64_t count = 0;
     for (uint64_t step = first; step < result->totals.steps; step++) {
-        const struct event *event = run_event(result, step);
-        const struct visit *visit = event ? &result->visits[event->visit] : NULL;
-        if (!visit)
-            continue;
-        const uint32_t aspect = site_aspect(visit->site);
-        const bool begins = aspect == ASPECT_BEFORE && (visit->operation == OP_THREAD_CREATE ||
-                                                        visit->operation == OP_CONNECT);
-        const uint64_t meeting = begins                   ? step
-                                 : aspect == ASPECT_WOKEN ? event->extent - 1
-                                                          : step + 1;
+        const uint64_t meeting = meeting_at(result, step, changes);
         if (meeting >= first && meeting <= step) {
             count += !marks[meeting - first];
             marks[meeting - first] = true;
@@ -66,8 +95,8 @@ struct start_up start_up_find(const struct run_result *result, uint64_t first)
     for (uint64_t step = logged; step < steps; work += work_at(result, step++)) {
         if (!marks[step - logged])
             continue;
-        const double lead =
-            (double)work / (double)best.whole_work - (double)met++ / (double)meetings;
+        const double lead = (double)work / (double)best.whole_work -
+                            MEETING_WEIGHT * (double)met++ / (double)meetings;
         if (lead > best_lead) {
             best_lead = lead;
             best.end = step;

@@ -295,6 +295,9 @@ static void check_path(long number, const struct syscall_frame *frame)
         return;
     const bool reads = path_call(number)->paths[0].use == PATH_OPENS || number == SYS_chdir ||
                        number == SYS_readlink || number == SYS_readlinkat;
+    /* Servers read their own size there now and then, and no more. */
+    if (shared->ids.are_real && (!strcmp(rest, "/self/stat") || !strcmp(rest, "/self/status")))
+        return;
     if (names_virtual_id(rest))
         ids_give_up("looks for one of its processes in /proc", "");
     else if (reads && !kernel_failed(frame->rax) && lists_ids(rest))
