@@ -3,6 +3,7 @@
  * CPython itself picks the instruction. */
 #include "cpython.h"
 
+#include "actions.h"
 #include "test_driver.h"
 
 #include <jostle_tests.h>
@@ -24,14 +25,11 @@ static bool application_runs; /* it is past its imports, which need no searching
 static uint64_t newest_thread;
 static PyObject *file_attribute, *name_attribute, *flags_attribute;
 
-/* What is known of the code that ran last. */
-static struct {
-    PyObject *code;
-    const char *path;
-    const char *name;
-    const char *library; /* see library_script */
-    bool is_spared;
-} latest;
+static struct python_code latest; /* that ran */
+
+/* Calls of C are seen by a profile function, unless the script has set its own. */
+static __thread bool is_profiled;
+static bool script_profiles;
 
 /* A switch that is still some instructions away. */
 static __thread struct {
@@ -59,7 +57,7 @@ static const char *text_attribute(PyObject *code, PyObject *attribute)
 
 static struct python_position locate(PyObject *frame)
 {
-    PyObject *code = python.PyFrame_GetCode(frame), *previous = latest.code;
+    PyObject *code = python.PyFrame_GetCode(frame), *previous = latest.object;
     if (code != previous) {
         const char *path = text_attribute(code, file_attribute);
         latest.library = previous && path == latest.path ? latest.library : library_script(path);
@@ -67,7 +65,7 @@ static struct python_position locate(PyObject *frame)
             latest.is_spared = driver_spares(latest.library);
         latest.path = path;
         latest.name = text_attribute(code, name_attribute);
-        latest.code = code;
+        latest.object = code;
     }
     const struct python_position position = {
         latest.path, latest.name, python.PyFrame_GetLineNumber(frame), latest.library != NULL};
@@ -91,7 +89,7 @@ static bool enters_application(const struct python_position *position, enum pyth
         return false;
     if (position->in_library && strcmp(position->name, "_find_and_load") == 0)
         imports += event == PYTHON_CALL ? 1 : -1;
-    return imports == 0 && !position->in_library && is_function(latest.code);
+    return imports == 0 && !position->in_library && is_function(latest.object);
 }
 
 /* A thread's state is made by its parent, so it is traced from its first line. Returns whether
@@ -114,6 +112,25 @@ static bool trace_new_threads(void)
     return python.PyThreadState_Next(newest) != NULL;
 }
 
+static int on_profile(PyObject *unused, PyObject *frame, int event, PyObject *function)
+{
+    (void)unused, (void)frame;
+    /* A thread that has just been started must be traced before it can run. */
+    if (event >= PYTHON_C_CALL && python.Py_IsInitialized() && trace_new_threads())
+        python_follow_c_call(function, (enum python_event)event);
+    return 0;
+}
+
+static void set_profiling(bool on)
+{
+    if (on == is_profiled || script_profiles || !actions_are_on())
+        return;
+    is_profiled = on;
+    installing = true;
+    python.PyEval_SetProfile(on ? on_profile : NULL, NULL);
+    installing = false;
+}
+
 static void note_injection(const char *what)
 {
     jostle_describe("%s", what);
@@ -133,7 +150,7 @@ static void request_switch(void)
     goes_last = pending.goes_last;
 }
 
-static void trace_instructions(PyObject *frame, bool on)
+void python_trace_instructions(PyObject *frame, bool on)
 {
     python.PyObject_SetAttrString(frame, "f_trace_opcodes",
                                   on ? python._Py_TrueStruct : python._Py_FalseStruct);
@@ -144,7 +161,7 @@ static void continue_switch(PyObject *frame, enum python_event event)
 {
     if (event == PYTHON_OPCODE && frame == pending.frame && --pending.instructions > 0)
         return;
-    trace_instructions(pending.frame, false);
+    python_trace_instructions(pending.frame, false);
     pending.frame = NULL;
     request_switch();
 }
@@ -159,7 +176,8 @@ static void choose_switch(PyObject *frame, const struct python_position *positio
     const uint32_t moments = steps ? LINE_INSTRUCTIONS : 1;
     uint32_t choice = interpreter_choose(ROLE_TIMESLICE, site, 1 + 2 * moments);
     if (!choice) {
-        interpreter_count_line();
+        if (!actions_are_on())
+            interpreter_count_line();
         return;
     }
     note_injection("comes to the end of its time slice");
@@ -170,7 +188,7 @@ static void choose_switch(PyObject *frame, const struct python_position *positio
     } else {
         pending.frame = frame;
         pending.instructions = choice;
-        trace_instructions(frame, true);
+        python_trace_instructions(frame, true);
     }
 }
 
@@ -186,9 +204,10 @@ static bool mentions(PyObject *code, const char *name)
 
 /* Each line of the application and of the modules that take its locks is a site. Any other library
  * file is one site, so that a large framework does not draw the search away. */
-static void choose_collection(const struct python_position *position, enum python_event event)
+static void choose_collection(const struct python_code *code,
+                              const struct python_position *position, enum python_event event)
 {
-    const char *library = latest.library;
+    const char *library = code->library;
     if (library && library[0] == '<')
         return;
     const bool by_line =
@@ -198,10 +217,13 @@ static void choose_collection(const struct python_position *position, enum pytho
     if (!interpreter_choose(ROLE_FINALIZER, site, 2))
         return;
     note_injection("collects garbage and runs its finalizers");
-    if (event == PYTHON_CALL)
+    if (event == PYTHON_CALL) {
         collector_run();
-    else if (!mentions(latest.code, "get_threshold"))
+    } else if (!mentions(code->object, "get_threshold")) {
+        /* Up to 3.11, what Python makes to report a call would start the collection. */
+        set_profiling(python.PyEval_SetTraceAllThreads);
         collector_hurry();
+    }
 }
 
 /* Two imports would otherwise end the start-up that runs share: `threading` notes the main thread's
@@ -233,8 +255,10 @@ static int on_trace(PyObject *unused, PyObject *frame, int what, PyObject *argum
         return 0;
     if (pending.frame)
         continue_switch(frame, event);
-    if (event == PYTHON_OPCODE)
+    if (event == PYTHON_OPCODE) {
+        python_follow_instruction(frame);
         return 0;
+    }
     collector_relax();
     if (thread_id_is_stale && jostle_run_has_begun())
         renew_thread_id();
@@ -247,11 +271,17 @@ static int on_trace(PyObject *unused, PyObject *frame, int what, PyObject *argum
         python_note_step(&position, event, argument);
     const bool threaded = trace_new_threads();
     application_runs = application_runs || threaded || enters_application(&position, event);
-    if (!application_runs || latest.is_spared || event == PYTHON_EXCEPTION)
+    /* Other threads may run in between, and so change `latest`. */
+    const struct python_code code = latest;
+    set_profiling(threaded || python.PyEval_SetTraceAllThreads);
+    const bool may_hide_check =
+        !actions_are_on() ||
+        (threaded && python_follow_actions(frame, &code, position.line, event)) || script_profiles;
+    if (!application_runs || code.is_spared || event == PYTHON_EXCEPTION)
         return 0;
     if (event != PYTHON_RETURN)
-        choose_collection(&position, event);
-    if (threaded)
+        choose_collection(&code, &position, event);
+    if (threaded && may_hide_check && !python.is_free_threaded)
         choose_switch(frame, &position, event);
     return 0;
 }
@@ -259,6 +289,7 @@ static int on_trace(PyObject *unused, PyObject *frame, int what, PyObject *argum
 static int on_audit(const char *event, PyObject *arguments, void *unused)
 {
     (void)arguments, (void)unused;
+    script_profiles |= !installing && strcmp(event, "sys.setprofile") == 0;
     if (!installing && strcmp(event, "sys.settrace") == 0) {
         pending.frame = NULL;
         python_forget_stack();
@@ -291,7 +322,7 @@ static struct status start_up(const void *configuration)
     jostle_share_call(SYS_gettid);
     const struct status status = ((__typeof__(&start_up))initialize->original)(configuration);
     if (!again && python.Py_IsInitialized()) {
-        latest.code = NULL;
+        latest.object = NULL;
         newest_thread = 0;
         file_attribute = python.PyUnicode_InternFromString("co_filename");
         name_attribute = python.PyUnicode_InternFromString("co_name");
@@ -300,6 +331,7 @@ static struct status start_up(const void *configuration)
         python.PySys_SetObject("dont_write_bytecode", python._Py_TrueStruct);
         thread_id_is_stale = true;
         collector_start();
+        python_start_actions();
         if (tests_are_loading())
             python_start_driver(start_tracing);
         else
@@ -314,20 +346,31 @@ static bool attach(void)
 {
     if (!jostle_exported("Py_Initialize"))
         return false;
-    const bool free_threaded = jostle_exported("_Py_MergeZeroLocalRefcount");
+    python.is_free_threaded = jostle_exported("_Py_MergeZeroLocalRefcount");
     const bool traces_one = INTERPRETER_BIND(python, _PyEval_SetTrace);
     const bool traces_all = INTERPRETER_BIND(python, PyEval_SetTraceAllThreads);
     if (INTERPRETER_BIND(python, PyThreadState_EnterTracing))
         (void)INTERPRETER_BIND(python, PyThreadState_LeaveTracing);
-    bool usable = !free_threaded && INTERPRETER_BIND(python, _Py_TrueStruct) &&
+    (void)INTERPRETER_BIND(python, PyFrame_GetLasti);
+    (void)INTERPRETER_BIND(python, PyFrame_GetVar);
+    const unsigned long *version = jostle_exported("Py_Version");
+    python.version = version                        ? 300 + (int)(*version >> 16 & 0xff)
+                     : jostle_exported("Py_NewRef") ? 310
+                                                    : 309;
+    bool usable = (!python.is_free_threaded || jostle_actions_wanted()) &&
+                  INTERPRETER_BIND(python, PyCell_Type) &&
+                  INTERPRETER_BIND(python, _Py_TrueStruct) &&
                   INTERPRETER_BIND(python, _Py_FalseStruct) && (traces_one || traces_all);
 #define X(result, name, ...) usable = usable && INTERPRETER_BIND(python, name);
     PYTHON_FUNCTIONS(X)
 #undef X
     if (!usable) {
         interpreter_lose_hooks(
-            "this Python is not CPython 3.9 or later with a global lock, so its "
-            "scripts got no collections and no thread switches; test with one that is");
+            python.is_free_threaded
+                ? "free-threaded Python's lines are followed only under jostle's own scheduling; "
+                  "leave out --mode free"
+                : "this Python is not CPython 3.9 or later, so its "
+                  "scripts got no collections and no thread switches; test with one that is");
         return false;
     }
     jostle_script_attach();

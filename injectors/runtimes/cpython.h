@@ -5,21 +5,18 @@
 
 #include "interpreter.h"
 
-/* How every object begins, and how a type goes on. */
-struct python_object {
-    long references;
-    const struct python_type *type;
-};
-
-struct python_type {
-    struct python_object object;
-    long size;
-    const char *name;
-};
-
 typedef struct python_object PyObject;
 
-enum python_event { PYTHON_CALL, PYTHON_EXCEPTION, PYTHON_LINE, PYTHON_RETURN, PYTHON_OPCODE = 7 };
+enum python_event {
+    PYTHON_CALL,
+    PYTHON_EXCEPTION,
+    PYTHON_LINE,
+    PYTHON_RETURN,
+    PYTHON_C_CALL,
+    PYTHON_C_EXCEPTION,
+    PYTHON_C_RETURN,
+    PYTHON_OPCODE
+};
 
 typedef int python_tracer(PyObject *unused, PyObject *frame, int event, PyObject *argument);
 
@@ -48,6 +45,12 @@ typedef int python_tracer(PyObject *unused, PyObject *frame, int event, PyObject
     X(PyObject *, PyUnicode_InternFromString, const char *)                         \
     X(const char *, PyUnicode_AsUTF8, PyObject *)                                   \
     X(PyObject *, PyTuple_GetItem, PyObject *, long)                                \
+    X(PyObject *, PyDict_GetItem, PyObject *, PyObject *)                           \
+    X(PyObject *, PyCell_Get, PyObject *)                                           \
+    X(unsigned long, PyType_GetFlags, const PyObject *)                             \
+    X(void *, PyEval_SaveThread, void)                                              \
+    X(void, PyEval_RestoreThread, void *)                                           \
+    X(void, PyEval_SetProfile, python_tracer *, PyObject *)                         \
     X(long, PyTuple_Size, PyObject *)                                               \
     X(long, PyLong_AsLong, PyObject *)
 
@@ -60,10 +63,41 @@ struct python {
     void (*PyEval_SetTraceAllThreads)(python_tracer *, PyObject *);
     /* From 3.11, where sys.call_tracing does not do their work. */
     void (*PyThreadState_EnterTracing)(void *thread), (*PyThreadState_LeaveTracing)(void *thread);
-    PyObject *_Py_TrueStruct, *_Py_FalseStruct;
+    int (*PyFrame_GetLasti)(PyObject *frame);                     /* from 3.11 */
+    PyObject *(*PyFrame_GetVar)(PyObject *frame, PyObject *name); /* from 3.12 */
+    PyObject *_Py_TrueStruct, *_Py_FalseStruct, *PyCell_Type;
+    int version; /* such as 311 */
+    bool is_free_threaded;
 };
 
 extern struct python python;
+
+/* The words that follow an object's header, whose last is its type. */
+static inline void *const *python_fields(const PyObject *object)
+{
+    return (void *const *)object + (python.is_free_threaded ? 4 : 2);
+}
+
+static inline const PyObject *python_type_of(const PyObject *object)
+{
+    return python_fields(object)[-1];
+}
+
+static inline const char *python_type_name(const PyObject *type)
+{
+    return python_fields(type)[1];
+}
+
+/* What is known of a code object, which owns the strings. */
+struct python_code {
+    PyObject *object;
+    const char *path;
+    const char *name;
+    const char *library; /* see library_script */
+    bool is_spared;      /* see driver_spares */
+};
+
+void python_trace_instructions(PyObject *frame, bool on);
 
 /* Where a frame is. The strings live as long as the frame does. */
 struct python_position {
@@ -102,5 +136,47 @@ void python_note_step(const struct python_position *position, enum python_event 
 void python_forget_stack(void);
 
 void python_note_traceback(enum jostle_note_kind kind);
+
+/* See jostle_script_frame; 0 without a copy of the stack. */
+uint32_t python_current_frame(void);
+
+/* cpython_actions.c. All but the first are for a run that has actions. */
+
+/* Once Python is initialised. */
+void python_start_actions(void);
+
+/* For an event of the trace function. True for a line that may have a check which is no point. */
+bool python_follow_actions(PyObject *frame, const struct python_code *code, int line,
+                           enum python_event event);
+void python_follow_instruction(const PyObject *frame);
+
+/* For an event of the profile function. */
+void python_follow_c_call(const PyObject *function, enum python_event event);
+
+/* Before a lock is taken or given up; false if that is not reported. */
+bool python_report_lock(const PyObject *lock, bool takes, bool may_signal);
+
+/* cpython_locks.c */
+
+void python_wrap_locks(void);
+
+/* cpython_variables.c */
+
+void python_prepare_variables(void);
+
+struct line_traits {
+    bool assigns;
+    bool assigns_shared; /* to something other than a local variable */
+    bool calls_type;     /* one written in C, such as int, which gives no event */
+};
+
+struct source_line;
+
+/* Reports those that the frame's line mentions. */
+struct line_traits python_follow_variables(PyObject *frame, PyObject *code,
+                                           struct source_line *line);
+
+/* Borrowed; NULL if the frame has no `self`. */
+PyObject *python_self(PyObject *frame, PyObject *code);
 
 #endif

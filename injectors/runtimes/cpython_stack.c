@@ -51,7 +51,8 @@ void python_forget_stack(void)
 
 static bool is_future(const PyObject *object)
 {
-    return object && (strstr(object->type->name, "Future") || strstr(object->type->name, "Task"));
+    const char *name = object ? python_type_name(python_type_of(object)) : "";
+    return strstr(name, "Future") || strstr(name, "Task");
 }
 
 static const struct python_position *caller(void)
@@ -104,7 +105,7 @@ void python_follow(const PyObject *frame, const struct python_position *position
     *frame_at(own->depth) = *position;
     own->numbers[own->depth % KEPT_FRAMES] = 0;
     if (event == PYTHON_EXCEPTION && own->depth == own->test_depth) {
-        const char *error = ((const struct python_type *)python.PyTuple_GetItem(argument, 0))->name;
+        const char *error = python_type_name(python.PyTuple_GetItem(argument, 0));
         own->test_is_skipped = strstr(error, "Skip") || strstr(error, "XFail");
     }
     if (event == PYTHON_RETURN)
@@ -126,19 +127,24 @@ static uint32_t number_at(unsigned depth, unsigned reach)
     return *number;
 }
 
+uint32_t python_current_frame(void)
+{
+    return own ? number_at(own->depth, STEP_FRAMES) : 0;
+}
+
 /* A run that is forked has no copy of the stacks, so there a line comes without its callers. */
 void python_note_step(const struct python_position *position, enum python_event event,
                       PyObject *argument)
 {
     if (event == PYTHON_CALL || !jostle_run_has_begun() || (event == PYTHON_RETURN && !own))
         return;
-    const uint32_t frame = own ? number_at(own->depth, STEP_FRAMES)
+    const uint32_t frame = own ? python_current_frame()
                                : jostle_script_frame(0, position->path, position->line,
                                                      position->name, position->in_library);
     if (event == PYTHON_EXCEPTION)
         jostle_script_step(JOSTLE_SCRIPT_RAISE, frame,
                            (uintptr_t)python.PyTuple_GetItem(argument, 1),
-                           ((const struct python_type *)python.PyTuple_GetItem(argument, 0))->name);
+                           python_type_name(python.PyTuple_GetItem(argument, 0)));
     else
         jostle_script_step(event == PYTHON_LINE ? JOSTLE_SCRIPT_LINE : JOSTLE_SCRIPT_RETURN, frame,
                            0, NULL);

@@ -2,6 +2,7 @@
  * line of the script acts through a postponed job, which CRuby runs at its next check. */
 #include "cruby.h"
 
+#include "actions.h"
 #include "test_driver.h"
 
 #include <jostle_tests.h>
@@ -41,6 +42,7 @@ static struct {
 struct request {
     enum finalization finalization;
     bool switches;
+    bool checks; /* it may be a point; see actions.h */
     bool chosen; /* the thread's latest choice asked for it */
 };
 
@@ -84,6 +86,23 @@ static VALUE end_time_slice(VALUE unused)
     return unused;
 }
 
+static void pass_point(void)
+{
+    if (ruby_check() && jostle_traced())
+        ruby_note_backtrace(JOSTLE_INJECTION, TITLE);
+}
+
+/* An exception that another thread has raised in this one meanwhile arrives now, as it would have
+ * at the check. */
+static void pass_point_after_check(void)
+{
+    pass_point();
+    struct ruby_context *context = ruby_context;
+    if (!(context->interrupts & ~context->masked_interrupts & (RUBY_PENDING | RUBY_TERMINATE)))
+        return;
+    ruby.rb_thread_check_ints();
+}
+
 static void at_interrupt_check(void *unused)
 {
     (void)unused;
@@ -100,6 +119,8 @@ static void at_interrupt_check(void *unused)
     struct ruby_context *context = ruby_context;
     const uint32_t deferred = (RUBY_PENDING | RUBY_TERMINATE) & ~context->masked_interrupts;
     context->masked_interrupts |= deferred;
+    if (wanted.checks)
+        pass_point();
     if (wanted.switches)
         ruby.rb_protect(end_time_slice, ruby.nil, NULL);
     if (wanted.finalization == FINALIZE_OFFLOADING && may_collect())
@@ -129,6 +150,17 @@ static enum finalization choose_finalization(uint32_t event)
     return interpreter_choose(ROLE_FINALIZER, site, offloads ? 3 : 2);
 }
 
+/* A point needs a job, which inside a hook would let CRuby's own finalizers run; see below. */
+static bool has_points(void)
+{
+    return actions_are_on() && !(interpreter_has(ROLE_FINALIZER) && is_in_hook());
+}
+
+static bool wants_point(void)
+{
+    return actions_are_on() && actions_want_check() && !latest.is_spared && has_points();
+}
+
 static void choose_request(uint32_t event)
 {
     const char *path = ruby.rb_sourcefile();
@@ -153,6 +185,8 @@ static void choose_request(uint32_t event)
                         is_in_hook() ? " inside a hook of the fiber scheduler" : "");
     } else if (!ruby.rb_thread_alone()) {
         jostle_skip_start_up(false);
+        if (has_points())
+            return;
         const uint64_t site =
             interpreter_switch_site(path, latest.in_library, ruby.rb_sourceline());
         request.chosen = interpreter_choose(ROLE_TIMESLICE, site, 2);
@@ -166,10 +200,11 @@ static void choose_request(uint32_t event)
  * finalizers wait until a hook has returned, and those that run inside one are the search's. */
 static void arm_next_check(uint32_t event)
 {
-    if (!request.chosen && !request.switches)
+    if (!request.chosen && !request.switches && !(event & (RUBY_C_CALL | RUBY_C_RETURN)))
         choose_request(event);
+    request.checks = wants_point();
     ruby_context->masked_interrupts &= ~(uint32_t)RUBY_POSTPONED_JOB;
-    if (request.chosen || request.switches)
+    if (request.chosen || request.switches || request.checks)
         ruby.rb_postponed_job_register_one(0, at_interrupt_check, NULL);
     else if (interpreter_has(ROLE_FINALIZER) && is_in_hook())
         ruby_context->masked_interrupts |= RUBY_POSTPONED_JOB;
@@ -196,7 +231,17 @@ static void on_trace(VALUE unused, const struct ruby_trace *trace)
     const bool of_method = trace->event & (RUBY_CALL | RUBY_RETURN);
     if (of_method && jostle_traced())
         ruby_follow_tests(trace);
-    if (trace->event != RUBY_CALL && !is_in_job())
+    if (of_method && actions_are_on())
+        ruby_keep_ractor(trace);
+    if (actions_are_on() && !ruby.rb_thread_alone())
+        ruby_follow_actions(trace);
+    const enum ruby_position position =
+        actions_are_on() ? ruby_follow_position(trace) : RUBY_BEFORE_CHECK;
+    if (position == RUBY_AFTER_CHECK && !is_in_job() && wants_point())
+        pass_point_after_check();
+    if (position == RUBY_IN_OPERATOR && !is_in_job())
+        ruby_context->masked_interrupts |= RUBY_POSTPONED_JOB;
+    else if (trace->event != RUBY_CALL && !is_in_job())
         arm_next_check(trace->event);
     if (of_method && trace->self == ruby.rb_fiber_scheduler_get())
         hook_position = HOOK_UNKNOWN;
@@ -291,12 +336,14 @@ static void set_tracing(bool on)
         ruby.rb_remove_event_hook(on_trace);
         return;
     }
-    ruby.rb_add_event_hook2(
-        on_trace, RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN | RUBY_FIBER_SWITCH,
-        ruby.nil, HOOK_TAKES_TRACE);
+    const uint32_t calls_of_c = RUBY_C_CALL | RUBY_C_RETURN;
+    ruby.rb_add_event_hook2(on_trace,
+                            RUBY_LINE | RUBY_CALL | RUBY_RETURN | RUBY_BLOCK_RETURN |
+                                RUBY_FIBER_SWITCH | (actions_are_on() ? calls_of_c : 0),
+                            ruby.nil, HOOK_TAKES_TRACE);
     if (jostle_script_wanted())
-        ruby.rb_add_event_hook2(on_detail, RUBY_C_CALL | RUBY_C_RETURN | RUBY_RAISE, ruby.nil,
-                                HOOK_TAKES_TRACE);
+        ruby.rb_add_event_hook2(on_detail, RUBY_RAISE | (actions_are_on() ? 0 : calls_of_c),
+                                ruby.nil, HOOK_TAKES_TRACE);
 }
 
 /* ruby_options loads RubyGems and whatever -r names, and compiles the script. */
@@ -310,6 +357,7 @@ static void *start_up(int count, char **arguments)
     const VALUE name = ruby.rb_id2sym(ruby.rb_intern("stop?"));
     is_stopped = ruby.rb_funcallv(*ruby.rb_cThread, ruby.rb_intern("instance_method"), 1, &name);
     ruby.rb_gc_register_mark_object(is_stopped);
+    ruby_start_actions();
     ruby.rb_set_end_proc(test_hook, ruby.nil);
     if (!tests_are_loading())
         set_tracing(true);
@@ -342,7 +390,8 @@ static bool attach(void)
     const int version = 100 * ruby.ruby_api_version[0] + ruby.ruby_api_version[1];
     bool usable = version >= 301 && version <= 400 && INTERPRETER_BIND(ruby, rb_cString) &&
                   INTERPRETER_BIND(ruby, rb_cArray) && INTERPRETER_BIND(ruby, rb_cHash) &&
-                  INTERPRETER_BIND(ruby, rb_cRandom) && INTERPRETER_BIND(ruby, rb_cThread);
+                  INTERPRETER_BIND(ruby, rb_cRandom) && INTERPRETER_BIND(ruby, rb_cThread) &&
+                  INTERPRETER_BIND(ruby, rb_cRactor);
 #define X(result, name, ...) usable = usable && INTERPRETER_BIND(ruby, name);
     RUBY_FUNCTIONS(X)
 #undef X

@@ -78,12 +78,14 @@ struct ruby_trace {
     X(int, rb_sourceline, void)                                                                   \
     X(int, rb_profile_frames, int, int, VALUE *, int *)                                           \
     X(VALUE, rb_profile_frame_path, VALUE)                                                        \
+    X(VALUE, rb_profile_frame_absolute_path, VALUE)                                               \
     X(VALUE, rb_profile_frame_label, VALUE)                                                       \
     X(VALUE, rb_profile_frame_method_name, VALUE)                                                 \
     X(int, rb_frame_method_id_and_class, ID *, VALUE *)                                           \
     X(VALUE, rb_class_path_cached, VALUE)                                                         \
     X(VALUE, rb_obj_class, VALUE)                                                                 \
     X(ID, rb_intern, const char *)                                                                \
+    X(void, rb_thread_check_ints, void)                                                           \
     X(const char *, rb_id2name, ID)                                                               \
     X(VALUE, rb_id2sym, ID)                                                                       \
     X(VALUE, rb_attr_get, VALUE, ID)                                                              \
@@ -95,7 +97,7 @@ struct ruby {
 #define X(result, name, ...) result (*name)(__VA_ARGS__);
     RUBY_FUNCTIONS(X)
 #undef X
-    const VALUE *rb_cString, *rb_cArray, *rb_cHash, *rb_cRandom, *rb_cThread;
+    const VALUE *rb_cString, *rb_cArray, *rb_cHash, *rb_cRandom, *rb_cThread, *rb_cRactor;
     const int *ruby_api_version;
     VALUE nil, undefined;
 };
@@ -145,5 +147,29 @@ void ruby_follow_tests(const struct ruby_trace *trace);
 
 /* cruby_steps.c: for any event, when jostle_script_wanted. */
 void ruby_follow_step(const struct ruby_trace *trace);
+uint32_t ruby_current_frame(void);
+
+/* cruby_actions.c. All but the first are for a run that has actions. */
+
+/* Once the virtual machine runs. */
+void ruby_start_actions(void);
+
+/* For a call or return of a method in Ruby. */
+void ruby_keep_ractor(const struct ruby_trace *trace);
+
+/* For any event, while there are other threads. */
+void ruby_follow_actions(const struct ruby_trace *trace);
+
+enum ruby_position {
+    RUBY_BEFORE_CHECK,
+    RUBY_AFTER_CHECK, /* nothing has happened since one, so this is as good */
+    RUBY_IN_OPERATOR  /* a check here is only there because the script is traced */
+};
+
+/* For every event. */
+enum ruby_position ruby_follow_position(const struct ruby_trace *trace);
+
+/* At an interrupt check; see actions_check. */
+bool ruby_check(void);
 
 #endif

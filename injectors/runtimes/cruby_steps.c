@@ -16,7 +16,7 @@ static uint32_t number_of(uint32_t caller, VALUE frame, int line)
                                library_script(path) != NULL);
 }
 
-static uint32_t current_frame(void)
+uint32_t ruby_current_frame(void)
 {
     static struct known_frame {
         VALUE frame;
@@ -65,7 +65,7 @@ static void follow_method(const struct ruby_trace *trace)
     if (name && jostle_format(text, sizeof text, "%s#%s", class, name))
         jostle_script_step(trace->event & (RUBY_CALL | RUBY_C_CALL) ? JOSTLE_SCRIPT_CALL
                                                                     : JOSTLE_SCRIPT_RETURN,
-                           current_frame(), trace->self, text);
+                           ruby_current_frame(), trace->self, text);
 }
 
 void ruby_follow_step(const struct ruby_trace *trace)
@@ -75,12 +75,12 @@ void ruby_follow_step(const struct ruby_trace *trace)
         return;
     if (known_thread != ruby.rb_thread_current()) {
         known_thread = ruby.rb_thread_current();
-        jostle_script_step(JOSTLE_SCRIPT_THREAD, current_frame(), known_thread, NULL);
+        jostle_script_step(JOSTLE_SCRIPT_THREAD, ruby_current_frame(), known_thread, NULL);
     }
     if (trace->event == RUBY_LINE)
-        jostle_script_step(JOSTLE_SCRIPT_LINE, current_frame(), trace->self, NULL);
+        jostle_script_step(JOSTLE_SCRIPT_LINE, ruby_current_frame(), trace->self, NULL);
     else if (trace->event == RUBY_RAISE)
-        jostle_script_step(JOSTLE_SCRIPT_RAISE, current_frame(), trace->data,
+        jostle_script_step(JOSTLE_SCRIPT_RAISE, ruby_current_frame(), trace->data,
                            ruby_text(ruby.rb_class_path_cached(ruby.rb_obj_class(trace->data))));
     else if (trace->event & (RUBY_CALL | RUBY_RETURN | RUBY_C_CALL | RUBY_C_RETURN))
         follow_method(trace);

@@ -1,5 +1,7 @@
 #include "interpreter.h"
 
+#include "actions.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -54,6 +56,7 @@ static void doubt_if_threaded(void)
 void interpreter_lose_hooks(const char *why)
 {
     interpreter_say(why);
+    actions_lose_sight();
     lost_hooks = why;
     doubt_if_threaded();
 }
@@ -115,18 +118,41 @@ uint64_t interpreter_switch_site(const char *path, bool in_library, int line)
     return interpreter_site(path, in_library ? 0 : (uint64_t)line);
 }
 
-bool interpreter_count_line(void)
+bool interpreter_slice_is_over(void)
 {
     static __thread unsigned lines;
-    if (++lines % SLICE_LINES != 0)
-        return false;
+    return ++lines % SLICE_LINES == 0;
+}
+
+void interpreter_end_slice(void)
+{
     jostle_stall(SLICE_NANOSECONDS);
+}
+
+bool interpreter_count_line(void)
+{
+    if (!interpreter_slice_is_over())
+        return false;
+    interpreter_end_slice();
     return true;
 }
 
 void interpreter_let_others_run(void)
 {
     jostle_stall(TURN_NANOSECONDS);
+}
+
+/* A thread takes over the slot of an ended one whose stack it has. When all are taken, the oldest
+ * is shared, which only misleads the search. */
+size_t interpreter_thread_slot(void)
+{
+    static const void *owners[THREAD_SLOTS];
+    static size_t taken;
+    for (size_t i = 0; i < THREAD_SLOTS && owners[i]; i++)
+        if (owners[i] == __builtin_thread_pointer())
+            return i;
+    owners[taken % THREAD_SLOTS] = __builtin_thread_pointer();
+    return taken++ % THREAD_SLOTS;
 }
 
 void interpreter_say(const char *text)

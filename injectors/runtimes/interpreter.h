@@ -45,6 +45,10 @@ uint64_t interpreter_switch_site(const char *path, bool in_library, int line);
  * pass and returns true, so that a thread which spins cannot starve the rest. */
 bool interpreter_count_line(void);
 
+/* Its two halves, for a thread that gives up the interpreter's lock in between. */
+bool interpreter_slice_is_over(void);
+void interpreter_end_slice(void);
+
 /* Lets every other thread run until it waits, be it for the interpreter's lock. */
 void interpreter_let_others_run(void);
 
@@ -56,6 +60,21 @@ void interpreter_lose_hooks(const char *why);
  * for itself. */
 unsigned interpreter_script_threads(void);
 void interpreter_expect_helpers(unsigned count);
+
+/* Thread-local storage costs every program, and there is little of it. So
+ * `PER_THREAD(struct mine, own)` keeps a zeroed object for each thread in a table, as `*own()`. */
+enum { THREAD_SLOTS = 1 << 12 };
+size_t interpreter_thread_slot(void);
+
+#define PER_THREAD(type, name)                                                        \
+    static type *name(void)                                                           \
+    {                                                                                 \
+        static type all[THREAD_SLOTS];                                                \
+        static __thread type *mine;                                                   \
+        if (!mine)                                                                    \
+            mine = __builtin_memset(&all[interpreter_thread_slot()], 0, sizeof *all); \
+        return mine;                                                                  \
+    }
 
 /* Adds a fact to the summary of the search. */
 void interpreter_say(const char *text);

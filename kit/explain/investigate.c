@@ -4,8 +4,8 @@
 #include "contrast/contrast.h"
 
 /* A script's spin, with every line recorded, would take many times as long as the failing run did.
- * This many steps after the last intervention are some hundred thousand lines. */
-enum { STEPS_OF_SCRIPT_SPIN = 2000 };
+ * This many steps after the last intervention are many rounds of it. */
+enum { STEPS_OF_SCRIPT_SPIN = 5000 };
 
 static uint64_t step_limit_for(const struct finding *known, uint64_t limit)
 {
@@ -33,7 +33,11 @@ struct finding *finding_investigate(const struct finding *known, const struct ta
     detailed.step_limit = step_limit_for(known, plan->step_limit);
     trials_limit_patience(runner, known->real_time);
     const struct run_result *result = runner_run(runner, &detailed, NULL);
-    if (!failure_matches(&known->failure, result) || result->totals.fired != known->schedule->len)
+    /* A livelock that is cut short has not run for long enough to show its cause. */
+    const bool is_same = detailed.step_limit == plan->step_limit
+                             ? failure_matches(&known->failure, result)
+                             : result && result->failure.kind == FAILURE_LIVELOCK;
+    if (!is_same || result->totals.fired != known->schedule->len)
         return NULL;
     /* The contrast names interventions by their place in the finding, which has those that fired.
      */

@@ -69,9 +69,6 @@ struct script_step {
     uint32_t thread;
     uint32_t path;
     uint32_t name; /* offset in `texts` */
-    /* The thread's latest choice at a place in the script; INDEX_NONE if it has made none. */
-    uint32_t visit;
-    uint32_t occurrence;
 };
 
 /* Once the steps are full, the first half stays, as it has the race that began a long spin. The

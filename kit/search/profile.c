@@ -263,7 +263,7 @@ struct place profile_same_moment(const struct profile *profile, struct place pla
 {
     struct place other = {site_with_aspect(place.site, aspect), place.thread, place.occurrence};
     const uint64_t offers = most_visits(profile, other);
-    if (offers)
+    if (offers && !site_is_action(place.site)) /* where the two are numbered alike */
         other.occurrence = (uint32_t)((place.occurrence - 1) * offers / visits + 1);
     return other;
 }

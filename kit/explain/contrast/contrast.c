@@ -22,7 +22,7 @@ static const struct run_result *find_nearest(struct contrast *contrast)
 {
     const uint32_t left_out = choose_left_out(contrast->finding);
     if (left_out == INDEX_NONE)
-        return contrast->evidence->script->count ? NULL : hold_failing_thread(contrast);
+        return hold_failing_thread(contrast);
     const struct run_result *result = trials_run(&contrast->trials, NULL, left_out);
     if (trial_passed(&contrast->trials, result))
         contrast->evidence->left_out = left_out;
@@ -54,15 +54,8 @@ void contrast_find(struct finding *finding, struct evidence *evidence,
         evidence->nearest = order_new(nearest);
         suspects_compare(contrast.suspects, contrast.failing, nearest);
     }
-    if (evidence->script->count && finding->schedule->len == 0)
-        switch_failing_script(&contrast);
-    else if (evidence->script->count)
-        flip_lines(&contrast);
-    if (evidence->races->len == 0)
-        flip_operations(&contrast);
+    flip_operations(&contrast);
     evidence->flipped = evidence->races->len > 0;
-    if (evidence->races->len == 0 && stops_thread(finding, evidence->left_out))
-        compare_lines(&contrast);
     if (evidence->races->len == 0 && stops_thread(finding, evidence->left_out))
         compare_operations(&contrast);
     suspects_free(contrast.suspects);

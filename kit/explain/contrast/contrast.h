@@ -35,16 +35,11 @@ void flip_operations(struct contrast *contrast);
  * operations, and returns the first run that passes, or NULL. */
 const struct run_result *hold_failing_thread(struct contrast *contrast);
 
-/* The same two for the lines of a script. */
-void flip_lines(struct contrast *contrast);
-void switch_failing_script(struct contrast *contrast);
-
 /* Fills in the evidence's unwatched write, if there is one. */
 void find_unwatched_write(struct contrast *contrast);
 
 /* For where no flip can be had, as when a delay lets a timer fire: takes the likeliest pair that
  * the nearest run has the other way round. */
 void compare_operations(struct contrast *contrast);
-void compare_lines(struct contrast *contrast);
 
 #endif

@@ -37,13 +37,38 @@ static const struct finding_event *outermost_lock(const struct finding *finding,
     return taking;
 }
 
+static struct place place_of(const struct contrast *contrast, const struct finding_event *event)
+{
+    return evidence_facts(contrast->evidence, contrast->finding, event)->happening.place;
+}
+
+/* See run_stop_for. */
+static struct place stop_for(const struct contrast *contrast, const struct finding_event *event)
+{
+    while (site_is_passing(place_of(contrast, event).site) &&
+           event_index(contrast->finding, event) > 0 && event[-1].thread == event->thread)
+        event--;
+    return place_of(contrast, event);
+}
+
 static const struct run_result *hold_at(struct contrast *contrast,
                                         const struct finding_event *event, struct place until)
 {
-    const struct intervention hold = {
-        evidence_facts(contrast->evidence, contrast->finding, event)->happening.place, until,
-        ACTION_HOLD, LAST_TO_RESUME};
+    const struct intervention hold = {stop_for(contrast, event), until, ACTION_HOLD,
+                                      LAST_TO_RESUME};
     return trials_run(&contrast->trials, &hold, INDEX_NONE);
+}
+
+/* A script's thread that takes another path may never come to the line of a later delay. Its run
+ * then passes for want of that, whatever the pair does. */
+static bool loses_later_fault(const struct contrast *contrast, const struct race *race,
+                              const struct run_result *result)
+{
+    const GArray *schedule = contrast->finding->schedule;
+    return contrast->evidence->has_interpreter && schedule->len && !race->later.unreached &&
+           race->later.event->step <
+               FINDING_ITEM(schedule, intervention, schedule->len - 1)->step &&
+           result->totals.fired <= schedule->len;
 }
 
 /* The run with the pair the other way round, if there is one and it passes. A thread that is held
@@ -59,6 +84,8 @@ static struct order *flip(struct contrast *contrast, struct suspect *suspect)
         if (!result)
             break;
         g_autoptr(order_t) order = order_new(result);
+        if (loses_later_fault(contrast, race, result))
+            break;
         if (order_puts_first(order, race->later.happening, race->earlier.happening)) {
             suspect->hold = stop->step;
             suspect->is_cleared = !trial_passed(&contrast->trials, result);

@@ -66,6 +66,10 @@ static void measure_distances(struct suspects *suspects, const struct run_result
             measure_from(suspects, FINDING_ITEM(finding->events, event, end - 1)->thread, end,
                          cost);
     }
+    /* A script's exception may cross threads, and much may run after it. */
+    const struct script_act *error = script_last_error(suspects->evidence->script);
+    if (error && finding->failure.kind == FAILURE_EXIT)
+        measure_from(suspects, error->thread, finding_event_index(finding, error->step), 0);
     for (uint32_t i = 0, measured = 0;
          i < finding->threads->len && measured < INTERVENTIONS_WITH_SUSPECTS; i++) {
         const bool hangs = finding->culprit == INDEX_NONE &&
@@ -118,7 +122,7 @@ static void add_pair(struct suspects *suspects, const struct finding_event *earl
                      const struct finding_event *later, uint64_t hold, unsigned cost)
 {
     const struct suspect suspect = {
-        {side_of(suspects, earlier), side_of(suspects, later), NULL}, hold, cost, false, false};
+        {side_of(suspects, earlier), side_of(suspects, later)}, hold, cost, false, false};
     keep_best(suspects->best,
               hash_mix(hash_mix(0, earlier->location), (uint64_t)later->location << 32), &suspect);
 }
@@ -185,11 +189,8 @@ static void add_landmarks(struct suspects *suspects, uint32_t thread, guint stop
     const struct finding_event *look = operation_before(finding, thread, stop);
     for (unsigned cost = 0; landmark && look && cost < COST_OF_DESCRIPTOR;
          look = operation_before(finding, thread, event_index(finding, look)), cost++) {
-        struct suspect suspect = {{side_of(suspects, look), side_of(suspects, landmark), NULL},
-                                  look->step,
-                                  cost,
-                                  false,
-                                  false};
+        struct suspect suspect = {
+            {side_of(suspects, look), side_of(suspects, landmark)}, look->step, cost, false, false};
         if (!event_looks_outside(look))
             continue;
         suspect.race.earlier.location = callers_locate_apart(
@@ -278,7 +279,7 @@ static void hear_nearest(void *context, const struct conflict_steps *conflict)
     if (!event || event->is_internal || thread == INDEX_NONE)
         return;
     const struct suspect suspect = {
-        {side_of(suspects, event), {lacking, thread, INDEX_NONE, NULL, NULL, true}, NULL},
+        {side_of(suspects, event), {lacking, thread, INDEX_NONE, NULL, NULL, true}},
         conflict->earlier,
         distance_of(suspects, event) + 1 + cost_of_kind(event, true, conflict->grade),
         false,
@@ -298,13 +299,17 @@ static const struct finding_event *describe_unreached(const struct suspects *sus
             ? nearest->details->events[suspect->hold & (nearest->log_capacity - 1)].path
             : NO_PATH;
     g_autoptr(GArray) stack = callers_foreign_stack(evidence->callers, nearest->details, path);
+    const uint32_t site = locate_site(evidence->locator, visit->site);
+    if (site_is_action(visit->site) && !evidence->other_callers)
+        evidence->other_callers =
+            callers_new(suspects->finding, evidence->locator, nearest->details);
     struct finding_event *event = g_new(struct finding_event, 1);
     *event = (struct finding_event){
         .step = STEP_NONE,
         .thread = suspect->race.later.thread,
-        .location =
-            callers_locate_stack(evidence->callers, locate_site(evidence->locator, visit->site),
-                                 stack, visit->operation),
+        .location = site_is_action(visit->site)
+                        ? callers_locate(evidence->other_callers, site, path, visit->operation)
+                        : callers_locate_stack(evidence->callers, site, stack, visit->operation),
         .object = object_kind_of(visit->operation) == OBJECT_DESCRIPTOR
                       ? INDEX_NONE
                       : suspect->race.earlier.event->object,
@@ -350,7 +355,7 @@ void suspects_compare(struct suspects *suspects, const struct order *failing,
                              suspect->race.later.happening))
             suspect->cost += COST_OF_SAME_ORDER;
     }
-    if (!order_is_whole(failing) || !nearest->details || suspects->evidence->script->count)
+    if (!order_is_whole(failing) || !nearest->details)
         return;
     g_autoptr(GHashTable) best = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GArray) unreached = g_array_new(false, false, sizeof(struct suspect));

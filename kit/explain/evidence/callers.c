@@ -11,6 +11,7 @@ enum {
     /* The outermost frames of a script's thread are the library's that started it. */
     STARTING_FRAMES = 3,
     MOST_CITED = 3,
+    MOST_SCRIPT_CALLERS = 8,
     DEEPEST_PATH = 64
 };
 
@@ -334,7 +335,8 @@ static void append_script_frame(const struct callers *callers, uint32_t location
 }
 
 /* A line in a library comes with the call that entered its file, and with the application's. */
-static uint32_t locate_in_script(const struct callers *callers, uint32_t site, uint32_t path)
+static uint32_t locate_in_script(const struct callers *callers, uint32_t site, uint32_t path,
+                                 bool in_full)
 {
     const struct call_path *frames[DEEPEST_PATH];
     size_t count = 0;
@@ -349,7 +351,7 @@ static uint32_t locate_in_script(const struct callers *callers, uint32_t site, u
         const bool enters =
             !entered && frames[i]->file != frames[0]->file && (!in_library || i + starting < count);
         entered |= enters;
-        if (i == 0 || enters || !in_library)
+        if (i == 0 || enters || !in_library || (in_full && i < MOST_SCRIPT_CALLERS))
             append_script_frame(callers, location, frames[i]);
         if (!in_library)
             break;
@@ -366,11 +368,17 @@ uint32_t callers_locate(struct callers *callers, uint32_t site, uint32_t path, u
     if (location == INDEX_NONE) {
         location =
             callers_is_script(callers, path)
-                ? locate_in_script(callers, site, path)
+                ? locate_in_script(callers, site, path, false)
                 : callers_locate_stack(callers, site, callers_stack(callers, path), operation);
         g_hash_table_insert(callers->located, key, GUINT_TO_POINTER(location + 1));
     }
     return location;
+}
+
+uint32_t callers_locate_in_full(const struct callers *callers, uint32_t path)
+{
+    return callers_is_script(callers, path) ? locate_in_script(callers, INDEX_NONE, path, true)
+                                            : INDEX_NONE;
 }
 
 uint32_t callers_locate_apart(struct callers *callers, uint32_t path, uint32_t other,

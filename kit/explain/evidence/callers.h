@@ -42,6 +42,9 @@ uint32_t callers_locate(struct callers *callers, uint32_t site, uint32_t path, u
 uint32_t callers_locate_stack(struct callers *callers, uint32_t site, const GArray *stack,
                               uint32_t operation);
 
+/* For a script's path: a location that cites each call, out to the application's. */
+uint32_t callers_locate_in_full(const struct callers *callers, uint32_t path);
+
 /* A location that cites the calls that lead to `path`, from where it parts with `other`; with
  * NO_PATH for that, its nearest callers. `otherwise` if none of those is the program's own. */
 uint32_t callers_locate_apart(struct callers *callers, uint32_t path, uint32_t other,

@@ -18,7 +18,6 @@ struct evidence *evidence_new(struct finding *finding, const struct run_result *
 
 void evidence_free(struct evidence *evidence)
 {
-    g_clear_pointer(&evidence->other_script, script_free);
     g_clear_pointer(&evidence->other_callers, callers_free);
     g_ptr_array_unref(evidence->unreached);
     order_free(evidence->passing);

@@ -11,7 +11,7 @@ struct event_facts {
     const struct block_life *block; /* that holds its object, or NULL */
 };
 
-/* One of the two in a race: an operation, or a line of a script. */
+/* One of the two operations in a race. Only a moment of the contrast can be a script's act. */
 struct race_side {
     struct happening happening;
     uint32_t thread;
@@ -25,7 +25,6 @@ struct race_side {
 struct race {
     struct race_side earlier;
     struct race_side later;
-    const char *shared_name; /* that both lines of a script mention, or NULL */
 };
 
 /* The write whose value `read` gets, at a site that is no point in the failing run. */
@@ -57,8 +56,7 @@ struct evidence {
     struct unwatched_write unwatched;
 
     GPtrArray *unreached;          /* events that races point to */
-    struct callers *other_callers; /* and likewise the script of another run; may be NULL */
-    struct script *other_script;
+    struct callers *other_callers; /* of the nearest run, for a script's; may be NULL */
 };
 
 /* `result` may be NULL, for evidence of nothing. The finding must outlive it. */

@@ -4,18 +4,7 @@
 
 enum {
     /* An interpreter ends a time slice only at its next check, which comes within a few lines. */
-    MOST_ACTS_BEFORE_SWITCH = 40,
-    /* The stopped thread's lines before and after a window that are compared with the others'. */
-    LINES_BEFORE = 10,
-    LINES_AFTER = 300,
-    FARTHEST = 12,
-    DEEPEST_PATH = 64,
-    MOST_LINES_COMPARED = 5000,
-    /* What makes two lines likelier to race; each line of distance from the stop, or from an
-       exception that follows it, counts against. */
-    WEIGHT_OF_FIELD = 20,
-    WEIGHT_OF_VARIABLE = 8,
-    WEIGHT_OF_CHANGE = 12
+    MOST_ACTS_BEFORE_SWITCH = 40
 };
 
 struct reader {
@@ -48,8 +37,7 @@ static void read_semaphore(struct reader *reader, uint64_t step)
                                    .name = waits ? "Lock#acquire" : "Lock#release",
                                    .callers = reader->callers,
                                    .path = path,
-                                   .line.place.site = SITE_NONE,
-                                   .choice.site = SITE_NONE};
+                                   .line.place.site = SITE_NONE};
     if (aspect == ASPECT_BEFORE || aspect == ASPECT_AFTER)
         g_array_append_val(reader->acts, act);
 }
@@ -63,7 +51,6 @@ static void read_events_before(struct reader *reader, uint64_t end)
 static void read_step(void *context, const struct script_step *step, struct happening line)
 {
     struct reader *reader = context;
-    const struct run_result *result = reader->result;
     read_events_before(reader, step->step);
     struct script_act act = {.kind = step->kind,
                              .thread = step->thread,
@@ -72,11 +59,7 @@ static void read_step(void *context, const struct script_step *step, struct happ
                              .name = callers_text(reader->callers, step->name),
                              .callers = reader->callers,
                              .path = step->path,
-                             .line = line,
-                             .choice.site = SITE_NONE};
-    if (step->visit < result->totals.visits)
-        act.choice = (struct place){result->visits[step->visit].site,
-                                    result->threads[step->thread].id, step->occurrence};
+                             .line = line};
     if (act.kind >= SCRIPT_THREAD || callers_is_script(reader->callers, act.path))
         g_array_append_val(reader->acts, act);
 }
@@ -111,6 +94,16 @@ bool script_act_fails(const struct script_act *act)
 {
     return act->kind == SCRIPT_RAISE && !g_str_has_prefix(act->name, "Stop") &&
            !g_str_equal(act->name, "GeneratorExit");
+}
+
+const struct script_act *script_last_error(const struct script *script)
+{
+    const struct script_act *origin = NULL;
+    for (guint i = script->count; i-- > 0;)
+        if (script_act_fails(&script->acts[i]) &&
+            (!origin || script->acts[i].object == origin->object))
+            origin = &script->acts[i];
+    return origin;
 }
 
 uint32_t script_act_location(const struct script_act *act)
@@ -151,175 +144,4 @@ bool script_window_after(const struct script *script, uint32_t intervention,
                                            script->acts[window->end].kind == SCRIPT_INTERVENTION))
         window->end++;
     return window->start < window->end && window->start - at <= MOST_ACTS_BEFORE_SWITCH;
-}
-
-const struct script_act *script_own_line(const struct script *script,
-                                         const struct script_window *window, bool after,
-                                         unsigned nth)
-{
-    for (guint i = after ? window->end : window->start - 1; i < script->count;
-         i += after ? 1 : G_MAXUINT) {
-        const struct script_act *act = &script->acts[i];
-        if (act->thread == window->thread && act->kind == SCRIPT_LINE && nth-- == 0)
-            return act;
-    }
-    return NULL;
-}
-
-/* A variable that a line mentions. */
-struct mention {
-    const char *name; /* interned, and without `@` or `self.` */
-    const char *spelling;
-    bool is_field;  /* of the line's own receiver, or a global */
-    bool is_member; /* of some other object */
-    bool changes; /* it is assigned to, or has a method called that takes an argument or mutates */
-};
-
-#define ASSIGNS "(?:\\[[^]]*\\])?\\s*(?:(?:[-+*|&]|\\|\\||&&)?=(?![=~>])|<<)"
-#define MUTATES                                                                              \
-    "\\.(?:\\w+!|delete\\w*|clear|push|pop\\w*|shift|unshift|append\\w*|add|remove|discard|" \
-    "insert|put\\w*|update|store|close|set)\\b"
-
-static GArray *find_mentions(const GRegex *pattern, const char *line)
-{
-    GArray *mentions = g_array_new(false, false, sizeof(struct mention));
-    g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(pattern, line, 0, &match); g_match_info_matches(match);
-         g_match_info_next(match, NULL)) {
-        g_autofree char *prefix = g_match_info_fetch(match, 1);
-        g_autofree char *name = g_match_info_fetch(match, 2);
-        g_autofree char *change = g_match_info_fetch(match, 3);
-        g_autofree char *spelling = g_strconcat(g_strcmp0(prefix, ".") ? prefix : "", name, NULL);
-        const struct mention mention = {g_intern_string(name), g_intern_string(spelling),
-                                        *prefix && !g_str_equal(prefix, "."),
-                                        g_str_equal(prefix, "."), change && *change};
-        g_array_append_val(mentions, mention);
-    }
-    return mentions;
-}
-
-struct near_line {
-    const struct script_act *act;
-    GArray *mentions;
-    int distance;
-};
-
-/* A bare name is likely a local variable, unless two parts of the application itself use it. */
-static bool may_be_shared(const struct script_act *other, const struct mention *a,
-                          const struct script_act *own, const struct mention *b)
-{
-    const struct call_path *theirs = callers_script_frame(other->callers, other->path);
-    const struct call_path *ours = callers_script_frame(own->callers, own->path);
-    if (a->is_field && b->is_field)
-        return a->spelling[0] == '$' ||
-               (other->object == own->object && (own->object || theirs->file == ours->file));
-    if (!a->changes && !b->changes)
-        return false;
-    if ((a->is_field || a->is_member) && (b->is_field || b->is_member))
-        return true;
-    return theirs->frame == FRAME_IN_SCRIPT && ours->frame == FRAME_IN_SCRIPT;
-}
-
-/* An object that is being made is not shared yet. */
-static bool constructs(const struct script_act *act)
-{
-    const char *function =
-        callers_text(act->callers, callers_script_frame(act->callers, act->path)->function);
-    return g_str_equal(function, "__init__") || g_str_equal(function, "initialize");
-}
-
-/* Whether it is in the module with which Python starts a thread, which keeps its own affairs in
- * order. */
-static bool is_in_thread_library(const struct script_act *act)
-{
-    const struct call_path *frame = callers_script_frame(act->callers, act->path);
-    const struct call_path *outermost = frame;
-    for (int depth = 0;
-         depth < DEEPEST_PATH && callers_script_frame(act->callers, outermost->caller); depth++)
-        outermost = callers_script_frame(act->callers, outermost->caller);
-    return outermost != frame && outermost->frame == FRAME_IN_SCRIPT_LIBRARY &&
-           outermost->file == frame->file &&
-           g_str_has_suffix(callers_text(act->callers, frame->file), ".py");
-}
-
-static void relate(struct script_relation *best, const struct script_act *other,
-                   const GArray *theirs, const struct near_line *near)
-{
-    for (guint i = 0; i < theirs->len; i++) {
-        for (guint k = 0; k < near->mentions->len; k++) {
-            const struct mention *a = &g_array_index(theirs, struct mention, i);
-            const struct mention *b = &g_array_index(near->mentions, struct mention, k);
-            const bool fields = a->is_field && b->is_field;
-            const int weight = (fields ? WEIGHT_OF_FIELD : WEIGHT_OF_VARIABLE) +
-                               (a->changes ? WEIGHT_OF_CHANGE : 0) +
-                               (b->changes ? WEIGHT_OF_CHANGE / 2 : 0) - near->distance;
-            if (a->name == b->name && weight > best->weight &&
-                may_be_shared(other, a, near->act, b))
-                *best = (struct script_relation){other, near->act, b->spelling, weight,
-                                                 a->changes || b->changes};
-        }
-    }
-}
-
-static size_t find_near_lines(const struct script *script, const struct script_window *window,
-                              bool only_after, struct near_line *near)
-{
-    size_t count = 0;
-    bool raised = false;
-    for (const struct script_act *act = script->acts + window->end;
-         act < script->acts + script->count && count < LINES_AFTER; act++) {
-        if (act->thread == window->thread && act->kind == SCRIPT_LINE) {
-            near[count] = (struct near_line){act, NULL, (int)MIN(count, FARTHEST)};
-            count++;
-        } else if (act->thread == window->thread && !raised && script_act_fails(act)) {
-            raised = true;
-            for (size_t i = 0; i < count; i++)
-                near[i].distance = MIN(near[i].distance, (int)(count - 1 - i));
-        }
-    }
-    const struct script_act *act;
-    for (unsigned i = 0;
-         !only_after && i < LINES_BEFORE && (act = script_own_line(script, window, false, i)); i++)
-        near[count++] = (struct near_line){act, NULL, (int)i};
-    return count;
-}
-
-static int likeliest_first(const void *left, const void *right)
-{
-    return ((const struct script_relation *)right)->weight -
-           ((const struct script_relation *)left)->weight;
-}
-
-GArray *script_relations(struct script *script, const struct finding *finding,
-                         const struct script_window *window, guint from, guint to, bool only_after)
-{
-    g_autoptr(GRegex) pattern = g_regex_new(
-        "(?:#.*|\"[^\"]*\"|'[^']*'|\\b(?:if|unless|while|until|do|end|return|not|and|or|in|is|def|"
-        "with|next|else)\\b)(*SKIP)(*F)"
-        "|(@@?|\\$|\\bself\\.|\\.|\\b)([A-Za-z_]\\w*+)(?![(?])(?=(" ASSIGNS "|" MUTATES ")?)",
-        G_REGEX_RAW, 0, NULL);
-    struct near_line near[LINES_BEFORE + LINES_AFTER];
-    const size_t count = find_near_lines(script, window, only_after, near);
-    for (size_t i = 0; i < count; i++)
-        near[i].mentions = find_mentions(pattern, script_act_source(script, finding, near[i].act));
-    GArray *relations = g_array_new(false, false, sizeof(struct script_relation));
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    for (const struct script_act *other = script->acts + from;
-         other < script->acts + to && g_hash_table_size(seen) < MOST_LINES_COMPARED; other++) {
-        if (other->kind != SCRIPT_LINE || other->thread == window->thread || constructs(other) ||
-            is_in_thread_library(other) ||
-            !g_hash_table_add(seen, (void *)hash_mix(other->line.place.site, other->object)))
-            continue;
-        g_autoptr(GArray) theirs =
-            find_mentions(pattern, script_act_source(script, finding, other));
-        struct script_relation best = {0};
-        for (size_t i = 0; i < count; i++)
-            relate(&best, other, theirs, &near[i]);
-        if (best.other)
-            g_array_append_val(relations, best);
-    }
-    for (size_t i = 0; i < count; i++)
-        g_array_unref(near[i].mentions);
-    g_array_sort(relations, likeliest_first);
-    return relations;
 }

@@ -14,7 +14,6 @@ struct script_act {
     struct callers *callers;
     uint32_t path;
     struct happening line; /* for SCRIPT_LINE */
-    struct place choice;   /* the thread's latest; its site is SITE_NONE if there is none */
 };
 
 struct script {
@@ -24,13 +23,16 @@ struct script {
     GHashTable *sources; /* the lines of the files that have been looked at */
 };
 
-/* Empty unless the run had a script. `callers` are that run's, and must outlive it. Python's locks
- * are semaphores to the kernel; they appear here as calls of "Lock#acquire" and "Lock#release". */
+/* Empty unless the run had a script. `callers` are that run's, and must outlive it. Semaphores that
+ * it uses appear here as calls of "Lock#acquire" and "Lock#release". */
 struct script *script_new(const struct run_result *result, struct callers *callers);
 void script_free(struct script *script);
 
 /* Whether it raises an exception that stands for an error. */
 bool script_act_fails(const struct script_act *act);
+
+/* Where the run's last such exception was first raised, or NULL. */
+const struct script_act *script_last_error(const struct script *script);
 
 uint32_t script_act_location(const struct script_act *act);
 
@@ -48,27 +50,5 @@ struct script_window {
 /* False if the intervention let no other thread's script run. */
 bool script_window_after(const struct script *script, uint32_t intervention,
                          struct script_window *window);
-
-/* The stopped thread's `nth` line, from 0, before the window or after it; NULL if there is none. */
-const struct script_act *script_own_line(const struct script *script,
-                                         const struct script_window *window, bool after,
-                                         unsigned nth);
-
-/* A line that another thread ran in a window, and one of the stopped thread's near it that mentions
- * the same variable. That is a guess at what they share, so it only chooses what to test or tell.
- */
-struct script_relation {
-    const struct script_act *other;
-    const struct script_act *own;
-    const char *name; /* interned */
-    int weight;
-    bool changes; /* one of the lines seems to change it */
-};
-
-/* A new array of them for the acts from `from` up to `to`, the likeliest first, and each line of
- * the other threads only once. With `only_after`, the stopped thread's lines are those that follow.
- */
-GArray *script_relations(struct script *script, const struct finding *finding,
-                         const struct script_window *window, guint from, guint to, bool only_after);
 
 #endif

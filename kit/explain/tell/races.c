@@ -24,8 +24,6 @@ static const char *side_words(struct story *story, const struct race *race, bool
     const struct finding *finding = story->finding;
     const struct race_side *side = second ? &race->later : &race->earlier;
     const char *thread = story_keep(story, thread_words(finding, side->thread));
-    if (side->act)
-        return story_format(story, "%s %s", thread, story_act(story, side->act));
     const uint32_t first = race->earlier.event->object;
     const uint32_t other = race->later.event->object;
     const char *doing = story_attempt(story, side->event, side->event->object);
@@ -64,8 +62,6 @@ void explain_lead(struct story *story)
     const struct race *race = &g_array_index(evidence->races, struct race, 0);
     const char *pair = story_format(story, "%s before %s", side_words(story, race, false),
                                     side_words(story, race, true));
-    const char *shared =
-        race->shared_name ? story_format(story, "; both lines use `%s`", race->shared_name) : "";
     /* Once the other has come first, the earlier one may not happen at all. */
     const char *other_order =
         evidence->flipped && order_find(evidence->passing, race->earlier.happening).position
@@ -74,15 +70,12 @@ void explain_lead(struct story *story)
                            story_thread(story, race->later.thread));
     const char *text =
         evidence->flipped
-            ? story_format(story, "The run fails when %s%s. %s, it passes.", pair, shared,
-                           other_order)
-            : story_format(
-                  story, "In this run %s%s. They do not come in that order %s, and then it passes.",
-                  pair, shared, left_out_words(story));
-    const uint64_t step =
-        race->earlier.event ? race->earlier.event->step : story_act_step(race->earlier.act);
-    const struct finding_sentence lead =
-        *story_tell(story, step, race->earlier.thread, race->earlier.location, text);
+            ? story_format(story, "The run fails when %s. %s, it passes.", pair, other_order)
+            : story_format(story,
+                           "In this run %s. They do not come in that order %s, and then it passes.",
+                           pair, left_out_words(story));
+    const struct finding_sentence lead = *story_tell(
+        story, race->earlier.event->step, race->earlier.thread, race->earlier.location, text);
     GArray *sentences = story->finding->story;
     g_array_prepend_val(g_array_set_size(sentences, sentences->len - 1), lead);
 }
@@ -93,10 +86,7 @@ static void tell_side(struct story *story, const struct race_side *side)
         story_tell(story, story->finding->steps, side->thread, side->location,
                    story_format(story, "The run ends before %s next %s.",
                                 story_thread(story, side->thread),
-                                side->act ? story_act(story, side->act)
-                                          : story_operation(story, side->event)));
-    else if (side->act)
-        story_tell_act(story, side->act, NULL);
+                                story_operation(story, side->event)));
     else
         story_tell_operation(story, side->event);
 }

@@ -2,13 +2,12 @@
 #include "story.h"
 
 enum {
-    MOST_RELATIONS = 2,
-    LEAST_WEIGHT = 12, /* see script_relations: about that of a variable that changes */
     MOST_CALLS = 2,
     MOST_WINDOWS = 6,
     LOOP_ACTS = 5000, /* enough for many rounds */
     CALL_REACH = 60, /* the stopped thread's acts after the window, searched for what it waits on */
-    RAISE_REACH = 12
+    RAISE_REACH = 12,
+    TWIN_REACH = 4 /* events from a call to the action that reports it */
 };
 
 uint64_t story_act_step(const struct script_act *act)
@@ -38,13 +37,33 @@ void story_tell_act(struct story *story, const struct script_act *act, const cha
                                          story_act(story, act))));
 }
 
+/* The action with which the adapter reported the same call, or NULL. */
+static const struct finding_event *event_of(const struct finding *finding,
+                                            const struct script_act *act)
+{
+    const guint index = finding_event_index(finding, story_act_step(act));
+    for (guint i = index;
+         act->kind == SCRIPT_CALL && i < MIN(index + TWIN_REACH, finding->events->len); i++) {
+        const struct finding_event *event = FINDING_ITEM(finding->events, event, i);
+        if (event->thread == act->thread && event_is_operation(event) &&
+            event->footprint.start == act->object)
+            return event;
+    }
+    return NULL;
+}
+
 void story_add_acts(struct story *story)
 {
     const struct script *script = story->evidence->script;
     for (const struct script_act *act = script->acts; act < script->acts + script->count; act++) {
         const char *text = g_hash_table_lookup(story->told_acts, act);
-        if (text)
-            story_tell(story, story_act_step(act), act->thread, script_act_location(act), text);
+        if (!text)
+            continue;
+        const struct finding_event *twin = event_of(story->finding, act);
+        if (twin)
+            story_absorb(story, twin);
+        story_tell(story, twin ? twin->step : story_act_step(act), act->thread,
+                   script_act_location(act), text);
     }
 }
 
@@ -82,41 +101,6 @@ uint32_t story_script_location(struct story *story, uint32_t intervention)
         if (act->kind == SCRIPT_INTERVENTION && act->object == intervention)
             return script_act_location(act);
     return INDEX_NONE;
-}
-
-static bool has_race_in(const struct story *story, const struct script_window *window)
-{
-    const struct evidence *evidence = story->evidence;
-    const struct race *race =
-        evidence->races->len ? &g_array_index(evidence->races, struct race, 0) : NULL;
-    const struct script_act *acts = evidence->script->acts;
-    for (int i = 0; race && i < 2; i++) {
-        const struct race_side *side = i ? &race->later : &race->earlier;
-        if (side->act && !side->unreached && side->act >= acts + window->start &&
-            side->act < acts + window->end)
-            return true;
-    }
-    return false;
-}
-
-/* A guess adds nothing to a proof. */
-static unsigned tell_relations(struct story *story, const struct script_window *window)
-{
-    if (story->evidence->flipped)
-        return has_race_in(story, window);
-    g_autoptr(GArray) relations = script_relations(story->evidence->script, story->finding, window,
-                                                   window->start, window->end, false);
-    unsigned told = has_race_in(story, window);
-    for (guint i = 0; i < relations->len && told < MOST_RELATIONS; i++) {
-        const struct script_relation *relation =
-            &g_array_index(relations, struct script_relation, i);
-        if (relation->weight >= LEAST_WEIGHT && relation->changes) {
-            story_tell_act(story, relation->other, NULL);
-            story_tell_act(story, relation->own, NULL);
-            told++;
-        }
-    }
-    return told;
 }
 
 /* The calls in the window that wake or interrupt the stopped thread, or would have. */
@@ -173,13 +157,24 @@ static void tell_raise_after(struct story *story, const struct script_window *wi
     }
 }
 
+void explain_script_raise_between(struct story *story, uint32_t thread, uint64_t from, uint64_t to)
+{
+    const struct script *script = story->evidence->script;
+    for (const struct script_act *act = script->acts;
+         act < script->acts + script->count && act->step <= to; act++) {
+        if (act->thread == thread && act->step > from && script_act_fails(act)) {
+            story_tell_act(story, act, NULL);
+            return;
+        }
+    }
+}
+
 void explain_script_window(struct story *story, uint32_t intervention)
 {
     struct script_window window;
     if (!script_window_after(story->evidence->script, intervention, &window))
         return;
-    if (tell_relations(story, &window) + tell_calls(story, &window) == 0 &&
-        !story->evidence->flipped)
+    if (tell_calls(story, &window) == 0 && story->evidence->races->len == 0)
         tell_summary(story, &window);
     tell_raise_after(story, &window);
 }
@@ -196,8 +191,8 @@ static bool is_stopped_at(const struct story *story, uint32_t thread, const stru
     return false;
 }
 
-/* One thread can break into another at any line, so where that one is matters whatever the window.
- */
+/* One thread can break into another at any line, so where that one is matters whatever the window,
+ * and so does each call that it is in. */
 void explain_script_interruptions(struct story *story)
 {
     const struct script *script = story->evidence->script;
@@ -215,11 +210,11 @@ void explain_script_interruptions(struct story *story)
         /* Killing a thread that waits is how helpers, such as a timeout's, are cleared away. */
         if (!place || (g_str_has_suffix(act->name, "#kill") && !is_stopped_at(story, victim, act)))
             continue;
-        story_tell_act(story, act,
-                       story_format(story, "%s %s, while %s is%s.",
-                                    story_thread(story, act->thread), story_act(story, act),
-                                    story_thread(story, victim),
-                                    story_at(story, script_act_location(place))));
+        story_tell_act(
+            story, act,
+            story_format(story, "%s %s, while %s is%s.", story_thread(story, act->thread),
+                         story_act(story, act), story_thread(story, victim),
+                         story_at(story, callers_locate_in_full(place->callers, place->path))));
         told++;
     }
 }

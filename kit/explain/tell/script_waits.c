@@ -83,6 +83,10 @@ static const char *receiver_words(struct story *story, const struct script_act *
     struct script *script = story->evidence->script;
     if (g_str_has_prefix(act->name, "Thread#"))
         return story_thread(story, thread_known_as(script, act->object, act));
+    FINDING_EACH (event, event, story->finding->events)
+        if (event->footprint.start == act->object && event->object != INDEX_NONE &&
+            act->object & OBJECT_IN_SCRIPT)
+            return story_object(story, event->object);
     const char *words = g_hash_table_lookup(story->receivers, (void *)act->object);
     if (words)
         return words;

@@ -261,6 +261,7 @@ static void tell_story(struct finding *finding, struct evidence *evidence)
                               ENOUGH_SENTENCES);
     explain_script_interruptions(&story);
     explain_races(&story);
+    explain_retries(&story);
     explain_ending(&story);
     story_add_acts(&story);
     for (guint i = finding->story->len; i-- > 0;)

@@ -71,6 +71,7 @@ bool story_has_cycle(const struct story *story);
 void explain_intervention(struct story *story, uint32_t index, bool in_full);
 void explain_fault(struct story *story, const struct finding_intervention *fault);
 void explain_deadlock(struct story *story);
+void explain_retries(struct story *story);
 void explain_ending(struct story *story);
 
 /* races.c: the sides of each race; then, once the story is in order, its first sentence and the
@@ -108,6 +109,9 @@ uint32_t story_script_location(struct story *story, uint32_t intervention);
 uint32_t story_script_loop(struct story *story, uint32_t thread);
 
 void explain_script_window(struct story *story, uint32_t intervention);
+
+/* The thread's first exception between two steps, if it has one. */
+void explain_script_raise_between(struct story *story, uint32_t thread, uint64_t from, uint64_t to);
 
 void explain_script_interruptions(struct story *story);
 

@@ -148,8 +148,6 @@ uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, ui
     visit->contested += world->runnable.length > 0;
     if (alternatives > visit->alternatives)
         visit->alternatives = alternatives;
-    if (details_wanted())
-        details_of_choice(visit);
     struct fired choice;
     if (!choose(visit, &choice) || choice.intervention.action != ACTION_VALUE ||
         choice.intervention.value == 0)

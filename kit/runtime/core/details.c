@@ -26,9 +26,7 @@ static struct {
 
 static __thread struct {
     uint32_t path;
-    uint32_t name;  /* of the object of its latest action */
-    uint32_t visit; /* plus 1 */
-    uint32_t occurrence;
+    uint32_t name; /* of the object of its latest action */
 } script;
 
 static uint32_t intern_path(struct call_path wanted)
@@ -179,17 +177,7 @@ void details_script_step(enum script_step_kind kind, uint32_t path, uint64_t obj
                              .kind = kind,
                              .thread = this_thread->index,
                              .path = path,
-                             .name = name ? intern_text(name) : NO_TEXT,
-                             .visit = script.visit - 1,
-                             .occurrence = script.occurrence};
-}
-
-void details_of_choice(const struct visit *visit)
-{
-    if (site_module(visit->site) != 0)
-        return;
-    script.visit = (uint32_t)(visit - shared->visits) + 1;
-    script.occurrence = visit->count;
+                             .name = name ? intern_text(name) : NO_TEXT};
 }
 
 void details_of_intervention(uint32_t index)

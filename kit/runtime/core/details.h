@@ -13,13 +13,19 @@ static inline bool details_wanted(void)
            (shared->plan.traced || run_has_begun());
 }
 
+/* For an object of a script: a word of its own, at an address that no memory has. */
+static inline uint64_t script_object(uint64_t object)
+{
+    const uint64_t hash = hash_mix(hash_mix(this_process, object), 0);
+    return object ? (hash >> 8 & ~(sizeof object - 1)) | OBJECT_IN_SCRIPT : 0;
+}
+
 /* The rest may be called only if details_wanted. */
 
 /* For the event that is about to be logged. */
 void details_of_event(const struct visit *visit, uint64_t object, uint64_t extent);
 
-/* This thread has made a choice; `index` is that of the intervention that has fired. */
-void details_of_choice(const struct visit *visit);
+/* `index` is that of the intervention that has fired. */
 void details_of_intervention(uint32_t index);
 
 /* This thread's next events are an adapter's action. `name` may be NULL. */

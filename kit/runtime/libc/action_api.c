@@ -37,21 +37,14 @@ bool jostle_actions_wanted(void)
     return shared && shared->settings.hears_actions && mode.schedules;
 }
 
-/* A word of its own, at an address that no memory has. */
-static uint64_t word_for(uint64_t object)
-{
-    const uint64_t hash = hash_mix(hash_mix(this_process, object), 0);
-    return object ? (hash >> 8) / VARIABLE_BYTES * VARIABLE_BYTES | OBJECT_IN_SCRIPT : 0;
-}
-
 static struct step step_of(const struct jostle_action *action)
 {
     const uint32_t operation = operations[action->kind];
     const bool is_access = operation_effects(operation) & EFFECT_INSTRUCTION;
     return (struct step){
         site_of_action(hash_mix(hash_mix(operation, action->place), 0), action->is_passing),
-        operation, operation == OP_JOIN ? action->object : word_for(action->object),
-        is_access ? VARIABLE_BYTES : word_for(action->lock)};
+        operation, operation == OP_JOIN ? action->object : script_object(action->object),
+        is_access ? VARIABLE_BYTES : script_object(action->lock)};
 }
 
 /* NULL if nobody listens. */

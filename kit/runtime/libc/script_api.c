@@ -29,7 +29,7 @@ void jostle_script_step(enum jostle_script_step kind, uint32_t frame, uintptr_t 
                         const char *name)
 {
     if (details_wanted() && kind <= JOSTLE_SCRIPT_THREAD)
-        details_script_step((enum script_step_kind)kind, frame, object, name);
+        details_script_step((enum script_step_kind)kind, frame, script_object(object), name);
 }
 
 /* A pipe or a terminal cannot be read at an offset, so nothing is taken from one. */
