@@ -15,7 +15,8 @@ enum fact {
     FACT_COUNTED = 16,      /* its user may rely on how many bytes a call moves */
     FACT_LARGE_WRITES = 32, /* a pipe all of whose data came in writes of more than PIPE_BUF */
     FACT_EDITED = 64,       /* a copy that stands in for one of the kernel's files */
-    FACT_EDGES = 128        /* a pipe that has been watched with EPOLLET */
+    FACT_EDGES = 128,       /* a pipe that has been watched with EPOLLET */
+    FACT_RIVALS = 256       /* it has had waiters of whom the kernel may wake only one */
 };
 
 /* In place of a device, for objects that have a number or a name but no inode. No real device has

@@ -301,7 +301,7 @@ static long clone_call(struct call *call)
         runtime_mask(self);
     }
     if (kind == BIRTH_THREAD && self->children > UNHURRIED_THREADS &&
-        !shared->settings.waits_in_full) {
+        shared->settings.hears_actions) {
         clock_advance(self, THREAD_NANOSECONDS);
         clock_catch_up(self);
     }

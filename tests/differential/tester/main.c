@@ -91,12 +91,16 @@ static void judge(const struct program *program, struct comparison *comparison, 
     if (!g_hash_table_contains(tally.kinds, kind)) {
         g_autofree struct comparison *alone = compare_all(program, 1);
         if (!is_beyond_kernel(program, alone)) {
-            printf("# %u differed only the first time: %s\n\n", number, kind);
+            printf("# %u differed only the first time: %s\n", number, kind);
+            program_print(program, &comparison->kernel, &comparison->jostle);
+            putchar('\n');
             tally.unrepeatable++;
             return;
         }
         g_hash_table_add(tally.kinds, g_steal_pointer(&kind));
         report(*program, alone, number);
+    } else if (options.whole) {
+        report(*program, comparison, number);
     } else {
         printf("# %u, too: %s\n\n", number, kind);
     }

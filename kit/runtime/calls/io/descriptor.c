@@ -6,6 +6,7 @@
 #include "runtime/calls/side_effects.h"
 #include "runtime/core/access.h"
 #include "runtime/core/clock.h"
+#include "runtime/core/scheduler.h"
 #include "runtime/core/wait.h"
 
 #include <fcntl.h>
@@ -142,6 +143,18 @@ void descriptor_changed(struct thread *self, const struct descriptor *descriptor
     spin_progress(self);
     wait_look(self, descriptor_channel(descriptor));
     side_effects_route_signals(self);
+}
+
+void descriptor_charge_copy(struct thread *self, long bytes)
+{
+    /* Faster than any machine, so that no timeout fires early. */
+    enum { LARGE_COPY = 1 << 16, BYTES_A_NANOSECOND = 32 };
+    if (bytes < LARGE_COPY || !run_has_begun() || !shared->settings.hears_actions)
+        return;
+    const uint32_t waiting = world->runnable.length;
+    clock_advance(self, (uint64_t)bytes / BYTES_A_NANOSECOND);
+    if (world->runnable.length > waiting)
+        schedule_run_first(self, list_entry(world->runnable.last));
 }
 
 long descriptor_changing_call(struct call *call)

@@ -129,6 +129,7 @@ static long change_call(struct call *call)
     const long result = call_make(call);
     if (result >= 0 && row->sink)
         file_written_at(argument_value(call->args, row->sink, 0), "");
+    descriptor_charge_copy(call->self, result);
     for (size_t i = 0; result >= 0 && i < MAX_PATH_ARGUMENTS; i++) {
         const struct path_argument *path = &path_call(call->number)->paths[i];
         if (losers[i].st_ino)
@@ -147,6 +148,7 @@ static long read_at_call(struct call *call)
     const long result = call_make(call);
     if (result > 0)
         file_read(&file);
+    descriptor_charge_copy(call->self, result);
     return result;
 }
 

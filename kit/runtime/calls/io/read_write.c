@@ -92,6 +92,7 @@ static long perform(struct call *call, struct transfer *transfer, bool socket_ca
             file_written(descriptor);
         else if (result > 0)
             file_read(descriptor);
+        descriptor_charge_copy(call->self, result);
         return result;
     }
     return transfer_in_pieces(call, transfer);

@@ -20,16 +20,51 @@ struct loan {
     struct iovec piece[PIECE_BUFFERS];
 };
 
+static bool can_have_rivals(const struct transfer *transfer)
+{
+    return transfer->awaited.descriptor.type ==
+               (transfer->sending ? JOSTLE_PIPE : JOSTLE_MESSAGE_SOCKET) &&
+           !transfer->keeps_error;
+}
+
+static bool has_rivals(const struct transfer *transfer)
+{
+    return can_have_rivals(transfer) && descriptor_has(&transfer->awaited.descriptor, FACT_RIVALS);
+}
+
+/* A second writer of a pipe, or a peek that would use up a datagram's wakeup. Those who are waiting
+ * already get their stand-ins first. */
+static void note_rivals(struct thread *self, const struct transfer *transfer)
+{
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    if (!can_have_rivals(transfer) || has_rivals(transfer) || !shared->settings.hears_actions)
+        return;
+    const uint64_t channel = descriptor_channel(descriptor);
+    bool found = transfer->flags & MSG_PEEK;
+    if (transfer->sending)
+        LIST_FOR_EACH (thread, &world->watching, LINK_QUEUE)
+            found |= thread->key == channel && record_of(thread)->operation == OP_WRITE;
+    if (found) {
+        descriptor_note(descriptor, FACT_RIVALS);
+        wait_look(self, channel);
+    }
+}
+
 /* Whether the kernel must have a real sleeper for this wait:
  * - SIGIO is sent or not by whether one is there.
  * - Unlike a sleeper, a write that gives up makes an edge on a pipe.
  * - Writers of Unix messages are woken one at a time, and not by every change.
+ * - So are those that note_rivals has found, and one may be left asleep though it could go on.
  * - A sleeper holds the descriptors that it is passing.
  * - TCP wakes a peek, and a receive of nothing, at any news. */
 static bool needs_sleeper(const struct transfer *transfer)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
     const bool signals = side_effects_send_signals();
+    if (!shared->settings.hears_actions)
+        return false;
+    if (has_rivals(transfer))
+        return true;
     if (descriptor->type == JOSTLE_PIPE)
         return signals || (transfer->sending && descriptor_has(descriptor, FACT_EDGES));
     if (!descriptor_is_socket(descriptor) || transfer->keeps_error)
@@ -126,7 +161,7 @@ static bool is_writer_stirred(struct transfer *transfer)
 static bool is_over(struct awaited *awaited)
 {
     struct transfer *transfer = (struct transfer *)awaited;
-    if (!transfer->loan && side_effects_send_signals() &&
+    if (!transfer->loan && (side_effects_send_signals() || has_rivals(transfer)) &&
         record_of(awaited->thread)->state == THREAD_BLOCKED && can_lend(transfer))
         lend(awaited->thread, transfer);
     if (transfer->loan)
@@ -217,7 +252,7 @@ static bool choose_test(struct transfer *transfer)
         return false;
     }
     transfer->test = events & ~POLLRDHUP ? attempt_for_waiter : NULL;
-    if (!transfer->test && transfer->sending && descriptor->type == JOSTLE_STREAM_SOCKET &&
+    if (!transfer->test && transfer->sending && descriptor_is_socket(descriptor) &&
         !socket_is_tcp(descriptor)) {
         transfer->input = descriptor_queued(descriptor->fd, FIONREAD);
         transfer->ends = events;
@@ -246,6 +281,7 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
     if ((*ended = !choose_test(transfer)))
         return -EAGAIN;
     copy_buffers(transfer);
+    note_rivals(call->self, transfer);
     awaited->has_progress = transfer->done > 0 || transfer->peeked > 0;
     if (!await_is_overdue(awaited) && can_lend(transfer)) {
         lend(call->self, transfer);
