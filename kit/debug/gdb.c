@@ -175,7 +175,8 @@ static bool attend(struct live *live, GPid gdb, GError **error)
 static char *live_session(const struct hosted *hosted, unsigned stop)
 {
     const struct process_record *processes = hosted->result->processes;
-    GString *call = g_string_new("], ");
+    GString *call =
+        g_string_new(hosted->launch->shared->control.any_entered ? "], True, " : "], False, ");
     for (uint32_t child = hosted_process(hosted, stop); processes[child].parent < child;
          child = processes[child].parent) {
         unsigned ordinal = 0;

@@ -195,12 +195,14 @@ class Session:
 class Live(Session):
     """gdb follows one process: `lineage` says which child to take, from 1, in each generation."""
 
-    def __init__(self, lineage, *arguments):
+    def __init__(self, lineage, is_entered, *arguments):
         super().__init__(*arguments)
         self.lineage = lineage
         self.announcement = Announcement()
         self.command, self.starter = (socket.socket(fileno=fd) for fd in (COMMAND_FD, STARTER_FD))
         gdb.execute("set sysroot /")
+        if is_entered:  # that library would look for the threads in the runtime's own glibc
+            gdb.execute("set libthread-db-search-path " + os.devnull)
         quietly("handle all nostop noprint pass")
         if self.at_exit:
             quietly("catch syscall %d" % SYS_EXIT_GROUP)

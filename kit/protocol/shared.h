@@ -164,7 +164,8 @@ struct control {
     int32_t keeper;     /* its pid, as the first program found it */
     uint32_t one_core;  /* the keeper and all of the target are pinned to it */
     uint32_t free_mode;
-    uint32_t lock; /* futex: what free mode has in place of the turn */
+    uint32_t any_entered; /* the runtime has loaded some program itself */
+    uint32_t lock;        /* futex: what free mode has in place of the turn */
     uint32_t turn;
     uint32_t vacated;        /* a thread's index */
     uint32_t lender;         /* index of the thread that has lent the turn, or INDEX_NONE */

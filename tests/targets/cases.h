@@ -75,7 +75,8 @@ static inline pid_t start_child(void *(*body)(void *), void *argument)
 static inline int reap(pid_t child)
 {
     int status = 0;
-    CHECK(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child);
+    while (waitpid(child, &status, 0) != child)
+        CHECK(errno == EINTR);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "entry.h"
 
 #include "debugger.h"
+#include "empty_vdso.h"
 #include "guard/judge.h"
 #include "helpers.h"
 #include "own_file.h"
@@ -8,7 +9,6 @@
 #include "runtime/arch/thread_pointer.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/exec.h"
-#include "runtime/core/mode.h"
 #include "runtime/glibc/kind.h"
 #include "runtime/glibc/rseq.h"
 #include "runtime/glibc/storage.h"
@@ -48,6 +48,7 @@ void entry_start(char **argv, char **environment)
     entry.environment = environment;
     modules_entered = true;
     libc_kind = LIBC_NONE;
+    shared->control.any_entered = true;
     if (!storage_start())
         run_abandon("cannot make room for the runtime beside '%s'; raise 'ulimit -v', and check "
                     "that this machine lets a process change its own code",
@@ -147,13 +148,17 @@ int *jostle_errno_location(void)
     return programs ? programs : own;
 }
 
-/* Without the vDSO, every C library and Go read the clock with a system call. */
 static uintptr_t *write_auxiliary_vector(uintptr_t *to, const ElfW(auxv_t) * from)
 {
     const struct mapped_program *program = &entry.program;
+    const uintptr_t vdso = empty_vdso_make();
+    if (vdso) {
+        *to++ = AT_SYSINFO_EHDR;
+        *to++ = vdso;
+    }
     for (;; from++) {
         const uintptr_t type = from->a_type;
-        if (type == AT_SYSINFO_EHDR && mode.schedules)
+        if (type == AT_SYSINFO_EHDR)
             continue;
         *to++ = type;
         *to++ = type == AT_PHDR     ? program->headers
@@ -180,7 +185,7 @@ void jostle_enter(void)
     while (last->a_type != AT_NULL)
         last++;
     /* The kernel's own vectors stay as they are, for the starter's glibc. */
-    _Alignas(16) uintptr_t words[1 + MAX_LEADING_WORDS + (char **)(last + 1) - entry.argv];
+    _Alignas(16) uintptr_t words[1 + MAX_LEADING_WORDS + 2 + (char **)(last + 1) - entry.argv];
     uintptr_t *to = words + 1;
     for (size_t i = entry.leading_count; i-- > 0;)
         *to++ = (uintptr_t)entry.leading[i];

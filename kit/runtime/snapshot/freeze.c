@@ -10,6 +10,7 @@
 #include "runtime/core/choice.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
+#include "runtime/glibc/kind.h"
 #include "runtime/modules/exports.h"
 #include "runtime/pickers/picker.h"
 #include "runtime/reuse/warm.h"
@@ -210,6 +211,8 @@ static bool freeze_all(struct thread *self)
 static void take_new_ids(const struct thread *self)
 {
     struct snapshot_state *snapshot = &shared->snapshot;
+    const int32_t old_id = record_of(self)->tid;
+    const bool is_unseen = !run_has_begun() && warm_can_fork_here(self);
     snapshot->id_count = 0;
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE) {
         const struct renewed_id id = *renewed_id_of(thread);
@@ -219,9 +222,10 @@ static void take_new_ids(const struct thread *self)
         timers_follow_thread(id.before, id.now);
         snapshot->ids[snapshot->id_count++] = id;
     }
-    if (!run_has_begun() && warm_can_fork_here(self)) {
-        if (self->clear_tid)
-            *self->clear_tid = record_of(self)->tid;
+    if (is_unseen) {
+        int *cached = libc_id_field(self->clear_tid, old_id);
+        if (cached)
+            *cached = record_of(self)->tid;
         snapshot->id_count = 0;
     }
 }
