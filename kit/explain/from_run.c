@@ -10,6 +10,7 @@
 #include "finding/schema.h"
 #include "finding/words.h"
 #include "futex_locks.h"
+#include "goroutines.h"
 #include "log_events.h"
 #include "objects.h"
 #include "sanitizer.h"
@@ -113,7 +114,7 @@ static uint32_t awaited_object(const struct builder *builder, uint32_t index, ui
     return objects_add(builder->objects, index, operation, record->object, 0, block);
 }
 
-/* The thread that last took a lock of a script and has not given it up, or INDEX_NONE. */
+/* The thread that last took a lock of a script or of Go and has not given it up, or INDEX_NONE. */
 static uint32_t script_lock_holder(const struct run_result *result, uint64_t lock)
 {
     g_autofree bool *released = g_new0(bool, result->totals.threads);
@@ -122,7 +123,8 @@ static uint32_t script_lock_holder(const struct run_result *result, uint64_t loc
         const struct visit *visit = event ? &result->visits[event->visit] : NULL;
         if (!visit || (visit->operation == OP_COND_WAIT ? event->extent : event->object) != lock)
             continue;
-        const bool unlocks = visit->operation == OP_MUTEX_UNLOCK;
+        const bool unlocks =
+            visit->operation == OP_MUTEX_UNLOCK || visit->operation == OP_RW_UNLOCK;
         if (site_aspect(visit->site) == ASPECT_BEFORE)
             released[visit->thread] |= unlocks || visit->operation == OP_COND_WAIT;
         else if (site_aspect(visit->site) == ASPECT_AFTER && !unlocks && !released[visit->thread] &&
@@ -135,7 +137,8 @@ static uint32_t script_lock_holder(const struct run_result *result, uint64_t loc
 
 static uint32_t holder_for(const struct run_result *result, const struct thread_record *record)
 {
-    return record->state == THREAD_BLOCKED && record->object & OBJECT_IN_SCRIPT &&
+    return record->state == THREAD_BLOCKED &&
+                   (record->object & OBJECT_IN_SCRIPT || record->role == ROLE_GUEST) &&
                    operation_effects(record->operation) & EFFECT_LOCK
                ? script_lock_holder(result, record->object)
                : record->holder;
@@ -346,6 +349,7 @@ struct finding *finding_gather(const struct target *target, struct runner *runne
     futex_locks_find(finding);
     name_threads(&builder);
     add_schedule(&builder);
+    goroutines_describe(finding, builder.locator, result);
     for (const struct note *note = NULL; (note = run_next_note(result, note));)
         add_note(&builder, note);
     add_output(&builder, runner);

@@ -83,6 +83,11 @@ void goroutines_describe(struct finding *finding, struct locator *locator,
         if (thread->is_goroutine) {
             thread->started_at =
                 record->go_statement ? locate_site(locator, record->go_statement) : INDEX_NONE;
+            /* It is in the race detector, on another stack. The report shows its own. */
+            if (i == finding->culprit && finding->failure.kind == FAILURE_SANITIZER) {
+                g_array_set_size(thread->stack, 0);
+                g_clear_pointer(&thread->name, g_free);
+            }
             trim(finding, thread->stack);
             name(finding, i, first_places[i]);
         } else if (record->role == ROLE_CARRIER && i != finding->culprit) {

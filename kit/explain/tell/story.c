@@ -27,7 +27,9 @@ const char *story_format(struct story *story, const char *format, ...)
 
 const char *story_thread(struct story *story, uint32_t thread)
 {
-    return thread == INDEX_NONE ? "a thread" : story_format(story, "T%u", thread + 1);
+    return thread == INDEX_NONE
+               ? "a thread"
+               : story_format(story, "T%u", finding_thread_number(story->finding, thread));
 }
 
 const char *story_object(struct story *story, uint32_t object)

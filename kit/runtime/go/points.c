@@ -234,6 +234,16 @@ static void leave_process(struct thread *self, struct go_frame *frame, bool succ
     }
 }
 
+/* With -race an atomic is a call, which a method of sync/atomic may make for a lock's insides. */
+static bool is_inner_atomic(const struct go_frame *frame)
+{
+    const uint64_t *stack = go_frame_stack(frame);
+    struct cursor cursor = {*stack, (uintptr_t)(stack + 1), frame->rbp, false};
+    return operation_effects(go_frame_note(frame)->access.operation) & EFFECT_INSTRUCTION &&
+           go_code_at(cursor.pc) == GO_LIBRARY && unwind_step_safely(&cursor) &&
+           go_code_at(cursor.pc) >= GO_INNER;
+}
+
 void points_call(struct thread *self, struct go_frame *frame)
 {
     const struct go_note *note = go_frame_note(frame);
@@ -249,7 +259,7 @@ void points_call(struct thread *self, struct go_frame *frame)
     if (is_exit && !scheduling_is_concurrent())
         shared->processes[this_process].leaks_unchecked = false;
     if (!run_has_begun() || !is_on_goroutine(frame) ||
-        (is_exit ? !scheduling_is_concurrent() : go_code_at(pc) > last))
+        (is_exit ? !scheduling_is_concurrent() : go_code_at(pc) > last || is_inner_atomic(frame)))
         return;
     struct point point = {.step = {module_site(module_at(pc), pc), operation, 0, 0}, .hook = hook};
     if (hook == GO_HOOK_SELECT)

@@ -51,6 +51,7 @@ static const struct row rows[] = {
     DOES("sync.(*Cond).Signal", COND_SIGNAL),
     DOES("sync.(*Cond).Broadcast", COND_SIGNAL),
     DOES("sync.(*WaitGroup).Add", GROUP_ADD),
+    DOES("sync.(*WaitGroup).Done", GROUP_ADD),
     DOES("sync.(*WaitGroup).Wait", GROUP_WAIT),
     DOES("time.stopTimer", TIMER_SET),
     DOES("time.resetTimer", TIMER_SET),
@@ -217,6 +218,8 @@ void go_program_read(const struct go_table *table, struct flow *flow,
     struct go_function function;
     for (uint32_t i = 0; go_function_get(table, i, &function); i++) {
         const char *file = go_function_file(table, &function);
+        if (function.range.start == function.range.end)
+            continue;
         if (!*file) /* C that Go's own linker has put among it */
             append_change(&layout[LAYOUT_FRAMES],
                           &(struct patch_frame){.address = function.range.start},

@@ -109,7 +109,8 @@ void functions_open(struct function_index *index, const struct image *image)
             g_array_append_val(index->unframed, range);
     }
     for (uint32_t i = 0; index->has_go && go_function_get(&index->go, i, &go); i++)
-        g_array_append_val(index->unframed, go.range);
+        if (go.range.start < go.range.end)
+            g_array_append_val(index->unframed, go.range);
     g_array_sort(index->unframed, compare_ranges);
 }
 

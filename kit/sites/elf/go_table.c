@@ -181,7 +181,7 @@ bool go_function_get(const struct go_table *table, uint32_t index, struct go_fun
     const uint64_t row = table->functions + (uint64_t)index * WORD;
     const uint64_t start = table->text + read_half(table, row);
     const uint64_t end = table->text + read_half(table, row + WORD);
-    if (index >= table->count || start >= end || end > table->image->code.end)
+    if (index >= table->count || start > end || end > table->image->code.end)
         return false;
     const uint64_t record = table->functions + read_half(table, row + sizeof(uint32_t));
     const uint32_t recovery = read_half(table, record + RECORD_RECOVERY);

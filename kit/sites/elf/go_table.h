@@ -51,7 +51,8 @@ bool image_is_go(const struct image *image);
 /* False if it is not Go, or its table cannot be read. `image` must outlive the table. */
 bool go_table_open(struct go_table *table, const struct image *image);
 
-/* By index, which is in order of address; and by an address within. */
+/* By index, which is in order of address; and by an address within. A second name for some
+ * function of C's has an empty range. */
 bool go_function_get(const struct go_table *table, uint32_t index, struct go_function *function);
 bool go_function_at(const struct go_table *table, uint64_t address, struct go_function *function);
 
