@@ -260,7 +260,7 @@ static void add_threads(const struct writer *writer)
     if (finding->culprit != INDEX_NONE)
         join_crowd(writer, crowds, known, finding->culprit);
     for (uint32_t i = 0; i < finding->threads->len; i++)
-        if (i != finding->culprit &&
+        if (i != finding->culprit && !FINDING_ITEM(finding->threads, thread, i)->keeps_house &&
             FINDING_ITEM(finding->threads, thread, i)->state != THREAD_ENDED)
             join_crowd(writer, crowds, known, i);
     if (crowds->len)

@@ -106,6 +106,7 @@ struct finding_thread {
     uint32_t process;
     uint32_t state;
     bool spinning;
+    bool keeps_house; /* it is a runtime's or a build tool's, and no part of the program */
     uint32_t operation;
     uint32_t object;
     uint32_t holder; /* a thread: the lock's holder, or the one being joined */

@@ -215,6 +215,7 @@ const struct field finding_thread_fields[] = {
     PLAIN(process, INDEX, INTO(processes)),
     PLAIN(state, NAME, .name = state_name, .lenient = true),
     PLAIN(spinning, BOOL),
+    PLAIN(keeps_house, BOOL),
     OPERATION,
     PLAIN(object, INDEX, INTO(objects)),
     PLAIN(holder, INDEX, INTO(threads)),

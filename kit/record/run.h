@@ -7,6 +7,7 @@
 #include "protocol/record.h"
 
 #include <glib.h>
+#include <jostle.h>
 #include <stdbool.h>
 
 struct arming;
@@ -149,5 +150,10 @@ const struct note *run_next_note(const struct run_result *result, const struct n
 
 /* The schedule that replays the run: a new array of struct intervention. */
 GArray *run_schedule(const struct run_result *result);
+
+static inline bool run_thread_keeps_house(const struct thread_record *thread)
+{
+    return thread->duty == JOSTLE_HOUSEKEEPING || thread->duty == JOSTLE_BYSTANDER;
+}
 
 #endif

@@ -19,21 +19,6 @@ TestSuite(programs, .init = use_debian_packages);
     assert_passes("--runs", #runs, "--check", formatted("test \"$(cat)\" = '%s'", output), "--", \
                   __VA_ARGS__)
 
-/* Every run is made and checked, but races in a JIT compiler's code are out of reach. */
-static void require_only_generated_code(const struct outcome *outcome, int64_t runs)
-{
-    assert_refused(outcome, "run generated code");
-    cr_assert_str_eq(result_string(outcome, "verdict"), "inconclusive");
-    cr_assert_eq(result_integer(outcome, "runs"), runs, "%s", outcome->description);
-    cr_assert_null(json_object_get(outcome->result, "evidence"), "%s", outcome->description);
-}
-
-#define assert_prints_unsearched(output, runs, ...)                                       \
-    require_only_generated_code(SEARCH("--runs", #runs, "--check",                        \
-                                       formatted("test \"$(cat)\" = '%s'", output), "--", \
-                                       __VA_ARGS__),                                      \
-                                runs)
-
 Test(programs, wrong_output_is_noticed)
 {
     assert_found("check", "--runs", "1", "--check", "test \"$(cat)\" = 'a'", "--", "echo", "b");
@@ -76,13 +61,13 @@ Test(programs, ruby)
 
 Test(programs, node)
 {
-    assert_prints_unsearched("9999 42 hello child", 5, "node", script("workers.js"));
+    assert_prints("9999 42 hello child", 5, "node", script("workers.js"));
 }
 
 Test(programs, jvm)
 {
     assert_status(RUN("javac", "-d", ".", script("Pool.java")), 0);
-    assert_prints_unsearched("4950 4950", 10, "java", "-cp", ".", "Pool");
+    assert_prints("4950 4950", 10, "java", "-cp", ".", "Pool");
 }
 
 Test(programs, openmp)

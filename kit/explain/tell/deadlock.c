@@ -319,6 +319,46 @@ static void tell_stuck_goroutines(struct story *story)
                                   stuck));
 }
 
+static bool has_housekeepers(const struct finding *finding)
+{
+    FINDING_EACH (thread, thread, finding->threads)
+        if (thread->keeps_house)
+            return true;
+    return false;
+}
+
+static bool waits_in_own_code(const struct finding *finding, uint32_t thread)
+{
+    const struct finding_event *wait = finding_last_wait(finding, thread);
+    return wait && location_is_own(finding, wait->location);
+}
+
+/* In a runtime that has threads of its own. Those that wait in no code of the program's are idle
+ * workers, or an event loop. */
+static void tell_program_waiters(struct story *story)
+{
+    const struct finding *finding = story->finding;
+    g_autoptr(GHashTable) causes = g_hash_table_new(NULL, NULL);
+    for (int wants_own = true; wants_own >= 0 && !g_hash_table_size(causes); wants_own--) {
+        for (uint32_t i = 0; i < finding->threads->len; i++) {
+            const struct finding_thread *thread = thread_at(story, i);
+            if (thread->state != THREAD_BLOCKED || thread->keeps_house ||
+                g_hash_table_size(causes) == MOST_WAITERS ||
+                (wants_own && !waits_in_own_code(finding, i)))
+                continue;
+            const uint32_t cause = end_of_chain(story, i);
+            if (!g_hash_table_add(causes, GUINT_TO_POINTER(cause)))
+                continue;
+            tell_wait_and_holder(story, cause);
+            if (!story->has_cause && thread_at(story, cause)->holder == INDEX_NONE &&
+                !tell_missed_wakeup(story, cause))
+                story_tell_unseen(story, cause);
+        }
+    }
+    story_tell(story, finding->steps, INDEX_NONE, INDEX_NONE,
+               "Deadlock: every thread of the program waits, and no timer will wake one.");
+}
+
 bool story_has_cycle(const struct story *story)
 {
     return story->finding->failure.kind == FAILURE_DEADLOCK && find_cycle(story) != INDEX_NONE;
@@ -332,6 +372,8 @@ void explain_deadlock(struct story *story)
     if (first == INDEX_NONE &&
         (finding_is_of_go(story->finding) || story->finding->failure.kind == FAILURE_LEAK))
         tell_stuck_goroutines(story);
+    else if (first == INDEX_NONE && has_housekeepers(story->finding))
+        tell_program_waiters(story);
     else if (first == INDEX_NONE)
         tell_waiters(story);
     else

@@ -4,6 +4,8 @@
 #include "runtime/core/scheduler.h"
 #include "runtime/core/turn.h"
 
+#include <string.h>
+
 void jostle_set_duty(enum jostle_duty duty)
 {
     if (!jostle_actions_wanted() || !this_thread)
@@ -12,6 +14,15 @@ void jostle_set_duty(enum jostle_duty duty)
     housekeeping_set_duty(this_thread, duty);
     if (entered)
         runtime_leave(entered);
+}
+
+void jostle_name_thread(const char *name)
+{
+    if (!this_thread)
+        return;
+    struct thread_record *record = record_of(this_thread);
+    memset(record->name, 0, sizeof record->name);
+    memcpy(record->name, name, least(strlen(name), sizeof record->name));
 }
 
 bool jostle_event_is_hidden(void)
