@@ -22,5 +22,6 @@ $(BENCH)/%: ci/bench/programs/%.S
 
 .PHONY: bench
 bench: all $(BENCH)/bench $(BENCH_PROGRAMS) \
-	$(BUILD)/tests/targets/programs_openmp $(BUILD)/tests/targets/programs_cxx
+	$(BUILD)/tests/targets/programs_openmp $(BUILD)/tests/targets/programs_cxx \
+	$(BUILD)/tests/targets/snapshots/settled
 	@$(BENCH)/bench $(PARTS)

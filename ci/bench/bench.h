@@ -18,6 +18,7 @@ struct measurement {
     /* From jostle's result object; NAN without one, or if the verdict was an error. */
     double runs;
     double reported_seconds;
+    double cpu_seconds; /* of the command and all for which it has waited */
 };
 
 /* Makes the scratch folder the working directory. `build` must be absolute. */
@@ -74,6 +75,10 @@ void bench_outside(void);
 
 /* suite.c */
 void bench_suite(void);
+
+/* snapshots.c */
+void bench_snapshots(void);
+void bench_servers(void);
 
 /* programs.c */
 void bench_programs(void);

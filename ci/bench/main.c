@@ -4,6 +4,8 @@
  *   BENCH_SEEDS        searches for each bug (10)
  *   BENCH_SECONDS      the budget of each of them (10)
  *   BENCH_MEMORY_RUNS  the length of the long search in `memory` (100000)
+ *   BENCH_SETTLED_RUNS how many runs `snapshots` (200) and `servers` (60) time
+ *   BENCH_PROGRAM      the one executable that those two measure
  *   BENCH_FOLDER       the absolute path of a folder of executables, each with a bug, for `outside`
  *   BENCH_PEERS        commands to time on them too, as NAME=COMMAND;NAME=COMMAND. {program} and
  *                      {seed} are filled in, and a failing status means that the bug was found
@@ -27,6 +29,8 @@ static const struct part {
     {"readiness", "the first run of an 8 MB executable", bench_readiness},
     {"compute", "a compute-heavy program", bench_compute},
     {"programs", "a run of a real program, against its plain run", bench_programs},
+    {"snapshots", "runs a second after a long start-up, against rerunning", bench_snapshots},
+    {"servers", "the processor time of a settled run, against a plain one", bench_servers},
     {"suite", "a suite of tests with one thread each", bench_suite},
     {"fix-cost", "what the task ring's fix costs", bench_fix_cost},
     {"systems", "finding the three systems' bugs", bench_systems},

@@ -77,7 +77,7 @@ static const char *read_output(int descriptor)
 
 static struct measurement measure_command(const char *command)
 {
-    struct measurement measurement = {127, NAN, NAN, "", NAN, NAN};
+    struct measurement measurement = {127, NAN, NAN, "", NAN, NAN, NAN};
     g_auto(GStrv) argv = NULL;
     if (!g_shell_parse_argv(command, NULL, &argv, NULL))
         return measurement;
@@ -96,6 +96,8 @@ static struct measurement measure_command(const char *command)
         wait4(child, &status, 0, &usage) == child) {
         measurement.seconds = now() - start;
         measurement.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        measurement.cpu_seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                                  (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
         measurement.megabytes = (double)usage.ru_maxrss / 1024;
         measurement.out = read_output(out);
         read_result(&measurement, command);
@@ -126,7 +128,7 @@ struct measurement measure_pass(const char *format, ...)
     if (search.status == 0 || (search.status == 125 && isfinite(search.runs)))
         return search;
     printf("  %s: exit status %d, where a pass was due\n", rest, search.status);
-    return (struct measurement){search.status, NAN, NAN, "", NAN, NAN};
+    return (struct measurement){search.status, NAN, NAN, "", NAN, NAN, NAN};
 }
 
 double plain_seconds(const char *command)

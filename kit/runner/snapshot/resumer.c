@@ -358,6 +358,8 @@ static bool may_resume(const struct run_plan *plan)
 const struct run_result *resumer_run(struct resumer *resumer, const struct run_plan *plan,
                                      GError **error)
 {
+    if (resumer->served >= WORTHWHILE_RUNS) /* so it is taken again as soon as it is lost */
+        resumer->cold_runs = resumer->patience;
     if (resumer->has_given_up || !may_resume(plan))
         return run(resumer, plan, START_AS_USUAL, error);
     const struct reference *reference = &resumer->reference;

@@ -34,6 +34,7 @@ static void put_plan_aside(void)
     loading->plan = *plan;
     plan->count = plan->log_capacity = plan->counts_chances = 0;
     plan->effort_limit = plan->cycle_effort = UINT64_MAX;
+    plan->slow_effort_limit = 0;
     plan->screening = SCREEN_NOTHING;
     plan->picker.kind = PICKER_NONE;
 }

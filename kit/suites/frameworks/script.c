@@ -61,18 +61,23 @@ static struct program *add_wrapped(struct suite *suite, const struct program *wr
     return program;
 }
 
+static void remark_on_loading(struct suite *suite, const char *obstacle)
+{
+    suite_remark(suite,
+                 "runs loaded the tests anew until they had a snapshot, if one could be taken, "
+                 "because %s",
+                 obstacle);
+}
+
 static void add_tests(struct suite *suite, struct program *program, GStrv lines)
 {
     if (program->isolated && !program->is_shared)
-        suite_remark(
-            suite,
-            "every run loaded the tests anew, because loading them changes files or takes a port");
+        remark_on_loading(suite, "loading them changes files or takes a port");
     for (char **line = lines; *line; line++) {
         if (g_str_has_prefix(*line, "test "))
             suite_add_test(suite, program, *line + strlen("test "));
         else if (g_str_has_prefix(*line, "slow "))
-            suite_remark(suite, "every run loaded the tests anew, because %s",
-                         *line + strlen("slow "));
+            remark_on_loading(suite, *line + strlen("slow "));
     }
 }
 
