@@ -320,6 +320,8 @@ static void disguise_owner(const struct guarded_call *call)
 {
     const struct path_call *paths = path_call(call->number);
     void *data = (void *)argument_value(call->args, paths->data, 0);
+    if (!data)
+        return;
     if (paths->data_kind == DATA_STAT)
         restore_owner(&((struct stat *)data)->st_uid, &((struct stat *)data)->st_gid);
     else if (paths->data_kind == DATA_STATX)
