@@ -3,12 +3,11 @@
  * operations under one lock, which that lock would otherwise always put in order. */
 #include "analysis.h"
 
+#include "collection.h"
 #include "conflict.h"
 #include "ledger.h"
 
 enum {
-    MAX_CONFLICTS = 1 << 9,
-    MAX_FEATURES = 1 << 11,
     /* No step moves the clock this far, and the shortest sleep does. */
     IDLE_NANOSECONDS = 40000
 };
@@ -23,15 +22,6 @@ struct timeline {
     uint64_t edge;           /* its latest feature of one edge */
 };
 
-/* A meeting as positions in the log. */
-struct pair {
-    uint32_t hold;
-    uint32_t until;
-    enum guard guard;
-    bool timed;
-    bool reads; /* the earlier operation only does */
-};
-
 struct analyser {
     struct analysis analysis;
     const struct run_result *result;
@@ -44,12 +34,7 @@ struct analyser {
     struct ledger *ledger;
     conflict_listener *listener;
     void *context;
-    uint16_t conflict_slots[2 * MAX_CONFLICTS]; /* indexes plus 1 */
-    struct conflict conflicts[MAX_CONFLICTS];
-    struct pair firsts[MAX_CONFLICTS];
-    struct pair lasts[MAX_CONFLICTS];
-    uint16_t feature_slots[2 * MAX_FEATURES];
-    struct feature features[MAX_FEATURES];
+    struct collection collection;
 };
 
 struct analyser *analyser_new(void)
@@ -100,34 +85,6 @@ static uint32_t stop_for(const struct analyser *analyser, uint32_t position)
 {
     const uint64_t step = step_at(analyser, position);
     return position - (uint32_t)(step - run_stop_for(analyser->result, step));
-}
-
-static void add_conflict(struct analyser *analyser, site_key earlier, site_key later,
-                         enum conflict_grade grade, struct pair pair)
-{
-    uint64_t at = hash_mix(hash_mix(0, earlier), later);
-    uint16_t *slot;
-    for (; *(slot = &analyser->conflict_slots[at % (2 * MAX_CONFLICTS)]); at++) {
-        struct conflict *known = &analyser->conflicts[*slot - 1];
-        if (known->earlier != earlier || known->later != later)
-            continue;
-        if (grade < known->grade)
-            analyser->firsts[*slot - 1] = pair;
-        if (grade <= known->grade) {
-            analyser->lasts[*slot - 1] = pair;
-            known->grade = grade;
-        }
-        return;
-    }
-    /* The second half of the room is kept for the better grades. */
-    const uint32_t index = analyser->analysis.conflict_count;
-    if (index >= (grade >= GRADE_TIMED ? MAX_CONFLICTS / 2 : MAX_CONFLICTS))
-        return;
-    *slot = (uint16_t)++analyser->analysis.conflict_count;
-    analyser->conflicts[index].earlier = earlier;
-    analyser->conflicts[index].later = later;
-    analyser->conflicts[index].grade = grade;
-    analyser->firsts[index] = analyser->lasts[index] = pair;
 }
 
 /* The index in `earlier` of the outermost lock that both hold, or its lock_count. */
@@ -198,7 +155,8 @@ static void find_conflicts(struct analyser *analyser, struct object *object,
         const enum conflict_grade grade =
             MAX(grade_of(analyser, object, earlier, later, lock, start),
                 pair.timed ? GRADE_TIMED : GRADE_BARE);
-        add_conflict(analyser, visits[earlier->visit].site, visits[later->visit].site, grade, pair);
+        collect_conflict(&analyser->collection, visits[earlier->visit].site,
+                         visits[later->visit].site, grade, pair);
         if (analyser->listener)
             analyser->listener(analyser->context,
                                &(struct conflict_steps){step_at(analyser, pair.hold),
@@ -229,18 +187,6 @@ static void remember(struct analyser *analyser, struct object *object, const str
     object->accesses[victim] = *access;
 }
 
-static void add_feature(struct analyser *analyser, uint64_t hash)
-{
-    uint16_t *slot;
-    for (uint64_t at = hash; *(slot = &analyser->feature_slots[at % (2 * MAX_FEATURES)]); at++)
-        if (analyser->features[*slot - 1].hash == hash)
-            return;
-    if (analyser->analysis.feature_count == MAX_FEATURES)
-        return;
-    *slot = (uint16_t)++analyser->analysis.feature_count;
-    analyser->features[*slot - 1] = (struct feature){hash, step_at(analyser, analyser->position)};
-}
-
 static void note_behaviour(struct analyser *analyser, struct object *object,
                            const struct access *access, const struct event *event)
 {
@@ -252,9 +198,10 @@ static void note_behaviour(struct analyser *analyser, struct object *object,
     if (foreign)
         analyser->analysis.ordering += hash_mix(place, object->writer);
     if (foreign || object->shared) {
+        const uint64_t step = step_at(analyser, analyser->position);
         const uint64_t edge = hash_mix(hash_mix(foreign, site), object->writer_site);
-        add_feature(analyser, edge);
-        add_feature(analyser, hash_mix(edge, state->edge));
+        collect_feature(&analyser->collection, edge, step);
+        collect_feature(&analyser->collection, hash_mix(edge, state->edge), step);
         state->edge = edge;
     }
     if (access->writes) {
@@ -383,8 +330,8 @@ static void begin_operation(struct analyser *analyser, const struct event *event
         if (operation == OP_COND_WAIT)
             drop_lock(analyser, state, event->extent);
     } else if (operation == OP_PROCESS_EXIT && visit->contested) {
-        add_conflict(analyser, visit->site, SITE_NONE, GRADE_DATA,
-                     (struct pair){.hold = analyser->position});
+        collect_conflict(&analyser->collection, visit->site, SITE_NONE, GRADE_DATA,
+                         (struct pair){.hold = analyser->position});
     }
 }
 
@@ -474,20 +421,11 @@ static void start(struct analyser *analyser, const struct run_result *result)
     analyser->result = result;
     analyser->time = analyser->last_idle = 0;
     analyser->first_step = run_first_step(result);
-    analyser->analysis =
-        (struct analysis){.conflicts = analyser->conflicts, .features = analyser->features};
-    memset(analyser->conflict_slots, 0, sizeof analyser->conflict_slots);
-    memset(analyser->feature_slots, 0, sizeof analyser->feature_slots);
+    analyser->analysis = (struct analysis){0};
+    collection_clear(&analyser->collection);
     ledger_clear(analyser->ledger);
     g_array_set_size(g_array_set_size(analyser->threads, 0), result->totals.threads);
     lineage_read(analyser->lineage, result);
-}
-
-static struct meeting meeting_of(const struct analyser *analyser, struct pair pair)
-{
-    return meeting_between(analyser->result, step_at(analyser, pair.hold),
-                           pair.until ? step_at(analyser, pair.until) : NO_LATER_STEP, pair.guard,
-                           pair.timed);
 }
 
 const struct analysis *analyse(struct analyser *analyser, const struct run_result *result)
@@ -499,13 +437,6 @@ const struct analysis *analyse(struct analyser *analyser, const struct run_resul
         if (event)
             read_event(analyser, event);
     }
-    for (uint32_t i = 0; i < analyser->analysis.conflict_count; i++) {
-        const uint32_t until = analyser->firsts[i].until;
-        const struct event *later = until ? event_at(analyser, until) : NULL;
-        analyser->conflicts[i].frees = later && result->visits[later->visit].operation == OP_FREE;
-        analyser->conflicts[i].reads = analyser->firsts[i].reads;
-        analyser->conflicts[i].first = meeting_of(analyser, analyser->firsts[i]);
-        analyser->conflicts[i].last = meeting_of(analyser, analyser->lasts[i]);
-    }
+    collection_finish(&analyser->collection, result, &analyser->analysis);
     return &analyser->analysis;
 }
