@@ -44,3 +44,18 @@ Test(search_depth, a_delay_reverses_a_conflict_across_a_sleep)
     assert_passes("--runs", "40", "--no-inject", "delay", SLEEPER);
     assert_passes("--runs", "40", SLEEPER, "fixed");
 }
+
+static long parker_prints(const char *mode)
+{
+    const struct outcome *outcome = JOSTLE("once", "--", target_path("search/parker"), mode);
+    assert_status(outcome, 0);
+    return strtol(outcome->out, NULL, 10);
+}
+
+Test(search_depth, a_wait_for_the_clock_leaps_and_a_counted_one_does_not)
+{
+    cr_assert_eq(parker_prints("clock"), 2);
+    const long threads = parker_prints("threads"), counted = parker_prints("count");
+    cr_assert(threads > 256 && threads < 3000, "%ld", threads);
+    cr_assert(counted > 0 && counted < 500, "%ld", counted);
+}
