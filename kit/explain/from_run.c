@@ -155,11 +155,13 @@ static void add_threads(const struct builder *builder)
         thread->process = record->process;
         thread->state = MIN(record->state, THREAD_ENDED);
         thread->spinning = record->spinning;
+        thread->keeps_house = run_thread_keeps_house(record);
         thread->operation = record->operation < OPERATION_COUNT ? record->operation : OP_NONE;
         thread->object = awaited_object(builder, i, thread->operation);
         thread->holder = holder_for(result, record);
         thread->location = locate_site(builder->locator, record->site);
-        add_stack(builder, thread->stack, record->stack);
+        if (!thread->keeps_house || i == result->totals.culprit)
+            add_stack(builder, thread->stack, record->stack);
     }
     for (uint32_t i = 0; i < result->totals.threads; i++)
         if (result->threads[i].operation == OP_JOIN && result->threads[i].state == THREAD_BLOCKED)

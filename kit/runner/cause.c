@@ -35,7 +35,7 @@ static uint64_t digest_waits(const struct run_result *result)
         const struct thread_record *thread = &result->threads[i];
         /* Which of the stuck threads is being joined first is chance. */
         if (thread->state == THREAD_BLOCKED && thread->operation != OP_JOIN &&
-            thread->role != ROLE_CARRIER &&
+            thread->role != ROLE_CARRIER && !run_thread_keeps_house(thread) &&
             (thread->role != ROLE_BYSTANDER || result->totals.ending != ENDING_LEAK))
             digest +=
                 add_to_set(seen, hash_mix(thread->operation, site_address(thread->site) << 8));
