@@ -1,6 +1,7 @@
 #include "time.h"
 
 #include "children.h"
+#include "leap.h"
 #include "runtime/base/text.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/lifetime.h"
@@ -61,6 +62,9 @@ uint64_t time_read(struct thread *self, clockid_t clock)
     const uint32_t reads = self->clock_reads += self->clock_reads != UINT32_MAX;
     clock_advance(self, least(FIRST_TICK + reads / READS_FOR_A_NANOSECOND + time_to_skip(self),
                               LONGEST_TICK));
+    /* Findings from before there were actions were made without leaps too. */
+    if (shared->settings.hears_actions)
+        clock_advance(self, leap_for_read(self, watcher_of(self)->rounds));
     /* A loop that does much work between its reads would outlast the run's time limit. */
     if (reads > POLLING_READS)
         clock_catch_up(self);

@@ -47,7 +47,8 @@ Test(search_depth, a_delay_reverses_a_conflict_across_a_sleep)
 
 static long parker_prints(const char *mode)
 {
-    const struct outcome *outcome = JOSTLE("once", "--", target_path("search/parker"), mode);
+    const struct outcome *outcome = JOSTLE("once", "--seed", "1", "--no-inject", "all", "--",
+                                           target_path("search/parker"), mode);
     assert_status(outcome, 0);
     return strtol(outcome->out, NULL, 10);
 }
