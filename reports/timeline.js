@@ -467,7 +467,10 @@ class Timeline {
     const free = [];
     pen.textAlign = "center";
     pen.font = "bold 11px system-ui, sans-serif";
-    this.badges = this.run.story.map(({ thread, column, intervenes }, index) => {
+    // The first sentence may be about a later moment than the next few.
+    const inTime = [...this.run.story.entries()].sort(([, a], [, b]) => a.column - b.column);
+    this.badges = [];
+    inTime.forEach(([index, { thread, column, intervenes }]) => {
       const lane = thread < 0 ? -1 : this.run.laneOf(thread);
       const x = Math.max(this.xOf(column + (intervenes ? 0 : 0.5)), free[lane + 1] ?? -Infinity);
       const y = lane < 0 ? AXIS / 2 : AXIS + lane * LANE + 10;
@@ -483,7 +486,7 @@ class Timeline {
       }
       pen.fillStyle = this.colours.page;
       pen.fillText(String(index + 1), x, y + 0.5);
-      return x < LABELS ? null : { x, y };
+      this.badges[index] = x < LABELS ? null : { x, y };
     });
   }
 }

@@ -4,7 +4,6 @@
 #include "explain/code/script.h"
 #include "finding/schema.h"
 #include "record/symptom.h"
-#include "stale.h"
 #include "story.h"
 
 enum { REACH = 8, MOST_SPINNERS = 3, LONGEST_QUOTE = 200, LONGEST_HELPER = 8 };
@@ -245,7 +244,6 @@ void explain_ending(struct story *story)
     g_autoptr(GArray) symptoms = symptoms_read(says_why ? finding->output : NULL);
     const struct symptom *symptom = failure_symptom(&finding->failure, symptoms);
     const uint32_t failed_at = symptom ? tell_symptom(story, symptom) : INDEX_NONE;
-    explain_stale_pointer(story);
     if (!explain_freed_memory(story) && says_why)
         explain_bad_value(story, failed_at);
     if (says_why)

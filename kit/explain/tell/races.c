@@ -36,7 +36,8 @@ static const char *side_words(struct story *story, const struct race *race, bool
         doing = story_format(story, "%.*sit%s", (int)(strlen(doing) - strlen(name)), doing,
                              renames ? story_format(story, ", as %s,", name) : "");
     }
-    return story_format(story, "%s %s%s", thread, doing, story_at(story, side->location));
+    return story_format(story, "%s %s%s", thread, doing,
+                        story_event_at(story, side->event, side->location));
 }
 
 static const char *left_out_words(struct story *story)

@@ -2,6 +2,7 @@
 #include "base/quote.h"
 #include "explain.h"
 #include "finding/schema.h"
+#include "stale.h"
 
 /* Early interventions tend only to set the stage for the last, so they are told from the last back,
  * and in full only until there are enough sentences. */
@@ -65,6 +66,22 @@ const char *story_at(struct story *story, uint32_t location)
                         others->len ? ")" : "");
 }
 
+/* A function that ends in a call leaves no frame of its own, so the line before has to do. */
+const char *story_event_at(struct story *story, const struct finding_event *event,
+                           uint32_t location)
+{
+    const struct finding *finding = story->finding;
+    const char *at = story_at(story, location);
+    const struct finding_event *before =
+        event->step == STEP_NONE || location_is_own(finding, location)
+            ? NULL
+            : operation_before(finding, event->thread, event_index(finding, event));
+    if (!before || story->evidence->has_interpreter || !location_is_own(finding, before->location))
+        return at;
+    return story_format(story, "%s (after %s)", at,
+                        story_keep(story, location_words(finding, before->location)));
+}
+
 const char *story_value(struct story *story, const struct finding_event *read, uint64_t value)
 {
     if (value > (read->footprint.size < sizeof(int) ? 1 : LARGEST_TOLD_VALUE))
@@ -97,7 +114,8 @@ const char *story_operation(struct story *story, const struct finding_event *eve
                             story_at(story, event->location));
     char *doing = operation_words(story->finding, event->operation,
                                   object_of(story->finding, event), VERB_PRESENT);
-    return story_format(story, "%s%s", story_keep(story, doing), story_at(story, event->location));
+    return story_format(story, "%s%s", story_keep(story, doing),
+                        story_event_at(story, event, event->location));
 }
 
 struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t thread,
@@ -255,6 +273,7 @@ static void tell_story(struct finding *finding, struct evidence *evidence)
                                 "`jostle shrink` may be able to remove.",
                                 first, plural(first)))
             ->intervention = 0;
+    explain_stale_pointer(&story);
     const guint told_before = g_hash_table_size(story.told_acts);
     for (guint i = count; i-- > first;)
         explain_intervention(

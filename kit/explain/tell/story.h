@@ -32,6 +32,10 @@ const char *story_object(struct story *story, uint32_t object);
 /* " at queue.c:41", with any wrapper or caller that it cites; "" for one that says nothing. */
 const char *story_at(struct story *story, uint32_t location);
 
+/* The same for an event at `location`. If that is in a library, adds its thread's last line. */
+const char *story_event_at(struct story *story, const struct finding_event *event,
+                           uint32_t location);
+
 /* "writes `count` at queue.c:41" */
 const char *story_operation(struct story *story, const struct finding_event *event);
 
