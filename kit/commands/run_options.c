@@ -226,6 +226,7 @@ static bool parse_arguments(struct run_options *options, int argc, char **argv, 
     __attribute__((cleanup(clear_words))) struct words words = {0};
     options->target = target_new();
     options->target->skips_waiting = true;
+    options->target->has_real_transfers = true;
     options->target->hears_actions = true;
     options->ignored = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
     if (!read_words(&words, options, argc, argv, error) || !parse_budget(&words, options, error) ||

@@ -102,6 +102,7 @@ const struct field finding_target_fields[] = {
     PLAIN(leaks, BOOL),
     PLAIN(clients, BOOL),
     PLAIN(skips_waiting, BOOL),
+    PLAIN(has_real_transfers, BOOL),
     PLAIN(hears_actions, BOOL),
     PLAIN(isolation, NAME, .name = isolation_name),
     PLAIN(cpus, U32),

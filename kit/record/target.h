@@ -37,6 +37,9 @@ struct target {
     /* Waiting takes shortcuts, which change the points that a run has. False in 0.1.0's findings.
      */
     bool skips_waiting;
+    /* Some blocked transfers are made by stand-ins, and large copies and crowds of new threads take
+     * time. False in earlier findings. */
+    bool has_real_transfers;
     /* Adapters report their language's actions, which are points. False in earlier findings. */
     bool hears_actions;
     enum isolation isolation;

@@ -131,15 +131,6 @@ static long suspend_call(struct call *call)
     return -EINTR;
 }
 
-/* A timer's signal says how often the timer has expired while the signal was pending. */
-static void count_overruns(siginfo_t *info)
-{
-    struct timer *timer =
-        info->si_code == SI_TIMER ? timer_find(TIMER_POSIX, info->si_timerid) : NULL;
-    if (timer && timer->signal == info->si_signo && timer_overrun(timer) > info->si_overrun)
-        info->si_overrun = timer->overrun;
-}
-
 static long sigtimedwait_call(struct call *call)
 {
     const struct timespec *limit = (const struct timespec *)call->args[2], none = {0};
@@ -162,8 +153,10 @@ static long sigtimedwait_call(struct call *call)
             KERNEL(SYS_rt_sigtimedwait, call->args[0], call->args[1], &none, call->args[3]);
         if (result > 0 && is_taker)
             signals_note_accepted(call->self, (int)result);
-        if (result > 0 && call->args[1])
-            count_overruns((siginfo_t *)call->args[1]);
+        siginfo_t *info = (siginfo_t *)call->args[1];
+        if (result > 0 && info && info->si_code == SI_TIMER)
+            info->si_overrun =
+                timer_signal_overrun(info->si_timerid, info->si_signo, info->si_overrun);
         if (result != -EAGAIN || wait.deadline <= now())
             return result;
     }

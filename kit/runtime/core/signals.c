@@ -232,6 +232,13 @@ static void route_ineffective(struct thread *self, struct process *process, uint
     }
 }
 
+/* For a signal that the thread admits. One that it has blocked and then accepts does not. */
+static bool kills_at_once(const struct thread *thread, uint64_t bit)
+{
+    const bool is_unmasked = thread->process == this_process && thread->wait && thread->wait->mask;
+    return bit & FATAL & ~process_of(thread)->handled & (is_unmasked ? bit : ~thread->mask);
+}
+
 static void route(struct thread *self, struct process *process, int32_t tid, uint64_t bit)
 {
     /* Like the kernel, prefer the main thread. */
@@ -255,7 +262,7 @@ static void route(struct thread *self, struct process *process, int32_t tid, uin
         if (is_blocked(thread))
             wait_wake(thread, self, WAIT_SIGNALLED);
         /* One that kills stops every thread of the process at once. */
-        if (!tid || (bit & FATAL & ~process->handled & ~thread->mask))
+        if (!tid || kills_at_once(thread, bit))
             process->taker = thread->index + 1;
         return;
     }
@@ -275,6 +282,8 @@ void signals_sent(struct thread *self, uint32_t index, int32_t tid, int signal)
         lifetime_expect_stop(index);
     if (signal == SIGKILL || signal == SIGSTOP)
         return;
+    if (index == self->process)
+        signals_handled(self); /* a one-shot handler may have gone */
     route(self, process, tid, bit);
     if (!tid && !(effective(process) & bit))
         route_ineffective(self, process, bit);

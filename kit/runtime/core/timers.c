@@ -169,6 +169,13 @@ int timer_overrun(struct timer *timer)
     return timer->overrun;
 }
 
+int timer_signal_overrun(int id, int signal, int carried)
+{
+    struct timer *timer = timer_find(TIMER_POSIX, id);
+    return timer && timer->signal == signal && timer_overrun(timer) > carried ? timer->overrun
+                                                                              : carried;
+}
+
 /* Others have used some of the time that has passed. True if the timer has been put off for that.
  */
 static bool put_off(struct timer *timer)

@@ -54,6 +54,10 @@ uint64_t timer_time_left(const struct timer *timer);
 /* What timer_getoverrun gives. */
 int timer_overrun(struct timer *timer);
 
+/* How often this process's timer expired while its signal, which has just been taken, was pending.
+ * `carried` is the count that the signal was sent with. */
+int timer_signal_overrun(int id, int signal, int carried);
+
 /* Timers have the same index in every process. NULL past the last. */
 uint32_t timer_index(const struct timer *timer);
 struct timer *timer_at(uint32_t index);

@@ -257,6 +257,21 @@ static bool lacks_clone3(void)
     return answer == -ENOSYS;
 }
 
+static RUN_STATE(uint64_t, latest_start); /* by the real clock */
+
+/* Close to the run's time limit, such a thread's clock runs at real speed. */
+static void charge_for_thread(struct thread *self)
+{
+    if (self->children <= UNHURRIED_THREADS || !shared->settings.has_real_transfers)
+        return;
+    const uint64_t before = *latest_start;
+    if (shared->control.overdue) {
+        *latest_start = clock_real();
+        shared->totals.real_waits++;
+    }
+    clock_advance(self, before ? *latest_start - before : THREAD_NANOSECONDS);
+}
+
 static long clone_call(struct call *call)
 {
     struct thread *self = call->self;
@@ -300,11 +315,8 @@ static long clone_call(struct call *call)
     } else {
         runtime_mask(self);
     }
-    if (kind == BIRTH_THREAD && self->children > UNHURRIED_THREADS &&
-        shared->settings.hears_actions) {
-        clock_advance(self, THREAD_NANOSECONDS);
-        clock_catch_up(self);
-    }
+    if (kind == BIRTH_THREAD)
+        charge_for_thread(self);
     birth.kind = kind;
     birth.step = call->step;
     birth.execed = false;

@@ -1,6 +1,7 @@
 /* Timers do what the kernel's do. */
 #include "waits.h"
 
+#include <sys/signalfd.h>
 #include <sys/timerfd.h>
 
 static void note_code(int signal, siginfo_t *info, void *context)
@@ -73,4 +74,36 @@ CASE(a_timers_signal_counts_its_overruns)
     CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0);
     CHECK(timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL) == 0);
     CHECK(usleep(MOMENT) == 0 && sigwaitinfo(&set, &info) == SIGALRM && info.si_overrun >= 8);
+}
+
+static sigset_t let_timer_overrun(void)
+{
+    timer_t timer;
+    const sigset_t set = block(SIGALRM);
+    const struct itimerspec often = {{0, 1000000}, {0, 1000000}};
+    CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0);
+    CHECK(timer_settime(timer, 0, &often, NULL) == 0 && usleep(MOMENT) == 0);
+    return set;
+}
+
+static void note_overrun(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)context;
+    flag += info->si_overrun;
+}
+
+CASE(a_handler_is_told_of_overruns)
+{
+    CHECK(sigaction(SIGALRM,
+                    &(struct sigaction){.sa_sigaction = note_overrun, .sa_flags = SA_SIGINFO},
+                    NULL) == 0);
+    const sigset_t set = let_timer_overrun();
+    CHECK(sigprocmask(SIG_UNBLOCK, &set, NULL) == 0 && flag >= 5);
+}
+
+CASE(a_signalfd_tells_of_overruns)
+{
+    struct signalfd_siginfo info;
+    const sigset_t set = let_timer_overrun();
+    CHECK(read(signalfd(-1, &set, 0), &info, sizeof info) == sizeof info && info.ssi_overrun >= 5);
 }

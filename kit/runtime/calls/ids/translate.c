@@ -6,6 +6,8 @@
 #include "runtime/base/text.h"
 #include "runtime/calls/table.h"
 #include "runtime/core/signals.h"
+#include "runtime/core/timers.h"
+#include "runtime/core/turn.h"
 #include "runtime/glibc/kind.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
@@ -51,9 +53,22 @@ static void show_sender(siginfo_t *info)
         show(&info->si_pid);
 }
 
+/* Not an id, but this is where the details of a signal pass on their way to the target. */
+static int true_overrun(int id, int signal, int carried)
+{
+    struct thread *self = runtime_enter();
+    if (!self)
+        return carried;
+    const int overrun = timer_signal_overrun(id, signal, carried);
+    runtime_leave(self);
+    return overrun;
+}
+
 static void forward_signal(int signal, siginfo_t *info, void *context)
 {
     show_sender(info);
+    if (info && info->si_code == SI_TIMER)
+        info->si_overrun = true_overrun(info->si_timerid, signal, info->si_overrun);
     handlers[signal](signal, info, context);
 }
 
@@ -156,6 +171,9 @@ static void show_signal_records(long fd, struct signalfd_siginfo *records, size_
          i++)
         if (has_sender((int)records[i].ssi_signo, records[i].ssi_code))
             show((int32_t *)&records[i].ssi_pid);
+        else if (records[i].ssi_code == SI_TIMER)
+            records[i].ssi_overrun = (uint32_t)true_overrun(
+                (int)records[i].ssi_tid, (int)records[i].ssi_signo, (int)records[i].ssi_overrun);
 }
 
 /* The keeper makes a snapshot's sockets anew. */

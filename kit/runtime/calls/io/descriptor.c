@@ -149,7 +149,7 @@ void descriptor_charge_copy(struct thread *self, long bytes)
 {
     /* Faster than any machine, so that no timeout fires early. */
     enum { LARGE_COPY = 1 << 16, BYTES_A_NANOSECOND = 32 };
-    if (bytes < LARGE_COPY || !run_has_begun() || !shared->settings.hears_actions)
+    if (bytes < LARGE_COPY || !run_has_begun() || !shared->settings.has_real_transfers)
         return;
     const uint32_t waiting = world->runnable.length;
     clock_advance(self, (uint64_t)bytes / BYTES_A_NANOSECOND);

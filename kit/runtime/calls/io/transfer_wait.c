@@ -37,7 +37,7 @@ static bool has_rivals(const struct transfer *transfer)
 static void note_rivals(struct thread *self, const struct transfer *transfer)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
-    if (!can_have_rivals(transfer) || has_rivals(transfer) || !shared->settings.hears_actions)
+    if (!can_have_rivals(transfer) || has_rivals(transfer) || !shared->settings.has_real_transfers)
         return;
     const uint64_t channel = descriptor_channel(descriptor);
     bool found = transfer->flags & MSG_PEEK;
@@ -56,12 +56,12 @@ static void note_rivals(struct thread *self, const struct transfer *transfer)
  * - Writers of Unix messages are woken one at a time, and not by every change.
  * - So are those that note_rivals has found, and one may be left asleep though it could go on.
  * - A sleeper holds the descriptors that it is passing.
- * - TCP wakes a peek, and a receive of nothing, at any news. */
+ * - TCP wakes a peek, a receive of nothing and one with a low-water mark at any news. */
 static bool needs_sleeper(const struct transfer *transfer)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
     const bool signals = side_effects_send_signals();
-    if (!shared->settings.hears_actions)
+    if (!shared->settings.has_real_transfers)
         return false;
     if (has_rivals(transfer))
         return true;
@@ -73,8 +73,9 @@ static bool needs_sleeper(const struct transfer *transfer)
         return (signals || descriptor->type == JOSTLE_MESSAGE_SOCKET ||
                 (transfer->given.msg_controllen && !transfer->done)) &&
                socket_option(descriptor->fd, SOL_SOCKET, SO_DOMAIN) == AF_UNIX;
-    return signals ||
-           ((transfer->total == 0 || (transfer->flags & MSG_PEEK)) && socket_is_tcp(descriptor));
+    return signals || ((transfer->total == 0 || (transfer->flags & MSG_PEEK) ||
+                        socket_low_water(descriptor->fd) > 1) &&
+                       socket_is_tcp(descriptor));
 }
 
 static bool can_lend(const struct transfer *transfer)
@@ -302,9 +303,15 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
 static bool must_not_be_tried(const struct transfer *transfer)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
-    return transfer->sending && descriptor->type == JOSTLE_PIPE && !transfer->has_result &&
-           needs_sleeper(transfer) && !transfer_fits_pipe(transfer) &&
-           !descriptor_is_ready(descriptor->fd, 0) && can_lend(transfer);
+    if (transfer->has_result)
+        return false;
+    if (!transfer->sending)
+        return transfer->enough > 1 && !(transfer->flags & MSG_DONTWAIT) &&
+               !transfer->awaited.has_slept && socket_low_water(descriptor->fd) > 1 &&
+               !descriptor_is_ready(descriptor->fd, POLLIN) && can_lend(transfer);
+    return descriptor->type == JOSTLE_PIPE && needs_sleeper(transfer) &&
+           !transfer_fits_pipe(transfer) && !descriptor_is_ready(descriptor->fd, 0) &&
+           can_lend(transfer);
 }
 
 static long move_pieces(struct call *call, struct transfer *transfer)
