@@ -132,7 +132,8 @@ A _DURATION_ is written like *500ms*, *30s* or *2h*.
 
 *--leaks*
 	Fail a run that ends with unreachable memory. It needs LeakSanitizer's runtime,
-	but no rebuild.
+	but no rebuild. In a Go program, fail a run that leaves a goroutine blocked for
+	good.
 
 *--clients*
 	Clients will connect from outside, so waiting for one is no deadlock.

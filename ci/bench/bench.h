@@ -80,6 +80,9 @@ void bench_suite(void);
 void bench_snapshots(void);
 void bench_servers(void);
 
+/* go.c */
+void bench_go(void);
+
 /* programs.c */
 void bench_programs(void);
 

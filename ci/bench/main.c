@@ -32,6 +32,7 @@ static const struct part {
     {"snapshots", "runs a second after a long start-up, against rerunning", bench_snapshots},
     {"servers", "the processor time of a settled run, against a plain one", bench_servers},
     {"suite", "a suite of tests with one thread each", bench_suite},
+    {"go", "a small Go test, against rerunning it", bench_go},
     {"fix-cost", "what the task ring's fix costs", bench_fix_cost},
     {"systems", "finding the three systems' bugs", bench_systems},
     {"catalog", "finding the catalog's bugs", bench_catalog},

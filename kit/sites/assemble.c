@@ -88,6 +88,7 @@ GBytes *assemble_patch(const struct image *image, const struct calls *calls, str
                        struct address_range sanitizer)
 {
     if (calls->part.edits.size == 0 && calls->symbols.size == 0 && sanitizer.end == 0 &&
+        calls->layout[LAYOUT_GO_PROGRAM].size == 0 &&
         (!memory || memory->sites.size + memory->dropped == 0))
         return g_bytes_new(NULL, 0);
     struct buffer patch = {0};

@@ -50,7 +50,7 @@ static void warn_of_unseen_calls(const struct binary *binary, const struct calls
             "there is "
             "not controlled; %s",
             count, plural(count), path,
-            unpatchable ? "it is written in Go or has text relocations"
+            unpatchable ? "it has text relocations, or Go code that jostle cannot follow"
                         : "build it with symbols or unwind tables, or make the calls through libc");
 }
 
@@ -142,6 +142,17 @@ static struct made_patch make_memory_patch(struct binary *binary, const struct b
     return made;
 }
 
+/* The runtime must know of a Go program that it has no hooks in. */
+static GBytes *empty_patch(const struct image *image, const struct patch_order *order)
+{
+    struct go_program unknown = {0};
+    struct calls calls = {0};
+    if (order->is_executable && image_is_go(image))
+        calls.layout[LAYOUT_GO_PROGRAM] =
+            (struct buffer){(uint8_t *)&unknown, sizeof unknown, sizeof unknown};
+    return assemble_patch(image, &calls, NULL, (struct address_range){0});
+}
+
 static GBytes *find_patch(struct binary *binary, const struct arming *arming,
                           const struct patch_order *order)
 {
@@ -157,7 +168,7 @@ static GBytes *find_patch(struct binary *binary, const struct arming *arming,
         const struct base_patch *base = binary->latest_base =
             base_patch_for(binary, order, base_key);
         if (module_kind_of(&binary->image, order->path) == MODULE_UNPATCHABLE)
-            made->whole = g_bytes_new(NULL, 0);
+            made->whole = empty_patch(&binary->image, order);
         else if (order->level == PATCH_MEMORY)
             *made = make_memory_patch(binary, base, arming, order->path);
         else

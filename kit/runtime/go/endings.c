@@ -14,10 +14,10 @@
 enum {
     /* How long nothing must happen, with no timer set, for a program to have settled. It is real
      * time only if something outside could wake a goroutine. */
-    QUIET_NANOSECONDS = 10 * MILLISECOND,
+    QUIET_NANOSECONDS = MILLISECOND,
     /* A program with a ticker never settles. It gets this many rounds at their own pace, and then
      * rounds that each take twice as long as the last, from a millisecond to two years. */
-    PACED_ROUNDS = 500,
+    PACED_ROUNDS = 200,
     HURRIED_ROUNDS = 36,
     /* Nor does one in which a goroutine computes for ever. */
     MOST_SETTLING_STEPS = 1000000,
@@ -65,8 +65,9 @@ void endings_note_start(struct thread *self, uintptr_t function)
 static void look_for_own_frame(void *is_found)
 {
     struct cursor cursor = unwind_here();
-    for (int depth = 0; depth < MOST_FRAMES && unwind_step_safely(&cursor); depth++)
-        *(bool *)is_found |= go_code_at(cursor.pc - !cursor.exact) == GO_OWN;
+    for (int depth = 0; depth < MOST_FRAMES && !*(bool *)is_found && unwind_step_safely(&cursor);
+         depth++)
+        *(bool *)is_found = go_code_at(cursor.pc - !cursor.exact) == GO_OWN;
 }
 
 /* One that has no code of the program's on its stack is the standard library's own. */
@@ -159,12 +160,13 @@ bool endings_begin_settling(struct thread *self, bool can_wait)
     return true;
 }
 
-/* Of anything but a monitor, whichever process that is in. */
-static uint64_t first_deadline(void)
+/* Of anything but a monitor: in this process, or in the others. */
+static uint64_t first_deadline(bool is_own)
 {
     uint64_t first = TIME_NEVER;
     LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
-        if (!is_runtimes_own(thread) || record_of(thread)->operation != OP_FUTEX_WAIT)
+        if ((thread->process == this_process) == is_own &&
+            (!is_runtimes_own(thread) || record_of(thread)->operation != OP_FUTEX_WAIT))
             first = least(first, thread->deadline);
     return first;
 }
@@ -172,7 +174,11 @@ static uint64_t first_deadline(void)
 /* The monitor waits on a futex only while no goroutine can run. Returns for how long it is to. */
 static uint64_t watch_idle_program(struct thread *self)
 {
-    const uint64_t deadline = first_deadline();
+    const uint64_t own = first_deadline(true), others = first_deadline(false);
+    /* Whoever waits for a child's end would take its settling for slowness. */
+    if (this_process != 0 && own != TIME_NEVER && others != TIME_NEVER)
+        exit_process(self);
+    const uint64_t deadline = this_process == 0 ? least(own, others) : own;
     const bool is_quiet = deadline == TIME_NEVER && !world->runnable.length &&
                           !world->background.length && !world->held.length;
     if (is_quiet && state.quiet_since && now() - state.quiet_since >= QUIET_NANOSECONDS)
@@ -226,7 +232,11 @@ void endings_capture(struct thread *self)
         const struct goroutine *goroutine = goroutine_of(thread);
         if (thread->partner || record->stack != INDEX_NONE)
             continue;
-        if (goroutine->has_exited || (goroutine->is_parked && !runs_own_code(goroutine)))
+        if (goroutine->has_exited) {
+            record->state = THREAD_ENDED;
+            continue;
+        }
+        if (goroutine->is_parked && !runs_own_code(goroutine))
             record->role = ROLE_BYSTANDER;
         goroutine_visit(goroutine, record_stack, record);
     }

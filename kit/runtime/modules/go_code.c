@@ -38,6 +38,11 @@ void go_code_start(const void *patch, uintptr_t bias)
                   "build it with a release from 1.19 to 1.26");
 }
 
+bool go_code_is_unpatched(void)
+{
+    return go_program && !ranges;
+}
+
 enum go_code go_code_at(uintptr_t pc)
 {
     const struct go_range *range = layout_find(ranges, ranges_size, sizeof *range, pc - go_bias);

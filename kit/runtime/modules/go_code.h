@@ -4,6 +4,7 @@
 
 #include "protocol/go.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #pragma GCC visibility push(hidden)
@@ -14,6 +15,9 @@ extern uintptr_t go_bias;
 
 /* For an executable that has just been patched, and has yet to run. */
 void go_code_start(const void *patch, uintptr_t bias);
+
+/* Whether it is a Go program with no hooks at all, not even at its system calls. */
+bool go_code_is_unpatched(void);
 
 enum go_code go_code_at(uintptr_t pc);
 

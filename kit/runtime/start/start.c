@@ -27,6 +27,7 @@
 #include "runtime/libc/criterion.h"
 #include "runtime/libc/sanitizer.h"
 #include "runtime/modules/exports.h"
+#include "runtime/modules/go_code.h"
 #include "runtime/modules/modules.h"
 #include "runtime/reuse/warm.h"
 
@@ -151,6 +152,17 @@ static void arrive(struct thread *self)
     futex_task_died(self); /* exec abandons robust locks as an exit does */
 }
 
+/* Its threads would run behind the scheduler's back. The search is in doubt by now, so only a child
+ * need go on, for its parent's sake: the keeper takes the turn, and it runs freely. */
+static void let_go(struct thread *self)
+{
+    if (this_process == 0)
+        KERNEL(SYS_exit_group, 0);
+    shared->control.escaping = true;
+    runtime_leave(self);
+    this_thread = NULL;
+}
+
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
     uint32_t index = 0;
@@ -196,5 +208,8 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
         warm_serve(self);
     else if (index != FIRST_PROGRAM)
         arrive(self);
-    runtime_leave(self);
+    if (go_code_is_unpatched() && mode.schedules)
+        let_go(self);
+    else
+        runtime_leave(self);
 }

@@ -47,26 +47,36 @@ static bool checks_for_collector(const struct listing *listing, size_t index)
     return bytes[0] == 0x83 && bytes[1] == 0x3d && listing->instructions[index].flags & IS_UNSAFE;
 }
 
-static void describe_inlined(const struct go_table *table, const struct go_function *function,
-                             uint32_t address, bool is_own, struct effects *effects)
+/* An atomic instruction has the line of the outermost call, whatever was inlined there. So a lock's
+ * is known by the branch to its slow path, which follows. */
+static void describe_atomic(const struct go_table *table, const struct go_function *function,
+                            const struct listing *listing, size_t index, struct effects *effects)
 {
+    enum { REACH = 8 };
+    size_t next = index + 1;
+    while (next < MIN(listing->count, index + REACH) && effects[next].operation != OP_ATOMIC &&
+           listing->instructions[next].kind < KIND_BRANCH)
+        next++;
+    if (next == listing->count || listing->instructions[next].kind != KIND_BRANCH)
+        return;
     struct go_place places[MAX_GO_PLACES];
-    const size_t count = go_places(table, function, address, places);
-    for (size_t i = 0; i + 1 < count; i++) {
-        for (size_t k = 0; k < G_N_ELEMENTS(inlined_locks); k++) {
-            if (strcmp(places[i].function, inlined_locks[k].function) != 0)
-                continue;
-            effects->operation =
-                effects->operation == OP_ATOMIC ? inlined_locks[k].operation : OP_NONE;
-            effects->operand.displacement -= inlined_locks[k].offset;
-            return;
+    go_places(table, function, listing->instructions[next].address, places);
+    for (size_t k = 0; k < G_N_ELEMENTS(inlined_locks); k++) {
+        if (strcmp(places[0].function, inlined_locks[k].function) == 0) {
+            effects[index].operation = inlined_locks[k].operation;
+            effects[index].operand.displacement -= inlined_locks[k].offset;
         }
     }
-    const bool is_atomic =
-        effects->operation == OP_ATOMIC || g_str_has_prefix(places[0].function, "sync/atomic.");
-    if ((!is_own && !is_atomic) ||
-        go_code_of(table, places[0].function, places[0].file) >= GO_INNER)
-        effects->operation = OP_NONE;
+}
+
+/* In the standard library, only what sync/atomic does counts. */
+static bool counts_where_inlined(const struct go_table *table, const struct go_function *function,
+                                 uint32_t address, bool is_own)
+{
+    struct go_place places[MAX_GO_PLACES];
+    go_places(table, function, address, places);
+    return is_own ? go_code_of(table, places[0].function, places[0].file) < GO_INNER
+                  : g_str_has_prefix(places[0].function, "sync/atomic.");
 }
 
 void go_accesses_describe(const struct go_table *table, const struct go_function *function,
@@ -88,11 +98,12 @@ void go_accesses_describe(const struct go_table *table, const struct go_function
         const bool is_private = base == REGISTER_SP || base == REGISTER_BP || base == REGISTER_G ||
                                 is_call(instruction) || checks_for_nil(listing, i) ||
                                 checks_for_collector(listing, i);
-        /* To Go a lock prefix is an instruction, which may stand for the call that was inlined. */
-        const uint32_t last_byte = instruction_end(instruction) - 1;
-        if (!is_private && go_series_at(&inlined, last_byte) != GO_NO_VALUE)
-            describe_inlined(table, function, last_byte, is_own, &effects[i]);
-        else if (is_private || (!is_own && effects[i].operation != OP_ATOMIC))
+        if (!is_private && effects[i].operation == OP_ATOMIC)
+            describe_atomic(table, function, listing, i, effects);
+        else if (is_private ||
+                 !(go_series_at(&inlined, instruction->address) == GO_NO_VALUE
+                       ? is_own
+                       : counts_where_inlined(table, function, instruction->address, is_own)))
             effects[i].operation = OP_NONE;
         if (!is_unsafe && effects[i].operation != OP_ATOMIC)
             instruction->flags &= (uint8_t)~IS_UNSAFE;

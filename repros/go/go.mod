@@ -1,0 +1,3 @@
+module jostle.test/repros
+
+go 1.19

@@ -1,0 +1,69 @@
+package faulty
+
+import (
+	"sync"
+	"testing"
+	"time"
+)
+
+type account struct {
+	lock    sync.Mutex
+	balance int
+}
+
+func transfer(from, to *account, done *sync.WaitGroup) {
+	defer done.Done()
+	from.lock.Lock()
+	defer from.lock.Unlock()
+	to.lock.Lock() // the second lock
+	defer to.lock.Unlock()
+	from.balance--
+	to.balance++
+}
+
+func TestLockOrder(t *testing.T) {
+	var a, b account
+	var done sync.WaitGroup
+	done.Add(2)
+	go transfer(&a, &b, &done) // the first transfer
+	go transfer(&b, &a, &done)
+	done.Wait()
+}
+
+var hits int
+
+func TestLostUpdate(t *testing.T) {
+	done := make(chan struct{})
+	go func() {
+		hits++ // one hit
+		close(done)
+	}()
+	hits++
+	<-done
+	if hits != 2 {
+		t.Errorf("%d hits", hits)
+	}
+}
+
+func TestParallel(t *testing.T) {
+	var shared account
+	t.Cleanup(func() {
+		if shared.balance != 2 {
+			t.Errorf("the balance is %d", shared.balance)
+		}
+	})
+	for _, name := range []string{"a", "b"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			shared.balance++
+		})
+	}
+}
+
+func TestLeakBesideTicker(t *testing.T) {
+	go func() {
+		for range time.Tick(time.Second) {
+		}
+	}()
+	go func() { <-make(chan int) }() // never sent to
+}

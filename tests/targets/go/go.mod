@@ -1,0 +1,3 @@
+module jostle.test/targets
+
+go 1.19
