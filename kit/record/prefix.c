@@ -62,8 +62,8 @@ uint32_t prefix_count(const struct prefix *prefix, site_key site, uint32_t threa
 
 bool prefix_suits(const struct prefix *prefix, const struct run_plan *plan)
 {
-    if (prefix->had_choice && plan->picker.kind != PICKER_NONE)
-        return false;
+    if (!prefix->had_choice || plan->picker.kind != PICKER_NONE)
+        return !prefix->had_choice;
     for (size_t i = 0; i < plan->count; i++) {
         const struct place *at = &plan->interventions[i].at;
         if (MAX(at->occurrence, 1) <= prefix_count(prefix, at->site, at->thread))

@@ -18,6 +18,7 @@ enum {
     LEAST_START_UP = 30000,
     START_UP_FRACTION = 3,
     PROCESS_COST = 15000,
+    MOST_STEP_COST = 10,
     /* Resuming costs a fork, which grows with the start-up. */
     RESUME_COST = 4000,
     RESUME_FRACTION = 16,
@@ -116,6 +117,13 @@ void late_cancel(struct late_search *late, unsigned job)
         runner_cancel(late->jobs[job].runner);
 }
 
+/* A bound that takes no look at the log. */
+static uint64_t most_work_from(const struct run_totals *totals, uint64_t step)
+{
+    return MIN(totals->effort, (totals->steps - MIN(step, totals->steps)) * MOST_STEP_COST) +
+           (uint64_t)(totals->processes - 1) * PROCESS_COST;
+}
+
 /* The work that late runs get for each whole one. */
 static int64_t share_of(struct late_search *late, const struct late_job *job)
 {
@@ -137,9 +145,6 @@ void late_note_whole_run(struct late_search *late, unsigned index, const struct 
     struct late_job *job = &late->jobs[index];
     const struct run_totals *totals = &result->totals;
     job->whole_runs++;
-    job->is_long =
-        !result->in_place && result->failure.kind == FAILURE_NONE &&
-        totals->effort + (uint64_t)(totals->processes - 1) * PROCESS_COST >= LEAST_START_UP;
     if (result->arming != job->arming) {
         g_clear_pointer(&job->arming, arming_unref);
         job->arming = arming_ref(result->arming);
@@ -147,6 +152,8 @@ void late_note_whole_run(struct late_search *late, unsigned index, const struct 
     }
     if (result->first_choice)
         job->first_choice = result->first_choice;
+    job->is_long = !result->in_place && result->failure.kind == FAILURE_NONE &&
+                   most_work_from(totals, job->first_choice) >= LEAST_START_UP;
     if (job->has_snapshot)
         job->credit = MIN(job->credit, 0) + share_of(late, job);
 }

@@ -9,11 +9,13 @@ enum {
     COLD_RUNS = 4,
     /* Resuming takes about this much longer than a fork, so what comes before a forked run's first
      * choice must take more; and at least this fraction of the run. */
-    LEAST_LEAD_IN_NANOSECONDS = 1000 * 1000,
+    LEAST_LEAD_IN_NANOSECONDS = 500 * 1000,
     LEAD_IN_FRACTION = 5,
-    /* A busy machine makes any one timing too long, unless that many steps bear it out. */
+    /* A busy machine makes any one timing too long, unless the run's effort bears it out. After
+     * that many runs, a target is known not to run in place, and less is at stake. */
     TIMINGS = 8,
-    MANY_STEPS = 1000,
+    MUCH_EFFORT = 20000,
+    MANY_RUNS = 10,
     /* If the best of this many runs from it is no quicker than the best forked one, it is dropped.
      */
     TRIAL_RUNS = 32,
@@ -48,9 +50,10 @@ struct reference {
 struct resumer {
     struct resumer_host host;
     struct reference reference;
-    struct prefix *prefix; /* of the latest snapshot, or NULL */
-    uint64_t step;         /* at which to take the next */
-    char *obstacle;        /* of the latest try, or NULL */
+    const struct run_result *latest; /* the runner's, if that run resumed; else NULL */
+    struct prefix *prefix;           /* of the latest snapshot, or NULL */
+    uint64_t step;                   /* at which to take the next */
+    char *obstacle;                  /* of the latest try, or NULL */
     bool has_given_up;
     bool is_forked; /* its latest usual run left a warm process */
     bool runs_in_place;
@@ -117,6 +120,11 @@ static const struct run_result *run(const struct resumer *resumer, const struct 
                                     enum start start, GError **error)
 {
     return resumer->host.run(resumer->host.runner, plan, start, error);
+}
+
+static bool is_test_runner(const struct resumer *resumer)
+{
+    return resumer->host.shared->tests.request[0];
 }
 
 static bool is_repeatable(const struct run_result *result)
@@ -209,7 +217,10 @@ static bool take(struct resumer *resumer, GError **error)
         set_obstacle(resumer, latest_obstacle(resumer, "its run ended sooner than before"));
         return true;
     }
-    struct prefix *prefix = prefix_new(result, snapshot->visit);
+    struct run_result stopped = *result;
+    if (is_test_runner(resumer)) /* its record starts again once it has loaded */
+        stopped.totals = (struct run_totals){0};
+    struct prefix *prefix = prefix_new(&stopped, snapshot->visit);
     const bool fine = check_snapshot(resumer, error);
     if (fine && !resumer->obstacle)
         resumer->prefix = prefix;
@@ -221,9 +232,10 @@ static bool take(struct resumer *resumer, GError **error)
 bool resumer_take(struct resumer *resumer, const struct run_result *latest, uint64_t step,
                   GError **error)
 {
-    if (resumer->has_given_up || resumer->host.shared->tests.request[0])
+    if (resumer->has_given_up || is_test_runner(resumer))
         return true;
     resumer->step = step;
+    resumer->latest = NULL;
     g_clear_pointer(&resumer->prefix, prefix_free);
     if (latest && !note_reference(resumer, latest))
         clear_reference(&resumer->reference);
@@ -246,13 +258,15 @@ static bool has_long_lead_in(struct resumer *resumer, const struct run_result *r
 {
     const struct shared *shared = resumer->host.shared;
     resumer->runs_in_place |= result->in_place;
-    if (resumer->runs_in_place || shared->tests.request[0])
+    if (resumer->runs_in_place || is_test_runner(resumer))
         return false;
     if (was_warm)
         note_time(&resumer->quickest, result->real_time);
     if (was_warm && result->first_choice) {
         note_time(&resumer->lead_in, shared->control.first_choice);
-        resumer->timings += result->first_choice > MANY_STEPS ? TIMINGS : 1;
+        resumer->timings += result->totals.effort > MUCH_EFFORT ? TIMINGS
+                            : resumer->cold_runs > MANY_RUNS    ? TIMINGS / 2
+                                                                : 1;
     }
     return resumer->timings >= TIMINGS &&
            resumer->lead_in > MAX(LEAST_LEAD_IN_NANOSECONDS, resumer->quickest / LEAD_IN_FRACTION);
@@ -278,8 +292,8 @@ static const struct run_result *run_cold(struct resumer *resumer, const struct r
 static void retreat(struct resumer *resumer)
 {
     g_clear_pointer(&resumer->prefix, prefix_free);
-    resumer->has_given_up = resumer->step || resumer->at_beginning || resumer->is_forked ||
-                            resumer->host.shared->tests.request[0];
+    resumer->has_given_up =
+        resumer->step || resumer->at_beginning || resumer->is_forked || is_test_runner(resumer);
     resumer->at_beginning = true;
     resumer->restarts = 0;
 }
@@ -324,6 +338,17 @@ static bool wants_check(struct resumer *resumer, const struct run_result *result
     return true;
 }
 
+/* Passes on `fresh`, which repeats a run from the snapshot that had this outline. */
+static const struct run_result *compare(struct resumer *resumer, struct outline outline,
+                                        const struct run_result *fresh)
+{
+    if (fresh && is_repeatable(fresh) && !has_outline(fresh, outline)) {
+        set_obstacle(resumer, DIFFERS);
+        resumer_turn_off(resumer);
+    }
+    return fresh;
+}
+
 static const struct run_result *run_resumed(struct resumer *resumer, const struct run_plan *plan,
                                             GError **error)
 {
@@ -338,15 +363,33 @@ static const struct run_result *run_resumed(struct resumer *resumer, const struc
         resumer->quickest_resumed > resumer->quickest)
         resumer_turn_off(resumer);
     if (plan->is_provisional || !wants_check(resumer, result))
-        return result;
+        return resumer->latest = result;
     const struct outline outline = outline_of(result);
     resumer->served += WORTHWHILE_RUNS; /* it is not the snapshot's fault that it ends here */
-    result = repeat_fresh(resumer, plan, result, error);
-    if (result && is_repeatable(result) && !has_outline(result, outline)) {
-        set_obstacle(resumer, DIFFERS);
-        resumer_turn_off(resumer);
-    }
-    return result;
+    return compare(resumer, outline, repeat_fresh(resumer, plan, result, error));
+}
+
+static bool has_schedule(const struct run_plan *plan, const struct run_result *result)
+{
+    bool is_same = plan->count == result->totals.fired && plan->picker.kind == PICKER_NONE &&
+                   plan->arming == result->arming;
+    for (size_t i = 0; is_same && i < plan->count; i++)
+        is_same = memcmp(&plan->interventions[i], &result->fired[i].intervention,
+                         sizeof plan->interventions[i]) == 0;
+    return is_same;
+}
+
+/* A caller that repeats a run in a fresh process makes the next check for nothing. */
+static const struct run_result *run_apart(struct resumer *resumer, const struct run_plan *plan,
+                                          const struct run_result *latest, GError **error)
+{
+    if (!latest || !plan->fresh || plan->uncontrolled || !is_repeatable(latest) ||
+        latest->failure.kind != FAILURE_NONE || !has_schedule(plan, latest))
+        return run(resumer, plan, START_AS_USUAL, error);
+    const struct outline outline = outline_of(latest);
+    if (resumer->next_check == FIRST_CHECK)
+        resumer->next_check *= CHECK_SPACING;
+    return compare(resumer, outline, run(resumer, plan, START_AS_USUAL, error));
 }
 
 static bool may_resume(const struct run_plan *plan)
@@ -358,10 +401,11 @@ static bool may_resume(const struct run_plan *plan)
 const struct run_result *resumer_run(struct resumer *resumer, const struct run_plan *plan,
                                      GError **error)
 {
+    const struct run_result *latest = g_steal_pointer(&resumer->latest);
     if (resumer->served >= WORTHWHILE_RUNS) /* so it is taken again as soon as it is lost */
         resumer->cold_runs = resumer->patience;
     if (resumer->has_given_up || !may_resume(plan))
-        return run(resumer, plan, START_AS_USUAL, error);
+        return run_apart(resumer, plan, latest, error);
     const struct reference *reference = &resumer->reference;
     if (!reference->schedule || reference->arming != plan->arming ||
         (resumer->prefix && !plan->follows_snapshot && !prefix_suits(resumer->prefix, plan)))

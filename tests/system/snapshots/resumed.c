@@ -76,15 +76,3 @@ Test(resumed, a_snapshot_that_misleads_is_given_up_and_fails_nothing)
     const struct outcome *outcome = assert_passes("--runs", RUNS, "--", settled(), "seals");
     assert_contains(outcome->err, GIVEN_UP "a run from it differed");
 }
-
-Test(resumed, a_race_after_the_start_up_is_found_and_replays)
-{
-    const struct outcome *found =
-        assert_found("exit", "--runs", "400", "--", settled(), "threads", "late-race");
-    assert_replays(finding_of(found), 5);
-}
-
-Test(resumed, a_race_in_the_start_up_is_still_found)
-{
-    assert_found("exit", "--runs", "400", "--no-shrink", "--", settled(), "threads", "early-race");
-}

@@ -29,7 +29,7 @@ enum {
     START_UP_CALLS = 2600,
     ROUNDS = 4,
     LATE_MEETINGS = 4,
-    LATE_LOSSES = 4,
+    LATE_LOSSES = 3,
     PAGE = 4096,
     PORT = 47311
 };
