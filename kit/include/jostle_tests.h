@@ -5,6 +5,13 @@
 
 #include <stdbool.h>
 
+/* A JVM that has this variable runs only the JUnit test that it names. If it is empty, the JVM runs
+ * none, and prints each name after the second text. The third says that the named test never ran.
+ */
+#define JAVA_TEST_VARIABLE "JOSTLE_JAVA_TEST"
+#define JAVA_TEST_LISTED "jostle lists the test "
+#define JAVA_TEST_NOT_RUN "jostle: the test runner left this test out"
+
 /* From the injector's `start`. False if the command has asked for no tests. */
 bool tests_start(void);
 

@@ -10,9 +10,9 @@ enum { SHOWN_LINES = 20 };
 
 /* The first whose mark matches wins: Catch2 v2 has the marks of v3 too. */
 static const struct framework *const frameworks[] = {
-    &cargo_framework,     &ctest_framework,     &googletest_framework,
-    &catch2_v2_framework, &catch2_v3_framework, &criterion_framework,
-    &libtest_framework,   &go_framework,        &go_testing_framework};
+    &cargo_framework,      &ctest_framework,     &googletest_framework, &catch2_v2_framework,
+    &catch2_v3_framework,  &criterion_framework, &libtest_framework,    &go_framework,
+    &go_testing_framework, &junit_framework};
 
 /* Commands that only start the one that follows them. */
 static const char *const *const wrappers =
@@ -70,7 +70,8 @@ static const struct framework *framework_of_name(const struct target *target, co
     (void)target;
     g_autofree char *name = g_path_get_basename(word);
     for (size_t i = 0; i < G_N_ELEMENTS(frameworks); i++)
-        if (g_strcmp0(frameworks[i]->command, name) == 0)
+        if (g_strcmp0(frameworks[i]->command, name) == 0 ||
+            (frameworks[i]->other_commands && g_strv_contains(frameworks[i]->other_commands, name)))
             return frameworks[i];
     return NULL;
 }

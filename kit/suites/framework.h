@@ -20,6 +20,7 @@ struct framework {
     const char *name;
     /* It is known by the name of its command, or by any of these texts in its executable. */
     const char *command;
+    const char *const *other_commands; /* may be NULL */
     const char *const *marks;
 
     /* Adds the program's tests, or the programs that it leads to and theirs. For the main thread.
@@ -44,7 +45,7 @@ struct framework {
 
 extern const struct framework cargo_framework, catch2_v2_framework, catch2_v3_framework,
     criterion_framework, ctest_framework, go_framework, go_testing_framework, googletest_framework,
-    libtest_framework, script_framework, shell_framework;
+    junit_framework, libtest_framework, script_framework, shell_framework;
 
 /* Finds the tests that the user's command would run. */
 bool frameworks_discover(struct workbench *bench, GError **error);

@@ -1,5 +1,6 @@
 #include "hooks.h"
 
+#include "classes/junit.h"
 #include "countdowns.h"
 #include "loading.h"
 #include "report.h"
@@ -276,6 +277,8 @@ static void reached(struct java_env *env, jobject class, jobject object, int ind
         follow_counted(&hit);
     else if (kind == SITE_SPIN)
         java_report(env, self, on_nothing(&hit, JOSTLE_YIELD));
+    else if (kind == SITE_TEST)
+        junit_test_starts();
     else if (kind >= SITE_FIRST_BLOCKING)
         java_report_call(env, self, hit.site, blocking_action(&hit));
     else if (object)

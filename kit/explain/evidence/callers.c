@@ -335,6 +335,21 @@ static void append_script_frame(const struct callers *callers, uint32_t location
 }
 
 /* A line in a library comes with the call that entered its file, and with the application's. */
+/* A line of a collection or a helper says little without the call from another of the program's
+ * files that led there. `frames` starts with that line. */
+static void cite_other_file(const struct callers *callers, uint32_t location,
+                            const struct call_path *const *frames, size_t count)
+{
+    for (size_t i = 1; i < count && frames[i]->frame == FRAME_IN_SCRIPT; i++) {
+        if (frames[i]->file == frames[0]->file)
+            continue;
+        append_script_frame(callers, location, frames[i]);
+        const GArray *all = FINDING_ITEM(callers->finding->locations, location, location)->frames;
+        FINDING_ITEM(all, frame, all->len - 1)->cited = true;
+        return;
+    }
+}
+
 static uint32_t locate_in_script(const struct callers *callers, uint32_t site, uint32_t path,
                                  bool in_full)
 {
@@ -353,6 +368,8 @@ static uint32_t locate_in_script(const struct callers *callers, uint32_t site, u
         entered |= enters;
         if (i == 0 || enters || !in_library || (in_full && i < MOST_SCRIPT_CALLERS))
             append_script_frame(callers, location, frames[i]);
+        if (i == 0 && !in_library && !in_full)
+            cite_other_file(callers, location, frames, count);
         if (!in_library)
             break;
     }

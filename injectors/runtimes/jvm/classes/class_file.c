@@ -144,6 +144,17 @@ struct member pool_member(struct pool *pool, uint32_t index)
                            pool_text(pool, part_of(pool, both, TAG_NAME_AND_TYPE, 1))};
 }
 
+struct reader find_attribute(struct pool *pool, struct reader all, uint32_t count, const char *name)
+{
+    for (uint32_t i = 0; i < count && !all.broken; i++) {
+        const char *found = pool_text(pool, read_number(&all, 2));
+        const struct reader content = read_part(&all, read_number(&all, 4));
+        if (strcmp(found, name) == 0)
+            return content;
+    }
+    return (struct reader){all.at, all.at, false};
+}
+
 static uint32_t add(struct pool *pool, enum constant_tag tag, uint32_t value, size_t size)
 {
     write_number(&pool->added, tag, 1);

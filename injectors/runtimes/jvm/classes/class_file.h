@@ -79,6 +79,10 @@ const char *pool_class(struct pool *pool, uint32_t index);
 const char *pool_string(struct pool *pool, uint32_t index);
 struct member pool_member(struct pool *pool, uint32_t index);
 
+/* The content of one of the `count` attributes in `all`; empty if there is none. */
+struct reader find_attribute(struct pool *pool, struct reader all, uint32_t count,
+                             const char *name);
+
 /* These return the new entry's index. The caller checks `count` against MOST_CONSTANTS. */
 uint32_t pool_add_text(struct pool *pool, const char *text);
 uint32_t pool_add_class(struct pool *pool, const char *name);

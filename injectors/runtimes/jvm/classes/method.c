@@ -44,17 +44,9 @@ struct insertion *method_insertion(struct method *method, uint32_t pc)
     return method->insertions[pc];
 }
 
-/* Empty if there is none. */
-static struct reader find_attribute(const struct method *method, const char *name)
+static struct reader stack_map_of(const struct method *method)
 {
-    struct reader all = method->attributes;
-    for (uint32_t i = 0; i < method->attribute_count && !all.broken; i++) {
-        const char *found = pool_text(method->pool, read_number(&all, 2));
-        const struct reader content = read_part(&all, read_number(&all, 4));
-        if (strcmp(found, name) == 0)
-            return content;
-    }
-    return (struct reader){all.at, all.at, false};
+    return find_attribute(method->pool, method->attributes, method->attribute_count, STACK_MAP);
 }
 
 bool method_keeps_this(const struct method *method)
@@ -69,7 +61,7 @@ bool method_keeps_this(const struct method *method)
             return false;
     }
     char letters[MOST_ARGUMENTS];
-    return stack_map_keeps_this(find_attribute(method, STACK_MAP),
+    return stack_map_keeps_this(stack_map_of(method),
                                 1 + descriptor_arguments(method->type, letters));
 }
 
@@ -233,8 +225,7 @@ static void write_attributes(const struct method *method, struct layout *layout,
         const struct handler_frame handler = {
             method->access & ACCESS_STATIC ? 0 : this_class,
             method->unwinding.size ? pool_add_class(method->pool, "java/lang/Throwable") : 0};
-        const struct writer map =
-            stack_map_move(find_attribute(method, STACK_MAP), layout, handler);
+        const struct writer map = stack_map_move(stack_map_of(method), layout, handler);
         write_attribute(&written, map_name ? map_name : pool_add_text(method->pool, STACK_MAP),
                         &map);
         count++;

@@ -351,6 +351,8 @@ bool points_insert(struct subject *subject, struct method *method, struct points
                         .unconstructed = strcmp(method->name, "<init>") == 0};
     if (wanted.own_monitor)
         enter_own_monitor(&walk);
+    if (wanted.test_start)
+        insert_site(&walk, (struct java_site){.kind = SITE_TEST}, "", 0, FETCH_NOTHING);
     for (; walk.pc < method->length;
          walk.pc += bytecode_size(method->code, method->length, walk.pc)) {
         insert_at_instruction(&walk, wanted);

@@ -1,5 +1,6 @@
 #include "rewrite.h"
 
+#include "junit.h"
 #include "points.h"
 #include "site.h"
 
@@ -61,7 +62,7 @@ static bool can_take_own_monitor(const struct work *work, const struct method *m
  * outgrows the JVM's limits is tried again without its accesses. Those of a static initializer are
  * left out anyway, as other threads wait for it to end. */
 static void rewrite_code(struct work *work, struct method *head, struct reader old,
-                         struct writer *content)
+                         bool is_chosen_test, struct writer *content)
 {
     const bool has_accesses =
         work->subject.rewriting != REWRITE_WAITS && strcmp(head->name, "<clinit>") != 0;
@@ -69,7 +70,8 @@ static void rewrite_code(struct work *work, struct method *head, struct reader o
         struct method method = *head;
         if (!method_read(&method, old))
             return;
-        const struct points_wanted wanted = {accesses, can_take_own_monitor(work, &method)};
+        const struct points_wanted wanted = {accesses, can_take_own_monitor(work, &method),
+                                             is_chosen_test};
         if (!points_insert(&work->subject, &method, wanted))
             return;
         if (method_write(&method, work->subject.index, work->version >= VERSION_WITH_STACK_MAPS,
@@ -94,12 +96,21 @@ static void rewrite_member(struct work *work, struct reader *class, struct write
     struct writer rest = {0};
     method.name = pool_text(pool, copy_number(&rest, class, 2));
     method.type = pool_text(pool, copy_number(&rest, class, 2));
-    for (uint32_t left = copy_number(&rest, class, 2); left > 0 && !class->broken; left--) {
+    const uint32_t count = copy_number(&rest, class, 2);
+    struct writer disabled = {0};
+    const bool is_chosen_test =
+        work->subject.rewriting == REWRITE_ALL &&
+        junit_choose(pool, work->subject.name, method.name,
+                     find_attribute(pool, *class, count, VISIBLE_ANNOTATIONS), &disabled);
+    work->has_changed |= disabled.size > 0;
+    for (uint32_t left = count; left > 0 && !class->broken; left--) {
         const uint32_t name = read_number(class, 2);
         const struct reader old = read_part(class, read_number(class, 4));
         struct writer content = {0};
         if (method.type[0] == '(' && strcmp(pool_text(pool, name), "Code") == 0)
-            rewrite_code(work, &method, old, &content);
+            rewrite_code(work, &method, old, is_chosen_test, &content);
+        else if (strcmp(pool_text(pool, name), VISIBLE_ANNOTATIONS) == 0)
+            content = disabled;
         if (!content.size)
             content = (struct writer){(uint8_t *)old.at, reader_left(&old), 0};
         write_attribute(&rest, name, &content);

@@ -19,6 +19,7 @@ enum java_site_kind {
     SITE_LOOP, /* the end of a loop that only looks */
 
     SITE_SPIN, /* Thread.onSpinWait */
+    SITE_TEST, /* see junit.h */
     SITE_MONITOR_EXIT,
     SITE_UNLOCK,
     SITE_NOTIFY,

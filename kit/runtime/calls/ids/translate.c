@@ -13,6 +13,7 @@
 #include "runtime/modules/unwind.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/futex.h>
 #include <sys/ioctl.h>
 #include <sys/msg.h>
@@ -28,6 +29,7 @@ typedef void signal_handler(int signal, siginfo_t *info, void *context);
 struct copies {
     struct sigevent event;
     struct kernel_action action;
+    struct __user_cap_header_struct capabilities;
     signal_handler *old_handler;
 };
 
@@ -117,6 +119,18 @@ static void timer_thread_to_real(long args[6], struct copies *copies)
     args[1] = (long)&copies->event;
 }
 
+/* The kernel writes to the header only if it does not know its version. */
+static void capability_owner_to_real(long args[6], struct copies *copies)
+{
+    const struct __user_cap_header_struct *header = (const void *)args[0];
+    if (!is_readable(header) || header->version != _LINUX_CAPABILITY_VERSION_3 ||
+        !is_not_kernels(header->pid))
+        return;
+    copies->capabilities =
+        (struct __user_cap_header_struct){header->version, id_to_real(header->pid)};
+    args[0] = (long)&copies->capabilities;
+}
+
 /* The kernel compares the owner that such a lock names with its own id for the thread. */
 static bool is_own_kind_of_lock(const struct syscall_frame *frame)
 {
@@ -140,6 +154,10 @@ static void translate_in(struct syscall_frame *frame, const struct syscall_row *
     case SYS_waitid:
     case SYS_setpgid:
         to_real(args, ARG(1));
+        break;
+    case SYS_capget:
+    case SYS_capset:
+        capability_owner_to_real(args, copies);
         break;
     case SYS_timer_create:
         timer_thread_to_real(args, copies);
