@@ -82,7 +82,7 @@ static bool read_words(struct words *words, struct run_options *options, int arg
         VALUE("check", &target->check, "CMD", "Run this after each, with its output as input"),
         VALUES("ok-exit", &words->ok_exits, "N", "An exit status that is no failure"),
         VALUE("fail-on-output", &target->fail_on_output, "REGEX", "Output that is a failure"),
-        FLAG("leaks", &words->leaks, "Memory that is unreachable at the end is a failure"),
+        FLAG("leaks", &words->leaks, "Leaked memory, or a leaked goroutine, is a failure"),
         VALUES("ignore", &words->ignore, "FINDING", "Search past this known failure"),
         FLAG("no-isolate", &words->no_isolate,
              "Let runs use real files and ports, and signal any process"),

@@ -17,7 +17,6 @@ enum executable_kind {
     EXECUTABLE_ENTERED,   /* glibc's loader has no part in it */
     /* The rest cannot be controlled. */
     EXECUTABLE_SETUID,
-    EXECUTABLE_GO,
     EXECUTABLE_NAMELESS, /* it would have to be entered, but no path leads to it */
     EXECUTABLE_HIGH,     /* or it is linked above 2 GiB, where no site can be */
     EXECUTABLE_FOREIGN   /* not x86-64 */

@@ -39,8 +39,6 @@ static bool find_program(struct launch *launch, GError **error)
     static const char *const refusals[] = {
         [EXECUTABLE_SETUID] = "is setuid or setgid, so no library can be preloaded into it; test a "
                               "copy without those mode bits",
-        [EXECUTABLE_GO] = "is a Go program, whose runtime bypasses libc and schedules for itself; "
-                          "try 'go test -race' or 'rr record --chaos'",
         [EXECUTABLE_NAMELESS] = "has been deleted, or never had a name; copy it to a file",
         [EXECUTABLE_HIGH] =
             "is linked at addresses above 2 GiB, where jostle cannot patch it; link "

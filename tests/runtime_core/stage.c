@@ -3,7 +3,7 @@
 #include "runtime/arch/go_frames.h"
 #include "runtime/arch/hooks.h"
 #include "runtime/base/upcalls.h"
-#include "runtime/core/deadlines.h"
+#include "runtime/core/modes/deadlines.h"
 #include "runtime/core/modes/idle.h"
 #include "runtime/core/turn.h"
 

@@ -3,7 +3,7 @@
 #include "outside.h"
 #include "runtime/calls/side_effects.h"
 #include "runtime/core/clock.h"
-#include "runtime/core/deadlines.h"
+#include "runtime/core/modes/deadlines.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
 #include "tcp_delays.h"

@@ -5,7 +5,7 @@
 #include "runtime/base/notes.h"
 #include "runtime/base/text.h"
 #include "runtime/core/clock.h"
-#include "runtime/core/deadlines.h"
+#include "runtime/core/modes/deadlines.h"
 #include "runtime/core/timers.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"

@@ -1,9 +1,9 @@
 #include "idle.h"
 
+#include "deadlines.h"
 #include "housekeeping.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/core/clock.h"
-#include "runtime/core/deadlines.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/lifetime.h"
 #include "runtime/core/timers.h"

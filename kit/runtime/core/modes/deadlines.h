@@ -2,7 +2,7 @@
 #ifndef JOSTLE_DEADLINES_H
 #define JOSTLE_DEADLINES_H
 
-#include "state.h"
+#include "runtime/core/state.h"
 
 /* Wakes the threads, and fires the timers, whose deadlines have come. */
 void deadlines_expire(struct thread *self);

@@ -1,8 +1,8 @@
 #include "deadlines.h"
 
-#include "clock.h"
-#include "timers.h"
-#include "wait.h"
+#include "runtime/core/clock.h"
+#include "runtime/core/timers.h"
+#include "runtime/core/wait.h"
 
 uint64_t deadlines_first(bool idle)
 {
