@@ -13,6 +13,7 @@ struct survey {
     struct flow *flow;
     uint8_t *facts; /* for each byte of the image's code */
     GArray *gaps;   /* struct address_range: code that no known function holds */
+    GArray *jumps;  /* struct instruction: the direct ones */
     GArray *found;  /* struct address_range */
 };
 
@@ -84,7 +85,22 @@ static void note_targets(struct survey *survey, struct address_range range)
             note(survey, instruction.target, IS_CALLED);
         else if (!is_direct_jump(&instruction))
             note(survey, instruction.target, IS_POINTED_AT);
+        else if (range_holds(survey->flow->image->code, instruction.target))
+            g_array_append_val(survey->jumps, instruction);
         address += instruction.length;
+    }
+}
+
+/* A jump past the start of a function has left its own. */
+static void note_tail_calls(struct survey *survey)
+{
+    for (guint i = 0; i < survey->jumps->len; i++) {
+        const struct instruction *jump = &g_array_index(survey->jumps, struct instruction, i);
+        uint32_t at = MIN(jump->address, jump->target) + 1;
+        while (at <= MAX(jump->address, jump->target) && !(facts_at(survey, at) & IS_CALLED))
+            at++;
+        if (at <= MAX(jump->address, jump->target))
+            note(survey, jump->target, IS_POINTED_AT);
     }
 }
 
@@ -111,6 +127,7 @@ static void note_all(struct survey *survey)
         note_targets(survey, function.range);
     for (guint i = 0; i < survey->gaps->len; i++)
         note_targets(survey, g_array_index(survey->gaps, struct address_range, i));
+    note_tail_calls(survey);
     note_pointers(survey, image_section(image, ".rela.dyn"));
     for (size_t i = 0; i < image->segment_count; i++)
         if (image->segments[i].flags & PF_W)
@@ -183,7 +200,8 @@ bool discover_functions(struct flow *flow)
 {
     g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(struct address_range));
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct address_range));
-    struct survey survey = {.flow = flow, .gaps = gaps, .found = found};
+    g_autoptr(GArray) jumps = g_array_new(FALSE, FALSE, sizeof(struct instruction));
+    struct survey survey = {.flow = flow, .gaps = gaps, .jumps = jumps, .found = found};
     find_gaps(&survey);
     if (!has_code_to_find(&survey))
         return false;

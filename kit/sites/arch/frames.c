@@ -133,13 +133,18 @@ static void derive(struct flow *flow, const struct listing *listing, struct buff
 {
     g_autofree struct heights *heights = g_new0(struct heights, listing->count);
     struct walk walk = {flow, listing, heights, G_QUEUE_INIT, G_QUEUE_INIT, at_entry};
+    bool is_sound = true;
     for (size_t i = 0; i < listing->count; i++) {
         if (i > 0 && !heights[i].is_reached && listing->instructions[i].kind == KIND_PADDING)
             continue;
         reach(&walk, i, walk.at_table);
         follow(&walk);
-        append_frame(frames, listing->instructions[i].address, heights[i]);
+        is_sound &= listing->instructions[i].kind != KIND_RETURN || heights[i].sp <= WORD;
     }
+    /* A wrong rule would make a site out of whatever lies on the stack. */
+    for (size_t i = 0; is_sound && i < listing->count; i++)
+        if (heights[i].is_reached)
+            append_frame(frames, listing->instructions[i].address, heights[i]);
     append_frame(frames, instruction_end(&listing->instructions[listing->count - 1]),
                  (struct heights){0});
 }

@@ -78,6 +78,19 @@ Test(entry, static_cpp_with_exceptions)
     assert_controlled(SEARCH("--runs", "100", "--", "./a.out", "fixed"));
 }
 
+Test(entry, a_cancellation_runs_destructors_in_a_stripped_program)
+{
+    write_text(
+        "main.cpp",
+        "#include <pthread.h>\n#include <unistd.h>\n"
+        "struct guard { int *done; ~guard() { *done = 1; } };\n"
+        "void *wait(void *done) { guard held{(int *)done}; for (;;) pause(); }\n"
+        "int main() { int done = 0; pthread_t other; pthread_create(&other, 0, wait, &done);\n"
+        "  usleep(1000); pthread_cancel(other); pthread_join(other, 0); return !done; }\n");
+    assert_status(SHELL("c++ -O1 -s -static -pthread main.cpp"), 0);
+    assert_controlled(SEARCH("--runs", "30", "--", "./a.out"));
+}
+
 Test(entry, static_rust)
 {
     write_text("main.rs",
