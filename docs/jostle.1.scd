@@ -14,7 +14,7 @@ jostle - make a rare concurrency failure happen, then replay it
 
 # DESCRIPTION
 
-jostle runs an ordinary, dynamically linked program, the _target_, again and
+jostle runs an ordinary program, dynamic or static, the _target_, again and
 again. It decides which thread runs and what time it is, and injects faults,
 until the target hangs, crashes or exits with an error. It confirms the failure
 in a fresh process, shrinks it to a short _schedule_, and saves that as a

@@ -7,6 +7,7 @@
 #include "base/tool.h"
 #include "command.h"
 #include "debug/gdb.h"
+#include "protocol/executable.h"
 #include "runner/isolation.h"
 #include "sites/sites.h"
 
@@ -40,8 +41,15 @@ static bool run_passes(const char *program, GError **error)
 
 static char *check_control(GError **error)
 {
+    g_autofree char *starter = self_installed_path(STARTER_PROGRAM);
+    if (access(starter, X_OK) != 0) {
+        fail(error, "%s, which starts static programs, cannot be run; install jostle again",
+             starter);
+        return NULL;
+    }
     return run_passes("/bin/true", error)
-               ? g_strdup_printf("jostle " JOSTLE_VERSION " controls programs here, with glibc %s",
+               ? g_strdup_printf("jostle " JOSTLE_VERSION
+                                 " controls programs here, dynamic and static, with glibc %s",
                                  gnu_get_libc_version())
                : NULL;
 }

@@ -1,5 +1,6 @@
 /* The seccomp filter of a run. It picks out the calls that the judge (kit/guard) must see and that
- * the runtime has not made: those of a static program, of --setup, of a second copy of libc. */
+ * the runtime has not made: those of a child that runs freely, of --setup, of a second copy of
+ * libc. */
 #ifndef JOSTLE_CALL_FILTER_H
 #define JOSTLE_CALL_FILTER_H
 

@@ -11,6 +11,7 @@
 #include "runtime/modules/modules.h"
 #include "runtime/reuse/reuse.h"
 
+#include <asm/prctl.h>
 #include <sys/mman.h>
 
 /* The child of a vfork has its parent's thread, which is in the runtime, and its own process id. */
@@ -37,6 +38,11 @@ bool entry_syscall(struct syscall_frame *frame, bool (*usual)(struct syscall_fra
 {
     if (own_file_redirect(frame))
         return true;
+    if (frame->rax == SYS_arch_prctl && frame->args[0] == ARCH_SET_GS)
+        run_abandon(
+            "'%s' sets the %%gs register, which jostle needs in a static or musl program; link "
+            "it dynamically with glibc",
+            shared->processes[this_process].program);
     if (frame->rax == SYS_munmap &&
         frame->caller.sp - (uintptr_t)frame->args[0] < (size_t)frame->args[1]) {
         reuse_spoil();

@@ -63,6 +63,11 @@ void leaks_start(void)
     shared->processes[this_process].leaks_unchecked = !is_tool;
     if (is_tool || go_program) /* Go's leaks are goroutines; see runtime/go/endings.h */
         return;
+    if (modules_entered)
+        run_abandon(
+            "--leaks cannot see the memory of '%s', which is static or linked with musl; link "
+            "it dynamically with glibc, or leave out --leaks",
+            shared->processes[this_process].program);
     if (!exports_find("__lsan_do_leak_check", false, NULL))
         run_abandon("--leaks needs LeakSanitizer's runtime, liblsan.so.0, which was not found; "
                     "install it (liblsan0 on Debian, liblsan on Fedora)");

@@ -49,6 +49,11 @@ Test(entry, one_that_exec_would_refuse_is_still_refused)
     assert_controlled(SEARCH("--runs", "1", "--", "sh", "-c", "./plain; test $? = 126"));
 }
 
+Test(entry, a_check_for_leaks_is_refused)
+{
+    assert_refused(SEARCH("--leaks", "--runs", "2", "--", HABITS, "spins"), "static");
+}
+
 /* The runtime finds these by their bytes when it enters a program. */
 Test(entry, the_runtime_reads_the_thread_pointer_in_one_form)
 {
