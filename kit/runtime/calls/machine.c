@@ -169,8 +169,10 @@ static long prctl_call(struct call *call)
     if (option != PR_CAPBSET_READ && option != PR_GET_NAME && option != PR_SET_NAME &&
         option != PR_SET_THP_DISABLE && option != PR_SET_VMA)
         run_begin(call->self);
-    if (option == PR_SET_PDEATHSIG)
+    if (option == PR_SET_PDEATHSIG) {
         process_of(call->self)->death_signal = (int32_t)call->args[1];
+        process_of(call->self)->death_taker = call->self->index;
+    }
     return call_make(call);
 }
 

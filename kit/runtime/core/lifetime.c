@@ -60,7 +60,7 @@ static void tell_children(struct thread *self, uint32_t process)
 {
     for (uint32_t child = process + 1; child < shared->totals.processes; child++)
         if (shared->processes[child].parent == process)
-            signals_sent(self, child, 0, all_processes[child].death_signal);
+            signals_sent_for_death(self, child);
 }
 
 /* The end of a thread sends them too, as its children pass to the process's oldest thread. */
@@ -78,7 +78,7 @@ static void pass_on_children(struct thread *self, const struct thread *ended)
         runtime_mask(self);
         while (!task_is_dead(task_read(pid, record_of(ended)->tid)))
             KERNEL(SYS_sched_yield);
-        signals_sent(self, index, 0, child->death_signal);
+        signals_sent_for_death(self, index);
         wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
     }
 }

@@ -289,6 +289,21 @@ void signals_sent(struct thread *self, uint32_t index, int32_t tid, int signal)
         route_ineffective(self, process, bit);
 }
 
+void signals_sent_for_death(struct thread *self, uint32_t index)
+{
+    struct process *process = &all_processes[index];
+    const struct thread *asker = &all_threads[process->death_taker];
+    const uint64_t bit = signal_bit(process->death_signal);
+    if (!bit)
+        return;
+    const bool is_for_asker = asker->process == index && record_of(asker)->state != THREAD_ENDED &&
+                              (bit & process->handled) && admits(asker, bit) &&
+                              asker->wait_mask != UINT64_MAX;
+    signals_sent(self, index, is_for_asker ? record_of(asker)->tid : 0, process->death_signal);
+    if (is_for_asker)
+        process->taker = asker->index + 1;
+}
+
 PROCESS_STATE(uint64_t, unwanted_of);
 
 void signals_raised(struct thread *self, uint32_t index, int signal)

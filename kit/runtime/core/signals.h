@@ -35,6 +35,9 @@ void signals_send(struct thread *self, uint32_t process, int32_t tid, const sigi
 /* Acts on a signal that has just been sent. The caller blocked its own signals before that. */
 void signals_sent(struct thread *self, uint32_t process, int32_t tid, int signal);
 
+/* The same for a parent-death signal, which goes to the thread that asked for it if it can. */
+void signals_sent_for_death(struct thread *self, uint32_t process);
+
 /* The same for signals that the outside has sent to this process. */
 void signals_route_pending(struct thread *self);
 

@@ -122,6 +122,7 @@ struct process {
     uint64_t cpu_time;
     uint64_t system_time;   /* the part of `cpu_time` that went on system calls */
     uint32_t parent_thread; /* index of the thread whose child it is */
+    uint32_t death_taker;   /* index of the thread that has asked for the next */
     int32_t death_signal;   /* that it gets when that thread ends, or 0 */
 
     _Alignas(8) unsigned char parts[PROCESS_PARTS_BYTES];

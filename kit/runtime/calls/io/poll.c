@@ -86,11 +86,25 @@ static bool is_ready(struct wait *wait)
     return polling->attempt(polling, ATTEMPT_LOOK) != 0;
 }
 
+/* An epoll stand-in cannot see its waiter's own signals, and so drops a signalfd's event for one.
+ * Setting the mask of any signalfd has the kernel look at them all again. */
+static void stir_signal_descriptors(void)
+{
+    const uint64_t none = 0;
+    const long fd = KERNEL(SYS_signalfd4, -1, &none, sizeof none, 0);
+    KERNEL(SYS_signalfd4, fd, &none, sizeof none, 0);
+    KERNEL(SYS_close, fd);
+}
+
 static bool end_stand_in(struct wait *wait, bool signalled)
 {
     (void)signalled;
     struct polling *polling = (struct polling *)wait;
+    const bool may_have_dropped =
+        polling->stand_in && !polling->copy_in && polling->thread->signalled;
     const long result = polling->stand_in ? stand_in_end(&polling->stand_in) : 0;
+    if (may_have_dropped)
+        stir_signal_descriptors();
     polling->result = result > 0 ? result : 0;
     return result > 0;
 }

@@ -5,6 +5,7 @@
 #include "runtime/calls/stand_in.h"
 #include "runtime/core/access.h"
 #include "runtime/core/clock.h"
+#include "runtime/core/signals.h"
 #include "socket.h"
 #include "terminal.h"
 #include "timer_descriptors.h"
@@ -107,6 +108,20 @@ static bool keep_result(struct transfer *transfer, long result)
     return transfer->has_result = result != -EAGAIN && result != -EINTR && result != -EPIPE;
 }
 
+/* The reader of a Unix stream looks for a signal before it looks at what has woken it. */
+static bool misses_end(const struct transfer *transfer)
+{
+    const struct awaited *awaited = &transfer->awaited;
+    if (transfer->sending || !awaited->has_slept ||
+        awaited->descriptor.type != JOSTLE_STREAM_SOCKET || socket_is_tcp(&awaited->descriptor) ||
+        descriptor_queued(awaited->descriptor.fd, FIONREAD))
+        return false;
+    const struct thread *self = awaited->thread;
+    const struct process *process = process_of(self);
+    return process->taker == self->index + 1 &&
+           (signals_pending(self, self->mask) & process->handled & ~process->restarting);
+}
+
 static bool end_loan(struct transfer *transfer, bool signalled)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
@@ -123,6 +138,10 @@ static bool end_loan(struct transfer *transfer, bool signalled)
         transfer->enough = 0;
     scratch_give_back(loan);
     transfer->loan = NULL;
+    if (result == 0 && misses_end(transfer)) {
+        transfer->result = -EINTR;
+        return transfer->has_result = true;
+    }
     return keep_result(transfer, result);
 }
 
