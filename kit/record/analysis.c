@@ -8,8 +8,8 @@
 #include "ledger.h"
 
 enum {
-    /* No step moves the clock this far, and the shortest sleep does. */
-    IDLE_NANOSECONDS = 40000
+    /* Only a sleep moves the clock this far at once, or a read in a loop that waits for it. */
+    IDLE_NANOSECONDS = 15000
 };
 
 struct timeline {
@@ -403,7 +403,8 @@ static void read_event(struct analyser *analyser, const struct event *event)
     const struct visit *visit = &analyser->result->visits[event->visit];
     struct timeline *state = state_of(analyser, visit->thread);
     const uint32_t aspect = site_aspect(visit->site);
-    if (aspect == ASPECT_WOKEN && event->time - analyser->time >= IDLE_NANOSECONDS)
+    if (event->time - analyser->time >= IDLE_NANOSECONDS &&
+        (aspect == ASPECT_WOKEN || visit->operation == OP_CLOCK))
         analyser->last_idle = analyser->position;
     analyser->time = event->time;
     if (aspect == ASPECT_WOKEN)

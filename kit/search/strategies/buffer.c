@@ -28,6 +28,8 @@ enum {
     EXHAUSTED = 32,
     /* A pair's first tries are plain: one at its first occasion and one at its last. */
     PLAIN_TRIES = 2,
+    /* Random holds, of which one may stop a third thread in the right place. */
+    THIRD_THREAD_HOLDS = 3,
     /* After those, a later run replaces its example with these odds. */
     REFRESH_ODDS = 4,
     /* Up to this many threads have roles of their own, so a pair also names its thread. */
@@ -143,7 +145,10 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
         add_buffering(gaps, draft, &other->first,
                       RANK_PATIENT + random_below(&knowledge->random, 2));
     }
-    if (!is_plain && coin(knowledge)) {
+    /* A third thread must see the held write, and so has to wait for it too. */
+    if (!is_plain && holds_write && coin(knowledge)) {
+        draft_random_holds(draft, knowledge, THIRD_THREAD_HOLDS);
+    } else if (!is_plain && coin(knowledge)) {
         draft_picker(draft, knowledge, PICKER_SAMPLE);
         draft->picker.first_step = occasion->store_step;
     }
