@@ -120,10 +120,11 @@ static bool check_tested(const struct run_result *result, const struct launch *l
         if (result->totals.ending == ENDING_ERROR && note->kind == NOTE_FAILURE)
             return fail(error, "%.*s", note->length, note->text);
     if (result->totals.processes == 1 && !result->processes[0].controlled)
-        return fail(error,
-                    "'%s' became '%s', which is static, setuid, not linked with glibc, so "
-                    "jostle cannot control it; test a build that is linked dynamically with glibc",
-                    name, result->processes[0].program);
+        return fail(
+            error,
+            "'%s' became '%s', which jostle cannot control, since it is setuid, not for x86-64, or "
+            "static with no path or above 2 GiB; test an ordinary copy of it",
+            name, result->processes[0].program);
     return true;
 }
 
