@@ -53,9 +53,9 @@ static bool prepare(const struct subject *subject, const char *user)
 
 static struct measurement search(const char *user, const char *command, int runs)
 {
-    const struct measurement result =
-        measure("%s jostle run --json --no-shrink --jobs 1 --seed 1 --time 0 --runs %d -- %s", user,
-                runs, command);
+    const struct measurement result = measure(
+        "%s jostle run --json --no-shrink --jobs 1 --seed 1 --time 0 --timeout 5m --runs %d -- %s",
+        user, runs, command);
     /* A search that is inconclusive is timed all the same. */
     if (result.status == 0 || (result.status == 125 && isfinite(result.runs)))
         return result;

@@ -155,7 +155,7 @@ static bool find_adder(const struct open_files *files, const struct open_file *s
 /* Moves each entry that has an event to the end, in the order of the events. */
 static void note_events(int set, struct frozen_watch *watches, size_t count)
 {
-    g_autofree struct epoll_event *events = g_new(struct epoll_event, count);
+    struct epoll_event *events = g_new(struct epoll_event, count);
     const int ready = count ? epoll_wait(set, events, (int)count, 0) : 0;
     for (int i = 0; i < ready; i++) {
         size_t at = 0;
@@ -168,6 +168,7 @@ static void note_events(int set, struct frozen_watch *watches, size_t count)
         memmove(watches + at, watches + at + 1, (count - 1 - at) * sizeof watch);
         watches[count - 1] = watch;
     }
+    g_free(events);
 }
 
 static const char *save_epoll(struct open_files *files, struct open_file *file)

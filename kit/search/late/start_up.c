@@ -88,7 +88,7 @@ struct start_up start_up_find(const struct run_result *result, uint64_t first)
     struct start_up best = {first, 0, start_up_work_from(result, first)};
     if (logged >= steps)
         return best;
-    g_autofree bool *marks = g_new0(bool, steps - logged);
+    bool *marks = g_new0(bool, steps - logged);
     const uint64_t meetings = mark_meetings(result, logged, marks);
     double best_lead = 0;
     uint64_t work = logged - first, met = 0;
@@ -103,5 +103,6 @@ struct start_up start_up_find(const struct run_result *result, uint64_t first)
             best.work = work;
         }
     }
+    g_free(marks);
     return best;
 }
