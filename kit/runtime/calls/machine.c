@@ -199,11 +199,6 @@ static long ptrace_call(struct call *call)
     return call_make(call);
 }
 
-static bool only_reads_limit(const struct call *call)
-{
-    return !call->args[2];
-}
-
 SYSCALLS(machine_calls) = {
     SYSCALL(getrandom, getrandom_call, OP_NONE, CALL_SHAREABLE | CALL_IN_FREE_MODE, UNDO(NOTHING)),
     SYSCALL(sched_getaffinity, getaffinity_call, OP_NONE, CALL_SHAREABLE, .thread = ARG(0),
@@ -226,7 +221,6 @@ SYSCALLS(machine_calls) = {
     SHAREABLE(getgroups),
     SHAREABLE(getppid),
     SHAREABLE(getpgrp),
-    SHAREABLE(getrlimit),
-    SHAREABLE(prlimit64, .process = ARG(0), UNDO(NOTHING), .can_undo = only_reads_limit),
+
     SHAREABLE(umask),
 };

@@ -236,7 +236,8 @@ static void route_ineffective(struct thread *self, struct process *process, uint
 static bool kills_at_once(const struct thread *thread, uint64_t bit)
 {
     const bool is_unmasked = thread->process == this_process && thread->wait && thread->wait->mask;
-    return bit & FATAL & ~process_of(thread)->handled & (is_unmasked ? bit : ~thread->mask);
+    return bit & FATAL & effective(process_of(thread)) & ~process_of(thread)->handled &
+           (is_unmasked ? bit : ~thread->mask);
 }
 
 static void route(struct thread *self, struct process *process, int32_t tid, uint64_t bit)
@@ -255,9 +256,11 @@ static void route(struct thread *self, struct process *process, int32_t tid, uin
         const bool stalled = is_blocked(thread) && (thread->wait_mask & bit);
         if (stalled && tid)
             return;
-        const bool is_thrown_away =
-            !(bit & effective(process)) && record_of(thread)->operation != OP_SIGNAL_WAIT;
-        if (is_thrown_away || (bit & STOPPING & ~process->handled & ~thread->mask))
+        /* One that runs no handler ends the call, though that could have succeeded meanwhile. */
+        const bool is_unhandled = !(bit & process->handled) &&
+                                  (!(bit & effective(process)) || (bit & FATAL)) &&
+                                  record_of(thread)->operation != OP_SIGNAL_WAIT;
+        if (is_unhandled || (bit & STOPPING & ~process->handled & ~thread->mask))
             wait_disturb(thread, self);
         if (is_blocked(thread))
             wait_wake(thread, self, WAIT_SIGNALLED);

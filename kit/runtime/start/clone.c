@@ -31,8 +31,8 @@
 #include <linux/sched.h>
 
 enum {
-    /* A thread that has started this many may be starting them until some time has passed. Each
-     * further one moves the clock by less than its start and end take on any machine. */
+    /* A run that has started this many threads may be starting them until some time has passed.
+     * Each further one moves the clock by less than its start and end take on any machine. */
     UNHURRIED_THREADS = 1000,
     THREAD_NANOSECONDS = 10 * MICROSECOND
 };
@@ -257,19 +257,24 @@ static bool lacks_clone3(void)
     return answer == -ENOSYS;
 }
 
-static RUN_STATE(uint64_t, latest_start); /* by the real clock */
+struct starts {
+    uint32_t count;
+    uint64_t latest; /* by the real clock */
+};
 
-/* Close to the run's time limit, such a thread's clock runs at real speed. */
+static RUN_STATE(struct starts, starts);
+
+/* Close to the run's time limit, the clock follows the real one from each start to the next. */
 static void charge_for_thread(struct thread *self)
 {
-    if (self->children <= UNHURRIED_THREADS || !shared->settings.has_real_transfers)
+    if (++starts->count <= UNHURRIED_THREADS || !shared->settings.has_real_transfers)
         return;
-    const uint64_t before = *latest_start;
+    const uint64_t before = starts->latest;
     if (shared->control.overdue) {
-        *latest_start = clock_real();
+        starts->latest = clock_real();
         shared->totals.real_waits++;
     }
-    clock_advance(self, before ? *latest_start - before : THREAD_NANOSECONDS);
+    clock_advance(self, before ? least(starts->latest - before, MILLISECOND) : THREAD_NANOSECONDS);
 }
 
 static long clone_call(struct call *call)

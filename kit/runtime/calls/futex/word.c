@@ -4,7 +4,6 @@
 #include "runtime/base/text.h"
 #include "runtime/calls/io/file_times.h"
 #include "runtime/core/begin.h"
-#include "runtime/core/scheduler.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -130,26 +129,12 @@ static enum reach reach_of(const struct descriptor *file)
     return copied || descriptor_has(file, FACT_MADE) ? REACH_CHILDREN : REACH_ANYONE;
 }
 
-/* On Linux new threads run at once, and may end and free their stacks. So before one is refused for
- * want of room, those that are waiting for the turn get a few. */
-static long map_stack(struct call *call)
-{
-    enum { MOST_TURNS = 100 };
-    long address = call_make(call);
-    for (int turns = 0; address == -ENOMEM && world->runnable.length && turns < MOST_TURNS;
-         turns++) {
-        schedule_give_way(call->self, 0);
-        address = call_make(call);
-    }
-    return address;
-}
-
 static long mmap_call(struct call *call)
 {
     const long *args = call->args;
     if ((args[3] & MAP_SHARED) && (args[2] & PROT_WRITE))
         run_become_concurrent(call->self);
-    const long address = args[3] & MAP_STACK ? map_stack(call) : call_make(call);
+    const long address = call_make(call);
     if (kernel_failed(address))
         return address;
     if (!run_has_begun() && (args[3] & MAP_STACK)) {

@@ -44,7 +44,7 @@ static long duplicate_call(struct call *call)
         held_closing((unsigned)to, (unsigned)to);
         held_make_way(to);
     }
-    const long result = call_make(call);
+    const long result = side_effects_make(call);
     if (result < 0 || result == from)
         return result;
     timer_descriptors_close((unsigned)result, (unsigned)result);

@@ -43,10 +43,10 @@ static bool may_be_held_outside(const struct descriptor *file)
 
 static long await_lock(struct call *call, struct retry *lock)
 {
-    if (call->number == SYS_flock)
+    if (call->number == SYS_flock && !shared->settings.has_real_transfers)
         return retry_until_done(call, lock);
-    /* The kernel looks for cycles among those who sleep for record locks. */
-    return stand_in_call(call, &lock->wait, SYS_fcntl, call->args);
+    /* The kernel looks for cycles among sleepers, and each try of flock's drops the file's lock. */
+    return stand_in_call(call, &lock->wait, call->number, call->args);
 }
 
 long file_lock(struct call *call, long operation, bool waits)

@@ -95,7 +95,9 @@ long transfer_note_message(struct transfer *transfer, const struct msghdr *part,
     if (socket_received(socket, part))
         transfer->enough = 0;
     if (!(transfer->flags & MSG_PEEK) || result == 0 || (size_t)result >= transfer->enough ||
-        descriptor_is_ready(socket->fd, POLLRDHUP | POLLPRI))
+        descriptor_is_ready(socket->fd, transfer->loan || !shared->settings.has_real_transfers
+                                            ? POLLRDHUP | POLLPRI
+                                            : POLLRDHUP))
         return result;
     transfer->peeked = (size_t)result;
     return -EAGAIN;

@@ -318,18 +318,27 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
     return result;
 }
 
-/* The kernel's sleeper would never have given up half way. */
+/* Whether a try that gives up would leave a mark that the kernel's sleeper does not: a signal, an
+ * edge, or a part of the data moved at another moment. */
+static bool may_leave_mark(const struct transfer *transfer)
+{
+    enum { SMALL_MESSAGE = 1024 };
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    if (descriptor->type == JOSTLE_PIPE)
+        return needs_sleeper(transfer) &&
+               !(transfer->sending ? transfer_fits_pipe(transfer)
+                                   : descriptor_is_ready(descriptor->fd, POLLIN));
+    if (descriptor->type != JOSTLE_STREAM_SOCKET || (transfer->flags & MSG_DONTWAIT))
+        return false;
+    if (transfer->sending)
+        return side_effects_send_signals() && transfer->total > SMALL_MESSAGE;
+    return transfer->enough > 1 && !transfer->awaited.has_slept &&
+           socket_low_water(descriptor->fd) > 1 && !descriptor_is_ready(descriptor->fd, POLLIN);
+}
+
 static bool must_not_be_tried(const struct transfer *transfer)
 {
-    const struct descriptor *descriptor = &transfer->awaited.descriptor;
-    if (transfer->has_result)
-        return false;
-    if (!transfer->sending)
-        return transfer->enough > 1 && !(transfer->flags & MSG_DONTWAIT) &&
-               !transfer->awaited.has_slept && socket_low_water(descriptor->fd) > 1 &&
-               !descriptor_is_ready(descriptor->fd, POLLIN) && can_lend(transfer);
-    return descriptor->type == JOSTLE_PIPE && needs_sleeper(transfer) &&
-           !transfer_fits_pipe(transfer) && !descriptor_is_ready(descriptor->fd, 0) &&
+    return !transfer->has_result && transfer->result != -EPIPE && may_leave_mark(transfer) &&
            can_lend(transfer);
 }
 
