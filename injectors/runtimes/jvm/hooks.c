@@ -14,6 +14,8 @@ enum {
     INNER_POINTS = 200,
     /* Turns of a loop that are followed in full: one partial, and two to compare. */
     LOOP_TRIALS = 3,
+    /* A newer one takes the place of an older. */
+    REFERENCED_OBJECTS = 256,
     LONGEST_COMPLAINT = 400
 };
 
@@ -25,6 +27,9 @@ static const struct java_site monitor_in_jdk = {.place = 1}, thread_start = {.pl
 
 static bool fails_on_uncaught;
 static char uncaught[LONGEST_COMPLAINT];
+
+/* The identities of the objects at a SITE_REFERENCE, once there is any. */
+static uint64_t *referenced;
 
 struct hit {
     struct java_env *env;
@@ -86,6 +91,15 @@ static void report_access(const struct hit *hit, enum jostle_action_kind kind, u
 static void follow_inner_access(const struct hit *hit, uint32_t passed)
 {
     struct java_thread *self = hit->self;
+    if (self->inner_points == 0 && referenced && java_has_threads()) {
+        const uint64_t identity = java_identity(hit->object);
+        if (!identity || referenced[identity % REFERENCED_OBJECTS] != identity) {
+            countdown_thin(hit->env, self, hit->number, passed < INNER_POINTS ? passed : 0);
+            return;
+        }
+        self->called = identity;
+        self->inner_points = INNER_POINTS;
+    }
     if (self->inner_points == 0) {
         countdown_rest(hit->env, hit->number, true);
         return;
@@ -191,6 +205,19 @@ static void note_uncaught(const struct hit *hit)
         on_exit(fail_at_exit, NULL);
 }
 
+static void note_reference(const struct hit *hit)
+{
+    if (role_of(hit) != CLASS_PLAIN)
+        return;
+    if (!java_class_of(hit->env, hit->object)->is_opened)
+        loading_open(hit->env, hit->object);
+    if (!referenced)
+        referenced = lasting_zeros(REFERENCED_OBJECTS * sizeof *referenced);
+    const uint64_t identity = java_identity(hit->object);
+    referenced[identity % REFERENCED_OBJECTS] = identity;
+    countdowns_rearm(hit->env, true);
+}
+
 static void follow_unblocking(const struct hit *hit)
 {
     struct jostle_action action;
@@ -209,6 +236,9 @@ static void follow_unblocking(const struct hit *hit)
     case SITE_NOTIFY:
     case SITE_SIGNAL:
         java_report(hit->env, hit->self, on_monitor(hit, JOSTLE_NOTIFY, PART_WAIT_SET));
+        break;
+    case SITE_REFERENCE:
+        note_reference(hit);
         break;
     case SITE_RELEASE:
         java_report(hit->env, hit->self, on_object(hit, JOSTLE_RELEASE));

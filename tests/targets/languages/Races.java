@@ -114,6 +114,13 @@ public class Races {
         check(items.size() == 2);
     }
 
+    void reference() {
+        List<Integer> plain = new ArrayList<>();
+        List<Integer> items = fixed ? Collections.synchronizedList(plain) : plain;
+        IntStream.range(0, 8).parallel().forEach(items::add);
+        check(items.size() == 8);
+    }
+
     void table() throws Exception {
         Map<Integer, Integer> items = fixed ? new ConcurrentHashMap<>() : new HashMap<>();
         together(() -> items.put(1, 1), () -> items.put(2, 2));

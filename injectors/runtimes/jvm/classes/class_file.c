@@ -13,6 +13,7 @@ enum constant_tag {
     TAG_METHOD = 10,
     TAG_INTERFACE_METHOD = 11,
     TAG_NAME_AND_TYPE = 12,
+    TAG_METHOD_HANDLE = 15,
     TAG_CALL_SITE = 18
 };
 
@@ -142,6 +143,28 @@ struct member pool_member(struct pool *pool, uint32_t index)
     return (struct member){has_owner ? pool_class(pool, part_of(pool, index, tag, 0)) : "",
                            pool_text(pool, part_of(pool, both, TAG_NAME_AND_TYPE, 0)),
                            pool_text(pool, part_of(pool, both, TAG_NAME_AND_TYPE, 1))};
+}
+
+struct member pool_lambda_target(struct pool *pool, struct reader bootstraps, uint32_t call_site)
+{
+    struct reader arguments = {0};
+    read_number(&bootstraps, 2);
+    for (uint32_t left = part_of(pool, call_site, TAG_CALL_SITE, 0) + 1; left > 0; left--) {
+        read_number(&bootstraps, 2);
+        arguments = read_part(&bootstraps, (size_t)read_number(&bootstraps, 2) * 2);
+    }
+    /* LambdaMetafactory takes the interface's type, and then the method. */
+    const uint32_t handle = read_number(&arguments, 4) & UINT16_MAX;
+    const uint8_t *entry = tag_of(pool, handle) == TAG_METHOD_HANDLE ? pool->entries[handle] : NULL;
+    return pool_member(pool, entry ? (uint32_t)entry[2] << 8 | entry[3] : 0);
+}
+
+void skip_attributes(struct reader *class)
+{
+    for (uint32_t left = read_number(class, 2); left > 0; left--) {
+        read_number(class, 2);
+        read_part(class, read_number(class, 4));
+    }
 }
 
 struct reader find_attribute(struct pool *pool, struct reader all, uint32_t count, const char *name)

@@ -79,6 +79,13 @@ const char *pool_class(struct pool *pool, uint32_t index);
 const char *pool_string(struct pool *pool, uint32_t index);
 struct member pool_member(struct pool *pool, uint32_t index);
 
+/* The method that an invokedynamic makes a lambda of, as `list::add` does of List.add.
+ * `bootstraps` is the content of the class's BootstrapMethods. */
+struct member pool_lambda_target(struct pool *pool, struct reader bootstraps, uint32_t call_site);
+
+/* Passes over the attributes of a field or a method, from their count on. */
+void skip_attributes(struct reader *class);
+
 /* The content of one of the `count` attributes in `all`; empty if there is none. */
 struct reader find_attribute(struct pool *pool, struct reader all, uint32_t count,
                              const char *name);

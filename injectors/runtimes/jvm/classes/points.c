@@ -133,10 +133,7 @@ static bool is_own_final(struct subject *subject, struct member field)
         if (strcmp(pool_text(&subject->pool, read_number(&all, 2)), field.name) == 0)
             return access & ACCESS_FINAL;
         read_number(&all, 2);
-        for (uint32_t attributes = read_number(&all, 2); attributes > 0; attributes--) {
-            read_number(&all, 2);
-            read_part(&all, read_number(&all, 4));
-        }
+        skip_attributes(&all);
     }
     return false;
 }
@@ -212,6 +209,20 @@ static void insert_at_call(struct walk *walk)
     if (site.kind >= SITE_FIRST_BLOCKING)
         write_done(walk, &method_insertion(walk->method, walk->pc)->after, number,
                    site.kind == SITE_LOCK && descriptor_result(called.type) == 'Z');
+}
+
+/* The JVM makes the code that such a reference runs, and that is never rewritten. */
+static void insert_at_method_reference(struct walk *walk)
+{
+    struct pool *pool = walk->method->pool;
+    const uint32_t index = bytecode_index(instruction_of(walk));
+    char letters[MOST_ARGUMENTS];
+    if (descriptor_arguments(pool_member(pool, index).type, letters) != 1 || letters[0] != 'L')
+        return;
+    const struct member target = pool_lambda_target(pool, walk->subject->bootstraps, index);
+    if (starts_with_any(target.owner, "java/ ") &&
+        call_meaning(target, false).kind == SITE_CALL_WRITE)
+        insert_site(walk, (struct java_site){.kind = SITE_REFERENCE}, "", 0, FETCH_TOP);
 }
 
 /* The object is on the operand stack. */
@@ -332,6 +343,8 @@ static void insert_at_instruction(struct walk *walk, struct points_wanted wanted
         insert_at_element(walk, stores_element);
     } else if (opcode >= INVOKEVIRTUAL && opcode <= INVOKEINTERFACE) {
         insert_at_call(walk);
+    } else if (opcode == INVOKEDYNAMIC && wants_all) {
+        insert_at_method_reference(walk);
     } else if ((opcode == MONITORENTER || opcode == MONITOREXIT) && wants_all) {
         insert_at_monitor(walk);
     } else if (opcode >= IRETURN && opcode <= RETURN && wanted.own_monitor) {

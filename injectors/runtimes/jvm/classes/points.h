@@ -12,6 +12,7 @@ struct subject {
     uint32_t index; /* of the class itself, in the pool */
     const char *name;
     struct reader fields; /* from their count on */
+    struct reader bootstraps;
     /* In the pool, once they are needed. */
     uint32_t hook_class;
     uint32_t hooks[3];

@@ -125,6 +125,20 @@ static void rewrite_members(struct work *work, struct reader *class, struct writ
         rewrite_member(work, class, to);
 }
 
+/* `class` is at its fields. */
+static struct reader find_bootstraps(struct pool *pool, struct reader class)
+{
+    enum { KINDS_OF_MEMBER = 2, MEMBER_HEAD_BYTES = 6 };
+    for (int kind = 0; kind < KINDS_OF_MEMBER; kind++) {
+        for (uint32_t left = read_number(&class, 2); left > 0; left--) {
+            read_part(&class, MEMBER_HEAD_BYTES);
+            skip_attributes(&class);
+        }
+    }
+    const uint32_t count = read_number(&class, 2);
+    return find_attribute(pool, class, count, "BootstrapMethods");
+}
+
 struct rewritten rewrite_class(const uint8_t *bytes, size_t size, enum rewriting rewriting)
 {
     struct reader class = {bytes, bytes + size, false};
@@ -142,6 +156,7 @@ struct rewritten rewrite_class(const uint8_t *bytes, size_t size, enum rewriting
     for (uint32_t interfaces = copy_number(&body, &class, 2); interfaces > 0; interfaces--)
         copy_number(&body, &class, 2);
     subject->fields = class;
+    subject->bootstraps = find_bootstraps(&subject->pool, class);
     rewrite_members(&work, &class, &body);
     rewrite_members(&work, &class, &body);
     write_bytes(&body, class.at, reader_left(&class));

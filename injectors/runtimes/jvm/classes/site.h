@@ -18,8 +18,9 @@ enum java_site_kind {
     SITE_LINE, /* a call that may reach the kernel */
     SITE_LOOP, /* the end of a loop that only looks */
 
-    SITE_SPIN, /* Thread.onSpinWait */
-    SITE_TEST, /* see junit.h */
+    SITE_SPIN,      /* Thread.onSpinWait */
+    SITE_TEST,      /* see junit.h */
+    SITE_REFERENCE, /* such as `list::add`, by which the JDK may change the object at any time */
     SITE_MONITOR_EXIT,
     SITE_UNLOCK,
     SITE_NOTIFY,
