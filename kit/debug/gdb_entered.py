@@ -34,6 +34,17 @@ class EnteredModules(gdb.unwinder.Unwinder):
         super().__init__("jostle-entered")
         self.files, self.frames = {}, {}
         gdb.unwinder.register_unwinder(None, self)
+        gdb.events.breakpoint_created.connect(self.keep_out_of_runtime)
+        gdb.events.breakpoint_modified.connect(self.keep_out_of_runtime)
+
+    def keep_out_of_runtime(self, point):
+        """The runtime has wrappers with libc's names. It changes its own code as it starts, which
+        a breakpoint there would spoil."""
+        if not self.files or not point.visible or point.type != gdb.BP_BREAKPOINT:
+            return
+        for location in point.locations:
+            if location.enabled and "libjostle" in (gdb.solib_name(location.address or 0) or ""):
+                location.enabled = False
 
     def add(self, line):
         bias, address, size, path = line.split(" ", 3)
@@ -92,3 +103,15 @@ class Announcement(gdb.Breakpoint):
         super().__init__("jostle_module_entered", internal=True)
         quietly("set breakpoint pending auto")
         self.silent = True
+
+
+class Reminder(gdb.Breakpoint):
+    """Going backwards, rr replays from an earlier moment, and drops a breakpoint in code that is
+    not mapped by then. It sets them all again when it passes one of these, which never stops."""
+
+    def __init__(self):
+        address = int(gdb.parse_and_eval("(long) &jostle_module_entered"))
+        super().__init__("*%#x" % address, gdb.BP_HARDWARE_BREAKPOINT, internal=True)
+
+    def stop(self):
+        return False

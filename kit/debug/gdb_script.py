@@ -9,7 +9,7 @@ import urllib.parse
 import gdb
 import gdb.unwinder
 
-from gdb_entered import Announcement, EnteredModules, read_list
+from gdb_entered import Announcement, EnteredModules, Reminder, read_list
 from gdb_moved import BreakpointMover, MovedCode, Stepper, TrampolineUnwinder, quietly, say
 
 # The sockets that the command passes: one to ask it for a run, one to that run's starter.
@@ -275,7 +275,9 @@ class Recorded(Session):
     def start(self):
         gdb.execute("set suppress-cli-notifications off")
         quietly("handle all nostop noprint")
-        entered.update(read_list() or list(entered.frames))
+        if not entered.frames and read_list():
+            entered.update()
+            self.reminder = Reminder()
         if self.at_exit:
             self.travel()
             return

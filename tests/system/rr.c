@@ -43,6 +43,14 @@ Test(rr, task_ring_under_asan_runs_backwards_without_its_binary)
     rewind_elsewhere("ring", "thread_pool_dispatch");
 }
 
+Test(rr, a_static_program_runs_backwards_without_its_binary)
+{
+    succeeded(RUN("cp", target_path("entry/habits"), "habits"));
+    traced_bundle(finding_of(assert_found("deadlock", "--runs", "500", "--no-shrink", "--",
+                                          "./habits", "loses_a_wakeup")));
+    rewind_elsewhere("habits", "await_stop");
+}
+
 Test(rr, a_watchpoint_leads_back_to_the_line_that_wrote)
 {
     const char *out = succeeded(JOSTLE("debug", LEDGER_FINDING(), "--rr", "--", "-batch", "-ex",
