@@ -1,5 +1,6 @@
 /* A thread that has been started, woken or preempted is slow to get a processor. */
 #include <jostle.h>
+#include <string.h>
 
 #define MILLISECOND UINT64_C(1000000)
 
@@ -33,11 +34,19 @@ static const char *start(void)
     return NULL;
 }
 
+static bool is_access(const struct jostle_event *event)
+{
+    return strcmp(event->operation, "load") == 0 || strcmp(event->operation, "store") == 0 ||
+           strcmp(event->operation, "atomic") == 0;
+}
+
 static void on_event(struct jostle_event *event)
 {
     const bool woken = event->kind == JOSTLE_WOKEN;
-    /* Unless a deadline may pass meanwhile, an ordinary preemption does the same. */
-    if (jostle_threads() < 2 || (!woken && !jostle_deadline_within(total * MILLISECOND)))
+    /* Unless a deadline may pass meanwhile, an ordinary preemption does the same. But an access is
+     * offered only where the search has seen time matter, as to a loop that polls the clock. */
+    if (jostle_threads() < 2 ||
+        (!woken && !jostle_deadline_within(total * MILLISECOND) && !is_access(event)))
         return;
     uint64_t *spent = jostle_run_state(&delay);
     const uint64_t left = total - *spent;

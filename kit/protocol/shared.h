@@ -80,6 +80,7 @@ struct plan_header {
     uint32_t finds_generated_code;
     uint32_t traced;
     uint32_t detailed;
+    uint32_t has_faults;     /* some entry gives an injector's choice a value */
     uint32_t counts_chances; /* work out totals.could_fire */
     uint32_t screening;      /* an enum screening */
     struct picker_settings picker;

@@ -42,8 +42,11 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
 {
     struct shared *shared = launch->shared;
     const uint32_t count = (uint32_t)MIN(plan->count, MAX_INTERVENTIONS);
-    for (uint32_t i = 0; i < count; i++)
+    bool has_faults = false;
+    for (uint32_t i = 0; i < count; i++) {
         shared->planned[i] = (struct planned){plan->interventions[i], i};
+        has_faults |= site_aspect(plan->interventions[i].at.site) >= ASPECT_INJECTOR;
+    }
     qsort(shared->planned, count, sizeof shared->planned[0], by_place);
     shared->plan = (struct plan_header){
         .count = count,
@@ -60,6 +63,7 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
         .finds_generated_code = plan->finds_generated_code,
         .traced = plan->traced,
         .detailed = plan->detailed && plan->log_capacity && !launch->target->free_mode,
+        .has_faults = has_faults,
         .counts_chances = counts_chances,
         .screening = plan->screening,
         .picker = plan->picker,

@@ -184,8 +184,7 @@ static bool is_timed_point_planned(site_key site)
 
 void injection_access(struct thread *self, const struct step *step, bool in_libc)
 {
-    if (shared->plan.count && clock_next_deadline() != TIME_NEVER &&
-        is_timed_point_planned(step->site))
+    if (shared->plan.has_faults && is_timed_point_planned(step->site))
         offer_plain(self, JOSTLE_TIMED_POINT, step, in_libc);
     offer_plain(self, JOSTLE_ACCESS, step, in_libc);
 }
