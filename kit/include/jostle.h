@@ -137,6 +137,10 @@ JOSTLE_API uint32_t jostle_choose(const struct jostle_injector *injector, uint32
 JOSTLE_API uint32_t jostle_choose_at(const struct jostle_injector *injector, uint64_t site,
                                      uint32_t alternatives);
 
+/* A choice at this site is no fault, but leave to stop following a long computation line by line.
+ * Once a few runs have gone without it, the search gives it in most. */
+enum { JOSTLE_SHORTCUT_SITE = 0x73686f72 };
+
 /* Brackets a runtime's start-up: between `true` and `false` the search spends no choices, unless
  * the target has other processes. */
 JOSTLE_API void jostle_skip_start_up(bool skip);
@@ -246,7 +250,8 @@ enum jostle_script_step {
     JOSTLE_SCRIPT_CALL,   /* of the method `name`, such as "Monitor#enter", on a lock or the like */
     JOSTLE_SCRIPT_RETURN, /* from that method */
     JOSTLE_SCRIPT_RAISE,  /* of the exception `object`, whose class is `name` */
-    JOSTLE_SCRIPT_THREAD  /* `object` is what the script knows this thread as */
+    JOSTLE_SCRIPT_THREAD /* `object` is what the script knows this thread as; 0 if it goes on unseen
+                          */
 };
 
 /* This thread is now at `frame`, and takes a step. `name` may be NULL. */
