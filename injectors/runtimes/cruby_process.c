@@ -23,7 +23,7 @@ enum {
 
 static struct {
     const struct jostle_symbol *ruby_init_stack, *ruby_init, *getpid, *eventfd, *epoll_create1,
-        *epoll_ctl, *timer_create, *pthread_create;
+        *epoll_ctl, *timer_create, *pthread_create, *clock_gettime;
 } originals;
 
 static bool postponing;
@@ -48,10 +48,11 @@ static struct {
     void *argument;
 } kept;
 
-/* Where CRuby asks for its pid, learnt by having it ask. */
+/* Where CRuby asks for its pid or the date, learnt by having it ask. */
 static struct {
     const void **learning;
-    const void *seed; /* before 3.4 it is mixed into every random seed, and so the order of tests */
+    /* Before 3.4 both are mixed into every random seed, and so into the order of tests. */
+    const void *seed, *date_of_seed;
     const void *method, *variable; /* Process.pid and $$ */
 } askers;
 
@@ -108,6 +109,18 @@ static pid_t get_pid(void)
                               (uintptr_t)caller - ruby_code.start < ruby_code.size &&
                               caller != askers.method && caller != askers.variable;
     return checks_owner ? STAND_IN_PID : ORIGINAL(getpid, get_pid)();
+}
+
+/* A seed that held the date would differ between two searches, and with every step before it. */
+static int read_clock(clockid_t clock, struct timespec *time)
+{
+    const void *caller = __builtin_return_address(0);
+    const int result = ORIGINAL(clock_gettime, read_clock)(clock, time);
+    if (askers.learning == &askers.seed && clock == CLOCK_REALTIME)
+        askers.date_of_seed = caller;
+    if (caller == askers.date_of_seed)
+        *time = (struct timespec){0};
+    return result;
 }
 
 void ruby_learn_uses_of_pid(void)
@@ -245,4 +258,7 @@ void ruby_attach_process(void)
     originals.epoll_ctl = jostle_replace("epoll_ctl", control_epoll);
     originals.timer_create = jostle_replace("timer_create", make_timer);
     originals.pthread_create = jostle_replace("pthread_create", make_thread);
+    /* The schedules of earlier findings depend on the seeds that their dates gave. */
+    if (jostle_actions_wanted() && ruby.ruby_api_version[0] == 3 && ruby.ruby_api_version[1] < 4)
+        originals.clock_gettime = jostle_replace("clock_gettime", read_clock);
 }

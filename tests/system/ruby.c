@@ -47,6 +47,17 @@ Test(ruby, random_numbers_replay)
     assert_replays(finding, 5);
 }
 
+/* minitest orders its tests by such a seed. */
+Test(ruby, random_seeds_do_not_depend_on_the_clock)
+{
+    const char *script = write_text("draw.rb", "sleep ARGV[0].to_f; p Random.new_seed");
+    const struct outcome *soon = JOSTLE("once", "--seed", "1", "--", RUBY, script, "0.01");
+    const struct outcome *late = JOSTLE("once", "--seed", "1", "--", RUBY, script, "0.02");
+    assert_status(soon, 0);
+    cr_assert_str_not_empty(soon->out);
+    cr_assert_str_eq(soon->out, late->out);
+}
+
 Test(ruby, minitest_names_the_test_that_failed)
 {
     write_text("venue_test.rb", formatted("require 'minitest/autorun'\n"

@@ -2,6 +2,7 @@
 
 #include "runtime/arch/cpu.h"
 #include "runtime/modules/exports.h"
+#include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 #include "table.h"
 
@@ -49,7 +50,10 @@ void vdso_start(void)
                      {"__vdso_getcpu", vdso_getcpu},
                      {"__vdso_getrandom", vdso_getrandom}};
     void *function = exports_find_in_libc("clock_gettime", NULL);
-    if (!function || !redirect_function(function, libc_clock_gettime))
+    struct symbol_binding *replaced = modules_replaced(function);
+    if (replaced)
+        replaced->original = libc_clock_gettime;
+    else if (!function || !redirect_function(function, libc_clock_gettime))
         run_abandon("cannot redirect clock_gettime; check that this machine lets a process change "
                     "its own code");
     for (size_t i = 0; i < COUNT_OF(functions); i++) {

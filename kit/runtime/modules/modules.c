@@ -92,6 +92,15 @@ struct symbol_binding *modules_request_symbol(const char *name, enum symbol_use 
     return &bindings[*request];
 }
 
+struct symbol_binding *modules_replaced(const void *function)
+{
+    for (uint32_t i = 0; i < modules.symbol_count; i++)
+        if (symbols[i].use == SYMBOL_REPLACE && bindings[i].address == function &&
+            bindings[i].original)
+            return &bindings[i];
+    return NULL;
+}
+
 static const struct patch_entry *find_patch(uint64_t key)
 {
     for (uint32_t i = 0; i < shared->patch_count && i < MAX_PATCHES; i++)

@@ -75,4 +75,7 @@ bool module_is_plumbing(const struct module *module, uintptr_t pc);
 struct symbol_binding *modules_request_symbol(const char *name, enum symbol_use use,
                                               bool executable_only, uint32_t *request);
 
+/* The binding by which an injector has replaced this function, or NULL. */
+struct symbol_binding *modules_replaced(const void *function);
+
 #endif
