@@ -27,7 +27,7 @@ static long sigaction_call(struct call *call)
     return result;
 }
 
-static long send_to(struct call *call, long pid, long tid, int signal)
+static long send_one(struct call *call, long pid, long tid, int signal, bool looks)
 {
     struct thread *self = call->self;
     const uint32_t process = process_by_pid(pid);
@@ -54,10 +54,16 @@ static long send_to(struct call *call, long pid, long tid, int signal)
         shared->processes[process].told_to_crash = true;
     if (result == 0 && signal && !merges) {
         signals_sent(self, process, (int32_t)tid, signal);
-        wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
+        if (looks)
+            wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
         clock_charge(self, DELIVERY_NANOSECONDS);
     }
     return result;
+}
+
+static long send_to(struct call *call, long pid, long tid, int signal)
+{
+    return send_one(call, pid, tid, signal, true);
 }
 
 /* In a run from a snapshot, only a group's leader has left the snapshot's group. */
@@ -76,14 +82,16 @@ static long send_to_group(struct call *call, long group, int signal)
         const bool wanted = group == 1 ? i != this_process : group_of(pid) == group;
         if (!all_processes[i].ended && pid > 0 && wanted && i != this_process) {
             call->args[0] = pid;
-            result = send_to(call, pid, 0, signal);
+            result = send_one(call, pid, 0, signal, false);
         }
     }
     if (group != 1 && group_of(0) == group) {
         call->args[0] = shared->processes[this_process].pid;
-        return send_to(call, call->args[0], 0, signal);
+        result = send_one(call, call->args[0], 0, signal, false);
     }
     call->args[0] = -group;
+    if (result == 0 && signal)
+        wait_look(call->self, CHANNEL_DESCRIPTORS); /* for signalfd, once all of them have it */
     return result == -ESRCH && group != 1 ? call_make(call) : result;
 }
 

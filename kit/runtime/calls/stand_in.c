@@ -197,6 +197,7 @@ long stand_in_end(struct stand_in **pointer)
 struct whole_call {
     struct wait wait;
     struct stand_in *stand_in;
+    long number;
     long result;
 };
 
@@ -212,14 +213,14 @@ static bool take_result(struct wait *wait, bool signalled)
     struct whole_call *whole = (struct whole_call *)wait;
     whole->result = stand_in_end(&whole->stand_in);
     /* A socket's timeout runs on the real clock there, and so counts for nothing. */
-    if (whole->result == -EAGAIN && wait->deadline != TIME_NEVER)
+    if (whole->result == -EAGAIN && whole->number == SYS_connect && wait->deadline != TIME_NEVER)
         whole->result = -EINTR;
     return whole->result != -EINTR;
 }
 
 long stand_in_call(struct call *call, const struct wait *wait, long number, const long args[6])
 {
-    struct whole_call whole = {.wait = *wait, .result = -EINTR};
+    struct whole_call whole = {.wait = *wait, .number = number, .result = -EINTR};
     whole.wait.step = call->step;
     whole.wait.queue = &world->watching;
     whole.wait.ready = is_over;

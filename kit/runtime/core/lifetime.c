@@ -298,6 +298,7 @@ void lifetime_exit_thread(struct thread *self, const struct step *step, long sta
         *self->clear_tid = 0;
         upcalls.wake_futex(self, self->clear_tid);
     }
+    signals_note_ending(self);
     upcalls.thread_ending(self);
     schedule_last_point(self, step);
     thread_retire(self);

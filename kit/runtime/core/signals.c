@@ -24,6 +24,13 @@ static uint64_t one_shot, spent;
 
 static RUN_STATE(bool, any_signalfd);
 
+struct main_thread {
+    bool has_ended;
+    uint64_t last_mask;
+};
+
+PROCESS_STATE(struct main_thread, main_thread_of);
+
 static long set_real_action(long signal, const struct kernel_action *action,
                             struct kernel_action *old)
 {
@@ -91,6 +98,7 @@ static void remember(struct process *process, long signal, const struct kernel_a
 
 void signals_start(struct thread *self)
 {
+    main_thread_of(process_of(self))->has_ended = false; /* exec makes it the main thread */
     for (long signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct kernel_action old = {0};
         const bool fatal = signal_bit(signal) & FATAL;
@@ -199,14 +207,23 @@ static bool may_read_signal(const struct thread *thread, uint64_t bit)
            thread->key == CHANNEL_DESCRIPTORS;
 }
 
+void signals_note_ending(const struct thread *self)
+{
+    struct main_thread *main_thread = main_thread_of(process_of(self));
+    if (!main_thread->has_ended && self == list_entry(process_of(self)->threads.first))
+        *main_thread = (struct main_thread){true, self->mask};
+}
+
 /* The kernel goes by the mask of the thread that a signal is addressed to. For a process, that is
- * its main thread. */
+ * its main thread, even if that has ended. */
 bool signals_would_drop(struct thread *self, uint32_t index, int32_t tid, int signal)
 {
     const struct process *process = &all_processes[index];
     const uint64_t bit = signal_bit(signal);
     if (!(bit & ~effective(process) & ~BIT(SIGKILL)))
         return false;
+    if (!tid && main_thread_of(process)->has_ended)
+        return !(bit & main_thread_of(process)->last_mask);
     runtime_mask(self);
     const struct thread *thread = tid ? thread_by_tid(tid) : list_entry(process->threads.first);
     return thread && admits(thread, bit) &&
@@ -440,7 +457,8 @@ void signals_note_accepted(struct thread *self, int signal)
         thread = list_entry(next ? next : process_of(self)->threads.first);
         if (thread != self && !admits(thread, bit))
             continue;
-        if (is_blocked(thread) && thread->wait->interruption == INTERRUPT_EVEN_UNHANDLED)
+        if (is_blocked(thread) &&
+            (thread->wait->interruption == INTERRUPT_EVEN_UNHANDLED || thread->wait->has_begun))
             wait_disturb(thread, self);
         return;
     }

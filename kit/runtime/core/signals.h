@@ -52,6 +52,9 @@ struct pending_signals {
 
 struct pending_signals signals_read_pending(int32_t pid, int32_t tid);
 
+/* This thread is ending, with its signals blocked, while others of its process go on. */
+void signals_note_ending(const struct thread *self);
+
 /* A member has made a signalfd. */
 void signals_note_descriptor(void);
 

@@ -4,6 +4,7 @@
 #include "runtime/calls/io/retry.h"
 #include "runtime/calls/scratch.h"
 #include "runtime/calls/side_effects.h"
+#include "runtime/calls/stand_in.h"
 #include "runtime/core/access.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/turn.h"
@@ -96,7 +97,14 @@ static long perform(struct call *call, struct retry *retry, bool waits)
 {
     runtime_mask(call->self); /* a pending signal must not fail a call that does not wait */
     long result = retry_once(retry);
-    if (waits && result == retry->busy) {
+    if (waits && result == retry->busy && !call->row->descriptor &&
+        shared->settings.has_real_transfers) {
+        /* The kernel serves these strictly in order, across processes, and counts them itself. */
+        blocker_of(call->self)->set = 0;
+        result =
+            stand_in_call(call, &retry->wait,
+                          call->number == SYS_semtimedop ? SYS_semop : call->number, call->args);
+    } else if (waits && result == retry->busy) {
         result = retry_until_done(call, retry);
         if (result == -EINVAL && !call->row->descriptor) /* its id was good a moment ago */
             result = -EIDRM;
