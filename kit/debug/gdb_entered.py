@@ -112,6 +112,4 @@ class Reminder(gdb.Breakpoint):
     def __init__(self):
         address = int(gdb.parse_and_eval("(long) &jostle_module_entered"))
         super().__init__("*%#x" % address, gdb.BP_HARDWARE_BREAKPOINT, internal=True)
-
-    def stop(self):
-        return False
+        self.condition = "0"  # rr tests this itself, so gdb never hears of it
