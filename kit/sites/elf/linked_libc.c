@@ -95,7 +95,8 @@ static void mark_libc(struct function_symbol *functions, size_t first, size_t co
     size_t unmarked = first;
     bool in_libc = true;
     for (size_t i = first; i < count; i++) {
-        if (functions[i].binding == STB_LOCAL || functions[i].is_hidden)
+        /* libc has weak and hidden names that its shared library does not show. */
+        if (functions[i].binding != STB_GLOBAL || functions[i].is_hidden)
             continue;
         const bool is_libcs = is_libc_name(functions[i].name) || is_language(&functions[i]);
         for (; unmarked < i; unmarked++)
