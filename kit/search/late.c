@@ -22,7 +22,7 @@ enum {
     /* Resuming costs a fork, which grows with the start-up. */
     RESUME_COST = 4000,
     RESUME_FRACTION = 16,
-    /* Late runs get this many times the work of whole ones, and the other way round once they
+    /* Late runs get up to this many times the work of whole ones, and the other way round once they
      * have stopped finding new orders. */
     LATE_SHARE = 3,
     /* Where something stands in the way, it goes back to the start-up of the start-up. */
@@ -124,15 +124,17 @@ static uint64_t most_work_from(const struct run_totals *totals, uint64_t step)
            (uint64_t)(totals->processes - 1) * PROCESS_COST;
 }
 
-/* The work that late runs get for each whole one. */
+/* The work that late runs get for each whole one. The less they skip, the less they are worth
+ * what the start-up loses by them. */
 static int64_t share_of(struct late_search *late, const struct late_job *job)
 {
     struct search_summary summary = {.still_finding = true};
     struct search *search = __atomic_load_n(&late->search, __ATOMIC_ACQUIRE);
     if (search)
         search_summarize(search, &summary);
-    const uint64_t whole = job->start_up.whole_work;
-    return (int64_t)(summary.still_finding ? whole * LATE_SHARE : whole / LATE_SHARE);
+    const double whole = (double)job->start_up.whole_work, skipped = (double)job->start_up.work;
+    const double most = summary.still_finding ? LATE_SHARE : 1.0 / LATE_SHARE;
+    return (int64_t)(whole * MIN(most, skipped / (whole - skipped + 1)));
 }
 
 void late_note_whole_run(struct late_search *late, unsigned index, const struct runner *runner,
