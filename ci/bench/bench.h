@@ -73,6 +73,9 @@ void bench_store_buffer(void);
 void bench_runtimes(void);
 void bench_outside(void);
 
+/* interpreters.c */
+void bench_interpreters(void);
+
 /* suite.c */
 void bench_suite(void);
 

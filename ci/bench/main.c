@@ -28,6 +28,8 @@ static const struct part {
     {"memory", "a long search against a short one", bench_memory},
     {"readiness", "the first run of an 8 MB executable", bench_readiness},
     {"compute", "a compute-heavy program", bench_compute},
+    {"interpreters", "Ruby and Python that only compute, against their plain runs",
+     bench_interpreters},
     {"programs", "a run of a real program, against its plain run", bench_programs},
     {"snapshots", "runs a second after a long start-up, against rerunning", bench_snapshots},
     {"servers", "the processor time of a settled run, against a plain one", bench_servers},

@@ -1,5 +1,7 @@
 #include "actions.h"
 
+#include "computing.h"
+
 #include <errno.h>
 #include <link.h>
 #include <string.h>
@@ -32,6 +34,7 @@ struct touch {
 };
 
 static const struct script_runtime *runtime;
+static bool may_hide;
 
 static struct {
     uintptr_t object;
@@ -90,14 +93,26 @@ void actions_start(const struct script_runtime *started)
     if (!jostle_actions_wanted() || !interpreter_has(ROLE_TIMESLICE))
         return;
     runtime = started;
-    if (has_own_module())
-        jostle_hide_module(runtime->code);
+    may_hide = has_own_module();
+    actions_hide(true);
+}
+
+void actions_hide(bool hide)
+{
+    if (may_hide)
+        (hide ? jostle_hide_module : jostle_show_module)(runtime->code);
+}
+
+void actions_hide_part(const char *symbol)
+{
+    if (may_hide)
+        jostle_hide_module(jostle_exported(symbol));
 }
 
 void actions_lose_sight(void)
 {
-    if (runtime)
-        jostle_show_module(runtime->code);
+    actions_hide(false);
+    may_hide = false;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -143,6 +158,8 @@ bool actions_enter(struct source_line *line)
     if (line->thread != thread) {
         line->thread = thread;
         line->hits = line->next_reported = 0;
+        if (line->text && line_may_wait(line->text))
+            computing_may_wait();
     }
     actions_count_line();
     own()->line = line;
@@ -234,6 +251,7 @@ static struct jostle_action action_of(const struct script_call *call, uint64_t p
 void actions_call(const struct script_call *call)
 {
     actions_end_call(true);
+    computing_interrupt();
     own()->call = *call;
     own()->call_place = place_on_line(call->callers);
     own()->call_frame = current_frame();

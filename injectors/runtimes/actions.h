@@ -22,7 +22,14 @@ bool actions_are_on(void);
 /* Once the interpreter runs. `runtime` must last. */
 void actions_start(const struct script_runtime *runtime);
 
-/* Some of the script's threads are out of sight, so the interpreter's own locks become points. */
+/* Whether the interpreter's own locks are left out of the search, as they are at first. */
+void actions_hide(bool hide);
+
+/* Leaves out the part of the interpreter that exports `symbol`, whose objects are reported instead.
+ */
+void actions_hide_part(const char *symbol);
+
+/* Some of the script's threads are out of sight, so those locks are points for good. */
 void actions_lose_sight(void);
 
 /* A line starts. False if it is so hot that this time its variables are not worth reporting. */

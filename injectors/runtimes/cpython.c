@@ -4,6 +4,7 @@
 #include "cpython.h"
 
 #include "actions.h"
+#include "computing.h"
 #include "test_driver.h"
 
 #include <jostle_tests.h>
@@ -22,6 +23,7 @@ static const struct jostle_symbol *initialize, *runtime_state;
 static bool installing;
 static __thread bool thread_id_is_stale;
 static bool application_runs; /* it is past its imports, which need no searching */
+static int imports;           /* in progress before that */
 static uint64_t newest_thread;
 static PyObject *file_attribute, *name_attribute, *flags_attribute;
 
@@ -29,7 +31,12 @@ static struct python_code latest; /* that ran */
 
 /* Calls of C are seen by a profile function, unless the script has set its own. */
 static __thread bool is_profiled;
-static bool script_profiles;
+static bool script_profiles, script_traces;
+
+/* How often tracing has been taken up again, and how often that was when this thread last looked.
+ */
+static unsigned resumptions;
+static __thread unsigned known_resumptions;
 
 /* A switch that is still some instructions away. */
 static __thread struct {
@@ -84,7 +91,6 @@ static bool is_function(PyObject *code)
 /* Whether this is a call of one of the application's functions that is no part of an import. */
 static bool enters_application(const struct python_position *position, enum python_event event)
 {
-    static int imports;
     if (event != PYTHON_CALL && event != PYTHON_RETURN)
         return false;
     if (position->in_library && strcmp(position->name, "_find_and_load") == 0)
@@ -129,6 +135,52 @@ static void set_profiling(bool on)
     installing = true;
     python.PyEval_SetProfile(on ? on_profile : NULL, NULL);
     installing = false;
+}
+
+static void stop_tracing(void)
+{
+    installing = true;
+    if (python.PyEval_SetTraceAllThreads) {
+        python.PyEval_SetTraceAllThreads(NULL, NULL);
+        python.PyEval_SetProfileAllThreads(NULL, NULL);
+    }
+    for (void *thread = python.PyInterpreterState_ThreadHead(python.PyInterpreterState_Main());
+         thread && !python.PyEval_SetTraceAllThreads; thread = python.PyThreadState_Next(thread)) {
+        python._PyEval_SetTrace(thread, NULL, NULL);
+        python._PyEval_SetProfile(thread, NULL, NULL);
+    }
+    installing = false;
+    python_forget_stack();
+}
+
+void python_end_computing(void)
+{
+    computing_interrupt();
+    if (!computing_is_unseen() || script_traces || !python.Py_IsInitialized())
+        return;
+    computing_end();
+    resumptions++;
+    newest_thread = 0;
+    trace_new_threads();
+}
+
+/* Other threads may have run unseen too. */
+static void catch_up(void)
+{
+    known_resumptions = resumptions;
+    is_profiled = false;
+    python_forget_stack();
+}
+
+uint32_t python_current_frame(void)
+{
+    if (known_resumptions == resumptions && python_copied_frame())
+        return python_copied_frame();
+    PyObject *frame = python.PyEval_GetFrame();
+    if (!frame)
+        return 0;
+    const struct python_position position = locate(frame);
+    return jostle_script_frame(0, position.path, position.line, position.name, position.in_library);
 }
 
 static void note_injection(const char *what)
@@ -260,6 +312,8 @@ static int on_trace(PyObject *unused, PyObject *frame, int what, PyObject *argum
         return 0;
     }
     collector_relax();
+    if (known_resumptions != resumptions)
+        catch_up();
     if (thread_id_is_stale && jostle_run_has_begun())
         renew_thread_id();
     const struct python_position position = locate(frame);
@@ -271,6 +325,12 @@ static int on_trace(PyObject *unused, PyObject *frame, int what, PyObject *argum
         python_note_step(&position, event, argument);
     const bool threaded = trace_new_threads();
     application_runs = application_runs || threaded || enters_application(&position, event);
+    if (event == PYTHON_LINE && actions_are_on() && (application_runs || imports == 0) &&
+        !script_profiles && !pending.frame && computing_count(position.line) &&
+        computing_begin(!threaded)) {
+        stop_tracing();
+        return 0;
+    }
     /* Other threads may run in between, and so change `latest`. */
     const struct python_code code = latest;
     set_profiling(threaded || python.PyEval_SetTraceAllThreads);
@@ -290,7 +350,12 @@ static int on_audit(const char *event, PyObject *arguments, void *unused)
 {
     (void)arguments, (void)unused;
     script_profiles |= !installing && strcmp(event, "sys.setprofile") == 0;
+    /* Some events come from the likes of id(), in the midst of a computation. */
+    if (!installing && !word_is_among((struct word){event, strcspn(event, ".")},
+                                      " builtins object function code array "))
+        python_end_computing();
     if (!installing && strcmp(event, "sys.settrace") == 0) {
+        script_traces = true;
         pending.frame = NULL;
         python_forget_stack();
         collector_relax();
@@ -351,6 +416,8 @@ static bool attach(void)
     const bool traces_all = INTERPRETER_BIND(python, PyEval_SetTraceAllThreads);
     if (INTERPRETER_BIND(python, PyThreadState_EnterTracing))
         (void)INTERPRETER_BIND(python, PyThreadState_LeaveTracing);
+    (void)INTERPRETER_BIND(python, _PyEval_SetProfile);
+    (void)INTERPRETER_BIND(python, PyEval_SetProfileAllThreads);
     (void)INTERPRETER_BIND(python, PyFrame_GetLasti);
     (void)INTERPRETER_BIND(python, PyFrame_GetVar);
     const unsigned long *version = jostle_exported("Py_Version");

@@ -48,6 +48,7 @@ typedef int python_tracer(PyObject *unused, PyObject *frame, int event, PyObject
     X(PyObject *, PyDict_GetItem, PyObject *, PyObject *)                           \
     X(PyObject *, PyCell_Get, PyObject *)                                           \
     X(unsigned long, PyType_GetFlags, const PyObject *)                             \
+    X(PyObject *, PyEval_GetFrame, void)                                            \
     X(void *, PyEval_SaveThread, void)                                              \
     X(void, PyEval_RestoreThread, void *)                                           \
     X(void, PyEval_SetProfile, python_tracer *, PyObject *)                         \
@@ -63,6 +64,8 @@ struct python {
     void (*PyEval_SetTraceAllThreads)(python_tracer *, PyObject *);
     /* From 3.11, where sys.call_tracing does not do their work. */
     void (*PyThreadState_EnterTracing)(void *thread), (*PyThreadState_LeaveTracing)(void *thread);
+    int (*_PyEval_SetProfile)(void *thread, python_tracer *, PyObject *);
+    void (*PyEval_SetProfileAllThreads)(python_tracer *, PyObject *);
     int (*PyFrame_GetLasti)(PyObject *frame);                     /* from 3.11 */
     PyObject *(*PyFrame_GetVar)(PyObject *frame, PyObject *name); /* from 3.12 */
     PyObject *_Py_TrueStruct, *_Py_FalseStruct, *PyCell_Type;
@@ -98,6 +101,12 @@ struct python_code {
 };
 
 void python_trace_instructions(PyObject *frame, bool on);
+
+/* The script has done something other than compute; see computing.h. */
+void python_end_computing(void);
+
+/* See jostle_script_frame. */
+uint32_t python_current_frame(void);
 
 /* Where a frame is. The strings live as long as the frame does. */
 struct python_position {
@@ -137,8 +146,8 @@ void python_forget_stack(void);
 
 void python_note_traceback(enum jostle_note_kind kind);
 
-/* See jostle_script_frame; 0 without a copy of the stack. */
-uint32_t python_current_frame(void);
+/* The same from the copy of the stack; 0 without one. */
+uint32_t python_copied_frame(void);
 
 /* cpython_actions.c. All but the first are for a run that has actions. */
 
@@ -155,6 +164,9 @@ void python_follow_c_call(const PyObject *function, enum python_event event);
 
 /* Before a lock is taken or given up; false if that is not reported. */
 bool python_report_lock(const PyObject *lock, bool takes, bool may_signal);
+
+/* After it has been: `change` is 1 or -1. */
+void python_count_lock(int change, bool may_signal);
 
 /* cpython_locks.c */
 

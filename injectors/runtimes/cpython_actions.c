@@ -16,11 +16,13 @@ struct frame {
     bool has_raised; /* since its loop last went round */
     bool steps;      /* its line can be stopped at each instruction */
     bool is_spared;
+    bool shakes_hands;
     bool signals; /* it uses a lock to wake a thread, not to guard anything */
 };
 
 struct frames {
-    unsigned depth; /* counted from any frame, so it may wrap */
+    unsigned inner_locks; /* that it holds, of those taken in the machinery */
+    unsigned depth;       /* counted from any frame, so it may wrap */
     struct frame frames[KEPT_FRAMES];
 };
 
@@ -59,7 +61,9 @@ static bool is_named(const char *name, const char *names)
 static bool is_machinery(const char *library)
 {
     return library &&
-           (library[0] == '<' || is_named(library, " threading.py queue.py _weakrefset.py "));
+           (library[0] == '<' ||
+            is_named(library, " threading.py queue.py weakref.py _weakrefset.py contextlib.py "
+                              "concurrent/futures/_base.py concurrent/futures/thread.py "));
 }
 
 static uint64_t hash_callers(void)
@@ -90,18 +94,27 @@ static void report_call(enum jostle_action_kind kind, const PyObject *object)
 
 bool python_report_lock(const PyObject *lock, bool takes, bool may_signal)
 {
-    if (frame_at(0)->is_spared)
+    if (frame_at(0)->is_spared || frame_at(0)->shakes_hands)
         return false;
-    if (may_signal && frame_at(0)->signals)
-        report_call(takes ? JOSTLE_ACQUIRE : JOSTLE_RELEASE, lock);
-    else
+    if (!may_signal || !frame_at(0)->signals)
         report_call(takes ? JOSTLE_LOCK : JOSTLE_UNLOCK, lock);
+    else if (takes)
+        report_call(JOSTLE_OTHER_WAIT, NULL);
     return true;
 }
 
+void python_count_lock(int change, bool may_signal)
+{
+    if (!frame_at(0)->line && !(may_signal && frame_at(0)->signals) &&
+        (change > 0 || own()->inner_locks))
+        own()->inner_locks += (unsigned)change;
+}
+
+/* To stop with one of the machinery's locks in hand would only make the others wait for it. */
 static void check(void)
 {
-    if (!frame_at(0)->is_spared && actions_check() && jostle_traced())
+    if (!frame_at(0)->is_spared && (frame_at(0)->line || !own()->inner_locks) && actions_check() &&
+        jostle_traced())
         python_note_traceback(JOSTLE_INJECTION);
 }
 
@@ -114,8 +127,14 @@ static int instruction_of(PyObject *frame)
 
 static void start_frame(PyObject *object, const struct python_code *code)
 {
+    /* Starting a thread takes a handshake, whose order means nothing to the script. */
+    const bool shakes_hands =
+        is_machinery(code->library) &&
+        (frame_at(1)->shakes_hands || is_named(code->name, " start _bootstrap_inner ")) &&
+        strcmp(code->name, "run") != 0;
     *frame_at(0) = (struct frame){
         .object = object,
+        .shakes_hands = shakes_hands,
         .instruction = instruction_of(object),
         .is_spared = code->is_spared,
         .signals = is_machinery(code->library) &&
@@ -227,6 +246,10 @@ void python_follow_c_call(const PyObject *function, enum python_event event)
                                 ? python_fields(function)[OWNER_IN_METHOD]
                                 : NULL;
     if (owner && strcmp(python_type_name(python_type_of(owner)), "_queue.SimpleQueue") == 0) {
+        static bool is_hidden;
+        if (!is_hidden)
+            actions_hide_part("PyInit__queue");
+        is_hidden = true;
         const char *name = *(const char *const *)python_fields(function)[0];
         if (event != PYTHON_C_CALL)
             actions_end_call(true);

@@ -35,18 +35,23 @@ static void note_step(enum jostle_script_step kind, const PyObject *lock, const 
 static PyObject *call(python_method *original, enum lock_use use, PyObject *lock, void *first,
                       void *second, void *third)
 {
+    python_end_computing();
     const uintptr_t object = (uintptr_t)lock;
     const bool takes = use == TAKES || use == ENTERS || use == TAKES_BACK;
+    const bool may_signal = use == TAKES || use == GIVES;
     const bool is_outermost = use == ENTERS   ? actions_count_entries(object, 1) == 0
                               : use == LEAVES ? actions_count_entries(object, -1) <= 1
                                               : true;
-    if (!is_outermost || !python_report_lock(lock, takes, use == TAKES || use == GIVES))
+    if (!is_outermost || !python_report_lock(lock, takes, may_signal))
         return original(lock, first, second, third);
     note_step(JOSTLE_SCRIPT_CALL, lock, takes ? "Lock#acquire" : "Lock#release");
     PyObject *result = original(lock, first, second, third);
+    python_end_computing();
     const bool failed = !result || result == python._Py_FalseStruct;
     note_step(JOSTLE_SCRIPT_RETURN, failed ? NULL : lock, takes ? "Lock#acquire" : "Lock#release");
     actions_end_call(!failed);
+    if (!failed)
+        python_count_lock(takes ? 1 : -1, may_signal);
     if (failed && use == ENTERS)
         actions_count_entries(object, -1);
     return result;

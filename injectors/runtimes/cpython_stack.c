@@ -127,7 +127,7 @@ static uint32_t number_at(unsigned depth, unsigned reach)
     return *number;
 }
 
-uint32_t python_current_frame(void)
+uint32_t python_copied_frame(void)
 {
     return own ? number_at(own->depth, STEP_FRAMES) : 0;
 }
@@ -138,7 +138,7 @@ void python_note_step(const struct python_position *position, enum python_event 
 {
     if (event == PYTHON_CALL || !jostle_run_has_begun() || (event == PYTHON_RETURN && !own))
         return;
-    const uint32_t frame = own ? python_current_frame()
+    const uint32_t frame = own ? python_copied_frame()
                                : jostle_script_frame(0, position->path, position->line,
                                                      position->name, position->in_library);
     if (event == PYTHON_EXCEPTION)

@@ -3,6 +3,7 @@
 #include "cruby.h"
 
 #include "actions.h"
+#include "computing.h"
 #include "test_driver.h"
 
 #include <jostle_tests.h>
@@ -215,7 +216,7 @@ static void on_trace(VALUE unused, const struct ruby_trace *trace)
     (void)unused;
     hook.threads += !is_hooked;
     is_hooked = hook.fired = true;
-    if (hook.is_being_tested)
+    if (hook.is_being_tested || computing_is_unseen())
         return;
     const struct ruby_context *previous = ruby_context;
     ruby_context = trace->context;
@@ -231,6 +232,8 @@ static void on_trace(VALUE unused, const struct ruby_trace *trace)
     const bool of_method = trace->event & (RUBY_CALL | RUBY_RETURN);
     if (of_method && jostle_traced())
         ruby_follow_tests(trace);
+    if (trace->event == RUBY_LINE && actions_are_on() && !is_in_job())
+        ruby_count_line(trace);
     if (of_method && actions_are_on())
         ruby_keep_ractor(trace);
     if (actions_are_on() && !ruby.rb_thread_alone())
@@ -316,6 +319,7 @@ static VALUE wait_for_operation(VALUE scheduler, void *(*function)(void *), void
 static void test_hook(VALUE unused)
 {
     (void)unused;
+    computing_end();
     if (!hook.is_set || hook.threads > interpreter_script_threads())
         return;
     hook.is_being_tested = true;
@@ -329,11 +333,13 @@ static void test_hook(VALUE unused)
             "with another release");
 }
 
-static void set_tracing(bool on)
+void ruby_set_tracing(bool on)
 {
     hook.is_set = on;
     if (!on) {
         ruby.rb_remove_event_hook(on_trace);
+        if (jostle_script_wanted())
+            ruby.rb_remove_event_hook(on_detail);
         return;
     }
     const uint32_t calls_of_c = RUBY_C_CALL | RUBY_C_RETURN;
@@ -360,7 +366,7 @@ static void *start_up(int count, char **arguments)
     ruby_start_actions();
     ruby.rb_set_end_proc(test_hook, ruby.nil);
     if (!tests_are_loading())
-        set_tracing(true);
+        ruby_set_tracing(true);
     void *script = ((void *(*)(int, char **))options->original)(count, arguments);
     jostle_skip_start_up(false);
     return script;
@@ -377,7 +383,7 @@ static int run_script(void *script)
 {
     SKIP_TO_ROUND_ADDRESS();
     if (tests_are_loading())
-        ruby_start_driver(set_tracing);
+        ruby_start_driver();
     const int status = ((int (*)(void *))run_node->original)(script);
     ruby_end_script(status == 0);
     return status;
@@ -422,5 +428,7 @@ static void note_backtraces(void)
     }
 }
 
-const struct interpreter cruby = {
-    .attach = attach, .begun = ruby_renew_process, .note_backtraces = note_backtraces};
+const struct interpreter cruby = {.attach = attach,
+                                  .begun = ruby_renew_process,
+                                  .end_computing = ruby_end_computing,
+                                  .note_backtraces = note_backtraces};

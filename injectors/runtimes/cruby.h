@@ -60,6 +60,9 @@ struct ruby_trace {
     X(VALUE, rb_funcallv, VALUE, ID, int, const VALUE *)                                          \
     X(VALUE, rb_eval_string_protect, const char *, int *)                                         \
     X(void, rb_set_end_proc, void (*)(VALUE), VALUE)                                              \
+    X(VALUE, rb_errinfo, void)                                                                    \
+    X(void, rb_set_errinfo, VALUE)                                                                \
+    X(VALUE, rb_iseqw_new, const void *)                                                          \
     X(void, rb_gc, void)                                                                          \
     X(VALUE, rb_gc_disable, void)                                                                 \
     X(VALUE, rb_gc_enable, void)                                                                  \
@@ -121,9 +124,15 @@ void ruby_learn_uses_of_pid(void);
 /* The script is over, and its threads' stacks may be gone. */
 void ruby_end_script(bool passed);
 
-/* cruby_driver.c. Just before the script runs; `trace` turns the following of its lines on or off.
- */
-void ruby_start_driver(void (*trace)(bool on));
+/* Turns the following of the script's lines on or off. */
+void ruby_set_tracing(bool on);
+
+/* cruby_driver.c. Just before the script runs. */
+void ruby_start_driver(void);
+
+/* cruby_computing.c, for a run that has actions: at each line, and at any sign of other work. */
+void ruby_count_line(const struct ruby_trace *trace);
+void ruby_end_computing(void);
 
 /* cruby_inspect.c. None of these allocates or runs Ruby code, so a traced run may call them and
  * still do exactly what an untraced one does. */

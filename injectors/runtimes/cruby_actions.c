@@ -166,10 +166,13 @@ void ruby_start_actions(void)
 
 static const char *absolute_path(void)
 {
-    VALUE frame = 0;
-    return ruby.rb_profile_frames(0, 1, &frame, NULL)
-               ? ruby_text(ruby.rb_profile_frame_absolute_path(frame))
-               : "";
+    VALUE frames[CALLER_FRAMES];
+    int lines[CALLER_FRAMES];
+    const int count = ruby.rb_profile_frames(0, CALLER_FRAMES, frames, lines);
+    for (int i = 0; i < count; i++)
+        if (lines[i]) /* a method in C has none */
+            return ruby_text(ruby.rb_profile_frame_absolute_path(frames[i]));
+    return "";
 }
 
 /* NULL in Ruby's built-in code, which counts as part of the line that called it. */
@@ -219,6 +222,8 @@ static struct method method_of(VALUE owner, ID id)
             method.effect = rule->effect;
             method.kind = rule->kind;
             method.is_reentrant = word_is_among(class, " Monitor ");
+            if (method.is_reentrant)
+                actions_hide_part("Init_monitor");
             return method;
         }
     }

@@ -1,4 +1,5 @@
 /* Starts injectors/drivers/jostle_driver.rb in a CRuby that is loading a test suite. */
+#include "computing.h"
 #include "cruby.h"
 #include "test_driver.h"
 
@@ -16,16 +17,16 @@ static struct {
 #undef X
 } api;
 
-static void (*set_tracing)(bool on);
-
 /* To start tracing, CRuby rewrites all of its code, so that is done once, before runs are forked.
  */
 static VALUE ask(VALUE self, VALUE argument)
 {
     (void)self;
     const char *question = api.rb_string_value_cstr(&argument);
-    if (strcmp(question, "trace") == 0 || strcmp(question, "screen") == 0)
-        set_tracing(strcmp(question, "trace") == 0 && interpreter_makes_choices());
+    if (strcmp(question, "trace") == 0 || strcmp(question, "screen") == 0) {
+        computing_end();
+        ruby_set_tracing(strcmp(question, "trace") == 0 && interpreter_makes_choices());
+    }
     if (strncmp(question, "exit ", strlen("exit ")) == 0)
         ruby_end_script(strcmp(question, "exit 0") == 0);
     return api.rb_utf8_str_new_cstr(driver_answer(question));
@@ -41,9 +42,8 @@ static VALUE evaluate_driver(VALUE unused)
                             arguments);
 }
 
-void ruby_start_driver(void (*trace)(bool on))
+void ruby_start_driver(void)
 {
-    set_tracing = trace;
 #define X(result, name, ...)          \
     if (!INTERPRETER_BIND(api, name)) \
         return;

@@ -1,6 +1,7 @@
 #include "interpreter.h"
 
 #include "actions.h"
+#include "computing.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -30,6 +31,8 @@ void interpreter_enlist(enum role role, const struct jostle_injector *injector)
     attached = cruby.attach() ? &cruby : cpython.attach() ? &cpython : NULL;
     if (attached)
         jostle_subscribe(JOSTLE_FAILED | (attached->begun ? JOSTLE_BEGUN : 0));
+    if (attached && jostle_actions_wanted())
+        jostle_subscribe(JOSTLE_POINT);
     if (attached || lost_hooks)
         jostle_subscribe(JOSTLE_WOKEN);
 }
@@ -70,8 +73,23 @@ static void count_thread(const struct jostle_event *event)
     doubt_if_threaded();
 }
 
+/* A collector reads the clock and takes locks in the midst of any computation. */
+static void end_computing(const char *operation)
+{
+    if (!actions_are_on() ||
+        word_is_among((struct word){operation, strcspn(operation, " ")}, " clock mutex "))
+        return;
+    computing_interrupt();
+    if (attached->end_computing)
+        attached->end_computing();
+}
+
 void interpreter_on_event(struct jostle_event *event)
 {
+    if (event->kind & (JOSTLE_POINT | JOSTLE_WOKEN))
+        end_computing(event->operation);
+    if (event->kind == JOSTLE_POINT)
+        return;
     if (event->kind == JOSTLE_BEGUN) {
         attached->begun();
         return;

@@ -21,7 +21,8 @@ struct interpreter {
     bool (*attach)(void); /* false if the program is not this interpreter */
     void (*begun)(void);  /* see JOSTLE_BEGUN; may be NULL */
     void (*note_backtraces)(void);
-    void (*woken)(void); /* see JOSTLE_WOKEN; may be NULL */
+    void (*end_computing)(void); /* at an event that shows it; may be NULL */
+    void (*woken)(void);         /* see JOSTLE_WOKEN; may be NULL */
 };
 
 extern const struct interpreter cruby, cpython;

@@ -149,6 +149,19 @@ static bool read_mention(struct reader *reader, struct mention *mention)
     return true;
 }
 
+bool line_may_wait(const char *text)
+{
+    const struct reader reader = {.language = LANGUAGE_PYTHON};
+    bool loops = false, counts = false;
+    for (const char *at = text; *at && !is_among(*at, "#\n");) {
+        const struct word word = name_at(&reader, at);
+        loops |= word_is_among(word, " while until loop retry redo ");
+        counts |= is_among(*at, "<>") || (is_among(*at, "!=") && at[1] == '=');
+        at += word.length ? word.length : 1;
+    }
+    return loops && !counts;
+}
+
 /* A function that is all on one line has its body after its parameters. */
 static const char *past_heading(const char *text)
 {

@@ -38,6 +38,9 @@ struct mention {
 size_t mentions_read(enum language language, const char *text, struct mention *mentions,
                      size_t most);
 
+/* Whether the line has a loop that does not count its way to an end. */
+bool line_may_wait(const char *text);
+
 /* Whether a method of this name changes the collection that it is called on. */
 bool method_changes(struct word name);
 

@@ -207,8 +207,6 @@ static bool find_sweeps(struct run_options *options, GError **error)
         options->hunt.search.buffering_injectors |= (uint32_t)g_str_equal(use->name, "store-buffer")
                                                     << i;
         options->hunt.search.named_injectors |= (uint32_t)use->by_name << i;
-        options->hunt.search.switching_injectors |= (uint32_t)g_str_equal(use->name, "timeslice")
-                                                    << i;
     }
     return true;
 }

@@ -257,6 +257,8 @@ static bool shows_name(const struct finding_event *event)
 {
     return event->object != INDEX_NONE && object_kind_of(event->operation) != OBJECT_THREAD &&
            event->operation != OP_FREE && !event->is_internal &&
+           !(event->footprint.start & OBJECT_IN_SCRIPT &&
+             object_kind_of(event->operation) == OBJECT_MEMORY) &&
            (event->aspect == ASPECT_BEFORE ||
             operation_effects(event->operation) & EFFECT_INSTRUCTION);
 }

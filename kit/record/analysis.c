@@ -261,6 +261,38 @@ static void drop_lock(struct analyser *analyser, struct timeline *state, uint64_
     state->lock_count = kept;
 }
 
+/* Whether `earlier` was made with `lock` in hand, and with none of those that `later` has. */
+static bool opposes(const struct access *earlier, const struct access *later, uint32_t lock)
+{
+    bool holds = false;
+    for (uint32_t i = 0; i < earlier->lock_count; i++)
+        holds |= earlier->locks[i].lock == lock;
+    return holds && earlier->thread != later->thread &&
+           common_lock(earlier, later) == earlier->lock_count;
+}
+
+/* Two threads that take two locks in opposite orders are as good a lead as there is. The stagger
+ * picker finds those by stopping at every second lock, but it cannot stop at a passing action. */
+static void find_cycles(struct analyser *analyser, const struct access *later, uint32_t lock)
+{
+    const struct visit *visits = analyser->result->visits;
+    for (uint32_t i = 0; i < later->lock_count; i++) {
+        const struct object *held = ledger_find(
+            analyser->ledger, event_at(analyser, later->locks[i].position)->object / WORD_BYTES);
+        for (uint32_t k = 0; held && k < held->access_count; k++) {
+            const struct access *earlier = &held->accesses[k];
+            if (!opposes(earlier, later, lock))
+                continue;
+            const uint32_t hold = stop_for(analyser, earlier->position);
+            collect_conflict(&analyser->collection, visits[earlier->visit].site,
+                             visits[later->visit].site, GRADE_BARE,
+                             (struct pair){.hold = hold,
+                                           .until = later->position,
+                                           .timed = hold < analyser->last_idle});
+        }
+    }
+}
+
 /* Called at the end of the call, as only then is the order of owners known. */
 static void take_lock(struct analyser *analyser, const struct event *event, uint64_t address,
                       uint32_t effects)
@@ -273,6 +305,8 @@ static void take_lock(struct analyser *analyser, const struct event *event, uint
         return;
     access.position = state->call;
     touch(analyser, object, &access, event, effects);
+    if (site_is_passing(analyser->result->visits[event->visit].site))
+        find_cycles(analyser, &access, object->number);
     for (uint32_t i = 0; i < state->lock_count; i++)
         if (state->locks[i].lock == object->number)
             return;

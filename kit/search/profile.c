@@ -1,5 +1,7 @@
 #include "profile.h"
 
+#include "shortcut.h"
+
 enum {
     /* Bounds the memory. A search seldom has the runs to try more sites than this. */
     MAX_GROUP_SIZE = 1 << 13,
@@ -59,7 +61,7 @@ unsigned profile_group(const struct visit *visit)
     if (visit->count == 0 || aspect >= GROUP_COUNT)
         return GROUP_COUNT;
     if (aspect >= FIRST_VALUE_GROUP)
-        return visit->alternatives > 1 ? aspect : GROUP_COUNT;
+        return visit->alternatives > 1 && !site_is_shortcut(visit->site) ? aspect : GROUP_COUNT;
     if (aspect == ASPECT_BLOCK || visit->contested == 0)
         return GROUP_COUNT;
     return operation_effects(visit->operation) & EFFECT_INSTRUCTION ? GROUP_INSTRUCTIONS

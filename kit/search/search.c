@@ -5,6 +5,7 @@
 
 #include "base/message.h"
 #include "protocol/shared.h"
+#include "shortcut.h"
 #include "strategy.h"
 #include "tally.h"
 
@@ -47,6 +48,7 @@ struct job {
 struct search {
     GMutex lock;
     struct knowledge knowledge;
+    struct shortcut shortcut;
     struct member *members;
     unsigned member_count;
     double clock;
@@ -237,6 +239,7 @@ void search_plan(struct search *search, unsigned job, struct run_plan *plan)
     const struct draft *draft = &search->jobs[job].draft;
     g_mutex_lock(&search->lock);
     choose_plan(search, &search->jobs[job]);
+    shortcut_plan(&search->shortcut, &search->jobs[job].draft);
     const bool long_log =
         ++search->knowledge.plans % LONG_LOG_PERIOD == FIRST_LONG_LOG && search->overflows;
     g_mutex_unlock(&search->lock);
@@ -253,6 +256,7 @@ void search_learn(struct search *search, unsigned job_index, const struct run_re
         .result = result, .analysis = analyse(job->analyser, result), .draft = &job->draft};
     g_mutex_lock(&search->lock);
     search->runs++;
+    shortcut_learn(&search->shortcut, result);
     search->overflows = result->totals.steps > ANALYSIS_LOG_CAPACITY;
     distinct_add(&search->schedules, result->totals.digest);
     if (recent_add(&search->orderings, lesson.analysis->ordering))

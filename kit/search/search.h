@@ -12,7 +12,6 @@ struct search_settings {
     unsigned shards;
     const char *const *strategies; /* names to use, for an ablation; NULL for all */
     uint32_t sweep_injectors;      /* a bit for each injector whose choices are tried one by one */
-    uint32_t switching_injectors;  /* the same for the one that switches a script's threads */
     uint32_t buffering_injectors;  /* the same, for `store-buffer`, which only one strategy aims */
     uint32_t delaying_injectors;   /* the same, for those whose values are milliseconds of delay */
     uint32_t named_injectors;      /* the same, for those that the user asked for by name */

@@ -70,9 +70,13 @@ void story_add_acts(struct story *story)
 const struct script_act *story_last_act(const struct story *story, uint32_t thread)
 {
     const struct script *script = story->evidence->script;
-    for (guint i = script->count; i-- > 0;)
-        if (script->acts[i].thread == thread && script->acts[i].path != NO_PATH)
-            return &script->acts[i];
+    for (guint i = script->count; i-- > 0;) {
+        const struct script_act *act = &script->acts[i];
+        if (act->thread == thread && act->kind == SCRIPT_THREAD && !act->object)
+            break; /* it went on unseen */
+        if (act->thread == thread && act->path != NO_PATH)
+            return act;
+    }
     return NULL;
 }
 

@@ -423,7 +423,7 @@ void on_access(const struct access_frame *frame)
                         frame->size};
     if (!process_of(self)->concurrent || !run_has_begun()) {
         access_pass_over(frame->countdown, MAX_COUNTDOWN);
-    } else if (has_duties && schedule_hides(step.site)) {
+    } else if (schedule_has_hidden && schedule_hides(step.site)) {
         pass_hidden(self, frame);
     } else if (has_loaded) {
         if (store_buffer_after_load(self, frame, &step))

@@ -514,8 +514,11 @@ bool schedule_hides(site_key site)
     return false;
 }
 
+bool schedule_has_hidden;
+
 void schedule_hide_module(uint32_t module)
 {
+    schedule_has_hidden = true;
     if (hidden.count < MAX_HIDDEN_MODULES && !schedule_hides(site_make(module, 0, 0)))
         hidden.modules[hidden.count++] = module;
 }

@@ -34,6 +34,7 @@ void schedule_yield_aside(struct thread *self, uint64_t cost);
 void schedule_hide_module(uint32_t module);
 void schedule_show_module(uint32_t module);
 bool schedule_hides(site_key site);
+extern HIDDEN bool schedule_has_hidden; /* any module, ever; cheaper to ask */
 
 /* The thread has done work worth this many steps without reaching a point. */
 void schedule_charge(struct thread *self, uint32_t steps);

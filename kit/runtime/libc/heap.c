@@ -77,7 +77,7 @@ static __attribute__((noinline)) void watch_free(void *block, uintptr_t caller)
     if (self) {
         const struct module *module = module_at(caller);
         if (frees < FREES_IN_FULL && !module_is_plumbing(module, caller) &&
-            !(has_duties && schedule_hides(module_site(module, caller)))) {
+            !(schedule_has_hidden && schedule_hides(module_site(module, caller)))) {
             frees++;
             const struct step step = {module_site(module, caller - 1), OP_FREE, (uintptr_t)block,
                                       size};

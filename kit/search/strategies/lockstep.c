@@ -1,5 +1,4 @@
-/* Makes the threads of a Python or Ruby script take turns at many of its lines at once. Their races
- * lie between lines, where nothing but the end of a time slice lets another thread in; and threads
+/* Makes the threads of a Python or Ruby script take turns at many of its lines at once. Threads
  * that run one function side by side, a line each, meet most of its races in a single run.
  *
  * Invariant: only a line's first few occurrences in a thread are chosen, so every loop gets on. */
@@ -17,51 +16,48 @@ enum {
 };
 
 struct lockstep {
-    uint32_t injectors;
+    bool has_lines;
     uint64_t plans;
 };
 
 static void *create(const struct search_settings *settings)
 {
-    struct lockstep *lockstep = g_new0(struct lockstep, 1);
-    lockstep->injectors = settings->switching_injectors;
-    return lockstep;
-}
-
-static unsigned group_of(const struct lockstep *lockstep)
-{
-    return ASPECT_INJECTOR + (unsigned)__builtin_ctz(lockstep->injectors);
+    (void)settings;
+    return g_new0(struct lockstep, 1);
 }
 
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     const struct lockstep *lockstep = state;
-    if (!lockstep->injectors || !group_has_faults(knowledge, group_of(lockstep)))
+    (void)knowledge;
+    if (!lockstep->has_lines)
         return 0;
-    return lockstep->plans < EAGER_PLANS ? 2 * SHARE_LARGE : 2 * SHARE_EVEN;
+    return lockstep->plans < EAGER_PLANS ? SHARE_LARGE : 2 * SHARE_EVEN;
 }
 
-/* Python's choices count the instructions into the line, and then do so again for switches after
- * which the thread goes last. The first of each half switches as soon as Python allows. */
-static uint32_t draw_switch(struct knowledge *knowledge, uint32_t alternatives)
-{
-    return coin(knowledge) ? 1 : 1 + (alternatives - 1) / 2;
-}
-
+/* Of the threads that are held, the first goes on when the others wait, so they take turns. */
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     struct lockstep *lockstep = state;
-    const unsigned group = group_of(lockstep);
     /* Sites are drawn with replacement, so it takes some times their number to get nearly all. */
-    const unsigned draws = MIN(3 * profile_size(knowledge->profile, group), MOST_SITES);
+    const unsigned draws = MIN(3 * profile_size(knowledge->profile, GROUP_CALLS), MOST_SITES);
     for (unsigned i = 0; i <= draws >> lockstep->plans % DENSITIES; i++) {
         const struct known_site *site =
-            profile_draw_site(knowledge->profile, group, &knowledge->random);
-        const uint32_t value = draw_switch(knowledge, site->alternatives);
-        for (uint32_t occurrence = 1; occurrence <= MOST_OCCURRENCES; occurrence++)
-            draft_value(draft, (struct place){site->site, THREAD_ANY, occurrence}, value);
+            profile_draw_site(knowledge->profile, GROUP_CALLS, &knowledge->random);
+        for (uint32_t occurrence = 1; site->operation == OP_LINE && occurrence <= MOST_OCCURRENCES;
+             occurrence++)
+            draft_hold(draft, (struct place){site->site, THREAD_ANY, occurrence}, 0);
     }
     lockstep->plans++;
+}
+
+static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
+{
+    struct lockstep *lockstep = state;
+    const struct run_result *result = lesson->result;
+    for (uint32_t i = 0; knowledge->plans < SHALLOW_PLANS && i < result->totals.visits; i++)
+        lockstep->has_lines |= result->visits[i].operation == OP_LINE &&
+                               profile_group(&result->visits[i]) == GROUP_CALLS;
 }
 
 STRATEGY(lockstep) = {
@@ -71,4 +67,5 @@ STRATEGY(lockstep) = {
     .destroy = g_free,
     .share = share,
     .plan = plan,
+    .learn = learn,
 };
