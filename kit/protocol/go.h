@@ -53,6 +53,7 @@ enum go_hook {
     GO_HOOK_RACE,
     GO_HOOK_SPIN,
     GO_HOOK_CLOCK,
+    GO_HOOK_NOW,
     GO_HOOK_CYCLES,
     GO_HOOK_SKIP
 };

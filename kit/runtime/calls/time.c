@@ -157,7 +157,7 @@ static bool is_sanitizer_thread(const struct call *call)
 {
     return patch_is_sanitizer(call->caller->pc) &&
            call->step.site == module_site(module_at(call->caller->pc), call->caller->pc) &&
-           call->self->index != 0;
+           call->self->index != 0 && call->self->role != ROLE_CARRIER;
 }
 
 static long sleep_until(struct call *call, clockid_t clock, bool absolute, long request,

@@ -81,6 +81,13 @@ static void move_first(struct thread *thread)
     list_insert(&world->runnable, LINK_QUEUE, thread, list_entry(world->runnable.first));
 }
 
+void guest_put_next(struct thread *guest, struct thread *displaced)
+{
+    if (displaced && displaced == list_entry(world->runnable.first))
+        thread_move(displaced, THREAD_RUNNABLE, &world->runnable);
+    move_first(guest);
+}
+
 void guests_admit_carriers(bool first)
 {
     *picks = 0;

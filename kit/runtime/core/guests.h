@@ -53,6 +53,10 @@ void carrier_drop(struct thread *self);
 /* A guest that is on no queue. */
 struct thread *guest_new(struct thread *parent);
 
+/* Moves a guest that can run to the front of the queue, and `displaced`, if that is there, to the
+ * back. */
+void guest_put_next(struct thread *guest, struct thread *displaced);
+
 /* For the scheduler. A carrier that can run again: true if it has been put in the background. */
 bool guests_keep_back(struct thread *carrier);
 

@@ -11,6 +11,8 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#define FOR_EVER (SECOND * 60 * 60 * 24 * 365)
+
 enum {
     /* How long nothing must happen, with no timer set, for a program to have settled. It is real
      * time only if something outside could wake a goroutine. */
@@ -19,7 +21,10 @@ enum {
      * rounds that each take twice as long as the last, from a millisecond to two years. */
     PACED_ROUNDS = 200,
     HURRIED_ROUNDS = 36,
-    /* Nor does one in which a goroutine computes for ever. */
+    /* Once this many ticks in a row have woken nobody, each skips this fraction of the time since
+     * the first. So another timer is late by no more than that. */
+    PACED_TICKS = 256,
+    /* A program in which a goroutine computes for ever does not settle either. */
     MOST_SETTLING_STEPS = 1000000,
     /* Enough to get from a wait out to the program's own code. */
     MOST_FRAMES = 256
@@ -33,6 +38,9 @@ static struct {
     uint64_t first_work;
     uint64_t quiet_since; /* or 0 */
     uint32_t rounds;
+    uint64_t futile_ticks;
+    uint64_t tick_step; /* plus 1, and the time, at the first of those */
+    uint64_t tick_time;
     struct timespec nap;
 } state;
 
@@ -46,20 +54,28 @@ void endings_note_activity(void)
     LIST_FOR_EACH (thread, &world->guests, LINK_LIVE) \
         if (thread->process == this_process)
 
+/* None can run, and none knows when it will. */
+static bool do_all_wait(void)
+{
+    FOR_EACH_GOROUTINE(thread)
+    {
+        const struct goroutine *goroutine = goroutine_of(thread);
+        const struct thread *carrier = carrier_of(thread);
+        if (carrier ? carrier->deadline != TIME_NEVER || record_of(carrier)->state != THREAD_BLOCKED
+                    : !goroutine->has_exited &&
+                          (!goroutine->is_parked || record_of(thread)->state != THREAD_BLOCKED ||
+                           record_of(thread)->operation == OP_SLEEP))
+            return false;
+    }
+    return true;
+}
+
 /* Go's own check for a deadlock takes the alarm of `go test` for something that could end it. */
 void endings_note_start(struct thread *self, uintptr_t function)
 {
-    if (function != go_bias + go_program->test_alarm || this_process != 0 ||
-        now() - state.activity < least(SECOND, now() / 2))
-        return;
-    FOR_EACH_GOROUTINE(thread)
-    {
-        const struct thread *carrier = carrier_of(thread);
-        if (carrier ? carrier->deadline != TIME_NEVER || record_of(carrier)->state != THREAD_BLOCKED
-                    : !goroutine_of(thread)->is_parked || record_of(thread)->operation == OP_SLEEP)
-            return;
-    }
-    run_end(self, ENDING_DEADLOCK);
+    if (function == go_bias + go_program->test_alarm && this_process == 0 &&
+        now() - state.activity >= least(SECOND, now() / 2) && do_all_wait())
+        run_end(self, ENDING_DEADLOCK);
 }
 
 static void look_for_own_frame(void *is_found)
@@ -109,6 +125,35 @@ static __attribute__((noreturn)) void judge(struct thread *self, bool has_settle
     if (has_leaked)
         run_end(self, ENDING_LEAK);
     exit_process(self);
+}
+
+static bool is_alone(void)
+{
+    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+        if (thread->process != this_process ||
+            (record_of(thread)->state == THREAD_BLOCKED && thread->outside))
+            return false;
+    return !world->outsiders && !world->unscheduled.length;
+}
+
+/* A ticker that nobody listens to would keep a deadlocked program going for ever. */
+void endings_note_tick(struct thread *self)
+{
+    if (state.tick_step != shared->totals.steps + 1) {
+        state.tick_step = shared->totals.steps + 1;
+        state.tick_time = now();
+        state.futile_ticks = 0;
+    }
+    if (++state.futile_ticks < PACED_TICKS || !is_alone())
+        return;
+    const uint64_t idle = now() - state.tick_time;
+    if (idle < FOR_EVER) {
+        clock_pass_idle(self, idle / PACED_TICKS);
+    } else if (do_all_wait()) {
+        if (state.is_settling)
+            judge(self, true);
+        run_end(self, ENDING_DEADLOCK);
+    }
 }
 
 void endings_fatal(struct thread *self, const char *message, size_t length)

@@ -10,6 +10,9 @@
 /* A goroutine has run. */
 void endings_note_activity(void);
 
+/* A timer is sending the time on its channel. */
+void endings_note_tick(struct thread *self);
+
 /* One is being started in this function. */
 void endings_note_start(struct thread *self, uintptr_t function);
 

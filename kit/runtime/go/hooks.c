@@ -17,6 +17,9 @@ enum {
     SPARE_STACKS = 16,
     MOST_LAST_CALLS = 256,
     SPIN_NANOSECONDS = 1000,
+    /* A thread that reads the clock this often with no rest may be polling it: a goroutine, or the
+     * runtime with a timer that is always due. */
+    READS_FOR_A_TURN = 128,
     /* Of Go's wrappers around a system call. */
     MOST_WRAPPERS = 6
 };
@@ -163,14 +166,32 @@ static void serve_scheduler(struct thread *self, struct go_frame *frame, enum go
     }
 }
 
-/* These work in any release. The functions are written in assembly. */
+static uint64_t read_clock(struct thread *self)
+{
+    if ((self->clock_reads + 1) % READS_FOR_A_TURN == 0 && run_has_begun()) {
+        world->awaits_carrier = true;
+        schedule_charge(self, READS_FOR_A_TURN);
+        if (self->partner)
+            schedule_go_last(self);
+        else
+            schedule_give_way(self, SPIN_NANOSECONDS);
+    }
+    return time_read(self, CLOCK_MONOTONIC);
+}
+
+/* These work in any release. All but time.now have their result on the stack. */
 static void serve_machine(struct thread *self, struct go_frame *frame, enum go_hook hook)
 {
-    if (hook == GO_HOOK_SPIN)
+    if (hook == GO_HOOK_SPIN) {
         schedule_give_way(self, SPIN_NANOSECONDS);
-    else
+    } else if (hook == GO_HOOK_NOW) {
+        *go_frame_value(frame, 2) = read_clock(self);
+        *go_frame_value(frame, 0) = clock_read(CLOCK_REALTIME) / SECOND;
+        *go_frame_value(frame, 1) = clock_read(CLOCK_REALTIME) % SECOND;
+    } else {
         go_frame_stack(frame)[1] =
-            hook == GO_HOOK_CLOCK ? time_read(self, CLOCK_MONOTONIC) : clock_read(CLOCK_MONOTONIC);
+            hook == GO_HOOK_CLOCK ? read_clock(self) : clock_read(CLOCK_MONOTONIC);
+    }
     go_frame_return(frame);
 }
 

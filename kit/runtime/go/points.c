@@ -184,7 +184,8 @@ void points_access(struct thread *self, struct go_frame *frame)
     }
     const uintptr_t low = GO_FIELD(uintptr_t, frame->g, g_stack_low);
     const bool is_private = address - low < GO_FIELD(uintptr_t, frame->g, g_stack_high) - low;
-    if (is_after ? !access_awaits_end(guest_of(self), pc) : address < NIL_BYTES)
+    if (is_after ? !access_awaits_end(guest_of(self), pc)
+                 : address < NIL_BYTES && operation != OP_PAUSE)
         return;
     if (!is_after && is_private) {
         schedule_charge(guest_of(self), countdown->given / HITS_PER_STEP);
@@ -256,6 +257,8 @@ void points_call(struct thread *self, struct go_frame *frame)
      */
     const enum go_code last =
         scheduling_is_concurrent() || hook == GO_HOOK_SELECT ? GO_LIBRARY : GO_OWN;
+    if (operation == OP_CHANNEL_SEND && !self->partner && !is_on_goroutine(frame))
+        endings_note_tick(self);
     if (is_exit && !scheduling_is_concurrent())
         shared->processes[this_process].leaks_unchecked = false;
     if (!run_has_begun() || !is_on_goroutine(frame) ||

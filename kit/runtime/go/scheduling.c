@@ -16,6 +16,8 @@ enum {
     YIELD_STEPS = 10,
     /* The runtime's own goroutines may yield in a loop while they wait for another thread. */
     OWN_TURNS_BETWEEN_LOOKS = 64,
+    /* As in Go, the newest goroutine runs next, but a chain of them must not starve the rest. */
+    MOST_IN_CHAIN = 16,
     /* Goroutines that no goroutine started, as a timer's, are numbered from here, so that they do
      * not shift the numbers of the others. */
     FIRST_ORPHAN = 1000
@@ -28,7 +30,9 @@ static struct {
     bool is_concurrent;
     uint32_t orphans;
     uint32_t own_turns;
-    struct thread *first; /* the main goroutine */
+    uint32_t chain;        /* turns in a row that have gone to the newest goroutine */
+    struct thread *newest; /* until it has had a turn */
+    struct thread *first;  /* the main goroutine */
 } state;
 
 bool scheduling_is_concurrent(void)
@@ -121,7 +125,8 @@ void scheduling_left(struct thread *self, uintptr_t g)
 static void take_over(struct thread *self, uintptr_t g)
 {
     struct goroutine *goroutine = goroutine_find(g);
-    goroutine = goroutine ? goroutine : conceive(self, g);
+    const bool is_new = !goroutine;
+    goroutine = is_new ? conceive(self, g) : goroutine;
     struct thread *guest = goroutine->thread;
     guest->is_available = true;
     state.available++;
@@ -131,6 +136,10 @@ static void take_over(struct thread *self, uintptr_t g)
     if (goroutine->is_parked)
         record_of(guest)->site = site_with_aspect(goroutine->call.site, ASPECT_WOKEN);
     schedule_ready(guest);
+    if (is_new && self->partner && state.chain < MOST_IN_CHAIN) {
+        guest_put_next(guest, state.newest);
+        state.newest = guest;
+    }
 }
 
 void scheduling_enqueue(struct thread *self, struct go_frame *frame)
@@ -224,6 +233,8 @@ void scheduling_find(struct thread *self, struct go_frame *frame)
             continue;
         picked = state.available ? pick(self) : NULL;
         if (picked) {
+            state.chain = picked->thread == state.newest ? state.chain + 1 : 0;
+            state.newest = picked->thread == state.newest ? NULL : state.newest;
             picked->thread->is_available = false;
             state.available--;
             results[FOUND] = picked->g;

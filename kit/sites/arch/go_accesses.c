@@ -47,6 +47,17 @@ static bool checks_for_collector(const struct listing *listing, size_t index)
     return bytes[0] == 0x83 && bytes[1] == 0x3d && listing->instructions[index].flags & IS_UNSAFE;
 }
 
+/* `for {}`, which would keep the turn. */
+static bool loops_for_ever(const struct listing *listing, size_t index)
+{
+    const struct instruction *jump = &listing->instructions[index];
+    size_t first = index;
+    while (first > 0 && listing->instructions[first].address > jump->target &&
+           listing->instructions[first - 1].kind == KIND_PADDING)
+        first--;
+    return jump->kind == KIND_JUMP && listing->instructions[first].address == jump->target;
+}
+
 /* An atomic instruction has the line of the outermost call, whatever was inlined there. So a lock's
  * is known by the branch to its slow path, which follows. */
 static void describe_atomic(const struct go_table *table, const struct go_function *function,
@@ -91,7 +102,9 @@ void go_accesses_describe(const struct go_table *table, const struct go_function
         const bool is_unsafe = go_series_at(&unsafe, instruction->address) != GO_NO_VALUE;
         if (is_unsafe || go_series_at(&unsafe, instruction_end(instruction)) != GO_NO_VALUE)
             instruction->flags |= IS_UNSAFE;
-        if (effects[i].operation == OP_NONE)
+        if (loops_for_ever(listing, i))
+            effects[i].operation = OP_PAUSE;
+        if (effects[i].operation == OP_NONE || effects[i].operation == OP_PAUSE)
             continue;
         /* What two goroutines share is never on a stack. */
         const uint8_t base = effects[i].operand.base;

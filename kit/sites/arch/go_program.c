@@ -87,6 +87,7 @@ static const struct row rows[] = {
     {"runtime.procyield", GO_HOOK_SPIN, OP_NONE, ASSEMBLY},
     {"runtime.procyieldAsm", GO_HOOK_SPIN, OP_NONE, ASSEMBLY},
     {"runtime.nanotime1", GO_HOOK_CLOCK, OP_NONE, ASSEMBLY},
+    {"time.now", GO_HOOK_NOW, OP_NONE, ASSEMBLY},
     {"runtime.cputicks", GO_HOOK_CYCLES, OP_NONE, ASSEMBLY},
     /* The vDSO's stand-ins would run on a thread's own small stack. */
     {"runtime.vdsoauxv", GO_HOOK_SKIP, OP_NONE, 0},

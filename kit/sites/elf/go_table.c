@@ -10,7 +10,7 @@ enum { WORD = 8, FLAG_TOP_FRAME = 1, FLAG_CHANGES_STACK = 2, DATA_INLINED_CALLS 
 
 /* In words. Each release may add a few to the module's data before that of the functions. */
 enum { HEADER_COUNT = 1, HEADER_PARTS = 4 };
-enum { MODULE_TEXT = 22, FIRST_MODULE_DATA = 38, LAST_MODULE_DATA = 46 };
+enum { MODULE_TEXT = 22, OLD_MODULE_DATA = 38, MODULE_DATA = 40, LAST_MODULE_DATA = 46 };
 
 /* In bytes, within a function's record. Its last four bytes are flags and a count. */
 enum {
@@ -121,7 +121,9 @@ static bool reads_inlined_calls(const struct go_table *table, const struct go_fu
         if (count == MAX_GO_PLACES || (count > 1) != (reader.value != GO_NO_VALUE))
             return false;
         calls += count > 1;
-        if (count > 1 && (!strchr(places[0].function, '.') || places[0].function[-1] != '\0'))
+        if (count > 1 &&
+            (!strchr(places[0].function, '.') || places[0].function[-1] != '\0' ||
+             !*places[count - 1].file || places[0].function == read_text(table, table->names)))
             return false;
     }
     return calls > 0;
@@ -144,7 +146,8 @@ static bool open_at(struct go_table *table, uint64_t header)
     if (!range_holds(image->code, table->text) || !find_function(table, "runtime.main", &known))
         return false;
     bool is_found = false;
-    for (uint64_t word = FIRST_MODULE_DATA; !is_found && word <= LAST_MODULE_DATA; word++) {
+    for (uint64_t word = table->is_old ? OLD_MODULE_DATA : MODULE_DATA;
+         !is_found && word <= LAST_MODULE_DATA; word++) {
         table->function_data = go_read_pointer(image, module + word * WORD);
         is_found = reads_inlined_calls(table, &known);
     }

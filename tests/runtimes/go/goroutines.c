@@ -56,6 +56,8 @@ Test(go, findings_are_about_goroutines)
     assert_contains(report, formatted("started by the go statement at %s",
                                       line_with(FAULTY, "the first transfer")));
     assert_lacks(report, "futex");
+    assert_found("deadlock", "--runs", "1", "--no-shrink", "--", program,
+                 "-test.run=DeadlockBeside");
     assert_found("exit", "--runs", "100", "--", program, "-test.run=LostUpdate");
     report = report_of(assert_found("leak", "--leaks", "--runs", "1", "--no-shrink", "--", program,
                                     "-test.run=Leak"));

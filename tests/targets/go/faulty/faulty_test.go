@@ -60,6 +60,11 @@ func TestParallel(t *testing.T) {
 	}
 }
 
+func TestDeadlockBesideTicker(t *testing.T) {
+	defer time.NewTicker(time.Microsecond).Stop()
+	<-make(chan int)
+}
+
 func TestLeakBesideTicker(t *testing.T) {
 	go func() {
 		for range time.Tick(time.Second) {
