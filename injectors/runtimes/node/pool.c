@@ -85,7 +85,7 @@ static void run_job(void *work)
     *link = found->next;
     found->next = spare_jobs;
     spare_jobs = found;
-    node_start_searching();
+    jostle_set_duty(JOSTLE_APPLICATION);
     jostle_name_thread("libuv's pool");
     node_act(&(struct jostle_action){.kind = JOSTLE_LINE}, job.stack, job.kind + PART_START);
     job.original(work);
@@ -95,6 +95,8 @@ static void run_job(void *work)
     finish.is_passing = true;
     jostle_acted(&finish, true);
     node_self()->doing = NULL;
+    /* Waking the loop would conflict with every use of a descriptor, and adds no order. */
+    jostle_set_duty(JOSTLE_UNSEEN);
 }
 
 /* The request has only been queued: no thread of the pool has had the turn since. A job that was
