@@ -30,6 +30,13 @@ uint32_t call_stack_frame(const struct call_stack *stack)
                : 0;
 }
 
+/* Ending a JOSTLE_LINE makes no event, and no frame has this number. */
+void call_stack_leave(void)
+{
+    if (jostle_script_wanted())
+        jostle_acted(&(struct jostle_action){.frame = UINT32_MAX}, true);
+}
+
 const struct call_stack *call_stack_own(const struct call_stack *stack)
 {
     while (stack && stack->path[0] == '<')

@@ -22,6 +22,9 @@ const struct call_stack *call_stack_push(const struct call_stack *caller, const 
 /* Its jostle_script_frame, or 0 if that is not wanted. */
 uint32_t call_stack_frame(const struct call_stack *stack);
 
+/* The thread has left the line of its latest action, so what it does next is not put down to it. */
+void call_stack_leave(void);
+
 /* The innermost frame that is no library's, or NULL. */
 const struct call_stack *call_stack_own(const struct call_stack *stack);
 

@@ -24,6 +24,8 @@ static void begin(struct java_env *env, struct java_thread *self, struct jostle_
 void java_report(struct java_env *env, struct java_thread *self, struct jostle_action action)
 {
     begin(env, self, &action);
+    if (action.kind != JOSTLE_LINE)
+        call_stack_leave();
 }
 
 static unsigned find_held(const struct java_thread *self, uint64_t lock)
@@ -100,6 +102,7 @@ void java_report_done(struct java_env *env, struct java_thread *self, const stru
         hold(self, self->call.action.object);
     if (self->call.is_reported || self->call.action.kind == JOSTLE_ATOMIC)
         after_point(env, self, jostle_acted(&self->call.action, succeeded));
+    call_stack_leave();
 }
 
 /* A wait on a condition has its lock back even if it throws. */

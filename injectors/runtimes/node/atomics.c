@@ -138,6 +138,7 @@ static napi_value call(napi_env env, void *info)
     if (is_reported && action.kind > JOSTLE_ATOMIC && jostle_acted(&action, !has_thrown))
         call_stack_note(self->doing, "JavaScript", JOSTLE_INJECTION);
     self->doing = NULL;
+    call_stack_leave();
     return result;
 }
 

@@ -129,8 +129,11 @@ void node_enlist(void)
  * pool's work. Those of V8 never do. */
 void node_on_event(struct jostle_event *event)
 {
-    if (event->kind == JOSTLE_FAILED)
+    if (event->kind == JOSTLE_FAILED) {
         call_stack_note(node_self()->doing, "JavaScript", JOSTLE_BACKTRACE);
-    else if (strcmp(event->operation, "thread start") == 0 && !has_asked)
+    } else if (strcmp(event->operation, "thread start") == 0 && !has_asked) {
         jostle_set_duty(jostle_event_is_hidden() ? JOSTLE_BYSTANDER : JOSTLE_APPLICATION);
+        if (jostle_event_is_hidden())
+            jostle_name_thread("Node's own");
+    }
 }

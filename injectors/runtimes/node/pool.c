@@ -95,6 +95,7 @@ static void run_job(void *work)
     finish.is_passing = true;
     jostle_acted(&finish, true);
     node_self()->doing = NULL;
+    call_stack_leave();
     /* Waking the loop would conflict with every use of a descriptor, and adds no order. */
     jostle_set_duty(JOSTLE_UNSEEN);
 }
@@ -145,8 +146,10 @@ static int submit(const struct request_kind *kind, const long args[MOST_ARGUMENT
         args[0], args[1], args[2], args[3], args[4], args[5], args[6]);
     if (self->env && is_queued && result == 0)
         adopt(work, (const void *)args[0], name);
-    if (self->env)
+    if (self->env) {
         self->doing = NULL;
+        call_stack_leave();
+    }
     return result;
 }
 
