@@ -279,6 +279,7 @@ enum jostle_action_kind {
     JOSTLE_UNLOCK,
     JOSTLE_NOTIFY,  /* a condition */
     JOSTLE_RELEASE, /* a semaphore, a latch or the like */
+    JOSTLE_START,   /* of a thread, by a call in a hidden module */
     /* These may block, so jostle_acted must follow. A wait in between is put down to the action. */
     JOSTLE_LOCK, /* of a lock that can be entered again, report only the outermost pair */
     JOSTLE_READ_LOCK,

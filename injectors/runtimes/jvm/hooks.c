@@ -346,6 +346,11 @@ void hooks_thread_starting(struct java_env *env, jobject thread)
 {
     if (java_thread_starting(env, thread))
         countdowns_rearm(env, false);
+    struct java_thread *self = java_self();
+    /* Inside a call that may block, this would end that call's action. */
+    if (self->duty == JOSTLE_APPLICATION && !(self->call.site && self->call.is_reported))
+        java_report(env, self,
+                    (struct jostle_action){.kind = JOSTLE_START, .place = thread_start.place});
 }
 
 void hooks_thread_begins(struct java_env *env, jobject thread)

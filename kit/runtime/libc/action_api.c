@@ -12,25 +12,17 @@
 /* What a turn of a loop that yields takes, at the least. */
 enum { YIELD_NANOSECONDS = 200, VARIABLE_BYTES = 8 };
 
-static const uint8_t operations[] = {[JOSTLE_LINE] = OP_LINE,
-                                     [JOSTLE_READ] = OP_LOAD,
-                                     [JOSTLE_WRITE] = OP_STORE,
-                                     [JOSTLE_MAY_READ] = OP_MAY_READ,
-                                     [JOSTLE_MAY_WRITE] = OP_MAY_WRITE,
-                                     [JOSTLE_ATOMIC] = OP_ATOMIC,
-                                     [JOSTLE_YIELD] = OP_YIELD,
-                                     [JOSTLE_UNLOCK] = OP_MUTEX_UNLOCK,
-                                     [JOSTLE_NOTIFY] = OP_COND_SIGNAL,
-                                     [JOSTLE_RELEASE] = OP_SEM_POST,
-                                     [JOSTLE_LOCK] = OP_MUTEX_LOCK,
-                                     [JOSTLE_READ_LOCK] = OP_READ_LOCK,
-                                     [JOSTLE_AWAIT] = OP_COND_WAIT,
-                                     [JOSTLE_ACQUIRE] = OP_SEM_WAIT,
-                                     [JOSTLE_PUT] = OP_QUEUE_PUT,
-                                     [JOSTLE_TAKE] = OP_QUEUE_TAKE,
-                                     [JOSTLE_JOIN] = OP_JOIN,
-                                     [JOSTLE_SLEEP] = OP_SLEEP,
-                                     [JOSTLE_OTHER_WAIT] = OP_OTHER_WAIT};
+static const uint8_t operations[] = {
+    [JOSTLE_LINE] = OP_LINE,           [JOSTLE_READ] = OP_LOAD,
+    [JOSTLE_WRITE] = OP_STORE,         [JOSTLE_MAY_READ] = OP_MAY_READ,
+    [JOSTLE_MAY_WRITE] = OP_MAY_WRITE, [JOSTLE_ATOMIC] = OP_ATOMIC,
+    [JOSTLE_YIELD] = OP_YIELD,         [JOSTLE_UNLOCK] = OP_MUTEX_UNLOCK,
+    [JOSTLE_NOTIFY] = OP_COND_SIGNAL,  [JOSTLE_RELEASE] = OP_SEM_POST,
+    [JOSTLE_START] = OP_THREAD_CREATE, [JOSTLE_LOCK] = OP_MUTEX_LOCK,
+    [JOSTLE_READ_LOCK] = OP_READ_LOCK, [JOSTLE_AWAIT] = OP_COND_WAIT,
+    [JOSTLE_ACQUIRE] = OP_SEM_WAIT,    [JOSTLE_PUT] = OP_QUEUE_PUT,
+    [JOSTLE_TAKE] = OP_QUEUE_TAKE,     [JOSTLE_JOIN] = OP_JOIN,
+    [JOSTLE_SLEEP] = OP_SLEEP,         [JOSTLE_OTHER_WAIT] = OP_OTHER_WAIT};
 
 bool jostle_actions_wanted(void)
 {

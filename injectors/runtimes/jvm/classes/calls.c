@@ -14,7 +14,7 @@
 /* Methods that a class of the application may have inherited from a collection or an atomic. */
 #define INHERITED_CHANGES                                                            \
     "put putIfAbsent add remove clear offer poll set compareAndSet incrementAndGet " \
-    "decrementAndGet getAndIncrement getAndDecrement getAndSet addAndGet interrupt start "
+    "decrementAndGet getAndIncrement getAndDecrement getAndSet addAndGet interrupt "
 
 static bool matches(const char *text, const char *list, bool whole)
 {
@@ -94,7 +94,7 @@ static enum java_site_kind thread_kind(const char *name)
         return SITE_BLOCKING_CALL;
     if (is_any_of(name, "isAlive isInterrupted getState "))
         return SITE_CALL_READ;
-    return is_any_of(name, "start interrupt ") ? SITE_CALL_WRITE : SITE_NOTHING;
+    return is_any_of(name, "interrupt ") ? SITE_CALL_WRITE : SITE_NOTHING;
 }
 
 static bool may_reach_kernel(const char *class)
