@@ -65,7 +65,7 @@ void goroutines_describe(struct finding *finding, struct locator *locator,
                          const struct run_result *result)
 {
     const uint32_t count = result->totals.threads;
-    g_autofree uint32_t *first_places = g_new(uint32_t, count + 1);
+    uint32_t *first_places = g_new(uint32_t, count + 1);
     memset(first_places, 0xff, count * sizeof *first_places);
     FINDING_EACH (event, event, finding->events) {
         if (first_places[event->thread] == INDEX_NONE && event->operation != OP_THREAD_START &&
@@ -99,6 +99,7 @@ void goroutines_describe(struct finding *finding, struct locator *locator,
         if (record->role != ROLE_CARRIER && ++shown != i + 1)
             thread->number = shown;
     }
+    g_free(first_places);
     for (uint32_t i = 0; i < count; i++)
         if (result->threads[i].role == ROLE_CARRIER)
             FINDING_ITEM(finding->threads, thread, i)->number = ++shown;

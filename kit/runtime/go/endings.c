@@ -133,7 +133,8 @@ static bool is_alone(void)
         if (thread->process != this_process ||
             (record_of(thread)->state == THREAD_BLOCKED && thread->outside))
             return false;
-    return !world->outsiders && !world->unscheduled.length;
+    return !world->outsiders && !world->unscheduled.length && !world->held.length &&
+           !world->stranded.length;
 }
 
 /* A ticker that nobody listens to would keep a deadlocked program going for ever. */

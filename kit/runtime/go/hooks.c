@@ -169,7 +169,7 @@ static void serve_scheduler(struct thread *self, struct go_frame *frame, enum go
 static uint64_t read_clock(struct thread *self)
 {
     if ((self->clock_reads + 1) % READS_FOR_A_TURN == 0 && run_has_begun()) {
-        world->awaits_carrier = true;
+        world->awaits_carrier |= self->partner != 0;
         schedule_charge(self, READS_FOR_A_TURN);
         if (self->partner)
             schedule_go_last(self);

@@ -229,7 +229,7 @@ bool flow_complete(struct flow *flow)
     struct listing listing = {0};
     for (struct function function = {0};
          (wanted = !self_interrupted()) && functions_next(&flow->functions, &function);)
-        if (flow_decode(flow, &function, &listing))
+        if (!function.is_go && flow_decode(flow, &function, &listing))
             add_entries(flow, &listing);
     listing_clear(&listing);
     add_data_entries(flow);
@@ -278,7 +278,8 @@ static bool is_jumped_into(const struct listing *listing, const struct instructi
 
 void flow_annotate(struct flow *flow, struct listing *listing)
 {
-    if (!flow->is_complete) {
+    /* Go never jumps into the middle of another function, so most of its code need not be read. */
+    if (!flow->is_complete || listing->function.is_go) {
         add_entries(flow, listing);
         add_neighbours_entries(flow, listing);
     }
