@@ -50,6 +50,16 @@ enum {
     "[ \\t]+(?!-))"                                                                    \
     "(?|\"([^\"`]+)\"|'([^']+)'|([^\\s\"'`;,&|<>()]+))"
 
+/* In a header of a request: a scheme's credentials, or a key that has a digit. */
+#define TYPED_HEADER                                                            \
+    "(?:\\bauthorization: *+(?:bearer|basic|token) +|(?<![^\\s\"'])" TYPED_NAME \
+    ": *+(?=[\\w+/.~-]*\\d))([\\w+/.~-]{8,}+=*+)(?![^\\s\"'\\\\])"
+
+/* In JSON, as in the body of a request. A token has a digit, unlike a word. */
+#define TYPED_MEMBER                                                                           \
+    "\"(?:[\\w-]*" PASSWORD_NAME "\" *: *\"|" TYPED_NAME "\" *: *\"(?=[^\"]*\\d)(?=[^\"]{8}))" \
+    "([^\"`]+)\""
+
 /* A long run of letters and digits is a secret too, as in a webhook's address. */
 #define RANDOM_PART "(?<![[:alnum:]])((?=[[:alpha:]]*+\\d)(?=\\d*+[[:alpha:]])[[:alnum:]]{16,})"
 
@@ -105,7 +115,8 @@ static const GRegex *compiled(enum pattern pattern)
         [PATTERN_NAME] = "(?i)" SECRET_WORDS,
         [PATTERN_PARTS] = SECRET_PARTS,
         [PATTERN_RANDOM] = RANDOM_PART,
-        [PATTERN_TYPED] = "(?i)(?|" URL_PASSWORD "|" TYPED_PASSWORD "|" TYPED_SETTING ")",
+        [PATTERN_TYPED] = "(?i)(?|" URL_PASSWORD "|" TYPED_PASSWORD "|" TYPED_SETTING
+                          "|" TYPED_HEADER "|" TYPED_MEMBER ")",
         [PATTERN_OPTION] = "(?i)^" TYPED_OPTION "$",
         [PATTERN_SHAPES] = "(?s)(?|" URL_PASSWORD "|" PRIVATE_KEY ")",
         [PATTERN_SETTING] = "(?im)" SETTING};

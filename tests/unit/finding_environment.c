@@ -135,6 +135,25 @@ Test(finding_environment, a_typed_password_is_masked_whatever_its_shape)
                  "--password=/dev/null --ask-password=no");
 }
 
+Test(finding_environment, a_secret_in_a_typed_header_or_in_json_is_masked)
+{
+    g_autoptr(finding_t) finding = sample_deadlock();
+    struct target *target = finding->target;
+    g_strfreev(target->argv);
+    target->argv = g_strdupv((GStrv)WORDS(
+        "Authorization: Bearer made.up-Token", "t -H 'X-Api-Key: madeUp123' x",
+        "{\"password\": \"let me in\",\"api_key\":\"madeUp456\",\"token\":\"identifier\"}",
+        "Authorization: Bearer $TOKEN_OF_MINE", "token: identifier"));
+    environment_mask(target, NULL, NULL);
+    g_autofree char *command = g_strjoinv(" ", target->argv);
+    cr_assert_str_eq(command,
+                     "Authorization: Bearer ${jostle:JOSTLE_PASSWORD_1} "
+                     "t -H 'X-Api-Key: ${jostle:JOSTLE_PASSWORD_2}' x "
+                     "{\"password\": \"${jostle:JOSTLE_PASSWORD_3}\","
+                     "\"api_key\":\"${jostle:JOSTLE_PASSWORD_4}\",\"token\":\"identifier\"} "
+                     "Authorization: Bearer $TOKEN_OF_MINE token: identifier");
+}
+
 Test(finding_environment, a_typed_secret_is_kept_on_request)
 {
     g_autoptr(finding_t) finding = sample_deadlock();
