@@ -1,6 +1,7 @@
 #include "message.h"
 
 #include <stdio.h>
+#include <string.h>
 
 bool fail(GError **error, const char *format, ...)
 {
@@ -27,4 +28,17 @@ void say(const char *format, ...)
             g_string_append_unichar(line, character);
     }
     fprintf(stderr, "%s\n", line->str);
+}
+
+void say_error(const GError *error)
+{
+    const char *output = strstr(error->message, ":\n");
+    if (!output) {
+        say("%s", error->message);
+        return;
+    }
+    say("%.*s:", (int)(output - error->message), error->message);
+    g_auto(GStrv) lines = g_strsplit(output + strlen(":\n"), "\n", -1);
+    for (char **line = lines; *line; line++)
+        say("  %s", g_strdelimit(*line, "\t", ' '));
 }

@@ -20,4 +20,8 @@ G_GNUC_PRINTF(2, 3) bool fail(GError **error, const char *format, ...);
 /* Prints "jostle: " and a line on standard error, with control characters made visible. */
 G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
 
+/* Says its message. What follows a colon and a line break is a program's output, and is said line
+ * by line. */
+void say_error(const GError *error);
+
 #endif

@@ -79,7 +79,7 @@ static void fill_closed_streams(void)
 
 static int report_error(char **argv, const GError *error)
 {
-    say("%s", error->message);
+    say_error(error);
     for (; *argv && strcmp(*argv, "--") != 0; argv++) {
         if (strcmp(*argv, "--json") == 0) {
             g_autofree char *message = g_utf8_make_valid(error->message, -1);

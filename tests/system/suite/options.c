@@ -78,3 +78,10 @@ Test(suite_options, a_test_that_the_time_does_not_reach_is_inconclusive)
     assert_contains(SHELL("xmllint --xpath 'string(//testcase[skipped]/@name)' junit.xml")->out,
                     "<a&b>");
 }
+
+Test(suite_options, a_failed_listing_is_shown_line_by_line)
+{
+    const struct outcome *outcome = JOSTLE("suite", "--", "sh", "-c", "echo one; echo two; exit 1");
+    assert_status(outcome, 125);
+    assert_contains(outcome->err, "jostle:   one\njostle:   two\n");
+}
