@@ -67,7 +67,9 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     const struct deepen *deepen = state;
     if (deepen->ready == 0)
         return 0;
-    return knowledge->plans < FIRST_PLANS ? SHARE_SMALL : SHARE_LARGE;
+    if (knowledge->plans < FIRST_PLANS)
+        return SHARE_SMALL;
+    return knowledge->plans < SHALLOW_PLANS ? SHARE_LARGE : 2 * SHARE_LARGE;
 }
 
 static struct goal *choose_goal(struct deepen *deepen, struct knowledge *knowledge)
