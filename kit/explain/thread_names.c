@@ -55,16 +55,16 @@ static char *frame_name(const struct finding_frame *frame)
 char *thread_name_from_code(const struct finding *finding, struct callers *callers, uint32_t thread,
                             uint32_t start)
 {
-    const struct finding_location *entry =
-        start == INDEX_NONE ? NULL : FINDING_ITEM(finding->locations, location, start);
-    const bool direct = entry && entry->offset == 0;
+    const bool direct =
+        start != INDEX_NONE && FINDING_ITEM(finding->locations, location, start)->offset == 0;
     const struct finding_frame *frame = direct ? outermost_own(finding, start) : NULL;
     if (!frame)
         frame = outermost_in(finding, FINDING_ITEM(finding->threads, thread, thread)->stack);
     if (frame)
         return frame_name(frame);
-    if (direct && entry->frames->len && !location_frame(finding, start)->file)
-        return g_strdup(FINDING_ITEM(entry->frames, frame, entry->frames->len - 1)->function);
+    const struct finding_frame *symbol = direct ? location_frame(finding, start) : NULL;
+    if (symbol && !symbol->file)
+        return g_strdup(symbol->function);
     frame = outermost_in_events(finding, callers, thread);
     return frame ? frame_name(frame) : NULL;
 }

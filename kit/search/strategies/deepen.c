@@ -10,7 +10,7 @@
  *
  * Invariant: no example is tried twice, and a conflict that is seldom seen is tried whenever it is.
  */
-#include "search/delays.h"
+#include "delays.h"
 #include "search/history.h"
 
 enum {

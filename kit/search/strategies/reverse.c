@@ -4,7 +4,7 @@
  * so a hundred like threads, or a million turns of a loop, make one.
  *
  * Invariant: the conflict that has been tried least, for its grade, goes next. */
-#include "search/delays.h"
+#include "delays.h"
 #include "search/history.h"
 
 enum {

@@ -3,7 +3,7 @@
 #ifndef JOSTLE_DELAYS_H
 #define JOSTLE_DELAYS_H
 
-#include "strategy.h"
+#include "search/strategy.h"
 
 /* Whether some injector can stop a thread for longer than this. */
 bool delay_is_possible(const struct knowledge *knowledge, uint64_t nanoseconds);
