@@ -22,6 +22,12 @@ test-runtimes:
 	@echo "Building..."
 	@$(MAKE) $(AGAIN) check-runtimes
 
+# The oldest and the newest Ruby and Python, which need micromamba.
+.PHONY: test-interpreters
+test-interpreters:
+	@$(MAKE) $(AGAIN) all
+	@ci/test-interpreters $(BUILD)/bin/jostle
+
 # Ruby 4 and its gems. RUBY=/path/to/ruby uses that one instead of conda-forge's.
 .PHONY: ruby
 ruby:

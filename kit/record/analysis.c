@@ -438,7 +438,7 @@ static void read_event(struct analyser *analyser, const struct event *event)
     struct timeline *state = state_of(analyser, visit->thread);
     const uint32_t aspect = site_aspect(visit->site);
     if (event->time - analyser->time >= IDLE_NANOSECONDS &&
-        (aspect == ASPECT_WOKEN || visit->operation == OP_CLOCK))
+        (aspect == ASPECT_WOKEN || visit->operation == OP_CLOCK || site_is_action(visit->site)))
         analyser->last_idle = analyser->position;
     analyser->time = event->time;
     if (aspect == ASPECT_WOKEN)

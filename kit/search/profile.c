@@ -1,6 +1,6 @@
 #include "profile.h"
 
-#include "shortcut.h"
+#include "plans/shortcut.h"
 
 enum {
     /* Bounds the memory. A search seldom has the runs to try more sites than this. */

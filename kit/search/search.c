@@ -4,8 +4,8 @@
 #include "search.h"
 
 #include "base/message.h"
+#include "plans/shortcut.h"
 #include "protocol/shared.h"
-#include "shortcut.h"
 #include "strategy.h"
 #include "tally.h"
 
@@ -239,7 +239,9 @@ void search_plan(struct search *search, unsigned job, struct run_plan *plan)
     const struct draft *draft = &search->jobs[job].draft;
     g_mutex_lock(&search->lock);
     choose_plan(search, &search->jobs[job]);
-    shortcut_plan(&search->shortcut, &search->jobs[job].draft);
+    if (!draft->essential && shortcut_is_due(&search->shortcut))
+        draft_value(&search->jobs[job].draft,
+                    (struct place){search->shortcut.site, THREAD_ANY, OCCURRENCE_ANY}, 1);
     const bool long_log =
         ++search->knowledge.plans % LONG_LOG_PERIOD == FIRST_LONG_LOG && search->overflows;
     g_mutex_unlock(&search->lock);

@@ -25,9 +25,8 @@ void shortcut_learn(struct shortcut *shortcut, const struct run_result *result)
             shortcut->site = result->visits[i].site;
 }
 
-void shortcut_plan(struct shortcut *shortcut, struct draft *draft)
+bool shortcut_is_due(struct shortcut *shortcut)
 {
-    if (shortcut->site && !shortcut->is_harmful && !draft->essential &&
-        ++shortcut->plans > FIRST_FULL_RUNS && shortcut->plans % FULL_RUN_PERIOD != 0)
-        draft_value(draft, (struct place){shortcut->site, THREAD_ANY, OCCURRENCE_ANY}, 1);
+    return shortcut->site && !shortcut->is_harmful && ++shortcut->plans > FIRST_FULL_RUNS &&
+           shortcut->plans % FULL_RUN_PERIOD != 0;
 }

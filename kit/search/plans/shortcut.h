@@ -4,7 +4,7 @@
 #ifndef JOSTLE_SHORTCUT_H
 #define JOSTLE_SHORTCUT_H
 
-#include "strategy.h"
+#include "record/run.h"
 
 /* Starts zeroed. */
 struct shortcut {
@@ -16,6 +16,8 @@ struct shortcut {
 bool site_is_shortcut(site_key site);
 
 void shortcut_learn(struct shortcut *shortcut, const struct run_result *result);
-void shortcut_plan(struct shortcut *shortcut, struct draft *draft);
+
+/* Whether the next plan is to take it, at every place of `site`. */
+bool shortcut_is_due(struct shortcut *shortcut);
 
 #endif

@@ -1,0 +1,60 @@
+/* What Debian's Ruby and Python report of their scripts. */
+#include "support/scripts.h"
+
+#define RUBY "/usr/bin/ruby", "--disable-gems"
+#define PYTHON "/usr/bin/python3", "-S"
+
+Test(interpreters, a_thread_is_late_while_the_other_sleeps)
+{
+    const char *script = write_text("late.rb", "handle = { open: true }\n"
+                                               "def open?(handle) = handle[:open]\n"
+                                               "closer = Thread.new do\n"
+                                               "  sleep 0.03\n"
+                                               "  handle[:open] = false\n"
+                                               "end\n"
+                                               "sleep 0.001\n"
+                                               "abort if open?(handle) && !handle[:open]\n"
+                                               "closer.join\n");
+    const char *report = report_of(assert_found("exit", "--runs", "100", "--", RUBY, script));
+    assert_contains(report, "(delay)");
+    assert_contains(report, "late.rb:5");
+}
+
+Test(interpreters, threads_switch_after_a_ractor_is_collected)
+{
+    const char *script =
+        write_text("ractor.rb", "Ractor.new { 1 }.take\n"
+                                "sleep 0.01\n"
+                                "3.times { GC.start }\n"
+                                "def add = $count = [$count].sum { |old| old + 1 }\n"
+                                "$count = 0\n"
+                                "Array.new(2) { Thread.new { add } }.each(&:join)\n"
+                                "exit $count == 2\n");
+    assert_found("exit", "--runs", "100", "--no-shrink", "--", RUBY, script);
+}
+
+/* A lone thread's computation is not followed, but the threads that it then starts are. */
+Test(interpreters, a_race_after_a_long_computation_is_found)
+{
+    assert_found("exit", "--runs", "100", "--no-shrink", "--", RUBY,
+                 write_text("sum.rb",
+                            "$count = 0\n"
+                            "def more(count) = count + 1\n"
+                            "30_000.times { more(1) }\n"
+                            "Array.new(2) { Thread.new { $count = more($count) } }.each(&:join)\n"
+                            "exit $count == 2\n"));
+    assert_found("exit", "--runs", "100", "--no-shrink", "--", PYTHON,
+                 write_text("sum.py", "import threading\n"
+                                      "count = 0\n"
+                                      "def more(count):\n"
+                                      "    return count + 1\n"
+                                      "def add():\n"
+                                      "    global count\n"
+                                      "    count = more(count)\n"
+                                      "for _ in range(30000):\n"
+                                      "    more(1)\n"
+                                      "threads = [threading.Thread(target=add) for _ in range(2)]\n"
+                                      "for thread in threads: thread.start()\n"
+                                      "for thread in threads: thread.join()\n"
+                                      "assert count == 2\n"));
+}
