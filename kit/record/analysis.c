@@ -22,7 +22,18 @@ struct timeline {
     uint64_t edge;           /* its latest feature of one edge */
 };
 
+/* A lock that was taken with others in hand. */
+struct nesting {
+    struct access access;
+    uint32_t lock;
+};
+
+/* The latest are kept. Each is compared with all the others, so they are few. */
+enum { MAX_NESTINGS = 64 };
+
 struct analyser {
+    uint32_t nesting_count;
+    struct nesting nestings[MAX_NESTINGS];
     struct analysis analysis;
     const struct run_result *result;
     uint64_t first_step;
@@ -261,14 +272,12 @@ static void drop_lock(struct analyser *analyser, struct timeline *state, uint64_
     state->lock_count = kept;
 }
 
-/* Whether `earlier` was made with `lock` in hand, and with none of those that `later` has. */
-static bool opposes(const struct access *earlier, const struct access *later, uint32_t lock)
+static bool has_in_hand(const struct access *access, uint32_t lock)
 {
     bool holds = false;
-    for (uint32_t i = 0; i < earlier->lock_count; i++)
-        holds |= earlier->locks[i].lock == lock;
-    return holds && earlier->thread != later->thread &&
-           common_lock(earlier, later) == earlier->lock_count;
+    for (uint32_t i = 0; i < access->lock_count; i++)
+        holds |= access->locks[i].lock == lock;
+    return holds;
 }
 
 /* Two threads that take two locks in opposite orders are as good a lead as there is. The stagger
@@ -276,21 +285,21 @@ static bool opposes(const struct access *earlier, const struct access *later, ui
 static void find_cycles(struct analyser *analyser, const struct access *later, uint32_t lock)
 {
     const struct visit *visits = analyser->result->visits;
-    for (uint32_t i = 0; i < later->lock_count; i++) {
-        const struct object *held = ledger_find(
-            analyser->ledger, event_at(analyser, later->locks[i].position)->object / WORD_BYTES);
-        for (uint32_t k = 0; held && k < held->access_count; k++) {
-            const struct access *earlier = &held->accesses[k];
-            if (!opposes(earlier, later, lock))
-                continue;
-            const uint32_t hold = stop_for(analyser, earlier->position);
-            collect_conflict(&analyser->collection, visits[earlier->visit].site,
-                             visits[later->visit].site, GRADE_BARE,
-                             (struct pair){.hold = hold,
-                                           .until = later->position,
-                                           .timed = hold < analyser->last_idle});
-        }
+    for (uint32_t i = analyser->nesting_count - MIN(analyser->nesting_count, MAX_NESTINGS);
+         i < analyser->nesting_count; i++) {
+        const struct nesting *nesting = &analyser->nestings[i % MAX_NESTINGS];
+        const struct access *earlier = &nesting->access;
+        if (earlier->thread == later->thread || !has_in_hand(earlier, lock) ||
+            !has_in_hand(later, nesting->lock) || common_lock(earlier, later) < earlier->lock_count)
+            continue;
+        const uint32_t hold = stop_for(analyser, earlier->position);
+        collect_conflict(&analyser->collection, visits[earlier->visit].site,
+                         visits[later->visit].site, GRADE_BARE,
+                         (struct pair){.hold = hold,
+                                       .until = later->position,
+                                       .timed = hold < analyser->last_idle});
     }
+    analyser->nestings[analyser->nesting_count++ % MAX_NESTINGS] = (struct nesting){*later, lock};
 }
 
 /* Called at the end of the call, as only then is the order of owners known. */
@@ -305,7 +314,7 @@ static void take_lock(struct analyser *analyser, const struct event *event, uint
         return;
     access.position = state->call;
     touch(analyser, object, &access, event, effects);
-    if (site_is_passing(analyser->result->visits[event->visit].site))
+    if (access.lock_count && site_is_passing(analyser->result->visits[event->visit].site))
         find_cycles(analyser, &access, object->number);
     for (uint32_t i = 0; i < state->lock_count; i++)
         if (state->locks[i].lock == object->number)
@@ -454,6 +463,7 @@ static void read_event(struct analyser *analyser, const struct event *event)
 static void start(struct analyser *analyser, const struct run_result *result)
 {
     analyser->result = result;
+    analyser->nesting_count = 0;
     analyser->time = analyser->last_idle = 0;
     analyser->first_step = run_first_step(result);
     analyser->analysis = (struct analysis){0};
