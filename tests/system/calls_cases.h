@@ -27,6 +27,10 @@ static inline void assert_case_passes(const char *target, const char *name)
             assert_passes("--runs", "30", "--", target_path(target), name);
         cr_assert(!strstr(outcome->err, "real time"), "%s", outcome->description);
         summaries[i] = strstr(outcome->err, "exercised");
+        /* Whether a snapshot pays goes by the real clock. */
+        const char *end = strstr(summaries[i], "jostle:   snapshot");
+        if (end)
+            summaries[i] = formatted("%.*s", (int)(end - summaries[i]), summaries[i]);
     }
     cr_assert_str_eq(summaries[0], summaries[1], "%s: %s%s", name, summaries[0], summaries[1]);
 }

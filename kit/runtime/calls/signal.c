@@ -15,6 +15,12 @@
 /* What waking a thread and running a handler on it take without jostle. */
 enum { DELIVERY_NANOSECONDS = 10 * MICROSECOND };
 
+/* A run that has sent this many may be sending them until some time has passed. Each further one
+ * moves the clock by half of that, even if threads sleep in between. */
+enum { UNHURRIED_SIGNALS = 10000 };
+
+static RUN_STATE(uint64_t, signals_so_far);
+
 static long sigaction_call(struct call *call)
 {
     const int signal = (int)call->args[0];
@@ -56,7 +62,10 @@ static long send_one(struct call *call, long pid, long tid, int signal, bool loo
         signals_sent(self, process, (int32_t)tid, signal);
         if (looks)
             wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
-        clock_charge(self, DELIVERY_NANOSECONDS);
+        if (++*signals_so_far > UNHURRIED_SIGNALS && shared->settings.has_real_transfers)
+            clock_advance(self, DELIVERY_NANOSECONDS / 2);
+        else
+            clock_charge(self, DELIVERY_NANOSECONDS);
     }
     return result;
 }

@@ -257,25 +257,7 @@ static bool lacks_clone3(void)
     return answer == -ENOSYS;
 }
 
-struct starts {
-    uint32_t count;
-    uint64_t latest; /* by the real clock */
-};
-
-static RUN_STATE(struct starts, starts);
-
-/* Close to the run's time limit, the clock follows the real one from each start to the next. */
-static void charge_for_thread(struct thread *self)
-{
-    if (++starts->count <= UNHURRIED_THREADS || !shared->settings.has_real_transfers)
-        return;
-    const uint64_t before = starts->latest;
-    if (shared->control.overdue) {
-        starts->latest = clock_real();
-        shared->totals.real_waits++;
-    }
-    clock_advance(self, before ? least(starts->latest - before, MILLISECOND) : THREAD_NANOSECONDS);
-}
+static RUN_STATE(uint32_t, threads_started);
 
 static long clone_call(struct call *call)
 {
@@ -320,8 +302,9 @@ static long clone_call(struct call *call)
     } else {
         runtime_mask(self);
     }
-    if (kind == BIRTH_THREAD)
-        charge_for_thread(self);
+    if (kind == BIRTH_THREAD && ++*threads_started > UNHURRIED_THREADS &&
+        shared->settings.has_real_transfers)
+        clock_advance(self, THREAD_NANOSECONDS);
     birth.kind = kind;
     birth.step = call->step;
     birth.execed = false;
