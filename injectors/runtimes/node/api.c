@@ -83,7 +83,7 @@ void node_act(struct jostle_action *action, const struct call_stack *stack, uint
     const char *slash = own ? strrchr(own->path, '/') : NULL;
     action->place =
         own ? hash_text(part << 32 | (uint32_t)own->line, slash ? slash : own->path) : part;
-    action->frame = call_stack_frame(stack);
+    action->frame = call_stack_frame(own);
     self.doing = stack;
     if (jostle_act(action))
         call_stack_note(stack, "JavaScript", JOSTLE_INJECTION);

@@ -54,10 +54,11 @@ struct cell {
 };
 
 static const struct atomics_state *latest; /* of the thread that called last */
+static bool were_used;
 
 bool atomics_were_used(void)
 {
-    return latest;
+    return were_used;
 }
 
 static struct cell find_cell(napi_env env, const napi_value *arguments)
@@ -108,8 +109,11 @@ static bool report(struct atomics_state *state, size_t number, struct cell cell,
     action->unreported = thinned->passed * CALL_COST;
     thinned->gap = thinning_gap(&thinned->hits, thinned->passed);
     thinned->passed = 0;
-    node_start_searching();
     const struct call_stack *stack = node_stack();
+    if (stack && stack != call_stack_own(stack)) /* Node has a counter of its own in each worker */
+        return false;
+    were_used = true;
+    node_start_searching();
     if (state->looks >= SPIN_LOOKS && action->kind <= JOSTLE_ATOMIC)
         node_act(&(struct jostle_action){.kind = JOSTLE_YIELD}, stack, number);
     node_act(action, stack, number);
