@@ -51,14 +51,10 @@ static long send_one(struct call *call, long pid, long tid, int signal, bool loo
     /* A parked thread blocks every signal, so the kernel would keep one that it should drop. */
     if (signal != SIGCONT && signals_would_drop(self, process, (int32_t)tid, signal))
         args[call->row->signal - 1] = signal = 0;
-    /* One that merges with a pending one wakes nobody, which a stand-in's waiter would notice. */
-    const bool merges =
-        tid && world->stand_ins && signal < SIGNAL_CANCEL && signal != SIGCONT &&
-        (signals_read_pending((int32_t)pid, (int32_t)tid).of_thread & signal_bit(signal));
     const long result = KERNEL(call->number, args[0], args[1], args[2], args[3]);
     if (result == 0 && process != self->process && signal_is_crash(signal))
         shared->processes[process].told_to_crash = true;
-    if (result == 0 && signal && !merges) {
+    if (result == 0 && signal) {
         signals_sent(self, process, (int32_t)tid, signal);
         if (looks)
             wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */

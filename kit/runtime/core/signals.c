@@ -199,11 +199,18 @@ static bool admits(const struct thread *thread, uint64_t bit)
     return !(bit & (is_blocked(thread) && !stalled ? thread->wait_mask : thread->mask));
 }
 
+THREAD_STATE(bool, has_real_poll);
+
+void signals_note_real_poll(struct thread *thread, bool is_polling)
+{
+    *has_real_poll(thread) = is_polling;
+}
+
 /* A signalfd shows a thread's own signals to that thread alone, so no other can look for it. */
 static bool may_read_signal(const struct thread *thread, uint64_t bit)
 {
-    return *any_signalfd && is_blocked(thread) && (thread->wait_mask & bit) &&
-           thread->queue == offsetof(struct world, watching) + 1 &&
+    return *any_signalfd && is_blocked(thread) && !*has_real_poll(thread) &&
+           (thread->wait_mask & bit) && thread->queue == offsetof(struct world, watching) + 1 &&
            thread->key == CHANNEL_DESCRIPTORS;
 }
 

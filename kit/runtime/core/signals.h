@@ -55,6 +55,9 @@ struct pending_signals signals_read_pending(int32_t pid, int32_t tid);
 /* This thread is ending, with its signals blocked, while others of its process go on. */
 void signals_note_ending(const struct thread *self);
 
+/* While a stand-in polls for the thread, a signal need not wake it to look at its signalfds. */
+void signals_note_real_poll(struct thread *thread, bool is_polling);
+
 /* A member has made a signalfd. */
 void signals_note_descriptor(void);
 

@@ -81,8 +81,10 @@ static bool is_ready(struct wait *wait)
         ask_if_outside(polling);
     if (record_of(polling->thread)->state == THREAD_BLOCKED)
         polling->stand_in_if_needed(polling);
-    if (polling->stand_in && polling->copy_in)
+    if (polling->stand_in && polling->copy_in) {
+        signals_note_real_poll(polling->thread, true);
         return stand_in_is_done(polling->stand_in);
+    }
     return polling->attempt(polling, ATTEMPT_LOOK) != 0;
 }
 
@@ -100,6 +102,7 @@ static bool end_stand_in(struct wait *wait, bool signalled)
 {
     (void)signalled;
     struct polling *polling = (struct polling *)wait;
+    signals_note_real_poll(polling->thread, false);
     const bool may_have_dropped =
         polling->stand_in && !polling->copy_in && polling->thread->signalled;
     const long result = polling->stand_in ? stand_in_end(&polling->stand_in) : 0;

@@ -113,13 +113,13 @@ static bool misses_end(const struct transfer *transfer)
 {
     const struct awaited *awaited = &transfer->awaited;
     if (transfer->sending || !awaited->has_slept ||
-        awaited->descriptor.type != JOSTLE_STREAM_SOCKET || socket_is_tcp(&awaited->descriptor) ||
-        descriptor_queued(awaited->descriptor.fd, FIONREAD))
+        awaited->descriptor.type != JOSTLE_STREAM_SOCKET || socket_is_tcp(&awaited->descriptor))
         return false;
     const struct thread *self = awaited->thread;
     const struct process *process = process_of(self);
+    const uint64_t restarting = awaited->deadline == TIME_NEVER ? process->restarting : 0;
     return process->taker == self->index + 1 &&
-           (signals_pending(self, self->mask) & process->handled & ~process->restarting);
+           (signals_pending(self, self->mask) & process->handled & ~restarting);
 }
 
 static bool end_loan(struct transfer *transfer, bool signalled)
