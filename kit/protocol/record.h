@@ -103,9 +103,10 @@ enum free_threads {
 
 struct process_record {
     int32_t pid;
-    uint32_t parent;       /* index, or INDEX_NONE */
-    uint32_t controlled;   /* 0 for a member that runs freely, such as a static program */
-    uint32_t free_threads; /* for such a member; a child of its own counts as a thread */
+    uint32_t parent;        /* index, or INDEX_NONE */
+    uint32_t exited_unseen; /* by a system call that did not pass through the runtime */
+    uint32_t controlled;    /* 0 for a member that runs freely, such as a static program */
+    uint32_t free_threads;  /* for such a member; a child of its own counts as a thread */
     uint16_t fate;
     uint8_t told_to_crash;   /* another process has sent it such a signal */
     uint8_t leaks_unchecked; /* under --leaks, its program has yet to reach the check */

@@ -107,6 +107,7 @@ struct run_result {
     uint32_t executions;   /* above 1 if it had to start again, for instance isolated */
     bool may_give_up;      /* an injector has made a call fail, which excuses an error exit */
     bool made_code;        /* the target has made memory executable, as a JIT compiler does */
+    bool any_entered;      /* the runtime has loaded some program itself */
     bool slowed;           /* it timed out, though the target itself had less than the limit */
     bool stood_still;      /* it timed out, and made no step for the last quarter of that time */
     bool isolated;

@@ -305,18 +305,20 @@ const struct run_result *runner_run_confined(struct runner *runner, const struct
             continue;
         }
         runner->runs++;
-        runner->result = (struct run_result){.log_capacity = plan->log_capacity,
-                                             .arming = plan->arming,
-                                             .step_limit = replay_limit(runner, plan, report),
-                                             .slowed = report->slowed,
-                                             .stood_still = report->stood_still,
-                                             .real_time = self_elapsed() - start,
-                                             .executions = executions,
-                                             .forked = runner->launch->shared->control.warm,
-                                             .resumed = runner->start == START_RESUMED,
-                                             .in_place = runner->reused,
-                                             .made_code = runner->launch->shared->control.made_code,
-                                             .isolated = runner_is_isolating(runner)};
+        runner->result =
+            (struct run_result){.log_capacity = plan->log_capacity,
+                                .arming = plan->arming,
+                                .step_limit = replay_limit(runner, plan, report),
+                                .slowed = report->slowed,
+                                .stood_still = report->stood_still,
+                                .real_time = self_elapsed() - start,
+                                .executions = executions,
+                                .forked = runner->launch->shared->control.warm,
+                                .resumed = runner->start == START_RESUMED,
+                                .in_place = runner->reused,
+                                .made_code = runner->launch->shared->control.made_code,
+                                .any_entered = runner->launch->shared->control.any_entered,
+                                .isolated = runner_is_isolating(runner)};
         if (runner->launch->shared->control.first_choice)
             runner->result.first_choice = runner->launch->shared->control.first_choice_step + 1;
         if (runner->result.resumed && plan->follows_snapshot && runner_prefix(runner))

@@ -163,6 +163,24 @@ static void check_system_calls(struct coverage *coverage)
             path);
 }
 
+/* A packed executable starts as a static one, and then unpacks the real program where no patch is.
+ * Only for a search's first run, as a process that is used again does not exit at all. */
+static void check_unseen_exits(struct coverage *coverage, const struct run_result *result)
+{
+    if (!result->any_entered || result->failure.kind != FAILURE_NONE ||
+        result->totals.ending != ENDING_NONE)
+        return;
+    for (uint32_t i = 0; !coverage->doubt && i < result->totals.processes; i++) {
+        const struct process_record *process = &result->processes[i];
+        if (process->controlled &&
+            (process->exited_unseen || (i == 0 && process->fate == PROCESS_LIVE)))
+            coverage->doubt = g_strdup_printf(
+                "'%s' makes system calls from code that it has unpacked or generated, where jostle "
+                "cannot see them; test a build that is not packed, for instance after 'upx -d'",
+                process->program);
+    }
+}
+
 void coverage_add(struct coverage *coverage, const struct run_result *result)
 {
     const struct run_totals *totals = &result->totals;
@@ -193,6 +211,8 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
     coverage->made_code |= result->made_code && result->failure.kind == FAILURE_NONE;
     add_free_processes(coverage, result);
     add_leak_checks(coverage, result);
+    if (coverage->runs == 1 && !result->in_place)
+        check_unseen_exits(coverage, result);
     if (!coverage->had_threads && totals->threads > totals->processes) {
         coverage->had_threads = true;
         check_modules(coverage);

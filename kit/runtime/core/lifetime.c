@@ -93,6 +93,7 @@ static void examine_corpse(struct process_record *record, uint32_t thread)
         return;
     const int signal = WIFSIGNALED(task.status) ? WTERMSIG(task.status) : 0;
     record->fatal_signal = signal;
+    record->exited_unseen = !signal && !all_threads[thread].inside;
     record->ending_thread = thread;
     record->crash_site = SITE_NONE;
     record->fate = signal_is_crash(signal) ? PROCESS_CRASHED

@@ -49,6 +49,18 @@ Test(entry, one_that_exec_would_refuse_is_still_refused)
     assert_controlled(SEARCH("--runs", "1", "--", "sh", "-c", "./plain; test $? = 126"));
 }
 
+Test(entry, a_packed_program_is_no_pass)
+{
+    assert_refused(SEARCH("--runs", "2", "--", HABITS, "unpacks_itself"), "not packed");
+    assert_refused(SEARCH("--runs", "2", "--", "sh", "-c", "\"$0\" unpacks_itself; :", HABITS),
+                   "not packed");
+}
+
+Test(entry, its_runs_restart_in_place)
+{
+    assert_contains(assert_passes("--runs", "100", "--", HABITS, "spins")->err, "in place");
+}
+
 Test(entry, a_check_for_leaks_is_refused)
 {
     assert_refused(SEARCH("--leaks", "--runs", "2", "--", HABITS, "spins"), "static");

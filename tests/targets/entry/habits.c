@@ -10,6 +10,7 @@
 #include <spawn.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -268,6 +269,16 @@ BROKEN_CASE(shares_strtok)
 BROKEN_CASE(takes_a_choice)
 {
     CHECK(JOSTLE_CHOICE(3) != 2);
+}
+
+/* As a packer's stub does, it goes on in fresh memory: here only to exit_group(0). */
+LOOSE_CASE(unpacks_itself)
+{
+    static const unsigned char code[] = {0xb8, SYS_exit_group, 0, 0, 0, 0x31, 0xff, 0x0f, 0x05};
+    void *memory = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE | PROT_EXEC,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    ((void (*)(void))memcpy(memory, code, sizeof code))();
 }
 
 /* The tests have an injector replace this. */
