@@ -36,7 +36,7 @@ static void connect_all(uintptr_t at, uintptr_t end, uintptr_t alignment)
 void helpers_connect(const struct module *module)
 {
     const Elf64_Ehdr *header = module ? (const Elf64_Ehdr *)module->start : NULL;
-    if (!is_readable(header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+    if (!header || !is_readable(header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return;
     const Elf64_Phdr *segments = (const Elf64_Phdr *)(module->start + header->e_phoff);
     for (size_t i = 0; is_readable(&segments[i]) && i < header->e_phnum; i++) {

@@ -13,8 +13,8 @@ enum libc_kind libc_kind;
 void libc_note_tid_address(const int *address)
 {
     char *descriptor = libc_kind == LIBC_NONE ? thread_pointer_of_target() : NULL;
-    if (!address || descriptor == __builtin_thread_pointer() || !is_readable(descriptor) ||
-        *(char **)(void *)descriptor != descriptor)
+    if (!address || !descriptor || descriptor == __builtin_thread_pointer() ||
+        !is_readable(descriptor) || *(char **)(void *)descriptor != descriptor)
         return;
     const bool is_glibc = (const char *)address == descriptor + GLIBC_ID_OFFSET &&
                           ((char **)(void *)descriptor)[GLIBC_SELF_WORD] == descriptor;

@@ -205,11 +205,11 @@ bool discover_functions(struct flow *flow)
     find_gaps(&survey);
     if (!has_code_to_find(&survey))
         return false;
-    g_autofree uint8_t *facts = survey.facts =
-        g_malloc0(flow->image->code.end - flow->image->code.start);
+    survey.facts = g_malloc0(flow->image->code.end - flow->image->code.start);
     note_all(&survey);
     for (guint i = 0; i < gaps->len; i++)
         split_gap(&survey, g_array_index(gaps, struct address_range, i));
+    g_free(survey.facts);
     functions_add(&flow->functions, found);
     return found->len > 0;
 }
