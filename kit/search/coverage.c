@@ -262,10 +262,17 @@ bool coverage_check_symbols(const struct coverage *coverage, const struct run_re
     return true;
 }
 
+/* These two inject no fault, so all that they can do is give a program points. */
+static bool gave_points(const struct coverage *coverage, const char *name)
+{
+    return (g_str_equal(name, "java") || g_str_equal(name, "node")) && coverage->had_script_sites;
+}
+
 bool coverage_check(const struct coverage *coverage, GError **error)
 {
     for (guint i = 0; i < coverage->target->injectors->len; i++)
-        if (use_at(coverage, i)->by_name && !coverage->had_chance[i])
+        if (use_at(coverage, i)->by_name && !coverage->had_chance[i] &&
+            !gave_points(coverage, use_at(coverage, i)->name))
             return fail(error,
                         "the injector '%s' never had a chance to fire, so it tested nothing; "
                         "check its options with 'jostle injectors', or leave it out",
