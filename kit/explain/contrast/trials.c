@@ -3,9 +3,9 @@
 #include "base/self.h"
 
 enum {
-    /* Explaining may take a second, or five runs' time if that is more. A quarter of the second is
+    /* Explaining may take a second, or five runs' time if that is more. A third of the second is
      * left for telling and saving. */
-    BUDGET_NANOSECONDS = 750 * 1000 * 1000,
+    BUDGET_NANOSECONDS = 667 * 1000 * 1000,
     SLACK_NANOSECONDS = 150 * 1000 * 1000,
     BUDGET_RUNS = 5,
     /* Of a small program, more than this would only try pairs that are far from the failure. */

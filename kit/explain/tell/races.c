@@ -28,7 +28,10 @@ static const char *side_words(struct story *story, const struct race *race, bool
     const uint32_t other = race->later.event->object;
     const char *doing = story_attempt(story, side->event, side->event->object);
     const char *name = story_object(story, other);
-    const bool is_memory = object_kind_of(side->event->operation) == OBJECT_MEMORY;
+    /* A wait on a condition also conflicts through its mutex, which is another thing. */
+    const bool is_memory = object_kind_of(side->event->operation) == OBJECT_MEMORY &&
+                           race->earlier.event->operation != OP_COND_WAIT &&
+                           race->later.event->operation != OP_COND_WAIT;
     if (second && other != INDEX_NONE && (other == first || is_memory) &&
         g_str_has_suffix(doing, name)) {
         const bool renames =
