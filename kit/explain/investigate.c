@@ -5,7 +5,14 @@
 
 /* A script's spin, with every line recorded, would take many times as long as the failing run did.
  * This many steps after the last intervention are many rounds of it. */
-enum { STEPS_OF_SCRIPT_SPIN = 5000 };
+enum { STEPS_OF_SCRIPT_SPIN = 3000 };
+
+static uint64_t steps_to_show(const struct finding *known)
+{
+    const guint count = known->schedule->len;
+    return (count ? FINDING_ITEM(known->schedule, intervention, count - 1)->step : 0) +
+           STEPS_OF_SCRIPT_SPIN;
+}
 
 static uint64_t step_limit_for(const struct finding *known, uint64_t limit)
 {
@@ -13,8 +20,7 @@ static uint64_t step_limit_for(const struct finding *known, uint64_t limit)
     if (known->failure.kind != FAILURE_LIVELOCK || count == 0 || known->culprit == INDEX_NONE ||
         FINDING_ITEM(known->threads, thread, known->culprit)->backtraces->len == 0)
         return limit;
-    const uint64_t steps =
-        2 * FINDING_ITEM(known->schedule, intervention, count - 1)->step + STEPS_OF_SCRIPT_SPIN;
+    const uint64_t steps = 2 * steps_to_show(known);
     return steps < known->steps
                ? (uint64_t)((double)limit * (double)steps / (double)known->steps) + 1
                : limit;
@@ -33,6 +39,12 @@ struct finding *finding_investigate(const struct finding *known, const struct ta
     detailed.step_limit = step_limit_for(known, plan->step_limit);
     trials_limit_patience(runner, known->real_time);
     const struct run_result *result = runner_run(runner, &detailed, NULL);
+    /* The limit is on effort, of which the steps before the spin may have taken far more. */
+    while (result && result->failure.kind == FAILURE_LIVELOCK &&
+           result->totals.steps < steps_to_show(known) && detailed.step_limit < plan->step_limit) {
+        detailed.step_limit = MIN(2 * detailed.step_limit, plan->step_limit);
+        result = runner_run(runner, &detailed, NULL);
+    }
     /* A livelock that is cut short has not run for long enough to show its cause. */
     const bool is_same = detailed.step_limit == plan->step_limit
                              ? failure_matches(&known->failure, result)

@@ -161,8 +161,8 @@ static void find_conflicts(struct analyser *analyser, struct object *object,
                                : guard == GUARD_ATOMICS ? earlier->atomic.position
                                                         : 0;
         const uint32_t hold = stop_for(analyser, start ? start : earlier->position);
-        const struct pair pair = {hold, later->position, guard, hold < analyser->last_idle,
-                                  !earlier->writes};
+        const struct pair pair = {
+            hold, later->position, guard, hold < analyser->last_idle, !earlier->writes, false};
         const enum conflict_grade grade =
             MAX(grade_of(analyser, object, earlier, later, lock, start),
                 pair.timed ? GRADE_TIMED : GRADE_BARE);
@@ -295,7 +295,8 @@ static void find_cycles(struct analyser *analyser, const struct access *later, u
         const uint32_t hold = stop_for(analyser, earlier->position);
         collect_conflict(&analyser->collection, visits[earlier->visit].site,
                          visits[later->visit].site, GRADE_BARE,
-                         (struct pair){.hold = hold,
+                         (struct pair){.closes_cycle = true,
+                                       .hold = hold,
                                        .until = later->position,
                                        .timed = hold < analyser->last_idle});
     }

@@ -21,8 +21,9 @@ struct conflict {
     site_key earlier;
     site_key later;
     enum conflict_grade grade;
-    bool reads; /* the earlier operation only does */
-    bool frees; /* the later operation does */
+    bool reads;        /* the earlier operation only does */
+    bool closes_cycle; /* each takes a lock that the other has in hand */
+    bool frees;        /* the later operation does */
     struct meeting first;
     struct meeting last;
 };

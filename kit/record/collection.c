@@ -65,6 +65,7 @@ void collection_finish(struct collection *collection, const struct run_result *r
             first.until ? run_event(result, run_first_step(result) + first.until - 1) : NULL;
         conflict->frees = later && result->visits[later->visit].operation == OP_FREE;
         conflict->reads = first.reads;
+        conflict->closes_cycle = first.closes_cycle;
         conflict->first = meeting_of(result, first);
         conflict->last = meeting_of(result, collection->lasts[i]);
     }

@@ -14,6 +14,7 @@ struct pair {
     enum guard guard;
     bool timed;
     bool reads; /* the earlier operation only does */
+    bool closes_cycle;
 };
 
 struct collection {

@@ -17,6 +17,8 @@ enum {
     STRIDE = 7919,
     /* A pair's first tries start from the simplest run that showed it, for a short schedule. */
     SIMPLE_TRIES = 2,
+    /* Locks in opposite orders go before all else for those tries, but for at most this many. */
+    URGENT_PLANS = 32,
     /* After those, a simpler run replaces its example with these odds, and any other run with half
      * the chance. So examples drift deeper, but last long enough to be tried. */
     REFRESH_ODDS = 4,
@@ -43,6 +45,8 @@ struct pair {
 };
 
 struct reverse {
+    bool has_cycles;
+    uint32_t urgent_plans;
     GHashTable *by_key; /* uint64_t * -> struct pair * */
     uint64_t plans;
     uint32_t count;
@@ -74,12 +78,25 @@ static bool is_untried(const struct pair *pair)
 }
 
 /* Some pairs stay untried for long, because others stand for them; those earn no large share. */
+/* Its index, or `count` if there is none. */
+static uint32_t find_urgent(const struct reverse *reverse)
+{
+    uint32_t index =
+        reverse->has_cycles && reverse->urgent_plans < URGENT_PLANS ? 0 : reverse->count;
+    while (index < reverse->count && !(reverse->pairs[index].example.closes_cycle &&
+                                       reverse->pairs[index].tries < SIMPLE_TRIES))
+        index++;
+    return index;
+}
+
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     (void)knowledge;
     const struct reverse *reverse = state;
     if (reverse->count == 0)
         return 0;
+    if (find_urgent(reverse) < reverse->count)
+        return SHARE_URGENT;
     return reverse->untried > 0 && reverse->plans < reverse->count ? SHARE_LARGE : 2 * SHARE_EVEN;
 }
 
@@ -114,6 +131,11 @@ static uint64_t staleness(struct reverse *reverse, const struct pair *pair)
 
 static struct pair *choose_pair(struct reverse *reverse, struct knowledge *knowledge)
 {
+    const uint32_t urgent = find_urgent(reverse);
+    if (urgent < reverse->count) {
+        reverse->urgent_plans++;
+        return &reverse->pairs[urgent];
+    }
     struct pair *best = NULL;
     uint64_t least = UINT64_MAX;
     const uint32_t start = random_below(&knowledge->random, reverse->count);
@@ -205,6 +227,7 @@ static void offer(struct reverse *reverse, struct knowledge *knowledge,
     } else {
         return;
     }
+    reverse->has_cycles |= conflict->closes_cycle;
     pair->example = *conflict;
     pair->depth = depth;
     pair->history = history_ref(history);
