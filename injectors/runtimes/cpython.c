@@ -24,6 +24,7 @@ static bool installing;
 static __thread bool thread_id_is_stale;
 static bool application_runs; /* it is past its imports, which need no searching */
 static int imports;           /* in progress before that */
+static bool had_threads;      /* what it does from then on can conflict with one that has ended */
 static uint64_t newest_thread;
 static PyObject *file_attribute, *name_attribute, *flags_attribute;
 
@@ -115,14 +116,16 @@ static bool trace_new_threads(void)
             python._PyEval_SetTrace(thread, on_trace, NULL);
         installing = false;
     }
-    return python.PyThreadState_Next(newest) != NULL;
+    const bool threaded = python.PyThreadState_Next(newest) != NULL;
+    had_threads |= threaded;
+    return threaded;
 }
 
 static int on_profile(PyObject *unused, PyObject *frame, int event, PyObject *function)
 {
     (void)unused, (void)frame;
     /* A thread that has just been started must be traced before it can run. */
-    if (event >= PYTHON_C_CALL && python.Py_IsInitialized() && trace_new_threads())
+    if (event >= PYTHON_C_CALL && python.Py_IsInitialized() && (trace_new_threads() || had_threads))
         python_follow_c_call(function, (enum python_event)event);
     return 0;
 }
@@ -333,10 +336,11 @@ static int on_trace(PyObject *unused, PyObject *frame, int what, PyObject *argum
     }
     /* Other threads may run in between, and so change `latest`. */
     const struct python_code code = latest;
-    set_profiling(threaded || python.PyEval_SetTraceAllThreads);
+    set_profiling(had_threads || python.PyEval_SetTraceAllThreads);
     const bool may_hide_check =
         !actions_are_on() ||
-        (threaded && python_follow_actions(frame, &code, position.line, event)) || script_profiles;
+        (had_threads && python_follow_actions(frame, &code, position.line, event)) ||
+        script_profiles;
     if (!application_runs || code.is_spared || event == PYTHON_EXCEPTION)
         return 0;
     if (event != PYTHON_RETURN)

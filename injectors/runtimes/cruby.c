@@ -21,6 +21,7 @@ __thread struct ruby_context *ruby_context;
 static const struct jostle_symbol *options, *run_node, *scheduler_block, *operation_wait;
 static bool running;          /* the virtual machine can be looked at */
 static bool application_runs; /* it is past loading its libraries, which runs can share */
+static bool had_threads;      /* what it does from then on can conflict with one that has ended */
 static bool skipped_in_finalizer;
 static VALUE is_stopped; /* Thread#stop?, whatever the script does to that name */
 
@@ -236,7 +237,8 @@ static void on_trace(VALUE unused, const struct ruby_trace *trace)
         ruby_count_line(trace);
     if (of_method && actions_are_on())
         ruby_keep_ractor(trace);
-    if (actions_are_on() && !ruby.rb_thread_alone())
+    had_threads = had_threads || !ruby.rb_thread_alone();
+    if (actions_are_on() && had_threads)
         ruby_follow_actions(trace);
     const enum ruby_position position =
         actions_are_on() ? ruby_follow_position(trace) : RUBY_BEFORE_CHECK;

@@ -166,7 +166,7 @@ void ruby_start_actions(void);
 /* For a call or return of a method in Ruby. */
 void ruby_keep_ractor(const struct ruby_trace *trace);
 
-/* For any event, while there are other threads. */
+/* For any event, once there have been other threads. */
 void ruby_follow_actions(const struct ruby_trace *trace);
 
 enum ruby_position {

@@ -156,6 +156,8 @@ static void add_events(const struct reader *reader, const struct run_result *log
 {
     const struct run_result *result = reader->result;
     struct event *calls = g_new0(struct event, result->totals.threads + 1);
+    bool *in_action = g_new0(bool, result->totals.threads + 1);
+    GArray *events = reader->finding->events;
     for (uint64_t step = run_first_step(log); step < MIN(end, log->totals.steps); step++) {
         const struct event *event = is_worth_keeping(reader, step) ? run_event(log, step) : NULL;
         const struct visit *visit =
@@ -174,7 +176,18 @@ static void add_events(const struct reader *reader, const struct run_result *log
                   !waits                          ? visit->operation
                   : event->object == call->extent ? OP_MUTEX_LOCK
                                                   : OP_COND_WAIT);
+        /* An interpreter may wait for its own locks by way of a descriptor. */
+        if (site_is_action(visit->site))
+            in_action[visit->thread] = site_aspect(visit->site) != ASPECT_AFTER &&
+                                       visit->operation != OP_ATOMIC &&
+                                       (operation_effects(visit->operation) & EFFECT_ACQUIRE ||
+                                        visit->operation == OP_SLEEP);
+        else if (in_action[visit->thread] &&
+                 object_kind_of(visit->operation) == OBJECT_DESCRIPTOR && events->len &&
+                 FINDING_ITEM(events, event, events->len - 1)->step == step)
+            FINDING_ITEM(events, event, events->len - 1)->is_internal = true;
     }
+    g_free(in_action);
     g_free(calls);
 }
 

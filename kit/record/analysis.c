@@ -15,7 +15,8 @@ enum {
 struct timeline {
     struct vector_clock woken;
     struct vector_clock synced;
-    uint32_t call; /* position of the point before the current call */
+    uint32_t call;   /* position of the point before the current call */
+    bool is_delayed; /* it stopped at an action, from where it may go on with no wakeup */
     uint32_t lock_count;
     struct lock_held locks[MAX_LOCKS];
     struct lock_held atomic; /* its latest; the position is 0 before the first */
@@ -448,8 +449,9 @@ static void read_event(struct analyser *analyser, const struct event *event)
     struct timeline *state = state_of(analyser, visit->thread);
     const uint32_t aspect = site_aspect(visit->site);
     if (event->time - analyser->time >= IDLE_NANOSECONDS &&
-        (aspect == ASPECT_WOKEN || visit->operation == OP_CLOCK || site_is_action(visit->site)))
+        (aspect == ASPECT_WOKEN || visit->operation == OP_CLOCK || state->is_delayed))
         analyser->last_idle = analyser->position;
+    state->is_delayed = aspect == ASPECT_BLOCK && site_is_action(visit->site);
     analyser->time = event->time;
     if (aspect == ASPECT_WOKEN)
         resume(analyser, event, visit);
