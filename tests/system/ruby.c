@@ -7,7 +7,7 @@
 Test(ruby, threads_switch_between_check_and_act)
 {
     const char *report = assert_script_fails("exit", RUBY, REPRO("seats"));
-    assert_contains(report, "The run fails when");
+    assert_contains(report, "runs a line that changes");
     assert_contains(report, line_with(REPRO("seats"), "return false if"));
     assert_passes("--runs", "30", "--", RUBY, REPRO("seats_fixed"));
 }
