@@ -104,7 +104,6 @@ static bool report(struct atomics_state *state, size_t number, struct cell cell,
     }
     char name[sizeof "shared[4294967295]"];
     jostle_format(name, sizeof name, "shared[%u]", cell.index);
-    action->name = name;
     action->object = (uintptr_t)cell.address;
     action->unreported = thinned->passed * CALL_COST;
     thinned->gap = thinning_gap(&thinned->hits, thinned->passed);
@@ -113,6 +112,7 @@ static bool report(struct atomics_state *state, size_t number, struct cell cell,
     if (stack && stack != call_stack_own(stack)) /* Node has a counter of its own in each worker */
         return false;
     were_used = true;
+    action->name = name;
     node_start_searching();
     if (state->looks >= SPIN_LOOKS && action->kind <= JOSTLE_ATOMIC)
         node_act(&(struct jostle_action){.kind = JOSTLE_YIELD}, stack, number);

@@ -81,6 +81,8 @@ static struct job **find_job(const void *work)
 static void run_job(void *work)
 {
     struct job **link = find_job(work), *found = *link;
+    if (!found)
+        jostle_give_up("a request of libuv's was moved while it was queued; try --no-inject node");
     const struct job job = *found;
     *link = found->next;
     found->next = spare_jobs;

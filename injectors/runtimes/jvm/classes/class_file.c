@@ -84,7 +84,7 @@ uint32_t class_open(struct reader *reader, struct pool *pool)
         [11] = 4, [12] = 4, [15] = 3, [16] = 2, [17] = 4, [18] = 4, [19] = 2, [20] = 2};
     scratch.used = 0;
     *pool = (struct pool){.count = 1};
-    if (read_number(reader, 2) != CLASS_MAGIC_HIGH || read_number(reader, 2) != CLASS_MAGIC_LOW)
+    if (read_number(reader, 4) != CLASS_MAGIC)
         return 0;
     const uint32_t version = read_number(reader, 4) & UINT16_MAX;
     pool->count = pool->read_count = read_number(reader, 2);

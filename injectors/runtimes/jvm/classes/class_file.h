@@ -51,7 +51,9 @@ enum {
     ACCESS_SYNTHETIC = 0x1000
 };
 
-enum { CLASS_MAGIC_HIGH = 0xcafe, CLASS_MAGIC_LOW = 0xbabe, MOST_CONSTANTS = UINT16_MAX };
+#define CLASS_MAGIC 0xcafebabeU
+
+enum { MOST_CONSTANTS = UINT16_MAX };
 
 /* The constant pool: the entries that were read, and those that have been added. */
 struct pool {

@@ -114,7 +114,7 @@ struct writer java_site_hook_class(void)
     write_hook(&body, &pool, "reached", HOOK_TYPE, NULL);
     write_hook(&body, &pool, "done", HOOK_DONE_TYPE, NULL);
     write_number(&body, 0, 2);
-    write_number(&class, (uint32_t)CLASS_MAGIC_HIGH << 16 | CLASS_MAGIC_LOW, 4);
+    write_number(&class, CLASS_MAGIC, 4);
     write_number(&class, HOOK_CLASS_VERSION, 4);
     write_number(&class, pool.count, 2);
     write_bytes(&class, pool.added.bytes, pool.added.size);
