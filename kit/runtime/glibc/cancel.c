@@ -23,11 +23,6 @@ void cancel_end_call(const int *outer)
     musl_flag = outer;
 }
 
-bool cancel_is_musl_point(void)
-{
-    return musl_flag;
-}
-
 static bool is_cancelled(void)
 {
     /* From the table that libc exports for debuggers. */

@@ -14,7 +14,4 @@ bool cancel_ends_call(void);
 const int *cancel_begin_call(const struct caller *caller);
 void cancel_end_call(const int *outer);
 
-/* Whether musl has made the call in hand as a cancellation point. */
-bool cancel_is_musl_point(void);
-
 #endif

@@ -42,6 +42,11 @@ Test(entry, musl)
 Test(entry, static_musl)
 {
     check_with_symbols(build("musl-gcc", "-static"));
+    /* Without pthread_cancel linked in, musl waits through another function. */
+    assert_status(RUN("musl-gcc", "-static", "-O2",
+                      source_path("repros/catalog/barrier_trusts_one_wakeup.c")),
+                  0);
+    assert_found("signal", "--runs", "50", "--no-shrink", "--", "./a.out");
 }
 
 Test(entry, static_musl_stripped)

@@ -8,7 +8,7 @@
 #include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/turn.h"
-#include "runtime/glibc/cancel.h"
+#include "runtime/glibc/kind.h"
 #include "runtime/modules/unwind.h"
 
 /* Newer than some systems' headers. */
@@ -354,7 +354,7 @@ static long perform(struct request *request, int command)
     case FUTEX_WAIT:
     case FUTEX_WAIT_BITSET:
         return wait_on(request, (uint32_t)args[2], bits,
-                       (has_bits || cancel_is_musl_point()) &&
+                       (has_bits || libc_kind == LIBC_MUSL) &&
                            call->step.operation == OP_COND_WAIT);
     case FUTEX_WAKE:
     case FUTEX_WAKE_BITSET:
