@@ -69,7 +69,10 @@ Test(waits, what_linux_leaves_asleep_is_a_deadlock)
     for (size_t i = 0; i < G_N_ELEMENTS(targets); i++) {
         g_auto(GStrv) names = cases_of(targets[i], "broken");
         for (char **name = names; *name; name++) {
-            assert_status(RUN("timeout", "0.3", target_path(targets[i]), *name), 124);
+            /* posix_spawn blocks every other signal. */
+            assert_status(SHELL(formatted("timeout -s KILL 0.3 '%s' %s; test $? = 137",
+                                          target_path(targets[i]), *name)),
+                          0);
             assert_found("deadlock", "--runs", "1", "--no-shrink", "--", target_path(targets[i]),
                          *name);
         }
