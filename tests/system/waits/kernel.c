@@ -70,9 +70,9 @@ Test(waits, what_linux_leaves_asleep_is_a_deadlock)
         g_auto(GStrv) names = cases_of(targets[i], "broken");
         for (char **name = names; *name; name++) {
             /* posix_spawn blocks every other signal. */
-            assert_status(SHELL(formatted("timeout -s KILL 0.3 '%s' %s; test $? = 137",
+            assert_status(SHELL(formatted("timeout -s KILL 0.3 '%s' %s || exit $?",
                                           target_path(targets[i]), *name)),
-                          0);
+                          137);
             assert_found("deadlock", "--runs", "1", "--no-shrink", "--", target_path(targets[i]),
                          *name);
         }
