@@ -83,6 +83,7 @@ struct telltale {
     size_t offset; /* in the value */
     bool is_value;
     bool by_pieces;
+    bool is_base64;
 };
 
 /* A place in a telltale at which a match may start. */
@@ -187,11 +188,12 @@ static void add_telltale(secrets_t *secrets, struct telltale wanted)
 }
 
 /* Frees `text`, which may be NULL. */
-static void add_encoded(secrets_t *secrets, const struct telltale *plain, char *text)
+static void add_encoded(secrets_t *secrets, const struct telltale *plain, char *text,
+                        bool is_base64)
 {
     if (text && (strlen(text) != plain->length || memcmp(text, plain->text, plain->length) != 0))
-        add_telltale(secrets,
-                     (struct telltale){plain->name, text, strlen(text), .by_pieces = true});
+        add_telltale(secrets, (struct telltale){plain->name, text, strlen(text), .by_pieces = true,
+                                                .is_base64 = is_base64});
     g_free(text);
 }
 
@@ -199,13 +201,13 @@ static void add_encodings(secrets_t *secrets, const struct telltale *plain)
 {
     enum { BASE64_GROUP = 3 };
     g_autofree char *text = g_strndup(plain->text, plain->length);
-    add_encoded(secrets, plain, g_uri_escape_string(text, NULL, false));
-    add_encoded(secrets, plain, g_uri_unescape_string(text, NULL));
-    add_encoded(secrets, plain, g_strescape(text, NULL));
+    add_encoded(secrets, plain, g_uri_escape_string(text, NULL, false), false);
+    add_encoded(secrets, plain, g_uri_unescape_string(text, NULL), false);
+    add_encoded(secrets, plain, g_strescape(text, NULL), false);
     /* Base64 depends on how much comes before the secret, such as a user's name. */
     for (size_t skip = 0; skip < BASE64_GROUP && plain->length >= SHORTEST_PART + skip; skip++)
         add_encoded(secrets, plain,
-                    g_base64_encode((const guchar *)text + skip, plain->length - skip));
+                    g_base64_encode((const guchar *)text + skip, plain->length - skip), true);
 }
 
 /* Its lines and words, of which some are too short to count as pieces. */
@@ -315,7 +317,7 @@ static struct secret_match match_at(const secrets_t *secrets, const char *text, 
         if ((all || (telltale->by_pieces && length >= SHORTEST_PIECE)) &&
             length + whole > best.length + best.whole)
             best = (struct secret_match){telltale->name, telltale->offset + entry->offset, length,
-                                         whole};
+                                         whole, telltale->is_base64};
     }
     return best;
 }
@@ -327,13 +329,33 @@ static void replace_start(GString *text, const GString *start, size_t rest)
     g_string_prepend_len(text, start->str, (gssize)start->len);
 }
 
+static bool is_base64_digit(char c)
+{
+    return g_ascii_isalnum(c) || c == '+' || c == '/';
+}
+
+/* In base64 a secret's first and last bytes share a group of digits with their neighbours, and so
+ * match nothing. This takes in those groups, but nothing before `earliest`. */
+static void widen_base64(const GString *text, size_t earliest, size_t *at, size_t *length)
+{
+    enum { GROUP_DIGITS = 4 };
+    size_t end = *at + *length;
+    for (int i = 0; i<GROUP_DIGITS && * at> earliest && is_base64_digit(text->str[*at - 1]); i++)
+        --*at;
+    for (int i = 0; i < GROUP_DIGITS && is_base64_digit(text->str[end]); i++)
+        end++;
+    *length = end - *at;
+}
+
 void secrets_replace(const secrets_t *secrets, GString *text,
                      void (*write)(GString *out, const struct secret_match *match))
 {
     g_autoptr(GString) out = g_string_new(NULL);
     size_t copied = 0;
     for (size_t at = 0; at < text->len;) {
-        const struct secret_match match = match_at(secrets, text->str + at, text->len - at);
+        struct secret_match match = match_at(secrets, text->str + at, text->len - at);
+        if (match.is_base64)
+            widen_base64(text, copied, &at, &match.length);
         if (match.length) {
             g_string_append_len(out, text->str + copied, (gssize)(at - copied));
             write(out, &match);

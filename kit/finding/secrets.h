@@ -14,6 +14,7 @@ struct secret_match {
     size_t offset;    /* in its value; only in a restorable set */
     size_t length;
     bool whole;
+    bool is_base64;
 };
 
 /* A `restorable` set finds only what can be put back from the value, and needs more evidence,
