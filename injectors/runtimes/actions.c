@@ -49,9 +49,10 @@ struct actor {
     bool slice_is_over;
     unsigned checks;     /* since the line began or went on */
     uint32_t unreported; /* lines */
+    uint32_t call_frame;
+    unsigned assignment_count;
     unsigned touch_count;
     uint64_t touches[RECENT_TOUCHES]; /* since the last check */
-    unsigned assignment_count;
     struct assignment {
         const void *frame;
         const struct source_line *line;
@@ -59,7 +60,6 @@ struct actor {
     } assignments[MOST_ASSIGNMENTS];
     struct script_call call; /* its kind is JOSTLE_LINE for none */
     uint64_t call_place;
-    uint32_t call_frame;
     struct entered {
         uintptr_t lock;
         unsigned count;

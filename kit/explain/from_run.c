@@ -117,7 +117,8 @@ static uint32_t awaited_object(const struct builder *builder, uint32_t index, ui
 /* The thread that last took a lock of a script or of Go and has not given it up, or INDEX_NONE. */
 static uint32_t script_lock_holder(const struct run_result *result, uint64_t lock)
 {
-    g_autofree bool *released = g_new0(bool, result->totals.threads);
+    g_autoptr(GArray) flags = g_array_new(false, true, sizeof(bool));
+    bool *released = (bool *)g_array_set_size(flags, result->totals.threads)->data;
     for (uint64_t step = result->totals.steps; step-- > run_first_step(result);) {
         const struct event *event = run_event(result, step);
         const struct visit *visit = event ? &result->visits[event->visit] : NULL;

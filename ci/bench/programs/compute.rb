@@ -15,5 +15,5 @@ def work(last) = (1..last).sum { |number| steps(number) }
 # The start of a run is shared up to here, and would otherwise hold all the work.
 Process.pid
 threads = Integer(ARGV.fetch(0))
-totals = threads.zero? ? [work(30_000)] : Array.new(threads) { Thread.new { work(15_000) } }.map(&:value)
-puts totals.sum
+workers = Array.new(threads) { Thread.new { work(15_000) } }
+puts workers.empty? ? work(30_000) : workers.sum(&:value)

@@ -7,7 +7,8 @@ enum {
     LOOP_ACTS = 5000, /* enough for many rounds */
     CALL_REACH = 60, /* the stopped thread's acts after the window, searched for what it waits on */
     RAISE_REACH = 12,
-    TWIN_REACH = 4 /* events from a call to the action that reports it */
+    READ_REACH = 4, /* operations before an exception that may have given it a bad value */
+    TWIN_REACH = 4  /* events from a call to the action that reports it */
 };
 
 uint64_t story_act_step(const struct script_act *act)
@@ -223,6 +224,29 @@ void explain_script_interruptions(struct story *story)
     }
 }
 
+/* It opens the story, as the interventions may lie far from the variable that they exposed. */
+static void tell_bad_variable(struct story *story, const struct script_act *raise)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_event *read =
+        operation_before(finding, raise->thread, finding_event_index(finding, raise->step));
+    for (unsigned i = 0; read && i < READ_REACH;
+         i++, read = operation_before(finding, raise->thread, event_index(finding, read))) {
+        const struct finding_event *write =
+            read->operation == OP_MAY_READ ? write_before(finding, read) : NULL;
+        if (!write || write->thread == read->thread || !finding->schedule->len ||
+            write->step < FINDING_ITEM(finding->schedule, intervention, 0)->step)
+            continue;
+        story_tell(story, 0, write->thread, write->location,
+                   story_format(story, "%s %s. Later %s %s, and soon %s.",
+                                story_thread(story, write->thread), story_operation(story, write),
+                                story_thread(story, read->thread), story_operation(story, read),
+                                story_act(story, raise)))
+            ->is_early = true;
+        return;
+    }
+}
+
 /* Python reports an exception again in each frame that it leaves, and a rescue may raise it anew.
  */
 void explain_script_raise(struct story *story, const char *type, uint32_t known)
@@ -237,6 +261,8 @@ void explain_script_raise(struct story *story, const char *type, uint32_t known)
             (!origin || act->object == origin->object))
             origin = act;
     }
+    if (origin && !story->evidence->flipped && !story->has_script_cycle)
+        tell_bad_variable(story, origin);
     const uint32_t location = origin ? script_act_location(origin) : INDEX_NONE;
     if (origin && !frames_share_line(location_frame(story->finding, location),
                                      location_frame(story->finding, known)))
