@@ -141,6 +141,10 @@ static void follow_mention(PyObject *frame, const struct mention *mention, struc
     const struct word root = mention->root, member = mention->member;
     const unsigned how =
         member.length ? USE_READ | (method_changes(member) ? USE_CHANGE : 0) : mention->use;
+    /* What only this frame has is no other thread's, though another's may have had its address. */
+    if (!variable.holder && variable.value && !python.is_free_threaded &&
+        *(const uint32_t *)variable.value == 1)
+        return;
     if (variable.holder && (variable.value || how & USE_ASSIGN))
         use(frame, how & (USE_READ | USE_ASSIGN), variable.holder, word_hash(root), root);
     if (variable.value && is_collection(variable.value))

@@ -73,11 +73,12 @@ static void count_thread(const struct jostle_event *event)
     doubt_if_threaded();
 }
 
-/* A collector reads the clock and takes locks in the midst of any computation. */
+/* A collector reads the clock and takes locks in the midst of any computation, and its own lines
+ * are points too. */
 static void end_computing(const char *operation)
 {
     if (!actions_are_on() ||
-        word_is_among((struct word){operation, strcspn(operation, " ")}, " clock mutex "))
+        word_is_among((struct word){operation, strcspn(operation, " ")}, " clock line mutex "))
         return;
     computing_interrupt();
     if (attached->end_computing)

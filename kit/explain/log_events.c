@@ -122,6 +122,11 @@ static void add_event(const struct reader *reader, const struct run_result *log,
     const bool in_interpreter =
         !is_action && g_hash_table_contains(reader->interpreters, GUINT_TO_POINTER(process)) &&
         !g_hash_table_contains(reader->armed, GUINT_TO_POINTER(site_module(visit->site)));
+    /* A script's dead object leaves its address to another, so each name is taken for its own. */
+    const uint32_t name = (operation == OP_MAY_READ || operation == OP_MAY_WRITE) &&
+                                  log == reader->result && log->details
+                              ? log->details->events[step & (log->log_capacity - 1)].name
+                              : NO_TEXT;
     struct finding_event entry = {
         .step = step,
         .time = event->time,
@@ -129,7 +134,7 @@ static void add_event(const struct reader *reader, const struct run_result *log,
         .thread = visit->thread,
         .location = locate_site(reader->evidence->locator, visit->site),
         .object = objects_add(reader->objects, visit->thread, operation, event->object,
-                              sized ? event->extent : 0, facts.block),
+                              sized ? event->extent + name : 0, facts.block),
         .occurrence = event->occurrence,
         .operation = (uint16_t)operation,
         .aspect = (uint16_t)aspect,

@@ -145,6 +145,9 @@ static void hear_failing(void *context, const struct conflict_steps *conflict)
     if (!later || earlier->is_internal || later->is_internal ||
         !may_share_descriptor(earlier, later))
         return;
+    const bool is_guess = earlier->operation == OP_MAY_READ || earlier->operation == OP_MAY_WRITE;
+    if (is_guess && earlier->object != later->object)
+        return;
     const unsigned first = distance_of(suspects, earlier);
     const unsigned second = distance_of(suspects, later);
     add_pair(suspects, earlier, later, conflict->hold,

@@ -234,7 +234,8 @@ static void tell_bad_variable(struct story *story, const struct script_act *rais
          i++, read = operation_before(finding, raise->thread, event_index(finding, read))) {
         const struct finding_event *write =
             read->operation == OP_MAY_READ ? write_before(finding, read) : NULL;
-        if (!write || write->thread == read->thread || !finding->schedule->len ||
+        if (!write || write->thread == read->thread || write->object != read->object ||
+            evidence_concerns(story->evidence, read) || !finding->schedule->len ||
             write->step < FINDING_ITEM(finding->schedule, intervention, 0)->step)
             continue;
         story_tell(story, 0, write->thread, write->location,
@@ -261,7 +262,7 @@ void explain_script_raise(struct story *story, const char *type, uint32_t known)
             (!origin || act->object == origin->object))
             origin = act;
     }
-    if (origin && !story->evidence->flipped && !story->has_script_cycle)
+    if (origin && !story->has_script_cycle)
         tell_bad_variable(story, origin);
     const uint32_t location = origin ? script_act_location(origin) : INDEX_NONE;
     if (origin && !frames_share_line(location_frame(story->finding, location),
