@@ -4,9 +4,11 @@
 #include "actions.h"
 #include "cpython.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { KEPT_FRAMES = 64, CALLER_FRAMES = 6, INSTRUCTION_IN_3_10 = 24, OWNER_IN_METHOD = 1 };
+enum { LONGEST_THREAD_NAME = 16 }; /* see jostle_name_thread */
 
 struct frame {
     const PyObject *object;
@@ -193,13 +195,30 @@ static bool follow_line(PyObject *object, const struct python_code *code, int nu
     return false;
 }
 
+/* Of a name that Python made up, as "Thread-1 (publish)" is, only the function says anything. */
+static void tell_name(PyObject *thread)
+{
+    PyObject *object = thread ? python.PyObject_GetAttrString(thread, "_name") : NULL;
+    const char *name = object ? python.PyUnicode_AsUTF8(object) : NULL;
+    char function[LONGEST_THREAD_NAME + 1];
+    if (!name)
+        python.PyErr_Clear();
+    else if (sscanf(name, "Thread-%*[0-9] (%16[^)]", function) == 1)
+        jostle_name_thread(function);
+    else
+        jostle_name_thread(strstr(name, "ThreadPoolExecutor-") == name ? "pool worker" : name);
+    python.Py_DecRef(object);
+}
+
 /* A thread's name lasts from its end, so that a join that times out joins nothing. */
 static void follow_threads(PyObject *frame, const struct python_code *code)
 {
     if (!code->library || strcmp(code->library, "threading.py") != 0)
         return;
     if (strcmp(code->name, "_bootstrap_inner") == 0) {
-        actions_name_thread((uintptr_t)python_self(frame, code->object));
+        PyObject *thread = python_self(frame, code->object);
+        actions_name_thread((uintptr_t)thread);
+        tell_name(thread);
     } else if (strcmp(code->name, "join") == 0) {
         report_call(JOSTLE_JOIN, python_self(frame, code->object));
         actions_end_call(true);

@@ -9,6 +9,7 @@ Test(python, threads_switch_between_check_and_act)
     const char *report = assert_script_fails("exit", PYTHON, REPRO("session_cache"));
     assert_contains(report, "runs a line that changes");
     assert_contains(report, "in 'get'");
+    assert_contains(report, "(fetch_all)");
     assert_passes("--runs", "50", "--", PYTHON, REPRO("session_cache_fixed"));
 }
 

@@ -27,7 +27,7 @@ void capture_thread(struct thread *self)
 {
     struct thread_record *record = record_of(self);
     record->stack = stack_record(MAX_STACKS);
-    if (!has_duties || !record->name[0]) /* see jostle_name_thread */
+    if (!record->name[0]) /* see jostle_name_thread */
         KERNEL(SYS_prctl, PR_GET_NAME, record->name);
     /* A thread that an injector has stalled waits for nobody. */
     if (record->state == THREAD_BLOCKED && self->wait_mask != UINT64_MAX)
