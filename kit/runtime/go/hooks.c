@@ -67,6 +67,17 @@ static bool is_for_runtime(const struct caller *caller)
     return go_code_at(cursor.pc) == GO_RUNTIME;
 }
 
+/* Up to 1.20, Go then saves the start of systemstack_switch, a lone return that no call precedes.
+ */
+static struct cursor where_it_switched(uintptr_t g)
+{
+    enum { FUNCTION_ALIGNMENT = 16, RETURN_OPCODE = 0xc3 };
+    struct cursor cursor = goroutine_cursor(g);
+    cursor.exact = cursor.pc % FUNCTION_ALIGNMENT == 0 && go_code_at(cursor.pc) == GO_RUNTIME &&
+                   *(const uint8_t *)cursor.pc == RETURN_OPCODE;
+    return cursor;
+}
+
 /* A goroutine that has gone over to its thread's own stack is still where it left its own. */
 static struct cursor origin_of(const struct caller *caller, bool is_exact)
 {
@@ -76,7 +87,7 @@ static struct cursor origin_of(const struct caller *caller, bool is_exact)
             GO_FIELD(uintptr_t, goroutine->g, g_stack_high) -
                 GO_FIELD(uintptr_t, goroutine->g, g_stack_low) &&
         GO_FIELD(uintptr_t, goroutine->g, g_sp))
-        return goroutine_cursor(goroutine->g);
+        return where_it_switched(goroutine->g);
     return (struct cursor){caller->pc, caller->sp, caller->bp, is_exact};
 }
 
