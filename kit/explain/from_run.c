@@ -11,6 +11,7 @@
 #include "finding/words.h"
 #include "futex_locks.h"
 #include "goroutines.h"
+#include "lock_holders.h"
 #include "log_events.h"
 #include "objects.h"
 #include "sanitizer.h"
@@ -114,37 +115,6 @@ static uint32_t awaited_object(const struct builder *builder, uint32_t index, ui
     return objects_add(builder->objects, index, operation, record->object, 0, block);
 }
 
-/* The thread that last took a lock of a script or of Go and has not given it up, or INDEX_NONE. */
-static uint32_t script_lock_holder(const struct run_result *result, uint64_t lock)
-{
-    g_autoptr(GArray) flags = g_array_new(false, true, sizeof(bool));
-    bool *released = (bool *)g_array_set_size(flags, result->totals.threads)->data;
-    for (uint64_t step = result->totals.steps; step-- > run_first_step(result);) {
-        const struct event *event = run_event(result, step);
-        const struct visit *visit = event ? &result->visits[event->visit] : NULL;
-        if (!visit || (visit->operation == OP_COND_WAIT ? event->extent : event->object) != lock)
-            continue;
-        const bool unlocks =
-            visit->operation == OP_MUTEX_UNLOCK || visit->operation == OP_RW_UNLOCK;
-        if (site_aspect(visit->site) == ASPECT_BEFORE)
-            released[visit->thread] |= unlocks || visit->operation == OP_COND_WAIT;
-        else if (site_aspect(visit->site) == ASPECT_AFTER && !unlocks && !released[visit->thread] &&
-                 (visit->operation == OP_COND_WAIT ||
-                  operation_effects(visit->operation) & EFFECT_LOCK))
-            return visit->thread;
-    }
-    return INDEX_NONE;
-}
-
-static uint32_t holder_for(const struct run_result *result, const struct thread_record *record)
-{
-    return record->state == THREAD_BLOCKED &&
-                   (record->object & OBJECT_IN_SCRIPT || record->role == ROLE_GUEST) &&
-                   operation_effects(record->operation) & EFFECT_LOCK
-               ? script_lock_holder(result, record->object)
-               : record->holder;
-}
-
 static void add_threads(const struct builder *builder)
 {
     const struct run_result *result = builder->result;
@@ -159,7 +129,7 @@ static void add_threads(const struct builder *builder)
         thread->keeps_house = run_thread_keeps_house(record);
         thread->operation = record->operation < OPERATION_COUNT ? record->operation : OP_NONE;
         thread->object = awaited_object(builder, i, thread->operation);
-        thread->holder = holder_for(result, record);
+        thread->holder = lock_holder_for(result, record);
         thread->location = locate_site(builder->locator, record->site);
         if (!thread->keeps_house || i == result->totals.culprit)
             add_stack(builder, thread->stack, record->stack);

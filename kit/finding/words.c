@@ -219,8 +219,13 @@ static char *blocked_words(const struct finding *finding, uint32_t index)
         return g_steal_pointer(&wait);
     if (thread->holder == index)
         return g_strdup_printf("%s, which it already holds", wait);
-    const bool ended =
-        FINDING_ITEM(finding->threads, thread, thread->holder)->state == THREAD_ENDED;
+    const struct finding_thread *holder = FINDING_ITEM(finding->threads, thread, thread->holder);
+    if (thread->operation == OP_READ_LOCK && holder->state == THREAD_BLOCKED &&
+        holder->operation == OP_WRITE_LOCK && holder->object == thread->object &&
+        holder->holder != thread->holder)
+        return g_strdup_printf("%s, which T%u has asked to write-lock", wait,
+                               finding_thread_number(finding, thread->holder));
+    const bool ended = holder->state == THREAD_ENDED;
     return g_strdup_printf("%s, which T%u %s", wait, finding_thread_number(finding, thread->holder),
                            ended ? "held when it ended" : "holds");
 }

@@ -66,6 +66,24 @@ Test(entry, a_library_that_musl_loads_has_sites)
     assert_contains(assert_found("exit", "--runs", "100", "--", "./a.out")->err, "count.c:1");
 }
 
+Test(entry, musl_locks_have_holders)
+{
+    write_text("main.c",
+               "#include <pthread.h>\n#include <unistd.h>\n"
+               "pthread_mutex_t journal; pthread_rwlock_t table; struct timespec soon;\n"
+               "void *writer(void *p) { pthread_rwlock_wrlock(&table); sleep(1);\n"
+               "  pthread_mutex_lock(&journal); return p; }\n"
+               "void *gives_up(void *p) { clock_gettime(CLOCK_REALTIME, &soon); soon.tv_sec++;\n"
+               "  pthread_mutex_timedlock(&journal, &soon); return p; }\n"
+               "int main(void) { pthread_t t; pthread_create(&t, 0, writer, 0);\n"
+               "  pthread_mutex_lock(&journal); pthread_create(&t, 0, gives_up, 0);\n"
+               "  sleep(5); return pthread_rwlock_rdlock(&table); }\n");
+    assert_status(SHELL("musl-gcc -g -O1 -static main.c"), 0);
+    const char *report = assert_found("deadlock", "--runs", "1", "--", "./a.out")->err;
+    assert_contains(report, "waits for `journal`, which T1 holds");
+    assert_contains(report, "each waits for the next in the cycle");
+}
+
 Test(entry, static_cpp_with_exceptions)
 {
     write_text("main.cpp",

@@ -63,6 +63,13 @@ Test(go, findings_are_about_goroutines)
                                     "-test.run=Leak"));
     assert_contains(report, "this goroutine is blocked for good");
     assert_contains(report, line_with(FAULTY, "never sent to"));
+    report = report_of(assert_found("deadlock", "--runs", "1", "--no-shrink", "--", program,
+                                    "-test.run=ReadsTwice"));
+    assert_contains(report, "has asked to write-lock");
+    assert_contains(report, "each waits for the next in the cycle");
+    report = report_of(
+        assert_found("exit", "--runs", "1", "--no-shrink", "--", program, "-test.run=Panics"));
+    assert_contains(report, formatted("faulty.closeTwice  %s:", FAULTY));
 }
 
 Test(go, race_detector)

@@ -72,3 +72,21 @@ func TestLeakBesideTicker(t *testing.T) {
 	}()
 	go func() { <-make(chan int) }() // never sent to
 }
+
+func TestReadsTwice(t *testing.T) {
+	var table sync.RWMutex
+	table.RLock()
+	go table.Lock()
+	time.Sleep(time.Second)
+	table.RLock()
+}
+
+func closeTwice(signal chan int) {
+	close(signal)
+	close(signal)
+}
+
+func TestPanics(t *testing.T) {
+	go closeTwice(make(chan int))
+	time.Sleep(time.Second)
+}
