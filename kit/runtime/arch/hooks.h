@@ -100,6 +100,9 @@ uintptr_t patch_original_pc(uintptr_t pc);
 /* Whether an address lies among trampolines or their countdowns. */
 bool patch_owns(uintptr_t address);
 
+/* The first such address from `address` on, and the end of its area; both UINTPTR_MAX if none. */
+uintptr_t patch_next_owned(uintptr_t address, uintptr_t *end);
+
 struct patch_step;
 
 /* The first step of protocol/patch.h that a thread at `pc` comes to, and its module's bias. NULL

@@ -377,13 +377,26 @@ uintptr_t patch_original_pc(uintptr_t pc)
     return pc;
 }
 
+uintptr_t patch_next_owned(uintptr_t address, uintptr_t *end)
+{
+    uintptr_t first = *end = UINTPTR_MAX;
+    for (size_t i = 0; i < module_limit; i++) {
+        for (size_t part = 0; part < PATCH_PARTS; part++) {
+            const struct area *area = &modules[i].areas[part];
+            const uintptr_t start = (uintptr_t)area->start;
+            if (area->size && start + area->size > address && start < first) {
+                first = start;
+                *end = start + area->size;
+            }
+        }
+    }
+    return first > address ? first : address;
+}
+
 bool patch_owns(uintptr_t address)
 {
-    for (size_t i = 0; i < module_limit; i++)
-        for (size_t part = 0; part < PATCH_PARTS; part++)
-            if (address - (uintptr_t)modules[i].areas[part].start < modules[i].areas[part].size)
-                return true;
-    return false;
+    uintptr_t end = 0;
+    return patch_next_owned(address, &end) == address;
 }
 
 /* Only the memory part has steps. */

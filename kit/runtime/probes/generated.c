@@ -33,9 +33,17 @@ static bool add_region(const struct mapping *mapping, void *unused)
     (void)unused;
     const bool loaded =
         module_at(mapping->start) && mapping->of_file && !(mapping->protection & PROT_WRITE);
-    if (mapping->protection & PROT_EXEC && !loaded && !mapping->of_kernel &&
-        !patch_owns(mapping->start))
-        code.regions[code.count++] = *mapping;
+    if (!(mapping->protection & PROT_EXEC) || loaded || mapping->of_kernel)
+        return true;
+    /* The kernel lists generated code and the trampolines next to it as one mapping. */
+    for (uintptr_t start = mapping->start, next = 0;
+         start < mapping->end && code.count < MOST_REGIONS; start = next) {
+        struct mapping region = *mapping;
+        region.start = start;
+        region.end = least(patch_next_owned(start, &next), mapping->end);
+        if (region.start < region.end)
+            code.regions[code.count++] = region;
+    }
     return code.count < MOST_REGIONS;
 }
 
