@@ -26,11 +26,13 @@ static inline void assert_case_passes(const char *target, const char *name)
         const struct outcome *outcome =
             assert_passes("--runs", "30", "--", target_path(target), name);
         cr_assert(!strstr(outcome->err, "real time"), "%s", outcome->description);
-        summaries[i] = strstr(outcome->err, "exercised");
-        /* Whether a snapshot pays goes by the real clock. */
-        const char *end = strstr(summaries[i], "jostle:   snapshot");
-        if (end)
-            summaries[i] = formatted("%.*s", (int)(end - summaries[i]), summaries[i]);
+        /* Whether a snapshot is tried goes by the real clock, and it patches ahead of need. */
+        g_autoptr(GRegex) timed =
+            g_regex_new("^jostle:   (snapshot|in machine code|\\d+ instructions? had no room).*\n",
+                        G_REGEX_MULTILINE, 0, NULL);
+        g_autofree char *rest =
+            g_regex_replace_literal(timed, strstr(outcome->err, "exercised"), -1, 0, "", 0, NULL);
+        summaries[i] = formatted("%s", rest);
     }
     cr_assert_str_eq(summaries[0], summaries[1], "%s: %s%s", name, summaries[0], summaries[1]);
 }

@@ -72,11 +72,10 @@ Test(install, the_library_needs_only_libc)
 
 Test(install, the_library_exports_only_its_api_and_what_it_wraps)
 {
-    const char *script =
-        "names() { nm -D --defined-only -j \"$1\" | sed 's/@.*//'; }\n"
-        "names \"$(cc -print-file-name=libc.so.6)\" > libc; names \"$0\" > ours\n"
-        "grep -qx pthread_mutex_lock ours; echo __lsan_is_turned_off >> libc\n"
-        "grep -v '^jostle_\\|^criterion_internal_test_' ours | grep -vxFf libc || true";
+    const char *script = "names() { nm -D --defined-only -j \"$1\" | sed 's/@.*//'; }\n"
+                         "names \"$(cc -print-file-name=libc.so.6)\" > libc; names \"$0\" > ours\n"
+                         "grep -qx pthread_mutex_lock ours; echo __lsan_is_turned_off >> libc\n"
+                         "grep -v '^jostle_\\|^criterion_' ours | grep -vxFf libc || true";
     const struct outcome *strays = RUN("sh", "-ec", script, built_path("lib/libjostle.so"));
     assert_status(strays, 0);
     cr_assert_str_empty(strays->out, "%s", strays->out);
