@@ -32,6 +32,9 @@ enum {
     DISTINCT_TURNS = 3,
     /* It grows by this if some run has had the opposite order and no harm came of it. */
     SEEN_STALENESS = 8,
+    /* A pair of a language's own actions is in the program, and most others beside it are in its
+     * runtime, which is better tested. So the others are this much staler. */
+    NATIVE_STALENESS_FACTOR = 4,
     /* Added to the bits in the length of an example's schedule, to soften that factor. */
     DEPTH_DAMPING = 8
 };
@@ -123,7 +126,10 @@ static uint64_t staleness(struct reverse *reverse, const struct pair *pair)
                                       [GRADE_ORDERED] = 12};
     const uint64_t opposite = key_of(pair->example.later, pair->example.earlier);
     const bool seen_reversed = g_hash_table_contains(reverse->by_key, &opposite);
-    return (UNTRIED_STALENESS + (seen_reversed ? SEEN_STALENESS : 0U) +
+    const bool is_in_script =
+        site_is_action(pair->example.earlier) && site_is_action(pair->example.later);
+    return (is_in_script ? 1U : NATIVE_STALENESS_FACTOR) *
+           (UNTRIED_STALENESS + (seen_reversed ? SEEN_STALENESS : 0U) +
             TRY_STALENESS * (uint64_t)pair->tries +
             SITE_STALENESS * (uint64_t)*site_tries(reverse, pair)) *
            weights[pair->example.grade] * (DEPTH_DAMPING + g_bit_storage(pair->depth + 1));
