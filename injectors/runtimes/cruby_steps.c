@@ -61,6 +61,9 @@ static void follow_method(const struct ruby_trace *trace)
         return;
     const char *class = owner ? ruby_text(ruby.rb_class_path_cached(owner)) : "";
     const char *name = synchronises(class) ? ruby.rb_id2name(method) : NULL;
+    /* On finding a deadlock, Ruby describes each thread from inside the last one's wait. */
+    if (name && (strcmp(name, "to_s") == 0 || strcmp(name, "inspect") == 0))
+        return;
     char text[LONGEST_NAME];
     if (name && jostle_format(text, sizeof text, "%s#%s", class, name))
         jostle_script_step(trace->event & (RUBY_CALL | RUBY_C_CALL) ? JOSTLE_SCRIPT_CALL

@@ -58,3 +58,12 @@ Test(interpreters, a_race_after_a_long_computation_is_found)
                                       "for thread in threads: thread.join()\n"
                                       "assert count == 2\n"));
 }
+
+Test(interpreters, a_deadlock_that_ruby_raises_names_the_last_wait)
+{
+    const char *script = write_text("stuck.rb", "jobs = Queue.new\n"
+                                                "worker = Thread.new { jobs.pop }\n"
+                                                "worker.join\n");
+    assert_contains(report_of(assert_found("exit", "--runs", "1", "--", RUBY, script)),
+                    "waits to pop from `jobs` at stuck.rb:2, and is still waiting");
+}
