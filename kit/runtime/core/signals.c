@@ -295,6 +295,20 @@ static void route(struct thread *self, struct process *process, int32_t tid, uin
     }
 }
 
+PROCESS_STATE(bool, epoll_news_of);
+
+bool *signals_epoll_news(const struct process *process)
+{
+    return epoll_news_of(process);
+}
+
+static void note_epoll_news(struct process *process, uint64_t bit)
+{
+    LIST_FOR_EACH (thread, &process->threads, LINK_PROCESS)
+        *epoll_news_of(process) |=
+            may_read_signal(thread, bit) && record_of(thread)->operation == OP_EPOLL;
+}
+
 void signals_sent(struct thread *self, uint32_t index, int32_t tid, int signal)
 {
     struct process *process = &all_processes[index];
@@ -311,6 +325,8 @@ void signals_sent(struct thread *self, uint32_t index, int32_t tid, int signal)
         return;
     if (index == self->process)
         signals_handled(self); /* a one-shot handler may have gone */
+    if (*any_signalfd && shared->totals.processes > 1)
+        note_epoll_news(process, bit);
     route(self, process, tid, bit);
     if (!tid && !(effective(process) & bit))
         route_ineffective(self, process, bit);

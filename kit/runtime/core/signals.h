@@ -61,6 +61,10 @@ void signals_note_real_poll(struct thread *thread, bool is_polling);
 /* A member has made a signalfd. */
 void signals_note_descriptor(void);
 
+/* True from when a signal reaches the process while it sleeps in epoll until it has seen that set's
+ * events. Meanwhile a look at the set from another process drops the event of a signalfd. */
+bool *signals_epoll_news(const struct process *process);
+
 /* The signals that have a handler in this process now. */
 uint64_t signals_handled(const struct thread *self);
 

@@ -88,8 +88,9 @@ static bool is_ready(struct wait *wait)
     return polling->attempt(polling, ATTEMPT_LOOK) != 0;
 }
 
-/* An epoll stand-in cannot see its waiter's own signals, and so drops a signalfd's event for one.
- * Setting the mask of any signalfd has the kernel look at them all again. */
+/* An epoll set drops a signalfd's event when it is polled by one who cannot see the signal: a
+ * stand-in, or another process. Setting the mask of any signalfd has the kernel look at them all
+ * again. */
 static void stir_signal_descriptors(void)
 {
     const uint64_t none = 0;
@@ -368,13 +369,30 @@ static bool any_watched(const struct polling *polling, bool (*test)(int fd, shor
     return test(held_descriptor(polling->held, (int)polling->args[0]), POLLIN);
 }
 
-static long attempt_epoll(const struct polling *polling, enum attempt attempt)
+static long ask_epoll(const struct polling *polling, enum attempt attempt)
 {
     const long *args = polling->args;
     return attempt == ATTEMPT_LOOK
                ? any_watched(polling, descriptor_is_ready)
                : KERNEL(SYS_epoll_wait, held_descriptor(polling->held, (int)args[0]), args[1],
                         args[2], 0);
+}
+
+static long attempt_epoll(const struct polling *polling, enum attempt attempt)
+{
+    /* Another process's stand-in drops the event again if this thread is preempted in between. */
+    enum { MOST_STIRS = 3 };
+    bool *has_news = signals_epoll_news(process_of(polling->thread));
+    if (!*has_news)
+        return ask_epoll(polling, attempt);
+    long result = 0;
+    for (int stirs = 0; stirs < MOST_STIRS && result == 0; stirs++) {
+        stir_signal_descriptors();
+        result = ask_epoll(polling, attempt);
+    }
+    /* Once the events have been taken, a stir would make a second edge. */
+    *has_news = attempt == ATTEMPT_LOOK && result;
+    return result;
 }
 
 /* An exclusive event goes no further than the first set in which the kernel has a sleeper. With

@@ -79,9 +79,26 @@ static bool needs_sleeper(const struct transfer *transfer)
                        socket_is_tcp(descriptor));
 }
 
+/* The inode of the socket on which a thread waits for a further message of a recvmmsg, or 0. */
+THREAD_STATE(uint64_t, batch_socket_of);
+
+/* Such a thread has no stand-in, which would use up the socket's error. So a later reader's would
+ * be served ahead of it. */
+static bool would_jump_queue(const struct transfer *transfer)
+{
+    const struct descriptor *descriptor = &transfer->awaited.descriptor;
+    if (transfer->sending || descriptor->type != JOSTLE_MESSAGE_SOCKET)
+        return false;
+    LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+        if (*batch_socket_of(thread) == descriptor->inode)
+            return true;
+    return false;
+}
+
 static bool can_lend(const struct transfer *transfer)
 {
-    return needs_sleeper(transfer) && !descriptor_is_nonblocking(transfer->awaited.descriptor.fd);
+    return needs_sleeper(transfer) && !would_jump_queue(transfer) &&
+           !descriptor_is_nonblocking(transfer->awaited.descriptor.fd);
 }
 
 static void lend(struct thread *waiter, struct transfer *transfer)
@@ -312,7 +329,11 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
             return 0;
         }
     }
+    if (transfer->keeps_error)
+        *batch_socket_of(call->self) = descriptor->inode;
     result = await_descriptor(call, awaited);
+    if (transfer->keeps_error)
+        *batch_socket_of(call->self) = 0;
     if ((*ended = timed_terminal && result == -EAGAIN))
         spin_look(call->self, call->step.site, LOOK_NANOSECONDS);
     return result;
