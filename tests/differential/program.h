@@ -21,11 +21,21 @@ struct step {
 /* How the kernel is to treat an actor that races with another. */
 enum urgency { URGENCY_NORMAL, URGENCY_PATIENT, URGENCY_LAST, URGENCIES };
 
+/* Where an actor on Linux lets the others run, as they would on a second processor. Each includes
+ * those before it. */
+enum pauses {
+    PAUSES_NONE,
+    PAUSES_RECEIVING, /* in a handler, after signal-child, and between the messages of a recvmmsg */
+    PAUSES_SENDING,   /* between those of a sendmmsg */
+    PAUSE_KINDS
+};
+
 struct program {
     uint8_t actor_count;
     uint8_t step_count;
     /* Under jostle, leave the actors as they are at the end, so that it must report a deadlock. */
     bool hangs;
+    uint8_t pauses;
     /* Numbered from 0, in order. Process 0 is the parent of the others, and the first actor of
      * each is its main thread. */
     uint8_t process[MAX_ACTORS];

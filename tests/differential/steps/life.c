@@ -44,7 +44,9 @@ static long exit_thread(const int32_t *a)
 static long send_signal(const int32_t *a)
 {
     const struct actor *actor = &stage->actors[a[0]];
-    return is_ours(actor) ? kill(actor->pid, a[1]) : -1;
+    const long result = is_ours(actor) ? kill(actor->pid, a[1]) : -1;
+    stage_pause(); /* another thread may take the signal, and stop or end this one */
+    return result;
 }
 
 static long wait_for_any_child(const int32_t *a)

@@ -36,6 +36,7 @@ static void note_signal(int signal, siginfo_t *info, void *context)
         self->outcome.signal = (uint8_t)signal;
         self->outcome.code = info->si_code;
     }
+    stage_pause();
 }
 
 static long set_action(const int32_t *a)

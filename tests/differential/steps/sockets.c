@@ -73,10 +73,32 @@ static struct mmsghdr *batch_of(char *bytes)
     return messages;
 }
 
+/* The kernel's own loop, with pauses. Single calls cannot wait or fail after the first message as
+ * that does, so then the step gets an error that agrees with nothing. */
+static long move_with_pauses(int fd, struct mmsghdr *messages, long wanted, int flags, bool sends)
+{
+    for (long count = 0; count < wanted; count++, flags = MSG_DONTWAIT) {
+        const long result = sends ? sendmmsg(fd, &messages[count], 1, flags)
+                                  : recvmmsg(fd, &messages[count], 1, flags, NULL);
+        if (result < 0 && count == 0)
+            return result;
+        if (result < 0 && !sends && errno == EAGAIN)
+            return count;
+        if (result < 0) {
+            errno = ENOTRECOVERABLE;
+            return result;
+        }
+        stage_pause();
+    }
+    return wanted;
+}
+
 static long receive_batch(const int32_t *a)
 {
     struct mmsghdr *messages = batch_of(receiving_buffer());
-    const long result = recvmmsg(a[0], messages, (unsigned)a[1], a[2], NULL);
+    const long result = stage->program->pauses && (a[2] & (MSG_DONTWAIT | MSG_WAITFORONE))
+                            ? move_with_pauses(a[0], messages, a[1], a[2], false)
+                            : recvmmsg(a[0], messages, (unsigned)a[1], a[2], NULL);
     if (result > 0)
         set_detail(messages[result - 1].msg_len);
     return result;
@@ -84,7 +106,10 @@ static long receive_batch(const int32_t *a)
 
 static long send_batch(const int32_t *a)
 {
-    return sendmmsg(a[0], batch_of(bytes_to_send(MAX_BATCH * BATCH_MESSAGE)), (unsigned)a[1], 0);
+    struct mmsghdr *messages = batch_of(bytes_to_send(MAX_BATCH * BATCH_MESSAGE));
+    return stage->program->pauses == PAUSES_SENDING
+               ? move_with_pauses(a[0], messages, a[1], 0, true)
+               : sendmmsg(a[0], messages, (unsigned)a[1], 0);
 }
 
 static long send_batch_to_mailbox(const int32_t *a)

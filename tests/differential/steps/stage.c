@@ -1,6 +1,7 @@
 #include "stage.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -137,4 +138,12 @@ size_t size_for(int fd, int32_t size)
     enum { TCP_SIZE = 100 };
     const bool tcp = (fd >= TCP_LISTENER && fd <= TCP_B) || fd == SPARE;
     return (size_t)(tcp && size > TCP_SIZE ? TCP_SIZE : size);
+}
+
+void stage_pause(void)
+{
+    /* One yield may not reach an actor that was told to give way. */
+    enum { YIELDS = 8 };
+    for (unsigned i = 0; i < YIELDS && stage->program->pauses; i++)
+        sched_yield();
 }

@@ -142,4 +142,7 @@ long note_received(long result, int32_t size);
 /* The size, cut down for TCP, which moves much data by the real clock. */
 size_t size_for(int fd, int32_t size);
 
+/* Lets the other actors run, if the program has `pauses`. A handler may call it. */
+void stage_pause(void);
+
 #endif

@@ -2,8 +2,12 @@
 
 #include <string.h>
 
-/* Every way to give the actors urgencies. */
-enum { VARIATIONS = URGENCIES * URGENCIES * URGENCIES, MOST_REORDERINGS = 4 };
+/* Every way to give the actors urgencies and pauses. */
+enum {
+    MIXES = URGENCIES * URGENCIES * URGENCIES,
+    VARIATIONS = MIXES * PAUSE_KINDS,
+    MOST_REORDERINGS = 4
+};
 
 void compare(const struct program *program, struct comparison *comparison)
 {
@@ -80,12 +84,13 @@ static size_t list_reorderings(const struct program *program, const struct compa
 }
 
 /* On a busy machine URGENCY_LAST is slow, so the variations without it come first. */
-static struct program with_urgencies(struct program program, size_t variation)
+static struct program vary(struct program program, size_t variation)
 {
     for (size_t number = 0;; number++) {
         bool is_slow = false;
         for (size_t actor = 0, digits = number; actor < MAX_ACTORS; actor++, digits /= URGENCIES)
             is_slow |= (program.urgency[actor] = (uint8_t)(digits % URGENCIES)) == URGENCY_LAST;
+        program.pauses = (uint8_t)(number / MIXES % PAUSE_KINDS);
         if (is_slow == (number >= VARIATIONS) && variation-- == 0)
             return program;
     }
@@ -97,7 +102,7 @@ bool is_beyond_kernel(const struct program *program, struct comparison *comparis
         return comparison->agreement == DIFFERENT;
     struct program best = *program;
     for (size_t variation = 0; variation < VARIATIONS && comparison->agreement == DIFFERENT;) {
-        struct program variants[1 + MOST_REORDERINGS] = {with_urgencies(best, variation)};
+        struct program variants[1 + MOST_REORDERINGS] = {vary(best, variation)};
         const size_t count = 1 + list_reorderings(variants, comparison, variants + 1);
         variation = try_variants(variants, count, &best, comparison) ? 0 : variation + 1;
     }
