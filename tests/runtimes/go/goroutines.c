@@ -42,6 +42,7 @@ Test(go, correct_programs_pass)
 {
     const char *program = build("tests/targets/go/correct", "");
     assert_passes("--leaks", "--runs", "8", "--time", "0", "--", program);
+    assert_passes("--runs", "100", "--", program, "-test.run=LockedThreads");
     assert_passes("--cpus", "1", "--runs", "2", "--time", "0", "--", program);
 }
 

@@ -12,7 +12,11 @@
 static bool take_over(struct thread *self, bool rescued)
 {
     lifetime_settle(self, &all_threads[shared->control.vacated], rescued);
+    /* A carrier that was parked while it offered to take a guest cannot take one from here. */
+    const bool was_offering = self->is_offering;
+    self->is_offering = false;
     struct thread *next = schedule_pick(self);
+    self->is_offering = was_offering;
     if (next != self)
         turn_pass(self, next);
     return next == self;
