@@ -24,8 +24,7 @@ struct loan {
 static bool can_have_rivals(const struct transfer *transfer)
 {
     return transfer->awaited.descriptor.type ==
-               (transfer->sending ? JOSTLE_PIPE : JOSTLE_MESSAGE_SOCKET) &&
-           !transfer->keeps_error;
+           (transfer->sending ? JOSTLE_PIPE : JOSTLE_MESSAGE_SOCKET);
 }
 
 static bool has_rivals(const struct transfer *transfer)
@@ -82,8 +81,8 @@ static bool needs_sleeper(const struct transfer *transfer)
 /* The inode of the socket on which a thread waits for a further message of a recvmmsg, or 0. */
 THREAD_STATE(uint64_t, batch_socket_of);
 
-/* Such a thread has no stand-in, which would use up the socket's error. So a later reader's would
- * be served ahead of it. */
+/* Unless a peek is its rival, such a thread has no stand-in, which would use up the socket's error.
+ * So a later reader's would be served ahead of it. */
 static bool would_jump_queue(const struct transfer *transfer)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
@@ -105,6 +104,7 @@ static void lend(struct thread *waiter, struct transfer *transfer)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
     struct loan *loan = transfer->loan = scratch_take(sizeof *loan);
+    *batch_socket_of(waiter) = 0;
     loan->part = transfer_next_part(transfer, SIZE_MAX, loan->piece);
     if (descriptor_is_socket(descriptor))
         loan->stand_in = stand_in_start(
@@ -144,6 +144,10 @@ static bool end_loan(struct transfer *transfer, bool signalled)
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
     struct loan *loan = transfer->loan;
     long result = stand_in_end(&loan->stand_in);
+    if (transfer->keeps_error && result < 0 && result != -EAGAIN && result != -EINTR)
+        note_once(NOTE_DOUBT, 0,
+                  "a socket failed under both a recvmmsg and a MSG_PEEK, and jostle could not keep "
+                  "the error for the next call as Linux does; try --mode free as well");
     if (descriptor_is_socket(descriptor))
         result = transfer_note_message(transfer, &loan->part, result);
     /* A short count is final, unless it comes of a socket's timeout, which ran on the real clock;
@@ -329,7 +333,7 @@ static long await_more(struct call *call, struct transfer *transfer, bool *ended
             return 0;
         }
     }
-    if (transfer->keeps_error)
+    if (transfer->keeps_error && !transfer->loan)
         *batch_socket_of(call->self) = descriptor->inode;
     result = await_descriptor(call, awaited);
     if (transfer->keeps_error)
