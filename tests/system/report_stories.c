@@ -91,16 +91,22 @@ Test(report_stories, a_race_is_told_though_the_log_has_long_moved_on)
     assert_contains(story, "Meanwhile ");
 }
 
-Test(report_stories, a_finding_of_the_first_release_still_opens)
+static void assert_opens_and_replays(const char *finding)
 {
-    const char *finding = source_path("tests/data/finding-v1");
-    assert_contains(JOSTLE("report", finding)->out, "waits for `accounts[1].lock` at bank.c:25");
+    assert_contains(JOSTLE("report", finding)->out, "waits for `accounts[1].lock` at ");
+    assert_contains(JOSTLE("report", finding)->out, "bank.c:25");
     assert_contains(JOSTLE("report", finding, "--format", "perfetto")->out, "blocks in locking");
     const struct outcome *outcome =
         JOSTLE("replay", finding, "--json", "--", target_path("report_bank"));
     assert_status(outcome, 1);
     cr_assert_eq(result_integer(outcome, "matched"), 1);
     cr_assert_eq(result_integer(outcome, "reproduced"), 1);
+}
+
+Test(report_stories, findings_of_released_versions_still_open)
+{
+    assert_opens_and_replays(source_path("tests/data/finding-v1"));
+    assert_opens_and_replays(source_path("tests/data/finding-v2"));
 }
 
 Test(report_stories, load_gate_stalls_before_its_mark_while_the_rival_starts)
