@@ -49,7 +49,7 @@ struct finding *finding_investigate(const struct finding *known, const struct ta
     const bool is_same = detailed.step_limit == plan->step_limit
                              ? failure_matches(&known->failure, result)
                              : result && result->failure.kind == FAILURE_LIVELOCK;
-    if (!is_same || result->totals.fired != known->schedule->len)
+    if (!result || !is_same || result->totals.fired != known->schedule->len)
         return NULL;
     /* The contrast names interventions by their place in the finding, which has those that fired.
      */

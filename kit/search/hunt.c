@@ -56,15 +56,15 @@ struct hunt {
     uint64_t runs;
     uint64_t passed_runs;
     uint64_t ignored_runs;
-    bool planned;         /* some run has been */
     uint64_t runs_before; /* the budget began */
+    uint64_t unconfirmed; /* failures that were taken back */
+    uint64_t found;       /* causes */
+    struct parting parting;
+    bool planned;         /* some run has been */
     bool had_its_runs;    /* the budget in runs was spent */
     bool disturbed;       /* some run has been, in time to count */
     bool repeated;        /* some run has been, to see whether it goes the same way */
-    struct parting parting;
     bool probed;          /* for generated code */
-    uint64_t unconfirmed; /* failures that were taken back */
-    uint64_t found;       /* causes */
     bool has_more_causes; /* the latest failing run showed more than could be reported */
     bool stopping;
     GError *error;

@@ -62,8 +62,8 @@ static const struct event_detail *detail_at(const struct run_result *result, uin
 static uint32_t hash_callers(const struct details *details, uint32_t path)
 {
     uint64_t hash = 0;
-    for (int depth = 0; depth < DEEPEST_PATH && path != NO_PATH && path < MAX_CALL_PATHS &&
-                        !call_path_is_script(&details->paths[path]);
+    for (int depth = 0; details && depth < DEEPEST_PATH && path != NO_PATH &&
+                        path < MAX_CALL_PATHS && !call_path_is_script(&details->paths[path]);
          depth++, path = details->paths[path].caller)
         hash = hash_mix(hash, details->paths[path].frame);
     return (uint32_t)hash;

@@ -82,33 +82,34 @@ static uint32_t take_thread_index(void)
 struct thread *thread_new(struct thread *parent, uint32_t process)
 {
     const uint32_t index = take_thread_index();
-    const uint8_t role = parent && parent->is_quiet ? ROLE_CARRIER : ROLE_PLAIN;
-    if (parent && parent->role == ROLE_CARRIER && !parent->spared)
-        parent = list_entry(parent->partner);
-    const uint32_t ordinal = parent ? ++parent->children : 0;
-    const uint32_t id = parent ? thread_child_id(record_of(parent)->id, ordinal) : THREAD_ROOT;
+    const bool has_parent = parent;
+    const uint8_t role = has_parent && parent->is_quiet ? ROLE_CARRIER : ROLE_PLAIN;
+    if (has_parent && parent->role == ROLE_CARRIER && parent->partner && !parent->spared)
+        parent = &all_threads[parent->partner - 1];
+    const uint32_t ordinal = has_parent ? ++parent->children : 0;
+    const uint32_t id = has_parent ? thread_child_id(record_of(parent)->id, ordinal) : THREAD_ROOT;
     struct thread *thread = &all_threads[index];
     *thread = (struct thread){
         .index = index,
         .process = process,
         .inside = true,
-        .spared = role == ROLE_CARRIER || (parent && parent->spared),
+        .spared = role == ROLE_CARRIER || (has_parent && parent->spared),
         .role = role,
         .deadline = TIME_NEVER,
         .hold = INDEX_NONE,
-        .shunned_cpus = parent ? parent->shunned_cpus : 0,
+        .shunned_cpus = has_parent ? parent->shunned_cpus : 0,
         .random = hash_mix(shared->settings.random_seed, id),
     };
     *record_of(thread) = (struct thread_record){
         .id = id,
-        .parent = parent ? parent->index : INDEX_NONE,
+        .parent = has_parent ? parent->index : INDEX_NONE,
         .ordinal = ordinal,
         .role = role,
         .process = process,
         .site = SITE_NONE,
         .holder = INDEX_NONE,
         .stack = INDEX_NONE,
-        .gate = parent != NULL,
+        .gate = has_parent,
     };
     shared->totals.threads += index == shared->totals.threads;
     list_insert(&all_processes[process].threads, LINK_PROCESS, thread, NULL);

@@ -31,7 +31,7 @@ Test(suite_frameworks, criterion)
                 "Test(sums, NAME) { cr_assert(FUNCTION() == 2); }",
                 "Test(sums, off, .disabled = true) { cr_assert(0); }\n");
     assert_status(SHELL("cc -g1 tests.c -o tests -lcriterion -pthread"), 0);
-    assert_suite_judged(SUITE("--runs", "12", "--", "./tests", "-j4"), "sums::NAME");
+    assert_suite_judged(SUITE("--runs", "40", "--", "./tests", "-j4"), "sums::NAME");
     cr_assert_str_eq(suite_names(SUITE("--", "./tests", "--filter", "sums/t0[12]")),
                      "sums::t01 sums::t02");
 }
