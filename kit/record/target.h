@@ -40,8 +40,11 @@ struct target {
     /* Some blocked transfers are made by stand-ins, and large copies and crowds of new threads take
      * time. False in earlier findings. */
     bool has_real_transfers;
-    /* Adapters report their language's actions, which are points. False in earlier findings. */
+    /* Adapters report their language's actions, which are points, and waits for the clock leap.
+     * False in earlier findings. */
     bool hears_actions;
+    /* Static and musl children are controlled. In earlier findings they ran freely. */
+    bool enters_children;
     enum isolation isolation;
     uint32_t cpus;
     uint64_t timeout;     /* real nanoseconds for one run */
