@@ -397,13 +397,25 @@ static uint64_t all_pending(void)
     return pending;
 }
 
+/* Whether a signal that it blocks is pending for this thread, and not for its process. */
+static bool is_held_alone(const struct thread *self, uint64_t bit)
+{
+    if (!(self->mask & bit))
+        return false;
+    if (self->signalled)
+        return true;
+    const struct pending_signals pending =
+        signals_read_pending(shared->processes[self->process].pid, record_of(self)->tid);
+    return pending.of_thread & ~pending.of_process & bit;
+}
+
 void signals_route_pending(struct thread *self)
 {
     runtime_mask(self);
     for (uint64_t pending = all_pending(); pending; pending &= pending - 1) {
         /* It may be meant for this thread alone, so it is only this thread's if it blocks it. */
         const uint64_t bit = pending & -pending;
-        if (!(self->signalled && (self->mask & bit)) || awaits(self, bit))
+        if (awaits(self, bit) || !is_held_alone(self, bit))
             route(self, process_of(self), 0, bit);
     }
 }

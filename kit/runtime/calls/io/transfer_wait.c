@@ -199,6 +199,23 @@ static bool is_writer_stirred(struct transfer *transfer)
            KERNEL(SYS_sendto, fd, NULL, 1, MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) == -EPIPE;
 }
 
+/* TCP does not poll as readable for an urgent byte alone. But that wakes a reader, which throws it
+ * away and sleeps on. */
+static bool is_ready_or_skips_urgent(struct transfer *transfer)
+{
+    const struct awaited *awaited = &transfer->awaited;
+    const bool skips = !transfer->sending && awaited->descriptor.type == JOSTLE_STREAM_SOCKET &&
+                       shared->settings.has_real_transfers;
+    if (transfer->has_result)
+        return true;
+    const short events =
+        descriptor_poll(awaited->descriptor.fd, (short)(awaited->events | (skips ? POLLPRI : 0)));
+    if (events != POLLPRI)
+        return events != 0;
+    keep_result(transfer, transfer_attempt(NULL, transfer));
+    return transfer->result != -EAGAIN;
+}
+
 static bool is_over(struct awaited *awaited)
 {
     struct transfer *transfer = (struct transfer *)awaited;
@@ -207,8 +224,7 @@ static bool is_over(struct awaited *awaited)
         lend(awaited->thread, transfer);
     if (transfer->loan)
         return stand_in_is_done(transfer->loan->stand_in);
-    return transfer->test ? transfer->test(transfer)
-                          : descriptor_is_ready(awaited->descriptor.fd, awaited->events);
+    return transfer->test ? transfer->test(transfer) : is_ready_or_skips_urgent(transfer);
 }
 
 static bool leave(struct wait *wait, bool signalled)

@@ -104,6 +104,13 @@ static long perform(struct call *call, struct retry *retry, bool waits)
         result =
             stand_in_call(call, &retry->wait,
                           call->number == SYS_semtimedop ? SYS_semop : call->number, call->args);
+    } else if (waits && result == retry->busy && shared->settings.has_real_transfers) {
+        /* A POSIX queue passes a message to or from a sleeper directly, with no edge for epoll. */
+        const long *args = call->args;
+        result = stand_in_call(call, &retry->wait, call->number,
+                               (const long[6]){args[0], args[1], args[2], args[3]});
+        if (result == -EAGAIN && now() >= retry->wait.deadline)
+            result = -ETIMEDOUT;
     } else if (waits && result == retry->busy) {
         result = retry_until_done(call, retry);
         if (result == -EINVAL && !call->row->descriptor) /* its id was good a moment ago */
