@@ -21,12 +21,13 @@ struct step {
 /* How the kernel is to treat an actor that races with another. */
 enum urgency { URGENCY_NORMAL, URGENCY_PATIENT, URGENCY_LAST, URGENCIES };
 
-/* Where an actor on Linux lets the others run, as they would on a second processor. Each includes
- * those before it. */
+/* Where an actor on Linux lets the others run, as they would on a second processor. All but the
+ * first include PAUSES_RECEIVING. */
 enum pauses {
     PAUSES_NONE,
     PAUSES_RECEIVING, /* in a handler, after signal-child, and between the messages of a recvmmsg */
     PAUSES_SENDING,   /* between those of a sendmmsg */
+    PAUSES_AWAITING,  /* a recvmmsg goes on only when a message comes that was not yet there */
     PAUSE_KINDS
 };
 

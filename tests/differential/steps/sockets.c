@@ -1,7 +1,9 @@
 #include "stage.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -73,10 +75,24 @@ static struct mmsghdr *batch_of(char *bytes)
     return messages;
 }
 
+/* As if it had lost its processor until another actor sent something. If none does in this step,
+ * the row has a detail that agrees with nothing. True if it had to wait. */
+static bool await_message(int fd)
+{
+    struct pollfd input = {.fd = fd, .events = POLLIN};
+    if (poll(&input, 1, 0) != 0)
+        return false;
+    set_detail(INT32_MIN);
+    poll(&input, 1, -1);
+    set_detail(0);
+    return true;
+}
+
 /* The kernel's own loop, with pauses. Single calls cannot wait or fail after the first message as
  * that does, so then the step gets an error that agrees with nothing. */
 static long move_with_pauses(int fd, struct mmsghdr *messages, long wanted, int flags, bool sends)
 {
+    bool has_awaited = false;
     for (long count = 0; count < wanted; count++, flags = MSG_DONTWAIT) {
         const long result = sends ? sendmmsg(fd, &messages[count], 1, flags)
                                   : recvmmsg(fd, &messages[count], 1, flags, NULL);
@@ -88,7 +104,10 @@ static long move_with_pauses(int fd, struct mmsghdr *messages, long wanted, int 
             errno = ENOTRECOVERABLE;
             return result;
         }
-        stage_pause();
+        if (stage->program->pauses != PAUSES_AWAITING)
+            stage_pause();
+        else if (!has_awaited && count + 1 < wanted)
+            has_awaited = await_message(fd);
     }
     return wanted;
 }
@@ -96,7 +115,8 @@ static long move_with_pauses(int fd, struct mmsghdr *messages, long wanted, int 
 static long receive_batch(const int32_t *a)
 {
     struct mmsghdr *messages = batch_of(receiving_buffer());
-    const long result = stage->program->pauses && (a[2] & (MSG_DONTWAIT | MSG_WAITFORONE))
+    const long result = stage->program->pauses && ((a[2] & (MSG_DONTWAIT | MSG_WAITFORONE)) ||
+                                                   (fcntl(a[0], F_GETFL) & O_NONBLOCK))
                             ? move_with_pauses(a[0], messages, a[1], a[2], false)
                             : recvmmsg(a[0], messages, (unsigned)a[1], a[2], NULL);
     if (result > 0)
