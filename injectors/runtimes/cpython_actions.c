@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { KEPT_FRAMES = 64, CALLER_FRAMES = 6, INSTRUCTION_IN_3_10 = 24, OWNER_IN_METHOD = 1 };
-enum { LONGEST_THREAD_NAME = 16 }; /* see jostle_name_thread */
+enum { LONGEST_THREAD_NAME = 15 }; /* see jostle_name_thread */
 
 struct frame {
     const PyObject *object;
@@ -203,7 +203,7 @@ static void tell_name(PyObject *thread)
     char function[LONGEST_THREAD_NAME + 1];
     if (!name)
         python.PyErr_Clear();
-    else if (sscanf(name, "Thread-%*[0-9] (%16[^)]", function) == 1)
+    else if (sscanf(name, "Thread-%*[0-9] (%15[^)]", function) == 1)
         jostle_name_thread(function);
     else
         jostle_name_thread(strstr(name, "ThreadPoolExecutor-") == name ? "pool worker" : name);

@@ -356,7 +356,7 @@ enum jostle_duty {
  * locks are logged only inside an action. May be called from `on_event` too. */
 JOSTLE_API void jostle_set_duty(enum jostle_duty duty);
 
-/* What a finding is to call this thread. The first 16 bytes are kept. */
+/* What a finding is to call this thread. The first 15 bytes are kept. */
 JOSTLE_API void jostle_name_thread(const char *name);
 
 /* The jostle_thread of the thread or process that this one started last. */

@@ -53,7 +53,12 @@ void on_function(uint32_t request, const struct function_frame *frame)
     leave_hook();
 }
 
-/* No module that the tests patch has rdtsc or its kin. */
+/* No module that the tests patch has Go code, nor rdtsc or its kin. */
+#define NEVER_CALLED __attribute__((alias("perform_reading")))
+void stub_go_syscall(void) NEVER_CALLED;
+void stub_go_native_return(void) NEVER_CALLED;
+void stub_go_hook(void) NEVER_CALLED;
+
 void perform_reading(void)
 {
     __builtin_trap();

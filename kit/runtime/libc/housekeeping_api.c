@@ -22,7 +22,7 @@ void jostle_name_thread(const char *name)
         return;
     struct thread_record *record = record_of(this_thread);
     memset(record->name, 0, sizeof record->name);
-    memcpy(record->name, name, least(strlen(name), sizeof record->name));
+    memcpy(record->name, name, least(strlen(name), sizeof record->name - 1));
 }
 
 bool jostle_event_is_hidden(void)
