@@ -22,8 +22,9 @@ lint/tests/targets/%: LINT_AREA_FLAGS = $(INCLUDES) -Wno-conversion -Wno-missing
 	$(filter -D% -fopenmp,$(call own_flags,$<))
 lint/tests/% lint/examples/% lint/ci/bench/programs/%: TIDY_OPTIONS = --checks='-clang-analyzer-*'
 
+# The warnings that only the optimiser finds come from building with WERROR=1, as CI does next.
 lint/%.c: %.c
-	$(CC) $(LINT_FLAGS) -Werror -S $< -o /dev/null
+	$(CC) $(LINT_FLAGS) -Werror -fsyntax-only $<
 	$(call tidy,$(filter-out -fopenmp,$(LINT_FLAGS)))
 
 lint/%.cpp: %.cpp
