@@ -350,7 +350,7 @@ static __attribute__((noreturn)) void serve(struct duty *duty)
             keep_snapshot(duty);
         if (duty->watched_run != keeper->run) {
             duty->watched_run = keeper->run;
-            duty->watchdog = (struct watchdog){.start = self_elapsed()};
+            duty->watchdog = (struct watchdog){.first = duty->first, .start = self_elapsed()};
         }
         reap(duty);
         if (keeper->state == STATE_RUNNING && duty->launch->shared->isolation.need)

@@ -5,8 +5,12 @@
 #include "output.h"
 #include "protocol/task.h"
 
+#include <dirent.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -25,6 +29,10 @@ enum {
     OVERDUE_FRACTION = 4,
     /* After this long, a run that has also made far more steps than any other is worth a look. */
     SLOW_NANOSECONDS = 1000 * 1000 * 1000,
+    /* On a crowded machine a run may take this many times its limit, and is looked at this often.
+     */
+    MOST_STARVED_FACTOR = 10,
+    SPARED_NANOSECONDS = 100 * 1000 * 1000,
     /* For a run that has timed out to record its stacks. */
     GRACE_TICKS = 250,
     HOST_GRACE_TICKS = 30000
@@ -190,6 +198,45 @@ static bool has_used(const struct watchdog *watchdog, const struct shared *share
             watchdog->age > limit / fraction + shared->plan.slowdown / fraction);
 }
 
+static bool can_run(pid_t pid)
+{
+    char path[sizeof "/proc/4294967295/task"];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *tasks = opendir(path);
+    bool found = false;
+    for (const struct dirent *entry; tasks && !found && (entry = readdir(tasks));)
+        found = task_read(pid, (pid_t)strtol(entry->d_name, NULL, 10)).state == 'R';
+    if (tasks)
+        closedir(tasks);
+    return found;
+}
+
+/* Whether the run is late only because other programs have had its processor: it could run now, and
+ * has had less than half of its limit in processor time. A plain run is judged by its first
+ * process.
+ */
+static bool is_starved(struct watchdog *watchdog, const struct shared *shared, uint64_t limit)
+{
+    if (watchdog->age < watchdog->spared_until)
+        return true;
+    const bool is_plain = shared->plan.uncontrolled;
+    const uint32_t count = is_plain ? 1 : MIN(shared->totals.processes, MAX_PROCESSES);
+    uint64_t used = 0;
+    bool is_ready = false;
+    for (uint32_t i = 0; i < count; i++) {
+        const pid_t pid = is_plain ? watchdog->first : shared->processes[i].pid;
+        clockid_t clock = 0;
+        struct timespec time = {0};
+        /* What a process had is not known once it has gone. */
+        if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+            return false;
+        used += (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+        is_ready = is_ready || can_run(pid);
+    }
+    watchdog->spared_until = watchdog->age + SPARED_NANOSECONDS;
+    return is_ready && used < limit / 2 && watchdog->age / MOST_STARVED_FACTOR < limit;
+}
+
 /* A host must end by itself to finish its work, so only the first process is ended for it. Nothing
  * is written that a recording would miss, unless the turn is stuck. */
 static bool watch_hosted(struct watchdog *watchdog, struct shared *shared, const struct host *host)
@@ -221,7 +268,7 @@ bool watchdog_tick(struct watchdog *watchdog, const struct launch *launch)
                ++watchdog->ending_ticks > GRACE_TICKS;
     if (shared->control.over || shared->control.magic != SHARED_MAGIC)
         return true;
-    if (has_used(watchdog, shared, limit, 1)) {
+    if (has_used(watchdog, shared, limit, 1) && !is_starved(watchdog, shared, limit)) {
         watchdog->timed_out = true;
         shared->totals.ending = ENDING_TIMEOUT;
         if (shared->plan.traced)

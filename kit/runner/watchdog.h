@@ -9,7 +9,9 @@ enum { WATCHDOG_TICK_MICROSECONDS = 2000 };
 
 /* Zeroed, but for `start`, for each run. */
 struct watchdog {
-    uint64_t start; /* by self_elapsed */
+    pid_t first;           /* the process that the keeper started */
+    uint64_t spared_until; /* the age up to which it counts as starved of the processor */
+    uint64_t start;        /* by self_elapsed */
     uint64_t last_tick;
     uint64_t age;     /* without the time that patching took */
     uint64_t own_age; /* and without jostle's slowdown */
