@@ -2,7 +2,7 @@
  *
  * By default a thread keeps the turn until it blocks, spins or has used its quantum, and the rest
  * wait first in, first out. Interventions change that at preemption points. All of this is for the
- * thread that has the turn, inside the runtime. */
+ * thread that has the turn, inside the runtime. The code is in scheduling/. */
 #ifndef JOSTLE_SCHEDULER_H
 #define JOSTLE_SCHEDULER_H
 

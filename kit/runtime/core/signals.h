@@ -1,6 +1,6 @@
 /* Signals. The kernel queues and delivers them; since parked threads block them all, the scheduler
  * decides when. This module wakes the thread that the kernel would have chosen, and lets it go
- * first. For the thread that has the turn, inside the runtime. */
+ * first. For the thread that has the turn, inside the runtime. The code is in signalling/. */
 #ifndef JOSTLE_SIGNALS_H
 #define JOSTLE_SIGNALS_H
 

@@ -1,26 +1,9 @@
-#include "signals.h"
+/* Which thread a signal goes to, and what becomes of that thread's wait. */
+#include "internal.h"
 
-#include "clock.h"
-#include "ending.h"
-#include "free.h"
-#include "lifetime.h"
-#include "protocol/arch/kernel.h"
-#include "runtime/arch/faults.h"
-#include "runtime/base/lines.h"
-#include "runtime/base/text.h"
-#include "turn.h"
-#include "wait.h"
-
-#include <errno.h>
-
-#define BIT SIGNAL_BIT
-#define HARMLESS (BIT(SIGCHLD) | BIT(SIGURG) | BIT(SIGWINCH) | BIT(SIGCONT))
-#define STOPPING (BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU))
-#define FATAL (~(HARMLESS | STOPPING | BIT(SIGKILL) | BIT(SIGNAL_CANCEL) | BIT(SIGNAL_SETXID)))
-
-/* This process's handlers that have SA_RESETHAND, and those of them that an injected signal is on
- * its way to use up. */
-static uint64_t one_shot, spent;
+#include "runtime/core/lifetime.h"
+#include "runtime/core/turn.h"
+#include "runtime/core/wait.h"
 
 static RUN_STATE(bool, any_signalfd);
 
@@ -31,154 +14,14 @@ struct main_thread {
 
 PROCESS_STATE(struct main_thread, main_thread_of);
 
-static long set_real_action(long signal, const struct kernel_action *action,
-                            struct kernel_action *old)
+void signals_note_main_thread(const struct process *process)
 {
-    return KERNEL(SYS_rt_sigaction, signal, action, old, sizeof(uint64_t));
-}
-
-static void pass_unseen_time(struct thread *self, uint64_t nanoseconds)
-{
-    shared->totals.real_waits++;
-    shared->totals.runaways++;
-    clock_advance(self, nanoseconds);
-    runtime_leave(self);
-}
-
-/* Stands in for the default action, so that the turn is passed on and the stack recorded. The
- * signal then arrives again, with its own details, once the handler has returned. */
-static void on_fatal_signal(int signal, siginfo_t *info, void *context)
-{
-    if (signal == STACKS_SIGNAL && this_thread && free_is_capturing()) {
-        capture_thread(this_thread);
-        for (;;)
-            KERNEL(SYS_pause);
-    }
-    struct thread *self = runtime_enter();
-    if (signal == STACKS_SIGNAL && info->si_code == TIME_PASSED_CODE) {
-        if (self)
-            pass_unseen_time(self, (uintptr_t)info->si_ptr);
-        return;
-    }
-    if (!self && this_thread && shared->totals.ending == ENDING_TIMEOUT)
-        return; /* inside the runtime, which will notice */
-    if (self) {
-        run_crashed(self, signal);
-        lifetime_end_process(self);
-    }
-    fault_disguise(info, context);
-    set_real_action(signal, &(struct kernel_action){.handler = SIG_DFL}, NULL);
-    KERNEL(SYS_rt_tgsigqueueinfo, KERNEL(SYS_getpid), KERNEL(SYS_gettid), signal, info);
-    const uint64_t others = ~signal_bit(signal);
-    KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &others, NULL, sizeof others);
-}
-
-static const struct kernel_action catch_fatal = {
-    on_fatal_signal, SA_SIGINFO | SA_ONSTACK | SA_RESTART | FLAG_RESTORER, return_from_signal,
-    UINT64_MAX};
-
-static void remember(struct process *process, long signal, const struct kernel_action *action)
-{
-    const uint64_t bit = signal_bit(signal);
-    process->handled &= ~bit;
-    process->ignored &= ~bit;
-    process->restarting &= ~bit;
-    if (process == &all_processes[this_process]) { /* and not the child of a vfork */
-        one_shot = action->flags & SA_RESETHAND ? one_shot | bit : one_shot & ~bit;
-        spent &= ~bit;
-    }
-    if (action->handler == SIG_IGN) {
-        process->ignored |= bit;
-    } else if (action->handler != SIG_DFL) {
-        process->handled |= bit;
-        shared->control.signal_claimed |= signal == STACKS_SIGNAL;
-        process->restarting |= action->flags & SA_RESTART ? bit : 0;
-    }
-}
-
-void signals_start(struct thread *self)
-{
-    main_thread_of(process_of(self))->has_ended = false; /* exec makes it the main thread */
-    for (long signal = 1; signal <= LAST_SIGNAL; signal++) {
-        struct kernel_action old = {0};
-        const bool fatal = signal_bit(signal) & FATAL;
-        set_real_action(signal, fatal ? &catch_fatal : NULL, &old);
-        if (fatal && old.handler != SIG_DFL)
-            set_real_action(signal, &old, NULL);
-        remember(process_of(self), signal, &old);
-    }
-}
-
-/* Puts fault_forward in the place of a handler of faults, and hides it from `old`. */
-static long set_fault_action(long signal, const struct kernel_action *action,
-                             struct kernel_action *old, long mask_size)
-{
-    static unsigned long own_flags[COUNT_OF(fault_handlers)];
-    struct kernel_action real = action ? *action : (struct kernel_action){0};
-    const struct kernel_action wanted = real;
-    if (real.handler != SIG_DFL && real.handler != SIG_IGN && real.handler != on_fatal_signal) {
-        real.handler = fault_forward;
-        real.flags |= SA_SIGINFO;
-    }
-    const long result = KERNEL(SYS_rt_sigaction, signal, action ? &real : NULL, old, mask_size);
-    if (result == 0 && old && old->handler == fault_forward) {
-        old->handler = fault_handlers[signal];
-        old->flags = own_flags[signal];
-    }
-    if (result == 0 && real.handler == fault_forward) {
-        fault_handlers[signal] = wanted.handler;
-        own_flags[signal] = wanted.flags;
-    }
-    return result;
-}
-
-long signals_set_action(struct thread *self, const long args[6])
-{
-    const long signal = (int)args[0];
-    const struct kernel_action *action = (const struct kernel_action *)args[1];
-    struct kernel_action *old = (struct kernel_action *)args[2];
-    const struct kernel_action wanted = action ? *action : (struct kernel_action){0};
-    if (action && wanted.handler == SIG_DFL && (signal_bit(signal) & FATAL))
-        action = &catch_fatal;
-    const long result = fault_is_signal(signal)
-                            ? set_fault_action(signal, action, old, args[3])
-                            : KERNEL(SYS_rt_sigaction, signal, action, old, args[3]);
-    if (result == 0 && old && old->handler == on_fatal_signal)
-        *old = (struct kernel_action){.handler = SIG_DFL};
-    if (result == 0 && action)
-        remember(process_of(self), signal, &wanted);
-    return result;
-}
-
-/* The kernel removes a one-shot handler as it runs it, with no call that says so. */
-uint64_t signals_handled(const struct thread *self)
-{
-    struct process *process = process_of(self);
-    for (uint64_t left = one_shot & process->handled; left; left &= left - 1) {
-        const long signal = __builtin_ctzll(left) + 1;
-        struct kernel_action action = {0};
-        if (set_real_action(signal, NULL, &action) != 0 || action.handler != SIG_DFL)
-            continue;
-        if (signal_bit(signal) & FATAL)
-            set_real_action(signal, &catch_fatal, NULL);
-        remember(process, signal, &(struct kernel_action){.handler = SIG_DFL});
-    }
-    return process->handled;
-}
-
-void signals_note_injected(int signal)
-{
-    spent |= signal_bit(signal) & one_shot;
+    main_thread_of(process)->has_ended = false;
 }
 
 void signals_note_descriptor(void)
 {
     *any_signalfd = true;
-}
-
-static uint64_t effective(const struct process *process)
-{
-    return process->handled | ((FATAL | STOPPING) & ~process->ignored);
 }
 
 static bool is_blocked(const struct thread *thread)
@@ -390,13 +233,6 @@ void signals_send(struct thread *self, uint32_t process, int32_t tid, const sigi
     wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
 }
 
-static uint64_t all_pending(void)
-{
-    uint64_t pending = 0;
-    KERNEL(SYS_rt_sigpending, &pending, sizeof pending);
-    return pending;
-}
-
 /* Whether a signal that it blocks is pending for this thread, and not for its process. */
 static bool is_held_alone(const struct thread *self, uint64_t bit)
 {
@@ -420,26 +256,6 @@ void signals_route_pending(struct thread *self)
     }
 }
 
-static bool read_pending_line(const char *line, void *context)
-{
-    struct pending_signals *pending = context;
-    const char *own = text_after(line, "SigPnd:"), *common = text_after(line, "ShdPnd:");
-    if (own)
-        pending->of_thread = lines_number(&own, 16);
-    if (common)
-        pending->of_process = lines_number(&common, 16);
-    return common;
-}
-
-struct pending_signals signals_read_pending(int32_t pid, int32_t tid)
-{
-    char path[48];
-    struct pending_signals pending = {0};
-    text_format(path, sizeof path, "/proc/%d/task/%d/status", pid, tid);
-    lines_any(path, read_pending_line, &pending);
-    return pending;
-}
-
 /* Those of its own that a thread has been told of, and has left pending. */
 THREAD_STATE(uint64_t, told_of);
 
@@ -461,27 +277,6 @@ bool signals_route_raised(struct thread *self, struct thread *thread)
     return pending.of_thread || pending.of_process;
 }
 
-uint64_t signals_that_may_arrive(struct thread *self)
-{
-    const uint64_t handled = signals_handled(self) & ASYNCHRONOUS_SIGNALS & ~spent;
-    if (!handled)
-        return 0;
-    runtime_mask(self);
-    return handled & ~self->mask & ~(handled & one_shot ? all_pending() & one_shot : 0);
-}
-
-void signals_take_deadly(struct thread *self)
-{
-    runtime_mask(self);
-    const uint64_t dumping = BIT(SIGQUIT) | BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGABRT) |
-                             BIT(SIGFPE) | BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGSYS) | BIT(SIGXCPU) |
-                             BIT(SIGXFSZ);
-    const uint64_t deadly =
-        FATAL & ~dumping & ~signals_handled(self) & ~process_of(self)->ignored & ~self->mask;
-    if (all_pending() & deadly)
-        signals_take(self, ~deadly, false);
-}
-
 /* As the kernel blocks the signal again, and before it takes it, it offers it to the next thread.
  * That one wakes to find nothing, which only some calls let on. */
 void signals_note_accepted(struct thread *self, int signal)
@@ -497,34 +292,4 @@ void signals_note_accepted(struct thread *self, int signal)
             wait_disturb(thread, self);
         return;
     }
-}
-
-uint64_t signals_pending(const struct thread *self, uint64_t mask)
-{
-    return all_pending() & ~mask & (effective(process_of(self)) | self->mask);
-}
-
-bool signals_take(struct thread *self, uint64_t mask, bool restartable)
-{
-    schedule_admit_taker(self);
-    signals_handled(self);
-    const struct process *process = process_of(self);
-    const uint64_t pending = all_pending() & ~mask;
-    if (!pending)
-        return false;
-    const uint64_t interrupting = pending & effective(process) & (process->handled | ~STOPPING);
-    /* Since 2.41 glibc acts on a cancellation that arrives here only when the call says EINTR. */
-    const uint64_t restarting = restartable ? process->restarting & ~BIT(SIGNAL_CANCEL) : 0;
-    const uint64_t own = self->mask;
-    self->mask = mask == own ? own : own | mask | pending;
-    runtime_leave(self);
-    /* The first handler's return brings back the thread's own mask, which may hold up the rest. */
-    if (mask != own)
-        KERNEL(SYS_ppoll, NULL, 0, &(struct timespec){0}, &mask, sizeof mask);
-    runtime_enter();
-    if (mask != own) {
-        runtime_mask(self);
-        self->mask = own;
-    }
-    return (interrupting & ~restarting) != 0;
 }
