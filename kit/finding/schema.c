@@ -104,6 +104,7 @@ const struct field finding_target_fields[] = {
     PLAIN(skips_waiting, BOOL),
     PLAIN(has_real_transfers, BOOL),
     PLAIN(hears_actions, BOOL),
+    PLAIN(actions_edition, U32),
     PLAIN(enters_children, BOOL),
     PLAIN(isolation, NAME, .name = isolation_name),
     PLAIN(cpus, U32),

@@ -268,6 +268,11 @@ JOSTLE_API void jostle_script_step(enum jostle_script_step kind, uint32_t frame,
  * adapter to change nothing. Then the functions below do nothing. May be called from `start`. */
 JOSTLE_API bool jostle_actions_wanted(void);
 
+/* JOSTLE_ACTIONS_EDITION in a search. For a finding it is that of the release that saved it, whose
+ * schedule needs the built-in adapters to report what they did then. */
+enum { JOSTLE_ACTIONS_EDITION = 1 };
+JOSTLE_API unsigned jostle_actions_edition(void);
+
 enum jostle_action_kind {
     JOSTLE_LINE, /* nothing but a place at which the thread can be stopped */
     JOSTLE_READ, /* of a variable, or of a collection */
@@ -330,6 +335,24 @@ JOSTLE_API uint32_t jostle_thread(void);
  * affair: from now on they are no points, and conflict with nothing. Not from `start`. */
 JOSTLE_API void jostle_hide_module(const void *address);
 JOSTLE_API void jostle_show_module(const void *address);
+
+struct jostle_access {
+    const void *address;
+    bool writes;
+    bool is_atomic;
+    bool is_done; /* it has been made: the callback may read the memory, but must not act */
+};
+
+/* For memory that generated code shares. `on_access` is called before and after each instruction
+ * that touches the pages from `start`, in a signal's handler, from which it may call jostle_act.
+ * That costs microseconds, and a system call that is given the memory fails with EFAULT. Calling
+ * again changes the size. False if it cannot be watched. */
+JOSTLE_API bool jostle_watch_memory(void *start, size_t size,
+                                    void (*on_access)(const struct jostle_access *access));
+JOSTLE_API void jostle_unwatch_memory(void *start);
+
+/* Lets accesses to the page of `address` go unseen, or ends that. No point may come in between. */
+JOSTLE_API void jostle_expose_memory(const void *address, bool is_exposed);
 
 /* Reads at most `size` bytes of a regular file, such as a script's source, in a way that is no part
  * of the run. Returns how many; 0 on any error. */

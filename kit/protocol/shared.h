@@ -56,6 +56,7 @@ struct settings {
     uint32_t waits_in_full;      /* see skips_waiting in struct target */
     uint32_t has_real_transfers; /* as there */
     uint32_t hears_actions;      /* as there */
+    uint32_t actions_edition;    /* as there */
     uint32_t enters_children;    /* as there */
     uint32_t list_files;         /* add a NOTE_FILE for each file that is opened to be read */
     uint32_t injector_count;

@@ -43,6 +43,8 @@ struct target {
     /* Adapters report their language's actions, which are points, and waits for the clock leap.
      * False in earlier findings. */
     bool hears_actions;
+    /* Which actions they report: see jostle_actions_edition. 0 in earlier findings. */
+    uint32_t actions_edition;
     /* Static and musl children are controlled. In earlier findings they ran freely. */
     bool enters_children;
     enum isolation isolation;

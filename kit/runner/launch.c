@@ -218,6 +218,7 @@ static bool write_settings(struct launch *launch, GError **error)
     settings->waits_in_full = !target->skips_waiting;
     settings->has_real_transfers = target->has_real_transfers;
     settings->hears_actions = target->hears_actions;
+    settings->actions_edition = target->actions_edition;
     settings->enters_children = target->enters_children;
     settings->clients = target->clients;
     settings->random_seed = target->random_seed;

@@ -40,6 +40,11 @@ void node_start_searching(void)
     self.is_searched = true;
 }
 
+void node_doubt(const char *why)
+{
+    jostle_note(JOSTLE_DOUBT, why, strlen(why));
+}
+
 static void read_text(napi_value value, char *text, size_t size, const char *otherwise)
 {
     if (!value || node_api.napi_get_value_string_utf8(self.env, value, text, size, NULL) != 0 ||

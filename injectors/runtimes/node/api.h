@@ -93,6 +93,9 @@ struct node_thread *node_self(void);
 /* From now on, the calling thread takes choices. */
 void node_start_searching(void);
 
+/* Makes a pass inconclusive. */
+void node_doubt(const char *why);
+
 /* The JavaScript that the calling thread is in. Every run takes it, since it names the site. */
 const struct call_stack *node_stack(void);
 

@@ -45,6 +45,7 @@ struct atomics_state {
     struct thinned thinned[OPERATION_COUNT];
     struct watch watches[WATCHED_CELLS];
     unsigned looks;
+    bool is_calling; /* one of the originals */
 };
 
 struct cell {
@@ -54,11 +55,15 @@ struct cell {
 };
 
 static const struct atomics_state *latest; /* of the thread that called last */
-static bool were_used;
 
-bool atomics_were_used(void)
+bool atomics_is_calling(void)
 {
-    return were_used;
+    return node_self()->atomics && node_self()->atomics->is_calling;
+}
+
+bool atomics_is_spinning(void)
+{
+    return node_self()->atomics && node_self()->atomics->looks >= SPIN_LOOKS;
 }
 
 static struct cell find_cell(napi_env env, const napi_value *arguments)
@@ -86,6 +91,14 @@ static void watch_cell(struct atomics_state *state, struct cell cell)
     *watch = now;
 }
 
+void atomics_note_access(const void *address)
+{
+    const size_t size = sizeof(uint32_t);
+    if (node_self()->atomics)
+        watch_cell(node_self()->atomics,
+                   (struct cell){(const char *)address - (uintptr_t)address % size, size, 0});
+}
+
 /* Returns whether the call has been reported. A computation may test a flag now and then, and so
  * look like a spin, but it loses nothing by giving way at ever longer gaps. */
 static bool report(struct atomics_state *state, size_t number, struct cell cell,
@@ -111,7 +124,6 @@ static bool report(struct atomics_state *state, size_t number, struct cell cell,
     const struct call_stack *stack = node_stack();
     if (stack && stack != call_stack_own(stack)) /* Node has a counter of its own in each worker */
         return false;
-    were_used = true;
     action->name = name;
     node_start_searching();
     if (state->looks >= SPIN_LOOKS && action->kind <= JOSTLE_ATOMIC)
@@ -133,12 +145,18 @@ static napi_value call(napi_env env, void *info)
     struct jostle_action action = {.kind = operations[number].kind};
     const bool is_reported = cell.address && report(self->atomics, number, cell, &action);
     node_api.napi_get_reference_value(env, self->atomics->originals[number], &original);
+    /* Others may run during a wait or a wakeup, so their reads are left to fault. */
+    const bool may_wait = action.kind > JOSTLE_ATOMIC;
+    jostle_expose_memory(cell.address, !may_wait);
+    self->atomics->is_calling = cell.address != NULL;
     const bool has_thrown =
         node_api.napi_call_function(env, receiver, original,
                                     count < MOST_ARGUMENTS ? count : MOST_ARGUMENTS, arguments,
                                     &result) != 0;
     if (!has_thrown && cell.address)
         watch_cell(self->atomics, cell);
+    self->atomics->is_calling = false;
+    jostle_expose_memory(cell.address, false);
     if (is_reported && action.kind > JOSTLE_ATOMIC && jostle_acted(&action, !has_thrown))
         call_stack_note(self->doing, "JavaScript", JOSTLE_INJECTION);
     self->doing = NULL;

@@ -7,7 +7,11 @@
 /* Puts native functions in the place of the calling thread's, which report and then call those. */
 bool atomics_replace(napi_env env);
 
-/* Whether any thread of this process has called one. */
-bool atomics_were_used(void);
+/* Whether this thread is inside one of them, whose access has been reported already. */
+bool atomics_is_calling(void);
+
+/* Plain accesses count towards a spin too. This follows one, while its memory can be read. */
+void atomics_note_access(const void *address);
+bool atomics_is_spinning(void);
 
 #endif

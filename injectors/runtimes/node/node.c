@@ -1,9 +1,9 @@
 #include "node.h"
 
 #include "atomics.h"
+#include "memory.h"
 #include "pool.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define MODULE_NAME "jostle"
@@ -12,18 +12,17 @@ static struct {
     bool is_registered;
     unsigned environments; /* the main thread's, and the workers' */
     bool has_lost_one;
-    const void *first_store; /* of shared memory, to be sent to a worker; Node has one of its own */
-    bool shares_memory;
-    const struct jostle_symbol *backing_store;
 } node;
 
 /* Whether V8 has been asked to load the module, in this thread. */
 static __thread bool has_asked;
+static __thread bool is_worker;
 
 static void leave_environment(void *unused)
 {
     (void)unused;
     node_self()->env = NULL;
+    memory_count_worker(-is_worker);
 }
 
 static napi_value start_module(napi_env env, napi_value exports)
@@ -33,21 +32,6 @@ static napi_value start_module(napi_env env, napi_value exports)
         node_api.napi_add_env_cleanup_hook(env, leave_environment, NULL);
     }
     return exports;
-}
-
-static void doubt(const char *why)
-{
-    jostle_note(JOSTLE_DOUBT, why, strlen(why));
-}
-
-static void check_workers(void)
-{
-    if (node.environments > 1 && node.has_lost_one)
-        doubt("this release of Node did not let jostle put preemption points in its workers, so "
-              "races on shared memory were not searched; try --mode free as well");
-    else if (node.shares_memory && !atomics_were_used())
-        doubt("Node's workers share memory, but never through Atomics; plain accesses have no "
-              "preemption points, so races on it were not searched; try --mode free as well");
 }
 
 /* Node calls uv_setup_args first of all. */
@@ -63,7 +47,6 @@ static void on_start(struct jostle_event *event)
     jostle_hide_module(node_api.napi_module_register);
     jostle_hide_module(jostle_exported("uv_run"));
     jostle_set_duty(JOSTLE_BYSTANDER);
-    atexit(check_workers);
 }
 
 /* An environment starts its loop's first check handle just before its first script, in its own
@@ -80,14 +63,19 @@ static void on_environment(struct jostle_event *event)
     jostle_set_duty(JOSTLE_BYSTANDER);
     char name[sizeof "worker 4294967295"];
     jostle_format(name, sizeof name, "worker %u", node.environments - 1);
-    if (node.environments > 1)
+    is_worker = node.environments > 1;
+    if (is_worker)
         jostle_name_thread(name);
+    memory_count_worker(is_worker);
     napi_value source = node_api.new_string(
         isolate, "try { process._linkedBinding('" MODULE_NAME "') } catch {}", 0, -1);
     void *script = source ? node_api.compile(context, source, NULL) : NULL;
     if (script)
         node_api.run(script, context);
     node.has_lost_one |= !node_self()->env;
+    if (is_worker && node.has_lost_one)
+        node_doubt("this release of Node did not let jostle put preemption points in its workers, "
+                   "so races on shared memory were not searched; try --mode free as well");
     /* Even a program with no actions is then known to have had an adapter. */
     if (node_self()->env)
         jostle_act(&(struct jostle_action){.place = 1, .is_passing = true});
@@ -101,15 +89,6 @@ static void on_work(struct jostle_event *event)
     node_start_searching();
 }
 
-/* It returns a std::shared_ptr, through `store`. */
-static void *backing_store(void **store, void *buffer)
-{
-    ((__typeof__(backing_store) *)node.backing_store->original)(store, buffer);
-    node.first_store = node.first_store ? node.first_store : *store;
-    node.shares_memory |= node.environments > 0 && *store != node.first_store;
-    return store;
-}
-
 void node_enlist(void)
 {
     if (!jostle_actions_wanted() || !jostle_exported("napi_module_register") || !node_api_bind())
@@ -118,8 +97,8 @@ void node_enlist(void)
     jostle_watch("uv_check_start", on_environment);
     jostle_watch("uv_run", on_work);
     jostle_watch("uv_spawn", on_work);
-    node.backing_store =
-        jostle_replace("_ZN2v817SharedArrayBuffer15GetBackingStoreEv", (void *)backing_store);
+    if (jostle_actions_edition() >= 1)
+        memory_enlist();
     pool_enlist();
     jostle_script_attach();
     jostle_subscribe(JOSTLE_WOKEN | JOSTLE_FAILED);
@@ -131,6 +110,8 @@ void node_on_event(struct jostle_event *event)
 {
     if (event->kind == JOSTLE_FAILED) {
         call_stack_note(node_self()->doing, "JavaScript", JOSTLE_BACKTRACE);
+    } else if (event->kind == JOSTLE_CALL) {
+        memory_before_call(event);
     } else if (strcmp(event->operation, "thread start") == 0 && !has_asked) {
         jostle_set_duty(jostle_event_is_hidden() ? JOSTLE_BYSTANDER : JOSTLE_APPLICATION);
         if (jostle_event_is_hidden())

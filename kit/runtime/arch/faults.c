@@ -12,6 +12,7 @@ __asm__(".pushsection .text\n"
         ".popsection");
 
 void *fault_handlers[SIGSEGV + 1];
+bool (*fault_filter)(const siginfo_t *info, ucontext_t *context);
 
 bool fault_is_signal(long signal)
 {
@@ -32,6 +33,8 @@ void fault_disguise(siginfo_t *info, ucontext_t *context)
 /* A handler that leaves the pc alone wants the instruction tried again. */
 void fault_forward(int signal, siginfo_t *info, void *context)
 {
+    if (fault_is_own(info, context))
+        return;
     greg_t *pc = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
     const greg_t real = *pc;
     fault_disguise(info, context);

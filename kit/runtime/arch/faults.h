@@ -26,6 +26,15 @@ bool fault_is_signal(long signal);
 /* The handler that the target has set for each such signal. */
 extern void *fault_handlers[SIGSEGV + 1];
 
+/* If set, it is asked first about each fault or trap, and returns true for one that jostle has
+ * caused and dealt with. */
+extern bool (*fault_filter)(const siginfo_t *info, ucontext_t *context);
+
+static inline bool fault_is_own(const siginfo_t *info, ucontext_t *context)
+{
+    return fault_filter && fault_filter(info, context);
+}
+
 /* To be installed in its place, with SA_SIGINFO. */
 void fault_forward(int signal, siginfo_t *info, void *context);
 

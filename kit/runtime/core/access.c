@@ -1,6 +1,7 @@
 #include "access.h"
 
 #include "injection.h"
+#include "modes/watched.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/thinning.h"
 #include "runtime/arch/residue.h"
@@ -423,7 +424,8 @@ void on_access(const struct access_frame *frame)
                         frame->size};
     if (!process_of(self)->concurrent || !run_has_begun()) {
         access_pass_over(frame->countdown, MAX_COUNTDOWN);
-    } else if (schedule_has_hidden && schedule_hides(step.site)) {
+    } else if (schedule_has_hidden &&
+               (schedule_hides(step.site) || watched_holds(frame->address))) {
         pass_hidden(self, frame);
     } else if (has_loaded) {
         if (store_buffer_after_load(self, frame, &step))

@@ -29,6 +29,11 @@ bool jostle_actions_wanted(void)
     return shared && shared->settings.hears_actions && mode.schedules;
 }
 
+unsigned jostle_actions_edition(void)
+{
+    return shared ? shared->settings.actions_edition : 0;
+}
+
 static struct step step_of(const struct jostle_action *action)
 {
     const uint32_t operation = operations[action->kind];

@@ -24,8 +24,31 @@ Test(node, the_pool_finishes_in_another_order)
     check_case("pool", "exit");
 }
 
-Test(node, memory_that_is_shared_without_atomics_is_inconclusive)
+static void check_without_lines(const char *name)
 {
-    assert_refused(SEARCH("--runs", "2", "--", "node", script(), "plain", "buggy"),
-                   "never through Atomics");
+    assert_found("exit", "--runs", "30", "--no-shrink", "--", "node", script(), name, "buggy");
+    assert_passes("--runs", "3", "--", "node", script(), name, "fixed");
+}
+
+Test(node, plain_accesses_beside_atomics_are_points)
+{
+    check_without_lines("plain");
+}
+
+Test(node, a_loop_on_a_plain_flag_gives_way)
+{
+    check_without_lines("flag");
+}
+
+Test(node, webassembly_has_points_after_its_memory_has_grown)
+{
+    check_without_lines("assembly");
+}
+
+Test(node, memory_that_cannot_be_watched_is_inconclusive)
+{
+    assert_refused(SEARCH("--runs", "2", "--", "node", script(), "many", "fixed"),
+                   "more than 50,000 plain accesses");
+    assert_refused(SEARCH("--runs", "2", "--", "node", script(), "kernel", "fixed"),
+                   "written by a system call");
 }

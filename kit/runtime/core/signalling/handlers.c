@@ -30,6 +30,8 @@ static void pass_unseen_time(struct thread *self, uint64_t nanoseconds)
  * signal then arrives again, with its own details, once the handler has returned. */
 static void on_fatal_signal(int signal, siginfo_t *info, void *context)
 {
+    if (fault_is_own(info, context))
+        return;
     if (signal == STACKS_SIGNAL && this_thread && free_is_capturing()) {
         capture_thread(this_thread);
         for (;;)
