@@ -58,6 +58,7 @@ struct settings {
     uint32_t hears_actions;      /* as there */
     uint32_t actions_edition;    /* as there */
     uint32_t enters_children;    /* as there */
+    uint32_t thins_more;         /* as there */
     uint32_t list_files;         /* add a NOTE_FILE for each file that is opened to be read */
     uint32_t injector_count;
     uint64_t output_inode; /* of the captured output, or 0 */
@@ -160,6 +161,13 @@ struct interruptions {
 
 enum { INTERRUPTIONS_OFF = -1 };
 
+/* Whether hand-overs may yield the core; see kit/runtime/core/turn.c. It lasts from run to run. */
+struct yields {
+    uint64_t opened; /* when the gate of a thread that has yielded was last opened */
+    uint32_t to_skip;
+    uint32_t respite;
+};
+
 struct control {
     uint64_t magic;
     uint32_t attention; /* futex: raised when the runner has something to do */
@@ -231,6 +239,7 @@ struct shared {
     struct control control;
     struct plan_header plan;
     struct run_totals totals;
+    struct yields yields;
     /* The runtime's own state for the run starts here, on the same page as the above. */
     _Alignas(64) unsigned char run_state[16 << 10];
     _Alignas(4096) struct settings settings;

@@ -17,6 +17,12 @@ static inline bool swap_on_one_core(uint32_t *word, uint32_t expected, uint32_t 
     return swapped;
 }
 
+/* Real time, in ticks of a third of a nanosecond or so. */
+static inline uint64_t cpu_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
 /* Keeps a function's first argument in its register, for a debugger to read. */
 #define KEEP_FIRST_ARGUMENT(value) __asm__ volatile("" : : "D"(value))
 

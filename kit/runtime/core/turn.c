@@ -13,6 +13,10 @@ enum { SWITCH_EFFORT = 60 };
  * opened as a gate too, and never has this value. */
 enum { GATE_WATCHED = 1 << 30 };
 
+/* A yield may give the core to another program, for a whole time slice. It has if the thread wakes
+ * this many ticks after its gate was opened. Each time, twice as many switches then do without. */
+enum { LATE_TICKS = 300000, FIRST_RESPITE = 16, LONGEST_RESPITE = 1 << 15 };
+
 struct turn_taker {
     uint32_t giver;    /* index plus 1 of the thread that last switched to it */
     uint32_t returned; /* it ran without the turn, and now wants it; set without the turn */
@@ -29,6 +33,8 @@ void gate_open(uint32_t *gate)
 {
     if (__atomic_exchange_n(gate, 0, __ATOMIC_SEQ_CST) != GATE_WATCHED)
         KERNEL(SYS_futex, gate, FUTEX_WAKE, 1);
+    else
+        shared->yields.opened = cpu_ticks();
 }
 
 void runtime_mask(struct thread *self)
@@ -73,12 +79,23 @@ void turn_pass(struct thread *self, struct thread *next)
 /* When two threads take turns, one yield does the work of a wait and a wake. */
 static void watch_gate(const struct thread *self)
 {
+    struct yields *yields = &shared->yields;
+    if (yields->to_skip) {
+        yields->to_skip--;
+        return;
+    }
     uint32_t *gate = &record_of(self)->gate, closed = 1, watched = GATE_WATCHED;
     if (!__atomic_compare_exchange_n(gate, &closed, GATE_WATCHED, false, __ATOMIC_SEQ_CST,
                                      __ATOMIC_SEQ_CST))
         return;
     KERNEL(SYS_sched_yield);
-    __atomic_compare_exchange_n(gate, &watched, 1, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    if (__atomic_compare_exchange_n(gate, &watched, 1, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        return;
+    if (cpu_ticks() - yields->opened > LATE_TICKS)
+        yields->to_skip = yields->respite =
+            (uint32_t)least(2 * yields->respite + FIRST_RESPITE, LONGEST_RESPITE);
+    else
+        yields->respite -= yields->respite > 0;
 }
 
 void turn_switch(struct thread *self, struct thread *next)
