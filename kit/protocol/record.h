@@ -115,8 +115,17 @@ struct process_record {
     /* If it crashed; as in struct run_totals. */
     uint32_t crash_digest;
     site_key crash_site;
+    /* All memory that it has shared with other processes lies between these; both are 0 for none.
+     */
+    uint64_t shared_start;
+    uint64_t shared_end;
     char program[48]; /* base name of its latest executable */
 };
+
+static inline bool process_may_share(const struct process_record *process, uint64_t address)
+{
+    return address >= process->shared_start && address < process->shared_end;
+}
 
 /* Innermost first, without jostle's own frames. Each frame is a site whose aspect is FRAME_EXACT
  * for the address of an instruction and FRAME_RETURN for a return address. */

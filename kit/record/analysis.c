@@ -262,9 +262,16 @@ static void touch(struct analyser *analyser, struct object *object, const struct
         state->atomic = (struct lock_held){object->number, access->position};
 }
 
-static void drop_lock(struct analyser *analyser, struct timeline *state, uint64_t address)
+static struct object *object_at(struct analyser *analyser, uint32_t thread, uint64_t address)
 {
-    struct object *object = ledger_get(analyser->ledger, address / WORD_BYTES);
+    return ledger_get(analyser->ledger,
+                      address_in_run(analyser->result, thread, address) / WORD_BYTES);
+}
+
+static void drop_lock(struct analyser *analyser, uint32_t thread, uint64_t address)
+{
+    struct timeline *state = state_of(analyser, thread);
+    struct object *object = object_at(analyser, thread, address);
     release(object, state);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < state->lock_count; i++)
@@ -311,7 +318,7 @@ static void take_lock(struct analyser *analyser, const struct event *event, uint
     struct access access;
     describe_access(analyser, event, effects & EFFECT_WRITE, &access);
     struct timeline *state = state_of(analyser, access.thread);
-    struct object *object = ledger_get(analyser->ledger, address / WORD_BYTES);
+    struct object *object = object_at(analyser, access.thread, address);
     if (!state->call || !address) /* the log starts inside the call, or a try failed */
         return;
     access.position = state->call;
@@ -360,20 +367,20 @@ static void begin_operation(struct analyser *analyser, const struct event *event
 {
     struct timeline *state = state_of(analyser, visit->thread);
     const uint32_t operation = visit->operation;
-    const struct footprint footprint = footprint_of(operation, event->object, event->extent);
+    const struct footprint footprint = footprint_in_run(analyser->result, event);
     const uint32_t effects = operation_effects(operation);
     state->call = analyser->position;
     if (operation_is_plain(operation))
         site_set_add(&analyser->analysis.logged, visit->site);
     if (effects & EFFECT_LOCK) {
         if (effects & EFFECT_RELEASE)
-            drop_lock(analyser, state, event->object);
+            drop_lock(analyser, visit->thread, event->object);
     } else if (operation == OP_FREE) {
         free_block(analyser, event, footprint);
     } else if (footprint.size) {
         touch_words(analyser, event, footprint, effects | (footprint.writes ? 0 : EFFECT_READ));
         if (operation == OP_COND_WAIT)
-            drop_lock(analyser, state, event->extent);
+            drop_lock(analyser, visit->thread, event->extent);
     } else if (operation == OP_PROCESS_EXIT && visit->contested) {
         collect_conflict(&analyser->collection, visit->site, SITE_NONE, GRADE_DATA,
                          (struct pair){.hold = analyser->position});
@@ -394,7 +401,7 @@ static void split_update(struct analyser *analyser, const struct event *event)
 {
     struct access read;
     describe_access(analyser, event, false, &read);
-    remember(analyser, ledger_get(analyser->ledger, event->object / WORD_BYTES), &read);
+    remember(analyser, object_at(analyser, read.thread, event->object), &read);
 }
 
 static void end_operation(struct analyser *analyser, const struct event *event,

@@ -72,6 +72,30 @@ static inline struct footprint footprint_of(uint32_t operation, uint64_t object,
     }
 }
 
+/* Processes have their private memory at the same addresses. This gives an address that `thread`
+ * has used a number that no other process's has, unless the memory may be shared. */
+static inline uint64_t address_in_run(const struct run_result *result, uint32_t thread,
+                                      uint64_t address)
+{
+    enum { ADDRESS_BITS = 48, SPACES = 1 << 12 }; /* which stay below OBJECT_IN_SCRIPT */
+    if (result->totals.processes < 2 || address >> ADDRESS_BITS)
+        return address;
+    const uint32_t process = result->threads[thread].process;
+    return process_may_share(&result->processes[process], address)
+               ? address
+               : address | (uint64_t)(1 + process % (SPACES - 1)) << ADDRESS_BITS;
+}
+
+/* The footprint of an event that begins an operation, for comparing with any other of its run. */
+static inline struct footprint footprint_in_run(const struct run_result *result,
+                                                const struct event *event)
+{
+    const struct visit *visit = &result->visits[event->visit];
+    struct footprint footprint = footprint_of(visit->operation, event->object, event->extent);
+    footprint.start = address_in_run(result, visit->thread, footprint.start);
+    return footprint;
+}
+
 static inline bool footprints_overlap(struct footprint a, struct footprint b)
 {
     return a.size && b.size && (a.start - b.start < b.size || b.start - a.start < a.size);

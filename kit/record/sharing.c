@@ -88,7 +88,7 @@ static struct word *find_word(struct reader *reader, uint64_t number)
 static void read_access(struct reader *reader, const struct event *event, uint64_t step)
 {
     const struct visit *visit = &reader->result->visits[event->visit];
-    const struct footprint footprint = footprint_of(visit->operation, event->object, event->extent);
+    const struct footprint footprint = footprint_in_run(reader->result, event);
     const bool writes = footprint.writes;
     for (uint64_t i = 0; i < footprint_words(footprint, MAX_ACCESS_WORDS); i++) {
         const struct touch touch = {step + 1, visit->thread, footprint_bytes(footprint, i)};

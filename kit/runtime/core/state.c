@@ -61,6 +61,8 @@ uint32_t process_new(uint32_t parent)
         process->handled = model->handled;
         process->ignored = model->ignored;
         process->restarting = model->restarting;
+        record->shared_start = shared->processes[parent].shared_start;
+        record->shared_end = shared->processes[parent].shared_end;
         memcpy(record->program, shared->processes[parent].program, sizeof record->program);
     }
     return index;

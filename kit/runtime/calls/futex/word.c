@@ -79,6 +79,11 @@ static void add(struct mapping mapping)
         mappings.capacity *= 2;
     }
     mappings.all[mappings.count++] = mapping;
+    struct process_record *process = &shared->processes[this_process];
+    if (!process->shared_end || mapping.start < process->shared_start)
+        process->shared_start = mapping.start;
+    if (mapping.end > process->shared_end)
+        process->shared_end = mapping.end;
 }
 
 static uintptr_t end_of(long start, long size)
