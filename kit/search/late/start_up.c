@@ -3,6 +3,10 @@
 /* What things cost, in steps. */
 enum { LOCK_WORK = 2, CALL_WORK = 20, FORK_WORK = 3000, EXEC_WORK = 12000 };
 
+/* Work that has no events, such as an interpreter's, shows in the clock: a step for this many
+ * nanoseconds. Only so much counts at once, as the rest may have been a stall. */
+enum { STEP_NANOSECONDS = 2, LONGEST_WORK = 20000 };
+
 enum {
     CHANGE_SLOTS = 256,
     /* Leaving out a share of the meetings must save this many times that share of the work. So at
@@ -67,10 +71,22 @@ static uint64_t mark_meetings(const struct run_result *result, uint64_t first, b
     return count;
 }
 
+static bool lets_time_pass(const struct visit *visit)
+{
+    return site_aspect(visit->site) == ASPECT_BLOCK || visit->operation == OP_CLOCK ||
+           visit->operation == OP_YIELD || visit->operation == OP_PAUSE;
+}
+
+/* From this event to the next. */
 static uint64_t work_at(const struct run_result *result, uint64_t step)
 {
     const struct event *event = run_event(result, step);
-    return event ? work_of(&result->visits[event->visit]) : 1;
+    if (!event)
+        return 1;
+    const struct visit *visit = &result->visits[event->visit];
+    const struct event *next = step + 1 < result->totals.steps ? run_event(result, step + 1) : NULL;
+    const uint64_t time = next && !lets_time_pass(visit) ? next->time - event->time : 0;
+    return MAX(work_of(visit), MIN(time, LONGEST_WORK) / STEP_NANOSECONDS);
 }
 
 uint64_t start_up_work_from(const struct run_result *result, uint64_t first)
@@ -82,14 +98,29 @@ uint64_t start_up_work_from(const struct run_result *result, uint64_t first)
     return work;
 }
 
+/* The step at which a process first starts a thread, or 0 if the log cannot tell. */
+static uint64_t find_first_thread(const struct run_result *result)
+{
+    uint64_t step = run_first_step(result);
+    if (step > 0)
+        return 0;
+    for (; step < result->totals.steps; step++) {
+        const struct event *event = run_event(result, step);
+        if (event && result->visits[event->visit].operation == OP_THREAD_CREATE)
+            break;
+    }
+    return step;
+}
+
 struct start_up start_up_find(const struct run_result *result, uint64_t first)
 {
     const uint64_t logged = MAX(first, run_first_step(result)), steps = result->totals.steps;
-    struct start_up best = {first, 0, start_up_work_from(result, first)};
+    struct start_up best = {.end = first, .whole_work = start_up_work_from(result, first)};
     if (logged >= steps)
         return best;
     bool *marks = g_new0(bool, steps - logged);
     const uint64_t meetings = mark_meetings(result, logged, marks);
+    const uint64_t first_thread = find_first_thread(result);
     double best_lead = 0;
     uint64_t work = logged - first, met = 0;
     for (uint64_t step = logged; step < steps; work += work_at(result, step++)) {
@@ -101,6 +132,7 @@ struct start_up start_up_find(const struct run_result *result, uint64_t first)
             best_lead = lead;
             best.end = step;
             best.work = work;
+            best.has_meetings = met > 1 || first_thread < step;
         }
     }
     g_free(marks);

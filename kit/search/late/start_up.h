@@ -8,6 +8,7 @@ struct start_up {
     uint64_t end;  /* a step */
     uint64_t work; /* before it, in steps' worth */
     uint64_t whole_work;
+    bool has_meetings;
 };
 
 /* Of the steps from `first` on, which the run's log should have. It ends at the step that has the
