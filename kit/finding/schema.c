@@ -106,6 +106,7 @@ const struct field finding_target_fields[] = {
     PLAIN(hears_actions, BOOL),
     PLAIN(actions_edition, U32),
     PLAIN(enters_children, BOOL),
+    PLAIN(thins_more, BOOL),
     PLAIN(isolation, NAME, .name = isolation_name),
     PLAIN(cpus, U32),
     ROW("timeout_ns", timeout, U64),

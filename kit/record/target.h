@@ -47,6 +47,9 @@ struct target {
     uint32_t actions_edition;
     /* Static and musl children are controlled. In earlier findings they ran freely. */
     bool enters_children;
+    /* Spins that recur and a lone thread's locks have fewer points, and a hold outlasts a spin that
+     * runs out. False in earlier findings. */
+    bool thins_more;
     enum isolation isolation;
     uint32_t cpus;
     uint64_t timeout;     /* real nanoseconds for one run */

@@ -220,6 +220,7 @@ static bool write_settings(struct launch *launch, GError **error)
     settings->hears_actions = target->hears_actions;
     settings->actions_edition = target->actions_edition;
     settings->enters_children = target->enters_children;
+    settings->thins_more = target->thins_more;
     settings->clients = target->clients;
     settings->random_seed = target->random_seed;
     /* A run on the command's own streams cannot start again, as one with virtual ids may have to.

@@ -1,6 +1,7 @@
 #include "leap.h"
 
 #include "runtime/core/clock.h"
+#include "runtime/core/scheduler.h"
 
 enum {
     /* A wait of this many rounds is remembered, and the thread's next leaps to the same length. */
@@ -17,7 +18,11 @@ enum {
     /* A thread that has started a thread between each two of this many reads is filling time. Each
      * further round then counts as about five times what it takes plainly. */
     PATIENT_BIRTHS = 256,
-    BIRTH_LEAP = 200 * MICROSECOND
+    BIRTH_LEAP = 200 * MICROSECOND,
+    /* A loop with nothing but the clock to look at does not show as a spin. Reads that have only a
+     * few steps between them count as a round for every so many. */
+    BARE_READ_STEPS = 12,
+    BARE_READS_IN_ROUND = 16
 };
 
 struct leaper {
@@ -28,20 +33,23 @@ struct leaper {
     uint32_t rounds;   /* at the latest read */
     uint32_t children; /* likewise */
     uint32_t births;   /* reads in a row that came after starting a thread */
+    uint32_t bare_reads;
+    uint32_t step; /* of the latest read */
 };
 
 THREAD_STATE(struct leaper, leaper_of);
 
-static bool others_only_spin(void)
+static bool others_only_spin(const struct thread *self)
 {
     LIST_FOR_EACH (thread, &world->runnable, LINK_QUEUE)
         if (!record_of(thread)->spinning)
             return false;
-    return world->held.length == 0;
+    return world->held.length == 0 || schedule_spin_runs_out(self);
 }
 
-static uint64_t leap_to_known_end(struct leaper *leaper, uint32_t rounds)
+static uint64_t leap_to_known_end(const struct thread *self, uint32_t rounds)
 {
+    struct leaper *leaper = leaper_of(self);
     if (rounds == 1) {
         leaper->start = now();
         leaper->has_leapt = false;
@@ -52,22 +60,37 @@ static uint64_t leap_to_known_end(struct leaper *leaper, uint32_t rounds)
     if (rounds >= LONG_ROUNDS)
         leaper->length = waited <= LONGEST_LEAP ? waited : 0;
     if (rounds != LEAP_ROUND || leaper->length <= waited || leaper->misses >= MOST_MISSES ||
-        !others_only_spin())
+        !others_only_spin(self))
         return 0;
     const uint64_t leap = leaper->length - waited + LAST_STEP;
     leaper->has_leapt = leap <= time_until(clock_next_deadline());
     return leap;
 }
 
+static uint32_t count_bare_rounds(const struct thread *self)
+{
+    struct leaper *leaper = leaper_of(self);
+    const uint32_t step = (uint32_t)work_done();
+    const bool is_bare = self->clock_reads > 1 && step - leaper->step <= BARE_READ_STEPS;
+    leaper->bare_reads = is_bare ? leaper->bare_reads + 1 : 0;
+    leaper->step = step;
+    return leaper->bare_reads / BARE_READS_IN_ROUND;
+}
+
 uint64_t leap_for_read(struct thread *self, uint32_t rounds)
 {
     struct leaper *leaper = leaper_of(self);
+    const uint32_t bare_rounds = count_bare_rounds(self);
+    if (rounds)
+        leaper->bare_reads = 0;
+    else if (shared->settings.thins_more)
+        rounds = bare_rounds;
     const bool is_new_round = rounds > 0 && rounds != leaper->rounds;
     leaper->rounds = rounds;
     leaper->births = self->children == leaper->children ? 0 : leaper->births + 1;
     leaper->children = self->children;
     const uint64_t leap = leaper->births > PATIENT_BIRTHS ? BIRTH_LEAP
-                          : is_new_round                  ? leap_to_known_end(leaper, rounds)
+                          : is_new_round                  ? leap_to_known_end(self, rounds)
                                                           : 0;
     return leap ? least(leap, time_until(clock_next_deadline())) : 0;
 }

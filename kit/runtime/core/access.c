@@ -32,6 +32,9 @@ enum {
     ALERT_SKIP = 4,
     /* A spin is thinned only once it has lasted. */
     SPIN_ALLOWANCE = 10,
+    /* Or, where a thread has spun again and again, once it has given way a few times. */
+    RECURRING_POINTS = 1024,
+    RECURRING_ALLOWANCE = 5,
     /* A wait that counts its rounds changes a register or two, and the flags. */
     COUNTING_CHANGES = 3,
     PAUSE_NANOSECONDS = 30,
@@ -230,9 +233,10 @@ static uint32_t count_hits(struct visit *visit, uint32_t passed, unsigned allowa
 /* The thread has found nothing new. These hits do not make the site hot, so that the next wait
  * here is noticed as soon. With the same registers too, only another thread can end the loop, and
  * it does no harm to hurry the clock. */
-static uint32_t count_spin(struct thread *self, struct watch *watch, const struct step *step,
+static uint32_t count_spin(struct thread *self, const struct visit *visit, const struct step *step,
                            uint32_t passed, bool hurries)
 {
+    struct watch *watch = watch_of(visit);
     const uint64_t awaited = watch->value;
     const uint64_t streak = watch->streak += 1 + passed;
     if (hurries) {
@@ -243,7 +247,8 @@ static uint32_t count_spin(struct thread *self, struct watch *watch, const struc
     }
     if (spinner_of(self)->repeats > SPIN_REPEATS)
         watch->alert = ALERT_POINTS;
-    const uint32_t skip = thinning_skip(streak, SPIN_ALLOWANCE);
+    const bool recurs = visit->count > RECURRING_POINTS && shared->settings.thins_more;
+    const uint32_t skip = thinning_skip(streak, recurs ? RECURRING_ALLOWANCE : SPIN_ALLOWANCE);
     /* The look that ends the wait must not be passed over, or waits would add up to one streak. */
     uint64_t value;
     if (skip == 0 ||
@@ -266,7 +271,7 @@ static uint32_t follow_load(struct thread *self, const struct access_frame *fram
         const unsigned changes =
             watch->value == last ? count_changes(watch, frame) : SAVED_REGISTERS;
         if (changes <= (frame->may_spin ? COUNTING_CHANGES : 0))
-            return count_spin(self, watch, step, passed, changes == 0);
+            return count_spin(self, visit, step, passed, changes == 0);
         is_own_count = watch->value != last && !frame->may_spin;
     }
     watch->streak = 0;
@@ -341,7 +346,7 @@ static void end_atomic(struct thread *self, const struct access_frame *frame, st
     if (is_look) {
         struct watch *watch = watch_of(visit);
         watch->value = pending->value;
-        skip = count_spin(self, watch, step, passed, count_changes(watch, frame) == 0);
+        skip = count_spin(self, visit, step, passed, count_changes(watch, frame) == 0);
     } else {
         watch_of(visit)->streak = 0;
         spin_progress(self);

@@ -79,6 +79,9 @@ uint64_t schedule_still_turns(void);
 /* Whether the thread has spun since this was last asked. */
 bool schedule_take_spin(struct thread *self);
 
+/* Whether it is in a spin like one that it has given up before, to sleep, with no other's doing. */
+bool schedule_spin_runs_out(const struct thread *self);
+
 /* An injector is stopping a thread for some virtual time, or has finished. */
 void schedule_stall_begins(void);
 void schedule_stall_ends(void);

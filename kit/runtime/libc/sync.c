@@ -1,5 +1,6 @@
 #include "sync.h"
 
+#include "lone_calls.h"
 #include "runtime/base/renewed.h"
 #include "runtime/calls/futex/futex.h"
 #include "runtime/core/access.h"
@@ -128,7 +129,8 @@ static void await_spinlock(struct thread *self, const struct step *step)
         futex_await(self, step, (const void *)step->object, value);
 }
 
-static int finish(const struct sync_entry *entry, const struct step *step, int result, int owning)
+static int finish(const struct sync_entry *entry, const struct step *step, int result, int owning,
+                  bool has_points)
 {
     struct thread *self = runtime_enter();
     if (!self)
@@ -144,8 +146,9 @@ static int finish(const struct sync_entry *entry, const struct step *step, int r
     /* From here on the object is only a number: its owner may free it at any point. */
     const bool failed = result != 0 && (entry->flags & TRIES);
     self->call_in_libc = false;
-    schedule_call_point(self, failed ? &(struct step){step->site, step->operation, 0, 0} : step,
-                        ASPECT_AFTER);
+    if (has_points)
+        schedule_call_point(self, failed ? &(struct step){step->site, step->operation, 0, 0} : step,
+                            ASPECT_AFTER);
     if (failed)
         spin_look(self, step->object, TRY_NANOSECONDS);
     runtime_leave(self);
@@ -173,7 +176,9 @@ sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct
         cycle_look(self, caller, CALLERS_REGISTERS(), KEPT_REGISTERS);
     const struct step step = describe(entry, caller, a, b);
     self->call_in_libc = false;
-    schedule_call_point(self, &step, ASPECT_BEFORE);
+    const bool has_points = sync_call_has_points(self, &step);
+    if (has_points)
+        schedule_call_point(self, &step, ASPECT_BEFORE);
     int owning = 0;
     if (!run_has_begun() && names_owner(&step))
         owning = operation_effects(step.operation) & EFFECT_ACQUIRE ? 1 : -1;
@@ -189,7 +194,7 @@ sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct
         renewed_ids_show("locks a robust mutex", ""); /* the kernel would not know its owner */
         world->any_robust = true;
     }
-    return finish(entry, &step, result, owning);
+    return finish(entry, &step, result, owning, has_points);
 }
 
 #define X(name, operation, flags)                                                      \

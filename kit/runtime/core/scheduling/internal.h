@@ -26,6 +26,7 @@ struct scheduler {
     uint32_t stalled;         /* threads that an injector has stopped, until their time is up */
     uint32_t holds_run_out;   /* that ended only because they had lasted too long */
     uint32_t named_by_picker; /* index of the thread that its latest switch was to */
+    uint32_t busy_picks;      /* how often the turn has gone to a thread that was not spinning */
     uint64_t until_bits;      /* a Bloom filter of the places that end the current holds */
 };
 
@@ -50,6 +51,11 @@ struct thread *holds_least(void);
 void holds_release_least(void);
 void holds_release_at(const struct visit *visit);
 void holds_release_overdue(void);
+
+/* The thread spins for a turn, and is not yet marked as spinning for it; or it is about to block.
+ */
+void habits_count_turn(struct thread *self);
+void habits_note_block(struct thread *self, const struct step *step);
 
 /* The two halves of a point, between which others may run: counting it, and logging it. */
 struct visit *points_arrive(struct thread *self, const struct step *step, enum aspect aspect);

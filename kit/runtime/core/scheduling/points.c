@@ -123,6 +123,7 @@ void schedule_last_point(struct thread *self, const struct step *step)
     struct visit *visit = points_arrive(self, step, ASPECT_BLOCK);
     const bool contested = world->runnable.length + world->held.length > 1;
     visit->contested += contested && choice_is_searching();
+    habits_note_block(self, step);
     scheduler->idle_turns = 0;
     record_of(self)->spinning = false;
     points_depart(self, step, visit);

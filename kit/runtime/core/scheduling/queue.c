@@ -104,6 +104,7 @@ struct thread *schedule_pick(struct thread *self)
         if (process->taker)
             next = list_entry(process->taker);
         thread_move(next, THREAD_RUNNABLE, NULL);
+        scheduler->busy_picks += !record_of(next)->spinning;
         scheduler->must_switch = false;
         scheduler->quantum = 0;
         return next->role == ROLE_GUEST && next->partner ? carrier_of(next) : next;

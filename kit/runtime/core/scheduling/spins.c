@@ -51,6 +51,7 @@ static bool is_hold_waited_for(uint32_t rounds)
 
 bool schedule_count_spin(struct thread *self, uint64_t cost, uint32_t turns)
 {
+    habits_count_turn(self);
     record_of(self)->spinning = true;
     *has_spun(self) = true;
     const uint64_t still = scheduler->still_turns += turns;
@@ -62,7 +63,7 @@ bool schedule_count_spin(struct thread *self, uint64_t cost, uint32_t turns)
     const uint64_t until_deadline = time_until(clock_next_deadline());
     clock_advance(self, cost + least(cost * (turns - 1), until_deadline));
     const uint32_t rounds = ++scheduler->idle_turns / (world->runnable.length + 1);
-    if (is_hold_waited_for(rounds))
+    if (is_hold_waited_for(rounds) && !schedule_spin_runs_out(self))
         holds_release_least();
     else if (still > SHORT_SPIN && rounds > SHORT_SPIN && still % LONG_SPIN_SWITCH_TURNS != 0)
         return false;
