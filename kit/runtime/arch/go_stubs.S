@@ -1,25 +1,14 @@
 /* Entry stubs for Go code, and the other assembly of go_frames.h. Trampolines call the stubs as
  * they do those of stubs.S. */
 #include "go_frames.h"
+#include "macros.inc"
 
-#define RED_ZONE 128
-#define DWARF_RIP 16
 #define FRAME_G (14 * 8)
 #define FRAME_SPILL (16 * 8)
 
 .macro begin name
-    .globl \name
-    .hidden \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
+    function \name
     .cfi_undefined DWARF_RIP
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
 .endm
 
 /* Calls `hook` with a struct go_frame, on the first free stack of the pool. */

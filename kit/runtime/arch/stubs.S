@@ -4,8 +4,7 @@
  * its caller, with the stack pointer that the target had there. kit/sites/arch/trampoline.c makes the
  * other half of each calling convention. */
 
-#define RED_ZONE 128
-#define DWARF_RIP 16
+#include "macros.inc"
 
 .macro save register
     push \register
@@ -32,18 +31,8 @@
 
 /* `depth` is how far below the target's stack pointer the stub starts. */
 .macro begin name, depth
-    .globl \name
-    .hidden \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
+    function \name
     .cfi_def_cfa %rsp, \depth
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
 .endm
 
 /* Makes %rbp the frame pointer and leaves `size` aligned bytes at the top of the stack. */
