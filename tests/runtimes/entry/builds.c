@@ -21,6 +21,10 @@ static void check_stripped(const char *program)
 {
     assert_habits_pass(program);
     assert_wakeup_is_lost(program);
+    assert_found("signal", "--runs", "200", "--no-shrink", "--", program, "trusts_a_wakeup");
+    assert_found("signal", "--runs", "200", "--no-shrink", "--", program, "trusts_a_shared_wakeup");
+    assert_found("signal", "--runs", "200", "--no-shrink", "--", program, "trusts_a_timed_wakeup");
+    assert_controlled(SEARCH("--runs", "300", "--", program, "checks_every_wakeup"));
     assert_found("signal", "--runs", "30", "--no-shrink", "--", program, "takes_a_choice");
 }
 

@@ -231,25 +231,73 @@ BROKEN_CASE(loses_a_wakeup)
     join(thread);
 }
 
-static void *trust_one_wakeup(void *unused)
+static int await_change(const struct timespec *deadline)
+{
+    return deadline ? pthread_cond_timedwait(&changed, &lock, deadline)
+                    : pthread_cond_wait(&changed, &lock);
+}
+
+static void *trust_one_wakeup(void *deadline)
 {
     pthread_mutex_lock(&lock);
     if (!stop)
-        pthread_cond_wait(&changed, &lock);
+        await_change(deadline);
     CHECK(stop);
     pthread_mutex_unlock(&lock);
-    return unused;
+    return NULL;
 }
 
-BROKEN_CASE(trusts_a_wakeup)
+static void *check_each_wakeup(void *deadline)
 {
-    const pthread_t thread = start_thread(trust_one_wakeup, NULL);
+    pthread_mutex_lock(&lock);
+    while (!stop)
+        CHECK(await_change(deadline) == 0);
+    pthread_cond_signal(&changed); /* for the next waiter */
+    CHECK(pthread_mutex_unlock(&lock) == 0);
+    return NULL;
+}
+
+static void wake_waiters(void *(*waiter)(void *), int count, bool is_timed, int sharing)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setpshared(&attributes, sharing);
+    pthread_cond_init(&changed, &attributes);
+    struct timespec deadline = {time(NULL) + 3600, 0};
+    pthread_t threads[3];
+    stop = false;
+    for (int i = 0; i < count; i++)
+        threads[i] = start_thread(waiter, is_timed ? &deadline : NULL);
     usleep(1000);
     pthread_mutex_lock(&lock);
     stop = true;
     pthread_cond_signal(&changed);
     pthread_mutex_unlock(&lock);
-    join(thread);
+    for (int i = 0; i < count; i++)
+        join(threads[i]);
+    CHECK(pthread_cond_destroy(&changed) == 0);
+}
+
+BROKEN_CASE(trusts_a_wakeup)
+{
+    wake_waiters(trust_one_wakeup, 1, false, PTHREAD_PROCESS_PRIVATE);
+}
+
+BROKEN_CASE(trusts_a_timed_wakeup)
+{
+    wake_waiters(trust_one_wakeup, 1, true, PTHREAD_PROCESS_PRIVATE);
+}
+
+BROKEN_CASE(trusts_a_shared_wakeup)
+{
+    wake_waiters(trust_one_wakeup, 1, false, PTHREAD_PROCESS_SHARED);
+}
+
+CASE(checks_every_wakeup)
+{
+    wake_waiters(check_each_wakeup, 3, false, PTHREAD_PROCESS_PRIVATE);
+    wake_waiters(check_each_wakeup, 3, true, PTHREAD_PROCESS_PRIVATE);
+    wake_waiters(check_each_wakeup, 3, false, PTHREAD_PROCESS_SHARED);
 }
 
 static void *split_words(void *text)

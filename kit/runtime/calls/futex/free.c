@@ -8,6 +8,7 @@
 #include "runtime/core/signals.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
+#include "runtime/glibc/conditions.h"
 
 #include <linux/futex.h>
 
@@ -63,7 +64,7 @@ long futex_free_call(struct call *call)
         return -EINTR;
     if (outcome == WAIT_SPURIOUS) {
         self->woken_spuriously = condition;
-        return condition ? -ETIMEDOUT : 0;
+        return condition ? -ETIMEDOUT : conditions_wake_spuriously(call->caller, call->args);
     }
     mode.point(self, &call->step, ASPECT_BLOCK);
     const long result = sleep_on_futex(call);

@@ -8,6 +8,7 @@
 #include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
 #include "runtime/core/turn.h"
+#include "runtime/glibc/conditions.h"
 #include "runtime/glibc/kind.h"
 #include "runtime/modules/unwind.h"
 
@@ -166,7 +167,7 @@ static long wait_on(const struct request *request, uint32_t expected, uint32_t b
         if (outcome == WAIT_SPURIOUS) {
             /* glibc absorbs an early return of 0, but leaves a condition wait on a timeout. */
             self->woken_spuriously = condition;
-            return condition ? -ETIMEDOUT : 0;
+            return condition ? -ETIMEDOUT : conditions_wake_spuriously(call->caller, call->args);
         }
         if (outcome == WAIT_TIMED_OUT || outcome == WAIT_INTERRUPTED)
             return outcome == WAIT_TIMED_OUT ? -ETIMEDOUT : -EINTR;
