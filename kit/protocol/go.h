@@ -50,6 +50,7 @@ enum go_hook {
     GO_HOOK_THREAD_STARTS,
     GO_HOOK_THREAD_STARTED,
     GO_HOOK_FATAL,
+    GO_HOOK_PANIC, /* that nothing has recovered from */
     GO_HOOK_RACE,
     GO_HOOK_SPIN,
     GO_HOOK_CLOCK,

@@ -2,6 +2,7 @@
 
 #include "runtime/base/text.h"
 #include "runtime/core/visits.h"
+#include "runtime/modules/unwind.h"
 
 enum {
     FIRST_BUCKETS = 256,
@@ -9,7 +10,9 @@ enum {
     WORK_BYTES = 1 << GO_HOOK_STACK_SHIFT,
     WORKS_AT_ONCE = 64,
     GOROUTINES_AT_ONCE = 4096,
-    MOST_ARGUMENT_BYTES = 256
+    MOST_ARGUMENT_BYTES = 256,
+    /* Enough to get from a wait out to the program's own code. */
+    MOST_FRAMES = 256
 };
 
 /* It lies at the top of its stack. */
@@ -170,4 +173,19 @@ void goroutine_visit(const struct goroutine *goroutine, void (*function)(void *)
     const struct cursor origin =
         goroutine->work ? goroutine->work->origin : goroutine_cursor(goroutine->g);
     call_from(&origin, function, argument);
+}
+
+static void look_for_own_frame(void *is_found)
+{
+    struct cursor cursor = unwind_here();
+    for (int depth = 0; depth < MOST_FRAMES && !*(bool *)is_found && unwind_step_safely(&cursor);
+         depth++)
+        *(bool *)is_found = go_code_at(cursor.pc - !cursor.exact) == GO_OWN;
+}
+
+bool goroutine_runs_own_code(const struct goroutine *goroutine)
+{
+    bool is_found = false;
+    goroutine_visit(goroutine, look_for_own_frame, &is_found);
+    return is_found;
 }

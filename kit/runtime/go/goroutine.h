@@ -12,6 +12,10 @@
 /* GO_FIELD(uint32_t, g, g_status) is that field of the struct at address `g`. */
 #define GO_FIELD(type, address, name) (*(const type *)((address) + go_program->name))
 
+#define FOR_EACH_GOROUTINE(thread)                    \
+    LIST_FOR_EACH (thread, &world->guests, LINK_LIVE) \
+        if (thread->process == this_process)
+
 struct goroutine {
     struct thread *thread;
     uintptr_t g; /* Go's struct. An iterator's coroutine counts as the goroutine that it serves */
@@ -57,6 +61,9 @@ bool goroutine_go_on(struct goroutine *goroutine);
 
 /* Calls `function` so that unwinding leads into the stack of a goroutine that has no carrier. */
 void goroutine_visit(const struct goroutine *goroutine, void (*function)(void *), void *argument);
+
+/* One that has no code of the program's on its stack is the standard library's own. */
+bool goroutine_runs_own_code(const struct goroutine *goroutine);
 
 #pragma GCC visibility pop
 

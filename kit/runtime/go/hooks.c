@@ -9,6 +9,7 @@
 #include "runtime/libc/sanitizer.h"
 #include "runtime/modules/unwind.h"
 #include "scheduling.h"
+#include "settling.h"
 
 #include <errno.h>
 
@@ -99,8 +100,7 @@ struct go_syscall {
 static void make_call(void *argument)
 {
     struct go_syscall *call = argument;
-    endings_before_call(&call->frame);
-    call->is_made = on_syscall(&call->frame);
+    call->is_made = settling_takes_call(&call->frame) || on_syscall(&call->frame);
 }
 
 void on_go_syscall(struct go_frame *frame)
@@ -170,7 +170,7 @@ static void serve_scheduler(struct thread *self, struct go_frame *frame, enum go
         scheduling_end(self);
         break;
     case GO_HOOK_MONITOR:
-        endings_note_monitor(self);
+        settling_note_monitor(self);
         break;
     default:
         scheduling_left(self, hook == GO_HOOK_LEAVING ? first : 0);
@@ -187,7 +187,7 @@ static uint64_t read_clock(struct thread *self)
         else
             schedule_give_way(self, SPIN_NANOSECONDS);
     }
-    return time_read(self, CLOCK_MONOTONIC);
+    return time_read(self, CLOCK_MONOTONIC) + settling_lead();
 }
 
 /* These work in any release. All but time.now have their result on the stack. */
@@ -197,8 +197,9 @@ static void serve_machine(struct thread *self, struct go_frame *frame, enum go_h
         schedule_give_way(self, SPIN_NANOSECONDS);
     } else if (hook == GO_HOOK_NOW) {
         *go_frame_value(frame, 2) = read_clock(self);
-        *go_frame_value(frame, 0) = clock_read(CLOCK_REALTIME) / SECOND;
-        *go_frame_value(frame, 1) = clock_read(CLOCK_REALTIME) % SECOND;
+        const uint64_t date = clock_read(CLOCK_REALTIME) + settling_lead();
+        *go_frame_value(frame, 0) = date / SECOND;
+        *go_frame_value(frame, 1) = date % SECOND;
     } else {
         go_frame_stack(frame)[1] =
             hook == GO_HOOK_CLOCK ? read_clock(self) : clock_read(CLOCK_MONOTONIC);
@@ -227,6 +228,8 @@ static void serve(void *argument)
         points_poll(self, frame);
     else if (hook == GO_HOOK_THREAD_STARTS || hook == GO_HOOK_THREAD_STARTED)
         carrier_set_quiet(self, hook == GO_HOOK_THREAD_STARTS);
+    else if (hook == GO_HOOK_PANIC)
+        points_panic(self, frame);
     else if (hook == GO_HOOK_FATAL)
         endings_fatal(self, (const char *)*go_frame_value(frame, 0), *go_frame_value(frame, 1));
     else if (hook != GO_HOOK_MAIN_STARTS)

@@ -10,6 +10,7 @@
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 #include "scheduling.h"
+#include "settling.h"
 
 enum {
     /* Go relies on a fault for any address below this. */
@@ -226,13 +227,21 @@ static void describe_select(struct thread *self, struct go_frame *frame, struct 
         goroutine_of(self)->select_sends = (uint32_t)sends + 1;
 }
 
+/* A goroutine that would end a process that is settling, as a watchdog does, only ends itself. */
 static void leave_process(struct thread *self, struct go_frame *frame, bool succeeds)
 {
-    if (succeeds && endings_begin_settling(self, may_leave_thread(frame))) {
+    if (settling_has_begun() ? may_leave_thread(frame)
+                             : succeeds && settling_begin(self, may_leave_thread(frame))) {
         goroutine_of(self)->has_exited = true;
         thread_move(guest_of(self), THREAD_BLOCKED, NULL);
         scheduling_preempt(self, frame, go_note_instruction(go_frame_note(frame)));
     }
+}
+
+void points_panic(struct thread *self, struct go_frame *frame)
+{
+    if (goroutine_of(self) && is_on_goroutine(frame))
+        leave_process(self, frame, false);
 }
 
 /* With -race an atomic is a call, which a method of sync/atomic may make for a lock's insides. */

@@ -83,6 +83,7 @@ static const struct row rows[] = {
     {"runtime.newm1", GO_HOOK_THREAD_STARTS, OP_NONE, NEEDED},
     {"runtime.newm1", GO_HOOK_THREAD_STARTED, OP_NONE, NEEDED | RETURNS},
     {"runtime.fatal", GO_HOOK_FATAL, OP_NONE, 0},
+    {"runtime.fatalpanic", GO_HOOK_PANIC, OP_NONE, 0},
     {"runtime.raceSymbolizeCode", GO_HOOK_RACE, OP_NONE, 0},
     {"runtime.procyield", GO_HOOK_SPIN, OP_NONE, ASSEMBLY},
     {"runtime.procyieldAsm", GO_HOOK_SPIN, OP_NONE, ASSEMBLY},

@@ -61,9 +61,13 @@ Test(go, findings_are_about_goroutines)
                  "-test.run=DeadlockBeside");
     assert_found("exit", "--runs", "100", "--", program, "-test.run=LostUpdate");
     report = report_of(assert_found("leak", "--leaks", "--runs", "1", "--no-shrink", "--", program,
-                                    "-test.run=Leak"));
+                                    "-test.run=LeakBesideTicker"));
     assert_contains(report, "this goroutine is blocked for good");
     assert_contains(report, line_with(FAULTY, "never sent to"));
+    assert_found("leak", "--leaks", "--runs", "1", "--no-shrink", "--", program,
+                 "-test.run=Watchdogs");
+    assert_found("leak", "--leaks", "--runs", "1", "--no-shrink", "--", program,
+                 "-test.run=ChildLeaks");
     report = report_of(assert_found("deadlock", "--runs", "1", "--no-shrink", "--", program,
                                     "-test.run=ReadsTwice"));
     assert_contains(report, "has asked to write-lock");

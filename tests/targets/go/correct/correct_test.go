@@ -216,6 +216,28 @@ func TestOwnChild(t *testing.T) {
 	})
 }
 
+func TestLeavesTimers(t *testing.T) {
+	if os.Getenv("LEAVES_TIMERS") == "" {
+		return
+	}
+	time.AfterFunc(time.Minute, func() { panic("too slow") })
+	go func() {
+		for range time.Tick(time.Second) {
+			os.Stdout.WriteString("tick\n")
+		}
+	}()
+}
+
+func TestChildEndsInTime(t *testing.T) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second/2)
+	defer cancel()
+	child := exec.CommandContext(ctx, os.Args[0], "-test.run=LeavesTimers|LateButNotLeaked")
+	child.Env = append(os.Environ(), "LEAVES_TIMERS=1")
+	if output, err := child.CombinedOutput(); err != nil || string(output) != "PASS\n" {
+		t.Errorf("got %q and %v", output, err)
+	}
+}
+
 func TestAlone(t *testing.T) {
 	t.Run("inner", func(t *testing.T) { chain(10) })
 }

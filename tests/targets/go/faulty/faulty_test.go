@@ -1,6 +1,9 @@
 package faulty
 
 import (
+	"context"
+	"os"
+	"os/exec"
 	"sync"
 	"testing"
 	"time"
@@ -71,6 +74,21 @@ func TestLeakBesideTicker(t *testing.T) {
 		}
 	}()
 	go func() { <-make(chan int) }() // never sent to
+}
+
+func TestLeakBesideWatchdogs(t *testing.T) {
+	time.AfterFunc(time.Second, func() { panic("too slow") })
+	time.AfterFunc(time.Minute, func() { os.Exit(3) })
+	go func() {
+		time.Sleep(time.Hour)
+		<-make(chan int)
+	}()
+}
+
+func TestChildLeaks(t *testing.T) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	exec.CommandContext(ctx, os.Args[0], "-test.run=LeakBesideTicker").Run()
 }
 
 func TestReadsTwice(t *testing.T) {
