@@ -28,6 +28,7 @@ enum pauses {
     PAUSES_RECEIVING, /* in a handler, after signal-child, and between the messages of a recvmmsg */
     PAUSES_SENDING,   /* between those of a sendmmsg */
     PAUSES_AWAITING,  /* a recvmmsg goes on only when a message comes that was not yet there */
+    PAUSES_SHUTTING,  /* after a TCP shutdown, until the peer has acknowledged it */
     PAUSE_KINDS
 };
 

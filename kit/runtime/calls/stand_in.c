@@ -37,10 +37,9 @@ struct stand_in {
     int32_t alive;      /* futex; the kernel clears it when the thread has gone */
     uint32_t may_start; /* futex */
     uint32_t has_started;
-    bool passive;
 };
 
-/* The kernel's id of its stand-in, if looks wait for that. */
+/* The kernel's id of its stand-in. */
 THREAD_STATE(int32_t, stand_in_of);
 
 /* It has its creator's thread-local storage, and so must not use any. */
@@ -126,8 +125,7 @@ static void await_first_sleep(struct stand_in *stand_in)
     KERNEL(SYS_close, status);
 }
 
-struct stand_in *stand_in_start(struct thread *waiter, long number, const long args[6],
-                                bool passive)
+struct stand_in *stand_in_start(struct thread *waiter, long number, const long args[6])
 {
     run_begin(this_thread);
     upcalls.spoil_reuse();
@@ -136,7 +134,6 @@ struct stand_in *stand_in_start(struct thread *waiter, long number, const long a
     stand_in->waiter = waiter;
     stand_in->number = number;
     memcpy(stand_in->args, args, sizeof stand_in->args);
-    stand_in->passive = passive;
     stand_in->alive = 1;
     stand_in->may_start = stand_in->has_started = 0;
     stand_in->tid =
@@ -146,16 +143,14 @@ struct stand_in *stand_in_start(struct thread *waiter, long number, const long a
                     "start it (error %d); raise `ulimit -u`, or give the target less work",
                     -stand_in->tid);
     await_first_sleep(stand_in);
-    if (!passive) {
-        *stand_in_of(waiter) = stand_in->tid;
-        world->stand_ins++;
-    }
+    *stand_in_of(waiter) = stand_in->tid;
+    world->stand_ins++;
     return stand_in;
 }
 
 bool stand_in_is_done(struct stand_in *stand_in)
 {
-    if (is_alive(stand_in) && !stand_in->passive)
+    if (is_alive(stand_in))
         settle(stand_in->waiter);
     return !is_alive(stand_in);
 }
@@ -228,7 +223,7 @@ long stand_in_call(struct call *call, const struct wait *wait, long number, cons
     while (whole.result == -EINTR) {
         if (now() >= wait->deadline)
             return -EAGAIN;
-        whole.stand_in = stand_in_start(call->self, number, args, false);
+        whole.stand_in = stand_in_start(call->self, number, args);
         wait_look(call->self, CHANNEL_ALL); /* its arrival may be what another waits for */
         if (is_over(&whole.wait)) {
             take_result(&whole.wait, false);

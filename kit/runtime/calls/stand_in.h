@@ -14,10 +14,8 @@
 struct stand_in;
 
 /* Returns once the call sleeps or has ended. What `args` points to must last until stand_in_end,
- * which the wait's `leaving` must call. Looks do not wait for a `passive` one, whose call must have
- * no effect when it wakes. Ends the run if no thread can be started. */
-struct stand_in *stand_in_start(struct thread *waiter, long number, const long args[6],
-                                bool passive);
+ * which the wait's `leaving` must call. Ends the run if no thread can be started. */
+struct stand_in *stand_in_start(struct thread *waiter, long number, const long args[6]);
 
 bool stand_in_is_done(struct stand_in *stand_in);
 

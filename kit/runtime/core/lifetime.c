@@ -4,6 +4,7 @@
 #include "injection.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/task.h"
+#include "runtime/base/folder.h"
 #include "runtime/base/renewed.h"
 #include "runtime/base/text.h"
 #include "runtime/base/upcalls.h"
@@ -175,21 +176,46 @@ void lifetime_expect_stop(uint32_t process)
     *expects_stop(&all_processes[process]) = true;
 }
 
+/* Waiting for a stop begins with a few yields, and goes on with naps of a millisecond. */
+enum { YIELDS = 10, MOST_TRIES = 1000 };
+
+static void give_way(int tries)
+{
+    if (tries < YIELDS)
+        KERNEL(SYS_sched_yield);
+    else
+        KERNEL(SYS_poll, NULL, 0, 1);
+}
+
 /* The parent's SIGCHLD comes from the last thread to stop, or from the first to go on. A thread
  * that goes on sleeps again as soon as it finds that it lacks the turn. */
 static void await_stop_or_start(const struct thread *thread, bool stopped)
 {
-    enum { YIELDS = 10, MOST_TRIES = 1000 };
     for (int tries = 0; stopped || tries < MOST_TRIES; tries++) {
         const struct task task =
             task_read(shared->processes[thread->process].pid, record_of(thread)->tid);
         if (task_is_dead(task) || (stopped ? task_is_stopped(task) : task.state != 'R'))
             return;
-        if (tries < YIELDS)
-            KERNEL(SYS_sched_yield);
-        else
-            KERNEL(SYS_poll, NULL, 0, 1);
+        give_way(tries);
     }
+}
+
+static const char *name_if_moving(const char *name, long folder)
+{
+    (void)folder;
+    const int32_t tid = (int32_t)text_number(&(const char *){name}, 10);
+    const struct task task = task_read(tid, tid);
+    return task_is_dead(task) || task_is_stopped(task) ? NULL : name;
+}
+
+/* Its parent sees no stop until the threads that are not the target's have stopped too, such as a
+ * sanitizer's. */
+static void await_whole_stop(uint32_t process)
+{
+    char path[32];
+    text_format(path, sizeof path, "/proc/%d/task", shared->processes[process].pid);
+    for (int tries = 0; tries < MOST_TRIES && folder_each(path, name_if_moving); tries++)
+        give_way(tries);
 }
 
 void lifetime_set_stopped(struct thread *self, uint32_t index, bool stopped)
@@ -216,6 +242,8 @@ void lifetime_set_stopped(struct thread *self, uint32_t index, bool stopped)
         else
             schedule_ready(thread);
     }
+    if (stopped)
+        await_whole_stop(index);
     if (world->stand_ins)
         upcalls.settle_stand_ins();
     tell_parent(self, index);

@@ -61,6 +61,9 @@ void signals_note_real_poll(struct thread *thread, bool is_polling);
 /* A member has made a signalfd. */
 void signals_note_descriptor(void);
 
+/* Whether a signalfd may show this thread a signal that it shows to no other. */
+bool signals_only_it_can_read(const struct thread *thread);
+
 /* True from when a signal reaches the process while it sleeps in epoll until it has seen that set's
  * events. Meanwhile a look at the set from another process drops the event of a signalfd. */
 bool *signals_epoll_news(const struct process *process);

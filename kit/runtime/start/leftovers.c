@@ -1,10 +1,10 @@
 #include "leftovers.h"
 
 #include "protocol/arch/kernel.h"
+#include "runtime/base/folder.h"
 #include "runtime/base/text.h"
 #include "runtime/core/begin.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <jostle_tests.h>
 #include <poll.h>
@@ -26,25 +26,6 @@ static struct {
     char text[2 * MAX_PROGRAM_BYTES];
     uint32_t process;
 } program;
-
-/* Calls `visit` with each name in a folder until it returns a text, and returns that. */
-static const char *each_entry(const char *path, const char *(*visit)(const char *name, long folder))
-{
-    _Alignas(8) char entries[2048] = {0};
-    const char *found = NULL;
-    const long folder = KERNEL(SYS_open, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (long size;
-         !found && (size = KERNEL(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
-        for (long at = 0; !found && at < size;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-                found = visit(entry->d_name, folder);
-            at += entry->d_reclen;
-        }
-    }
-    KERNEL(SYS_close, folder);
-    return found;
-}
 
 static const char *refuse_file(const char *name, long folder)
 {
@@ -102,8 +83,8 @@ static const char *check_descriptor(const char *name, long folder)
 const char *leftovers_find(void)
 {
     prelude.last_descriptor = 0;
-    const char *obstacle = each_entry(shared->settings.tmpdir, refuse_file);
-    return obstacle ? obstacle : each_entry("/proc/self/fd", check_descriptor);
+    const char *obstacle = folder_each(shared->settings.tmpdir, refuse_file);
+    return obstacle ? obstacle : folder_each("/proc/self/fd", check_descriptor);
 }
 
 void leftovers_renew(void)
@@ -135,7 +116,7 @@ void leftovers_note_program(void)
 {
     static char bytes[MAX_PROGRAM_BYTES];
     if (!inherited->count)
-        each_entry("/proc/self/fd", note_inherited);
+        folder_each("/proc/self/fd", note_inherited);
     if (this_process == 0)
         return;
     char *end = append_hexadecimal(program.text, bytes, KERNEL(SYS_getcwd, bytes, sizeof bytes));
@@ -155,7 +136,7 @@ static bool is_ancestor(uint32_t process)
 const char *tests_describe_program(void)
 {
     bool alone = this_process != 0 && program.process == this_process && !world->outsiders &&
-                 !world->port_count && !each_entry(shared->settings.tmpdir, refuse_file);
+                 !world->port_count && !folder_each(shared->settings.tmpdir, refuse_file);
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
         alone = alone && is_ancestor(thread->process);
     return alone ? program.text : "";

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -180,9 +181,21 @@ static long receive_descriptor(const int32_t *a)
     return result;
 }
 
+static bool is_shutdown_unacknowledged(int fd)
+{
+    struct tcp_info info = {0};
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_state == TCP_FIN_WAIT1 && info.tcpi_unacked;
+}
+
 static long shut_down(const int32_t *a)
 {
-    return shutdown(a[0], a[1]);
+    if (shutdown(a[0], a[1]))
+        return -1;
+    /* If it slept, the director would go on to the next step. */
+    while (stage->program->pauses == PAUSES_SHUTTING && is_shutdown_unacknowledged(a[0]))
+        sched_yield();
+    return 0;
 }
 
 static long set_low_water(const int32_t *a)

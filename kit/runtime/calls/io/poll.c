@@ -11,6 +11,7 @@
 #include "runtime/core/signals.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
+#include "tcp_delays.h"
 #include "timer_descriptors.h"
 
 #include <poll.h>
@@ -217,14 +218,26 @@ static void copy_polled_in(struct polling *polling, union request *small)
         (long)memcpy(room_for_copy(polling, small, size), (const void *)polling->args[0], size);
 }
 
+static bool await_acknowledgement(int fd, short events)
+{
+    (void)events;
+    tcp_delays_await_acknowledgement(fd);
+    return false;
+}
+
 /* The kernel sleeps on the files that the numbers meant at first, wakes at any news of those, and
  * then goes by the numbers. So the closing of one calls for a real sleeper. */
+static void sleep_if_closing(struct polling *polling, long number, const long args[6])
+{
+    if (polling->stand_in || !held_has_moved(polling->held))
+        return;
+    polling->any(polling, await_acknowledgement);
+    polling->stand_in = stand_in_start(polling->thread, number, args);
+}
+
 static void poll_if_closing(struct polling *polling)
 {
-    if (!polling->stand_in && held_has_moved(polling->held))
-        polling->stand_in =
-            stand_in_start(polling->thread, SYS_poll,
-                           (const long[6]){polling->args[0], polling->args[1], -1}, false);
+    sleep_if_closing(polling, SYS_poll, (const long[6]){polling->args[0], polling->args[1], -1});
 }
 
 static void copy_polled_out(const long args[6], const long given[6], long result)
@@ -324,10 +337,7 @@ static void copy_selected_in(struct polling *polling, union request *small)
 static void select_if_closing(struct polling *polling)
 {
     const long *args = polling->args;
-    if (!polling->stand_in && held_has_moved(polling->held))
-        polling->stand_in =
-            stand_in_start(polling->thread, SYS_select,
-                           (const long[6]){args[0], args[1], args[2], args[3]}, false);
+    sleep_if_closing(polling, SYS_select, (const long[6]){args[0], args[1], args[2], args[3]});
 }
 
 static void copy_selected_out(const long args[6], const long given[6], long result)
@@ -396,17 +406,19 @@ static long attempt_epoll(const struct polling *polling, enum attempt attempt)
 }
 
 /* An exclusive event goes no further than the first set in which the kernel has a sleeper. With
- * nowhere to put events, the stand-in takes none. */
+ * nowhere to put events, the stand-in takes none. But it would drop one that only its waiter can
+ * see, so that waiter does without, like one that has yet to fall asleep. */
 static void sleep_if_exclusive(struct polling *polling)
 {
     if (!*any_exclusive)
         return;
     if (polling->stand_in && stand_in_is_done(polling->stand_in))
         stand_in_end(&polling->stand_in);
-    if (!polling->stand_in && !any_watched(polling, descriptor_is_ready))
+    if (!polling->stand_in && !any_watched(polling, descriptor_is_ready) &&
+        !signals_only_it_can_read(polling->thread))
         polling->stand_in = stand_in_start(
             polling->thread, SYS_epoll_wait,
-            (const long[6]){held_descriptor(polling->held, (int)polling->args[0]), 0, 1, -1}, true);
+            (const long[6]){held_descriptor(polling->held, (int)polling->args[0]), 0, 1, -1});
 }
 
 static long epoll_call(struct call *call)

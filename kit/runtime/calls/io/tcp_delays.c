@@ -1,6 +1,7 @@
 #include "tcp_delays.h"
 
 #include "backlog.h"
+#include "outside.h"
 #include "runtime/base/lines.h"
 #include "runtime/base/notes.h"
 #include "runtime/base/text.h"
@@ -17,7 +18,10 @@ enum {
     MAX_DELAYS = 1 << 16,
     CORK_NANOSECONDS = 200 * MILLISECOND, /* see tcp(7) */
     /* The kernel's next try at a handshake comes a second after the first, at the soonest. */
-    HANDSHAKE_NAP = 50 * MILLISECOND
+    HANDSHAKE_NAP = 50 * MILLISECOND,
+    /* An acknowledgement is delayed by 40 to 200 ms. */
+    ACKNOWLEDGEMENT_NAP = 2 * MILLISECOND,
+    LATEST_ACKNOWLEDGEMENT = 500 * MILLISECOND
 };
 
 enum delay_kind { DELAY_LISTENER, DELAY_CLIENT, DELAY_CORK };
@@ -99,6 +103,21 @@ void tcp_delays_sent(const struct descriptor *socket, bool is_corked)
     forget(socket->inode);
     if (is_corked)
         add((struct delay){DELAY_CORK, socket->fd, socket->inode, .due = now() + CORK_NANOSECONDS});
+}
+
+static bool is_shutdown_unacknowledged(int fd)
+{
+    struct tcp_info info = {0};
+    KERNEL(SYS_getsockopt, fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_state == TCP_FIN_WAIT1 && info.tcpi_unacked;
+}
+
+void tcp_delays_await_acknowledgement(int fd)
+{
+    for (uint64_t waited = 0; waited < LATEST_ACKNOWLEDGEMENT && is_shutdown_unacknowledged(fd) &&
+                              !outside_can_wake_fd(fd);
+         waited += ACKNOWLEDGEMENT_NAP)
+        KERNEL(SYS_nanosleep, &(struct timespec){.tv_nsec = ACKNOWLEDGEMENT_NAP}, NULL);
 }
 
 bool tcp_delays_any(void)

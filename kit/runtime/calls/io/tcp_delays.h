@@ -15,6 +15,10 @@ void tcp_delays_connected(const struct descriptor *client, uint16_t port);
 /* It has been given data. If `is_corked`, it keeps some of that back. */
 void tcp_delays_sent(const struct descriptor *socket, bool is_corked);
 
+/* Before a real sleeper that any news of this descriptor would wake. TCP's acknowledgement of a
+ * shutdown is such news, and comes by the real clock, so this waits until it has come. */
+void tcp_delays_await_acknowledgement(int fd);
+
 bool tcp_delays_any(void);
 
 /* No thread can run: passes time up to each delay that ends before anything else is due, and ends

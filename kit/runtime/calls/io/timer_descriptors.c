@@ -1,9 +1,9 @@
 #include "timer_descriptors.h"
 
 #include "protocol/arch/kernel.h"
+#include "runtime/base/folder.h"
 #include "runtime/base/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -148,20 +148,11 @@ void timer_descriptors_forked(uint32_t child)
             add(child, all[i].fd, timer_at(all[i].timer));
 }
 
-static void add_open_descriptors(void)
+static const char *add_open_descriptor(const char *name, long folder)
 {
-    _Alignas(8) char listing[1024] = "";
-    const long folder = KERNEL(SYS_open, "/proc/thread-self/fd", O_RDONLY | O_CLOEXEC);
-    for (long size; (size = KERNEL(SYS_getdents64, folder, listing, sizeof listing)) > 0;) {
-        for (long at = 0; at < size;) {
-            const struct dirent64 *entry = (const void *)(listing + at);
-            const char *name = entry->d_name;
-            if (*name != '.')
-                timer_descriptors_arrived((int)text_number(&name, 10));
-            at += entry->d_reclen;
-        }
-    }
-    KERNEL(SYS_close, folder);
+    (void)folder;
+    timer_descriptors_arrived((int)text_number(&name, 10));
+    return NULL;
 }
 
 /* The old entries go last, so that a timer that stays is never without a holder. */
@@ -170,7 +161,7 @@ void timer_descriptors_after_exec(void)
     if (!holdings->any)
         return;
     const uint32_t old = holdings->count;
-    add_open_descriptors();
+    folder_each("/proc/thread-self/fd", add_open_descriptor);
     for (uint32_t i = old; i-- > 0;)
         if (all[i].process == this_process)
             drop(&all[i]);

@@ -7,6 +7,7 @@
 #include "runtime/core/clock.h"
 #include "runtime/core/signals.h"
 #include "socket.h"
+#include "tcp_delays.h"
 #include "terminal.h"
 #include "timer_descriptors.h"
 #include "transfer.h"
@@ -106,15 +107,16 @@ static void lend(struct thread *waiter, struct transfer *transfer)
     struct loan *loan = transfer->loan = scratch_take(sizeof *loan);
     *batch_socket_of(waiter) = 0;
     loan->part = transfer_next_part(transfer, SIZE_MAX, loan->piece);
+    if (!transfer->sending && (transfer->total == 0 || socket_low_water(descriptor->fd) > 1))
+        tcp_delays_await_acknowledgement(descriptor->fd);
     if (descriptor_is_socket(descriptor))
-        loan->stand_in = stand_in_start(
-            waiter, transfer->sending ? SYS_sendmsg : SYS_recvmsg,
-            (const long[6]){descriptor->fd, (long)&loan->part, transfer->flags}, false);
+        loan->stand_in =
+            stand_in_start(waiter, transfer->sending ? SYS_sendmsg : SYS_recvmsg,
+                           (const long[6]){descriptor->fd, (long)&loan->part, transfer->flags});
     else
         loan->stand_in = stand_in_start(
             waiter, transfer->sending ? SYS_writev : SYS_readv,
-            (const long[6]){descriptor->fd, (long)loan->part.msg_iov, (long)loan->part.msg_iovlen},
-            false);
+            (const long[6]){descriptor->fd, (long)loan->part.msg_iov, (long)loan->part.msg_iovlen});
 }
 
 /* Keeps the result of an attempt that was made for the waiter. False if it has to make its own. */

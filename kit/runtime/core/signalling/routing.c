@@ -57,6 +57,13 @@ static bool may_read_signal(const struct thread *thread, uint64_t bit)
            thread->key == CHANNEL_DESCRIPTORS;
 }
 
+bool signals_only_it_can_read(const struct thread *thread)
+{
+    return *any_signalfd &&
+           signals_read_pending(shared->processes[thread->process].pid, record_of(thread)->tid)
+               .of_thread;
+}
+
 void signals_note_ending(const struct thread *self)
 {
     struct main_thread *main_thread = main_thread_of(process_of(self));
@@ -245,6 +252,14 @@ static bool is_held_alone(const struct thread *self, uint64_t bit)
     return pending.of_thread & ~pending.of_process & bit;
 }
 
+/* For a signal that is found pending for a process. It may have been given to a thread already, and
+ * must then not be offered to the main thread as well. */
+static void route_found(struct thread *self, struct process *process, uint64_t bit)
+{
+    if (!(process->taker && (bit & process->handled) && admits(list_entry(process->taker), bit)))
+        route(self, process, 0, bit);
+}
+
 void signals_route_pending(struct thread *self)
 {
     runtime_mask(self);
@@ -252,7 +267,7 @@ void signals_route_pending(struct thread *self)
         /* It may be meant for this thread alone, so it is only this thread's if it blocks it. */
         const uint64_t bit = pending & -pending;
         if (awaits(self, bit) || !is_held_alone(self, bit))
-            route(self, process_of(self), 0, bit);
+            route_found(self, process_of(self), bit);
     }
 }
 
@@ -273,7 +288,7 @@ bool signals_route_raised(struct thread *self, struct thread *thread)
     for (uint64_t left = pending.of_thread & ~stale; left; left &= left - 1)
         route(self, process, tid, left & -left);
     for (uint64_t left = pending.of_process; left; left &= left - 1)
-        route(self, process, 0, left & -left);
+        route_found(self, process, left & -left);
     return pending.of_thread || pending.of_process;
 }
 
