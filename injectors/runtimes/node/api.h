@@ -43,6 +43,7 @@ struct v8_location {
     X(int, napi_create_function, "", napi_env, const char *, size_t, napi_callback *, void *,      \
       napi_value *)                                                                                \
     X(int, napi_create_reference, "", napi_env, napi_value, uint32_t, void **)                     \
+    X(int, napi_delete_reference, "", napi_env, void *)                                            \
     X(int, napi_get_reference_value, "", napi_env, void *, napi_value *)                           \
     X(int, napi_get_cb_info, "", napi_env, void *, size_t *, napi_value *, napi_value *, void **)  \
     X(int, napi_call_function, "", napi_env, napi_value, napi_value, size_t, const napi_value *,   \

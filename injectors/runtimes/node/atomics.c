@@ -194,3 +194,10 @@ bool atomics_replace(napi_env env)
         is_done = replace(env, atomics, i);
     return is_done;
 }
+
+void atomics_release(napi_env env)
+{
+    for (size_t i = 0; i < OPERATION_COUNT; i++)
+        if (node_self()->atomics->originals[i])
+            node_api.napi_delete_reference(env, node_self()->atomics->originals[i]);
+}

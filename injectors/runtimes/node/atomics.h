@@ -7,6 +7,9 @@
 /* Puts native functions in the place of the calling thread's, which report and then call those. */
 bool atomics_replace(napi_env env);
 
+/* As its environment ends. What is kept would otherwise be a leak of the target's. */
+void atomics_release(napi_env env);
+
 /* Whether this thread is inside one of them, whose access has been reported already. */
 bool atomics_is_calling(void);
 

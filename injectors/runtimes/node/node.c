@@ -21,6 +21,7 @@ static __thread bool is_worker;
 static void leave_environment(void *unused)
 {
     (void)unused;
+    atomics_release(node_self()->env);
     node_self()->env = NULL;
     memory_count_worker(-is_worker);
 }
