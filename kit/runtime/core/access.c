@@ -1,7 +1,6 @@
 #include "access.h"
 
 #include "injection.h"
-#include "modes/watched.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/thinning.h"
 #include "runtime/arch/residue.h"
@@ -12,6 +11,7 @@
 #include "scheduler.h"
 #include "store_buffer.h"
 #include "turn.h"
+#include "watched.h"
 
 #include <sys/uio.h>
 
