@@ -157,6 +157,7 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
 {
     const struct launch *launch = runner->launch;
     struct control *control = &launch->shared->control;
+    const bool resumes = runner->start == START_RESUMED;
     if (fresh) {
         runner->armed_early = control->arm_early;
         prepare_program(launch, stay_warm ? runner->warm_point : WARM_NEVER);
@@ -165,14 +166,16 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
     prepare_run(launch, plan,
                 runner->runs < RUNS_THAT_COUNT_CHANCES && !plan->traced && !plan->screening);
     if (runner->start != START_AS_USUAL)
-        prepare_snapshot(launch, plan, runner->start == START_RESUMED);
+        prepare_snapshot(launch, plan, resumes);
     control->one_core = runner->pinned && !launch->host;
     control->guards = runner->confinement.guards;
-    control->reuse =
-        stay_warm && !runner_is_isolating(runner) && runner->runs >= runner->reuse_from;
+    control->reuse = (stay_warm || resumes) && !runner_is_isolating(runner) &&
+                     runner->runs >= runner->reuse_from;
     runner->reused = runner->resting && !fresh;
-    keeper_start_run(runner->keeper, fresh || runner->start == START_RESUMED);
-    if (runner->reused) {
+    if (resumes) /* a copy that rests is the keeper's to start */
+        control->rested = runner->reused ? REST_OVER : REST_NONE;
+    keeper_start_run(runner->keeper, fresh || resumes);
+    if (runner->reused && !resumes) {
         __atomic_store_n(&control->rested, REST_OVER, __ATOMIC_SEQ_CST);
         futex_wake(&control->rested);
     } else if (!fresh && runner->start == START_AS_USUAL) {

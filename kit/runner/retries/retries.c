@@ -144,15 +144,20 @@ static const struct run_result *run_with_safe_owners(struct runner *runner,
     return run_with_safe_ids(runner, plan, error);
 }
 
+/* A target whose runs cannot be undone is asked ever more rarely. */
+static void note_reuse(struct runner *runner)
+{
+    if (runner->launch->shared->control.reuse && !runner->resting && !runner->reused)
+        runner->reuse_from = runner->runs + runner->runs / 4;
+}
+
 static const struct run_result *run_as_usual(struct runner *runner, const struct run_plan *plan,
                                              GError **error)
 {
     const struct run_result *result = run_with_safe_owners(runner, plan, error);
     if (!result)
         return NULL;
-    /* A target whose runs cannot be undone is asked ever more rarely. */
-    if (runner->launch->shared->control.reuse && !runner->resting && !runner->reused)
-        runner->reuse_from = runner->runs + runner->runs / 4;
+    note_reuse(runner);
     if (!runner->reused || result->failure.kind == FAILURE_NONE)
         return result;
     /* Only a new process is believed. */
@@ -171,8 +176,12 @@ static const struct run_result *run_from(void *data, const struct run_plan *plan
 {
     struct runner *runner = data;
     runner->start = start;
-    return start == START_AS_USUAL ? run_as_usual(runner, plan, error)
-                                   : runner_run_confined(runner, plan, error);
+    if (start == START_AS_USUAL)
+        return run_as_usual(runner, plan, error);
+    const struct run_result *result = runner_run_confined(runner, plan, error);
+    if (result)
+        note_reuse(runner);
+    return result;
 }
 
 static bool has_snapshot(const void *data)

@@ -9,7 +9,7 @@ enum {
     COLD_RUNS = 4,
     /* Resuming takes about this much longer than a fork, so what comes before a forked run's first
      * choice must take more; and at least this fraction of the run. */
-    LEAST_LEAD_IN_NANOSECONDS = 500 * 1000,
+    LEAST_LEAD_IN_NANOSECONDS = 200 * 1000,
     LEAD_IN_FRACTION = 5,
     /* A busy machine makes any one timing too long, unless the run's effort bears it out. After
      * that many runs, a target is known not to run in place, and less is at stake. */

@@ -68,24 +68,33 @@ void vault_free(struct vault *vault)
     g_free(vault);
 }
 
-/* They have connected in the order of the list. Anyone else who has is turned away. */
-static const char *accept_template(struct vault *vault, const struct frozen_process *process)
+/* The connection that this process has made, or -1. Anyone else who has made one is turned away. */
+static int accept_from(const struct vault *vault, pid_t pid)
 {
     const struct timeval patience = {ANSWER_SECONDS, 0};
     for (int channel; (channel = accept4(vault->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
         struct ucred caller = {0};
         getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof caller});
-        if (caller.pid != process->pid) {
+        if (caller.pid != pid) {
             close(channel);
             continue;
         }
         setsockopt(channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
         setsockopt(channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-        vault->channels[vault->count] = channel;
-        vault->processes[vault->count] = *process;
-        return open_files_receive(vault->files, &vault->processes[vault->count++], channel);
+        return channel;
     }
-    return LOST;
+    return -1;
+}
+
+/* They have connected in the order of the list. */
+static const char *accept_template(struct vault *vault, const struct frozen_process *process)
+{
+    const int channel = accept_from(vault, process->pid);
+    if (channel < 0)
+        return LOST;
+    vault->channels[vault->count] = channel;
+    vault->processes[vault->count] = *process;
+    return open_files_receive(vault->files, &vault->processes[vault->count++], channel);
 }
 
 static bool has_own_copy(const struct vault *vault, size_t index)
@@ -126,8 +135,6 @@ bool vault_fill(struct vault *vault, const char *(*add_trees)(struct trees *tree
     for (uint32_t i = 0; i < MIN(snapshot->process_count, MAX_FROZEN_PROCESSES); i++)
         if (!check(vault, accept_template(vault, &snapshot->processes[i])))
             return false;
-    close(vault->listener);
-    vault->listener = -1;
     if (!check(vault, check_ipc(&shared->ipc)) || !check(vault, open_files_save(vault->files)) ||
         !check(vault, give_order(vault, ORDER_CLOSE)) ||
         !check(vault, add_trees(vault->trees, data)))
@@ -144,6 +151,28 @@ static int by_new_inode(const void *one, const void *other)
     return (left > right) - (left < right);
 }
 
+static bool order_run(struct vault *vault, size_t index, int channel)
+{
+    return open_files_send(vault->files, &vault->processes[index], channel) &&
+           batch_send_order(channel, ORDER_RUN);
+}
+
+/* A copy that is to run again in place takes the order that its template would. */
+static bool order_runs(struct vault *vault)
+{
+    const struct control *control = &vault->shared->control;
+    if (control->rested == REST_OVER) {
+        const int channel = accept_from(vault, control->root);
+        const bool is_sent = order_run(vault, 0, channel);
+        close(channel);
+        return is_sent;
+    }
+    for (size_t i = 0; i < vault->count; i++)
+        if (!order_run(vault, i, vault->channels[i]))
+            return false;
+    return true;
+}
+
 bool vault_resume(struct vault *vault)
 {
     struct snapshot_state *snapshot = &vault->shared->snapshot;
@@ -154,10 +183,8 @@ bool vault_resume(struct vault *vault)
         return false;
     qsort(snapshot->files, snapshot->file_count, sizeof snapshot->files[0], by_new_inode);
     segment_image_put_back(vault->image, vault->shared);
-    for (size_t i = 0; i < vault->count; i++)
-        if (!open_files_send(vault->files, &vault->processes[i], vault->channels[i]) ||
-            !batch_send_order(vault->channels[i], ORDER_RUN))
-            return check(vault, LOST);
+    if (!order_runs(vault))
+        return check(vault, LOST);
     open_files_let_go(vault->files);
     __atomic_add_fetch(&snapshot->answers, 1, __ATOMIC_SEQ_CST);
     syscall(SYS_futex, &snapshot->answers, FUTEX_WAKE, INT_MAX);

@@ -1,16 +1,17 @@
 #include "diverted_return.h"
 
-#include "runtime/base/basics.h"
-
 static __thread struct {
     uintptr_t address;
     int error;
 } diverted;
 
-HIDDEN void stub_diverted_return(void);
+#pragma GCC visibility push(hidden)
+void stub_diverted_return(void);
 
 /* Returns where to go on. */
-HIDDEN __attribute__((used)) uintptr_t on_diverted_return(int *result);
+__attribute__((used)) uintptr_t on_diverted_return(int *result);
+#pragma GCC visibility pop
+
 uintptr_t on_diverted_return(int *result)
 {
     if (*result == diverted.error)

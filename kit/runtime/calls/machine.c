@@ -12,6 +12,7 @@
 #include "table.h"
 #include "time.h"
 
+#include <asm/prctl.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -199,6 +200,11 @@ static long ptrace_call(struct call *call)
     return call_make(call);
 }
 
+static bool sets_thread_pointer(const struct call *call)
+{
+    return call->args[0] == ARCH_SET_FS;
+}
+
 SYSCALLS(machine_calls) = {
     SYSCALL(getrandom, getrandom_call, OP_NONE, CALL_SHAREABLE | CALL_IN_FREE_MODE, UNDO(NOTHING)),
     SYSCALL(sched_getaffinity, getaffinity_call, OP_NONE, CALL_SHAREABLE, .thread = ARG(0),
@@ -213,6 +219,7 @@ SYSCALLS(machine_calls) = {
     SYSCALL(ptrace, ptrace_call, OP_NONE, 0, .thread = ARG(1)),
     SHAREABLE(brk, UNDO(BREAK)),
     SHAREABLE(mprotect, UNDO(IF_MAPPED)),
+    PLAIN(arch_prctl, UNDO(IN_COPY), .can_undo = sets_thread_pointer),
     SHAREABLE(uname),
     SHAREABLE(getuid),
     SHAREABLE(geteuid),

@@ -47,8 +47,16 @@ struct goroutine *goroutine_of(struct thread *thread)
     return *own_goroutine(guest_of(thread));
 }
 
+static void reserve_stacks(void)
+{
+    all.unused_stacks = go_reserve((size_t)WORKS_AT_ONCE * WORK_BYTES);
+    all.unused_stack_count = WORKS_AT_ONCE;
+}
+
 struct goroutine *goroutine_new(struct thread *parent, uintptr_t g)
 {
+    if (!all.unused_stacks) /* before any snapshot, since a run that reserves cannot be undone */
+        reserve_stacks();
     if (!all.spare && !all.unused_count) {
         all.unused = go_reserve(GOROUTINES_AT_ONCE * sizeof *all.unused);
         all.unused_count = GOROUTINES_AT_ONCE;
@@ -121,10 +129,8 @@ static struct work *take_work(void)
         all.spare_work = work->next;
         return work;
     }
-    if (!all.unused_stack_count) {
-        all.unused_stacks = go_reserve((size_t)WORKS_AT_ONCE * WORK_BYTES);
-        all.unused_stack_count = WORKS_AT_ONCE;
-    }
+    if (!all.unused_stack_count)
+        reserve_stacks();
     return (struct work *)(void *)(all.unused_stacks + all.unused_stack_count-- * WORK_BYTES) - 1;
 }
 

@@ -8,7 +8,6 @@
 #include "runtime/core/turn.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
-#include "runtime/reuse/reuse.h"
 
 enum {
     /* What runtime.Gosched takes, in time and in steps. */
@@ -77,7 +76,6 @@ static struct thread *parent_for(struct thread *self)
 static struct goroutine *conceive(struct thread *self, uintptr_t g)
 {
     run_begin(self);
-    reuse_spoil();
     endings_note_start(self, GO_FIELD(uintptr_t, g, g_start));
     if (go_code_at(GO_FIELD(uintptr_t, g, g_go_statement) - 1) < GO_INNER)
         scheduling_become_concurrent();

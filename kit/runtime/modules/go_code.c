@@ -3,6 +3,7 @@
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/go_frames.h"
 #include "runtime/base/notes.h"
+#include "runtime/base/upcalls.h"
 
 #include <sys/mman.h>
 
@@ -14,6 +15,7 @@ static size_t ranges_size;
 
 void *go_reserve(size_t size)
 {
+    upcalls.spoil_reuse();
     const long memory = KERNEL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (kernel_failed(memory))

@@ -30,7 +30,7 @@ void pool_dismiss(void)
 
 long reuse_adopt(const struct call *call, const struct thread *child)
 {
-    if (!store_is_live())
+    if (!store_is_live() || (store->is_copy && child->process == 0 && !child->shares_storage))
         return 0;
     const bool is_libcs = child->process == 0 && !child->shares_storage && !call_is_raw(call);
     const struct thread_start start =
@@ -75,6 +75,11 @@ void reuse_exit_thread(const struct thread *self, uint32_t *gate, long status)
         kept_thread_sleep(kept, &record_of(self)->gate, gate);
     }
     reuse_spoil();
+    reuse_end_thread(gate, status);
+}
+
+void reuse_end_thread(uint32_t *gate, long status)
+{
     /* The kernel clears and wakes this word when it is done with the thread: so the turn passes
      * only when the thread's stack is free and its robust mutexes are marked. */
     KERNEL(SYS_set_tid_address, gate);

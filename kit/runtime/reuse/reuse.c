@@ -13,18 +13,13 @@ struct store *store;
 
 extern unsigned char __start_jostle_lookups[], __stop_jostle_lookups[];
 
-static void *own_stack_top(void)
-{
-    return store->own_stack + sizeof store->own_stack;
-}
-
 static bool begin_first_run(void)
 {
     store->spoiled = !snapshot_take();
     return false;
 }
 
-bool reuse_start(void)
+static bool make_store(void)
 {
     const long address =
         KERNEL(SYS_mmap, STORE_ADDRESS, sizeof *store, PROT_READ | PROT_WRITE,
@@ -35,21 +30,47 @@ bool reuse_start(void)
     store->program_break = (uintptr_t)KERNEL(SYS_brk, 0);
     store->only_stacks = true;
     float_control_save(&store->float_control);
-    return on_other_stack(begin_first_run, own_stack_top(), &store->resume, &store->resume);
+    return true;
 }
 
-static bool begin_next_run(void)
+bool reuse_start(void)
+{
+    return make_store() &&
+           on_other_stack(begin_first_run, store_stack_top(), &store->resume, &store->resume);
+}
+
+void reuse_start_copy(void)
+{
+    if (!make_store())
+        return;
+    store->is_copy = true;
+    begin_first_run();
+}
+
+bool reuse_put_back(void)
 {
     const size_t size = least((uintptr_t)__stop_jostle_lookups - (uintptr_t)__start_jostle_lookups,
                               sizeof store->lookups);
     memcpy(store->lookups, __start_jostle_lookups, size);
     if (!undo_run() || !snapshot_restore())
-        KERNEL(SYS_exit_group, 0);
+        return false;
     memcpy(__start_jostle_lookups, store->lookups, size);
+    return true;
+}
+
+void reuse_tell_runner(void)
+{
+    __atomic_store_n(&shared->control.rested, REST_WAITING, __ATOMIC_RELEASE);
+    futex_raise(&shared->control.attention);
+}
+
+static bool begin_next_run(void)
+{
+    if (!reuse_put_back())
+        KERNEL(SYS_exit_group, 0);
     float_control_load(&store->float_control);
+    reuse_tell_runner();
     struct control *control = &shared->control;
-    __atomic_store_n(&control->rested, REST_WAITING, __ATOMIC_RELEASE);
-    futex_raise(&control->attention);
     for (uint32_t seen; (seen = __atomic_load_n(&control->rested, __ATOMIC_ACQUIRE)) != REST_OVER;)
         futex_sleep(&control->rested, seen, 0);
     return true;
@@ -66,5 +87,5 @@ void reuse_finish(struct thread *self)
             return;
     shared->totals.effort = effort;
     uintptr_t unused = 0;
-    on_other_stack(begin_next_run, own_stack_top(), &unused, &store->resume);
+    on_other_stack(begin_next_run, store_stack_top(), &unused, &store->resume);
 }

@@ -14,6 +14,12 @@
  * the process has been put back for another. */
 bool reuse_start(void);
 
+/* For a copy of a snapshot, whose descriptors and threads are snapshot/rewind.c's to see to: saves
+ * its memory; on the store's stack, undoes its run, unless that fails; and says that it is over. */
+void reuse_start_copy(void);
+bool reuse_put_back(void);
+void reuse_tell_runner(void);
+
 /* Sees each call before its handler does. True if it has made the call, with `result` set. */
 bool reuse_call(struct call *call, long *result);
 
@@ -31,5 +37,8 @@ long reuse_adopt(const struct call *call, const struct thread *child);
  */
 __attribute__((noreturn)) void reuse_exit_thread(const struct thread *self, uint32_t *gate,
                                                  long status);
+
+/* The same, where the thread is not to be kept. */
+__attribute__((noreturn)) void reuse_end_thread(uint32_t *gate, long status);
 
 #endif

@@ -17,7 +17,9 @@
 #define PAGE_OF_FILE (UINT64_C(1) << 61)
 #define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
 
-enum { MAX_WRITABLE_BYTES = 256 << 20 };
+/* Each page of it has to be looked up. A copy of a snapshot has more to gain, and Go reserves much.
+ */
+enum { MAX_WRITABLE_BYTES = 256 << 20, MAX_WRITABLE_BYTES_IN_COPY = 1 << 30 };
 
 static bool save_page(uintptr_t page)
 {
@@ -64,7 +66,8 @@ static bool add_region(const struct mapping *mapping, void *data)
         mapping->start == (uintptr_t)store)
         return true;
     *writable += mapping->end - mapping->start;
-    if (store->region_count == MAX_REGIONS || *writable > MAX_WRITABLE_BYTES)
+    if (store->region_count == MAX_REGIONS ||
+        *writable > (store->is_copy ? MAX_WRITABLE_BYTES_IN_COPY : MAX_WRITABLE_BYTES))
         return false;
     store->regions[store->region_count++] = (struct range){mapping->start, mapping->end};
     for (uintptr_t page = mapping->start; mapping->of_file && page < mapping->end;

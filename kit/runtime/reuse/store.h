@@ -36,6 +36,8 @@ struct kept_stack {
 
 struct store {
     bool spoiled;
+    bool is_copy;     /* of a snapshot; see snapshot/rewind.c */
+    bool is_resting;  /* such a copy's run is over */
     uintptr_t resume; /* the stack pointer at which each run starts */
     uintptr_t program_break;
     struct float_control float_control;
@@ -80,6 +82,11 @@ extern struct store *store;
 static inline bool store_is_live(void)
 {
     return store && this_process == 0 && !store->spoiled;
+}
+
+static inline void *store_stack_top(void)
+{
+    return store->own_stack + sizeof store->own_stack;
 }
 
 /* snapshot.c. Both run on the store's stack, and are false if the process is too large. */

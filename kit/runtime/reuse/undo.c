@@ -235,11 +235,16 @@ bool reuse_call(struct call *call, long *result)
     case UNDO_IF_MAPPED:
         return change_memory(call, result);
     case UNDO_CLOSE:
+        if (store->is_copy)
+            return false;
         *result = call_make(call);
         note_descriptors(*result, (const int *)argument_value(call->args, row->pair, 0));
         return true;
     case UNDO_IF_OWN:
-        harmless = acts_on_own(call);
+        harmless = store->is_copy || acts_on_own(call);
+        break;
+    case UNDO_IN_COPY:
+        harmless = store->is_copy;
         break;
     case UNDO_BREAK:
         harmless = keeps_old_heap(call);

@@ -28,7 +28,7 @@ static const char *list_descriptors(void)
 }
 
 /* It lies above all of the target's descriptors. */
-static bool open_channel(void)
+bool descriptors_open_channel(void)
 {
     const struct snapshot_state *snapshot = &shared->snapshot;
     const size_t count = TEMPLATE->descriptor_count;
@@ -46,7 +46,7 @@ const char *descriptors_hand_over(void)
         return obstacle;
     struct frozen_batch batch = {.order = ORDER_TAKE};
     int files[BATCH_DESCRIPTORS];
-    bool sent = open_channel();
+    bool sent = descriptors_open_channel();
     for (size_t i = 0; sent && i < TEMPLATE->descriptor_count; i++) {
         files[batch.count] = TEMPLATE->descriptors[i].fd;
         batch.descriptors[batch.count++] = TEMPLATE->descriptors[i];

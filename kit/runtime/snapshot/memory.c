@@ -13,7 +13,7 @@
 /* Asking which of its pages are in use takes each run about a millisecond for a gigabyte. */
 #define MOST_SHARED_BYTES (UINT64_C(4) << 30)
 
-struct reading {
+struct listing {
     struct shared_mapping mapping; /* the latest */
     bool is_segment;               /* of System V */
     const char *obstacle;
@@ -77,20 +77,20 @@ static const char *add_shared(const struct shared_mapping *mapping, bool is_segm
 /* A line of smaps. Only those that begin a mapping start with no capital letter. */
 static bool read_line(const char *line, void *data)
 {
-    struct reading *reading = data;
+    struct listing *listing = data;
     if (*line < 'A' || *line > 'Z') {
-        read_mapping(line, &reading->mapping);
-        reading->is_segment = text_find(line, " /SYSV");
+        read_mapping(line, &listing->mapping);
+        listing->is_segment = text_find(line, " /SYSV");
     }
     if (!text_after(line, "VmFlags:"))
         return false;
     if (text_find(line, " dc"))
-        reading->obstacle = add_unforked(&reading->mapping, MADV_DONTFORK);
-    if (!reading->obstacle && text_find(line, " wf"))
-        reading->obstacle = add_unforked(&reading->mapping, MADV_WIPEONFORK);
-    if (!reading->obstacle && text_find(line, " ms"))
-        reading->obstacle = add_shared(&reading->mapping, reading->is_segment);
-    return reading->obstacle;
+        listing->obstacle = add_unforked(&listing->mapping, MADV_DONTFORK);
+    if (!listing->obstacle && text_find(line, " wf"))
+        listing->obstacle = add_unforked(&listing->mapping, MADV_WIPEONFORK);
+    if (!listing->obstacle && text_find(line, " ms"))
+        listing->obstacle = add_shared(&listing->mapping, listing->is_segment);
+    return listing->obstacle;
 }
 
 /* False if another template, or another mapping of this one, has it already. */
@@ -144,10 +144,10 @@ static bool identify(const char *path, struct file_identity *file)
 
 const char *memory_freeze(void)
 {
-    struct reading reading = {0};
-    lines_any("/proc/thread-self/smaps", read_line, &reading);
-    if (reading.obstacle || !reading.mapping.end)
-        return reading.obstacle ? reading.obstacle : "its mappings cannot be listed";
+    struct listing listing = {0};
+    lines_any("/proc/thread-self/smaps", read_line, &listing);
+    if (listing.obstacle || !listing.mapping.end)
+        return listing.obstacle ? listing.obstacle : "its mappings cannot be listed";
     for (size_t i = 0; i < TEMPLATE->unforked_count; i++)
         if (KERNEL(SYS_madvise, TEMPLATE->unforked[i].start,
                    TEMPLATE->unforked[i].end - TEMPLATE->unforked[i].start,

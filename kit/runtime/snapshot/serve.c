@@ -37,7 +37,7 @@ static bool is_copy(void)
     return true;
 }
 
-static void go_on(void *data)
+void template_go_on(void *data)
 {
     struct frozen_thread *frozen = data;
     uintptr_t unused = 0;
@@ -52,10 +52,10 @@ static const char *start_threads(const struct frozen_thread *first)
         CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
     for (size_t i = 0; i < TEMPLATE->thread_count; i++) {
         struct frozen_thread *frozen = &TEMPLATE->threads[i];
-        const long tid =
-            frozen == first
-                ? KERNEL(SYS_getpid)
-                : frozen_thread_start(flags, frozen->stack + sizeof frozen->stack, go_on, frozen);
+        const long tid = frozen == first
+                             ? KERNEL(SYS_getpid)
+                             : frozen_thread_start(flags, frozen->stack + sizeof frozen->stack,
+                                                   template_go_on, frozen);
         if (tid < 0)
             return "its threads cannot be started again";
         *renewed_id_of(frozen->thread) = (struct renewed_id){frozen->tid, (int32_t)tid};
@@ -94,7 +94,7 @@ static const char *renew_timers(void)
     return NULL;
 }
 
-static void check(const char *obstacle)
+void template_check(const char *obstacle)
 {
     if (obstacle)
         template_fail(obstacle);
@@ -108,10 +108,11 @@ static void become_template(void)
         TEMPLATE->process++;
     if (KERNEL(SYS_getcwd, TEMPLATE->folder, sizeof TEMPLATE->folder) < 0)
         template_fail("its working folder has been removed");
-    check(freeze_timers());
-    check(family_freeze());
-    check(memory_freeze());
-    check(descriptors_hand_over());
+    TEMPLATE->holder = (shared->control.turn & ~TURN_INSIDE) - 1;
+    template_check(freeze_timers());
+    template_check(family_freeze());
+    template_check(memory_freeze());
+    template_check(descriptors_hand_over());
 }
 
 /* One after another, since they share out the saving of shared memory. */
@@ -153,18 +154,24 @@ static long fork_copy(void)
     return copy;
 }
 
-static void renew_process(const struct frozen_thread *first)
+void template_renew_files(void)
 {
     KERNEL(SYS_close, TEMPLATE->channel);
-    if (this_process == 0)
-        KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     if (shared->snapshot.file_count && KERNEL(SYS_chdir, TEMPLATE->folder) != 0)
         template_fail("its working folder cannot be entered again");
-    check(renew_timers());
-    check(memory_renew());
-    check(family_renew());
-    check(descriptors_renew());
-    check(start_threads(first));
+}
+
+static void renew_process(const struct frozen_thread *first)
+{
+    if (this_process == 0)
+        KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    template_renew_files();
+    template_check(renew_timers());
+    template_check(memory_renew());
+    template_check(family_renew());
+    template_check(descriptors_renew());
+    rewind_start();
+    template_check(start_threads(first));
     template_answer();
 }
 

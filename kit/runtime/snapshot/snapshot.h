@@ -26,4 +26,10 @@ bool snapshot_after_loading(struct thread *self);
 /* For a parked thread that has been woken with TURN_TO_FREEZE. It returns with its gate closed. */
 void snapshot_freeze_thread(struct thread *self);
 
+/* In a run that has resumed, these take the places of reuse_finish and reuse_exit_thread. The
+ * second serves any other run too. */
+void rewind_finish(struct thread *self);
+__attribute__((noreturn)) void rewind_exit_thread(const struct thread *self, uint32_t *gate,
+                                                  long status);
+
 #endif

@@ -7,6 +7,7 @@
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/frozen_thread.h"
 #include "runtime/core/state.h"
+#include "runtime/reuse/store.h"
 
 #include <signal.h>
 
@@ -16,7 +17,6 @@
 #define SAVED_MEMORY_ADDRESS 0x220000000000
 
 enum {
-    PAGE_BYTES = 4096,
     FROZEN_STACK_BYTES = 32 << 10,
     MAX_UNFORKED = 8192,
     MAX_SHARED_MAPPINGS = 256,
@@ -53,6 +53,7 @@ struct template
     uint64_t kernel_timers; /* a bit for the id of each POSIX timer */
     int next_timer;
     int adopts_orphans;
+    uint32_t holder; /* the index of the thread that has the turn */
 
     /* descriptors.c */
     size_t descriptor_count;
@@ -89,14 +90,25 @@ __attribute__((noreturn)) void template_fail(const char *obstacle);
  * returns in each copy, in which the other threads have started again. */
 void template_serve(struct frozen_thread *first);
 
+/* serve.c: template_fail, unless `obstacle` is NULL; in a copy, lets go of the channel and enters
+ * the working folder; and makes the calling thread that frozen thread again. */
+void template_check(const char *obstacle);
+void template_renew_files(void);
+void template_go_on(void *frozen);
+
+/* rewind.c: in a new copy that has no other thread yet, readies it to run again in place. */
+void rewind_start(void);
+
 /* Where a copy notes the ids of a thread that it has started again. */
 struct renewed_id *renewed_id_of(const struct thread *thread);
 
 /* freeze.c: counts one more in the snapshot's `answers`. */
 void template_answer(void);
 
-/* descriptors.c: gives them all to the keeper; closes all but the channel; puts those that the
- * keeper has sent at their numbers; and, in a copy, renews its epoll sets and record locks. */
+/* descriptors.c: connects to the keeper; gives them all to it; closes all but the channel; puts
+ * those that the keeper has sent at their numbers; and, in a copy, renews its epoll sets and record
+ * locks. */
+bool descriptors_open_channel(void);
 const char *descriptors_hand_over(void);
 void descriptors_close(void);
 void descriptors_receive(const struct frozen_batch *batch, const int *files);

@@ -3,6 +3,7 @@
 #include "loading.h"
 #include "runtime/arch/thread_end.h"
 #include "runtime/arch/thread_pointer.h"
+#include "runtime/base/renewed.h"
 #include "runtime/calls/exec.h"
 #include "runtime/calls/ids/ids.h"
 #include "runtime/calls/io/timer_descriptors.h"
@@ -26,6 +27,7 @@
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
 #include "runtime/reuse/reuse.h"
+#include "runtime/snapshot/snapshot.h"
 #include "vfork.h"
 
 #include <linux/sched.h>
@@ -407,6 +409,8 @@ static __attribute__((noreturn)) long exit_group_call(struct call *call)
         schedule_call_point(self, &call->step, ASPECT_BEFORE);
     if (call->args[0] & 0xff)
         run_exiting(self);
+    else if (run_is_resumed())
+        rewind_finish(self);
     else
         reuse_finish(self);
     lifetime_end_process(self);

@@ -63,7 +63,7 @@ const struct upcalls upcalls = {
     .wake_futex = futex_wake_all,
     .thread_ending = futex_thread_ending,
     .task_died = futex_task_died,
-    .exit_thread = reuse_exit_thread,
+    .exit_thread = rewind_exit_thread,
     .capture_guests = endings_capture,
     .lock_holder = sync_holder,
 };

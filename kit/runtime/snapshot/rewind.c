@@ -1,0 +1,143 @@
+/* Runs a copy again in place, which saves the fork, its page faults, and starting and ending its
+ * threads.
+ *
+ * reuse/reuse.h watches the run's calls and puts its memory back. The snapshot's threads sleep on
+ * their gates with no stack, and any that the run has started end. The copy then closes its
+ * descriptors and connects to the keeper, which treats it for the next run as it would the
+ * template: so descriptors, files and the shared memory come back as they always do. */
+#include "snapshot.h"
+#include "template.h"
+
+#include "protocol/batch.h"
+#include "runtime/base/real_futex.h"
+#include "runtime/core/turn.h"
+#include "runtime/reuse/reuse.h"
+
+/* The store's kept threads are the template's, in the same order. */
+static struct kept_thread *kept_for(const struct thread *thread)
+{
+    for (size_t i = 0; i < TEMPLATE->thread_count; i++)
+        if (TEMPLATE->threads[i].thread == thread)
+            return &store->threads[i];
+    return NULL;
+}
+
+void rewind_start(void)
+{
+    if (shared->control.reuse && shared->snapshot.process_count == 1 && !TEMPLATE->shared_count &&
+        this_process == 0)
+        reuse_start_copy();
+}
+
+/* Called with all signals blocked. */
+static void check_for_signals(void)
+{
+    uint64_t pending = 0;
+    KERNEL(SYS_rt_sigpending, &pending, sizeof pending);
+    if (pending)
+        reuse_spoil();
+}
+
+static __attribute__((noreturn)) void rest(const struct thread *self, uint32_t *next_gate)
+{
+    struct kept_thread *kept = kept_for(self);
+    if (!kept)
+        reuse_end_thread(next_gate, 0);
+    kept_thread_sleep(kept, &shared->threads[self - all_threads].gate, next_gate);
+}
+
+void rewind_exit_thread(const struct thread *self, uint32_t *gate, long status)
+{
+    if (!store || !store->is_copy)
+        reuse_exit_thread(self, gate, status);
+    if (store->is_resting) {
+        check_for_signals();
+        record_of(self)->gate = 1;
+        rest(self, gate);
+    }
+    if (!gate || kept_for(self))
+        reuse_spoil();
+    reuse_end_thread(gate, status);
+}
+
+static void do_nothing(void)
+{
+}
+
+static void begin_again(void *data)
+{
+    struct frozen_thread *frozen = data;
+    kept_for(frozen->thread)->stack = 0;
+    template_go_on(frozen);
+}
+
+/* It starts when its gate is next opened. */
+static void make_ready(struct frozen_thread *frozen)
+{
+    struct kept_thread *kept = kept_for(frozen->thread);
+    kept->storage = frozen->registers.storage;
+    kept->float_control = store->float_control;
+    kept->prepare = do_nothing;
+    kept->function = begin_again;
+    kept->argument = frozen;
+    __atomic_store_n(&kept->stack, (uintptr_t)(frozen->stack + sizeof frozen->stack),
+                     __ATOMIC_RELEASE);
+}
+
+static bool await_keeper(void)
+{
+    if (KERNEL(SYS_close_range, 0, UINT32_MAX, 0) != 0 || !descriptors_open_channel())
+        return false;
+    TEMPLATE->descriptor_count = 0;
+    reuse_tell_runner();
+    struct frozen_batch batch = {.order = ORDER_TAKE};
+    int files[BATCH_DESCRIPTORS];
+    while (batch.order == ORDER_TAKE && batch_receive(TEMPLATE->channel, &batch, files))
+        descriptors_receive(&batch, files);
+    return batch.order == ORDER_RUN;
+}
+
+/* On the store's stack. Once the memory is back, the thread's own variables mean nothing. */
+static bool rewind_process(void)
+{
+    const struct thread *self = this_thread;
+    if (!reuse_put_back() || !await_keeper())
+        KERNEL(SYS_exit_group, 0);
+    descriptors_place();
+    template_renew_files();
+    TEMPLATE->process->copy = (int32_t)KERNEL(SYS_getpid);
+    template_check(descriptors_renew());
+    store->is_resting = false;
+    for (size_t i = 0; i < TEMPLATE->thread_count; i++) {
+        const struct frozen_thread *frozen = &TEMPLATE->threads[i];
+        *renewed_id_of(frozen->thread) = (struct renewed_id){frozen->tid, store->threads[i].tid};
+    }
+    template_answer(); /* for the template too */
+    template_answer();
+    for (size_t i = 0; i < TEMPLATE->thread_count; i++)
+        make_ready(&TEMPLATE->threads[i]);
+    rest(self, &shared->threads[TEMPLATE->holder].gate);
+}
+
+void rewind_finish(struct thread *self)
+{
+    if (!store_is_live() || world->any_robust || shared->totals.unscheduled)
+        return;
+    runtime_mask(self);
+    check_for_signals();
+    store->is_resting = true;
+    const uint64_t effort = shared->totals.effort;
+    LIST_FOR_EACH (thread, &world->live, LINK_LIVE) {
+        struct kept_thread *kept = kept_for(thread);
+        if (kept)
+            kept->tid = record_of(thread)->tid;
+        if (kept && kept->stack) /* it has slept through this run */
+            kept->stack = 0;
+        else if (thread != self && !turn_lend(self, thread, TURN_TO_REST))
+            reuse_spoil();
+    }
+    shared->totals.effort = effort;
+    uintptr_t unused = 0;
+    if (store_is_live())
+        on_other_stack(rewind_process, store_stack_top(), &unused, &unused);
+}
