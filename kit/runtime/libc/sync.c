@@ -1,5 +1,6 @@
 #include "sync.h"
 
+#include "early_locks.h"
 #include "lone_calls.h"
 #include "runtime/base/renewed.h"
 #include "runtime/calls/futex/futex.h"
@@ -141,6 +142,8 @@ static int finish(const struct sync_entry *entry, const struct step *step, int r
     self->woken_spuriously = false;
     if (result == 0)
         prelude.owned_locks += owning;
+    if (libc_kind == LIBC_MUSL && result == 0 && !run_has_begun())
+        early_locks_take(self, step);
     if (step->operation == OP_SPIN_UNLOCK)
         futex_wake_all(self, (const void *)step->object);
     /* From here on the object is only a number: its owner may free it at any point. */
@@ -185,6 +188,8 @@ sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct
     if (step.operation == OP_SPIN_LOCK && !(entry->flags & TRIES) && mode.schedules &&
         libc_kind == LIBC_GLIBC)
         await_spinlock(self, &step);
+    if (libc_kind == LIBC_MUSL)
+        early_locks_release(&step);
     self->sync_call = step;
     runtime_leave(self);
     const int result = entry->next(a, b, c, d);
@@ -246,8 +251,8 @@ uint32_t sync_holder(const struct thread_record *blocked)
     if (blocked->object & OBJECT_IN_SCRIPT) /* the log shows who has it */
         return INDEX_NONE;
     int tid = 0;
-    if (libc_kind != LIBC_GLIBC) /* the same; musl's plain locks name no owner */
-        return INDEX_NONE;
+    if (libc_kind != LIBC_GLIBC) /* or the same; musl's plain locks name no owner */
+        return early_locks_holder(blocked->object);
     if (blocked->operation == OP_MUTEX_LOCK)
         tid = ((const pthread_mutex_t *)blocked->object)->__data.__owner;
     else if (blocked->operation == OP_READ_LOCK || blocked->operation == OP_WRITE_LOCK)
