@@ -28,22 +28,21 @@ static uint64_t step_limit_for(const struct finding *known, uint64_t limit)
 
 struct finding *finding_investigate(const struct finding *known, const struct target *target,
                                     struct runner *runner, const struct run_plan *plan,
-                                    const struct finding_origin *origin)
+                                    const struct finding_origin *origin, enum depth depth)
 {
     if (target->free_mode || known->failure.kind == FAILURE_TIMEOUT || self_interrupted())
         return NULL;
-    const uint64_t started = self_elapsed();
+    const uint64_t deadline = trials_deadline(known->real_time);
     struct run_plan detailed = *plan;
     detailed.traced = detailed.detailed = true;
     detailed.log_capacity = MAX_EVENTS;
     detailed.step_limit = step_limit_for(known, plan->step_limit);
-    trials_limit_patience(runner, known->real_time);
-    const struct run_result *result = runner_run(runner, &detailed, NULL);
+    const struct run_result *result = trials_run_until(runner, &detailed, deadline);
     /* The limit is on effort, of which the steps before the spin may have taken far more. */
     while (result && result->failure.kind == FAILURE_LIVELOCK &&
            result->totals.steps < steps_to_show(known) && detailed.step_limit < plan->step_limit) {
         detailed.step_limit = MIN(2 * detailed.step_limit, plan->step_limit);
-        result = runner_run(runner, &detailed, NULL);
+        result = trials_run_until(runner, &detailed, deadline);
     }
     /* A livelock that is cut short has not run for long enough to show its cause. */
     const bool is_same = detailed.step_limit == plan->step_limit
@@ -66,8 +65,9 @@ struct finding *finding_investigate(const struct finding *known, const struct ta
     finding->step_limit = known->step_limit;
     /* Watching Ruby's calls makes it free memory at other moments, which a replay will not. */
     finding->digest = known->digest;
-    contrast_find(finding, evidence, result,
-                  trials_begin(runner, &failing, &known->failure, started, known->real_time));
+    if (depth == WITH_CONTRAST)
+        contrast_find(finding, evidence, result,
+                      trials_begin(runner, &failing, &known->failure, deadline));
     finding_tell(finding, evidence, target, origin);
     return finding;
 }

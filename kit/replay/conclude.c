@@ -190,13 +190,13 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 /* Makes `*better`, which is NULL or takes the place of `saved`, one with a fuller story. That has a
  * budget of its own. */
 static void investigate(struct inquiry *inquiry, const GArray *schedule,
-                        const struct finding *saved, struct finding **better)
+                        const struct finding *saved, struct finding **better, enum depth depth)
 {
     const uint64_t started = self_elapsed();
     const struct run_plan plan = plan_for(inquiry, schedule);
     struct finding *fuller =
         finding_investigate(*better ? *better : saved, inquiry->settings->target, inquiry->runner,
-                            &plan, &inquiry->origin);
+                            &plan, &inquiry->origin, depth);
     inquiry->deadline += self_elapsed() - started;
     if (fuller) {
         finding_free(*better);
@@ -242,8 +242,7 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
     g_autoptr(finding_t) better = schedule->len ? shrink(inquiry, schedule) : NULL;
     const uint64_t extras = EXTRA_REPLAYS * inquiry->replay_time;
     const bool has_time = within_step(inquiry, extras) == extras;
-    if (has_time)
-        investigate(inquiry, schedule, *finding, &better);
+    investigate(inquiry, schedule, *finding, &better, has_time ? WITH_CONTRAST : DETAILS_ONLY);
     struct finding *best = better ? better : *finding;
     const bool changed = (has_time && mark_needs(inquiry, schedule, best)) || better;
     g_autoptr(GError) problem = NULL;

@@ -3,11 +3,11 @@
 #include "base/self.h"
 
 enum {
-    /* Explaining may take a second, or five runs' time if that is more. A third of the second is
-     * left for telling and saving. */
-    BUDGET_NANOSECONDS = 667 * 1000 * 1000,
-    SLACK_NANOSECONDS = 150 * 1000 * 1000,
+    /* Explaining may take a second, or five runs' time if that is more. */
+    BUDGET_NANOSECONDS = 1000 * 1000 * 1000,
     BUDGET_RUNS = 5,
+    /* This part of it is left for ending a run that is cut off, and for telling the story. */
+    TELLING_PARTS = 7,
     /* Of a small program, more than this would only try pairs that are far from the failure. */
     MOST_RUNS = 80,
     /* A run that does this many times the work of one that passes, and this much more, is taken to
@@ -16,26 +16,33 @@ enum {
     PATIENCE_STEPS = 30000
 };
 
-void trials_limit_patience(struct runner *runner, uint64_t run_time)
+uint64_t trials_deadline(uint64_t run_time)
 {
-    runner_set_patience(runner, 2 * BUDGET_NANOSECONDS + BUDGET_RUNS * run_time);
+    const uint64_t budget = MAX(BUDGET_NANOSECONDS, BUDGET_RUNS * run_time);
+    return self_elapsed() + budget - budget / TELLING_PARTS;
+}
+
+const struct run_result *trials_run_until(struct runner *runner, const struct run_plan *plan,
+                                          uint64_t deadline)
+{
+    const uint64_t now = self_elapsed();
+    if (now >= deadline)
+        return NULL;
+    runner_set_patience(runner, deadline - now);
+    return runner_run(runner, plan, NULL);
 }
 
 struct trials trials_begin(struct runner *runner, const struct run_plan *plan,
-                           const struct failure *failure, uint64_t started, uint64_t run_time)
+                           const struct failure *failure, uint64_t deadline)
 {
-    return (struct trials){.runner = runner,
-                           .plan = *plan,
-                           .failure = *failure,
-                           .deadline = started + MAX(BUDGET_NANOSECONDS, BUDGET_RUNS * run_time),
-                           .first_time = self_elapsed() - started,
-                           .runs = 1};
+    return (struct trials){
+        .runner = runner, .plan = *plan, .failure = *failure, .deadline = deadline, .runs = 1};
 }
 
 bool trials_may_go_on(const struct trials *trials)
 {
     return !trials->broken && trials->runs < MOST_RUNS &&
-           (trials->runs < BUDGET_RUNS || self_elapsed() + trials->run_time < trials->deadline);
+           self_elapsed() + trials->run_time < trials->deadline;
 }
 
 const struct run_result *trials_run(struct trials *trials, const struct intervention *added,
@@ -55,13 +62,11 @@ const struct run_result *trials_run(struct trials *trials, const struct interven
     plan.count = schedule->len;
     plan.log_capacity = MAX_EVENTS;
     plan.detailed = !trials->quick;
-    /* One that hangs must not outlast the budget, but one of the first few gets its usual time. */
-    const uint64_t left = trials->deadline - MIN(trials->deadline, self_elapsed());
-    runner_set_patience(trials->runner, MAX(left + SLACK_NANOSECONDS, trials->first_time));
-    const struct run_result *result = runner_run(trials->runner, &plan, NULL);
+    const struct run_result *result = trials_run_until(trials->runner, &plan, trials->deadline);
     trials->runs++;
     trials->broken = !result || result->failure.kind == FAILURE_TIMEOUT;
-    trials->run_time = result ? result->real_time : 0;
+    if (result && (trials->runs == 2 || result->real_time < trials->run_time))
+        trials->run_time = result->real_time;
     const uint64_t limit = trial_passed(trials, result)
                                ? PATIENCE_FACTOR * result->totals.effort + PATIENCE_STEPS
                                : UINT64_MAX;

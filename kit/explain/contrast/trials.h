@@ -8,21 +8,24 @@ struct trials {
     struct runner *runner;
     struct run_plan plan; /* of the failing run; a trial may have a lower step limit */
     struct failure failure;
-    uint64_t deadline;   /* as self_elapsed counts */
-    uint64_t first_time; /* of the detailed run of the failure, and of reading it */
-    uint64_t run_time;   /* of the latest */
+    uint64_t deadline; /* as self_elapsed counts */
+    uint64_t run_time; /* of the quickest trial */
     unsigned runs;
     bool quick;  /* leave the details out, which a test of an order does not need */
     bool broken; /* a run could not be made, or was interrupted */
 };
 
-/* From now on the runner gives up on a run that takes far longer than the failing one, which took
- * `run_time`: a trial may hang where that did not. */
-void trials_limit_patience(struct runner *runner, uint64_t run_time);
+/* When the last run must have ended, if explaining begins now and the failing run took `run_time`.
+ */
+uint64_t trials_deadline(uint64_t run_time);
 
-/* `started` is when explaining began. It has made one run so far. */
+/* NULL if the run has not ended by then. This sets the runner's patience. */
+const struct run_result *trials_run_until(struct runner *runner, const struct run_plan *plan,
+                                          uint64_t deadline);
+
+/* One run has been made so far. */
 struct trials trials_begin(struct runner *runner, const struct run_plan *plan,
-                           const struct failure *failure, uint64_t started, uint64_t run_time);
+                           const struct failure *failure, uint64_t deadline);
 
 bool trials_may_go_on(const struct trials *trials);
 

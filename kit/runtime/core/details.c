@@ -11,6 +11,11 @@ enum {
      * at each site get them, so that a livelock is not slowed for long. */
     STEPS_IN_FULL = 30000,
     VISITS_IN_FULL = 64,
+    /* A thread that has taken this many paths with no other running in between is at some long work
+     * of its own, such as printing a backtrace. For the rest of it, an access gets a path only the
+     * first time, and a heap block a short one. */
+    PATHS_IN_A_STRETCH = 10000,
+    SHORT_PATH_FRAMES = 4,
     /* A full hash table loses entries instead of growing slow. */
     MOST_PROBES = 64
 };
@@ -23,6 +28,11 @@ static struct {
     uint64_t address;
     uint64_t size;
 } unfinished;
+
+static struct {
+    const struct thread *thread;
+    uint32_t paths;
+} stretch;
 
 static __thread struct {
     uint32_t path;
@@ -76,12 +86,19 @@ static uint32_t intern_text(const char *text)
     return NO_TEXT;
 }
 
-static uint32_t own_path(void)
+static bool stretch_is_long(void)
 {
+    return stretch.thread == this_thread && stretch.paths > PATHS_IN_A_STRETCH;
+}
+
+static uint32_t own_path(size_t most_frames)
+{
+    stretch.paths = stretch.thread == this_thread ? stretch.paths + 1 : 0;
+    stretch.thread = this_thread;
     site_key frames[PATH_FRAMES];
     size_t depth = 0;
     struct cursor cursor = unwind_here();
-    for (uintptr_t known = 0; depth < PATH_FRAMES && unwind_step_along(&cursor, &known);) {
+    for (uintptr_t known = 0; depth < most_frames && unwind_step_along(&cursor, &known);) {
         const struct module *module = module_at(cursor.pc);
         if (!module_is_plumbing(module, cursor.pc))
             frames[depth++] = site_with_aspect(module_site(module, cursor.pc), cursor.exact);
@@ -126,8 +143,8 @@ void details_of_event(const struct visit *visit, uint64_t object, uint64_t exten
     if (step > STEPS_IN_FULL && visit->count > VISITS_IN_FULL)
         return;
     const uint32_t effects = operation_effects(visit->operation);
-    if (!follows_script || effects & EFFECT_INSTRUCTION)
-        detail->path = own_path();
+    if (effects & EFFECT_INSTRUCTION ? !stretch_is_long() || visit->count <= 1 : !follows_script)
+        detail->path = own_path(PATH_FRAMES);
     if (effects & EFFECT_INSTRUCTION && read_value(object, extent, &detail->before))
         detail->flags = HAS_VALUE_BEFORE;
     if (detail->flags && effects & EFFECT_WRITE)
@@ -147,8 +164,9 @@ void details_of_heap(const void *block, size_t size)
         return;
     const uint32_t index = __atomic_fetch_add(&details->tables.heap_changes, 1, __ATOMIC_RELAXED);
     if (index < MAX_HEAP_CHANGES)
-        details->heap[index] = (struct heap_change){(uintptr_t)block, size, shared->totals.steps,
-                                                    this_thread->index, own_path()};
+        details->heap[index] =
+            (struct heap_change){(uintptr_t)block, size, shared->totals.steps, this_thread->index,
+                                 own_path(stretch_is_long() ? SHORT_PATH_FRAMES : PATH_FRAMES)};
 }
 
 void details_follow_script(void)
