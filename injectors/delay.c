@@ -53,7 +53,10 @@ static void on_event(struct jostle_event *event)
     const uint32_t late = jostle_choose(&delay, left < INT32_MAX ? (uint32_t)left + 1 : INT32_MAX);
     if (late) {
         *spent += late;
-        jostle_describe(woken ? "starts %u ms late" : "is preempted for %u ms", late);
+        jostle_describe(!woken                                          ? "is preempted for %u ms"
+                        : strcmp(event->operation, "thread start") == 0 ? "starts %u ms late"
+                                                                        : "wakes %u ms late",
+                        late);
         jostle_stall(late * MILLISECOND);
     }
 }

@@ -291,8 +291,12 @@ static void add_faults(const struct writer *writer)
 {
     unsigned shown = 0;
     FINDING_EACH (intervention, intervention, writer->finding->schedule) {
-        if (!intervention->at.injector ||
-            (intervention->backtrace && writer->detail == DOCUMENT_BRIEF) ||
+        const bool is_in_script =
+            intervention->backtrace ||
+            (intervention->stack->len &&
+             location_is_in_script(writer->finding,
+                                   g_array_index(intervention->stack, uint32_t, 0)));
+        if (!intervention->at.injector || (is_in_script && writer->detail == DOCUMENT_BRIEF) ||
             shown == writer->limits->stacks)
             continue;
         if (shown++ == 0)

@@ -225,6 +225,22 @@ static void follow_threads(PyObject *frame, const struct python_code *code)
     }
 }
 
+/* An explanation also needs to know of the threads that never end, and the joins that do not. */
+static void detail_threads(PyObject *frame, const struct python_code *code, enum python_event event)
+{
+    if (!jostle_script_wanted() || !code->library || strcmp(code->library, "threading.py") != 0)
+        return;
+    if (event == PYTHON_CALL && strcmp(code->name, "_bootstrap_inner") == 0) {
+        PyObject *thread = python_self(frame, code->object);
+        jostle_script_step(JOSTLE_SCRIPT_THREAD, python_current_frame(), (uintptr_t)thread, NULL);
+        tell_name(thread);
+    } else if (strcmp(code->name, "join") == 0) {
+        jostle_script_step(event == PYTHON_CALL ? JOSTLE_SCRIPT_CALL : JOSTLE_SCRIPT_RETURN,
+                           python_current_frame(), (uintptr_t)python_self(frame, code->object),
+                           "Thread#join");
+    }
+}
+
 bool python_follow_actions(PyObject *frame, const struct python_code *code, int line,
                            enum python_event event)
 {
@@ -236,6 +252,8 @@ bool python_follow_actions(PyObject *frame, const struct python_code *code, int 
     if (event == PYTHON_LINE)
         return follow_line(frame, code, line);
     frame_at(0)->has_raised |= event == PYTHON_EXCEPTION;
+    if (event == PYTHON_CALL || event == PYTHON_RETURN)
+        detail_threads(frame, code, event);
     if (event == PYTHON_CALL) {
         enter_line(code, line);
         check();

@@ -8,6 +8,7 @@
 
 #include <jostle_tests.h>
 #include <string.h>
+#include <unistd.h>
 
 #define TITLE "Ruby backtrace"
 
@@ -20,6 +21,7 @@ __thread struct ruby_context *ruby_context;
 
 static const struct jostle_symbol *options, *run_node, *scheduler_block, *operation_wait;
 static bool running;          /* the virtual machine can be looked at */
+static bool has_exited;       /* and it has been shut down */
 static bool application_runs; /* it is past loading its libraries, which runs can share */
 static bool had_threads;      /* what it does from then on can conflict with one that has ended */
 static bool skipped_in_finalizer;
@@ -387,6 +389,7 @@ static int run_script(void *script)
     if (tests_are_loading())
         ruby_start_driver();
     const int status = ((int (*)(void *))run_node->original)(script);
+    has_exited = true;
     ruby_end_script(status == 0);
     return status;
 }
@@ -422,9 +425,12 @@ static bool attach(void)
     return true;
 }
 
+/* CRuby keeps the native thread of an ended one for the next, and ends them all as it exits. */
 static void note_backtraces(void)
 {
-    if (running) {
+    if (ruby_context && gettid() != getpid() && (has_exited || !ruby_has_frames(ruby_context))) {
+        jostle_note(JOSTLE_ENDED, "", 0);
+    } else if (running) {
         ruby_note_backtrace(JOSTLE_BACKTRACE, TITLE);
         suspended_note_all();
     }

@@ -143,6 +143,9 @@ const char *ruby_text(VALUE value);
 /* Whether one of the innermost few frames is a hook of the fiber scheduler. */
 bool ruby_is_in_hook(void);
 
+/* The stack of a fiber or thread that has ended is gone. */
+bool ruby_has_frames(const struct ruby_context *context);
+
 void ruby_note_backtrace(enum jostle_note_kind kind, const char *title);
 
 /* This thread has just switched from the fiber `previous`, which may be NULL. */

@@ -40,8 +40,7 @@ bool ruby_is_in_hook(void)
     return false;
 }
 
-/* The stack of a fiber or thread that has ended is gone. */
-static bool has_frames(const struct ruby_context *context)
+bool ruby_has_frames(const struct ruby_context *context)
 {
     return context && context->stack.base &&
            (size_t)((VALUE *)context->stack.frame - context->stack.base) < context->stack.size;
@@ -67,7 +66,7 @@ static void describe_stack(struct backtrace *backtrace, const char *title)
 void ruby_note_backtrace(enum jostle_note_kind kind, const char *title)
 {
     static struct backtrace backtrace;
-    if (has_frames(ruby_context)) {
+    if (ruby_has_frames(ruby_context)) {
         describe_stack(&backtrace, title);
         backtrace_note(&backtrace, kind);
     }
@@ -77,7 +76,7 @@ void ruby_remember_fiber(const struct ruby_context *previous)
 {
     suspended_remove(ruby_context);
     struct backtrace *backtrace =
-        previous != ruby_context && has_frames(previous) ? suspended_add(previous) : NULL;
+        previous != ruby_context && ruby_has_frames(previous) ? suspended_add(previous) : NULL;
     if (!backtrace)
         return;
     /* Ruby walks only the current fiber's stack, so that fiber borrows the other's for a moment. */

@@ -154,6 +154,9 @@ static char *thread_name(const struct builder *builder, uint32_t index, uint32_t
     if (record->parent != INDEX_NONE &&
         builder->result->threads[record->parent].process != record->process)
         return thread_name_from_process(finding, index, program);
+    /* Every thread of a script starts in the same function of the interpreter's. */
+    if (FINDING_ITEM(finding->threads, thread, index)->backtraces->len)
+        return NULL;
     return thread_name_from_code(finding, builder->evidence->callers, index, start);
 }
 
@@ -219,6 +222,24 @@ static void replace(char **slot, char **text)
     *slot = g_steal_pointer(text);
 }
 
+/* Whatever its native thread waits for is no business of the program's. */
+static void end_thread(struct finding *finding, uint32_t index)
+{
+    struct finding_thread *thread = FINDING_ITEM(finding->threads, thread, index);
+    if (index != finding->culprit && thread->state == THREAD_BLOCKED)
+        thread->state = THREAD_ENDED;
+}
+
+/* The thread that asked for the exit takes the place of the runtime's that carried it out. */
+static void blame_exit(struct finding *finding, uint32_t index)
+{
+    const struct finding_thread *threads = FINDING_ITEM(finding->threads, thread, 0);
+    if (finding->failure.kind == FAILURE_EXIT && finding->culprit != INDEX_NONE &&
+        threads[finding->culprit].keeps_house &&
+        threads[finding->culprit].process == threads[index].process)
+        finding->culprit = index;
+}
+
 static void add_note(const struct builder *builder, const struct note *note)
 {
     struct finding *finding = builder->finding;
@@ -231,6 +252,10 @@ static void add_note(const struct builder *builder, const struct note *note)
         replace(&FINDING_ITEM(finding->schedule, intervention, note->index)->fault, &text);
     else if (note->kind == NOTE_INJECTION && note->index < finding->schedule->len)
         replace(&FINDING_ITEM(finding->schedule, intervention, note->index)->backtrace, &text);
+    else if (note->kind == NOTE_ENDED && note->index < finding->threads->len)
+        end_thread(finding, note->index);
+    else if (note->kind == NOTE_EXITS && note->index < finding->threads->len)
+        blame_exit(finding, note->index);
     else if (note->kind == NOTE_BACKTRACE && note->index < finding->threads->len) {
         g_array_append_val(FINDING_ITEM(finding->threads, thread, note->index)->backtraces, text);
         text = NULL;
@@ -320,11 +345,11 @@ struct finding *finding_gather(const struct target *target, struct runner *runne
     log_events_add(finding, *evidence, builder.objects, target, result);
     add_threads(&builder);
     futex_locks_find(finding);
-    name_threads(&builder);
     add_schedule(&builder);
-    goroutines_describe(finding, builder.locator, result);
     for (const struct note *note = NULL; (note = run_next_note(result, note));)
         add_note(&builder, note);
+    name_threads(&builder);
+    goroutines_describe(finding, builder.locator, result);
     add_output(&builder, runner);
     script_add_locations(finding);
     source_add_excerpts(finding);

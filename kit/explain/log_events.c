@@ -225,6 +225,20 @@ static void add_early_events(const struct reader *reader, const struct target *t
         runner_free(runner);
 }
 
+/* An extension counts references and keeps its books whatever the script does. That is noise
+ * unless the run crashes, a thread is stopped there, or no stop says where to look. */
+static bool extensions_matter(const struct run_result *result)
+{
+    for (uint32_t i = 0; i < result->totals.fired; i++) {
+        const struct visit *visit = &result->visits[result->fired[i].visit];
+        if (!site_is_in_script(visit->site) && !site_is_action(visit->site) &&
+            operation_effects(visit->operation) & (EFFECT_INSTRUCTION | EFFECT_LOCK))
+            return true;
+    }
+    return result->totals.fired == 0 || result->failure.kind == FAILURE_SIGNAL ||
+           result->failure.kind == FAILURE_SANITIZER;
+}
+
 static void find_interpreters(const struct reader *reader)
 {
     const struct run_result *result = reader->result;
@@ -239,7 +253,8 @@ static void find_interpreters(const struct reader *reader)
             g_hash_table_add(reader->interpreters,
                              GUINT_TO_POINTER(result->threads[visit->thread].process));
     reader->evidence->has_interpreter = g_hash_table_size(reader->interpreters) > 0;
-    for (uint32_t i = 0; i < result->totals.visits; i++)
+    for (uint32_t i = 0, count = extensions_matter(result) ? result->totals.visits : 0; i < count;
+         i++)
         if (result->visits[i].operation == OP_LOAD || result->visits[i].operation == OP_STORE)
             g_hash_table_add(reader->armed, GUINT_TO_POINTER(site_module(result->visits[i].site)));
 }

@@ -87,6 +87,9 @@ uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operatio
     if (kind == OBJECT_NONE || (value == 0 && kind != OBJECT_DESCRIPTOR))
         return INDEX_NONE;
     size = is_data(operation) && size == 0 ? sizeof(uint32_t) : size;
+    /* A script's queue is the same thing whether a thread adds to it or reads its length. */
+    if (value & OBJECT_IN_SCRIPT && (operation == OP_LOAD || operation == OP_STORE))
+        size = 0;
     void *key = kind == OBJECT_MEMORY
                     ? (void *)hash_mix(hash_mix(hash_mix(0, value), (uintptr_t)block),
                                        operation == OP_FREE ? UINT32_MAX : size)
@@ -315,6 +318,23 @@ static void name_accesses(struct objects *objects, struct namer *namer, GHashTab
     }
 }
 
+/* For a script's lock or queue that its adapter has no name for, as in `@jobs << job`. */
+static void name_from_receivers(struct finding *finding)
+{
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    FINDING_EACH (event, event, finding->events) {
+        if (!(event->footprint.start & OBJECT_IN_SCRIPT) || event->object == INDEX_NONE ||
+            !event_is_operation(event) || !g_hash_table_add(tried, site_key_of(event)))
+            continue;
+        struct finding_object *object = FINDING_ITEM(finding->objects, object, event->object);
+        const struct finding_frame *frame = location_frame(finding, event->location);
+        const char *line =
+            frame && !object->name ? finding_source_line(finding, frame->file, frame->line) : NULL;
+        if (line)
+            object->name = source_script_object_name(line, event->operation);
+    }
+}
+
 /* Without inlining, a lock is taken in a library's header, and only a stack leads to its name. */
 static void name_from_stacks(struct finding *finding)
 {
@@ -404,6 +424,7 @@ static void find_names(struct objects *objects)
     count_accesses(&namer);
     name_from_events(finding, &namer, disputed);
     name_accesses(objects, &namer, disputed);
+    name_from_receivers(finding);
     name_from_stacks(finding);
 }
 

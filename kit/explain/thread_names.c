@@ -4,7 +4,7 @@
 #include "finding/words.h"
 
 /* A thread's own code shows among its first operations, if at all. */
-enum { FIRST_OPERATIONS = 64 };
+enum { FIRST_OPERATIONS = 400 };
 
 static const struct finding_frame *outermost_own(const struct finding *finding, uint32_t location)
 {

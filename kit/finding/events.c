@@ -57,6 +57,31 @@ const struct finding_event *operation_from(const struct finding *finding, uint32
     return NULL;
 }
 
+bool event_takes_lock(const struct finding_event *event)
+{
+    const uint32_t effects = operation_effects(event->operation);
+    return event_is_operation(event) && effects & EFFECT_LOCK && effects & EFFECT_ACQUIRE;
+}
+
+const struct finding_event *event_end(const struct finding *finding,
+                                      const struct finding_event *event)
+{
+    for (guint i = event_index(finding, event) + 1; i < finding->events->len; i++) {
+        const struct finding_event *next = FINDING_ITEM(finding->events, event, i);
+        if (next->thread == event->thread && next->aspect <= ASPECT_AFTER)
+            return next->aspect == ASPECT_AFTER ? next : NULL;
+    }
+    return NULL;
+}
+
+/* The end of a failed try has no object. */
+bool event_fails_to_lock(const struct finding *finding, const struct finding_event *event)
+{
+    const struct finding_event *end =
+        event->step != STEP_NONE && event_takes_lock(event) ? event_end(finding, event) : NULL;
+    return end && end->object == INDEX_NONE;
+}
+
 const struct finding_event *finding_last_wait(const struct finding *finding, uint32_t thread)
 {
     const struct finding_event *last = operation_before(finding, thread, finding->events->len);
@@ -71,9 +96,8 @@ const struct finding_event *finding_lock_taking(const struct finding *finding, u
     const struct finding_event *wait = finding_last_wait(finding, holder);
     const struct finding_event *event = operation_before(finding, holder, finding->events->len);
     for (; event; event = operation_before(finding, holder, event_index(finding, event))) {
-        const uint32_t effects = operation_effects(event->operation);
-        if (event != wait && event->object == lock && effects & EFFECT_LOCK &&
-            effects & EFFECT_ACQUIRE)
+        if (event != wait && event->object == lock && event_takes_lock(event) &&
+            !event_fails_to_lock(finding, event))
             break;
     }
     return event;

@@ -42,4 +42,12 @@ const struct finding_event *finding_last_wait(const struct finding *finding, uin
 const struct finding_event *finding_lock_taking(const struct finding *finding, uint32_t holder,
                                                 uint32_t lock);
 
+/* Whether it begins a call that asks for a lock; and whether that is a try that does not get it. */
+bool event_takes_lock(const struct finding_event *event);
+bool event_fails_to_lock(const struct finding *finding, const struct finding_event *event);
+
+/* The end of the call that `event` begins, or NULL. */
+const struct finding_event *event_end(const struct finding *finding,
+                                      const struct finding_event *event);
+
 #endif

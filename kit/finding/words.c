@@ -33,6 +33,12 @@ bool location_is_own(const struct finding *finding, uint32_t location)
     return frame && frame_is_own(frame);
 }
 
+bool location_is_in_script(const struct finding *finding, uint32_t location)
+{
+    return location != INDEX_NONE &&
+           FINDING_ITEM(finding->locations, location, location)->module == INDEX_NONE;
+}
+
 uint32_t stack_own_location(const struct finding *finding, const GArray *stack, uint32_t otherwise)
 {
     for (guint i = 0; i < stack->len; i++)
@@ -208,6 +214,12 @@ static char *blocked_words(const struct finding *finding, uint32_t index)
     g_autofree char *object = object_words(finding, thread->object);
     g_autofree char *doing =
         operation_words(finding, thread->operation, thread->object, VERB_PRESENT);
+    /* A script's thread is parked on one of the interpreter's own objects. */
+    if (thread->backtraces->len && thread->object != INDEX_NONE && thread->holder == INDEX_NONE &&
+        object_kind_of(thread->operation) == OBJECT_MEMORY &&
+        !FINDING_ITEM(finding->objects, object, thread->object)->named &&
+        !location_is_in_script(finding, thread->location))
+        return g_strdup("waits");
     if (thread->operation == OP_JOIN && object)
         return g_strdup_printf("waits for %s to end", object);
     g_autofree char *wait = operation_effects(thread->operation) & EFFECT_LOCK && object

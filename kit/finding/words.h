@@ -18,6 +18,7 @@ const struct finding_frame *location_frame(const struct finding *finding, uint32
 
 /* Whether it has a line in the program's own source. */
 bool location_is_own(const struct finding *finding, uint32_t location);
+bool location_is_in_script(const struct finding *finding, uint32_t location);
 
 /* The innermost such location of a stack, else `otherwise`. */
 uint32_t stack_own_location(const struct finding *finding, const GArray *stack, uint32_t otherwise);

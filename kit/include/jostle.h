@@ -230,7 +230,11 @@ enum jostle_note_kind {
     JOSTLE_INJECTION, /* the same, for where the latest non-zero choice was made */
     JOSTLE_SUMMARY,   /* a fact for the summary of the search */
     JOSTLE_TEST,      /* the name of the test that is now running */
-    JOSTLE_DOUBT      /* why a pass would show nothing, and what to try: makes it inconclusive */
+    JOSTLE_DOUBT,     /* why a pass would show nothing, and what to try: makes it inconclusive */
+    /* These two have no text. */
+    JOSTLE_ENDED, /* to its language this thread has ended, though the runtime keeps it for another
+                   */
+    JOSTLE_EXITS  /* this thread asks for the process to exit, which another may carry out */
 };
 
 JOSTLE_API void jostle_note(enum jostle_note_kind kind, const char *text, size_t length);

@@ -166,8 +166,10 @@ enum note_kind {
     NOTE_SUMMARY,   /* a fact for the summary of the search */
     NOTE_DOUBT,     /* why a pass would show nothing, and what to try: makes it inconclusive */
     NOTE_GOAL,      /* the name of a must-be-reached mark; `index` is 1 if it was */
-    NOTE_FILE, /* a program's base name, then the whole path of a file that it opened to read */
-    NOTE_TEST  /* the name of the test that thread `index` is running */
+    NOTE_FILE,  /* a program's base name, then the whole path of a file that it opened to read */
+    NOTE_TEST,  /* the name of the test that thread `index` is running */
+    NOTE_ENDED, /* to its language, thread `index` has ended */
+    NOTE_EXITS  /* thread `index` has asked for its process to exit */
 };
 
 struct note {

@@ -3,6 +3,7 @@
 #include "classes/calls.h"
 #include "hooks.h"
 #include "loading.h"
+#include "stacks.h"
 #include "threads.h"
 
 #include <stdlib.h>
@@ -58,9 +59,24 @@ static void on_thread_start(struct java_env *tool, struct java_env *env, jobject
         hooks_thread_begins(env, thread);
 }
 
+/* Only a thread that is in System.exit ends with calls in progress. One of the JVM's own threads
+ * then does the rest. */
+static void note_exit(struct java_env *env)
+{
+    struct java_thread *self = java_self_if_known();
+    if (!self || !jostle_traced())
+        return;
+    java_stack_take(env, self);
+    if (self->stack) {
+        call_stack_note(self->stack, self->name, JOSTLE_BACKTRACE);
+        jostle_note(JOSTLE_EXITS, "", 0);
+    }
+}
+
 static void on_thread_end(struct java_env *tool, struct java_env *env)
 {
     (void)tool;
+    note_exit(env);
     hooks_thread_ends(env);
 }
 

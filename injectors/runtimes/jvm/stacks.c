@@ -88,7 +88,6 @@ static void take_name(struct java_env *env, struct java_thread *self)
     if (jvmti_thread_info(jvmti, NULL, &info) != 0)
         return;
     jostle_format(self->name, sizeof self->name, "Java thread \"%s\"", info.name);
-    // NAME jostle_name_thread(strcmp(info.name, "main") == 0 ? "Java main" : info.name);
     jostle_name_thread(strcmp(info.name, "main") == 0 ? "Java main" : info.name);
     jvmti_free(jvmti, info.name);
     jni_delete_local(env, info.group);

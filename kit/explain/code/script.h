@@ -5,6 +5,10 @@
 
 #include "finding/model.h"
 
+/* The whole path of a file as a script's frame names it. A JVM's are named from the root of their
+ * packages, which is looked for where Maven and Gradle keep it. The caller frees the path. */
+char *script_source_path(const struct finding *finding, const char *file);
+
 /* Puts the innermost line of the program's own that each backtrace has on top of the matching
  * stack, as a location in no module. Comes before the finding gets its excerpts, which then
  * cover the other backtraces too. */

@@ -198,6 +198,16 @@ char *source_argument_name(const char *line, uint32_t operation)
 
 #define RECEIVER "(?<![\\w.@$)\\]])([@$]*" WORD "(?:(?:\\.|::)" WORD "|\\[[^][]*\\])*)"
 
+char *source_script_object_name(const char *line, uint32_t operation)
+{
+    const char *pattern = operation == OP_MUTEX_LOCK ? RECEIVER
+                              "\\.(?:try_lock|lock|synchronize|acquire)\\b"
+                          : operation == OP_QUEUE_PUT  ? RECEIVER "(?:\\s*<<|\\.(?:push|put)\\b)"
+                          : operation == OP_QUEUE_TAKE ? RECEIVER "\\.(?:pop|get|shift)\\b"
+                                                       : NULL;
+    return pattern ? only_match(line, pattern) : NULL;
+}
+
 char *source_receiver_name(const char *line, const char *method)
 {
     g_autofree char *quoted = g_regex_escape_string(method, -1);

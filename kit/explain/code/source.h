@@ -24,4 +24,7 @@ char *source_argument_name(const char *line, uint32_t operation);
 /* The same for a line of a script that calls `method`: its receiver. */
 char *source_receiver_name(const char *line, const char *method);
 
+/* The same for the one lock or queue on which the line makes an operation. */
+char *source_script_object_name(const char *line, uint32_t operation);
+
 #endif

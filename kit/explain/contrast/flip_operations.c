@@ -80,7 +80,10 @@ static struct order *flip(struct contrast *contrast, struct suspect *suspect)
     const struct finding_event *stop = finding_event_at(contrast->finding, suspect->hold);
     for (int attempt = 0; stop && attempt < 2;
          attempt++, stop = outermost_lock(contrast->finding, stop)) {
-        const struct run_result *result = hold_at(contrast, stop, race->later.happening.place);
+        const struct run_result *result =
+            hold_at(contrast, stop,
+                    race->needs_long_hold ? (struct place){.site = SITE_NONE}
+                                          : race->later.happening.place);
         if (!result)
             break;
         g_autoptr(order_t) order = order_new(result);
@@ -89,10 +92,22 @@ static struct order *flip(struct contrast *contrast, struct suspect *suspect)
         if (order_puts_first(order, race->later.happening, race->earlier.happening)) {
             suspect->hold = stop->step;
             suspect->is_cleared = !trial_passed(&contrast->trials, result);
-            return suspect->is_cleared ? NULL : g_steal_pointer(&order);
+            if (!suspect->is_cleared || !race->needs_long_hold)
+                return suspect->is_cleared ? NULL : g_steal_pointer(&order);
         }
     }
     return NULL;
+}
+
+/* The first use of a freed block is seldom the last, so the free may have to wait for longer. */
+static struct order *flip_or_outwait(struct contrast *contrast, struct suspect *suspect)
+{
+    struct order *order = flip(contrast, suspect);
+    if (order || !suspect->is_cleared || suspect->race.earlier.event->operation != OP_FREE ||
+        suspect->race.later.event != evidence_use_after_free(contrast->evidence, contrast->finding))
+        return order;
+    suspect->race.needs_long_hold = true;
+    return flip(contrast, suspect);
 }
 
 static unsigned count_reversed(const GArray *suspects, const struct order *order)
@@ -139,11 +154,13 @@ void flip_operations(struct contrast *contrast)
          i++) {
         struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
         g_autoptr(order_t) order =
-            is_proven(contrast, &suspect->race) ? NULL : flip(contrast, suspect);
+            is_proven(contrast, &suspect->race) ? NULL : flip_or_outwait(contrast, suspect);
         if (!order)
             continue;
         most_cost = MIN(most_cost, suspect->cost + COST_SLACK);
-        const unsigned collateral = count_reversed(suspects, order);
+        /* The later uses that a long hold takes with it are the same bug. */
+        const unsigned collateral =
+            suspect->race.needs_long_hold ? 0 : count_reversed(suspects, order);
         const unsigned cost = suspect->cost + collateral / COLLATERAL_PER_COST;
         /* One that takes many more pairs with it than another does passes because of that other. */
         if (collateral > least_collateral + COLLATERAL_PER_COST && cost >= best)

@@ -13,9 +13,13 @@ enum {
     COST_OF_LOCK = 8,
     COST_OF_DESCRIPTOR = 8,
     COST_OF_EARLIER_STOP = 4, /* those tend only to set the stage for the last */
+    /* A script's thread pools and queues race all the time, and to no harm. */
+    COST_OF_LIBRARY = 12,
     COST_OF_TWO_WRITES = 1,
     COST_OF_SYNCHRONISED = 3,
     COST_OF_SAME_ORDER = 40,
+    /* The nearest run lacks the later side, as it lacks the other thread's act after a check. */
+    COST_OF_NO_RIVAL = 6,
     FARTHEST = 10000,
     INTERVENTIONS_WITH_SUSPECTS = 8,
     MOST_UNREACHED = 12
@@ -67,7 +71,7 @@ static void measure_distances(struct suspects *suspects, const struct run_result
                          cost);
     }
     /* A script's exception may cross threads, and much may run after it. */
-    const struct script_act *error = script_last_error(suspects->evidence->script);
+    const struct script_act *error = script_last_raise(suspects->evidence->script, NULL);
     if (error && finding->failure.kind == FAILURE_EXIT)
         measure_from(suspects, error->thread, finding_event_index(finding, error->step), 0);
     for (uint32_t i = 0, measured = 0;
@@ -97,10 +101,16 @@ static unsigned distance_of(const struct suspects *suspects, const struct findin
     return suspects->distances[event_index(suspects->finding, event)];
 }
 
-static unsigned cost_of_kind(const struct finding_event *event, bool other_writes,
-                             enum conflict_grade grade)
+static unsigned cost_of_kind(const struct suspects *suspects, const struct finding_event *event,
+                             bool other_writes, enum conflict_grade grade)
 {
-    return (operation_effects(event->operation) & EFFECT_LOCK ? COST_OF_LOCK : 0U) +
+    const struct call_path *frame =
+        callers_script_frame(suspects->evidence->callers, event->detail.path);
+    const bool is_library_call =
+        frame && frame->frame == FRAME_IN_SCRIPT_LIBRARY &&
+        operation_effects(event->operation) & (EFFECT_ACQUIRE | EFFECT_RELEASE);
+    return (is_library_call ? COST_OF_LIBRARY : 0U) +
+           (operation_effects(event->operation) & EFFECT_LOCK ? COST_OF_LOCK : 0U) +
            (event->footprint.start == FOOTPRINT_OF_DESCRIPTORS ? COST_OF_DESCRIPTOR : 0U) +
            (event->footprint.writes && other_writes ? COST_OF_TWO_WRITES : 0U) +
            (grade == GRADE_ORDERED ? COST_OF_SYNCHRONISED : 0U);
@@ -122,7 +132,7 @@ static void add_pair(struct suspects *suspects, const struct finding_event *earl
                      const struct finding_event *later, uint64_t hold, unsigned cost)
 {
     const struct suspect suspect = {
-        {side_of(suspects, earlier), side_of(suspects, later)}, hold, cost, false, false};
+        {side_of(suspects, earlier), side_of(suspects, later), false}, hold, cost, false, false};
     keep_best(suspects->best,
               hash_mix(hash_mix(0, earlier->location), (uint64_t)later->location << 32), &suspect);
 }
@@ -151,7 +161,8 @@ static void hear_failing(void *context, const struct conflict_steps *conflict)
     const unsigned first = distance_of(suspects, earlier);
     const unsigned second = distance_of(suspects, later);
     add_pair(suspects, earlier, later, conflict->hold,
-             MIN(first, second) + cost_of_kind(earlier, later->footprint.writes, conflict->grade));
+             MIN(first, second) +
+                 cost_of_kind(suspects, earlier, later->footprint.writes, conflict->grade));
 }
 
 /* The analysis looks for what might happen, so it has neither a use that came after a free, nor the
@@ -192,8 +203,11 @@ static void add_landmarks(struct suspects *suspects, uint32_t thread, guint stop
     const struct finding_event *look = operation_before(finding, thread, stop);
     for (unsigned cost = 0; landmark && look && cost < COST_OF_DESCRIPTOR;
          look = operation_before(finding, thread, event_index(finding, look)), cost++) {
-        struct suspect suspect = {
-            {side_of(suspects, look), side_of(suspects, landmark)}, look->step, cost, false, false};
+        struct suspect suspect = {{side_of(suspects, look), side_of(suspects, landmark), false},
+                                  look->step,
+                                  cost,
+                                  false,
+                                  false};
         if (!event_looks_outside(look))
             continue;
         suspect.race.earlier.location = callers_locate_apart(
@@ -282,9 +296,9 @@ static void hear_nearest(void *context, const struct conflict_steps *conflict)
     if (!event || event->is_internal || thread == INDEX_NONE)
         return;
     const struct suspect suspect = {
-        {side_of(suspects, event), {lacking, thread, INDEX_NONE, NULL, NULL, true}},
+        {side_of(suspects, event), {lacking, thread, INDEX_NONE, NULL, NULL, true}, false},
         conflict->earlier,
-        distance_of(suspects, event) + 1 + cost_of_kind(event, true, conflict->grade),
+        distance_of(suspects, event) + 1 + cost_of_kind(suspects, event, true, conflict->grade),
         false,
         true};
     keep_best(comparison->best, hash_mix(lacking.place.site, event->location), &suspect);
@@ -356,7 +370,10 @@ void suspects_compare(struct suspects *suspects, const struct order *failing,
         if (suspect->race.later.event->step >= parting &&
             order_puts_first(suspects->evidence->nearest, suspect->race.earlier.happening,
                              suspect->race.later.happening))
-            suspect->cost += COST_OF_SAME_ORDER;
+            suspect->cost +=
+                order_find(suspects->evidence->nearest, suspect->race.later.happening).position
+                    ? COST_OF_SAME_ORDER
+                    : COST_OF_NO_RIVAL;
     }
     if (!order_is_whole(failing) || !nearest->details)
         return;

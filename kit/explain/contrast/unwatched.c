@@ -6,9 +6,11 @@
 
 enum { LAST_READS = 8 };
 
-/* One of the failing thread's last reads that does not get what the last logged write left. */
+/* One of the failing thread's last reads that does not get what the last logged write left. Else
+ * the last before a crash, if no logged write is for it. */
 static const struct finding_event *unexplained_read(const struct finding *finding)
 {
+    const struct finding_event *unwritten = NULL;
     const struct finding_event *read =
         finding->culprit == INDEX_NONE
             ? NULL
@@ -18,12 +20,13 @@ static const struct finding_event *unexplained_read(const struct finding *findin
         if (read->operation != OP_LOAD || !(read->detail.flags & HAS_VALUE_BEFORE))
             continue;
         const struct finding_event *write = write_before(finding, read);
-        if (write ? write->detail.flags & HAS_VALUE_AFTER && !write_gives_value(write, read)
-                  : reads == 0 && finding->crash != INDEX_NONE)
+        if (write && write->detail.flags & HAS_VALUE_AFTER && !write_gives_value(write, read))
             return read;
+        if (!write && reads == 0 && finding->crash != INDEX_NONE)
+            unwritten = read;
         reads++;
     }
-    return NULL;
+    return unwritten;
 }
 
 static bool is_focused(const struct finding *finding)

@@ -1,5 +1,6 @@
 #include "callers.h"
 
+#include "explain/code/script.h"
 #include "finding/schema.h"
 #include "finding/words.h"
 
@@ -43,6 +44,8 @@ struct callers {
     GHashTable *stacks;    /* from a path to its array */
     GHashTable *functions; /* from a file, line and name to a struct function */
     GHashTable *noted;     /* from a path and an operation to the variety of their objects */
+    GHashTable *files;     /* from the text of a script's file to its whole path */
+    GHashTable *lockers;   /* from a script's line that takes locks to the variety of its callers */
     GHashTable *located;   /* from a site, a path and an operation to a location plus 1 */
 };
 
@@ -58,6 +61,8 @@ struct callers *callers_new(struct finding *finding, struct locator *locator,
         .stacks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .noted = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .files = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .lockers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .located = g_hash_table_new(NULL, NULL)};
     if (details) {
         g_array_append_vals(callers->paths, details->paths,
@@ -75,6 +80,8 @@ void callers_free(struct callers *callers)
     g_hash_table_unref(callers->stacks);
     g_hash_table_unref(callers->functions);
     g_hash_table_unref(callers->noted);
+    g_hash_table_unref(callers->files);
+    g_hash_table_unref(callers->lockers);
     g_hash_table_unref(callers->located);
     g_free(callers);
 }
@@ -100,6 +107,17 @@ bool callers_is_script(const struct callers *callers, uint32_t path)
 const char *callers_text(const struct callers *callers, uint32_t offset)
 {
     return offset != NO_TEXT && offset < callers->texts->len ? callers->texts->str + offset : "";
+}
+
+const char *callers_script_file(const struct callers *callers, const struct call_path *frame)
+{
+    const char *file = callers_text(callers, frame->file);
+    char *path = g_hash_table_lookup(callers->files, GUINT_TO_POINTER(frame->file));
+    if (!path) {
+        path = strchr("<(", *file) ? g_strdup(file) : script_source_path(callers->finding, file);
+        g_hash_table_insert(callers->files, GUINT_TO_POINTER(frame->file), path);
+    }
+    return path;
 }
 
 static GArray *native_stack(struct locator *locator, const struct call_path *paths, uint32_t count,
@@ -179,6 +197,28 @@ static bool is_access(uint32_t operation)
     return operation_effects(operation) & EFFECT_INSTRUCTION;
 }
 
+static void *line_key(const struct call_path *frame)
+{
+    return (void *)((uint64_t)frame->file << 32 | frame->line);
+}
+
+static void note_locker(struct callers *callers, const struct call_path *frame)
+{
+    const struct call_path *caller = callers_script_frame(callers, frame->caller);
+    struct variety *variety = g_hash_table_lookup(callers->lockers, line_key(frame));
+    if (!variety)
+        g_hash_table_insert(callers->lockers, line_key(frame), variety = g_new0(struct variety, 1));
+    if (caller)
+        see(variety, (uint64_t)line_key(caller));
+}
+
+/* Whether the line takes a lock for several callers, as a `with_lock` does. */
+static bool locks_for_others(const struct callers *callers, const struct call_path *frame)
+{
+    const struct variety *variety = g_hash_table_lookup(callers->lockers, line_key(frame));
+    return variety && variety->seen == SEEN_SEVERAL;
+}
+
 void callers_note(struct callers *callers, uint32_t path, uint32_t operation, uint64_t object)
 {
     void *key = (void *)((uint64_t)path << 8 | operation);
@@ -187,6 +227,8 @@ void callers_note(struct callers *callers, uint32_t path, uint32_t operation, ui
         g_hash_table_insert(callers->noted, key, objects = g_new0(struct variety, 1));
     if (!see(objects, object))
         return;
+    if (callers_is_script(callers, path) && operation_effects(operation) & EFFECT_LOCK)
+        note_locker(callers, callers_script_frame(callers, path));
     g_autoptr(GArray) frames = flatten(callers->finding, callers_stack(callers, path));
     for (guint i = next_own(frames, 0), next; i < frames->len; i = next) {
         const struct finding_frame *frame = FINDING_ITEM(frames, frame, i);
@@ -322,19 +364,16 @@ static void append_script_frame(const struct callers *callers, uint32_t location
                                 const struct call_path *path)
 {
     const struct finding *finding = callers->finding;
-    const char *file = callers_text(callers, path->file);
     GArray *frames = FINDING_ITEM(finding->locations, location, location)->frames;
     const bool cited = frames->len > 0;
-    *FINDING_ADD(frames, frame) = (struct finding_frame){
-        .function = g_strdup(callers_text(callers, path->function)),
-        .file = strchr("<(", *file) ? g_strdup(file)
-                                    : g_canonicalize_filename(file, finding->target->directory),
-        .line = path->line,
-        .called = true,
-        .cited = cited};
+    *FINDING_ADD(frames, frame) =
+        (struct finding_frame){.function = g_strdup(callers_text(callers, path->function)),
+                               .file = g_strdup(callers_script_file(callers, path)),
+                               .line = path->line,
+                               .called = true,
+                               .cited = cited};
 }
 
-/* A line in a library comes with the call that entered its file, and with the application's. */
 /* A line of a collection or a helper says little without the call from another of the program's
  * files that led there. `frames` starts with that line. */
 static void cite_other_file(const struct callers *callers, uint32_t location,
@@ -350,6 +389,7 @@ static void cite_other_file(const struct callers *callers, uint32_t location,
     }
 }
 
+/* A line in a library comes with the call that entered its file, and with the application's. */
 static uint32_t locate_in_script(const struct callers *callers, uint32_t site, uint32_t path,
                                  bool in_full)
 {
@@ -366,9 +406,13 @@ static uint32_t locate_in_script(const struct callers *callers, uint32_t site, u
         const bool enters =
             !entered && frames[i]->file != frames[0]->file && (!in_library || i + starting < count);
         entered |= enters;
-        if (i == 0 || enters || !in_library || (in_full && i < MOST_SCRIPT_CALLERS))
+        const bool is_wrapped =
+            i == 1 && frames[1]->file == frames[0]->file && locks_for_others(callers, frames[0]);
+        if (i == 0 || enters || is_wrapped || !in_library || (in_full && i < MOST_SCRIPT_CALLERS))
             append_script_frame(callers, location, frames[i]);
-        if (i == 0 && !in_library && !in_full)
+        if (i == 0 && !in_library && count > 1 && locks_for_others(callers, frames[0]))
+            append_script_frame(callers, location, frames[1]);
+        else if (i == 0 && !in_library && !in_full)
             cite_other_file(callers, location, frames, count);
         if (!in_library)
             break;

@@ -29,6 +29,9 @@ const char *callers_text(const struct callers *callers, uint32_t offset);
 /* The innermost frame of a script's path, or NULL. */
 const struct call_path *callers_script_frame(const struct callers *callers, uint32_t path);
 
+/* The whole path of such a frame's file. The text is theirs. */
+const char *callers_script_file(const struct callers *callers, const struct call_path *frame);
+
 /* Stands for malloc and its kin, which make no event. */
 enum { OP_ALLOCATE = OPERATION_COUNT };
 

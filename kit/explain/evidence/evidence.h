@@ -25,6 +25,7 @@ struct race_side {
 struct race {
     struct race_side earlier;
     struct race_side later;
+    bool needs_long_hold; /* it passes only if `earlier` also waits for what follows `later` */
 };
 
 /* The write whose value `read` gets, at a site that is no point in the failing run. */

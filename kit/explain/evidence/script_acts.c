@@ -96,13 +96,21 @@ bool script_act_fails(const struct script_act *act)
            !g_str_equal(act->name, "GeneratorExit");
 }
 
-const struct script_act *script_last_error(const struct script *script)
+/* Python reports an exception again in each frame that it leaves, and a rescue may raise it anew.
+ */
+const struct script_act *script_last_raise(const struct script *script, const char *type)
 {
+    const char *dot = type ? strrchr(type, '.') : NULL;
     const struct script_act *origin = NULL;
-    for (guint i = script->count; i-- > 0;)
-        if (script_act_fails(&script->acts[i]) &&
-            (!origin || script->acts[i].object == origin->object))
-            origin = &script->acts[i];
+    for (guint i = script->count; i-- > 0;) {
+        const struct script_act *act = &script->acts[i];
+        const bool matches =
+            type ? act->kind == SCRIPT_RAISE &&
+                       (g_str_equal(act->name, type) || (dot && g_str_equal(act->name, dot + 1)))
+                 : script_act_fails(act);
+        if (matches && (!origin || act->object == origin->object))
+            origin = act;
+    }
     return origin;
 }
 
@@ -111,16 +119,14 @@ uint32_t script_act_location(const struct script_act *act)
     return callers_locate(act->callers, INDEX_NONE, act->path, OP_NONE);
 }
 
-const char *script_act_source(struct script *script, const struct finding *finding,
-                              const struct script_act *act)
+const char *script_act_source(struct script *script, const struct script_act *act)
 {
     const struct call_path *frame = callers_script_frame(act->callers, act->path);
     if (!frame)
         return "";
     GPtrArray *lines = g_hash_table_lookup(script->sources, GUINT_TO_POINTER(frame->file));
     if (!lines) {
-        g_autofree char *file = g_canonicalize_filename(callers_text(act->callers, frame->file),
-                                                        finding->target->directory);
+        const char *file = callers_script_file(act->callers, frame);
         g_hash_table_insert(script->sources, GUINT_TO_POINTER(frame->file),
                             lines = source_read_lines(file));
     }

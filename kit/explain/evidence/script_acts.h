@@ -31,14 +31,14 @@ void script_free(struct script *script);
 /* Whether it raises an exception that stands for an error. */
 bool script_act_fails(const struct script_act *act);
 
-/* Where the run's last such exception was first raised, or NULL. */
-const struct script_act *script_last_error(const struct script *script);
+/* Where the run's last exception of a type was first raised, or NULL. With no type, any that stands
+ * for an error counts. */
+const struct script_act *script_last_raise(const struct script *script, const char *type);
 
 uint32_t script_act_location(const struct script_act *act);
 
 /* Its line of source, or "". The text is the script's. */
-const char *script_act_source(struct script *script, const struct finding *finding,
-                              const struct script_act *act);
+const char *script_act_source(struct script *script, const struct script_act *act);
 
 /* The stretch in which a thread stood still after an intervention, while others ran. */
 struct script_window {

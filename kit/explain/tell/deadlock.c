@@ -53,8 +53,9 @@ static void tell_wait(struct story *story, uint32_t index, const struct finding_
     const struct finding_thread *thread = thread_at(story, index);
     const struct finding_event *wait = finding_last_wait(finding, index);
     const struct script_act *act = story_last_act(story, index);
-    if (act && (act->kind == SCRIPT_CALL ||
-                (!wait && object_kind_of(thread->operation) == OBJECT_MEMORY))) {
+    if (act && (thread->holder == INDEX_NONE || !wait) &&
+        (act->kind == SCRIPT_CALL ||
+         (!wait && object_kind_of(thread->operation) == OBJECT_MEMORY))) {
         explain_script_wait(story, act);
         return;
     }
@@ -76,7 +77,13 @@ static void tell_wait(struct story *story, uint32_t index, const struct finding_
     if (taking && !at_once)
         story_tell_operation(story, taking);
     const struct finding_event *again = wait ? blocking_again(finding, wait) : NULL;
-    if (again)
+    /* The lock may have changed hands since the wait began. */
+    const struct finding_event *holders =
+        thread->holder == INDEX_NONE ? NULL
+                                     : finding_lock_taking(finding, thread->holder, thread->object);
+    if (wait && holders && holders > (again ? again : wait))
+        story_tell(story, finding->steps, index, location, text);
+    else if (again)
         story_tell(story, again->step, index, location, text);
     else if (wait && location == wait->location)
         story_tell_event(story, wait, text, true);

@@ -41,7 +41,9 @@ static uint32_t last_location(struct story *story, uint32_t index, uint32_t othe
     const struct finding *finding = story->finding;
     const struct finding_thread *thread = FINDING_ITEM(finding->threads, thread, index);
     const struct script_act *act = story_last_act(story, index);
-    if (act && finding->crash == INDEX_NONE)
+    /* A call that exits is no act, and only the backtrace has it. */
+    const bool exits = index == finding->culprit && finding->failure.kind == FAILURE_EXIT;
+    if (act && finding->crash == INDEX_NONE && !(exits && thread->backtraces->len))
         return thread->backtraces->len ? script_act_location(act) : INDEX_NONE;
     return stack_own_location(finding, thread->stack, otherwise);
 }
@@ -182,11 +184,17 @@ static uint32_t telling_location(struct finding *finding, uint32_t thread, uint3
 static void tell_death(struct story *story, bool has_symptom)
 {
     const struct finding *finding = story->finding;
-    const uint32_t culprit = finding->culprit;
+    const bool is_runtimes = finding->culprit != INDEX_NONE &&
+                             finding->failure.kind == FAILURE_EXIT &&
+                             FINDING_ITEM(finding->threads, thread, finding->culprit)->keeps_house;
+    const uint32_t culprit = is_runtimes ? INDEX_NONE : finding->culprit;
     const char *who = culprit == INDEX_NONE ? "The target" : story_thread(story, culprit);
     const bool crashed = finding->crash != INDEX_NONE || finding->failure.kind == FAILURE_SIGNAL;
-    const uint32_t location =
-        telling_location(story->finding, culprit, last_location(story, culprit, finding->crash));
+    const uint32_t exit_line = crashed ? INDEX_NONE : story_script_exit(story, culprit);
+    const uint32_t location = exit_line != INDEX_NONE
+                                  ? exit_line
+                                  : telling_location(story->finding, culprit,
+                                                     last_location(story, culprit, finding->crash));
     const char *how = finding->failure.kind == FAILURE_SIGNAL
                           ? story_format(story, "is %s", story_keep(story, failure_words(finding)))
                       : crashed

@@ -3,6 +3,7 @@
  * operations, and the more so the nearer those lie to the stop. */
 #include "base/duration.h"
 #include "buffer.h"
+#include "explain/code/script.h"
 #include "story.h"
 
 enum {
@@ -61,6 +62,10 @@ static void find_clash(const struct finding *finding, struct window *window,
         return;
     /* In an interpreter, only operations on files mean anything to the script's author. */
     if (window->pending.is_internal && object_kind_of(own->operation) != OBJECT_PATH)
+        return;
+    /* Without a line of the script, its descriptors cannot be told from the interpreter's. */
+    if (window->evidence->has_interpreter && object_kind_of(own->operation) == OBJECT_DESCRIPTOR &&
+        !location_is_own(finding, own->location))
         return;
     for (guint i = window->start; i < window->end && !releases_lock(own); i++) {
         const struct finding_event *other = FINDING_ITEM(finding->events, event, i);
@@ -152,12 +157,6 @@ static bool is_at_site(const struct finding *finding, const struct finding_event
            first->address == second->address;
 }
 
-static bool is_in_script(const struct finding *finding, uint32_t location)
-{
-    return location != INDEX_NONE &&
-           FINDING_ITEM(finding->locations, location, location)->module == INDEX_NONE;
-}
-
 static const char *stop_words(struct story *story, const struct window *window, uint32_t location)
 {
     const struct finding *finding = story->finding;
@@ -169,7 +168,8 @@ static const char *stop_words(struct story *story, const struct window *window, 
         return "is slow to start";
     if (pending->is_internal || pending->operation == OP_LINE)
         return story_format(story, "stops%s",
-                            is_in_script(finding, location) ? at : " inside the interpreter");
+                            location_is_in_script(finding, location) ? at
+                                                                     : " inside the interpreter");
     if (pending->aspect == ASPECT_WOKEN)
         return story_format(story, "is woken from %s%s, but does not run yet", doing, at);
     if (pending->operation == OP_STORE && pending->aspect == ASPECT_AFTER)
@@ -228,7 +228,7 @@ static const char *turn_words(struct story *story, const struct finding_interven
 {
     const uint32_t next = finding_thread_index(story->finding, intervention->value);
     const bool is_unplaced =
-        story->evidence->has_interpreter && !is_in_script(story->finding, location);
+        story->evidence->has_interpreter && !location_is_in_script(story->finding, location);
     const bool ends = intervention->at.operation == OP_THREAD_EXIT ||
                       intervention->at.operation == OP_PROCESS_EXIT;
     return story_format(
@@ -265,7 +265,7 @@ static void tell_meanwhile(struct story *story, const struct window *window)
 static void tell_resumption(struct story *story, const struct finding_event *next)
 {
     story_tell_event(story, next,
-                     story_format(story, "%s goes on, and %s.", story_thread(story, next->thread),
+                     story_format(story, "%s " GOES_ON "%s.", story_thread(story, next->thread),
                                   story_operation(story, next)),
                      false);
 }
@@ -353,6 +353,24 @@ static bool is_action(const struct finding_intervention *intervention)
            intervention->at.operation != OP_HOOK;
 }
 
+/* A line of a script also goes on top of a stack that has only the interpreter's frames. */
+static uint32_t locate_intervention(struct story *story, uint32_t index)
+{
+    struct finding *finding = story->finding;
+    const struct finding_intervention *intervention =
+        FINDING_ITEM(finding->schedule, intervention, index);
+    uint32_t location =
+        is_in_extension(finding, intervention) ? INDEX_NONE : story_script_location(story, index);
+    if (location != INDEX_NONE && !intervention->backtrace)
+        g_array_prepend_val(intervention->stack, location);
+    if (location == INDEX_NONE)
+        location = best_location(story, intervention->at.location, intervention->stack,
+                                 intervention->at.operation);
+    return intervention->backtrace && !location_is_own(finding, location)
+               ? script_locate(finding, intervention->backtrace, false)
+               : location;
+}
+
 void explain_intervention(struct story *story, uint32_t index, bool in_full)
 {
     const struct finding *finding = story->finding;
@@ -365,12 +383,7 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
         return;
     }
     const uint32_t site = intervention->at.location;
-    const uint32_t in_script =
-        is_in_extension(finding, intervention) ? INDEX_NONE : story_script_location(story, index);
-    const uint32_t location =
-        in_script != INDEX_NONE
-            ? in_script
-            : best_location(story, site, intervention->stack, intervention->at.operation);
+    const uint32_t location = locate_intervention(story, index);
     struct window window = {.evidence = story->evidence,
                             .thread = intervention->thread,
                             .step = intervention->step,
@@ -404,7 +417,9 @@ void explain_intervention(struct story *story, uint32_t index, bool in_full)
     if (takes_turn || !in_full || intervention->at.operation == OP_HOOK)
         return;
     const struct finding_event *next = own_operation(&window, true);
-    if (!next && window.count && window.thread == finding->culprit)
+    /* What a script's thread reports next may be any word of an unrelated line. */
+    if (!next && window.count && window.thread == finding->culprit &&
+        !story->evidence->has_interpreter)
         next = operation_from(finding, window.thread, window.end);
     tell_meanwhile(story, &window);
     if (next && next != &window.pending)

@@ -12,6 +12,9 @@ static bool is_named(const struct finding *finding, uint32_t object)
 const char *story_attempt(struct story *story, const struct finding_event *event, uint32_t object)
 {
     const uint32_t effects = operation_effects(event->operation);
+    const char *returning = story_return(story, event, object);
+    if (returning)
+        return returning;
     if (effects & EFFECT_LOCK && effects & EFFECT_ACQUIRE)
         return story_format(story, "asks for %s", story_object(story, object));
     return story_keep(story,
@@ -68,7 +71,11 @@ void explain_lead(struct story *story)
                                     side_words(story, race, true));
     /* Once the other has come first, the earlier one may not happen at all. */
     const char *other_order =
-        evidence->flipped && order_find(evidence->passing, race->earlier.happening).position
+        race->needs_long_hold
+            ? story_format(story,
+                           "When %s is held back until the others have done all that they can",
+                           story_thread(story, race->earlier.thread))
+        : evidence->flipped && order_find(evidence->passing, race->earlier.happening).position
             ? "With these two in the other order"
             : story_format(story, "When %s gets there first",
                            story_thread(story, race->later.thread));

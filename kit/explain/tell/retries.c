@@ -9,30 +9,6 @@ enum {
     LEAST_TRIES = 3
 };
 
-static bool takes_lock(const struct finding_event *event)
-{
-    const uint32_t effects = operation_effects(event->operation);
-    return event_is_operation(event) && effects & EFFECT_LOCK && effects & EFFECT_ACQUIRE;
-}
-
-/* The end of the call that `event` begins, or NULL. It has no object if the lock was not had. */
-static const struct finding_event *end_of(const struct finding *finding,
-                                          const struct finding_event *event)
-{
-    for (guint i = event_index(finding, event) + 1; i < finding->events->len; i++) {
-        const struct finding_event *next = FINDING_ITEM(finding->events, event, i);
-        if (next->thread == event->thread && next->aspect <= ASPECT_AFTER)
-            return next->aspect == ASPECT_AFTER ? next : NULL;
-    }
-    return NULL;
-}
-
-static bool fails(const struct finding *finding, const struct finding_event *event)
-{
-    const struct finding_event *end = takes_lock(event) ? end_of(finding, event) : NULL;
-    return end && end->object == INDEX_NONE;
-}
-
 /* How the lock was had, if only failed tries follow, and enough of them; else NULL. `first` gets
  * the first of those in the thread of `last`. */
 static const struct finding_event *lasting_taking(const struct finding *finding,
@@ -47,9 +23,9 @@ static const struct finding_event *lasting_taking(const struct finding *finding,
         if (event->object != last->object || !event_is_operation(event) ||
             !(operation_effects(event->operation) & EFFECT_LOCK))
             continue;
-        if (!takes_lock(event))
+        if (!event_takes_lock(event))
             break;
-        if (end_of(finding, event) && !fails(finding, event))
+        if (event_end(finding, event) && !event_fails_to_lock(finding, event))
             return tries >= LEAST_TRIES ? event : NULL;
         *first = event->thread == last->thread ? event : *first;
         tries += event->thread == last->thread;
@@ -63,7 +39,7 @@ void explain_retries(struct story *story)
     const guint count = finding->failure.kind == FAILURE_LIVELOCK ? finding->events->len : 0;
     for (guint i = count; i-- > count - MIN(count, LOOP_EVENTS);) {
         const struct finding_event *last = FINDING_ITEM(finding->events, event, i), *first = last;
-        if (!fails(finding, last))
+        if (!event_fails_to_lock(finding, last))
             continue;
         const struct finding_event *taking = lasting_taking(finding, last, &first);
         if (!taking)

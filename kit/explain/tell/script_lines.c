@@ -81,6 +81,28 @@ const struct script_act *story_last_act(const struct story *story, uint32_t thre
     return NULL;
 }
 
+void explain_script_last_line(struct story *story, const struct script_act *act)
+{
+    const struct script_act *last = story_last_act(story, act->thread);
+    if (FINDING_ITEM(story->finding->threads, thread, act->thread)->state != THREAD_ENDED || !last)
+        return;
+    while (last > act && (last->thread != act->thread || last->kind != SCRIPT_LINE))
+        last--;
+    if (last > act)
+        story_tell_act(story, last,
+                       story_format(story, "%s runs its last line%s.",
+                                    story_thread(story, last->thread),
+                                    story_at(story, script_act_location(last))));
+}
+
+uint32_t story_script_exit(const struct story *story, uint32_t thread)
+{
+    const struct script_act *origin = script_last_raise(story->evidence->script, NULL);
+    return origin && g_str_equal(origin->name, "SystemExit") && origin->thread == thread
+               ? script_act_location(origin)
+               : INDEX_NONE;
+}
+
 uint32_t story_script_loop(struct story *story, uint32_t thread)
 {
     const struct script_act *last = story_last_act(story, thread);
@@ -224,6 +246,26 @@ void explain_script_interruptions(struct story *story)
     }
 }
 
+/* For a thread that uses a variable before another has set it. */
+static bool tell_late_write(struct story *story, const struct finding_event *read)
+{
+    const struct finding *finding = story->finding;
+    for (guint i = event_index(finding, read); i < finding->events->len; i++) {
+        const struct finding_event *write = FINDING_ITEM(finding->events, event, i);
+        if (write->operation != OP_MAY_WRITE || write->object != read->object ||
+            write->thread == read->thread)
+            continue;
+        story_tell_operation(story, read);
+        story_tell_event(story, write,
+                         story_format(story, "Only later %s %s.",
+                                      story_thread(story, write->thread),
+                                      story_operation(story, write)),
+                         false);
+        return true;
+    }
+    return false;
+}
+
 /* It opens the story, as the interventions may lie far from the variable that they exposed. */
 static void tell_bad_variable(struct story *story, const struct script_act *raise)
 {
@@ -234,6 +276,9 @@ static void tell_bad_variable(struct story *story, const struct script_act *rais
          i++, read = operation_before(finding, raise->thread, event_index(finding, read))) {
         const struct finding_event *write =
             read->operation == OP_MAY_READ ? write_before(finding, read) : NULL;
+        if (read->operation == OP_MAY_READ && (!write || write->thread == read->thread) &&
+            story->evidence->races->len == 0 && tell_late_write(story, read))
+            return;
         if (!write || write->thread == read->thread || write->object != read->object ||
             evidence_concerns(story->evidence, read) || !finding->schedule->len ||
             write->step < FINDING_ITEM(finding->schedule, intervention, 0)->step)
@@ -248,20 +293,9 @@ static void tell_bad_variable(struct story *story, const struct script_act *rais
     }
 }
 
-/* Python reports an exception again in each frame that it leaves, and a rescue may raise it anew.
- */
 void explain_script_raise(struct story *story, const char *type, uint32_t known)
 {
-    const struct script *script = story->evidence->script;
-    const char *dot = strrchr(type, '.');
-    const struct script_act *origin = NULL;
-    for (guint i = script->count; i-- > 0;) {
-        const struct script_act *act = &script->acts[i];
-        if (act->kind == SCRIPT_RAISE &&
-            (g_str_equal(act->name, type) || (dot && g_str_equal(act->name, dot + 1))) &&
-            (!origin || act->object == origin->object))
-            origin = act;
-    }
+    const struct script_act *origin = script_last_raise(story->evidence->script, type);
     if (origin && !story->has_script_cycle)
         tell_bad_variable(story, origin);
     const uint32_t location = origin ? script_act_location(origin) : INDEX_NONE;

@@ -93,8 +93,8 @@ static const char *receiver_words(struct story *story, const struct script_act *
     const char *method = strrchr(act->name, '#');
     const char *colon = strrchr(act->name, ':');
     const char *class = colon ? colon + 1 : act->name;
-    g_autofree char *name = source_receiver_name(script_act_source(script, story->finding, act),
-                                                 method ? method + 1 : "");
+    g_autofree char *name =
+        source_receiver_name(script_act_source(script, act), method ? method + 1 : "");
     const char *stem = name ? story_format(story, "`%s`", name)
                             : story_format(story, "the %.*s", (int)strcspn(class, "#"), class);
     g_autoptr(GList) taken = g_hash_table_get_values(story->receivers);
@@ -121,8 +121,10 @@ struct locking {
     const struct script *script;
     uint32_t threads;
     const struct script_act **pending; /* for each thread, the call that it may be blocked in */
-    GHashTable *holdings;              /* from a lock and a thread */
-    GHashTable *holders;               /* from a lock to its holding */
+    const struct script_act *
+        *joins;           /* and the join that it is in, which may run lines of its own */
+    GHashTable *holdings; /* from a lock and a thread */
+    GHashTable *holders;  /* from a lock to its holding */
 };
 
 static struct holding *holding_of(struct locking *locking, uint64_t lock, uint32_t thread)
@@ -177,6 +179,8 @@ static void read_act(struct locking *locking, const struct script_act *act)
     if (act->kind == SCRIPT_CALL && !is_inner && effect != CALL_OTHER && effect != CALL_UNLOCKS &&
         effect != CALL_WAKES)
         locking->pending[act->thread] = act;
+    if (effect == CALL_JOINS)
+        locking->joins[act->thread] = act->kind == SCRIPT_CALL ? act : NULL;
     if (effect == (act->kind == SCRIPT_CALL ? CALL_UNLOCKS : CALL_LOCKS_FOR_BLOCK))
         release(locking, act);
     if (effect == CALL_LENDS) {
@@ -200,11 +204,11 @@ static const struct script_act *awaited_taking(const struct locking *locking, ui
 
 static uint32_t awaited_thread(const struct locking *locking, uint32_t thread)
 {
-    const struct script_act *wait = locking->pending[thread];
+    const struct script_act *join = locking->joins[thread];
     const struct script_act *taking = awaited_taking(locking, thread);
-    if (wait && call_of(wait)->effect == CALL_JOINS)
-        return thread_known_as(locking->script, wait->object, wait);
-    return taking ? taking->thread : INDEX_NONE;
+    return taking ? taking->thread
+           : join ? thread_known_as(locking->script, join->object, join)
+                  : INDEX_NONE;
 }
 
 static bool is_on_cycle(const struct locking *locking, uint32_t first)
@@ -218,22 +222,34 @@ static bool is_on_cycle(const struct locking *locking, uint32_t first)
     return false;
 }
 
+/* Ruby's locks have no timeout, so a cycle of them is final at once. Python's may be only tried. */
+static bool cycle_is_final(const struct locking *locking, uint32_t first)
+{
+    uint32_t thread = first;
+    do {
+        if (!locking->pending[thread] || g_str_has_prefix(locking->pending[thread]->name, "Lock#"))
+            return false;
+    } while ((thread = awaited_thread(locking, thread)) != first);
+    return true;
+}
+
 static void tell_cycle(struct story *story, const struct locking *locking, uint32_t first)
 {
     const char *cycle = story_thread(story, first);
     uint32_t thread = first;
     do {
-        const struct script_act *wait = locking->pending[thread];
         const struct script_act *taking = awaited_taking(locking, thread);
+        const struct script_act *wait = taking ? locking->pending[thread] : locking->joins[thread];
         const uint32_t next = awaited_thread(locking, thread);
         if (taking)
             story_tell_act(story, taking, NULL);
         story_tell_act(story, wait,
                        taking
-                           ? story_format(story, "%s waits for %s%s, which %s holds.",
+                           ? story_format(story, "%s waits for %s%s, which %s %s.",
                                           story_thread(story, thread), receiver_words(story, wait),
                                           story_at(story, script_act_location(wait)),
-                                          story_thread(story, next))
+                                          story_thread(story, next),
+                                          taking < wait ? "holds" : "will get first")
                            : NULL);
         cycle = story_format(story, "%s -> %s", cycle, story_thread(story, next));
         thread = next;
@@ -260,6 +276,7 @@ static void tell_stuck(struct story *story, const struct script_act *wait, const
                            story_format(story, "%s %s, for the last time before %s waits.",
                                         story_thread(story, act->thread), story_act(story, act),
                                         story_thread(story, wait->thread)));
+            explain_script_last_line(story, act);
             break;
         }
     }
@@ -292,11 +309,12 @@ static void note_standstill(struct story *story, const struct locking *locking,
             standstill->waits[standstill->count++] = locking->pending[i];
 }
 
-/* Ruby's locks have no timeout, so a cycle of them is final at once. Python's may be only tried. */
 bool explain_script_waits(struct story *story)
 {
     const struct script *script = story->evidence->script;
-    struct locking locking = {script, story->finding->threads->len,
+    struct locking locking = {script,
+                              story->finding->threads->len,
+                              g_new0(const struct script_act *, story->finding->threads->len + 1),
                               g_new0(const struct script_act *, story->finding->threads->len + 1),
                               g_hash_table_new_full(NULL, NULL, NULL, g_free),
                               g_hash_table_new(NULL, NULL)};
@@ -306,8 +324,8 @@ bool explain_script_waits(struct story *story)
          script->is_whole && act < script->acts + script->count && on_cycle == INDEX_NONE; act++) {
         note_standstill(story, &locking, act, &standstill);
         read_act(&locking, act);
-        if (locking.pending[act->thread] == act && !g_str_has_prefix(act->name, "Lock#") &&
-            is_on_cycle(&locking, act->thread))
+        if (locking.pending[act->thread] == act && is_on_cycle(&locking, act->thread) &&
+            cycle_is_final(&locking, act->thread))
             on_cycle = act->thread;
     }
     for (uint32_t i = 0; i < locking.threads && on_cycle == INDEX_NONE; i++)
@@ -321,6 +339,7 @@ bool explain_script_waits(struct story *story)
         tell_stuck(story, standstill.waits[i], standstill.until);
     g_hash_table_unref(locking.holders);
     g_hash_table_unref(locking.holdings);
+    g_free(locking.joins);
     g_free(locking.pending);
     return on_cycle != INDEX_NONE;
 }

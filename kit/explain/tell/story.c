@@ -104,18 +104,41 @@ static uint32_t object_of(const struct finding *finding, const struct finding_ev
     return INDEX_NONE;
 }
 
+const char *story_return(struct story *story, const struct finding_event *event, uint32_t object)
+{
+    const uint32_t effects = operation_effects(event->operation);
+    if ((event->aspect != ASPECT_AFTER && event->aspect != ASPECT_WOKEN) ||
+        (effects & (EFFECT_INSTRUCTION | EFFECT_LOCK) && event->operation != OP_COND_WAIT) ||
+        event->operation == OP_THREAD_START)
+        return NULL;
+    return story_format(
+        story, "%s from %s", event->aspect == ASPECT_AFTER ? "returns" : "wakes",
+        story_keep(story, operation_words(story->finding, event->operation, object, VERB_ING)));
+}
+
 const char *story_operation(struct story *story, const struct finding_event *event)
 {
+    const char *returning = story_return(story, event, event->object);
+    if (returning)
+        return story_format(story, "%s%s", returning, story_at(story, event->location));
     const bool is_last = event->step == STEP_NONE ||
                          event_index(story->finding, event) + 1 == story->finding->events->len;
     if (operation_effects(event->operation) & EFFECT_LOCK && !is_last &&
         event[1].thread == event->thread && event_is_wait(&event[1]))
         return story_format(story, "has to wait for %s%s", story_object(story, event->object),
                             story_at(story, event->location));
+    if (event_fails_to_lock(story->finding, event))
+        return story_format(story, "tries in vain to lock %s%s", story_object(story, event->object),
+                            story_at(story, event->location));
     char *doing = operation_words(story->finding, event->operation,
                                   object_of(story->finding, event), VERB_PRESENT);
-    return story_format(story, "%s%s", story_keep(story, doing),
-                        story_event_at(story, event, event->location));
+    /* As a compare-and-swap does that fails. */
+    const bool changes_nothing = event->operation == OP_ATOMIC &&
+                                 event->detail.flags == (HAS_VALUE_BEFORE | HAS_VALUE_AFTER) &&
+                                 event->detail.before == event->detail.after;
+    return story_format(story, "%s%s%s", story_keep(story, doing),
+                        story_event_at(story, event, event->location),
+                        changes_nothing ? " (its value stays the same)" : "");
 }
 
 struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t thread,
@@ -219,6 +242,20 @@ static void fold_repeats(struct story *story)
     }
 }
 
+/* A thread "goes on" only in the first sentence about it after the one that stops it. */
+static void drop_late_resumptions(struct story *story)
+{
+    g_autoptr(GHashTable) stopped = g_hash_table_new(NULL, NULL);
+    FINDING_EACH (sentence, sentence, story->finding->story) {
+        void *thread = GUINT_TO_POINTER(sentence->thread);
+        char *words = strstr(sentence->text, GOES_ON);
+        if (!g_hash_table_remove(stopped, thread) && words)
+            memmove(words, words + strlen(GOES_ON), strlen(words + strlen(GOES_ON)) + 1);
+        if (sentence->intervention != INDEX_NONE)
+            g_hash_table_add(stopped, thread);
+    }
+}
+
 /* Turns the first "T2" about each thread into "T2 (worker)". */
 static void introduce(struct story *story, struct finding_sentence *sentence)
 {
@@ -289,6 +326,7 @@ static void tell_story(struct finding *finding, struct evidence *evidence)
         if (!FINDING_ITEM(finding->story, sentence, i)->text)
             g_array_remove_index(finding->story, i);
     g_array_sort(finding->story, compare_sentences);
+    drop_late_resumptions(&story);
     fold_repeats(&story);
     explain_lead(&story);
     explain_contrast(&story);

@@ -10,6 +10,9 @@
 /* Less time than this is not worth a mention. */
 enum { NOTICEABLE_NANOSECONDS = 1000000 };
 
+/* Between a thread and what it does first after a stop. */
+#define GOES_ON "goes on, and "
+
 struct story {
     struct finding *finding;
     struct evidence *evidence;
@@ -35,6 +38,9 @@ const char *story_at(struct story *story, uint32_t location);
 /* The same for an event at `location`. If that is in a library, adds its thread's last line. */
 const char *story_event_at(struct story *story, const struct finding_event *event,
                            uint32_t location);
+
+/* "returns from waiting on `ready`" for the end of a call; NULL for any other event. */
+const char *story_return(struct story *story, const struct finding_event *event, uint32_t object);
 
 /* "writes `count` at queue.c:41" */
 const char *story_operation(struct story *story, const struct finding_event *event);
@@ -116,6 +122,12 @@ void explain_script_window(struct story *story, uint32_t intervention);
 
 /* The thread's first exception between two steps, if it has one. */
 void explain_script_raise_between(struct story *story, uint32_t thread, uint64_t from, uint64_t to);
+
+/* Where the thread of an act goes on to end, if it does. */
+void explain_script_last_line(struct story *story, const struct script_act *act);
+
+/* Where the thread asked its interpreter to exit, or INDEX_NONE. */
+uint32_t story_script_exit(const struct story *story, uint32_t thread);
 
 void explain_script_interruptions(struct story *story);
 

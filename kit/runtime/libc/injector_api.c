@@ -161,11 +161,11 @@ void jostle_describe(const char *format, ...)
 
 void jostle_note(enum jostle_note_kind kind, const char *text, size_t length)
 {
-    static const enum note_kind kinds[] = {[JOSTLE_BACKTRACE] = NOTE_BACKTRACE,
-                                           [JOSTLE_INJECTION] = NOTE_INJECTION,
-                                           [JOSTLE_SUMMARY] = NOTE_SUMMARY,
-                                           [JOSTLE_TEST] = NOTE_TEST,
-                                           [JOSTLE_DOUBT] = NOTE_DOUBT};
+    static const enum note_kind kinds[] = {
+        [JOSTLE_BACKTRACE] = NOTE_BACKTRACE, [JOSTLE_INJECTION] = NOTE_INJECTION,
+        [JOSTLE_SUMMARY] = NOTE_SUMMARY,     [JOSTLE_TEST] = NOTE_TEST,
+        [JOSTLE_DOUBT] = NOTE_DOUBT,         [JOSTLE_ENDED] = NOTE_ENDED,
+        [JOSTLE_EXITS] = NOTE_EXITS};
     if (kind < COUNT_OF(kinds) &&
         (kind == JOSTLE_SUMMARY || kind == JOSTLE_DOUBT || jostle_traced()))
         note(kinds[kind], text, length);
