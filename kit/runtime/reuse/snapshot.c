@@ -30,7 +30,7 @@ static bool save_page(uintptr_t page)
     return true;
 }
 
-/* Calls `visit` with each page's entry in the page map, until it returns false. */
+/* Calls `visit` with the page map's entry for each page that is in use, until it returns false. */
 static bool each_page(long pagemap, struct range region, bool (*visit)(uintptr_t, uint64_t))
 {
     uint64_t *entries = store->page_entries;
@@ -40,7 +40,7 @@ static bool each_page(long pagemap, struct range region, bool (*visit)(uintptr_t
                    page / PAGE_BYTES * sizeof *entries) != (long)(count * sizeof *entries))
             return false;
         for (size_t i = 0; i < count; i++, page += PAGE_BYTES)
-            if (!visit(page, entries[i]))
+            if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED) && !visit(page, entries[i]))
                 return false;
     }
     return true;
