@@ -32,7 +32,7 @@ enum {
     MAX_INHERITED = 256,
     MAX_PATCHES = 4096,
     PATCH_AREA_BYTES = 256 << 20,
-    RUN_TABLE_BYTES = 384 << 20,
+    RUN_TABLE_BYTES = 448 << 20,
     /* The index of a thread that has no record yet: the target's first. */
     FIRST_PROGRAM = INT32_MAX
 };
