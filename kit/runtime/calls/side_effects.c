@@ -6,19 +6,30 @@
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
 
+#include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 struct expected {
     bool signals;
     bool signals_anywhere; /* and not only in the processes that asked */
+    bool from_any_file;    /* and not only from Unix sockets */
     bool file_events;
 };
 
 static RUN_STATE(struct expected, expected);
 PROCESS_STATE(bool, expects_signals);
 
-void side_effects_expect_signals(struct thread *self, long owner)
+static bool is_unix_socket(long fd)
 {
+    int domain = AF_UNSPEC;
+    KERNEL(SYS_getsockopt, fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    return domain == AF_UNIX;
+}
+
+void side_effects_expect_signals(struct thread *self, long fd, long owner)
+{
+    expected->from_any_file |= !is_unix_socket(fd) || !shared->settings.thins_more;
     expected->signals = *expects_signals(process_of(self)) = true;
     expected->signals_anywhere |= owner != 0 && process_by_pid(owner) != self->process;
     run_become_concurrent(self); /* the handler may be what ends a spin */
@@ -38,9 +49,15 @@ long side_effects_make(struct call *call)
     return kernel_call(call->number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
-void side_effects_route_signals(struct thread *self)
+/* A descriptor that has been closed may have been anything. */
+static bool may_have_raised(long fd)
 {
-    if (!expected->signals)
+    return expected->from_any_file || is_unix_socket(fd) || KERNEL(SYS_fcntl, fd, F_GETFD) < 0;
+}
+
+void side_effects_route_signals(struct thread *self, long fd)
+{
+    if (!expected->signals || !may_have_raised(fd))
         return;
     bool any = false;
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
@@ -55,6 +72,15 @@ static bool may_wake(enum path_use use)
     return use == PATH_RUNS || use >= PATH_OPENS;
 }
 
+static bool may_reach_owned_file(const struct call *call)
+{
+    const struct syscall_row *row = call->row;
+    if (expected->from_any_file || row->operation == OP_CLOSE || row->operation == OP_EXEC ||
+        (row->source && row->sink))
+        return true;
+    return row->descriptor && may_have_raised(argument_value(call->args, row->descriptor, -1));
+}
+
 void side_effects_look(const struct call *call)
 {
     const struct syscall_row *row = call->row;
@@ -62,7 +88,8 @@ void side_effects_look(const struct call *call)
         !(row->descriptor || may_wake(path_call(call->number)->paths[0].use) ||
           row->operation == OP_CLOSE))
         return;
-    side_effects_route_signals(call->self);
+    if (expected->signals && may_reach_owned_file(call))
+        side_effects_route_signals(call->self, -1);
     if (expected->file_events)
         wait_look(call->self, CHANNEL_DESCRIPTORS);
 }
@@ -80,7 +107,7 @@ static long watch_files_call(struct call *call)
 
 static long notify_call(struct call *call)
 {
-    side_effects_expect_signals(call->self, 0);
+    side_effects_expect_signals(call->self, -1, 0);
     return call_make(call);
 }
 

@@ -7,8 +7,8 @@
 #include "table.h"
 
 /* The kernel may from now on signal this process, or `owner` too: a process, a thread or a group
- * as for F_SETOWN, or 0. */
-void side_effects_expect_signals(struct thread *self, long owner);
+ * as for F_SETOWN, or 0. It does so for the sake of `fd`, or of anything for -1. */
+void side_effects_expect_signals(struct thread *self, long fd, long owner);
 
 bool side_effects_send_signals(void);
 
@@ -16,8 +16,9 @@ bool side_effects_send_signals(void);
  * Linux would choose. */
 long side_effects_make(struct call *call);
 
-/* Wakes the threads for which the kernel has raised signals. */
-void side_effects_route_signals(struct thread *self);
+/* Wakes the threads for which the kernel has raised signals, after a change to `fd`, or to anything
+ * for -1. */
+void side_effects_route_signals(struct thread *self, long fd);
 
 /* After any call: that, and wakes those who wait for file events. */
 void side_effects_look(const struct call *call);

@@ -175,7 +175,7 @@ static void await_data(struct thread *self)
 
 void backlog_settle(struct thread *self)
 {
-    side_effects_route_signals(self); /* as when a process has ended, and closed its pipes */
+    side_effects_route_signals(self, -1); /* as when a process has ended, and closed its pipes */
     await_data(self);
     tcp_delays_pass(self);
 }

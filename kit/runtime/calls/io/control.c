@@ -83,11 +83,11 @@ static void note_counted(long fd)
 }
 
 /* Blocked transfers get their stand-ins while those can raise no signal by going to sleep. */
-static void prepare_for_signals(struct thread *self)
+static void prepare_for_signals(struct thread *self, long fd)
 {
     if (side_effects_send_signals())
         return;
-    side_effects_expect_signals(self, 0);
+    side_effects_expect_signals(self, fd, 0);
     wait_look(self, CHANNEL_ALL);
 }
 
@@ -105,16 +105,16 @@ static long fcntl_call(struct call *call)
     if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
         return duplicate_call(call);
     if (command == F_SETOWN || command == F_SETOWN_EX)
-        prepare_for_signals(call->self);
+        prepare_for_signals(call->self, call->args[0]);
     const long result = command == F_SETPIPE_SZ ? descriptor_changing_call(call) : call_make(call);
     if (result != 0)
         return result;
     if (command == F_SETOWN)
-        side_effects_expect_signals(call->self, (int)call->args[2]);
+        side_effects_expect_signals(call->self, call->args[0], (int)call->args[2]);
     else if (command == F_SETOWN_EX)
-        side_effects_expect_signals(call->self, -1);
+        side_effects_expect_signals(call->self, call->args[0], -1);
     else if (command == F_NOTIFY || command == F_SETLEASE)
-        side_effects_expect_signals(call->self, 0);
+        side_effects_expect_signals(call->self, call->args[0], 0);
     return result;
 }
 
@@ -125,14 +125,14 @@ static long ioctl_call(struct call *call)
         return call_make(call);
     run_begin(call->self);
     if (request == FIOSETOWN || request == SIOCSPGRP)
-        prepare_for_signals(call->self);
+        prepare_for_signals(call->self, call->args[0]);
     const long result = call_make(call);
     if (result != 0)
         return result;
     if (request == FIONREAD)
         note_counted(call->args[0]);
     else if (request == FIOSETOWN || request == SIOCSPGRP)
-        side_effects_expect_signals(call->self, *(const int *)call->args[2]);
+        side_effects_expect_signals(call->self, call->args[0], *(const int *)call->args[2]);
     else if (request == SIOCGSTAMP_OLD || request == SIOCGSTAMPNS_OLD)
         timestamps_edit((void *)call->args[2], request == SIOCGSTAMPNS_OLD);
     else if (request == TIOCSWINSZ || request == TIOCSIG || request == TIOCSTI)

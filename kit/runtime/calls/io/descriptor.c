@@ -142,7 +142,7 @@ void descriptor_changed(struct thread *self, const struct descriptor *descriptor
 {
     spin_progress(self);
     wait_look(self, descriptor_channel(descriptor));
-    side_effects_route_signals(self);
+    side_effects_route_signals(self, descriptor->fd);
 }
 
 void descriptor_charge_copy(struct thread *self, long bytes)
