@@ -48,9 +48,7 @@ const char *family_freeze(void)
         return "one of its processes adopts orphans";
     /* A template would adopt what its copy leaves. */
     KERNEL(SYS_prctl, PR_SET_CHILD_SUBREAPER, 0);
-    return this_process && all_processes[this_process].death_signal
-               ? "one of its processes is to be signalled when its parent ends"
-               : NULL;
+    return NULL;
 }
 
 /* It shares its parent's memory, and has all signals blocked. */

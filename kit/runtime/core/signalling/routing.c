@@ -1,6 +1,7 @@
 /* Which thread a signal goes to, and what becomes of that thread's wait. */
 #include "internal.h"
 
+#include "runtime/base/renewed.h"
 #include "runtime/core/lifetime.h"
 #include "runtime/core/turn.h"
 #include "runtime/core/wait.h"
@@ -189,6 +190,9 @@ void signals_sent_for_death(struct thread *self, uint32_t index)
     const uint64_t bit = signal_bit(process->death_signal);
     if (!bit)
         return;
+    /* To the kernel, its parent is a template. */
+    if (!process->ended && renewed_process(index))
+        renewed_ids_show("has a process that is signalled when its parent ends", "");
     const bool is_for_asker = asker->process == index && record_of(asker)->state != THREAD_ENDED &&
                               (bit & process->handled) && admits(asker, bit) &&
                               asker->wait_mask != UINT64_MAX;
