@@ -27,7 +27,7 @@ RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
 RUNTIME_LTO ?= -flto=auto -O3
 $(patsubst %,$(BUILD)/obj/runtime/kit/runtime/%.c.o,arch/residue modules/modules modules/unwind \
 	$(addprefix core/,access choice clock injection modes/controlled state turn visits wait) \
-	$(addprefix core/scheduling/,actions hidden holds picker_view points queue spins) \
+	$(addprefix core/scheduling/,actions habits hidden holds hot_locks picker_view points queue spins) \
 	$(addprefix calls/,futex/futex futex/word ids/translate table) libc/sync start/dispatch): \
 	RUNTIME_CFLAGS += $(RUNTIME_LTO)
 

@@ -194,7 +194,7 @@ static void gather_facts(struct focus *focus, const struct run_result *result,
     for (uint32_t i = 0; i < result->totals.visits; i++) {
         const struct visit *visit = &result->visits[i];
         if (operation_effects(visit->operation) & (EFFECT_ACQUIRE | EFFECT_RELEASE))
-            synchronisations[visit->thread] += MAX(visit->count, hits_of(visit, patches));
+            synchronisations[visit->thread] += MAX(visit->count, MIN(visit->hits, UINT32_MAX));
     }
     for (uint32_t i = 0; i < result->totals.visits; i++) {
         const struct visit *visit = &result->visits[i];

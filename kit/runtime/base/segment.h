@@ -18,7 +18,7 @@ extern HIDDEN uint32_t this_process;
 enum part_kind { PART_OF_RUN, PART_TABLE, PART_OF_THREAD, PART_OF_PROCESS, PART_KINDS };
 
 /* The room for all modules' parts in each thread and each process. */
-enum { THREAD_PARTS_BYTES = 384, PROCESS_PARTS_BYTES = 160 };
+enum { THREAD_PARTS_BYTES = 448, PROCESS_PARTS_BYTES = 160 };
 
 struct part {
     void *place; /* receives the part's address, or its offset within a thread or a process */

@@ -69,6 +69,11 @@ bool schedule_count_spin(struct thread *self, uint64_t cost, uint32_t turns);
 /* Lets all that can run go first. */
 void schedule_go_last(struct thread *self);
 
+/* Whether a pthread call that is about to be made does without its first point. If so, the second
+ * says, once the call has returned, whether it does without the other too. */
+bool schedule_passes_over_lock(struct thread *self, const struct step *step);
+bool schedule_ends_passing_over(struct thread *self, const struct step *step, bool succeeded);
+
 /* Logs an event that is no point. */
 void schedule_log(struct thread *self, const struct step *step, enum aspect aspect);
 

@@ -85,7 +85,8 @@ struct thread {
     /* The pthread or semaphore call that it is in, if the operation is not OP_NONE. */
     struct step sync_call;
     bool woken_spuriously;
-    bool call_in_libc; /* its latest call was made deep in libc, which may hold a lock */
+    uint8_t unlogged_locks; /* in hand; see scheduling/hot_locks.c */
+    bool call_in_libc;      /* its latest call was made deep in libc, which may hold a lock */
 
     struct reported_action action;
 

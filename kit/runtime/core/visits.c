@@ -135,10 +135,15 @@ static __attribute__((noinline)) uint32_t add_visit(struct thread *self, site_ke
     return *slot_for(self->index, site) = visitor->latest = entry;
 }
 
-struct visit *visit_count(struct thread *self, site_key site, uint32_t operation)
+struct visit *visit_find(struct thread *self, site_key site, uint32_t operation)
 {
     const uint32_t known = visits->slot_count ? *slot_for(self->index, site) : 0;
-    struct visit *visit = &shared->visits[(known ? known : add_visit(self, site, operation)) - 1];
+    return &shared->visits[(known ? known : add_visit(self, site, operation)) - 1];
+}
+
+struct visit *visit_count(struct thread *self, site_key site, uint32_t operation)
+{
+    struct visit *visit = visit_find(self, site, operation);
     visit->count += visit->count != UINT32_MAX;
     return visit;
 }

@@ -12,6 +12,9 @@
  * as long as the thread lives. */
 struct visit *visit_count(struct thread *self, site_key site, uint32_t operation);
 
+/* The same without counting. */
+struct visit *visit_find(struct thread *self, site_key site, uint32_t operation);
+
 /* An intervention has fired at this visit. */
 void visit_keep(const struct visit *visit);
 

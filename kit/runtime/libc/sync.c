@@ -1,7 +1,6 @@
 #include "sync.h"
 
 #include "early_locks.h"
-#include "lone_calls.h"
 #include "runtime/base/renewed.h"
 #include "runtime/calls/futex/futex.h"
 #include "runtime/core/access.h"
@@ -149,7 +148,7 @@ static int finish(const struct sync_entry *entry, const struct step *step, int r
     /* From here on the object is only a number: its owner may free it at any point. */
     const bool failed = result != 0 && (entry->flags & TRIES);
     self->call_in_libc = false;
-    if (has_points)
+    if (has_points || !schedule_ends_passing_over(self, step, result == 0))
         schedule_call_point(self, failed ? &(struct step){step->site, step->operation, 0, 0} : step,
                             ASPECT_AFTER);
     if (failed)
@@ -179,7 +178,8 @@ sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct
         cycle_look(self, caller, CALLERS_REGISTERS(), KEPT_REGISTERS);
     const struct step step = describe(entry, caller, a, b);
     self->call_in_libc = false;
-    const bool has_points = sync_call_has_points(self, &step);
+    const bool has_points = (world->runnable.length && process_of(self)->threads.length > 1) ||
+                            !schedule_passes_over_lock(self, &step);
     if (has_points)
         schedule_call_point(self, &step, ASPECT_BEFORE);
     int owning = 0;

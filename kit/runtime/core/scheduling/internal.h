@@ -57,6 +57,9 @@ void holds_release_overdue(void);
 void habits_count_turn(struct thread *self);
 void habits_note_block(struct thread *self, const struct step *step);
 
+/* Logs the taking of the locks that the thread holds unlogged. */
+void hot_locks_log(struct thread *self);
+
 /* The two halves of a point, between which others may run: counting it, and logging it. */
 struct visit *points_arrive(struct thread *self, const struct step *step, enum aspect aspect);
 void points_depart(struct thread *self, const struct step *step, const struct visit *visit);

@@ -37,6 +37,8 @@ static uint64_t step_time(void)
 
 struct visit *points_arrive(struct thread *self, const struct step *step, enum aspect aspect)
 {
+    if (self->unlogged_locks)
+        hot_locks_log(self);
     struct thread_record *record = record_of(self);
     record->site = site_with_aspect(step->site, aspect);
     record->operation = step->operation;
