@@ -1,6 +1,6 @@
-/* Limits on resources. The run's shared memory is large, and must not use up a limit that the
- * target puts on its address space. So the kernel is given that much more, and the target is shown
- * less. */
+/* Limits on resources. The run's shared memory and the runtime's own variables are large, and must
+ * not use up a limit that the target puts on its address space. So the kernel is given that much
+ * more, and the target is shown less. */
 #include "table.h"
 
 #include <errno.h>
@@ -9,15 +9,20 @@
 /* Whether a member has set one. Its children inherit that. */
 static RUN_STATE(bool, is_widened);
 
+static rlim_t own_share(void)
+{
+    extern const char __ehdr_start[] HIDDEN, _end[] HIDDEN;
+    return sizeof(struct shared) + ((uintptr_t)_end - (uintptr_t)__ehdr_start);
+}
+
 static rlim_t widen(rlim_t limit)
 {
-    return add_saturating(limit, sizeof(struct shared));
+    return add_saturating(limit, own_share());
 }
 
 static rlim_t narrow(rlim_t limit)
 {
-    return limit == RLIM_INFINITY || limit < sizeof(struct shared) ? limit
-                                                                   : limit - sizeof(struct shared);
+    return limit == RLIM_INFINITY || limit < own_share() ? limit : limit - own_share();
 }
 
 static long limit_call(struct call *call)

@@ -68,6 +68,8 @@ uint64_t time_read(struct thread *self, clockid_t clock)
     /* A loop that does much work between its reads would outlast the run's time limit. */
     if (reads > POLLING_READS)
         clock_catch_up(self);
+    else if (shared->control.overdue)
+        clock_catch_up_at_read(self);
     return clock_read(clock);
 }
 

@@ -14,7 +14,9 @@ enum {
     UNHURRIED_QUANTA = 100,
     QUANTUM_NANOSECONDS = 200 * MICROSECOND,
     /* The same for calls and hand-overs: this much of their plain cost is free. */
-    UNHURRIED_NANOSECONDS = 100 * MILLISECOND
+    UNHURRIED_NANOSECONDS = 100 * MILLISECOND,
+    /* A run that only measures how long it has taken reads the clock less often. */
+    WATCHING_READS = 100
 };
 
 struct clock {
@@ -23,6 +25,10 @@ struct clock {
     uint64_t busy_quanta; /* used up since every thread last waited */
     uint64_t busy_time;   /* given to clock_charge since then */
     uint64_t caught_up;   /* the real clock at the latest clock_catch_up, or 0 */
+    /* Reads of the clock since the run became overdue, and both clocks at the latest. */
+    uint64_t overdue_reads;
+    uint64_t real_at_read;
+    uint64_t time_at_read;
 };
 
 static RUN_STATE(struct clock, state);
@@ -98,6 +104,19 @@ void clock_catch_up(struct thread *self)
     shared->totals.real_waits++;
     if (before)
         hurry(self, state->caught_up - before);
+}
+
+void clock_catch_up_at_read(struct thread *self)
+{
+    const uint64_t real = clock_real();
+    const uint64_t taken = real - state->real_at_read, counted = now() - state->time_at_read;
+    if (++state->overdue_reads > WATCHING_READS && taken > counted &&
+        clock_next_deadline() == TIME_NEVER) {
+        shared->totals.real_waits++;
+        clock_advance(self, taken - counted);
+    }
+    state->real_at_read = real;
+    state->time_at_read = now();
 }
 
 uint64_t clock_real(void)

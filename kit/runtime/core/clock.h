@@ -39,6 +39,11 @@ void clock_charge(struct thread *self, uint64_t nanoseconds);
 /* Once a run is close to its time limit, runs the clock at real speed. */
 void clock_catch_up(struct thread *self);
 
+/* The same for a run that blocks between its reads of the clock, and may be working until some time
+ * has passed. Does nothing while a deadline waits, which it could bring on early. Only once the run
+ * is overdue. */
+void clock_catch_up_at_read(struct thread *self);
+
 /* The real monotonic clock. */
 uint64_t clock_real(void);
 

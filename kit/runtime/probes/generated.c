@@ -5,6 +5,7 @@
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/faults.h"
 #include "runtime/arch/frames.h"
+#include "runtime/arch/nested.h"
 #include "runtime/base/mappings.h"
 #include "runtime/base/text.h"
 #include "runtime/core/turn.h"
@@ -88,7 +89,8 @@ static void catch_fetch(int signal, siginfo_t *info, void *context)
     reveal();
     const uintptr_t pc = interrupted_pc(context);
     for (size_t i = 0; i < code.count && (uintptr_t)info->si_addr == pc; i++)
-        if (pc >= code.regions[i].start && pc < code.regions[i].end)
+        if (pc >= code.regions[i].start && pc < code.regions[i].end &&
+            !is_nested_trampoline((const uint8_t *)pc, code.regions[i].end - pc))
             count_thread();
 }
 

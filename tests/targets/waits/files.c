@@ -179,6 +179,6 @@ CASE(a_limit_on_address_space_is_the_targets_own)
     struct rlimit limit = {256L << 20, 256L << 20};
     CHECK(setrlimit(RLIMIT_AS, &limit) == 0 && getrlimit(RLIMIT_AS, &limit) == 0);
     CHECK(limit.rlim_cur == 256L << 20 && limit.rlim_max == 256L << 20);
-    CHECK(mmap(NULL, 64L << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    CHECK(mmap(NULL, 200L << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
     CHECK(mmap(NULL, 256L << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
 }
