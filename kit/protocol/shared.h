@@ -112,7 +112,8 @@ enum turn_purpose {
     TURN_TO_REST,    /* the run is over: wait for the next, and give the turn back */
     TURN_TO_FREEZE,  /* stop for a snapshot; the turn stays where it is */
     TURN_TO_INHERIT, /* the thread in `vacated` is ending: pass the turn on */
-    TURN_TO_RESCUE   /* the keeper took the turn from the thread in `vacated`: pass it on */
+    TURN_TO_RESCUE,  /* the keeper took the turn from the thread in `vacated`: pass it on */
+    TURN_TO_SEPARATE /* set its register for the runtime's storage, and give the turn back */
 };
 
 /* Where the first process stops to fork the runs. */

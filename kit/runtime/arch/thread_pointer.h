@@ -25,6 +25,13 @@ static inline void thread_pointer_set_own(void *storage)
     KERNEL(SYS_arch_prctl, ARCH_SET_GS, storage);
 }
 
+static inline bool thread_pointer_own_is_unused(void)
+{
+    void *pointer = NULL;
+    KERNEL(SYS_arch_prctl, ARCH_GET_GS, &pointer);
+    return !pointer;
+}
+
 static inline char *thread_pointer_of_target(void)
 {
     char *pointer = NULL;

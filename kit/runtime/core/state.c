@@ -53,7 +53,8 @@ uint32_t process_new(uint32_t parent)
     const uint32_t index = shared->totals.processes++;
     struct process *process = &all_processes[index];
     struct process_record *record = &shared->processes[index];
-    *process = (struct process){.birth = now()};
+    *process =
+        (struct process){.birth = now(), .memory = index, .handlers = index, .descriptors = index};
     *record = (struct process_record){.parent = parent, .controlled = true};
     if (parent != INDEX_NONE) {
         const struct process *model = &all_processes[parent];

@@ -115,6 +115,11 @@ struct process {
     bool stopped;
     bool stopping;   /* it has asked the heir of its turn to stop it */
     bool concurrent; /* another thread, a process or a timer can change its memory */
+    /* By clone, processes may share these three. Those that do have the same number for it. */
+    bool shares_memory;
+    uint32_t memory;
+    uint32_t handlers;
+    uint32_t descriptors;
     /* A bit for each signal. */
     uint64_t handled;
     uint64_t ignored;

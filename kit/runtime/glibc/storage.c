@@ -4,6 +4,7 @@
 #include "protocol/record.h"
 #include "runtime/arch/thread_pointer.h"
 #include "runtime/modules/exports.h"
+#include "runtime/modules/unwind.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -69,16 +70,30 @@ static bool make_model(void)
     return true;
 }
 
-bool storage_start(void)
+bool storage_separate(void)
 {
     extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
     const uintptr_t start = (uintptr_t)&__ehdr_start;
     const ElfW(Phdr) *headers = (const ElfW(Phdr) *)(start + __ehdr_start.e_phoff);
-    bool started = make_model();
+    bool started = true;
     for (size_t i = 0; started && i < __ehdr_start.e_phnum; i++)
         if (headers[i].p_type == PT_LOAD && headers[i].p_flags & PF_X)
             started = thread_pointer_separate(start + headers[i].p_vaddr, headers[i].p_memsz);
     return started;
+}
+
+bool storage_start(void)
+{
+    return make_model() && storage_separate();
+}
+
+/* Its first word points to itself, and its second to its table of modules. */
+bool storage_is_glibcs(const void *pointer)
+{
+    void *const *words = pointer;
+    return words == __builtin_thread_pointer() ||
+           (!((uintptr_t)words & (sizeof *words - 1)) && is_readable(words) && words[0] == words &&
+            is_readable(words + 1) && words[1]);
 }
 
 static char *block_of(uint32_t index)

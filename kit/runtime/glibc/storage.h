@@ -10,6 +10,12 @@
 /* Before the runtime has set any variable of the first thread. False if the machine refuses. */
 bool storage_start(void);
 
+/* The part of that which changes the runtime's code, and sets the calling thread's register. */
+bool storage_separate(void);
+
+/* Whether a thread pointer leads to storage that glibc has made, with the runtime's variables. */
+bool storage_is_glibcs(const void *pointer);
+
 /* The thread pointer of fresh storage for the thread with this index, at an address that depends
  * on nothing else; or NULL if there is no memory. For the thread that has the turn. */
 char *storage_make(uint32_t index);

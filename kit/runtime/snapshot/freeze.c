@@ -71,6 +71,8 @@ static const char *check_thread(const struct thread *thread, const struct thread
     const struct process *process = process_of(thread);
     if (thread->has_free_sharer)
         return "one of its threads runs freely";
+    if (process->shares_memory)
+        return "two of its processes share all their memory";
     if (process->stopped || thread->execing || thread->spawned || (thread != self && !record->gate))
         return "one of its processes is stopped or starting";
     if (record_of(list_entry(process->threads.first))->tid !=

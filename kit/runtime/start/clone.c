@@ -28,6 +28,7 @@
 #include "runtime/modules/unwind.h"
 #include "runtime/reuse/reuse.h"
 #include "runtime/snapshot/snapshot.h"
+#include "separate.h"
 #include "vfork.h"
 
 #include <linux/sched.h>
@@ -45,7 +46,9 @@ enum birth_kind {
     BIRTH_FORK,
     BIRTH_VFORK,
     BIRTH_BARE_THREAD, /* made without libc, and so using its creator's thread-local storage */
-    BIRTH_OUTSIDER,    /* a process that shares its creator's memory or suspends it; runs freely */
+    BIRTH_SHARER,      /* the same, but a process; it runs beside its creator in the same memory */
+    BIRTH_OUTSIDER,    /* any other process that shares its creator's memory or suspends it; runs
+                          freely */
     BIRTH_UNSEEN       /* such as a sanitizer's symbolizer, which is no part of the target */
 };
 
@@ -58,11 +61,12 @@ static __thread struct {
     struct step step;
     bool execed;
     bool shares_memory;   /* an outsider does, with a creator that goes on */
-    uint32_t child_knows; /* futex: a bare thread has read `child` */
+    uint32_t child_knows; /* futex: a child with the same storage has read `child` */
 } birth;
 
-/* In an entered program, a new thread inherits the register that leads to the runtime's storage.
- * So its creator takes on that storage for the instruction, and finds the way back here. */
+/* Where the runtime's storage is separate, a new thread inherits the register that leads to the
+ * runtime's storage. So its creator takes on that storage for the instruction, and finds the way
+ * back here. */
 static __thread char *creators_storage;
 
 struct clone_request {
@@ -91,15 +95,21 @@ static struct clone_request read_request(const struct call *call)
     return (struct clone_request){.flags = call->number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0};
 }
 
-static enum birth_kind classify(uint64_t flags)
+/* `has_storage`: the runtime can keep its variables in the storage that the child is given. */
+static enum birth_kind classify(uint64_t flags, bool has_storage)
 {
-    if ((flags & CLONE_THREAD) && ((flags & CLONE_SETTLS) || modules_entered))
+    if ((flags & CLONE_THREAD) && (has_storage || modules_entered))
         return BIRTH_THREAD;
     if (flags & CLONE_THREAD)
         return mode.schedules && !(flags & CLONE_VFORK) ? BIRTH_BARE_THREAD : BIRTH_UNSEEN;
     if (!(flags & CLONE_VM))
         return flags & (CLONE_VFORK | CLONE_NEWPID) ? BIRTH_OUTSIDER : BIRTH_FORK;
-    return flags & CLONE_VFORK ? BIRTH_VFORK : BIRTH_OUTSIDER;
+    if (flags & CLONE_VFORK)
+        return BIRTH_VFORK;
+    /* Only the kernel could wake those who wait for a process's id to be cleared. */
+    return mode.schedules && !has_storage && !(flags & (CLONE_NEWPID | CLONE_CHILD_CLEARTID))
+               ? BIRTH_SHARER
+               : BIRTH_OUTSIDER;
 }
 
 static bool is_thread(enum birth_kind kind)
@@ -107,18 +117,17 @@ static bool is_thread(enum birth_kind kind)
     return kind == BIRTH_THREAD || kind == BIRTH_BARE_THREAD;
 }
 
-/* The runtime's own variables lie in glibc's storage, whose first word points to itself and whose
- * second to its table of modules. */
-static void check_storage(const struct clone_request *request)
+static bool uses_creators_storage(enum birth_kind kind)
 {
-    void *const *words = (void *const *)request->storage;
-    if (!modules_entered && (request->flags & CLONE_SETTLS) &&
-        words != __builtin_thread_pointer() &&
-        (((uintptr_t)words & (sizeof *words - 1)) || !is_readable(words) || words[0] != words ||
-         !is_readable(words + 1) || !words[1]))
-        run_abandon("'%s' starts a thread with thread-local storage of its own making, in which "
-                    "jostle cannot run; start it with pthread_create, or without CLONE_SETTLS",
-                    shared->processes[this_process].program);
+    return kind == BIRTH_BARE_THREAD || kind == BIRTH_SHARER;
+}
+
+/* Only libc itself can call its clone3. */
+static bool has_foreign_storage(const struct call *call, const struct clone_request *request)
+{
+    return !modules_entered && (request->flags & CLONE_SETTLS) &&
+           (call->number != SYS_clone3 || call_is_raw(call)) &&
+           !storage_is_glibcs(request->storage);
 }
 
 /* libc keeps the id that the kernel stores in a thread's descriptor to itself. */
@@ -156,6 +165,21 @@ static void *variable_in(char *storage, const void *variable)
     return storage + ((const char *)variable - (const char *)__builtin_thread_pointer());
 }
 
+static void share_with_child(const struct thread *self, const struct thread *child, uint64_t flags)
+{
+    struct process *own = process_of(self), *other = process_of(child);
+    own->shares_memory = other->shares_memory = true;
+    other->memory = own->memory;
+    if (flags & CLONE_SIGHAND)
+        other->handlers = own->handlers;
+    if (flags & CLONE_FILES)
+        other->descriptors = own->descriptors;
+    struct process_record *first = &shared->processes[self->process],
+                          *second = &shared->processes[child->process];
+    first->shared_start = second->shared_start = 0;
+    first->shared_end = second->shared_end = UINT64_MAX;
+}
+
 static struct thread *conceive(struct thread *self, const struct clone_request *request,
                                enum birth_kind kind)
 {
@@ -166,7 +190,9 @@ static struct thread *conceive(struct thread *self, const struct clone_request *
         process_of(child)->parent_thread = self->index;
     child->masked = true;
     child->mask = self->mask;
-    if (kind == BIRTH_BARE_THREAD)
+    if (kind == BIRTH_SHARER)
+        share_with_child(self, child, request->flags);
+    if (uses_creators_storage(kind))
         child->shares_storage = self->shares_storage = true;
     child->spawned = kind == BIRTH_VFORK;
     child->clear_tid = request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : NULL;
@@ -211,7 +237,7 @@ static void finish_birth(struct thread *self, long result)
     const enum birth_kind kind = birth.kind;
     struct thread *child = birth.child;
     struct step step = birth.step;
-    while (kind == BIRTH_BARE_THREAD && result > 0 &&
+    while (uses_creators_storage(kind) && result > 0 &&
            !__atomic_load_n(&birth.child_knows, __ATOMIC_ACQUIRE))
         futex_sleep(&birth.child_knows, 0, 0);
     birth.kind = BIRTH_NONE;
@@ -222,7 +248,7 @@ static void finish_birth(struct thread *self, long result)
         record_of(child)->tid = (int32_t)result;
         if (!is_thread(kind))
             shared->processes[child->process].pid = (int32_t)result;
-        if (kind == BIRTH_FORK)
+        if (kind == BIRTH_FORK || kind == BIRTH_SHARER)
             timer_descriptors_forked(child->process);
         step.object = record_of(child)->id;
         child->woken_by = self->last_step;
@@ -269,17 +295,20 @@ static long clone_call(struct call *call)
     if (call->number == SYS_clone3 && is_wild((const void *)call->args[0]))
         return call_make(call);
     const struct clone_request request = read_request(call);
-    const enum birth_kind kind =
-        patch_is_sanitizer(call->caller->pc) ? BIRTH_UNSEEN : classify(request.flags);
+    const bool is_foreign = has_foreign_storage(call, &request);
+    const enum birth_kind kind = patch_is_sanitizer(call->caller->pc)
+                                     ? BIRTH_UNSEEN
+                                     : classify(request.flags, (request.flags & CLONE_SETTLS) &&
+                                                                   !is_foreign && !modules_entered);
     long answer = 0;
     const bool runs_freely = kind == BIRTH_OUTSIDER || kind == BIRTH_UNSEEN;
     if (!runs_freely && loading_takes_clone(self, kind == BIRTH_FORK, &answer))
         return answer;
     call->native = true;
-    if (call->number != SYS_clone3 || call_is_raw(call)) /* only libc itself can call its clone3 */
-        check_storage(&request);
     if (!patch_is_sanitizer(call->caller->pc) && shows_real_id(&request, kind))
         ids_give_up("calls clone itself", "");
+    if (is_foreign)
+        separate_storage(self);
     if (runs_freely) {
         if (kind == BIRTH_OUTSIDER) {
             run_begin(self);
@@ -291,7 +320,7 @@ static long clone_call(struct call *call)
         runtime_leave(self);
         return 0;
     }
-    if (is_thread(kind))
+    if (is_thread(kind) || kind == BIRTH_SHARER)
         run_become_concurrent(self);
     run_begin(self);
     call_locate(call, is_thread(kind) ? OP_THREAD_CREATE : OP_FORK);
@@ -316,7 +345,7 @@ static long clone_call(struct call *call)
     if (kept) {
         call->native = false;
         finish_birth(self, kept);
-    } else if (modules_entered && kind == BIRTH_THREAD) {
+    } else if ((modules_entered || storage_is_separate) && kind == BIRTH_THREAD) {
         *(void **)variable_in(birth.storage, &creators_storage) = __builtin_thread_pointer();
         thread_pointer_set_own(birth.storage);
     }
@@ -368,7 +397,7 @@ static __attribute__((noinline)) void finish_native_call(struct syscall_frame *f
         if (modules_entered)
             storage_forked(self->index);
         birth.kind = BIRTH_NONE;
-    } else if (birth.kind == BIRTH_BARE_THREAD) {
+    } else if (uses_creators_storage(birth.kind)) {
         self = birth.child;
         futex_raise(&birth.child_knows);
     } else if (birth.kind == BIRTH_VFORK || self->shares_storage) {

@@ -115,7 +115,9 @@ static void forget_old_program(struct thread *self)
             thread_retire(thread);
     timers_discard(self->process, false);
     carrier_stop(self);
-    process->concurrent = false;
+    if (process->shares_memory) /* the others may go on using its old numbers */
+        process->memory = process->handlers = process->descriptors = self->process + MAX_PROCESSES;
+    process->concurrent = process->shares_memory = false;
     self->inside = true;
     self->masked = self->shares_storage = self->has_free_sharer = false;
     self->sync_call.operation = OP_NONE;

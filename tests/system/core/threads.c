@@ -10,22 +10,16 @@ Test(threads, those_made_without_libc_are_scheduled)
     assert_case_fails("core/threads", "bare_threads_race", "signal");
 }
 
-Test(threads, storage_that_is_not_libcs_is_refused)
-{
-    assert_refused(ONE_RUN("storage_of_its_own"), "thread-local storage of its own");
-}
-
-Test(threads, a_child_that_shares_memory_is_awaited)
-{
-    /* It runs freely, so a run that does not fail shows nothing. */
-    assert_contains(result_string(ONE_RUN("child_shares_memory"), "message"),
-                    "in its parent's memory");
-}
-
 Test(threads, a_sleeper_wakes_beside_busy_ones)
 {
     assert_lacks(require_pass(ONE_RUN("sleeps_beside_hand_overs"))->err, "real time");
     assert_lacks(require_pass(ONE_RUN("sleeps_beside_calls"))->err, "real time");
+}
+
+Test(threads, work_that_goes_on_until_some_time_has_passed_comes_to_an_end)
+{
+    assert_passes("--runs", "1", "--timeout", "2s", "--", target_path("core/threads"),
+                  "hands_over_until_time_is_up");
 }
 
 Test(threads, ended_ones_use_up_no_limit)

@@ -19,15 +19,28 @@ Test(unwatched, free_threads_beside_controlled_ones)
 
 Test(unwatched, a_process_in_its_parents_memory)
 {
-    const char *program =
-        program_of("sharing", "-D_GNU_SOURCE",
-                   "#include <sched.h>\n#include <sys/wait.h>\n"
-                   "static char stack[1 << 16];\n"
-                   "static int work(void *none) { return 0; }\n"
-                   "int main(void) {\n"
-                   "    clone(work, stack + sizeof stack, CLONE_VM | SIGCHLD, 0);\n"
-                   "    return wait(0) < 0; }\n");
+    const char *program = program_of("sharing", "-D_GNU_SOURCE",
+                                     "#include <sched.h>\n#include <sys/wait.h>\n"
+                                     "static char stack[1 << 16];\n"
+                                     "static int work(void *none) { return 0; }\n"
+                                     "int main(void) {\n"
+                                     "    clone(work, stack + sizeof stack, CLONE_VM | "
+                                     "CLONE_CHILD_CLEARTID | SIGCHLD, 0, 0, 0, stack);\n"
+                                     "    return wait(0) < 0; }\n");
     require_doubt(SEARCH("--runs", "2", "--", program), "in its parent's memory");
+}
+
+Test(unwatched, the_trampoline_of_a_nested_function_is_no_generated_code)
+{
+    assert_passes(
+        "--runs", "2", "--",
+        program_of(
+            "nested", "-Wl,-z,execstack",
+            "#include <pthread.h>\n"
+            "static void *work(void *given) { void *get(void) { return given; }\n"
+            "    void *(*volatile call)(void) = get; return call(); }\n"
+            "int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); pthread_join(t, 0);\n"
+            "    pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }\n"));
 }
 
 Test(unwatched, threads_in_code_with_neither_unwind_tables_nor_symbols)

@@ -51,24 +51,6 @@ BROKEN_CASE(bare_threads_race)
     add_in_bare_threads(add_carelessly);
 }
 
-BROKEN_CASE(storage_of_its_own)
-{
-    static long storage[64];
-    clone(add_safely, stacks[0] + STACK_BYTES, AS_THREAD | CLONE_SETTLS, NULL, NULL, storage);
-}
-
-static int add_late(void *unused)
-{
-    usleep(20000);
-    return add_safely(unused);
-}
-
-LOOSE_CASE(child_shares_memory)
-{
-    CHECK(reap(clone(add_late, stacks[0] + STACK_BYTES, CLONE_VM | SIGCHLD, NULL)) == 0);
-    CHECK(count == 1);
-}
-
 static sem_t tokens[2];
 
 static void *pass_token(void *first)
@@ -150,4 +132,18 @@ CASE_OF_KIND("long", wakes_a_crowd)
 BROKEN_CASE(forgets_one_of_a_crowd)
 {
     serve_crowd(CROWD - 1);
+}
+
+/* It blocks between its reads of the clock, and nothing else moves that much. */
+LOOSE_CASE(hands_over_until_time_is_up)
+{
+    pthread_t other;
+    CHECK(pthread_create(&other, NULL, pass_token, NULL) == 0);
+    struct timespec start, time;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    do {
+        sem_post(&tokens[1]);
+        sem_wait(&tokens[0]);
+        clock_gettime(CLOCK_MONOTONIC, &time);
+    } while ((time.tv_sec - start.tv_sec) * 1000 + (time.tv_nsec - start.tv_nsec) / 1000000 < 200);
 }

@@ -52,7 +52,7 @@ struct futex_word futex_word_at(const void *address, bool is_shared)
     const struct futex_key key =
         mapping
             ? (struct futex_key){mapping->key.memory, mapping->key.offset + (at - mapping->start)}
-            : (struct futex_key){2 * (uint64_t)this_process + is_shared, at};
+            : (struct futex_key){2 * (uint64_t)all_processes[this_process].memory + is_shared, at};
     return (struct futex_word){(uint32_t *)address, key, is_shared};
 }
 

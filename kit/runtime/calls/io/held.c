@@ -32,7 +32,7 @@ struct move {
 static __thread struct held own;
 
 static struct {
-    uint32_t process; /* differs from this one just after a fork */
+    uint32_t memory; /* differs from this process's just after a fork */
     struct held *first;
     size_t move_count;
     struct move moves[MAX_MOVES];
@@ -41,7 +41,8 @@ static struct {
 /* The child of a vfork has its parent's list. */
 static uint32_t owner_of_memory(const struct thread *self)
 {
-    return self->spawned ? shared->processes[self->process].parent : self->process;
+    return all_processes[self->spawned ? shared->processes[self->process].parent : self->process]
+        .memory;
 }
 
 const struct held *held_take(const struct call *call, held_test *also)
@@ -53,7 +54,7 @@ const struct held *held_take(const struct call *call, held_test *also)
     if (all.first)
         all.first->previous = &own;
     all.first = &own;
-    all.process = owner_of_memory(this_thread);
+    all.memory = owner_of_memory(this_thread);
     return &own;
 }
 
@@ -92,12 +93,13 @@ static void close_spares(struct thread *self, const struct held *held)
 
 void held_release(struct thread *self)
 {
-    if (all.first && all.process != owner_of_memory(self)) {
+    if (all.first && all.memory != owner_of_memory(self)) {
         all.first = NULL;
         own.row = NULL;
         close_spares(self, NULL);
     }
-    if (!all.first || !own.row)
+    /* A task that was made without libc has `own` in common with its creator. */
+    if (!all.first || !own.row || (self->shares_storage && own.thread != self))
         return;
     *(own.previous ? &own.previous->next : &all.first) = own.next;
     if (own.next)
@@ -111,7 +113,7 @@ void held_release(struct thread *self)
 static bool holds(const struct held *held, int fd)
 {
     const struct syscall_row *row = held->row;
-    return held->thread->process == this_process &&
+    return process_of(held->thread)->descriptors == all_processes[this_process].descriptors &&
            (fd == (int)argument_value(held->args, row->descriptor, -1) ||
             fd == (int)argument_value(held->args, row->source, -1) ||
             fd == (int)argument_value(held->args, row->sink, -1) ||

@@ -1,5 +1,6 @@
 /* Controlled mode: what a parked thread does when it is given the turn. See mode.h. */
 #include "runtime/arch/residue.h"
+#include "runtime/arch/thread_pointer.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/lifetime.h"
@@ -35,6 +36,10 @@ static void await_turn(struct thread *self)
             break;
         case TURN_TO_CAPTURE:
             capture_thread(self);
+            turn_pass(self, turn_lender());
+            break;
+        case TURN_TO_SEPARATE:
+            thread_pointer_set_own(__builtin_thread_pointer());
             turn_pass(self, turn_lender());
             break;
         case TURN_TO_FREEZE:

@@ -128,8 +128,13 @@ long signals_set_action(struct thread *self, const long args[6])
                             : KERNEL(SYS_rt_sigaction, signal, action, old, args[3]);
     if (result == 0 && old && old->handler == on_fatal_signal)
         *old = (struct kernel_action){.handler = SIG_DFL};
-    if (result == 0 && action)
-        remember(process_of(self), signal, &wanted);
+    if (result != 0 || !action)
+        return result;
+    remember(process_of(self), signal, &wanted);
+    if (process_of(self)->shares_memory)
+        LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
+            if (process_of(thread)->handlers == process_of(self)->handlers)
+                remember(process_of(thread), signal, &wanted);
     return result;
 }
 
