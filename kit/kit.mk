@@ -18,7 +18,7 @@ DRIVER_OBJECTS := $(DRIVER_SOURCES:%.c=$(BUILD)/obj/driver/%.o)
 # be able to find its own uses of %fs: see kit/runtime/arch/thread_pointer.h.
 RUNTIME_CFLAGS := $(INCLUDES) -DJOSTLE_BUILT_IN -fPIC -fvisibility=hidden -mgeneral-regs-only -fexceptions \
 	-fasynchronous-unwind-tables -ftls-model=initial-exec -mno-tls-direct-seg-refs \
-	-U_FORTIFY_SOURCE -fno-stack-protector
+	-U_FORTIFY_SOURCE -fno-stack-protector -fdata-sections
 RUNTIME_SOURCES := $(wildcard kit/protocol/*.c kit/guard/*.c kit/runtime/*/*.[cS] kit/runtime/*/*/*.c \
 	injectors/*.c injectors/runtimes/*.c injectors/runtimes/*/*.c injectors/runtimes/*/*/*.c)
 RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
@@ -43,9 +43,11 @@ $(BUILD)/bin/jostle: $(DRIVER_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(DRIVER_LIBS) -o $@
 
+# Sorting keeps the small variables apart from the large tables, so a start touches fewer pages.
 $(BUILD)/lib/libjostle.so: $(RUNTIME_OBJECTS) kit/runtime/exports.map
 	@mkdir -p $(@D)
 	$(CC) -shared $(CFLAGS) $(RUNTIME_LTO) $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic \
+		-fdata-sections -Wl,--sort-section=alignment \
 		-Wl,--version-script=kit/runtime/exports.map $(RUNTIME_OBJECTS) -o $@
 
 -include kit/on_demand.mk
