@@ -13,6 +13,7 @@
 #include <linux/magic.h>
 #include <linux/major.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -143,6 +144,19 @@ void descriptor_changed(struct thread *self, const struct descriptor *descriptor
     spin_progress(self);
     wait_look(self, descriptor_channel(descriptor));
     side_effects_route_signals(self, descriptor->fd);
+}
+
+/* Looking costs two hand-overs for each waiting process. A TCP connection that held so little was
+ * holding up no sender, so taking from it makes nothing ready. */
+void descriptor_was_read(struct thread *self, const struct descriptor *descriptor, size_t bytes)
+{
+    enum { LITTLE = 512 };
+    if (shared->totals.processes > 1 && world->watching.length && shared->settings.thins_more &&
+        !side_effects_send_signals() && !world->stand_ins && bytes < LITTLE &&
+        socket_is_tcp(descriptor) && bytes + descriptor_queued(descriptor->fd, FIONREAD) < LITTLE)
+        spin_progress(self);
+    else
+        descriptor_changed(self, descriptor);
 }
 
 void descriptor_charge_copy(struct thread *self, long bytes)

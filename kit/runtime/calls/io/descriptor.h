@@ -63,6 +63,9 @@ uint64_t descriptor_channel(const struct descriptor *descriptor);
 /* Data or room has appeared: wakes whoever waits for it. */
 void descriptor_changed(struct thread *self, const struct descriptor *descriptor);
 
+/* The same, after a read of that many bytes. */
+void descriptor_was_read(struct thread *self, const struct descriptor *descriptor, size_t bytes);
+
 /* A call has moved this much to or from a file, or has failed. A large copy takes time, and a
  * sleeper whose time comes meanwhile runs before this returns. */
 void descriptor_charge_copy(struct thread *self, long bytes);

@@ -395,7 +395,10 @@ static long move_pieces(struct call *call, struct transfer *transfer)
             transfer->done += (size_t)result;
             transfer->awaited.has_slept &=
                 descriptor->type != JOSTLE_PIPE; /* it looks at O_NONBLOCK again */
-            descriptor_changed(call->self, descriptor);
+            if (transfer->sending)
+                descriptor_changed(call->self, descriptor);
+            else
+                descriptor_was_read(call->self, descriptor, (size_t)result);
             if (transfer->sending && descriptor->type == JOSTLE_TERMINAL &&
                 terminal_is_own(descriptor->fd))
                 backlog_terminal_changed();
