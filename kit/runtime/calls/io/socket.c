@@ -252,7 +252,10 @@ static long connect_call(struct call *call)
     const long result = modelled ? connect_to_member(call, socket.fd) : call_make(call);
     if (result != 0 && result != -EINPROGRESS && (result != -EINTR || modelled))
         return result;
-    note_peer(&socket, peer, size);
+    /* One that the loopback has already refused has reached nobody, like one that blocked. */
+    if (result == 0 || !address_is_internet(peer) || !address_is_loopback(peer) ||
+        address_has_member_port(peer) || !(descriptor_poll(socket.fd, 0) & POLLHUP))
+        note_peer(&socket, peer, size);
     /* A full backlog has dropped its SYN, and a real timer will send the next. */
     if (result != 0 && !descriptor_is_ready(socket.fd, POLLOUT))
         outside_mark(&socket);
