@@ -6,6 +6,7 @@
 #include "runtime/base/text.h"
 #include "runtime/calls/exec.h"
 #include "runtime/calls/io/address.h"
+#include "runtime/calls/known.h"
 #include "runtime/core/ending.h"
 #include "runtime/core/lifetime.h"
 #include "runtime/modules/unwind.h"
@@ -195,14 +196,17 @@ static bool names_socket(long number)
     return number == SYS_getsockname || number == SYS_getpeername;
 }
 
-/* Copies are thrown away, so nothing is gained by writing them out. */
-static bool only_waits_for_disk(long number, const long args[6])
+/* Copies are thrown away, and so are the files that a guarded run has made. Nothing is gained by
+ * writing them out. */
+static bool only_waits_for_disk(uint32_t guards, bool is_modelled, long number, const long args[6])
 {
     struct stat status = {0};
     return (number == SYS_fsync || number == SYS_fdatasync) &&
            !(KERNEL(SYS_fcntl, args[0], F_GETFL) & O_PATH) &&
            KERNEL(SYS_fstat, args[0], &status) == 0 &&
-           (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+           (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) &&
+           (has_copies(guards) || ((guards & NEED_FILES) && is_modelled &&
+                                   known_has(status.st_dev, status.st_ino, FACT_MADE)));
 }
 
 static enum ruling answer_at_once(struct guarded_call *call)
@@ -231,7 +235,7 @@ bool guard_before(struct guarded_call *call, const struct syscall_row *row, long
         ruling = rule_on_signal(call, is_modelled);
     else if (row->ipc_flags)
         check_ipc(call, row);
-    else if (has_copies(call->guards) && only_waits_for_disk(number, args))
+    else if (only_waits_for_disk(call->guards, is_modelled, number, args))
         ruling = answer_at_once(call);
     else if (has_copies(call->guards) && names_socket(number))
         call->address_room = args[2] && is_sound_pointer(args[2]) ? *(socklen_t *)args[2] : 0;
