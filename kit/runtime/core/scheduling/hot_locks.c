@@ -8,8 +8,8 @@
 #include "runtime/core/visits.h"
 
 enum {
-    /* As for memory sites. A sleeper may still be let in by a delay, and a handler by a signal. */
-    UNRIVALLED_ALLOWANCE = 8,
+    /* As in thinning.h. A sleeper may still be let in by a delay, and a handler by a signal. */
+    UNRIVALLED_ALLOWANCE = 6,
     LONE_ALLOWANCE = 5,
     /* Well below a quantum, which ends only at a point. */
     LONGEST_GAP = 254,
