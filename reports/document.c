@@ -196,6 +196,12 @@ char *document_stack(const struct finding *finding, const GArray *stack,
 
 static char *thread_listing(const struct writer *writer, const struct finding_thread *thread)
 {
+    /* One that has returned from `main` has only the program's entry left. */
+    if (thread->operation == OP_PROCESS_EXIT && thread->stack->len <= 1 &&
+        !thread->backtraces->len &&
+        stack_own_location(writer->finding, thread->stack, INDEX_NONE) == INDEX_NONE &&
+        !location_is_own(writer->finding, thread->location))
+        return g_strdup("");
     GString *text = g_string_new(NULL);
     const bool is_script = thread->backtraces->len && writer->detail == DOCUMENT_BRIEF;
     g_autofree char *stack =

@@ -149,6 +149,8 @@ static char *thread_name(const struct builder *builder, uint32_t index, uint32_t
     g_autofree char *given = g_strndup(record->name, sizeof record->name);
     if (index == 0)
         return g_strdup("main");
+    if (thread_changes_identity(finding, builder->evidence->script, index))
+        return g_strdup("several threads in turn");
     if (!g_str_has_prefix(program, given))
         return g_string_free(redacted(builder, given, strlen(given)), false);
     if (record->parent != INDEX_NONE &&
@@ -173,6 +175,7 @@ static void name_threads(const struct builder *builder)
         FINDING_ITEM(builder->finding->threads, thread, i)->name =
             thread_name(builder, i, starts[i]);
     g_free(starts);
+    thread_names_add_processes(builder->finding);
 }
 
 static void set_place(const struct builder *builder, struct finding_place *place,

@@ -69,6 +69,37 @@ char *thread_name_from_code(const struct finding *finding, struct callers *calle
     return frame ? frame_name(frame) : NULL;
 }
 
+bool thread_changes_identity(const struct finding *finding, const struct script *script,
+                             uint32_t thread)
+{
+    const uint64_t start =
+        finding->schedule->len ? FINDING_ITEM(finding->schedule, intervention, 0)->step : 0;
+    uint64_t identity = 0;
+    for (const struct script_act *act = script->acts; act < script->acts + script->count; act++) {
+        if (act->kind != SCRIPT_THREAD || act->thread != thread || !act->object)
+            continue;
+        if (identity && identity != act->object && act->step > start)
+            return true;
+        identity = act->object;
+    }
+    return false;
+}
+
+void thread_names_add_processes(struct finding *finding)
+{
+    g_autofree unsigned *counts = g_new0(unsigned, finding->processes->len + 1);
+    unsigned threaded = 0;
+    FINDING_EACH (thread, thread, finding->threads)
+        threaded += ++counts[thread->process] == 2;
+    FINDING_EACH (thread, thread, finding->threads) {
+        if (threaded < 2 || thread->process == 0 || counts[thread->process] < 2)
+            continue;
+        g_autofree char *name = thread->name;
+        thread->name = g_strdup_printf("%s%sin process %u", name ? name : "", name ? ", " : "",
+                                       thread->process + 1);
+    }
+}
+
 /* Forked processes all have the same program, so each is named after the function in which it
  * exits. */
 char *thread_name_from_process(const struct finding *finding, uint32_t index, const char *program)

@@ -99,9 +99,11 @@ void source_keep_quoted(struct finding *finding)
 }
 
 #define WORD "[A-Za-z_]\\w*+"
-#define SUFFIX "(?:(?:->|\\.)" WORD "(?!\\()|\\[[^][]*\\])"
-#define PATH "(?<![\\w.>])(" WORD SUFFIX "*+)"
-#define MEMBER "(?<![\\w.>])(" WORD SUFFIX "++)"
+#define SUFFIX "(?:(?:->|\\.)" WORD "(?!\\()|\\[[^][]+\\])"
+/* What follows `new` is a type. */
+#define START "(?<![\\w.>])(?<!\\bnew )"
+#define PATH START "(" WORD SUFFIX "*+)"
+#define MEMBER START "(" WORD SUFFIX "++)"
 #define ADDRESS_PASSED_TO(words) "(?i:" words ")\\w*\\(\\s*&" PATH "\\s*[,)]"
 #define METHOD(words) PATH "(?:\\.|->)(?i:" words ")\\w*\\("
 

@@ -400,19 +400,20 @@ static uint32_t locate_in_script(const struct callers *callers, uint32_t site, u
     const uint32_t location = add_location(callers->finding, site, NULL, 0);
     const size_t starting =
         frames[count - 1]->frame == FRAME_IN_SCRIPT_LIBRARY ? STARTING_FRAMES : 0;
+    const bool is_wrapped =
+        count > 1 && frames[1]->file == frames[0]->file && locks_for_others(callers, frames[0]);
     bool entered = false;
     for (size_t i = 0; i < count; i++) {
         const bool in_library = frames[i]->frame == FRAME_IN_SCRIPT_LIBRARY;
         const bool enters =
             !entered && frames[i]->file != frames[0]->file && (!in_library || i + starting < count);
         entered |= enters;
-        const bool is_wrapped =
-            i == 1 && frames[1]->file == frames[0]->file && locks_for_others(callers, frames[0]);
-        if (i == 0 || enters || is_wrapped || !in_library || (in_full && i < MOST_SCRIPT_CALLERS))
+        if (i == 0 || enters || (i == 1 && is_wrapped) || !in_library ||
+            (in_full && i < MOST_SCRIPT_CALLERS))
             append_script_frame(callers, location, frames[i]);
-        if (i == 0 && !in_library && count > 1 && locks_for_others(callers, frames[0]))
+        if (i == 0 && !in_library && is_wrapped)
             append_script_frame(callers, location, frames[1]);
-        else if (i == 0 && !in_library && !in_full)
+        if (i == 0 && !in_library && !in_full)
             cite_other_file(callers, location, frames, count);
         if (!in_library)
             break;

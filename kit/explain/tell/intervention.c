@@ -63,6 +63,10 @@ static void find_clash(const struct finding *finding, struct window *window,
     /* In an interpreter, only operations on files mean anything to the script's author. */
     if (window->pending.is_internal && object_kind_of(own->operation) != OBJECT_PATH)
         return;
+    /* A line that may use something nameless says nothing. */
+    if ((own->operation == OP_MAY_READ || own->operation == OP_MAY_WRITE) &&
+        window->evidence->script->count && own->detail.name == NO_TEXT)
+        return;
     /* Without a line of the script, its descriptors cannot be told from the interpreter's. */
     if (window->evidence->has_interpreter && object_kind_of(own->operation) == OBJECT_DESCRIPTOR &&
         !location_is_own(finding, own->location))

@@ -55,7 +55,7 @@ bool explain_freed_memory(struct story *story)
                                       story_at(story, use->location)),
                          true);
     if (twice)
-        tell_change(story, &block->freed_again, "frees it a second time");
+        tell_change(story, &block->freed_again, "frees that block a second time");
     return true;
 }
 

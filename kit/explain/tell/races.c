@@ -91,15 +91,27 @@ void explain_lead(struct story *story)
     g_array_prepend_val(g_array_set_size(sentences, sentences->len - 1), lead);
 }
 
+/* A thread that next finds a lock taken does without what the lock guards. */
+static void tell_failed_try(struct story *story, const struct finding_event *side)
+{
+    const struct finding *finding = story->finding;
+    const struct finding_event *next =
+        operation_from(finding, side->thread, event_index(finding, side) + 1);
+    if (next && event_fails_to_lock(finding, next))
+        story_tell_operation(story, next);
+}
+
 static void tell_side(struct story *story, const struct race_side *side)
 {
-    if (side->unreached)
+    if (side->unreached) {
         story_tell(story, story->finding->steps, side->thread, side->location,
                    story_format(story, "The run ends before %s next %s.",
                                 story_thread(story, side->thread),
                                 story_operation(story, side->event)));
-    else
+    } else {
         story_tell_operation(story, side->event);
+        tell_failed_try(story, side->event);
+    }
 }
 
 void explain_races(struct story *story)
@@ -198,8 +210,10 @@ void explain_contrast(struct story *story)
     g_autoptr(GArray) moments = gather_moments(story, order);
     if (moments->len < 2)
         return;
-    contrast->change =
-        g_strdup(evidence->passing ? "with the marked pair flipped" : left_out_words(story));
+    contrast->change = g_strdup(!evidence->passing ? left_out_words(story)
+                                : g_array_index(evidence->races, struct race, 0).needs_long_hold
+                                    ? "with the free held back"
+                                    : "with the marked pair flipped");
     const struct moment *all = (const void *)moments->data;
     for (const struct moment *moment = all; moment < all + moments->len; moment++) {
         const struct finding_event *event = moment->side.event;

@@ -81,7 +81,12 @@ void explain_last_timeout(struct story *story)
 {
     const struct finding *finding = story->finding;
     const struct evidence *evidence = story->evidence;
-    const struct order *order = evidence->passing ? evidence->passing : evidence->nearest;
+    /* A run that is flipped still has its delays. */
+    const struct order *order =
+        evidence->nearest && (!evidence->passing ||
+                              order_duration(evidence->nearest) < order_duration(evidence->passing))
+            ? evidence->nearest
+            : evidence->passing;
     for (guint i = finding->events->len; order && i-- > 0;) {
         const struct finding_event *wait = wait_that_jumps(finding, i);
         const struct finding_event *end = FINDING_ITEM(finding->events, event, i);

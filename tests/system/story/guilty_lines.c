@@ -163,3 +163,54 @@ Test(guilty_lines, a_pointer_that_is_replaced_is_followed_to_the_stale_read)
     assert_contains(report, formatted("%s, in memory that the old pointer leads to: a stale read",
                                       marked(BUGS, "old")));
 }
+
+Test(guilty_lines, a_try_that_fails_takes_no_lock)
+{
+    assert_contains(bug_report("tried"),
+                    formatted("tries in vain to lock `flushing` at %s", marked(BUGS, "try")));
+}
+
+Test(guilty_lines, ruby_threads_that_have_ended_do_not_wait)
+{
+    const char *file = "tests/targets/story/waves.rb";
+    const char *report = report_of(
+        assert_found("exit", "--runs", "100", "--", "ruby", "--disable-gems", source_path(file)),
+        "text");
+    assert_contains(report, formatted("exits with status 1 at %s", marked(file, "exit")));
+    assert_lacks(strstr(report, "Threads at the end"), "waits");
+    assert_lacks(report, formatted("(%s)", "waves.rb:13"));
+    assert_lacks(report, "queue 1");
+}
+
+#define STOCK "tests/targets/story/stock.py"
+
+static const char *stock_report(const char *bug)
+{
+    return report_of(assert_found(NULL, "--runs", "100", "--", "/usr/bin/python3", "-S",
+                                  source_path(STOCK), bug),
+                     "text");
+}
+
+Test(guilty_lines, a_scripts_own_race_leads_and_not_its_pools_queue)
+{
+    const char *story = story_in(stock_report("race_in_a_pool")) + 1;
+    const char *lead = formatted("%.*s", (int)strcspn(story, "\n"), story);
+    assert_contains(lead, "stock.py");
+    assert_lacks(lead, "thread");
+}
+
+Test(guilty_lines, a_join_in_python_closes_a_cycle)
+{
+    const char *report = stock_report("join_with_the_lock");
+    assert_contains(report, formatted("T2 (audit) waits for `lock` at %s, which T1 holds",
+                                      marked(STOCK, "audit")));
+    assert_contains(report, "in the cycle T1 -> T2 -> T1");
+    assert_lacks(report, "semaphore");
+}
+
+Test(guilty_lines, a_script_that_is_too_early_is_shown_the_write_that_follows)
+{
+    assert_contains(stock_report("use_too_early"),
+                    formatted("Only later T2 (restock) runs a line that changes `items` at %s",
+                              marked(STOCK, "restock")));
+}

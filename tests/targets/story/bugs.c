@@ -284,6 +284,27 @@ static int swapped(void)
     return 0;
 }
 
+/* A writer leaves the flushing to whoever has the lock, who may have looked already. */
+
+static pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int dirty;
+
+static void *write_and_flush(void *unused)
+{
+    dirty = 1;
+    if (pthread_mutex_trylock(&flushing) == 0) { /* @try */
+        dirty = 0;
+        pthread_mutex_unlock(&flushing);
+    }
+    return unused;
+}
+
+static int tried(void)
+{
+    run_both(write_and_flush, write_and_flush, NULL);
+    return dirty;
+}
+
 int main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "";
@@ -297,6 +318,8 @@ int main(int argc, char **argv)
         return words();
     if (strcmp(name, "swapped") == 0)
         return swapped();
+    if (strcmp(name, "tried") == 0)
+        return tried();
     if (strcmp(name, "reused") == 0)
         return reused();
     return freed(strcmp(name, "twice") == 0 ? finish : report);

@@ -1,0 +1,56 @@
+/* Stories that take a compiler or a runtime of their own. */
+#include "support/support.h"
+
+static const char *report_of(const struct outcome *outcome)
+{
+    return JOSTLE("report", finding_of(outcome))->out;
+}
+
+Test(endings, system_exit_is_the_callers_and_its_source_is_quoted)
+{
+    assert_status(SHELL("mkdir -p src/main/java/shop"), 0);
+    write_text("src/main/java/shop/Quits.java",
+               "package shop; class Quits { public static void main(String[] args) throws "
+               "Exception {\n"
+               "    Thread quitter = new Thread(() -> {\n"
+               "        System.exit(3);\n"
+               "    }, \"quitter\"); quitter.start(); quitter.join(); } }");
+    assert_status(
+        RUN("javac", "-J-XX:TieredStopAtLevel=1", "-d", ".", "src/main/java/shop/Quits.java"), 0);
+    const char *report =
+        report_of(assert_found("exit", "--runs", "1", "--no-shrink", "--", "java", "shop.Quits"));
+    assert_contains(report, "(quitter) exits with status 3 at Quits.java:3.");
+    assert_contains(report, "3 | System.exit(3);");
+    assert_lacks(report, "VM Thread");
+}
+
+Test(endings, a_musl_lock_from_before_the_first_thread_has_its_holder)
+{
+    assert_status(RUN("musl-gcc", "-O2", "-g", source_path("tests/targets/story/early_lock.c")), 0);
+    assert_contains(report_of(assert_found("deadlock", "--runs", "1", "--", "./a.out")),
+                    "in the cycle T1 -> T2 -> T1");
+    assert_contains(report_of(assert_found("deadlock", "--runs", "1", "--", "./a.out", "passed")),
+                    "which T2 held when it ended");
+}
+
+Test(endings, an_extensions_own_bookkeeping_is_no_part_of_a_scripts_race)
+{
+    write_text("books.c", "long entries; void enter(void) { entries++; }");
+    assert_status(RUN("cc", "-g", "-shared", "-fPIC", "books.c", "-o", "books.so"), 0);
+    write_text("race.py", "import ctypes, threading\n"
+                          "books = ctypes.PyDLL('./books.so')\n"
+                          "total = 0\n"
+                          "def note(): books.enter()\n"
+                          "def add():\n"
+                          "    global total\n"
+                          "    seen = total\n"
+                          "    note()\n"
+                          "    total = seen + 1\n"
+                          "other = threading.Thread(target=add)\n"
+                          "other.start(); add(); other.join()\n"
+                          "assert total == 2\n");
+    const char *report =
+        report_of(assert_found("exit", "--runs", "200", "--", "/usr/bin/python3", "race.py"));
+    assert_contains(report, "`total`");
+    assert_lacks(report, "`entries`");
+}
