@@ -48,9 +48,8 @@ static uint64_t hasten(struct draft *draft, const struct knowledge *knowledge, u
     return lapse;
 }
 
-/* The later thread may have more to wait for before it does harm, so half of the delays are as long
- * as can be. */
-void draft_delay(struct draft *draft, struct knowledge *knowledge, const struct meeting *meeting)
+void draft_delay_as(struct draft *draft, struct knowledge *knowledge, const struct meeting *meeting,
+                    bool is_longest)
 {
     if (!meeting->lapse)
         return;
@@ -61,5 +60,12 @@ void draft_delay(struct draft *draft, struct knowledge *knowledge, const struct 
     const uint32_t most = profile_alternatives(knowledge->profile, group) - 1;
     draft_value(draft,
                 profile_same_moment(knowledge->profile, meeting->hold, meeting->visits, group),
-                coin(knowledge) ? most : (uint32_t)units_past(lapse));
+                is_longest ? most : (uint32_t)units_past(lapse));
+}
+
+/* The later thread may have more to wait for before it does harm, so half of the delays are as long
+ * as can be. */
+void draft_delay(struct draft *draft, struct knowledge *knowledge, const struct meeting *meeting)
+{
+    draft_delay_as(draft, knowledge, meeting, meeting->lapse && coin(knowledge));
 }

@@ -15,4 +15,8 @@ bool meeting_can_be_reversed(const struct knowledge *knowledge, const struct mee
  * already repeat the run that showed the meeting. */
 void draft_delay(struct draft *draft, struct knowledge *knowledge, const struct meeting *meeting);
 
+/* The same, with a delay that is just long enough or as long as can be. */
+void draft_delay_as(struct draft *draft, struct knowledge *knowledge, const struct meeting *meeting,
+                    bool is_longest);
+
 #endif
