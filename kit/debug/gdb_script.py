@@ -261,6 +261,7 @@ class Recorded(Session):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
+        self.beginning = None
         gdb.execute("set suppress-cli-notifications on")  # of the frame in which gdb connects
 
     def back(self):
@@ -278,10 +279,16 @@ class Recorded(Session):
         if not entered.frames and read_list():
             entered.update()
             self.reminder = Reminder()
+            # Further back the runtime is not loaded, and gdb would forget the stops that are in it.
+            self.beginning = Stop("jostle_enter", "the start of the program")
         if self.at_exit:
             self.travel()
             return
+        if self.beginning:
+            self.beginning.enabled = False
         self.failure.enabled = self.goal is self.failure
         # Going back through a process that never called exec, rr can miss a breakpoint.
         self.travel(self.back, self.forward)
         self.failure.enabled = True
+        if self.beginning:
+            self.beginning.enabled = True

@@ -49,6 +49,15 @@ Test(rr, a_static_program_runs_backwards_without_its_binary)
     traced_bundle(finding_of(assert_found("deadlock", "--runs", "500", "--no-shrink", "--",
                                           "./habits", "loses_a_wakeup")));
     rewind_elsewhere("habits", "await_stop");
+
+    /* From libc back to its own code and to its start, and then forwards again. */
+    const char *out = succeeded(JOSTLE("debug", "elsewhere", "--trust", "--", "-batch", "-ex",
+                                       "break pthread_cond_wait", "-ex", "reverse-continue", "-ex",
+                                       "break await_stop", "-ex", "reverse-continue", "-ex",
+                                       "reverse-continue", "-ex", "delete", "-ex", "continue"))
+                          ->out;
+    out = after(after(out, "in pthread_cond_wait"), ", await_stop");
+    assert_contains(after(out, "stopped at the start of the program"), "stopped at the failure");
 }
 
 Test(rr, a_watchpoint_leads_back_to_the_line_that_wrote)

@@ -107,8 +107,9 @@ begin go_call
 end go_call
 
 /* For a debugger, the rules say that the caller's registers are the fields of a struct cursor, to
- * which the top of the stack points. */
+ * which the top of the stack points. Only across a signal's frame will gdb go on to another stack. */
 begin call_from
+    .cfi_signal_frame
     push %rdi
     .cfi_escape 0x0f, 6, 0x77, 0, 0x06, 0x23, 8, 0x06
     .cfi_escape 0x10, DWARF_RIP, 3, 0x77, 0, 0x06

@@ -18,8 +18,10 @@ static uintptr_t round_up(uintptr_t value, uintptr_t unit)
     return round_down(value + unit - 1, unit);
 }
 
-/* Takes the whole range of addresses, and sets the bias. */
-static long reserve(struct mapped_program *program)
+/* Finds room, and sets the bias. A program with fixed addresses has those to itself, since the
+ * starter and its libraries lie far above. No zeros may hold the place of code, even briefly: rr
+ * would set a breakpoint there, and later put its zero back over the code. */
+static long reserve(long fd, struct mapped_program *program)
 {
     const struct elf_file *file = &program->file;
     uintptr_t low = UINTPTR_MAX, high = 0, alignment = PATCH_PAGE;
@@ -34,12 +36,12 @@ static long reserve(struct mapped_program *program)
     }
     if (low >= high)
         return -ENOEXEC;
-    const bool is_fixed = file->header.e_type == ET_EXEC;
-    const size_t size = high - low + (is_fixed ? 0 : alignment - PATCH_PAGE);
+    program->bias = 0;
+    if (file->header.e_type == ET_EXEC)
+        return 0;
     const long start =
-        KERNEL(SYS_mmap, is_fixed ? low : 0, size, PROT_NONE,
-               MAP_PRIVATE | MAP_ANONYMOUS | (is_fixed ? MAP_FIXED_NOREPLACE : 0), -1, 0);
-    program->bias = is_fixed ? 0 : round_up((uintptr_t)start - low, alignment);
+        KERNEL(SYS_mmap, 0, high - low + alignment - PATCH_PAGE, PROT_NONE, MAP_PRIVATE, fd, 0);
+    program->bias = round_up((uintptr_t)start - low, alignment);
     return kernel_failed(start) ? start : 0;
 }
 
@@ -68,7 +70,7 @@ static long map_segment(long fd, const Elf64_Phdr *segment, uintptr_t bias)
 static long map_file(long fd, struct mapped_program *program)
 {
     const struct elf_file *file = &program->file;
-    long result = elf_file_read(fd, &program->file) ? reserve(program) : -ENOEXEC;
+    long result = elf_file_read(fd, &program->file) ? reserve(fd, program) : -ENOEXEC;
     program->entry = program->bias + file->header.e_entry;
     for (size_t i = 0; !kernel_failed(result) && i < file->count; i++) {
         const Elf64_Phdr *segment = &file->segments[i];

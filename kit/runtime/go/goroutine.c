@@ -176,8 +176,9 @@ bool goroutine_work(struct goroutine *goroutine, const struct cursor *origin, bo
 
 void goroutine_visit(const struct goroutine *goroutine, void (*function)(void *), void *argument)
 {
-    const struct cursor origin =
+    struct cursor origin =
         goroutine->work ? goroutine->work->origin : goroutine_cursor(goroutine->g);
+    origin.exact |= goroutine->is_parked && goroutine->call.operation == OP_THREAD_START;
     call_from(&origin, function, argument);
 }
 

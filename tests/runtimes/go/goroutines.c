@@ -1,25 +1,6 @@
 /* Go programs, built with the `go` that is on PATH. */
-#include "support/scripts.h"
+#include "go.h"
 #include "support/suites.h"
-
-#define FAULTY source_path("tests/targets/go/faulty/faulty_test.go")
-
-/* Go's cache is shared, so that the standard library is built once. */
-static void use_go(void)
-{
-    set_variable("GOCACHE", built_path("tests/go-cache"));
-    set_variable("GOFLAGS", "-buildvcs=false -vet=off");
-}
-
-static const char *build(const char *folder, const char *flags)
-{
-    use_go();
-    const char *program = scratch_path("go.test");
-    assert_status(
-        SHELL(formatted("cd '%s' && go test -c %s -o '%s'", source_path(folder), flags, program)),
-        0);
-    return program;
-}
 
 Test(go, repros_are_found_and_their_fixes_pass)
 {
@@ -44,6 +25,16 @@ Test(go, correct_programs_pass)
     assert_passes("--leaks", "--runs", "8", "--time", "0", "--", program);
     assert_passes("--runs", "100", "--", program, "-test.run=LockedThreads");
     assert_passes("--cpus", "1", "--runs", "2", "--time", "0", "--", program);
+}
+
+Test(go, runs_restart_in_place_from_a_snapshot)
+{
+    const char *said =
+        assert_passes("--leaks", "--runs", "300", "--", build("repros/go", "-ldflags=-s"),
+                      "-test.timeout=10m", "-test.run=Fixed")
+            ->err;
+    assert_contains(said, "restarted in place");
+    assert_lacks(said, "given up");
 }
 
 Test(go, findings_are_about_goroutines)
@@ -75,6 +66,15 @@ Test(go, findings_are_about_goroutines)
     report = report_of(
         assert_found("exit", "--runs", "1", "--no-shrink", "--", program, "-test.run=Panics"));
     assert_contains(report, formatted("faulty.closeTwice  %s:", FAULTY));
+}
+
+Test(go, a_timeout_shows_where_the_goroutine_is)
+{
+    const char *report = report_of(
+        assert_found("timeout", "--timeout", "0.3s", "--runs", "1", "--no-shrink", "--",
+                     build("tests/targets/go/faulty", "-ldflags=-s"), "-test.run=Churns"));
+    assert_contains(report,
+                    formatted("is running\n    faulty.churn  %s", line_with(FAULTY, "never 1")));
 }
 
 Test(go, race_detector)

@@ -108,3 +108,12 @@ func TestPanics(t *testing.T) {
 	go closeTwice(make(chan int))
 	time.Sleep(time.Second)
 }
+
+//go:noinline
+func churn(n uint64) uint64 {
+	for ; n != 1; n = n*6364136223846793005 | 2 { // never 1
+	}
+	return n
+}
+
+func TestChurns(t *testing.T) { t.Log(churn(5)) }
