@@ -12,6 +12,7 @@
 #include "runtime/core/turn.h"
 #include "runtime/glibc/kind.h"
 #include "runtime/modules/exports.h"
+#include "runtime/modules/modules.h"
 #include "runtime/pickers/picker.h"
 #include "runtime/reuse/warm.h"
 
@@ -60,7 +61,9 @@ static const char *find_lasting_obstacle(void)
         return "it uses robust mutexes";
     if (world->live.length > MAX_FROZEN_THREADS)
         return "it has too many threads";
-    if (world->live.length > 1 && exports_find("__sanitizer_set_report_path", false, NULL))
+    /* The one that --leaks preloads knows nothing of an entered program. */
+    if (world->live.length > 1 && !(modules_entered && shared->settings.leaks) &&
+        exports_find("__sanitizer_set_report_path", false, NULL))
         return "a sanitizer keeps the ids of its threads";
     return NULL;
 }
