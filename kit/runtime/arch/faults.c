@@ -11,7 +11,7 @@ __asm__(".pushsection .text\n"
         "syscall\n"
         ".popsection");
 
-void *fault_handlers[SIGSEGV + 1];
+void *fault_handlers[SIGSTKFLT + 1];
 bool (*fault_filter)(const siginfo_t *info, ucontext_t *context);
 
 bool fault_is_signal(long signal)

@@ -23,8 +23,8 @@ void return_from_signal(void) __asm__("__restore_rt");
 /* Whether an instruction can raise this signal and be run again. */
 bool fault_is_signal(long signal);
 
-/* The handler that the target has set for each such signal. */
-extern void *fault_handlers[SIGSEGV + 1];
+/* The handler that the target has set for each such signal, and for STACKS_SIGNAL. */
+extern void *fault_handlers[SIGSTKFLT + 1];
 
 /* If set, it is asked first about each fault or trap, and returns true for one that jostle has
  * caused and dealt with. */

@@ -73,8 +73,8 @@ Test(go, a_timeout_shows_where_the_goroutine_is)
     const char *report = report_of(
         assert_found("timeout", "--timeout", "0.3s", "--runs", "1", "--no-shrink", "--",
                      build("tests/targets/go/faulty", "-ldflags=-s"), "-test.run=Churns"));
-    assert_contains(report,
-                    formatted("is running\n    faulty.churn  %s", line_with(FAULTY, "never 1")));
+    assert_contains(report, formatted("is running\n      faulty.churn  %s:", FAULTY));
+    assert_contains(report, formatted("keeps running at %s", line_with(FAULTY, "never 1")));
 }
 
 Test(go, race_detector)

@@ -56,6 +56,15 @@ static void on_fatal_signal(int signal, siginfo_t *info, void *context)
     KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &others, NULL, sizeof others);
 }
 
+/* Go, for one, handles every signal, and would die of the keeper's with its own stack on top. */
+static void on_claimed_signal(int signal, siginfo_t *info, void *context)
+{
+    if (shared->totals.ending == ENDING_TIMEOUT)
+        on_fatal_signal(signal, info, context);
+    else
+        fault_forward(signal, info, context);
+}
+
 static const struct kernel_action catch_fatal = {
     on_fatal_signal, SA_SIGINFO | SA_ONSTACK | SA_RESTART | FLAG_RESTORER, return_from_signal,
     UINT64_MAX};
@@ -92,23 +101,25 @@ void signals_start(struct thread *self)
     }
 }
 
-/* Puts fault_forward in the place of a handler of faults, and hides it from `old`. */
-static long set_fault_action(long signal, const struct kernel_action *action,
-                             struct kernel_action *old, long mask_size)
+/* Puts the runtime's handler in front of the target's, and hides it from `old`. */
+static long set_forwarded_action(long signal, const struct kernel_action *action,
+                                 struct kernel_action *old, long mask_size)
 {
     static unsigned long own_flags[COUNT_OF(fault_handlers)];
+    void *const forward = signal == STACKS_SIGNAL ? on_claimed_signal : fault_forward;
     struct kernel_action real = action ? *action : (struct kernel_action){0};
     const struct kernel_action wanted = real;
     if (real.handler != SIG_DFL && real.handler != SIG_IGN && real.handler != on_fatal_signal) {
-        real.handler = fault_forward;
+        real.handler = forward;
         real.flags |= SA_SIGINFO;
+        real.restorer = signal == STACKS_SIGNAL ? return_from_signal : real.restorer;
     }
     const long result = KERNEL(SYS_rt_sigaction, signal, action ? &real : NULL, old, mask_size);
-    if (result == 0 && old && old->handler == fault_forward) {
+    if (result == 0 && old && old->handler == forward) {
         old->handler = fault_handlers[signal];
         old->flags = own_flags[signal];
     }
-    if (result == 0 && real.handler == fault_forward) {
+    if (result == 0 && real.handler == forward) {
         fault_handlers[signal] = wanted.handler;
         own_flags[signal] = wanted.flags;
     }
@@ -123,8 +134,8 @@ long signals_set_action(struct thread *self, const long args[6])
     const struct kernel_action wanted = action ? *action : (struct kernel_action){0};
     if (action && wanted.handler == SIG_DFL && (signal_bit(signal) & FATAL))
         action = &catch_fatal;
-    const long result = fault_is_signal(signal)
-                            ? set_fault_action(signal, action, old, args[3])
+    const long result = fault_is_signal(signal) || signal == STACKS_SIGNAL
+                            ? set_forwarded_action(signal, action, old, args[3])
                             : KERNEL(SYS_rt_sigaction, signal, action, old, args[3]);
     if (result == 0 && old && old->handler == on_fatal_signal)
         *old = (struct kernel_action){.handler = SIG_DFL};
