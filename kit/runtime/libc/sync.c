@@ -164,11 +164,34 @@ static bool is_part_of_another(const struct caller *caller)
            module_is_plumbing(module_at(caller->pc), caller->pc);
 }
 
+/* A runtime's own locks have no points, and it may take millions before it starts a thread. Most of
+ * those calls need not even enter jostle's. */
+static bool is_lone_runtimes_own(const struct sync_entry *entry, const struct caller *caller)
+{
+    enum { CALLS_IN_CHARGE = 256, STEPS_IN_CALL = 2 };
+    static __thread uint32_t calls;
+    const struct thread *thread = this_thread;
+    if (!thread || thread->inside || !mode.schedules || !shared->settings.thins_more ||
+        !run_has_begun() || process_of(thread)->threads.length != 1 || entry->flags ||
+        (entry->operation != OP_READ_LOCK && entry->operation != OP_WRITE_LOCK &&
+         entry->operation != OP_RW_UNLOCK && entry->operation != OP_ONCE) ||
+        !schedule_hides(module_site(module_at(caller->pc), caller->pc)))
+        return false;
+    struct thread *self = ++calls % CALLS_IN_CHARGE ? NULL : runtime_enter();
+    if (self) {
+        schedule_charge(self, CALLS_IN_CHARGE * STEPS_IN_CALL);
+        runtime_leave(self);
+    }
+    return true;
+}
+
 static __attribute__((noinline)) int
 sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct caller *caller)
 {
     if (!entry->next)
         entry->next = (sync_function *)libc_next(entry->name);
+    if (schedule_has_hidden && is_lone_runtimes_own(entry, caller))
+        return entry->next(a, b, c, d);
     /* A bad pointer should crash in libc, as it would without jostle. */
     struct thread *self =
         (uintptr_t)a > 4095 && !is_part_of_another(caller) ? runtime_enter() : NULL;
