@@ -11,6 +11,9 @@
 enum {
     /* Most bugs are found sooner than this, and a snapshot costs three runs. */
     WHOLE_RUNS_FIRST = 12,
+    /* Runs that take a second or so between them leave time for few more, so it does not wait. */
+    MUCH_EFFORT = 20000000,
+    FEWEST_WHOLE_RUNS = 2,
     /* After a start-up that was too short, or had no snapshot, it waits this many times as long. */
     RETRY_FACTOR = 8,
     /* Costs are in steps. A start-up is worth skipping if it has this many, and a third of the run.
@@ -39,6 +42,7 @@ struct late_job {
     bool is_long;          /* that run was long enough to have a start-up */
     uint64_t first_choice; /* a step, plus 1; 0 if none has been seen with this arming */
     uint64_t whole_runs;
+    uint64_t effort; /* of those */
     uint64_t next_try;
     struct start_up start_up;
     int64_t credit; /* the work that late runs may do before the next whole one */
@@ -151,6 +155,9 @@ void late_note_whole_run(struct late_search *late, unsigned index, const struct 
     struct late_job *job = &late->jobs[index];
     const struct run_totals *totals = &result->totals;
     job->whole_runs++;
+    job->effort += totals->effort;
+    if (job->next_try == WHOLE_RUNS_FIRST && job->effort >= MUCH_EFFORT)
+        job->next_try = FEWEST_WHOLE_RUNS;
     if (result->arming != job->arming) {
         g_clear_pointer(&job->arming, arming_unref);
         job->arming = arming_ref(result->arming);
