@@ -72,4 +72,17 @@ enum ruling judge_address(struct judge *judge, long folder, long args[2], bool b
 bool call_sends_signal(long number);
 enum ruling judge_signal(struct judge *judge, long number, const long args[6]);
 
+/* For the calls that find or make a System V object or a POSIX message queue. The second says
+ * whether one may make it with these arguments, and the third whether others can find it. */
+bool call_gets_ipc(long number);
+bool ipc_may_be_made(long number, const long args[6]);
+bool ipc_has_name(long number, const long args[6]);
+
+/* What such a call needs of `guards`, or 0. */
+enum need ipc_need(uint32_t guards, long number, const long args[6]);
+
+/* Notes an object that the run has made, so that it is removed. `name` is that of a message queue,
+ * and otherwise unused. There must be room. */
+void ipc_note(struct shared *memory, long number, long id, const char *name);
+
 #endif

@@ -28,11 +28,30 @@ enum need {
 
 enum { MAX_COPIED_FOLDERS_BYTES = 4 * PATH_MAX, MAX_KNOWN_FILES = 1 << 17 };
 
+enum question_state {
+    QUESTION_FREE,
+    QUESTION_TAKEN, /* by a thread that is writing it, or reading its answer */
+    QUESTION_ASKED,
+    QUESTION_REFUSED /* none may be asked in this run */
+};
+
+/* Whose file a descriptor leads to; see kit/runtime/calls/guard/owners.h. */
+struct owner_question {
+    uint32_t state; /* futex */
+    int32_t thread;
+    int32_t fd;
+    uint32_t is_known;
+    uint32_t user;
+    uint32_t group;
+};
+
 struct isolation_state {
     /* Why the latest run was stopped. */
     uint32_t need;
     int32_t detail;      /* an errno value, or for NEED_SIGNAL the process */
     char path[PATH_MAX]; /* what it was about to change or reach */
+
+    struct owner_question question;
 
     int32_t keeper;
     uint32_t supervised;          /* the keeper is shown the calls that the runtime misses */

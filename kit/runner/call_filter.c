@@ -59,7 +59,7 @@ static enum test test_for(long number, uint32_t guards, bool supervised)
     const bool keeps_files = (guards & NEED_FILES) || has_copies(guards);
     if (number >= KNOWN_CALLS)
         return keeps_files || keeps_servers ? UNKNOWN_CALL : ALLOW;
-    if (call_sends_signal(number))
+    if (call_sends_signal(number) || call_gets_ipc(number))
         return supervised ? UNLESS_MARKED : ALLOW;
     if (number == SYS_bind || number == SYS_connect)
         return supervised || (number == SYS_bind ? keeps_files : keeps_servers) ? UNLESS_MARKED

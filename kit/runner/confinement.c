@@ -9,6 +9,7 @@
 #include "isolation.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -348,6 +349,37 @@ void confinement_show_owners(struct confinement *confinement, const struct launc
         use_copies(confinement, launch);
     else
         use_view(confinement);
+}
+
+/* A copy stands for a real file, which may be another user's. */
+static bool find_real_status(struct shared *shared, const char *link, struct stat *status)
+{
+    if (stat(link, status) != 0)
+        return false;
+    const struct known_file *copy = known_file(shared, FILE_IS_COPY, status);
+    g_autofree char *path = copy ? g_file_read_link(link, NULL) : NULL;
+    if (!path)
+        return true;
+    path[judge_disguise_path(shared, path, strlen(path))] = '\0';
+    struct stat real;
+    if (lstat(path, &real) != 0 || real.st_ino != copy->real_inode)
+        return !copy->has_other_owner;
+    *status = real;
+    return true;
+}
+
+void confinement_tell_owner(const struct launch *launch)
+{
+    struct owner_question *question = &launch->shared->isolation.question;
+    if (__atomic_load_n(&question->state, __ATOMIC_ACQUIRE) != QUESTION_ASKED)
+        return;
+    g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", question->thread, question->fd);
+    struct stat status = {0};
+    question->is_known = find_real_status(launch->shared, link, &status);
+    question->user = status.st_uid;
+    question->group = status.st_gid;
+    __atomic_store_n(&question->state, QUESTION_TAKEN, __ATOMIC_RELEASE);
+    syscall(SYS_futex, &question->state, FUTEX_WAKE, INT_MAX);
 }
 
 void confinement_remove_ipc(const struct launch *launch)

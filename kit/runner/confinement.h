@@ -42,6 +42,9 @@ bool confinement_hides_owners(const struct confinement *confinement);
 void confinement_show_owners(struct confinement *confinement, const struct launch *launch,
                              bool shown);
 
+/* During a run: tells it whose a file is, if it has asked. */
+void confinement_tell_owner(const struct launch *launch);
+
 /* Removes the IPC objects that the run made. For the keeper, once the run's processes have gone. */
 void confinement_remove_ipc(const struct launch *launch);
 

@@ -163,6 +163,9 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
         prepare_program(launch, stay_warm ? runner->warm_point : WARM_NEVER);
     }
     launch->shared->isolation.need = 0;
+    /* A recording would lack the answers. */
+    launch->shared->isolation.question.state =
+        launch->host && !launch->host->is_attended ? QUESTION_REFUSED : QUESTION_FREE;
     prepare_run(launch, plan,
                 runner->runs < RUNS_THAT_COUNT_CHANCES && !plan->traced && !plan->screening);
     if (runner->start != START_AS_USUAL)
@@ -212,6 +215,7 @@ static const struct keeper_report *await_run(struct runner *runner, GError **err
         }
         if (!check_wanted(runner, error) || !patch_server_answer(&runner->patches, shared, error))
             return NULL;
+        confinement_tell_owner(runner->launch);
         if (syscall(SYS_futex, &shared->control.attention, FUTEX_WAIT, attention,
                     &(struct timespec){0, POLL_NANOSECONDS}) != 0 &&
             !keeper_is_alive(runner->keeper)) {

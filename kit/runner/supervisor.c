@@ -290,12 +290,73 @@ static enum ruling note_mapping(struct request *request)
     return RULING_MAKE;
 }
 
+static bool has_own_ipc_namespace(const struct request *request)
+{
+    struct stat ours, theirs;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%u/ns/ipc", request->notice.pid);
+    return stat("/proc/self/ns/ipc", &ours) == 0 && stat(path, &theirs) == 0 &&
+           ours.st_ino != theirs.st_ino;
+}
+
+/* Only the process that makes a System V object learns its id. */
+static long make_ipc_as_caller(const struct request *request)
+{
+    char status[STATUS_BYTES];
+    if (!read_status(request, status))
+        return -ESRCH;
+    const uid_t user = geteuid();
+    const gid_t group = getegid();
+    KERNEL(SYS_setresgid, -1, status_field(status, "\nGid:", 10), -1);
+    KERNEL(SYS_setresuid, -1, status_field(status, "\nUid:", 10), -1);
+    const long id = KERNEL(request->number, request->args[0], request->args[1], request->args[2]);
+    KERNEL(SYS_setresuid, -1, user, -1);
+    KERNEL(SYS_setresgid, -1, group, -1);
+    return id;
+}
+
+static bool ipc_exists(struct request *request)
+{
+    const bool is_queue = request->number == SYS_mq_open;
+    if (is_queue) {
+        request->memory = open_of_caller(request, "mem", O_RDONLY);
+        if (!read_text(request, request->args[0], request->paths[0]))
+            return true; /* so that it is not removed */
+    }
+    const long found =
+        KERNEL(request->number, is_queue ? (long)request->paths[0] : request->args[0], 0, 0, 0);
+    if (is_queue)
+        close((int)found);
+    return found != -ENOENT;
+}
+
+static enum ruling rule_on_ipc(struct request *request)
+{
+    const long number = request->number, *args = request->args;
+    struct shared *shared = request->judge->memory;
+    if (has_own_ipc_namespace(request))
+        return RULING_MAKE;
+    const enum need need = ipc_need(request->judge->guards, number, args);
+    if (need)
+        return judge_stop(shared, need, "", 0);
+    if (!ipc_may_be_made(number, args) || (ipc_has_name(number, args) && ipc_exists(request)))
+        return RULING_MAKE;
+    if (shared->ipc.count >= MAX_IPC_OBJECTS)
+        return refuse(request, "so many IPC objects");
+    const long id = number == SYS_mq_open ? 0 : make_ipc_as_caller(request);
+    if (id >= 0)
+        ipc_note(shared, number, id, request->paths[0]);
+    return number == SYS_mq_open ? RULING_MAKE : answer(request, id);
+}
+
 static enum ruling rule(struct request *request)
 {
     if (request->notice.data.arch != AUDIT_ARCH_X86_64)
         return refuse(request, "the calls of a 32-bit program");
     if (request->number == SYS_mmap)
         return note_mapping(request);
+    if (call_gets_ipc(request->number))
+        return rule_on_ipc(request);
     if (call_sends_signal(request->number))
         return judge_signal(request->judge, request->number, request->args);
     return path_call(request->number)->paths[0].use ? rule_on_files(request)

@@ -78,7 +78,7 @@ struct syscall_row {
     argument pair;       /* an int[2] that it fills with new descriptors */
     argument address;    /* a socket address, followed by its size */
     argument message;    /* a struct msghdr to send, which may hold an address */
-    argument ipc_flags;  /* with IPC_CREAT or O_CREAT it may make what the first argument names */
+    bool gets_ipc;       /* see call_gets_ipc in guard/judge.h */
     argument process;    /* a process id */
     argument thread;     /* a thread id */
     argument signal;     /* that it sends to them */

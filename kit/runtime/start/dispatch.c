@@ -108,7 +108,7 @@ static long handle(struct call *call, bool from_sanitizer)
     }
     const bool offered = row->name && !from_sanitizer && injection_wants(JOSTLE_CALL);
     long result = offered ? -offer_call(call) : 0;
-    const bool seen = run_has_begun(), creates_ipc = row->ipc_flags && guard_will_create_ipc(call);
+    const bool seen = run_has_begun(), creates_ipc = row->gets_ipc && guard_will_create_ipc(call);
     if (result == 0) {
         struct guarded_call guarded;
         if (guard_before(&guarded, row, call->number, call->args, mode.schedules))

@@ -1,6 +1,9 @@
 /* What the runtime cannot see, or no run can have a copy of, does no harm and misleads nobody. */
 #include "machines.h"
 
+#include <mqueue.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,6 +55,33 @@ Test(unseen, files_keep_their_owners_for_an_unprivileged_user)
     require_pass(on_machine(machine, "search -- sh -ec 'echo >log; test $(stat -c %u /etc) = 0'"));
     assert_status(on_machine(machine, "search -- sh -ec 'echo >log; test $(stat -c %u /etc) = 1'"),
                   1);
+}
+
+Test(unseen, they_do_beside_a_loopback_of_its_own_too)
+{
+    if (geteuid() != 0)
+        cr_skip_test("needs root");
+    const struct machine machine = {"", true};
+    assert_status(SHELL("touch other; chown 64998:64997 other"), 0);
+    require_pass(
+        on_machine(machine, "search -- reaching see_owner_beside_a_port ../other 64998 64997"));
+    /* A hard link calls for copies, and then /tmp has one. */
+    require_pass(on_machine(
+        machine, "touch a; ln a b; search -- sh -ec 'echo >a; test -s b; mktemp -p /tmp\n"
+                 "reaching see_owner_beside_a_port /tmp 0 0\n"
+                 "reaching see_owner_beside_a_port ../other 64998 64997'"));
+}
+
+Test(unseen, the_plain_run_that_checks_a_hang_leaves_no_ipc_object)
+{
+    const key_t key = g_random_int_range(1 << 24, 1 << 28);
+    const struct outcome *outcome =
+        on_machine((struct machine){"", false},
+                   formatted("search --no-shrink -- reaching hang_with_ipc_objects %d", key));
+    assert_contains(outcome->out, "\"kind\": \"deadlock\"");
+    cr_assert(semget(key, 0, 0) < 0 && msgget(key, 0) < 0);
+    cr_assert(mq_open(formatted("/%d", key), O_RDONLY) < 0);
+    assert_lacks(read_text("/proc/sysvipc/shm"), formatted(" %d ", key));
 }
 
 Test(unseen, a_target_is_not_blamed_for_a_privilege_that_was_withheld)

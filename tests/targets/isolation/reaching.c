@@ -7,8 +7,12 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/io_uring.h>
+#include <mqueue.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -24,6 +28,31 @@ CASE(append)
     const int fd = open(case_arguments[0], O_WRONLY | O_APPEND);
     CHECK(write(fd, "x", 1) == 1);
     CHECK(pread(open(case_arguments[0], O_RDONLY), &last, 1, 4) == 1 && last == 'x');
+}
+
+/* The argument is a key, and the size of a segment that has none. */
+BROKEN_CASE(hang_with_ipc_objects)
+{
+    char name[16];
+    snprintf(name, sizeof name, "/%d", number());
+    const int flags = IPC_CREAT | IPC_EXCL | 0600;
+    CHECK(shmget(IPC_PRIVATE, (size_t)number(), flags | SHM_NORESERVE) >= 0);
+    CHECK(semget(number(), 1, flags) >= 0 && msgget(number(), flags) >= 0);
+    CHECK(mq_open(name, O_CREAT | O_EXCL | O_RDWR, 0600, NULL) >= 0);
+    pause();
+}
+
+/* Takes a fixed port. The arguments are a file, and its user and group. */
+CASE(see_owner_beside_a_port)
+{
+    const struct sockaddr_in address = {AF_INET, htons(24871), {htonl(INADDR_LOOPBACK)}, {0}};
+    CHECK(bind(socket(AF_INET, SOCK_STREAM, 0), (const void *)&address, sizeof address) == 0);
+    struct stat by_name, by_descriptor;
+    CHECK(stat(case_arguments[0], &by_name) == 0);
+    CHECK(fstat(open(case_arguments[0], O_RDONLY), &by_descriptor) == 0);
+    CHECK(by_name.st_uid == strtoul(case_arguments[1], NULL, 10));
+    CHECK(by_name.st_gid == strtoul(case_arguments[2], NULL, 10));
+    CHECK(by_descriptor.st_uid == by_name.st_uid);
 }
 
 CASE(change_mode)

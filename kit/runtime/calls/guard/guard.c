@@ -1,6 +1,7 @@
 #include "guard.h"
 
 #include "guard/judge.h"
+#include "owners.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/executable.h"
 #include "runtime/base/text.h"
@@ -14,7 +15,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/ipc.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sysmacros.h>
@@ -25,25 +25,13 @@ static __attribute__((noreturn)) void ask_for(enum need need, const char *path)
     run_finish(ENDING_ISOLATE);
 }
 
-static bool may_create_ipc(const struct syscall_row *row, const long args[6])
-{
-    const long flags = argument_value(args, row->ipc_flags, 0);
-    if (row->number == SYS_mq_open)
-        return flags & O_CREAT;
-    return row->ipc_flags && ((int)args[0] == IPC_PRIVATE || flags & IPC_CREAT);
-}
-
-static bool names_ipc(const struct syscall_row *row, const long args[6])
-{
-    return row->number == SYS_mq_open || (int)args[0] != IPC_PRIVATE;
-}
-
 bool guard_will_create_ipc(const struct call *call)
 {
-    if (!may_create_ipc(call->row, call->args))
+    if (!ipc_may_be_made(call->number, call->args))
         return false;
-    const long existing =
-        names_ipc(call->row, call->args) ? KERNEL(call->number, call->args[0], 0, 0, 0) : -ENOENT;
+    const long existing = ipc_has_name(call->number, call->args)
+                              ? KERNEL(call->number, call->args[0], 0, 0, 0)
+                              : -ENOENT;
     if (call->number == SYS_mq_open && existing >= 0)
         KERNEL(SYS_close, existing);
     if (existing == -ENOENT && shared->ipc.count >= MAX_IPC_OBJECTS)
@@ -54,13 +42,8 @@ bool guard_will_create_ipc(const struct call *call)
 
 void guard_note_ipc(const struct call *call, long result)
 {
-    if (result < 0)
-        return;
-    struct ipc_object *object = &shared->ipc.objects[shared->ipc.count++];
-    object->call = (int32_t)call->number;
-    object->id = (int32_t)result;
-    if (call->number == SYS_mq_open)
-        text_format(object->name, sizeof object->name, "%s", (const char *)call->args[0]);
+    if (result >= 0)
+        ipc_note(shared, call->number, result, (const char *)call->args[0]);
 }
 
 static struct judge *take_judge(struct guarded_call *call)
@@ -180,15 +163,11 @@ static enum ruling rule_on_signal(struct guarded_call *call, bool is_modelled)
     return judge_signal(take_judge(call), call->number, call->args);
 }
 
-static void check_ipc(const struct guarded_call *call, const struct syscall_row *row)
+static void check_ipc(const struct guarded_call *call)
 {
-    if ((call->guards & NEED_SERVER) && names_ipc(row, call->args))
-        ask_for(NEED_SERVER, "");
-    if ((call->guards & NEED_QUEUES) && call->number == SYS_mq_open)
-        ask_for(NEED_QUEUES, "");
-    if ((call->guards & NEED_ALONE) && may_create_ipc(row, call->args) &&
-        names_ipc(row, call->args))
-        ask_for(NEED_ALONE, "");
+    const enum need need = ipc_need(call->guards, call->number, call->args);
+    if (need)
+        ask_for(need, "");
 }
 
 static bool names_socket(long number)
@@ -233,8 +212,8 @@ bool guard_before(struct guarded_call *call, const struct syscall_row *row, long
         ruling = rule_on_address(call, row);
     else if (row->signal)
         ruling = rule_on_signal(call, is_modelled);
-    else if (row->ipc_flags)
-        check_ipc(call, row);
+    else if (row->gets_ipc)
+        check_ipc(call);
     else if (only_waits_for_disk(call->guards, is_modelled, number, args))
         ruling = answer_at_once(call);
     else if (has_copies(call->guards) && names_socket(number))
@@ -310,36 +289,14 @@ static void check_view(const struct guarded_call *call)
         judge_note_mapping(shared, (int)call->args[4]);
 }
 
-static void restore_owner(uint32_t *user, uint32_t *group)
-{
-    enum { UNKNOWN_ID = 65534 };
-    if (*user == UNKNOWN_ID && shared->settings.user != UNKNOWN_ID)
-        *user = 0;
-    if (*group == UNKNOWN_ID && *user == 0)
-        *group = 0;
-}
-
-/* A user's own loopback needs a namespace that knows no other user. Nearly always that is root. */
-static void disguise_owner(const struct guarded_call *call)
-{
-    const struct path_call *paths = path_call(call->number);
-    void *data = (void *)argument_value(call->args, paths->data, 0);
-    if (!data)
-        return;
-    if (paths->data_kind == DATA_STAT)
-        restore_owner(&((struct stat *)data)->st_uid, &((struct stat *)data)->st_gid);
-    else if (paths->data_kind == DATA_STATX)
-        restore_owner(&((struct statx *)data)->stx_uid, &((struct statx *)data)->stx_gid);
-}
-
 long guard_after(struct guarded_call *call)
 {
-    if ((call->guards & NEED_NETWORK) && shared->settings.user != 0 && call->result == 0)
-        disguise_owner(call);
     if (has_view(call->guards))
         check_view(call);
     else if (has_copies(call->guards) && call->result >= 0)
         call->result = disguise(call);
+    if ((call->guards & NEED_NETWORK) && shared->settings.user != 0 && call->result == 0)
+        owners_restore(call->number, call->args);
     give_judge_back(call);
     return call->result;
 }

@@ -319,10 +319,10 @@ static long posix_message_call(struct call *call)
 }
 
 SYSCALLS(ipc_calls) = {
-    SYSCALL(semget, get_call, OP_NONE, 0, .ipc_flags = ARG(2)),
-    SYSCALL(msgget, get_call, OP_NONE, 0, .ipc_flags = ARG(1)),
-    SYSCALL(shmget, get_call, OP_NONE, 0, .ipc_flags = ARG(2)),
-    SYSCALL(mq_open, open_queue_call, OP_NONE, CALL_MAKES_DESCRIPTOR, .ipc_flags = ARG(1)),
+    SYSCALL(semget, get_call, OP_NONE, 0, .gets_ipc = true),
+    SYSCALL(msgget, get_call, OP_NONE, 0, .gets_ipc = true),
+    SYSCALL(shmget, get_call, OP_NONE, 0, .gets_ipc = true),
+    SYSCALL(mq_open, open_queue_call, OP_NONE, CALL_MAKES_DESCRIPTOR, .gets_ipc = true),
     SYSCALL(semctl, control_call, OP_OTHER_WAIT, CALL_POINTS),
     SYSCALL(msgctl, control_call, OP_OTHER_WAIT, CALL_POINTS),
     SYSCALL(shmctl, control_call, OP_NONE, 0),
