@@ -107,6 +107,7 @@ const struct field finding_target_fields[] = {
     PLAIN(actions_edition, U32),
     PLAIN(enters_children, BOOL),
     PLAIN(thins_more, BOOL),
+    PLAIN(watches_go_library, BOOL),
     PLAIN(isolation, NAME, .name = isolation_name),
     PLAIN(cpus, U32),
     ROW("timeout_ns", timeout, U64),

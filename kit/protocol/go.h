@@ -7,8 +7,9 @@
 
 /* Whose code it is. */
 enum go_code {
-    GO_NONE, /* not Go's */
-    GO_OWN,  /* the program's, its dependencies' or a test's */
+    GO_NONE,      /* not Go's */
+    GO_OWN,       /* the program's, its dependencies' or a test's */
+    GO_UNGUARDED, /* the library's, for a type that leaves locking to its user */
     GO_LIBRARY,
     GO_INNER, /* the insides of a lock or the like, whose use as a whole is one step; and `testing`
                */

@@ -59,6 +59,7 @@ struct settings {
     uint32_t actions_edition;    /* as there */
     uint32_t enters_children;    /* as there */
     uint32_t thins_more;         /* as there */
+    uint32_t watches_go_library; /* as there */
     uint32_t list_files;         /* add a NOTE_FILE for each file that is opened to be read */
     uint32_t injector_count;
     uint64_t output_inode; /* of the captured output, or 0 */

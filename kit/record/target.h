@@ -50,6 +50,8 @@ struct target {
     /* Spins that recur and a lone thread's locks have fewer points, and a hold outlasts a spin that
      * runs out. False in earlier findings. */
     bool thins_more;
+    /* Go's maps and unguarded types have points. False in earlier findings. */
+    bool watches_go_library;
     enum isolation isolation;
     uint32_t cpus;
     uint64_t timeout;     /* real nanoseconds for one run */

@@ -221,6 +221,7 @@ static bool write_settings(struct launch *launch, GError **error)
     settings->actions_edition = target->actions_edition;
     settings->enters_children = target->enters_children;
     settings->thins_more = target->thins_more;
+    settings->watches_go_library = target->watches_go_library;
     settings->clients = target->clients;
     settings->random_seed = target->random_seed;
     /* A run on the command's own streams cannot start again, as one with virtual ids may have to.

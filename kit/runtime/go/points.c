@@ -17,6 +17,10 @@ enum {
     NIL_BYTES = 4096,
     /* A site that touches a stack is passed over for ever longer, up to this many hits. */
     MOST_PRIVATE_HITS = 1023,
+    /* So is one of the library's, once this many hits have not been for the program's own code. */
+    PATIENT_LIBRARY_HITS = 10000,
+    /* Enough to get from a generator's state out through Rand.Intn. */
+    MOST_LIBRARY_FRAMES = 5,
     TRY_NANOSECONDS = 10,
     /* The lea, push and call by which a patch reaches a hook. */
     HOOK_BYTES = 12
@@ -163,6 +167,45 @@ static void call_point(struct thread *self, struct go_frame *frame, struct point
         goroutine->resume = resume - HOOK_BYTES;
 }
 
+static uint32_t longer_pass(const struct countdown *countdown)
+{
+    return (uint32_t)least(2UL * countdown->given + 1, MOST_PRIVATE_HITS);
+}
+
+/* Whether a map or an unguarded type is at work for the program's own code, and not for the
+ * runtime, `testing` or some deep part of the library. */
+static bool is_for_own_code(const struct go_frame *frame, uintptr_t pc)
+{
+    struct cursor cursor = {pc, (uintptr_t)go_frame_stack(frame), frame->rbp, true};
+    uintptr_t known = cursor.sp | (NIL_BYTES - 1);
+    for (int depth = 0; depth < MOST_LIBRARY_FRAMES && unwind_step_along(&cursor, &known);
+         depth++) {
+        const enum go_code code = go_code_at(cursor.pc - 1);
+        if (code == GO_OWN || code == GO_INNER)
+            return code == GO_OWN;
+    }
+    return false;
+}
+
+/* True if the site is the library's, and this hit is no point. */
+static bool passes_over_library(const struct go_frame *frame, uintptr_t pc,
+                                struct countdown *countdown)
+{
+    static uint32_t idle_hits;
+    const enum go_code code = go_code_at(pc);
+    if (code != GO_UNGUARDED && code != GO_RUNTIME)
+        return false;
+    if (!shared->settings.watches_go_library) {
+        access_pass_over(countdown, MAX_COUNTDOWN);
+        return true;
+    }
+    if (is_for_own_code(frame, pc))
+        return false;
+    if (++idle_hits > PATIENT_LIBRARY_HITS)
+        access_pass_over(countdown, longer_pass(countdown));
+    return true;
+}
+
 void points_access(struct thread *self, struct go_frame *frame)
 {
     const struct go_note *note = go_frame_note(frame);
@@ -176,7 +219,7 @@ void points_access(struct thread *self, struct go_frame *frame)
         access_pass_over(countdown, MAX_COUNTDOWN);
         return;
     }
-    if (!is_on_goroutine(frame))
+    if (!is_on_goroutine(frame) || passes_over_library(frame, pc, countdown))
         return;
     if (is_lock) {
         point.hook = GO_HOOK_OPERATION;
@@ -190,10 +233,7 @@ void points_access(struct thread *self, struct go_frame *frame)
         return;
     if (!is_after && is_private) {
         schedule_charge(guest_of(self), countdown->given / HITS_PER_STEP);
-        access_pass_over(countdown,
-                         operation == OP_ATOMIC
-                             ? 0
-                             : (uint32_t)least(2UL * countdown->given + 1, MOST_PRIVATE_HITS));
+        access_pass_over(countdown, operation == OP_ATOMIC ? 0 : longer_pass(countdown));
         return;
     }
     point.step.extent = note->access.size;

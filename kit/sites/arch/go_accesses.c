@@ -27,10 +27,25 @@ static enum go_code code_of(const struct go_table *table, const struct go_functi
                                                   : go_code_of(table, function->name, file);
 }
 
+static bool is_maps(const struct go_function *function)
+{
+    return g_str_has_prefix(function->name, "runtime.map") ||
+           g_str_has_prefix(function->name, "internal/runtime/maps.");
+}
+
+/* A map's header has a byte that is set during a write, and Go ends a program that finds it so.
+ * With points there it finds that wherever it could. */
+static bool may_be_writing_flag(const struct effects *effects)
+{
+    return effects->size == 1 && effects->operation != OP_ATOMIC &&
+           effects->operand.base < REGISTER_IP && effects->operand.index == REGISTER_NONE &&
+           effects->operand.displacement > 0;
+}
+
 bool go_function_has_sites(const struct go_table *table, const struct go_function *function)
 {
     const enum go_code code = code_of(table, function);
-    return code == GO_OWN || code == GO_LIBRARY;
+    return (code != GO_NONE && code <= GO_LIBRARY) || (code == GO_RUNTIME && is_maps(function));
 }
 
 /* `test %al, (%reg)`, which only faults if the pointer is nil. */
@@ -80,7 +95,7 @@ static void describe_atomic(const struct go_table *table, const struct go_functi
     }
 }
 
-/* In the standard library, only what sync/atomic does counts. */
+/* In most of the standard library, only what sync/atomic does counts. */
 static bool counts_where_inlined(const struct go_table *table, const struct go_function *function,
                                  uint32_t address, bool is_own)
 {
@@ -93,7 +108,8 @@ static bool counts_where_inlined(const struct go_table *table, const struct go_f
 void go_accesses_describe(const struct go_table *table, const struct go_function *function,
                           struct listing *listing, struct effects *effects)
 {
-    const bool is_own = code_of(table, function) == GO_OWN;
+    const enum go_code code = code_of(table, function);
+    const bool is_own = code == GO_OWN || code == GO_UNGUARDED;
     struct go_reader unsafe = go_series_open(table, function, GO_UNSAFE);
     struct go_reader inlined = go_series_open(table, function, GO_INLINED);
     for (size_t i = 0; i < listing->count; i++) {
@@ -111,6 +127,12 @@ void go_accesses_describe(const struct go_table *table, const struct go_function
         const bool is_private = base == REGISTER_SP || base == REGISTER_BP || base == REGISTER_G ||
                                 is_call(instruction) || checks_for_nil(listing, i) ||
                                 checks_for_collector(listing, i);
+        if (code == GO_RUNTIME) { /* which Go never preempts */
+            instruction->flags |= IS_UNSAFE;
+            if (is_private || !may_be_writing_flag(&effects[i]))
+                effects[i].operation = OP_NONE;
+            continue;
+        }
         if (!is_private && effects[i].operation == OP_ATOMIC)
             describe_atomic(table, function, listing, i, effects);
         else if (is_private ||

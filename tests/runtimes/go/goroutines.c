@@ -68,12 +68,24 @@ Test(go, findings_are_about_goroutines)
     assert_contains(report, formatted("faulty.closeTwice  %s:", FAULTY));
 }
 
+Test(go, maps_and_unguarded_types_have_points)
+{
+    const char *program = build("tests/targets/go/faulty", "-ldflags=-s");
+    static const char *const bugs[][2] = {{"MapWrites", "concurrent map writes"},
+                                          {"MapReadAndDelete", "concurrent map read and map write"},
+                                          {"SharedBuffer", "got \"line"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(bugs); i++)
+        assert_contains(report_of(assert_found("exit", "--runs", "300", "--", program,
+                                               formatted("-test.run=%s", bugs[i][0]))),
+                        bugs[i][1]);
+}
+
 Test(go, a_timeout_shows_where_the_goroutine_is)
 {
     const char *report = report_of(
         assert_found("timeout", "--timeout", "0.3s", "--runs", "1", "--no-shrink", "--",
                      build("tests/targets/go/faulty", "-ldflags=-s"), "-test.run=Churns"));
-    assert_contains(report, formatted("is running\n      faulty.churn  %s:", FAULTY));
+    assert_contains(report, formatted("is running\n    faulty.churn  %s:", FAULTY));
     assert_contains(report, formatted("keeps running at %s", line_with(FAULTY, "never 1")));
 }
 

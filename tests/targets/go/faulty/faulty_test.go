@@ -1,7 +1,9 @@
 package faulty
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"sync"
@@ -45,6 +47,37 @@ func TestLostUpdate(t *testing.T) {
 	<-done
 	if hits != 2 {
 		t.Errorf("%d hits", hits)
+	}
+}
+
+func beside(work, other func()) {
+	done := make(chan struct{})
+	go func() {
+		other()
+		close(done)
+	}()
+	work()
+	<-done
+}
+
+var (
+	names   = map[string]int{}
+	numbers = map[int]int{1: 1}
+)
+
+func TestMapWrites(t *testing.T) {
+	beside(func() { names["a"] = 1 }, func() { names["b"] = 2 })
+}
+
+func TestMapReadAndDelete(t *testing.T) {
+	beside(func() { delete(numbers, 1) }, func() { hits = numbers[2] })
+}
+
+func TestSharedBuffer(t *testing.T) {
+	var log bytes.Buffer
+	write := func() { fmt.Fprintln(&log, "line") }
+	if beside(write, write); log.Len() != 10 {
+		t.Errorf("got %q", log.String())
 	}
 }
 
