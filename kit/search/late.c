@@ -29,7 +29,7 @@ enum {
      * have stopped finding new orders. */
     LATE_SHARE = 3,
     /* A start-up in which no threads meet has no races, and only its faults need whole runs. */
-    LONE_SHARE = 24,
+    LONE_SHARE = 8,
     /* Where something stands in the way, it goes back to the start-up of the start-up. */
     MOST_TRIES = 3
 };
@@ -140,7 +140,7 @@ static int64_t share_of(struct late_search *late, const struct late_job *job)
         search_summarize(search, &summary);
     const double whole = (double)job->start_up.whole_work, skipped = (double)job->start_up.work;
     if (!job->start_up.has_meetings)
-        return (int64_t)(whole * MIN(LONE_SHARE, skipped / (whole - skipped + 1)));
+        return (int64_t)(whole * LONE_SHARE);
     const double most = summary.still_finding ? LATE_SHARE : 1.0 / LATE_SHARE;
     return (int64_t)(whole * MIN(most, skipped / (whole - skipped + 1)));
 }

@@ -78,6 +78,10 @@ void wait_catch_up(struct thread *self);
  */
 void wait_look_for_work(struct thread *self);
 
+/* The thread has begun to watch; or it is being woken, from any wait. See looking/crowd.h. */
+void wait_join_crowd(const struct thread *thread);
+void wait_leave_crowd(const struct thread *thread);
+
 /* The part of wait_look that runs inside each process. */
 void wait_look_here(struct thread *self);
 
