@@ -3,6 +3,7 @@
  *     env    take the locks in a safe order unless BANK_FAST and BANK_LICENCE are both set
  * It prints markup, a terminal escape, invalid UTF-8 and the value of BANK_TOKEN. */
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,8 +46,10 @@ int main(int argc, char **argv)
             "</script><img src=x onerror=alert(1)> ]]> &amp; \033[2J\xff\xfe\n"
             "```\n# heading\n::error::forged\ntoken %s\n",
             token ? token : "none");
-    for (int i = 0; strcmp(mode, "long") == 0 && i < 13000; i++)
-        transfer(&accounts[0], &accounts[1]);
+    sem_t customers;
+    sem_init(&customers, 0, 0);
+    for (int i = 0; strcmp(mode, "long") == 0 && i < 52000; i++)
+        sem_post(&customers);
     pthread_t other;
     pthread_create(&other, NULL, pay_back, NULL);
     transfer(&accounts[0], &accounts[1]);
