@@ -61,6 +61,7 @@ void bench_sleep(void);
 void bench_point(void);
 void bench_jobs(void);
 void bench_scale(void);
+void bench_blocked(void);
 void bench_memory(void);
 void bench_readiness(void);
 void bench_compute(void);

@@ -103,6 +103,24 @@ void bench_scale(void)
                 "--runs 10 -- " WORKLOAD " lock 2 50000");
 }
 
+#define BLOCKED "--runs 4 -- build/bench/blocked %s %d"
+
+void bench_blocked(void)
+{
+    static const struct {
+        const char *label;
+        const char *kind;
+    } waits[] = {{"reading one pipe", "pipe"},
+                 {"each reading its own socket", "read"},
+                 {"each polling its own socket", "poll"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(waits); i++) {
+        measure_pass(BLOCKED, waits[i].kind, 2); /* fills the cache */
+        const double few = measure_pass(BLOCKED, waits[i].kind, 100).cpu_seconds;
+        const double many = measure_pass(BLOCKED, waits[i].kind, 1000).cpu_seconds;
+        show_at_most(waits[i].label, many / few, "times", 12);
+    }
+}
+
 static double megabytes_after(int runs)
 {
     const struct measurement search = measure_pass("--time 0 --runs %d -- " SMALL_PROGRAM, runs);

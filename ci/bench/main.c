@@ -25,6 +25,7 @@ static const struct part {
     {"point", "the cost of a preemption point", bench_point},
     {"jobs", "two jobs against one", bench_jobs},
     {"scale", "ten times the threads, or the steps", bench_scale},
+    {"blocked", "the processor time with 1,000 blocked processes, against 100", bench_blocked},
     {"memory", "a long search against a short one", bench_memory},
     {"readiness", "the first run of an 8 MB executable", bench_readiness},
     {"compute", "a compute-heavy program", bench_compute},
