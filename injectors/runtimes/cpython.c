@@ -411,6 +411,14 @@ static struct status start_up(const void *configuration)
     return status;
 }
 
+static void on_subinterpreter(struct jostle_event *event)
+{
+    (void)event;
+    interpreter_doubt_threads(
+        "the script has a subinterpreter, whose threads get no switches; test "
+        "that code in the main interpreter, or try --mode free as well");
+}
+
 static bool attach(void)
 {
     if (!jostle_exported("Py_Initialize"))
@@ -446,6 +454,11 @@ static bool attach(void)
     }
     jostle_script_attach();
     initialize = jostle_replace("Py_InitializeFromConfig", start_up);
+    static const char *const makers[] = {"Py_NewInterpreter", "_Py_NewInterpreter",
+                                         "Py_NewInterpreterFromConfig"};
+    for (size_t i = 0; i < sizeof makers / sizeof *makers; i++)
+        if (jostle_exported(makers[i]))
+            jostle_watch(makers[i], on_subinterpreter);
     runtime_state = jostle_find("_PyRuntime");
     return true;
 }

@@ -417,6 +417,7 @@ static bool attach(void)
     ruby.undefined = version == 301 ? 0x34 : 0x24;
     jostle_script_attach();
     ruby_attach_process();
+    ruby_attach_ractors();
     options = jostle_replace("ruby_options", start_up);
     run_node = jostle_replace("ruby_run_node", run_script);
     scheduler_block = jostle_replace("rb_fiber_scheduler_block", block_with_stale_wakeup);

@@ -68,6 +68,7 @@ struct ruby_trace {
     X(VALUE, rb_gc_enable, void)                                                                  \
     X(void *, rb_nogvl, void *(*)(void *), void *, void (*)(void *), void *, int)                 \
     X(void, rb_gc_register_mark_object, VALUE)                                                    \
+    X(VALUE, rb_thread_main, void)                                                                \
     X(VALUE, rb_thread_current, void)                                                             \
     X(VALUE, rb_path2class, const char *)                                                         \
     X(VALUE, rb_gv_get, const char *)                                                             \
@@ -114,6 +115,7 @@ extern __thread struct ruby_context *ruby_context;
 
 /* From `start`. */
 void ruby_attach_process(void);
+void ruby_attach_ractors(void);
 
 /* At JOSTLE_BEGUN. */
 void ruby_renew_process(void);

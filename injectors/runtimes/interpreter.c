@@ -56,12 +56,17 @@ static void doubt_if_threaded(void)
     lost_hooks = NULL;
 }
 
+void interpreter_doubt_threads(const char *why)
+{
+    lost_hooks = why;
+    doubt_if_threaded();
+}
+
 void interpreter_lose_hooks(const char *why)
 {
     interpreter_say(why);
     actions_lose_sight();
-    lost_hooks = why;
-    doubt_if_threaded();
+    interpreter_doubt_threads(why);
 }
 
 /* A forked child's first event looks like a thread's, but it has the process's id. */

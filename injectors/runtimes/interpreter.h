@@ -57,6 +57,9 @@ void interpreter_let_others_run(void);
  * inconclusive. `why` says what to try too, and must last. */
 void interpreter_lose_hooks(const char *why);
 
+/* Only the doubt of that, for hooks that miss some of the script. */
+void interpreter_doubt_threads(const char *why);
+
 /* How many threads this process has started, apart from the `count` that the interpreter starts
  * for itself. */
 unsigned interpreter_script_threads(void);

@@ -344,8 +344,10 @@ void hooks_monitor_unblocked(struct java_env *env)
 
 void hooks_thread_starting(struct java_env *env, jobject thread)
 {
-    if (java_thread_starting(env, thread))
+    if (java_thread_starting(env, thread)) {
         countdowns_rearm(env, false);
+        loading_check_methods();
+    }
     struct java_thread *self = java_self();
     /* Inside a call that may block, this would end that call's action. */
     if (self->duty == JOSTLE_APPLICATION && !(self->call.site && self->call.is_reported))

@@ -2,6 +2,7 @@
 
 #include "classes/calls.h"
 #include "classes/rewrite.h"
+#include "threads.h"
 
 #include <jostle.h>
 #include <sched.h>
@@ -16,6 +17,7 @@
 enum { MOST_OPENED = 64, LONGEST_NOTE = 600 };
 
 static jobject platform_loader;
+static char short_method[LONGEST_NOTE]; /* the doubt about the first */
 
 /* The classes whose insides have points. */
 static struct {
@@ -54,13 +56,21 @@ static enum rewriting rewriting_for(struct java_env *env, const char *class, job
     return has_waits(class) ? REWRITE_WAITS : is_opened(class) ? REWRITE_INSIDES : REWRITE_NOTHING;
 }
 
+void loading_check_methods(void)
+{
+    if (short_method[0] && java_has_threads())
+        jostle_note(JOSTLE_DOUBT, short_method, strlen(short_method));
+}
+
 static void note_short_method(const char *class, const char *method)
 {
-    char text[LONGEST_NOTE];
-    jostle_note(JOSTLE_SUMMARY, text,
-                jostle_format(text, sizeof text,
-                              "%s.%s is too large for the JVM to take all its preemption points",
-                              class, method));
+    if (short_method[0])
+        return;
+    jostle_format(short_method, sizeof short_method,
+                  "%s.%s is too large for the JVM to take all its preemption points, so its races "
+                  "were not searched; split it, or try --mode free as well",
+                  class, method);
+    loading_check_methods();
 }
 
 void loading_on_class(struct java_env *tool, struct java_env *env, jobject redefined,

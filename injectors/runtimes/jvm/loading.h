@@ -24,4 +24,8 @@ void loading_open(struct java_env *env, jobject object);
  * its synchronized ones have lost. */
 void loading_mend_reflection(struct java_env *env, jobject class, jobject methods);
 
+/* For when the application first has threads: leaves a doubt if a method lacks some of its points.
+ */
+void loading_check_methods(void);
+
 #endif

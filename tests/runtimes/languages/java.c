@@ -85,3 +85,24 @@ Test(java, suite_runs_each_junit_test_alone)
                          races ? "failed" : "passed", "%s", suite->description);
     }
 }
+
+Test(java, code_with_few_points_does_not_hide_a_race)
+{
+    write_text("Ids.java", "class Ids { static int next;\n"
+                           "    static class A { static final int ID = next++; }\n"
+                           "    static class B { static final int ID = next++; }\n"
+                           "    public static void main(String[] args) throws Exception {\n"
+                           "        Thread other = new Thread(() -> String.valueOf(A.ID));\n"
+                           "        other.start(); int mine = B.ID; other.join();\n"
+                           "        System.exit(mine == A.ID ? 1 : 0); } }");
+    const char *body = "n++;";
+    for (int i = 0; i < 12; i++)
+        body = formatted("%s%s", body, body);
+    write_text("Large.java", formatted("class Large { static int n; static void count() { %s }\n"
+                                       "    public static void main(String[] args) {\n"
+                                       "        new Thread(Large::count).start(); } }",
+                                       body));
+    assert_status(RUN("javac", "-J-XX:TieredStopAtLevel=1", "Ids.java", "Large.java"), 0);
+    assert_found("exit", "--runs", "20", "--no-shrink", "--", "java", "Ids");
+    assert_refused(SEARCH("--runs", "2", "--", "java", "Large"), "Large.count is too large");
+}

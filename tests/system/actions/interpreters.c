@@ -67,3 +67,15 @@ Test(interpreters, a_deadlock_that_ruby_raises_names_the_last_wait)
     assert_contains(report_of(assert_found("exit", "--runs", "1", "--", RUBY, script)),
                     "waits to pop from `jobs` at stuck.rb:2, and is still waiting");
 }
+
+Test(interpreters, threads_that_have_no_hooks_do_not_pass)
+{
+    const char *alone = write_text("alone.rb", "Ractor.new { 1 }.take\nThread.new {}.join\n");
+    assert_passes("--runs", "3", "--", RUBY, alone);
+    const char *nested = write_text("nested.rb", "Ractor.new { Thread.new {}.join; 1 }.take\n");
+    assert_refused(SEARCH("--runs", "3", "--", RUBY, nested), "other than the main one");
+    const char *inner =
+        write_text("inner.py", "import threading, _testcapi\n"
+                               "_testcapi.run_in_subinterp('pass')\nthreading.Thread().start()\n");
+    assert_refused(SEARCH("--runs", "3", "--", PYTHON, inner), "has a subinterpreter");
+}

@@ -332,15 +332,24 @@ static void follow(struct walk *walk)
     origins_follow(&walk->origins, pool, instruction);
 }
 
+static bool is_foreign(const struct walk *walk, uint32_t field)
+{
+    const char *owner = pool_member(walk->method->pool, field).owner;
+    return owner[0] && strcmp(owner, walk->subject->name) != 0;
+}
+
 static void insert_at_instruction(struct walk *walk, struct points_wanted wanted)
 {
     const uint8_t opcode = *instruction_of(walk);
     const bool wants_all = walk->subject->rewriting == REWRITE_ALL;
     const bool stores_element = opcode >= IASTORE && opcode <= SASTORE;
     if (opcode >= GETSTATIC && opcode <= PUTFIELD && wanted.accesses) {
-        insert_at_field(walk);
+        if (!wanted.only_foreign || is_foreign(walk, bytecode_index(instruction_of(walk))))
+            insert_at_field(walk);
     } else if ((stores_element || (opcode >= IALOAD && opcode <= SALOAD)) && wanted.accesses) {
-        insert_at_element(walk, stores_element);
+        if (!wanted.only_foreign ||
+            is_foreign(walk, origins_at(&walk->origins, 1 + (size_t)stores_element)))
+            insert_at_element(walk, stores_element);
     } else if (opcode >= INVOKEVIRTUAL && opcode <= INVOKEINTERFACE) {
         insert_at_call(walk);
     } else if (opcode == INVOKEDYNAMIC && wants_all) {

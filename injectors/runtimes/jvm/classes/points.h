@@ -21,8 +21,9 @@ struct subject {
 
 struct points_wanted {
     bool accesses;
-    bool own_monitor; /* it is synchronized, and is to take the monitor by instructions */
-    bool test_start;  /* it is the test that `jostle suite` has chosen */
+    bool only_foreign; /* of those, only the ones to other classes' fields and what they hold */
+    bool own_monitor;  /* it is synchronized, and is to take the monitor by instructions */
+    bool test_start;   /* it is the test that `jostle suite` has chosen */
 };
 
 /* Returns whether it has put in any. */

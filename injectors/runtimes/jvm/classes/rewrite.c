@@ -4,6 +4,7 @@
 #include "points.h"
 #include "site.h"
 
+#include <jostle.h>
 #include <string.h>
 
 enum {
@@ -59,19 +60,21 @@ static bool can_take_own_monitor(const struct work *work, const struct method *m
 }
 
 /* Writes the new content of a Code attribute, or nothing if the old is to stay. A method that
- * outgrows the JVM's limits is tried again without its accesses. Those of a static initializer are
- * left out anyway, as other threads wait for it to end. */
+ * outgrows the JVM's limits is tried again without its accesses. A static initializer needs none
+ * for its own class, as other threads that use that wait for it to end. */
 static void rewrite_code(struct work *work, struct method *head, struct reader old,
                          bool is_chosen_test, struct writer *content)
 {
+    const bool initializes = strcmp(head->name, "<clinit>") == 0;
     const bool has_accesses =
-        work->subject.rewriting != REWRITE_WAITS && strcmp(head->name, "<clinit>") != 0;
+        initializes ? work->subject.rewriting == REWRITE_ALL && jostle_actions_edition() >= 1
+                    : work->subject.rewriting != REWRITE_WAITS;
     for (int accesses = has_accesses; accesses >= 0; accesses--) {
         struct method method = *head;
         if (!method_read(&method, old))
             return;
-        const struct points_wanted wanted = {accesses, can_take_own_monitor(work, &method),
-                                             is_chosen_test};
+        const struct points_wanted wanted = {accesses, initializes,
+                                             can_take_own_monitor(work, &method), is_chosen_test};
         if (!points_insert(&work->subject, &method, wanted))
             return;
         if (method_write(&method, work->subject.index, work->version >= VERSION_WITH_STACK_MAPS,
