@@ -51,6 +51,7 @@ static long send_one(struct call *call, long pid, long tid, int signal, bool loo
     /* A parked thread blocks every signal, so the kernel would keep one that it should drop. */
     if (signal != SIGCONT && signals_would_drop(self, process, (int32_t)tid, signal))
         args[call->row->signal - 1] = signal = 0;
+    timers_note_other_signal(process, signal);
     const long result = KERNEL(call->number, args[0], args[1], args[2], args[3]);
     if (result == 0 && process != self->process && signal_is_crash(signal))
         shared->processes[process].told_to_crash = true;

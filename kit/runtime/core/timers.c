@@ -73,6 +73,15 @@ bool timer_is_running(const struct timer *timer)
                                               timer->has_expired && is_pending(timer));
 }
 
+void timers_note_other_signal(uint32_t process, int signal)
+{
+    if (signal != SIGALRM)
+        return;
+    FOR_EACH_TIMER (timer)
+        if (timer->kind == TIMER_INTERVAL && !timer->cpu && timer->process == process)
+            timer->has_expired = timer->has_expired && is_pending(timer);
+}
+
 uint64_t timer_time_left(const struct timer *timer)
 {
     return timer->counter ? timer->cpu_deadline - least(timer->cpu_deadline, cpu_used(timer))
@@ -145,6 +154,8 @@ static void send_signal(struct thread *self, struct timer *timer)
 {
     if (timer->kind == TIMER_INTERVAL && send_as_kernel(self, timer))
         return;
+    if (timer->kind != TIMER_INTERVAL)
+        timers_note_other_signal(timer->process, timer->signal);
     /* The kernel lets one process give another any code below 0. */
     siginfo_t info = {.si_signo = timer->signal, .si_code = SI_TIMER};
     info.si_timerid = timer->id;

@@ -83,4 +83,7 @@ void timers_pay(void);
 /* The thread with the kernel id `before` has been started again, from a snapshot. */
 void timers_follow_thread(int32_t before, int32_t tid);
 
+/* Before a process is sent a signal that could be taken for its interval timer's. */
+void timers_note_other_signal(uint32_t process, int signal);
+
 #endif
