@@ -16,7 +16,8 @@ enum fact {
     FACT_LARGE_WRITES = 32, /* a pipe all of whose data came in writes of more than PIPE_BUF */
     FACT_EDITED = 64,       /* a copy that stands in for one of the kernel's files */
     FACT_EDGES = 128,       /* a pipe that has been watched with EPOLLET */
-    FACT_RIVALS = 256       /* it has had waiters of whom the kernel may wake only one */
+    FACT_RIVALS = 256,      /* it has had waiters of whom the kernel may wake only one */
+    FACT_REAL_PORT = 512    /* a TCP socket with a fixed port, which later runs will want too */
 };
 
 /* In place of a device, for objects that have a number or a name but no inode. No real device has

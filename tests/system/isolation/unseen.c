@@ -84,6 +84,14 @@ Test(unseen, the_plain_run_that_checks_a_hang_leaves_no_ipc_object)
     assert_lacks(read_text("/proc/sysvipc/shm"), formatted(" %d ", key));
 }
 
+Test(unseen, closed_connections_of_earlier_runs_do_not_keep_a_real_port)
+{
+    /* Below the ports that the kernel gives out by itself. */
+    const int port = g_random_int_range(20000, 30000);
+    require_pass(on_machine((struct machine){"namespaces", false},
+                            formatted("search -- reaching hang_up_first %d", port)));
+}
+
 Test(unseen, a_target_is_not_blamed_for_a_privilege_that_was_withheld)
 {
     if (geteuid() != 0)

@@ -55,6 +55,19 @@ CASE(see_owner_beside_a_port)
     CHECK(by_descriptor.st_uid == by_name.st_uid);
 }
 
+/* Leaves a closed connection on the port that the argument gives. */
+CASE(hang_up_first)
+{
+    const struct sockaddr_in own = {AF_INET, htons(number()), {htonl(INADDR_LOOPBACK)}, {0}};
+    const int server = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(bind(server, (const void *)&own, sizeof own) == 0);
+    FAILS(bind(client, (const void *)&own, sizeof own), EADDRINUSE);
+    CHECK(listen(server, 1) == 0);
+    FAILS(bind(client, (const void *)&own, sizeof own), EADDRINUSE);
+    CHECK(connect(client, (const void *)&own, sizeof own) == 0);
+    CHECK(close(accept(server, NULL, NULL)) == 0 && close(client) == 0);
+}
+
 CASE(change_mode)
 {
     CHECK(chmod(case_arguments[0], 0600) == 0);

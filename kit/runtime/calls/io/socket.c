@@ -197,10 +197,44 @@ static long setsockopt_call(struct call *call)
     return result;
 }
 
+static void set_reuse(int fd, int value)
+{
+    KERNEL(SYS_setsockopt, fd, SOL_SOCKET, SO_REUSEADDR, &value, sizeof value);
+}
+
+/* Without a loopback of its own, a run finds the connections of earlier ones on its port for a
+ * minute after they have closed. They are in nobody's way if both sides have SO_REUSEADDR. */
+static long bind_past_earlier_runs(struct call *call)
+{
+    const union socket_address *address = (const void *)call->args[1];
+    long result = call_make(call);
+    if ((result != 0 && result != -EADDRINUSE) || (shared->control.guards & NEED_NETWORK) ||
+        !address_is_internet(address) || !address->v4.sin_port)
+        return result;
+    const struct descriptor socket = descriptor_inspect(call->args[0]);
+    if (!socket_is_tcp(&socket) || socket_option(socket.fd, SOL_SOCKET, SO_REUSEADDR))
+        return result;
+    if (result != 0 && !address_has_member_port(address)) {
+        set_reuse(socket.fd, 1);
+        result = call_make(call);
+        set_reuse(socket.fd, 0);
+    }
+    if (result == 0)
+        descriptor_note(&socket, FACT_REAL_PORT);
+    return result;
+}
+
+/* Before a socket makes connections. Until then the option would let another bind its port. */
+static void make_way_for_later_runs(const struct descriptor *socket)
+{
+    if (descriptor_has(socket, FACT_REAL_PORT))
+        set_reuse(socket->fd, 1);
+}
+
 static long bind_call(struct call *call)
 {
     const union socket_address *address = (const void *)call->args[1];
-    const long result = call_make(call);
+    const long result = bind_past_earlier_runs(call);
     if (result != 0)
         return result;
     char path[sizeof(struct sockaddr_un)];
@@ -218,6 +252,8 @@ static long bind_call(struct call *call)
 /* A longer backlog lets waiting connections in. */
 static long listen_call(struct call *call)
 {
+    const struct descriptor socket = descriptor_inspect(call->args[0]);
+    make_way_for_later_runs(&socket);
     const long result = descriptor_changing_call(call);
     if (result == 0) {
         note_own_address((int)call->args[0], DEVICE_PORT);
@@ -246,6 +282,7 @@ static long connect_call(struct call *call)
     const union socket_address *peer = (const void *)call->args[1];
     const size_t size = (socklen_t)call->args[2];
     const struct descriptor socket = descriptor_inspect(call->args[0]);
+    make_way_for_later_runs(&socket);
     const bool modelled = descriptor_is_socket(&socket) && !is_wild(peer) && name_length(size) &&
                           peer->any.sa_family == AF_UNIX && is_member_name(peer, size) &&
                           !descriptor_is_nonblocking(socket.fd) && !outside_may_share(&socket);

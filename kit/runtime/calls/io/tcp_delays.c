@@ -19,7 +19,7 @@ enum {
     CORK_NANOSECONDS = 200 * MILLISECOND, /* see tcp(7) */
     /* The kernel's next try at a handshake comes a second after the first, at the soonest. */
     HANDSHAKE_NAP = 50 * MILLISECOND,
-    /* An acknowledgement is delayed by 40 to 200 ms. */
+    /* An acknowledgement is delayed by at most 200 ms. */
     ACKNOWLEDGEMENT_NAP = 2 * MILLISECOND,
     LATEST_ACKNOWLEDGEMENT = 500 * MILLISECOND
 };
