@@ -42,6 +42,14 @@ Test(resumed, children_and_shared_memory_come_back)
     assert_resumes(SEARCH("--runs", RUNS, "--", settled(), "processes"));
 }
 
+Test(resumed, a_signal_for_a_parents_death_stands_in_the_way_only_if_it_is_due)
+{
+    const char *orphan = target_path("snapshots/orphan");
+    assert_resumes(SEARCH("--runs", RUNS, "--", orphan));
+    assert_contains(assert_passes("--runs", RUNS, "--", orphan, "orphaned")->err,
+                    "is signalled when its parent ends");
+}
+
 static const struct outcome *search_among_files(struct machine machine)
 {
     assert_status(on_machine(machine, "mkdir old; printf real | tee old/changed >old/removed"), 0);

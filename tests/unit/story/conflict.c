@@ -27,6 +27,18 @@ Test(conflict, an_access_across_two_words_has_bytes_in_both)
     cr_assert_eq(footprint_bytes(footprint, 1), 0x03);
 }
 
+Test(conflict, processes_have_in_common_only_the_memory_that_they_share)
+{
+    const struct thread_record threads[] = {{.process = 0}, {.process = 1}, {.process = 1}};
+    const struct process_record process = {.shared_start = 0x2000, .shared_end = 0x3000};
+    const struct run_result run = {.totals.processes = 2,
+                                   .threads = threads,
+                                   .processes = (const struct process_record[]){process, process}};
+    cr_assert_neq(address_in_run(&run, 0, 0x1000), address_in_run(&run, 1, 0x1000));
+    cr_assert_eq(address_in_run(&run, 1, 0x1000), address_in_run(&run, 2, 0x1000));
+    cr_assert_eq(address_in_run(&run, 0, 0x2000), address_in_run(&run, 1, 0x2000));
+}
+
 Test(conflict, lineage_orders_only_what_a_start_or_a_join_comes_between)
 {
     static struct record record;
