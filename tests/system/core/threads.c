@@ -22,6 +22,12 @@ Test(threads, work_that_goes_on_until_some_time_has_passed_comes_to_an_end)
                   "hands_over_until_time_is_up");
 }
 
+Test(threads, one_that_retries_for_memory_gives_way)
+{
+    require_pass(SEARCH("--runs", "1", "--strategy", "shallow", "--no-inject", "all", "--",
+                        target_path("core/threads"), "retries_until_there_is_memory"));
+}
+
 Test(threads, ended_ones_use_up_no_limit)
 {
     require_pass(ONE_RUN("many_short_threads"));

@@ -5,6 +5,8 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -146,4 +148,23 @@ LOOSE_CASE(hands_over_until_time_is_up)
         sem_wait(&tokens[0]);
         clock_gettime(CLOCK_MONOTONIC, &time);
     } while ((time.tv_sec - start.tv_sec) * 1000 + (time.tv_nsec - start.tv_nsec) / 1000000 < 200);
+}
+
+static void *make_room(void *limit)
+{
+    CHECK(setrlimit(RLIMIT_AS, limit) == 0);
+    return NULL;
+}
+
+VIRTUAL_CASE(retries_until_there_is_memory)
+{
+    static struct rlimit wide;
+    CHECK(getrlimit(RLIMIT_AS, &wide) == 0);
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){256L << 20, wide.rlim_max}) == 0);
+    pthread_t other;
+    CHECK(pthread_create(&other, NULL, make_room, &wide) == 0);
+    int tries = 0;
+    while (mmap(NULL, 1L << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+        tries++;
+    CHECK(tries > 0 && tries < 100);
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/base/text.h"
 #include "runtime/calls/io/file_times.h"
+#include "runtime/core/access.h"
 #include "runtime/core/begin.h"
 
 #include <fcntl.h>
@@ -140,6 +141,9 @@ static long mmap_call(struct call *call)
     if ((args[3] & MAP_SHARED) && (args[2] & PROT_WRITE))
         run_become_concurrent(call->self);
     const long address = call_make(call);
+    /* A thread that tries again is waiting for another to free some. */
+    if (address == -ENOMEM && shared->settings.thins_more)
+        spin_look(call->self, (uint64_t)args[1], LOOK_NANOSECONDS);
     if (kernel_failed(address))
         return address;
     if (!run_has_begun() && (args[3] & MAP_STACK)) {
