@@ -37,20 +37,21 @@ Test(endings, an_extensions_own_bookkeeping_is_no_part_of_a_scripts_race)
 {
     write_text("books.c", "long entries; void enter(void) { entries++; }");
     assert_status(RUN("cc", "-g", "-shared", "-fPIC", "books.c", "-o", "books.so"), 0);
-    write_text("race.py", "import ctypes, threading\n"
+    write_text("race.py", "import ctypes, threading, time\n"
                           "books = ctypes.PyDLL('./books.so')\n"
-                          "total = 0\n"
-                          "def note(): books.enter()\n"
-                          "def add():\n"
-                          "    global total\n"
-                          "    seen = total\n"
-                          "    note()\n"
-                          "    total = seen + 1\n"
-                          "other = threading.Thread(target=add)\n"
-                          "other.start(); add(); other.join()\n"
-                          "assert total == 2\n");
+                          "done = threading.Event()\n"
+                          "def work():\n"
+                          "    books.enter()\n"
+                          "    time.sleep(0.01)\n"
+                          "    books.enter()\n"
+                          "    done.set()\n"
+                          "threading.Thread(target=work).start()\n"
+                          "in_time = done.wait(0.03)\n"
+                          "books.enter()\n"
+                          "assert in_time\n");
     const char *report =
         report_of(assert_found("exit", "--runs", "200", "--", "/usr/bin/python3", "race.py"));
-    assert_contains(report, "`total`");
+    assert_contains(report, "has waited 30 ms");
     assert_lacks(report, "`entries`");
+    assert_lacks(report, "at _ctypes");
 }
