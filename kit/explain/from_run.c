@@ -11,6 +11,7 @@
 #include "finding/words.h"
 #include "futex_locks.h"
 #include "goroutines.h"
+#include "inner_blocks.h"
 #include "lock_holders.h"
 #include "log_events.h"
 #include "objects.h"
@@ -356,6 +357,7 @@ struct finding *finding_gather(const struct target *target, struct runner *runne
     add_output(&builder, runner);
     script_add_locations(finding);
     source_add_excerpts(finding);
+    inner_blocks_drop_assignments(finding, (*evidence)->callers);
     objects_name(builder.objects);
     objects_free(builder.objects);
     return finding;

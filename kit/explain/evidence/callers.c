@@ -415,7 +415,8 @@ static uint32_t locate_in_script(const struct callers *callers, uint32_t site, u
             append_script_frame(callers, location, frames[1]);
         if (i == 0 && !in_library && !in_full)
             cite_other_file(callers, location, frames, count);
-        if (!in_library)
+        /* A block of the application's may run deep inside a library. */
+        if (!in_library && !(in_full && i == 0))
             break;
     }
     return location;

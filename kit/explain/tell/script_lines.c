@@ -7,7 +7,7 @@ enum {
     LOOP_ACTS = 5000, /* enough for many rounds */
     CALL_REACH = 60, /* the stopped thread's acts after the window, searched for what it waits on */
     RAISE_REACH = 12,
-    READ_REACH = 4, /* operations before an exception that may have given it a bad value */
+    READ_REACH = 6, /* operations before an exception that may have given it a bad value */
     TWIN_REACH = 4  /* events from a call to the action that reports it */
 };
 
@@ -293,11 +293,24 @@ static void tell_bad_variable(struct story *story, const struct script_act *rais
     }
 }
 
+/* A handler often turns one exception into another, and the first is the nearer to the cause. */
+static const struct script_act *first_in_chain(const struct script *script,
+                                               const struct script_act *raise)
+{
+    const struct script_act *first = raise;
+    unsigned reach = 0;
+    for (const struct script_act *act = raise; act-- > script->acts && reach < RAISE_REACH;) {
+        reach += act->thread == raise->thread;
+        first = act->thread == raise->thread && script_act_fails(act) ? act : first;
+    }
+    return first;
+}
+
 void explain_script_raise(struct story *story, const char *type, uint32_t known)
 {
     const struct script_act *origin = script_last_raise(story->evidence->script, type);
     if (origin && !story->has_script_cycle)
-        tell_bad_variable(story, origin);
+        tell_bad_variable(story, first_in_chain(story->evidence->script, origin));
     const uint32_t location = origin ? script_act_location(origin) : INDEX_NONE;
     if (origin && !frames_share_line(location_frame(story->finding, location),
                                      location_frame(story->finding, known)))

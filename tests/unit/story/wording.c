@@ -3,6 +3,7 @@
 #include "explain/code/script.h"
 #include "explain/code/source.h"
 #include "explain/contrast/trials.h"
+#include "explain/inner_blocks.h"
 #include "explain/tell/explain.h"
 #include "explain/tell/story.h"
 
@@ -57,6 +58,38 @@ Test(wording, an_operator_or_a_type_is_no_name)
 {
     cr_assert_null(source_object_name("delete[] buffer;", OP_LOAD));
     cr_assert_null(source_object_name("return new char[size];", OP_LOAD));
+}
+
+/* Whether a change of `pool` on that line, in that function, is kept out of the story. */
+static bool is_dropped(const char *function, const char *line)
+{
+    g_autoptr(finding_t) finding = sample_empty(FAILURE_EXIT);
+    sample_add_event(finding, 0, OP_MAY_WRITE, ASPECT_BEFORE, 0, 1);
+    struct finding_frame *frame =
+        FINDING_ITEM(FINDING_ITEM(finding->locations, location, 0)->frames, frame, 0);
+    g_free(frame->function);
+    g_free(frame->file);
+    *frame = (struct finding_frame){
+        .function = g_strdup(function), .file = g_strdup("/a.rb"), .line = 1};
+    struct finding_source *source = FINDING_ADD(finding->sources, source);
+    source->file = g_strdup("/a.rb");
+    *FINDING_ADD(source->lines, line) = (struct finding_line){1, g_strdup(line)};
+    g_autofree struct details *details = g_new0(struct details, 1);
+    details->tables.text_bytes = (uint32_t)g_strlcpy(details->texts + 1, "pool", sizeof "pool") + 1;
+    FINDING_ITEM(finding->events, event, 0)->detail.name = 1;
+    struct callers *callers = callers_new(finding, NULL, details);
+    inner_blocks_drop_assignments(finding, callers);
+    callers_free(callers);
+    return FINDING_ITEM(finding->events, event, 0)->is_internal;
+}
+
+Test(wording, a_block_does_not_make_the_assignment_around_it)
+{
+    cr_assert(is_dropped("block in <main>", "pool = Pool.new { connect }"));
+    cr_assert(is_dropped("<lambda>", "pool = Pool(lambda: connect())"));
+    cr_assert_not(is_dropped("start", "pool = Pool.new { connect }"));
+    cr_assert_not(is_dropped("block in <main>", "pool = Pool.new { pool = nil }"));
+    cr_assert_not(is_dropped("block in <main>", "Thread.new { pool = nil }"));
 }
 
 Test(wording, a_java_source_is_found_under_its_root_if_only_one_has_it)
