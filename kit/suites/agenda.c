@@ -24,6 +24,9 @@ enum {
     PATIENCE_GROWTH = 4,
     /* Each test should get about this many more turns. */
     ROUNDS = 4,
+    /* A snapshot is lost when the turn ends, and takes five loads to get. A turn may last this
+       many. */
+    LOADS_IN_TURN = 12,
     /* The time of a test that has stopped finding new orderings counts this many times. It keeps a
      * share, because a rare ordering may still be out there. */
     STALE_COST = 8,
@@ -179,6 +182,17 @@ static struct test *least_served(const struct agenda *agenda)
     return best;
 }
 
+/* For a test that has had its first run. */
+static uint64_t turn_for(const struct agenda *agenda, const struct program *program)
+{
+    const uint64_t usual = MAX(share_of(agenda, ROUNDS * (uint64_t)agenda->pool->len),
+                               program_has_driver(program) ? LEAST_DRIVEN_TURN : LEAST_TURN);
+    if (!program->framework->loads_slowly)
+        return usual;
+    const uint64_t share = suite_time_left(agenda->suite) / agenda->pool->len;
+    return MAX(usual, MIN(share, LOADS_IN_TURN * program->load_time));
+}
+
 static bool choose_task(struct agenda *agenda, struct task *task)
 {
     /* First turns take at most half of the time, however many of the tests turn out to need one. */
@@ -203,9 +217,7 @@ static bool choose_task(struct agenda *agenda, struct task *task)
     } else if (task->is_retry) {
         take_batch(agenda, &agenda->slow, 1, task);
     } else if (next) {
-        const uint64_t least = program_has_driver(next->program) ? LEAST_DRIVEN_TURN : LEAST_TURN;
-        take_turn(agenda, next, MAX(share_of(agenda, ROUNDS * (uint64_t)agenda->pool->len), least),
-                  task);
+        take_turn(agenda, next, turn_for(agenda, next->program), task);
     }
     return task->is_retry || next;
 }

@@ -39,6 +39,8 @@ struct framework {
     const char *skip_mark;
 
     bool starts_workers; /* a process for each test, with which it talks through a file */
+    /* Loading is most of a run, and each test needs a snapshot of its own to save it. */
+    bool loads_slowly;
     bool starts_threads; /* its first thread starts another for each test */
     guint batch_limit;   /* the most names that `select` should get, if it has a limit of its own */
 };

@@ -47,6 +47,7 @@ const struct framework junit_framework = {
     .name = "JUnit",
     .command = "java",
     .other_commands = TEXTS("mvn", "mvnw", "gradle", "gradlew"),
+    .loads_slowly = true,
     .list = list,
     .select = select_tests,
     .skip_mark = JAVA_TEST_NOT_RUN,
