@@ -14,7 +14,10 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/magic.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #define PRELOAD "LD_PRELOAD="
@@ -123,12 +126,28 @@ static const char *lasting_path(long number, const long args[6])
     return found ? resolved : path;
 }
 
+/* The kernel refuses to execute a file that is open for writing, but sees only the starter. It
+ * refuses a lease for the same reason, though a network's file system may refuse one for any. */
+static bool has_writer(const char *path)
+{
+    struct statfs system = {0};
+    const long fd = KERNEL(SYS_open, path, O_RDONLY | O_CLOEXEC);
+    KERNEL(SYS_fcntl, fd, F_SETSIG, SIGURG); /* by default, a writer's coming would be fatal */
+    const bool is_refused = KERNEL(SYS_fcntl, fd, F_SETLEASE, F_RDLCK) == -EAGAIN &&
+                            KERNEL(SYS_fstatfs, fd, &system) == 0;
+    KERNEL(SYS_close, fd);
+    return is_refused && system.f_type != NFS_SUPER_MAGIC && system.f_type != CIFS_SUPER_MAGIC &&
+           system.f_type != SMB2_SUPER_MAGIC;
+}
+
 long exec_perform(struct thread *thread, long number, const long args[6])
 {
     const bool at = number == SYS_execveat;
     const enum executable_kind kind = inspect(number, args);
     const bool controlled = executable_is_controllable(kind);
     const char *entered = kind == EXECUTABLE_ENTERED ? lasting_path(number, args) : NULL;
+    if (entered && has_writer(entered))
+        return -ETXTBSY;
     long changed[6];
     memcpy(changed, args, sizeof changed);
     changed[2 + at] =

@@ -47,6 +47,10 @@ Test(entry, one_that_exec_would_refuse_is_still_refused)
 {
     assert_status(SHELL(formatted("cp '%s' plain; chmod -x plain", HABITS)), 0);
     assert_controlled(SEARCH("--runs", "1", "--", "sh", "-c", "./plain; test $? = 126"));
+    const char *busy =
+        "chmod +x plain; exec 3>>plain; ./plain spins && exit 1; exec 3>&-; ./plain spins";
+    assert_status(SHELL(busy), 0);
+    assert_controlled(SEARCH("--runs", "1", "--", "sh", "-c", busy));
 }
 
 Test(entry, a_packed_program_is_no_pass)
