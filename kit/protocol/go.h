@@ -36,6 +36,7 @@ enum go_hook {
     /* No preemption point. */
     GO_HOOK_MAIN_STARTS,
     GO_HOOK_PARALLEL,
+    GO_HOOK_FINALIZER, /* one is being set */
     GO_HOOK_SELECT_LOCKS,
     GO_HOOK_POLL,
     GO_HOOK_ENQUEUE,
@@ -60,13 +61,16 @@ enum go_hook {
     GO_HOOK_SKIP
 };
 
-/* Functions that the runtime calls or recognises. The last is in tests only. */
+/* Functions that the runtime calls or recognises. A program may lack those after `main`. */
 #define GO_FUNCTIONS(X)                      \
     X(async_preempt, "runtime.asyncPreempt") \
     X(enqueue, "runtime.runqput")            \
     X(yield, "runtime.goyield_m")            \
     X(park, "runtime.park_m")                \
     X(main, "runtime.main")                  \
+    X(old_finalizers, "runtime.runfinq")     \
+    X(finalizers, "runtime.runFinalizers")   \
+    X(cleanups, "runtime.runCleanups")       \
     X(test_alarm, "testing.(*M).startAlarm.func1")
 
 /* Fields of the runtime's structs: the struct, the path of names within it, and the size. */

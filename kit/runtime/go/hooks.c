@@ -222,6 +222,8 @@ static void serve(void *argument)
         points_call(self, frame);
     else if (hook == GO_HOOK_PARALLEL)
         scheduling_become_concurrent();
+    else if (hook == GO_HOOK_FINALIZER)
+        points_set_finalizer(frame);
     else if (hook == GO_HOOK_SELECT_LOCKS)
         points_choose_case(self, frame);
     else if (hook == GO_HOOK_POLL)

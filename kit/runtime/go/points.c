@@ -115,7 +115,7 @@ static bool reach(struct thread *self, struct go_frame *frame, struct point *poi
 {
     struct goroutine *goroutine = goroutine_of(self);
     point->thread = guest_of(self);
-    if (!goroutine || goroutine->work) { /* a finalizer, say, or a call from a thread of C's */
+    if (!goroutine || goroutine->work) { /* one of the runtime's, or a call from a thread of C's */
         point->thread = self;
         pass(point);
         return true;
@@ -276,6 +276,18 @@ static void leave_process(struct thread *self, struct go_frame *frame, bool succ
         thread_move(guest_of(self), THREAD_BLOCKED, NULL);
         scheduling_preempt(self, frame, go_note_instruction(go_frame_note(frame)));
     }
+}
+
+void points_set_finalizer(const struct go_frame *frame)
+{
+    const uint64_t *stack = go_frame_stack(frame);
+    struct cursor cursor = {*stack, (uintptr_t)(stack + 1), frame->rbp, false};
+    if (scheduling_is_concurrent() || !shared->settings.watches_go_library)
+        return;
+    while (go_code_at(cursor.pc - 1) == GO_RUNTIME && unwind_step_safely(&cursor))
+        continue;
+    if (go_code_at(cursor.pc - 1) == GO_OWN)
+        scheduling_become_concurrent();
 }
 
 void points_panic(struct thread *self, struct go_frame *frame)

@@ -18,6 +18,9 @@ void points_choose_case(struct thread *self, struct go_frame *frame);
 /* The goroutine is about to wait for a descriptor. */
 void points_poll(struct thread *self, const struct go_frame *frame);
 
+/* A finalizer that the program's own code sets is as good as another goroutine. */
+void points_set_finalizer(const struct go_frame *frame);
+
 /* The goroutine is about to end the process with a panic. */
 void points_panic(struct thread *self, struct go_frame *frame);
 

@@ -49,10 +49,20 @@ void scheduling_become_concurrent(void)
     access_forget();
 }
 
+/* The runtime starts such a goroutine early, but it calls the program only once it is woken. */
+static bool runs_finalizers(uintptr_t g)
+{
+    const uintptr_t start = GO_FIELD(uintptr_t, g, g_start) - go_bias;
+    return shared->settings.watches_go_library && GO_FIELD(uintptr_t, g, g_pc) != start + go_bias &&
+           (start == go_program->old_finalizers || start == go_program->finalizers ||
+            start == go_program->cleanups);
+}
+
 static bool is_runtimes(uintptr_t g)
 {
     const uintptr_t start = GO_FIELD(uintptr_t, g, g_start);
-    return go_code_at(start) == GO_RUNTIME && start != go_bias + go_program->main;
+    return go_code_at(start) == GO_RUNTIME && start != go_bias + go_program->main &&
+           !runs_finalizers(g);
 }
 
 void scheduling_finish_call(struct goroutine *goroutine)

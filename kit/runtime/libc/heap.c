@@ -5,6 +5,7 @@
 #include "runtime/core/choice.h"
 #include "runtime/core/scheduler.h"
 #include "runtime/core/turn.h"
+#include "runtime/glibc/kind.h"
 #include "runtime/modules/libc_functions.h"
 #include "runtime/modules/modules.h"
 
@@ -42,6 +43,10 @@ void heap_choose(struct thread *self, site_key site)
     heap.chosen = true;
     heap.usable_size = (size_t(*)(void *))libc_find("malloc_usable_size", NULL);
     heap.watching = allocation_is_libcs();
+    if (modules_entered && libc_kind != LIBC_NONE && !(heap.watching && heap.usable_size))
+        note_once(NOTE_SUMMARY, 0,
+                  "freed memory was left as the program's allocator leaves it; to have it "
+                  "poisoned, test a dynamic build");
     heap.poisoning =
         heap.watching && choose_value(self, site_with_aspect(site, ASPECT_HEAP), OP_FREE, 2);
     if (heap.poisoning && shared->plan.traced) {

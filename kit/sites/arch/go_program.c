@@ -64,6 +64,8 @@ static const struct row rows[] = {
     {"main.main", GO_HOOK_MAIN_STARTS, OP_NONE, 0},
     {"main.main", GO_HOOK_MAIN_RETURNS, OP_PROCESS_EXIT, RETURNS},
     {"testing.(*T).Parallel", GO_HOOK_PARALLEL, OP_NONE, 0},
+    {"runtime.SetFinalizer", GO_HOOK_FINALIZER, OP_NONE, 0},
+    {"runtime.addCleanup", GO_HOOK_FINALIZER, OP_NONE, 0},
     {"runtime.netpollblock", GO_HOOK_POLL, OP_POLL, 0},
     {"runtime.runqput", GO_HOOK_ENQUEUE, OP_NONE, NEEDED},
     {"runtime.findRunnable", GO_HOOK_FIND, OP_NONE, NEEDED},

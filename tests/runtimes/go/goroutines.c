@@ -68,11 +68,12 @@ Test(go, findings_are_about_goroutines)
     assert_contains(report, formatted("faulty.closeTwice  %s:", FAULTY));
 }
 
-Test(go, maps_and_unguarded_types_have_points)
+Test(go, maps_unguarded_types_and_finalizers_have_points)
 {
     const char *program = build("tests/targets/go/faulty", "-ldflags=-s");
     static const char *const bugs[][2] = {{"MapWrites", "concurrent map writes"},
                                           {"MapReadAndDelete", "concurrent map read and map write"},
+                                          {"Finalizer", "1 hits"},
                                           {"SharedBuffer", "got \"line"}};
     for (size_t i = 0; i < G_N_ELEMENTS(bugs); i++)
         assert_contains(report_of(assert_found("exit", "--runs", "300", "--", program,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -78,6 +79,21 @@ func TestSharedBuffer(t *testing.T) {
 	write := func() { fmt.Fprintln(&log, "line") }
 	if beside(write, write); log.Len() != 10 {
 		t.Errorf("got %q", log.String())
+	}
+}
+
+func TestFinalizer(t *testing.T) {
+	started, done := make(chan struct{}), make(chan struct{})
+	runtime.SetFinalizer(new([64]byte), func(*[64]byte) {
+		close(started)
+		hits++
+		close(done)
+	})
+	runtime.GC()
+	<-started
+	hits++
+	if <-done; hits != 2 {
+		t.Errorf("%d hits", hits)
 	}
 }
 
