@@ -2,7 +2,7 @@
 #include "bench.h"
 
 /* With threads, the first runs follow every line, and then one in each period does. */
-enum { SETTLING_RUNS = 12, PERIOD = 40 };
+enum { SETTLING_RUNS = 12, PERIOD = 100 };
 
 static void show_cost(const char *label, const char *interpreter, const char *script, int threads)
 {

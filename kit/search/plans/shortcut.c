@@ -5,8 +5,8 @@
 enum {
     /* Enough for the first reversals, which find most races. */
     FIRST_FULL_RUNS = 8,
-    /* A full run costs up to twenty of the others, so these add about half. */
-    FULL_RUN_PERIOD = 40
+    /* A full run costs up to twenty of the others, so these add a fifth. */
+    FULL_RUN_PERIOD = 100
 };
 
 /* See jostle_choose_at. */
