@@ -218,11 +218,20 @@ static bool is_ready_or_skips_urgent(struct transfer *transfer)
     return transfer->result != -EAGAIN;
 }
 
+/* A stand-in that came now would use that room, where the writer that it stands for sleeps on. */
+static bool sleeps_beside_room(const struct transfer *transfer)
+{
+    const int fd = transfer->awaited.descriptor.fd;
+    return transfer->test == is_writer_stirred &&
+           (long)descriptor_queued(fd, SIOCOUTQ) < socket_option(fd, SOL_SOCKET, SO_SNDBUF);
+}
+
 static bool is_over(struct awaited *awaited)
 {
     struct transfer *transfer = (struct transfer *)awaited;
     if (!transfer->loan && (side_effects_send_signals() || has_rivals(transfer)) &&
-        record_of(awaited->thread)->state == THREAD_BLOCKED && can_lend(transfer))
+        record_of(awaited->thread)->state == THREAD_BLOCKED && can_lend(transfer) &&
+        !sleeps_beside_room(transfer))
         lend(awaited->thread, transfer);
     if (transfer->loan)
         return stand_in_is_done(transfer->loan->stand_in);
