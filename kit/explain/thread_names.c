@@ -87,7 +87,7 @@ bool thread_changes_identity(const struct finding *finding, const struct script 
 
 void thread_names_add_processes(struct finding *finding)
 {
-    g_autofree unsigned *counts = g_new0(unsigned, finding->processes->len + 1);
+    unsigned *counts = g_new0(unsigned, finding->processes->len + 1);
     unsigned threaded = 0;
     FINDING_EACH (thread, thread, finding->threads)
         threaded += ++counts[thread->process] == 2;
@@ -98,6 +98,7 @@ void thread_names_add_processes(struct finding *finding)
         thread->name = g_strdup_printf("%s%sin process %u", name ? name : "", name ? ", " : "",
                                        thread->process + 1);
     }
+    g_free(counts);
 }
 
 /* Forked processes all have the same program, so each is named after the function in which it

@@ -1,6 +1,5 @@
-#include "callers.h"
+#include "callers_internal.h"
 
-#include "explain/code/script.h"
 #include "finding/schema.h"
 #include "finding/words.h"
 
@@ -9,17 +8,7 @@ enum {
      * arguments, or choose among variants; one of an instruction is a line or two. */
     LONGEST_CALL_WRAPPER = 25,
     LONGEST_ACCESS_WRAPPER = 4,
-    /* The outermost frames of a script's thread are the library's that started it. */
-    STARTING_FRAMES = 3,
     MOST_CITED = 3,
-    MOST_SCRIPT_CALLERS = 8,
-    DEEPEST_PATH = 64
-};
-
-/* Whether all that was seen of some kind was one and the same. */
-struct variety {
-    uint64_t first;
-    enum { SEEN_NONE, SEEN_ONE, SEEN_SEVERAL } seen;
 };
 
 /* What a function and its callees did of one sort: calls, or instructions. */
@@ -34,19 +23,6 @@ struct function {
     struct usage calls;
     struct usage accesses;
     bool writes;
-};
-
-struct callers {
-    struct finding *finding;
-    struct locator *locator;
-    GArray *paths; /* of struct call_path */
-    GString *texts;
-    GHashTable *stacks;    /* from a path to its array */
-    GHashTable *functions; /* from a file, line and name to a struct function */
-    GHashTable *noted;     /* from a path and an operation to the variety of their objects */
-    GHashTable *files;     /* from the text of a script's file to its whole path */
-    GHashTable *lockers;   /* from a script's line that takes locks to the variety of its callers */
-    GHashTable *located;   /* from a site, a path and an operation to a location plus 1 */
 };
 
 struct callers *callers_new(struct finding *finding, struct locator *locator,
@@ -107,17 +83,6 @@ bool callers_is_script(const struct callers *callers, uint32_t path)
 const char *callers_text(const struct callers *callers, uint32_t offset)
 {
     return offset != NO_TEXT && offset < callers->texts->len ? callers->texts->str + offset : "";
-}
-
-const char *callers_script_file(const struct callers *callers, const struct call_path *frame)
-{
-    const char *file = callers_text(callers, frame->file);
-    char *path = g_hash_table_lookup(callers->files, GUINT_TO_POINTER(frame->file));
-    if (!path) {
-        path = strchr("<(", *file) ? g_strdup(file) : script_source_path(callers->finding, file);
-        g_hash_table_insert(callers->files, GUINT_TO_POINTER(frame->file), path);
-    }
-    return path;
 }
 
 static GArray *native_stack(struct locator *locator, const struct call_path *paths, uint32_t count,
@@ -183,40 +148,9 @@ static struct function *function_of(const struct callers *callers,
     return function;
 }
 
-/* Whether that is news. */
-static bool see(struct variety *variety, uint64_t value)
-{
-    if (variety->seen == SEEN_SEVERAL || (variety->seen == SEEN_ONE && variety->first == value))
-        return false;
-    *variety = (struct variety){value, variety->seen + 1};
-    return true;
-}
-
 static bool is_access(uint32_t operation)
 {
     return operation_effects(operation) & EFFECT_INSTRUCTION;
-}
-
-static void *line_key(const struct call_path *frame)
-{
-    return (void *)((uint64_t)frame->file << 32 | frame->line);
-}
-
-static void note_locker(struct callers *callers, const struct call_path *frame)
-{
-    const struct call_path *caller = callers_script_frame(callers, frame->caller);
-    struct variety *variety = g_hash_table_lookup(callers->lockers, line_key(frame));
-    if (!variety)
-        g_hash_table_insert(callers->lockers, line_key(frame), variety = g_new0(struct variety, 1));
-    if (caller)
-        see(variety, (uint64_t)line_key(caller));
-}
-
-/* Whether the line takes a lock for several callers, as a `with_lock` does. */
-static bool locks_for_others(const struct callers *callers, const struct call_path *frame)
-{
-    const struct variety *variety = g_hash_table_lookup(callers->lockers, line_key(frame));
-    return variety && variety->seen == SEEN_SEVERAL;
 }
 
 void callers_note(struct callers *callers, uint32_t path, uint32_t operation, uint64_t object)
@@ -228,7 +162,7 @@ void callers_note(struct callers *callers, uint32_t path, uint32_t operation, ui
     if (!see(objects, object))
         return;
     if (callers_is_script(callers, path) && operation_effects(operation) & EFFECT_LOCK)
-        note_locker(callers, callers_script_frame(callers, path));
+        callers_note_locker(callers, callers_script_frame(callers, path));
     g_autoptr(GArray) frames = flatten(callers->finding, callers_stack(callers, path));
     for (guint i = next_own(frames, 0), next; i < frames->len; i = next) {
         const struct finding_frame *frame = FINDING_ITEM(frames, frame, i);
@@ -301,9 +235,8 @@ static bool may_wrap(const struct callers *callers, const struct finding_frame *
            (!frame->called && !g_str_equal(frame->file, caller->file));
 }
 
-/* A new location at the address of `site`, with copies of the first `count` frames. */
-static uint32_t add_location(struct finding *finding, uint32_t site, const GArray *frames,
-                             guint count)
+uint32_t callers_add_location(struct finding *finding, uint32_t site, const GArray *frames,
+                              guint count)
 {
     struct finding_location *location = FINDING_ADD(finding->locations, location);
     if (site != INDEX_NONE) {
@@ -357,69 +290,7 @@ uint32_t callers_locate_stack(struct callers *callers, uint32_t site, const GArr
     }
     if (first == frames->len || (shown == first && location_is_own(callers->finding, site)))
         return site;
-    return add_location(callers->finding, site, frames, shown + 1);
-}
-
-static void append_script_frame(const struct callers *callers, uint32_t location,
-                                const struct call_path *path)
-{
-    const struct finding *finding = callers->finding;
-    GArray *frames = FINDING_ITEM(finding->locations, location, location)->frames;
-    const bool cited = frames->len > 0;
-    *FINDING_ADD(frames, frame) =
-        (struct finding_frame){.function = g_strdup(callers_text(callers, path->function)),
-                               .file = g_strdup(callers_script_file(callers, path)),
-                               .line = path->line,
-                               .called = true,
-                               .cited = cited};
-}
-
-/* A line of a collection or a helper says little without the call from another of the program's
- * files that led there. `frames` starts with that line. */
-static void cite_other_file(const struct callers *callers, uint32_t location,
-                            const struct call_path *const *frames, size_t count)
-{
-    for (size_t i = 1; i < count && frames[i]->frame == FRAME_IN_SCRIPT; i++) {
-        if (frames[i]->file == frames[0]->file)
-            continue;
-        append_script_frame(callers, location, frames[i]);
-        const GArray *all = FINDING_ITEM(callers->finding->locations, location, location)->frames;
-        FINDING_ITEM(all, frame, all->len - 1)->cited = true;
-        return;
-    }
-}
-
-/* A line in a library comes with the call that entered its file, and with the application's. */
-static uint32_t locate_in_script(const struct callers *callers, uint32_t site, uint32_t path,
-                                 bool in_full)
-{
-    const struct call_path *frames[DEEPEST_PATH];
-    size_t count = 0;
-    for (; count < DEEPEST_PATH && (frames[count] = callers_script_frame(callers, path)); count++)
-        path = frames[count]->caller;
-    const uint32_t location = add_location(callers->finding, site, NULL, 0);
-    const size_t starting =
-        frames[count - 1]->frame == FRAME_IN_SCRIPT_LIBRARY ? STARTING_FRAMES : 0;
-    const bool is_wrapped =
-        count > 1 && frames[1]->file == frames[0]->file && locks_for_others(callers, frames[0]);
-    bool entered = false;
-    for (size_t i = 0; i < count; i++) {
-        const bool in_library = frames[i]->frame == FRAME_IN_SCRIPT_LIBRARY;
-        const bool enters =
-            !entered && frames[i]->file != frames[0]->file && (!in_library || i + starting < count);
-        entered |= enters;
-        if (i == 0 || enters || (i == 1 && is_wrapped) || !in_library ||
-            (in_full && i < MOST_SCRIPT_CALLERS))
-            append_script_frame(callers, location, frames[i]);
-        if (i == 0 && !in_library && is_wrapped)
-            append_script_frame(callers, location, frames[1]);
-        if (i == 0 && !in_library && !in_full)
-            cite_other_file(callers, location, frames, count);
-        /* A block of the application's may run deep inside a library. */
-        if (!in_library && !(in_full && i == 0))
-            break;
-    }
-    return location;
+    return callers_add_location(callers->finding, site, frames, shown + 1);
 }
 
 uint32_t callers_locate(struct callers *callers, uint32_t site, uint32_t path, uint32_t operation)
@@ -431,17 +302,11 @@ uint32_t callers_locate(struct callers *callers, uint32_t site, uint32_t path, u
     if (location == INDEX_NONE) {
         location =
             callers_is_script(callers, path)
-                ? locate_in_script(callers, site, path, false)
+                ? callers_locate_in_script(callers, site, path, false)
                 : callers_locate_stack(callers, site, callers_stack(callers, path), operation);
         g_hash_table_insert(callers->located, key, GUINT_TO_POINTER(location + 1));
     }
     return location;
-}
-
-uint32_t callers_locate_in_full(const struct callers *callers, uint32_t path)
-{
-    return callers_is_script(callers, path) ? locate_in_script(callers, INDEX_NONE, path, true)
-                                            : INDEX_NONE;
 }
 
 uint32_t callers_locate_apart(struct callers *callers, uint32_t path, uint32_t other,
@@ -465,8 +330,8 @@ uint32_t callers_locate_apart(struct callers *callers, uint32_t path, uint32_t o
         frame->cited = frame_is_own(frame) && g_strcmp0(frame->function, frame[-1].function) != 0;
         cited += frame->cited;
     }
-    return add_location(callers->finding, g_array_index(callers_stack(callers, path), uint32_t, 0),
-                        frames, count);
+    return callers_add_location(
+        callers->finding, g_array_index(callers_stack(callers, path), uint32_t, 0), frames, count);
 }
 
 unsigned callers_depth_in(struct callers *callers, uint32_t path, const char *function)
