@@ -80,6 +80,8 @@ uint32_t callers_locate_in_script(const struct callers *callers, uint32_t site, 
     size_t count = 0;
     for (; count < DEEPEST_PATH && (frames[count] = callers_script_frame(callers, path)); count++)
         path = frames[count]->caller;
+    if (count == 0)
+        return site;
     const uint32_t location = callers_add_location(callers->finding, site, NULL, 0);
     const size_t starting =
         frames[count - 1]->frame == FRAME_IN_SCRIPT_LIBRARY ? STARTING_FRAMES : 0;
@@ -107,7 +109,5 @@ uint32_t callers_locate_in_script(const struct callers *callers, uint32_t site, 
 
 uint32_t callers_locate_in_full(const struct callers *callers, uint32_t path)
 {
-    return callers_is_script(callers, path)
-               ? callers_locate_in_script(callers, INDEX_NONE, path, true)
-               : INDEX_NONE;
+    return callers_locate_in_script(callers, INDEX_NONE, path, true);
 }

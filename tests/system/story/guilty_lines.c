@@ -178,7 +178,7 @@ Test(guilty_lines, ruby_threads_that_have_ended_do_not_wait)
         "text");
     assert_contains(report, formatted("exits with status 1 at %s", marked(file, "exit")));
     assert_lacks(strstr(report, "Threads at the end"), "waits");
-    assert_lacks(report, formatted("(%s)", "waves.rb:13"));
+    assert_lacks(report, formatted("(%s)", marked(file, "later")));
     assert_lacks(report, "queue 1");
 }
 

@@ -1,3 +1,5 @@
+# frozen_string_literal: true
+
 # Two threads lose an update. CRuby keeps their native threads, and gives them to the next two.
 count = 0
 counted = Queue.new
@@ -10,5 +12,5 @@ add = proc do
 end
 Array.new(2) { Thread.new(&add) }.each(&:join)
 sleep 0.01
-Array.new(2) { Thread.new { pause } }.each(&:join)
+Array.new(2) { Thread.new { pause } }.each(&:join) # @later
 exit(count == 2) # @exit
