@@ -15,8 +15,9 @@ enum {
 struct timeline {
     struct vector_clock woken;
     struct vector_clock synced;
-    uint32_t call;   /* position of the point before the current call */
-    bool is_delayed; /* it stopped at an action, from where it may go on with no wakeup */
+    uint32_t call;    /* position of the point before the current call */
+    bool is_delayed;  /* it stopped at an action, from where it may go on with no wakeup */
+    bool has_sibling; /* its process has had other threads */
     uint32_t lock_count;
     struct lock_held locks[MAX_LOCKS];
     struct lock_held atomic; /* its latest; the position is 0 before the first */
@@ -382,7 +383,11 @@ static void begin_operation(struct analyser *analyser, const struct event *event
         if (operation == OP_COND_WAIT)
             drop_lock(analyser, visit->thread, event->extent);
     } else if (operation == OP_PROCESS_EXIT && visit->contested) {
-        collect_conflict(&analyser->collection, visit->site, SITE_NONE, GRADE_DATA,
+        /* The exit of a child with one thread cuts nobody short. */
+        const bool ends_others =
+            state->has_sibling || analyser->result->threads[visit->thread].process == 0;
+        collect_conflict(&analyser->collection, visit->site, SITE_NONE,
+                         ends_others ? GRADE_DATA : GRADE_RACE,
                          (struct pair){.hold = analyser->position});
     }
 }
@@ -481,6 +486,11 @@ static void start(struct analyser *analyser, const struct run_result *result)
     ledger_clear(analyser->ledger);
     g_array_set_size(g_array_set_size(analyser->threads, 0), result->totals.threads);
     lineage_read(analyser->lineage, result);
+    for (uint32_t i = 0; result->totals.processes > 1 && i < result->totals.threads; i++) {
+        const uint32_t parent = result->threads[i].parent;
+        if (parent != INDEX_NONE && result->threads[parent].process == result->threads[i].process)
+            state_of(analyser, i)->has_sibling = state_of(analyser, parent)->has_sibling = true;
+    }
 }
 
 const struct analysis *analyse(struct analyser *analyser, const struct run_result *result)
