@@ -55,7 +55,7 @@ enum undo {
     UNDO_NEVER,
     UNDO_NOTHING,   /* it leaves nothing behind in the kernel */
     UNDO_IF_OWN,    /* nor does this, on a descriptor that the run made or a standard stream */
-    UNDO_IN_COPY,   /* nor this in a copy of a snapshot, which sets its threads up anew */
+    UNDO_IN_COPY,   /* nor this in a copy of a snapshot, which renews its threads and files */
     UNDO_CLOSE,     /* close the descriptors that it made */
     UNDO_UNMAP,     /* unmap what it mapped */
     UNDO_IF_MAPPED, /* nothing, if the run mapped the range in its first two arguments */

@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -30,12 +31,36 @@ static bool save_page(uintptr_t page)
     return true;
 }
 
+/* Narrows the range to a little from its first page in use, or to nothing. Most of a large mapping
+ * is never touched, and from Linux 6.7 on the kernel can skip that. */
+static struct range find_used_part(long pagemap, struct range range)
+{
+    enum { IS_PRESENT = 1 << 3, IS_SWAPPED = 1 << 4, PART_BYTES = 2 << 20 };
+    uint64_t found[3] = {range.end};
+    struct {
+        uint64_t size, flags, start, end, walk_end, found, room, most_pages, inverted, all_of,
+            any_of, shown;
+    } scan = {.size = sizeof scan,
+              .start = range.start,
+              .end = range.end,
+              .found = (uintptr_t)found,
+              .room = 1,
+              .most_pages = 1,
+              .any_of = IS_PRESENT | IS_SWAPPED};
+    if (range.end - range.start <= PART_BYTES ||
+        KERNEL(SYS_ioctl, pagemap, _IOWR('f', 16, scan), &scan) < 0)
+        return range;
+    return (struct range){found[0], least(found[0] + PART_BYTES, range.end)};
+}
+
 /* Calls `visit` with the page map's entry for each page that is in use, until it returns false. */
 static bool each_page(long pagemap, struct range region, bool (*visit)(uintptr_t, uint64_t))
 {
     uint64_t *entries = store->page_entries;
     for (uintptr_t page = region.start; page < region.end;) {
-        const size_t count = least((region.end - page) / PAGE_BYTES, COUNT_OF(store->page_entries));
+        const struct range part = find_used_part(pagemap, (struct range){page, region.end});
+        page = part.start;
+        const size_t count = least((part.end - page) / PAGE_BYTES, COUNT_OF(store->page_entries));
         if (KERNEL(SYS_pread64, pagemap, entries, count * sizeof *entries,
                    page / PAGE_BYTES * sizeof *entries) != (long)(count * sizeof *entries))
             return false;

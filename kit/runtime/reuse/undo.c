@@ -71,12 +71,23 @@ static struct kept_stack *find_stack(struct range range)
     return NULL;
 }
 
+/* In a copy of a snapshot such a mapping is kept as a stack is. Its page faults would cost more
+ * than clearing it, since after any the written pages must be listed again. */
+static bool is_small_block(const struct call *call)
+{
+    enum { MOST_BYTES = 256 << 10 };
+    return store->is_copy && call->args[3] == (MAP_PRIVATE | MAP_ANONYMOUS) &&
+           call->args[2] == (PROT_READ | PROT_WRITE) && (size_t)call->args[1] <= MOST_BYTES;
+}
+
 static bool can_keep_stack(const struct call *call)
 {
     const long *args = call->args;
     const struct kept_stack *next = &store->stacks[store->stacks_used];
-    return store->only_stacks && !store->stack_freed && !args[0] && args[3] == THREAD_STACK_FLAGS &&
-           unwind_is_from_library(call->caller) && store->stacks_used < MAX_KEPT_THREADS &&
+    return store->only_stacks && !store->stack_freed && !args[0] &&
+           (is_small_block(call) ||
+            (args[3] == THREAD_STACK_FLAGS && unwind_is_from_library(call->caller))) &&
+           store->stacks_used < MAX_KEPT_THREADS &&
            (store->stacks_used == store->stack_count ||
             (next->range.end - next->range.start == (size_t)args[1] &&
              next->protection == args[2]));
@@ -87,7 +98,8 @@ static long map_stack(struct call *call)
     struct kept_stack *stack = &store->stacks[store->stacks_used];
     if (store->stacks_used < store->stack_count) {
         /* glibc expects the thread's descriptor, at the top, to be zero. */
-        memset((void *)(stack->range.end - PAGE_BYTES), 0, PAGE_BYTES);
+        const size_t size = is_small_block(call) ? (size_t)call->args[1] : PAGE_BYTES;
+        memset((void *)(stack->range.end - size), 0, size);
         stack->unwanted = false;
     } else {
         const long address = call_make(call);
@@ -121,7 +133,10 @@ static bool map_memory(struct call *call, long *result)
 /* An ending thread gives back its stack's pages, which only saves memory. */
 static bool is_trimming(const struct call *call)
 {
+    enum { MOST_BYTES_LEFT = 64 << 10 };
     return call->number == SYS_madvise && call->args[2] != ADVICE_GUARD_INSTALL &&
+           (!store->is_copy ||
+            call->caller->sp - (uintptr_t)(call->args[0] + call->args[1]) < MOST_BYTES_LEFT) &&
            unwind_is_from_library(call->caller);
 }
 
@@ -143,7 +158,9 @@ static bool change_stack(const struct call *call, struct kept_stack *stack, stru
 {
     if (is_trimming(call))
         return true;
-    if (call->number == SYS_munmap && store->only_stacks && range_holds(range, stack->range))
+    /* In a copy it may be a block, whose use must fault from now on. */
+    if (!store->is_copy && call->number == SYS_munmap && store->only_stacks &&
+        range_holds(range, stack->range))
         return stack->unwanted = store->stack_freed = true;
     const size_t guard = guard_made_by(call, stack, range);
     const bool prepares = guard != SIZE_MAX;
@@ -179,7 +196,8 @@ static bool change_memory(const struct call *call, long *result)
         if (range_holds(store->mappings[i], range))
             return false;
     if (is_trimming(call) &&
-        range.end - store->first_stack.start < store->first_stack.end - store->first_stack.start)
+        (store->is_copy ||
+         range.end - store->first_stack.start < store->first_stack.end - store->first_stack.start))
         return true;
     if (call->number == SYS_munmap && range.start == store->first_stack.start &&
         range.end == store->first_stack.end) {

@@ -2,9 +2,10 @@
  * threads.
  *
  * reuse/reuse.h watches the run's calls and puts its memory back. The snapshot's threads sleep on
- * their gates with no stack, and any that the run has started end. The copy then closes its
- * descriptors and connects to the keeper, which treats it for the next run as it would the
- * template: so descriptors, files and the shared memory come back as they always do. */
+ * their gates with no stack, any that the run has started end, and any that it has ended start
+ * anew. The copy then closes its descriptors and connects to the keeper, which treats it for the
+ * next run as it would the template: so descriptors, files and the shared memory come back as they
+ * always do. */
 #include "snapshot.h"
 #include "template.h"
 
@@ -14,12 +15,24 @@
 #include "runtime/reuse/reuse.h"
 
 /* The store's kept threads are the template's, in the same order. */
+static struct kept_thread *kept_at(const struct frozen_thread *frozen)
+{
+    return &store->threads[frozen - TEMPLATE->threads];
+}
+
+/* NULL for a thread that the run has started, which may have the record of one that has ended. */
 static struct kept_thread *kept_for(const struct thread *thread)
 {
     for (size_t i = 0; i < TEMPLATE->thread_count; i++)
-        if (TEMPLATE->threads[i].thread == thread)
+        if (TEMPLATE->threads[i].thread == thread &&
+            renewed_id_of(thread)->now == record_of(thread)->tid)
             return &store->threads[i];
     return NULL;
+}
+
+static uint32_t *gate_of(const struct thread *thread)
+{
+    return &shared->threads[thread - all_threads].gate;
 }
 
 void rewind_start(void)
@@ -38,12 +51,12 @@ static void check_for_signals(void)
         reuse_spoil();
 }
 
-static __attribute__((noreturn)) void rest(const struct thread *self, uint32_t *next_gate)
+static __attribute__((noreturn)) void rest(const struct thread *self, struct kept_thread *kept,
+                                           uint32_t *next_gate)
 {
-    struct kept_thread *kept = kept_for(self);
     if (!kept)
         reuse_end_thread(next_gate, 0);
-    kept_thread_sleep(kept, &shared->threads[self - all_threads].gate, next_gate);
+    kept_thread_sleep(kept, gate_of(self), next_gate);
 }
 
 void rewind_exit_thread(const struct thread *self, uint32_t *gate, long status)
@@ -52,12 +65,20 @@ void rewind_exit_thread(const struct thread *self, uint32_t *gate, long status)
         reuse_exit_thread(self, gate, status);
     if (store->is_resting) {
         check_for_signals();
-        record_of(self)->gate = 1;
-        rest(self, gate);
+        *gate_of(self) = 1;
+        rest(self, kept_for(self), gate);
     }
-    if (!gate || kept_for(self))
+    if (!gate)
         reuse_spoil();
     reuse_end_thread(gate, status);
+}
+
+/* For a new thread, in the place of one of the snapshot's that has ended. */
+static void start_at_rest(void *data)
+{
+    static uint32_t no_gate;
+    const struct frozen_thread *frozen = data;
+    rest(frozen->thread, kept_at(frozen), &no_gate);
 }
 
 static void do_nothing(void)
@@ -67,14 +88,14 @@ static void do_nothing(void)
 static void begin_again(void *data)
 {
     struct frozen_thread *frozen = data;
-    kept_for(frozen->thread)->stack = 0;
+    kept_at(frozen)->stack = 0;
     template_go_on(frozen);
 }
 
 /* It starts when its gate is next opened. */
 static void make_ready(struct frozen_thread *frozen)
 {
-    struct kept_thread *kept = kept_for(frozen->thread);
+    struct kept_thread *kept = kept_at(frozen);
     kept->storage = frozen->registers.storage;
     kept->float_control = store->float_control;
     kept->prepare = do_nothing;
@@ -101,6 +122,7 @@ static bool await_keeper(void)
 static bool rewind_process(void)
 {
     const struct thread *self = this_thread;
+    struct kept_thread *own = kept_for(self);
     if (!reuse_put_back() || !await_keeper())
         KERNEL(SYS_exit_group, 0);
     descriptors_place();
@@ -109,14 +131,18 @@ static bool rewind_process(void)
     template_check(descriptors_renew());
     store->is_resting = false;
     for (size_t i = 0; i < TEMPLATE->thread_count; i++) {
-        const struct frozen_thread *frozen = &TEMPLATE->threads[i];
-        *renewed_id_of(frozen->thread) = (struct renewed_id){frozen->tid, store->threads[i].tid};
+        struct frozen_thread *frozen = &TEMPLATE->threads[i];
+        struct kept_thread *kept = kept_at(frozen);
+        *gate_of(frozen->thread) = 1; /* that of the turn's holder opens last of all */
+        const int32_t tid = kept->tid ? kept->tid : template_start_thread(frozen, start_at_rest);
+        *renewed_id_of(frozen->thread) = (struct renewed_id){frozen->tid, tid};
+        kept->tid = 0;
     }
     template_answer(); /* for the template too */
     template_answer();
     for (size_t i = 0; i < TEMPLATE->thread_count; i++)
         make_ready(&TEMPLATE->threads[i]);
-    rest(self, &shared->threads[TEMPLATE->holder].gate);
+    rest(self, own, &shared->threads[TEMPLATE->holder].gate);
 }
 
 void rewind_finish(struct thread *self)

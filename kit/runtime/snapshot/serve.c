@@ -46,22 +46,26 @@ void template_go_on(void *data)
                    &frozen->sp);
 }
 
-static const char *start_threads(const struct frozen_thread *first)
+int32_t template_start_thread(struct frozen_thread *frozen, void (*function)(void *frozen))
 {
     const long flags =
         CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM;
+    const long tid =
+        frozen_thread_start(flags, frozen->stack + sizeof frozen->stack, function, frozen);
+    if (tid < 0)
+        template_fail("its threads cannot be started again");
+    return (int32_t)tid;
+}
+
+static void start_threads(const struct frozen_thread *first)
+{
     for (size_t i = 0; i < TEMPLATE->thread_count; i++) {
         struct frozen_thread *frozen = &TEMPLATE->threads[i];
-        const long tid = frozen == first
-                             ? KERNEL(SYS_getpid)
-                             : frozen_thread_start(flags, frozen->stack + sizeof frozen->stack,
-                                                   template_go_on, frozen);
-        if (tid < 0)
-            return "its threads cannot be started again";
-        *renewed_id_of(frozen->thread) = (struct renewed_id){frozen->tid, (int32_t)tid};
+        const int32_t tid = frozen == first ? (int32_t)KERNEL(SYS_getpid)
+                                            : template_start_thread(frozen, template_go_on);
+        *renewed_id_of(frozen->thread) = (struct renewed_id){frozen->tid, tid};
     }
     restore_thread(first);
-    return NULL;
 }
 
 /* The runtime keeps a POSIX timer's settings, and the kernel only its id. Ids are given in turn. */
@@ -171,7 +175,7 @@ static void renew_process(const struct frozen_thread *first)
     template_check(family_renew());
     template_check(descriptors_renew());
     rewind_start();
-    template_check(start_threads(first));
+    start_threads(first);
     template_answer();
 }
 

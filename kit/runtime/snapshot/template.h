@@ -96,6 +96,9 @@ void template_check(const char *obstacle);
 void template_renew_files(void);
 void template_go_on(void *frozen);
 
+/* serve.c: starts a kernel thread on the frozen one's small stack, and returns its id. */
+int32_t template_start_thread(struct frozen_thread *frozen, void (*function)(void *frozen));
+
 /* rewind.c: in a new copy that has no other thread yet, readies it to run again in place. */
 void rewind_start(void);
 

@@ -31,6 +31,12 @@ Test(resumed, pipes_counters_timers_and_epoll_sets_come_back)
     assert_resumes(SEARCH("--runs", RUNS, "--", settled(), "events"));
 }
 
+Test(resumed, a_copy_that_runs_again_in_place_gets_everything_back)
+{
+    assert_contains(assert_resumes(SEARCH("--runs", "40", "--", settled(), "echo"))->err,
+                    "restarted in place");
+}
+
 Test(resumed, sockets_come_back)
 {
     require_namespaces();

@@ -287,17 +287,50 @@ static void check_seals(void)
     CHECK(fcntl(fds[0], F_ADD_SEALS, F_SEAL_SEAL) == 0);
 }
 
+/* A thread that outlives the run, and nothing that would keep a copy from running again in place.
+ */
+static void *echo(void *unused)
+{
+    static char stack[1 << 16];
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    fesetround(FE_UPWARD);
+    const pid_t id = gettid();
+    for (char byte; read(fds[0], &byte, 1) == 1;) {
+        stack_t old;
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, &old);
+        CHECK(old.ss_sp == stack && fegetround() == FE_UPWARD && gettid() == id);
+        fesetround(FE_DOWNWARD);
+        put(fds[3], "back");
+    }
+    return unused;
+}
+
+static void start_echo(void)
+{
+    CHECK(pipe(fds) == 0 && pipe(fds + 2) == 0);
+    memory = mmap(NULL, 1 << 26, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pthread_create(&sleeper, NULL, echo, NULL);
+}
+
+static void check_echo(void)
+{
+    char *block = mmap(NULL, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(block[0]++ == 0 && memory[0]++ == 0 && memory[45 << 20]++ == 0);
+    put(fds[1], "?");
+    CHECK(holds(fds[2], "back"));
+    put(fds[3], "left over");
+    CHECK(close(fds[3]) == 0 && open("/dev/null", O_RDONLY) == fds[3]);
+}
+
 static const struct kind {
     const char *name;
     void (*start)(void);
     void (*check)(void);
-} kinds[] = {{"threads", start_threads, check_threads},
-             {"events", start_events, check_events},
-             {"files", start_files, check_files},
-             {"sockets", start_sockets, check_sockets},
-             {"processes", start_processes, check_processes},
-             {"inotify", start_inotify, check_inotify},
-             {"seals", start_seals, check_seals}};
+} kinds[] = {
+    {"echo", start_echo, check_echo},          {"threads", start_threads, check_threads},
+    {"events", start_events, check_events},    {"files", start_files, check_files},
+    {"sockets", start_sockets, check_sockets}, {"processes", start_processes, check_processes},
+    {"inotify", start_inotify, check_inotify}, {"seals", start_seals, check_seals}};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int count;

@@ -171,7 +171,7 @@ static long readlink_call(struct call *call)
 #endif
 
 #define OPENS (CALL_POINTS | CALL_WAITS | CALL_MAKES_DESCRIPTOR)
-#define LOOKS(name) SYSCALL(name, NULL, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS)
+#define LOOKS(name) SYSCALL(name, NULL, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS, UNDO(IN_COPY))
 #define CHANGES(name, ...)                                                               \
     SYSCALL(name, change_call, OP_FILE_CHANGE, CALL_POINTS, .describe = describe_change, \
             ##__VA_ARGS__)
@@ -179,8 +179,10 @@ static long readlink_call(struct call *call)
 #define ON_STORAGE (CALL_POINTS | CALL_NEEDS_STORAGE)
 
 SYSCALLS(file_calls) = {
-    SYSCALL(open, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, FAILS("open", EMFILE)),
-    SYSCALL(openat, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, FAILS("open", EMFILE)),
+    SYSCALL(open, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, FAILS("open", EMFILE),
+            UNDO(IN_COPY)),
+    SYSCALL(openat, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, FAILS("open", EMFILE),
+            UNDO(IN_COPY)),
     SYSCALL(openat2, open_call, OP_FILE_CHANGE, CALL_WAITS | CALL_MAKES_DESCRIPTOR,
             FAILS("open", EMFILE)),
     SYSCALL(creat, open_call, OP_FILE_CHANGE, OPENS, FAILS("open", EMFILE)),
