@@ -43,6 +43,23 @@ Test(unwatched, the_trampoline_of_a_nested_function_is_no_generated_code)
             "    pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }\n"));
 }
 
+/* ThreadSanitizer starts a thread of its own along with the program's first. */
+Test(unwatched, a_stop_is_seen_though_a_sanitizers_thread_is_slow_to_stop)
+{
+    assert_passes(
+        "--runs", "20", "--",
+        program_of("stopped", "-fsanitize=thread",
+                   "#include <pthread.h>\n#include <signal.h>\n#include <sys/wait.h>\n#include "
+                   "<unistd.h>\n"
+                   "static void *rest(void *none) { pause(); return none; }\n"
+                   "int main(void) { int ends[2], status; pipe(ends); const pid_t child = fork();\n"
+                   "    if (!child) { pthread_t t; pthread_create(&t, 0, rest, 0);\n"
+                   "        write(ends[1], \"\", 1); pause(); }\n"
+                   "    read(ends[0], &status, 1); kill(child, SIGSTOP);\n"
+                   "    waitpid(child, &status, WUNTRACED); kill(child, SIGKILL);\n"
+                   "    return wait(0) < 0 || !WIFSTOPPED(status); }\n"));
+}
+
 Test(unwatched, threads_in_code_with_neither_unwind_tables_nor_symbols)
 {
     const char *text = "#include <pthread.h>\n"
