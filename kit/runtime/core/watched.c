@@ -110,6 +110,8 @@ bool jostle_watch_memory(void *start, size_t size,
         return false;
     if (size > 0)
         *(region ? region : &regions.all[regions.count++]) = added;
+    /* The advice keeps its mapping from merging with the next each time, which halves the cost. */
+    KERNEL(SYS_madvise, added.start, added.size, MADV_RANDOM);
     fault_filter = take_fault;
     return true;
 }
@@ -120,5 +122,6 @@ void jostle_unwatch_memory(void *start)
     if (!region)
         return;
     set_open(region->start, region->size, true);
+    KERNEL(SYS_madvise, region->start, region->size, MADV_NORMAL);
     *region = regions.all[--regions.count];
 }
