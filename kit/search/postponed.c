@@ -8,7 +8,7 @@ enum {
     /* A state that comes round again has nearly always done so in this many times as long as the
      * run took to reach its limit, plus the time to start afresh. */
     PROOF_FACTOR = 3,
-    START_NANOSECONDS = 100 * 1000 * 1000,
+    START_NANOSECONDS = 30 * 1000 * 1000,
     /* The search goes on for this fraction of --timeout, so little is lost if it finds nothing. */
     WAIT_DIVISOR = 10
 };

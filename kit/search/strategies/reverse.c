@@ -31,12 +31,15 @@ enum {
      * count as sites of their own. */
     DISTINCT_TURNS = 3,
     /* It grows by this if some run has had the opposite order and no harm came of it. */
-    SEEN_STALENESS = 8,
+    SEEN_STALENESS = 1,
     /* A pair of a language's own actions is in the program, and most others beside it are in its
      * runtime, which is better tested. So the others are this much staler. */
     NATIVE_STALENESS_FACTOR = 4,
     /* Added to the bits in the length of an example's schedule, to soften that factor. */
-    DEPTH_DAMPING = 8
+    DEPTH_DAMPING = 2,
+    /* A schedule with more interventions than this is mostly noise, and is costly to repeat. Its
+     * conflicts are tried in the undisturbed run; `deepen` tries them where they were seen. */
+    LONGEST_REPEATED = 64
 };
 
 struct pair {
@@ -80,8 +83,7 @@ static bool is_untried(const struct pair *pair)
     return pair->tries == 0 && pair->example.grade != GRADE_ORDERED;
 }
 
-/* Some pairs stay untried for long, because others stand for them; those earn no large share. */
-/* Its index, or `count` if there is none. */
+/* The index of a pair that goes before all else, or `count` if there is none. */
 static uint32_t find_urgent(const struct reverse *reverse)
 {
     uint32_t index =
@@ -92,6 +94,7 @@ static uint32_t find_urgent(const struct reverse *reverse)
     return index;
 }
 
+/* Some pairs stay untried for long, because others stand for them; those earn no large share. */
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     (void)knowledge;
@@ -183,7 +186,9 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     const struct meeting *meeting = coin(knowledge) ? &pair->example.last : &pair->example.first;
     struct intervention hold = make_hold(reverse, pair, meeting, knowledge);
     /* A wider hold takes effect early, and then the example's schedule may only get in its way. */
-    const bool afresh = !meeting->lapse && widen_place(knowledge, &hold.at) && coin(knowledge);
+    const bool is_wide = !meeting->lapse && widen_place(knowledge, &hold.at);
+    const bool is_long = !meeting->lapse && pair->depth > LONGEST_REPEATED;
+    const bool afresh = is_long || (is_wide && coin(knowledge));
     draft_add(draft, &hold);
     history_replay(pair->history, afresh ? 0 : meeting->step, draft);
     draft_delay(draft, knowledge, meeting);
