@@ -20,6 +20,9 @@ enum {
     WIDENING_ODDS = 4,
     /* A site that a thread reaches fewer than four times is never counted as busy. */
     LEAST_BUSY_HEAT = 3,
+    /* A run that switches in busy loops costs as much as ten others, so the cheap ones go first:
+     * sites that are twice as busy are let in after each so many plans. */
+    PLANS_PER_HEAT = 4,
     /* With this many conflicts, a run that changes many orders is worth as much as one reversal. */
     MANY_CONFLICTS = 48,
     /* A bug that such runs have not met by this plan is deep, and needs the aimed ones. */
@@ -71,10 +74,12 @@ void draft_picker(struct draft *draft, struct knowledge *knowledge, enum picker_
 
 /* Most of a program's steps are in a few busy loops, and a switch there only keeps threads from
  * meeting in the rare code between them. Nothing says where busy begins, so each order of magnitude
- * is tried as often as the others. */
+ * is tried as often as the others, once it has been let in. */
 void draft_skip_busy_sites(struct draft *draft, struct knowledge *knowledge)
 {
-    const unsigned top = MAX(profile_top_heat(knowledge->profile), LEAST_BUSY_HEAT - 1);
+    const uint64_t affordable = LEAST_BUSY_HEAT - 1 + knowledge->plans / PLANS_PER_HEAT;
+    const unsigned top =
+        (unsigned)CLAMP(profile_top_heat(knowledge->profile), LEAST_BUSY_HEAT - 1, affordable);
     const unsigned heat =
         LEAST_BUSY_HEAT + random_below(&knowledge->random, top + 2 - LEAST_BUSY_HEAT);
     draft->picker.busy = *profile_hotter(knowledge->profile, heat);
