@@ -5,7 +5,7 @@
 #define JOSTLE_CONCLUDE_H
 
 #include "finding/finding.h"
-#include "search/hunt.h"
+#include "hunt/hunt.h"
 
 struct conclusion_settings {
     const struct target *target;

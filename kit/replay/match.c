@@ -5,9 +5,9 @@
 #include "explain/code/locator.h"
 #include "explain/code/source.h"
 #include "finding/words.h"
+#include "hunt/hang.h"
+#include "hunt/known.h"
 #include "replay.h"
-#include "search/hang.h"
-#include "search/known.h"
 #include "sites/sites.h"
 
 enum { MOST_ROUNDS = 8 };

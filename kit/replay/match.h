@@ -3,7 +3,7 @@
 #define JOSTLE_FINDING_MATCH_H
 
 #include "finding/finding.h"
-#include "search/hunt.h"
+#include "hunt/hunt.h"
 
 struct match {
     GArray *schedule;     /* of struct intervention, in the new build's sites */

@@ -2,7 +2,7 @@
 #ifndef JOSTLE_PARTING_H
 #define JOSTLE_PARTING_H
 
-#include "search/repeat.h"
+#include "hunt/repeat.h"
 
 /* Says nothing if they did not. */
 void parting_print(const struct parting *parting);

@@ -9,8 +9,8 @@
 #define JOSTLE_TRIAL_H
 
 #include "finding/finding.h"
+#include "hunt/hunt.h"
 #include "record/verdict.h"
-#include "search/hunt.h"
 
 #include <jansson.h>
 

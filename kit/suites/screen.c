@@ -3,8 +3,8 @@
 #include "base/message.h"
 #include "base/self.h"
 #include "framework.h"
+#include "hunt/coverage.h"
 #include "runner/injectors.h"
-#include "search/coverage.h"
 #include "sites/sites.h"
 
 /* What the run's output said. */

@@ -3,7 +3,7 @@
 #ifndef JOSTLE_COVERAGE_H
 #define JOSTLE_COVERAGE_H
 
-#include "search.h"
+#include "search/search.h"
 
 struct coverage;
 

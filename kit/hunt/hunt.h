@@ -4,7 +4,7 @@
 #define JOSTLE_HUNT_H
 
 #include "repeat.h"
-#include "search.h"
+#include "search/search.h"
 
 /* A run that failed, of a cause not seen before. */
 struct failed_run {
