@@ -2,7 +2,8 @@
 # Two clients count up one key, each over a connection of its own. Usage: memcached.sh PORT
 set -eu
 port=$1
-memcached --user="$(id -un)" --listen=127.0.0.1 --port="$port" --threads=2 &
+# The thread that grows the hash table takes a spurious wakeup for an order, and can then deadlock.
+memcached --user="$(id -un)" --listen=127.0.0.1 --port="$port" --threads=2 -o no_hashexpand &
 server=$!
 until { exec 3<>"/dev/tcp/127.0.0.1/$port"; } 2>/dev/null; do sleep 0.01; done
 printf 'set n 0 0 1\r\n0\r\n' >&3
