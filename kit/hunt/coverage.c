@@ -26,7 +26,7 @@ struct coverage {
     uint32_t processes;
     uint32_t could_fire;
     bool had_choice;
-    bool made_code;
+    uint32_t made_code;
     bool had_script_sites;
     bool had_chance[MAX_INJECTORS];
     uint64_t faults[MAX_INJECTORS];
@@ -208,7 +208,7 @@ void coverage_add(struct coverage *coverage, const struct run_result *result)
         ++*(injector < MAX_INJECTORS ? &coverage->faults[injector] : &coverage->preemptions);
     }
     coverage_add_notes(coverage, result);
-    coverage->made_code |= result->made_code && result->failure.kind == FAILURE_NONE;
+    coverage->made_code |= result->failure.kind == FAILURE_NONE ? result->made_code : 0;
     add_free_processes(coverage, result);
     add_leak_checks(coverage, result);
     if (coverage->runs == 1 && !result->in_place)
@@ -307,10 +307,11 @@ uint32_t coverage_chances(const struct coverage *coverage)
     return chances;
 }
 
-bool coverage_may_miss_generated_code(const struct coverage *coverage)
+uint32_t coverage_code_without_points(const struct coverage *coverage)
 {
-    return coverage->made_code && coverage->had_threads && !coverage->had_script_sites &&
-           !coverage->target->free_mode;
+    if (!coverage->had_threads || coverage->target->free_mode)
+        return 0;
+    return coverage->made_code & (coverage->had_script_sites ? CODE_OF_OTHERS : UINT32_MAX);
 }
 
 const char *coverage_doubt(const struct coverage *coverage)

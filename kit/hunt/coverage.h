@@ -14,8 +14,9 @@ void coverage_add(struct coverage *coverage, const struct run_result *result);
 /* Takes only the notes, of a run that is not part of the search. */
 void coverage_add_notes(struct coverage *coverage, const struct run_result *result);
 
-/* Whether threads may be running generated code in which there are no preemption points. */
-bool coverage_may_miss_generated_code(const struct coverage *coverage);
+/* The kinds of generated code, as CODE_OF_ bits, that several threads may have run with no points.
+ * A run with `finds_generated_code` shows whether they do. */
+uint32_t coverage_code_without_points(const struct coverage *coverage);
 
 /* After one run: whether every symbol that an injector's option names was found. */
 bool coverage_check_symbols(const struct coverage *coverage, const struct run_result *result,

@@ -55,14 +55,14 @@ static bool probe_generated_code(struct job *job, const struct run_plan *base, G
 {
     struct hunt *hunt = job->hunt;
     g_mutex_lock(&hunt->lock);
-    const bool wanted =
-        !hunt->probed && !hunt->stopping && coverage_may_miss_generated_code(hunt->coverage);
+    const uint32_t kinds = coverage_code_without_points(hunt->coverage);
+    const bool wanted = kinds && !hunt->probed && !hunt->stopping;
     hunt->probed |= wanted;
     g_mutex_unlock(&hunt->lock);
     if (!wanted)
         return true;
     const struct run_plan plan = {
-        .arming = base->arming, .step_limit = base->step_limit, .finds_generated_code = true};
+        .arming = base->arming, .step_limit = base->step_limit, .finds_generated_code = kinds};
     const struct run_result *result = runner_run(job->runner, &plan, error);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hunt->lock);
     hunt->probed = result;

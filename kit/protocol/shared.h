@@ -72,6 +72,10 @@ struct settings {
     struct injector_setting injectors[MAX_INJECTORS];
 };
 
+/* Kinds of code that a target makes as it runs; bits. A language's adapter answers for what that
+ * language's runtime compiles, but not for what some library that it loads does. */
+enum { CODE_OF_ADAPTED_RUNTIME = 1, CODE_OF_OTHERS = 2 };
+
 struct plan_header {
     uint32_t count;
     uint32_t log_capacity;
@@ -81,7 +85,7 @@ struct plan_header {
     uint64_t slowdown; /* the most real time that may be put down to jostle, apart from patching */
     uint64_t known_slowdown; /* of that, what a plain run has shown, and so needs no measuring */
     uint32_t uncontrolled;
-    uint32_t finds_generated_code;
+    uint32_t finds_generated_code; /* the kinds, as CODE_OF_ bits */
     uint32_t traced;
     uint32_t detailed;
     uint32_t has_faults;     /* some entry gives an injector's choice a value */
@@ -188,7 +192,7 @@ struct control {
     uint32_t execing;        /* the turn's holder is in exec */
     uint32_t over;           /* the runtime has ended the run, and its record is complete */
     uint32_t signal_claimed; /* the target handles STACKS_SIGNAL itself */
-    uint32_t made_code;      /* the target has made memory executable */
+    uint32_t made_code;      /* CODE_OF_ bits, for memory that has been made executable */
     uint32_t overdue;        /* set by the keeper: the run is taking much real time */
     uint64_t started;        /* the real monotonic clock when the run started */
     uint64_t progress;

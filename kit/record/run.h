@@ -24,10 +24,10 @@ struct run_plan {
     bool traced;              /* take stacks and notes, for a finding; does not change the run */
     bool detailed; /* record protocol/details.h; unless `traced`, only once the run has begun */
     enum screening screening;
-    bool uncontrolled;         /* run it plainly, without the library, but as isolated as ever */
-    bool needs_cycle;          /* past the step limit, go on until the state is seen to repeat */
-    bool finds_generated_code; /* end once two threads of a process have run any */
-    uint64_t slowdown;         /* real nanoseconds that jostle may be known to add to the run */
+    bool uncontrolled; /* run it plainly, without the library, but as isolated as ever */
+    bool needs_cycle;  /* past the step limit, go on until the state is seen to repeat */
+    uint32_t finds_generated_code; /* CODE_OF_ bits: end once two threads have run such */
+    uint64_t slowdown;             /* real nanoseconds that jostle may be known to add to the run */
     /* If the runner has a snapshot, the picker starts there and the log may too, and interventions
      * before it do nothing. Otherwise a snapshot is used only where it changes nothing. */
     bool follows_snapshot;
@@ -106,7 +106,7 @@ struct run_result {
     int exit_status;       /* of the first process, if it exited */
     uint32_t executions;   /* above 1 if it had to start again, for instance isolated */
     bool may_give_up;      /* an injector has made a call fail, which excuses an error exit */
-    bool made_code;        /* the target has made memory executable, as a JIT compiler does */
+    uint32_t made_code;    /* CODE_OF_ bits, for memory that the target made executable */
     bool any_entered;      /* the runtime has loaded some program itself */
     bool slowed;           /* it timed out, though the target itself had less than the limit */
     bool stood_still;      /* it timed out, and made no step for the last quarter of that time */

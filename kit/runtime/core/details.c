@@ -174,6 +174,11 @@ void details_follow_script(void)
     follows_script = true;
 }
 
+bool details_follows_script(void)
+{
+    return follows_script;
+}
+
 uint32_t details_script_frame(uint32_t caller, const char *file, uint32_t line,
                               const char *function, bool in_library)
 {

@@ -43,5 +43,6 @@ void details_script_step(enum script_step_kind kind, uint32_t path, uint64_t obj
 /* This process is an interpreter, whose own frames and heap say nothing about its script. May be
  * called in any run. */
 void details_follow_script(void);
+bool details_follows_script(void);
 
 #endif

@@ -101,6 +101,16 @@ struct symbol_binding *modules_replaced(const void *function)
     return NULL;
 }
 
+bool modules_is_hooked(uint32_t id)
+{
+    for (uint32_t i = 0; i < modules.symbol_count; i++) {
+        const struct module *module = module_at((uintptr_t)bindings[i].address);
+        if (module && module->id == id)
+            return true;
+    }
+    return false;
+}
+
 static const struct patch_entry *find_patch(uint64_t key)
 {
     for (uint32_t i = 0; i < shared->patch_count && i < MAX_PATCHES; i++)

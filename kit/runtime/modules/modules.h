@@ -75,6 +75,9 @@ bool module_is_plumbing(const struct module *module, uintptr_t pc);
 struct symbol_binding *modules_request_symbol(const char *name, enum symbol_use use,
                                               bool executable_only, uint32_t *request);
 
+/* Whether the module with this id defines a symbol that has been asked for. */
+bool modules_is_hooked(uint32_t id);
+
 /* The binding by which an injector has replaced this function, or NULL. */
 struct symbol_binding *modules_replaced(const void *function);
 

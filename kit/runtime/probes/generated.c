@@ -3,13 +3,15 @@
 #include "generated.h"
 
 #include "protocol/arch/kernel.h"
+#include "runtime/arch/callback.h"
 #include "runtime/arch/faults.h"
 #include "runtime/arch/frames.h"
-#include "runtime/arch/nested.h"
 #include "runtime/base/mappings.h"
 #include "runtime/base/text.h"
+#include "runtime/core/details.h"
 #include "runtime/core/turn.h"
 #include "runtime/modules/modules.h"
+#include "runtime/modules/unwind.h"
 
 #include <sys/mman.h>
 
@@ -26,8 +28,43 @@ static struct {
     struct mapping regions[MOST_REGIONS];
 } code;
 
+/* What has been made executable by others than an adapter's runtime. */
+static struct {
+    size_t count;
+    struct {
+        uintptr_t start;
+        uintptr_t end;
+    } ranges[MOST_REGIONS];
+} others;
+
 /* Index plus 1 of the process in which this thread was seen. */
 static __thread uint32_t seen_in;
+
+/* An adapter's runtime is the module whose functions it hooks. */
+void generated_note_code(const struct caller *caller, uintptr_t start, size_t size)
+{
+    const bool is_adapted =
+        details_follows_script() && modules_is_hooked(site_module(unwind_site(caller)));
+    shared->control.made_code |= is_adapted ? CODE_OF_ADAPTED_RUNTIME : CODE_OF_OTHERS;
+    if (is_adapted || !shared->plan.finds_generated_code || others.count == MOST_REGIONS)
+        return;
+    others.ranges[others.count].start = start;
+    others.ranges[others.count++].end = start + size;
+}
+
+/* The kernel lists generated code and the trampolines next to it as one mapping. */
+static void add_part(const struct mapping *mapping, uintptr_t from, uintptr_t to)
+{
+    const uintptr_t end = least(to, mapping->end);
+    for (uintptr_t start = from > mapping->start ? from : mapping->start, next = 0;
+         start < end && code.count < MOST_REGIONS; start = next) {
+        struct mapping region = *mapping;
+        region.start = start;
+        region.end = least(patch_next_owned(start, &next), end);
+        if (region.start < region.end)
+            code.regions[code.count++] = region;
+    }
+}
 
 static bool add_region(const struct mapping *mapping, void *unused)
 {
@@ -36,15 +73,11 @@ static bool add_region(const struct mapping *mapping, void *unused)
         module_at(mapping->start) && mapping->of_file && !(mapping->protection & PROT_WRITE);
     if (!(mapping->protection & PROT_EXEC) || loaded || mapping->of_kernel)
         return true;
-    /* The kernel lists generated code and the trampolines next to it as one mapping. */
-    for (uintptr_t start = mapping->start, next = 0;
-         start < mapping->end && code.count < MOST_REGIONS; start = next) {
-        struct mapping region = *mapping;
-        region.start = start;
-        region.end = least(patch_next_owned(start, &next), mapping->end);
-        if (region.start < region.end)
-            code.regions[code.count++] = region;
-    }
+    if (!details_follows_script() || shared->plan.finds_generated_code & CODE_OF_ADAPTED_RUNTIME)
+        add_part(mapping, mapping->start, mapping->end);
+    else
+        for (size_t i = 0; i < others.count; i++)
+            add_part(mapping, others.ranges[i].start, others.ranges[i].end);
     return code.count < MOST_REGIONS;
 }
 
@@ -90,7 +123,7 @@ static void catch_fetch(int signal, siginfo_t *info, void *context)
     const uintptr_t pc = interrupted_pc(context);
     for (size_t i = 0; i < code.count && (uintptr_t)info->si_addr == pc; i++)
         if (pc >= code.regions[i].start && pc < code.regions[i].end &&
-            !is_nested_trampoline((const uint8_t *)pc, code.regions[i].end - pc))
+            !is_callback_trampoline((const uint8_t *)pc, code.regions[i].end - pc))
             count_thread();
 }
 

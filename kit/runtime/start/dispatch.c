@@ -203,7 +203,8 @@ static bool dispatch(struct syscall_frame *frame)
                         .args = args,
                         .caller = &frame->caller,
                         .step.site = SITE_NONE};
-    generated_before_call(self, call.number, args, row->operation);
+    if (shared->plan.finds_generated_code)
+        generated_watch_call(self, call.number, row->operation);
     const bool seeks_cycle = schedule_seeks_cycle();
     if (seeks_cycle)
         cycle_look(self, &frame->caller, frame->kept, COUNT_OF(frame->kept));
@@ -211,6 +212,7 @@ static bool dispatch(struct syscall_frame *frame)
     record->in_own_work = true;
     const long result = handle(&call, from_sanitizer);
     record->in_own_work = false;
+    generated_after_call(self, call.caller, call.number, args, result);
     if (seeks_cycle && !call.native && !call.released)
         cycle_note_call(call.number, row->operation, result);
     if (call.native)
