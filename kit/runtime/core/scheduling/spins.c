@@ -19,6 +19,9 @@ enum {
     SPIN_SPEEDUP = 30,
     /* When all threads have spun for long, a switch at every turn would only cost real time. */
     LONG_SPIN_SWITCH_TURNS = 64,
+    /* Well before that, idle workers need not take turns at every look. */
+    BRIEF_SPIN = 64,
+    BRIEF_SPIN_SWITCH_TURNS = 32,
     /* Looking at the outside takes system calls, so spinners do it only this often. */
     LOOK_AROUND_TURNS = 256
 };
@@ -49,6 +52,16 @@ static bool is_hold_waited_for(uint32_t rounds)
             shared->fired[holds_least()->hold].intervention.value < RANK_PATIENT);
 }
 
+static bool goes_on_spinning(uint32_t rounds)
+{
+    const struct thread *next = list_entry(world->runnable.first);
+    return rounds > BRIEF_SPIN && scheduler->still_turns > BRIEF_SPIN &&
+           scheduler->still_turns <= SHORT_SPIN &&
+           scheduler->idle_turns % BRIEF_SPIN_SWITCH_TURNS != 0 && world->runnable.length == 1 &&
+           record_of(next)->spinning && !world->held.length && !world->has_carriers &&
+           shared->settings.thins_more;
+}
+
 bool schedule_count_spin(struct thread *self, uint64_t cost, uint32_t turns)
 {
     habits_count_turn(self);
@@ -71,6 +84,8 @@ bool schedule_count_spin(struct thread *self, uint64_t cost, uint32_t turns)
         upcalls.all_spinning(carrier_of(self));
     if (world->has_carriers && !world->runnable.length)
         guests_admit_carriers(false);
+    if (goes_on_spinning(rounds))
+        return false;
     return world->runnable.length || (world->stranded.length && self->leave_carrier);
 }
 
