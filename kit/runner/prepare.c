@@ -76,6 +76,7 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
     if (shared->tests.request[0])
         shared->tests.reply_bytes = 0;
     empty_stream(launch->output);
+    fcntl(launch->input, F_SETFL, 0); /* runs share its flags */
     if (launch->target->setup || launch->target->check)
         empty_stream(launch->command_output);
     output_empty_overflow(launch);

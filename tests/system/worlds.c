@@ -96,7 +96,7 @@ Test(worlds, ipc_objects_go_with_their_run)
 Test(worlds, a_failure_that_comes_of_forking_is_no_finding)
 {
     const char *const cases[][2] = {
-        {"clock", ""}, {"flags", ""}, {"flags", write_text("kept", "")}};
+        {"clock", ""}, {"flags", ""}, {"flags", "-"}, {"flags", write_text("kept", "")}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         const struct outcome *outcome = assert_passes(
             "--runs", "12", "--jobs", "2", "--", target_path("worldly"), cases[i][0], cases[i][1]);

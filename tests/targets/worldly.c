@@ -54,7 +54,7 @@ static int read_own_clock(const char *unused)
 
 static int change_flags(const char *path)
 {
-    const int fd = *path ? open(path, O_RDONLY) : STDOUT_FILENO;
+    const int fd = !*path ? STDOUT_FILENO : *path == '-' ? STDIN_FILENO : open(path, O_RDONLY);
     use_a_thread();
     return (fcntl(fd, F_GETFL) & O_NONBLOCK) || fcntl(fd, F_SETFL, O_NONBLOCK);
 }
