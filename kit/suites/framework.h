@@ -8,7 +8,7 @@
 enum progress {
     PROGRESS_NONE,
     PROGRESS_STARTED,
-    PROGRESS_UNSETTLED, /* it has ended, but a fixture that it shares has yet to be torn down */
+    PROGRESS_UNSETTLED, /* it has ended, but its fixtures or its process have not */
     PROGRESS_PASSED,
     PROGRESS_SKIPPED,
     PROGRESS_FAILED,

@@ -144,6 +144,15 @@ static bool judge_reported(const GPtrArray *tests, const struct reading *reading
     return further;
 }
 
+/* A run that was cut short has not shown the end of its process, where a teardown or an exit
+ * handler of any of its tests may yet fail, or start a thread. */
+static void unsettle_passes(struct reading *reading, guint count)
+{
+    for (enum progress *test = reading->progress; test < reading->progress + count; test++)
+        if (*test == PROGRESS_PASSED || *test == PROGRESS_FINALIZES)
+            *test = PROGRESS_UNSETTLED;
+}
+
 /* Adds to `unsettled`, which may be NULL, the tests whose fixtures were not seen to end well. Like
  * any that did not pass, they are now `screened`. */
 static void screen_batch(struct workbench *bench, const GPtrArray *tests, uint64_t patience,
@@ -177,10 +186,13 @@ static void screen_batch(struct workbench *bench, const GPtrArray *tests, uint64
             read_reorderable(&reading, runner);
     }
     arming_unref(plan.arming);
+    const enum close close = close_of(result, error, &reading);
+    /* A driver knows which fixtures were still open when a test began. */
+    if (close != CLOSE_PASSED && close != CLOSE_FAILED && !(driven && reading.running))
+        unsettle_passes(&reading, tests->len);
     for (guint i = 0; unsettled && i < tests->len; i++)
         if (reading.progress[i] == PROGRESS_UNSETTLED)
             g_ptr_array_add(unsettled, tests->pdata[i]);
-    const enum close close = close_of(result, error, &reading);
     if (!(close <= CLOSE_STOPPED && is_in_doubt(program, result)) &&
         judge_reported(tests, &reading, close, self_elapsed() - start))
         return;
@@ -205,5 +217,5 @@ void screen_tests(struct workbench *bench, const GPtrArray *tests, uint64_t pati
     /* Without the test that failed or cut the batch short, one more run usually settles them. */
     for (guint i = 0; i < unsettled->len; i++)
         ((struct test *)unsettled->pdata[i])->screened = false;
-    screen_batch(bench, unsettled, patience, NULL);
+    screen_batch(bench, unsettled, 2 * patience, NULL);
 }

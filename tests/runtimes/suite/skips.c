@@ -76,3 +76,18 @@ Test(suite_skips, no_check_for_leaks)
     cr_assert_str_eq(entry_text(suite_entry(outcome, "s.leaks"), "kind"), "leak");
     cr_assert_str_eq(entry_text(suite_entry(outcome, "s.threads"), "verdict"), "passed");
 }
+
+/* The same run does not reach the end of its process, and neither does one whose teardown has the
+ * thread. */
+Test(suite_skips, no_teardown)
+{
+    write_text("tests.cpp", "#include <gtest/gtest.h>\n" THREAD_IN_C "struct f : testing::Test {\n"
+                            "  static void TearDownTestSuite() { work(); ADD_FAILURE(); } };\n"
+                            "TEST(s, exits) { atexit([] { _exit(3); }); }\n"
+                            "TEST(s, threads) { work(); }\nTEST(s, fine) {}\nTEST_F(f, a) {}\n");
+    assert_status(SHELL("c++ tests.cpp -o tests -lgtest -lgtest_main -pthread"), 0);
+    const struct outcome *outcome = SUITE("--runs", "2", "--", "./tests");
+    cr_assert_str_eq(entry_text(suite_entry(outcome, "s.exits"), "verdict"), "failed");
+    cr_assert_str_eq(entry_text(suite_entry(outcome, "f.a"), "verdict"), "failed");
+    cr_assert_str_eq(entry_text(suite_entry(outcome, "s.fine"), "verdict"), "passed");
+}
