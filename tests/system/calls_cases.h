@@ -26,9 +26,11 @@ static inline void assert_case_passes(const char *target, const char *name)
         const struct outcome *outcome =
             assert_passes("--runs", "30", "--", target_path(target), name);
         cr_assert(!strstr(outcome->err, "real time"), "%s", outcome->description);
-        /* Whether a snapshot is tried goes by the real clock, and it patches ahead of need. */
+        /* Whether a snapshot is tried goes by the real clock, and it patches ahead of need.
+         * Its copies may restart in place. */
         g_autoptr(GRegex) timed =
-            g_regex_new("^jostle:   (snapshot|in machine code|\\d+ instructions? had no room).*\n",
+            g_regex_new("^jostle:   (snapshot|in machine code|\\d+ instructions? had no room|"
+                        "\\d+ runs? restarted).*\n",
                         G_REGEX_MULTILINE, 0, NULL);
         g_autofree char *rest =
             g_regex_replace_literal(timed, strstr(outcome->err, "exercised"), -1, 0, "", 0, NULL);

@@ -20,7 +20,7 @@ static void assert_full_names(const char *report)
     assert_contains(report, "waits for `accounts[1].lock`");
     assert_contains(report, "| pthread_mutex_lock(&second->lock);");
     assert_contains(report,
-                    "transfer  report_bank.c:25 (inlined)\n    pay_back  report_bank.c:34\n");
+                    "transfer  report_bank.c:26 (inlined)\n    pay_back  report_bank.c:35\n");
 }
 
 Test(report_names, gcc_with_a_fixed_address)
