@@ -223,13 +223,7 @@ static bool parse_arguments(struct run_options *options, int argc, char **argv, 
 {
     __attribute__((cleanup(clear_words))) struct words words = {0};
     options->target = target_new();
-    options->target->skips_waiting = true;
-    options->target->has_real_transfers = true;
-    options->target->hears_actions = true;
-    options->target->actions_edition = JOSTLE_ACTIONS_EDITION;
-    options->target->enters_children = true;
-    options->target->thins_more = true;
-    options->target->watches_go_library = true;
+    options->target->edition = LATEST_EDITION;
     options->ignored = g_ptr_array_new_with_free_func((GDestroyNotify)finding_free);
     if (!read_words(&words, options, argc, argv, error) || !parse_budget(&words, options, error) ||
         !parse_target(&words, options, error) || !find_sweeps(options, error) ||

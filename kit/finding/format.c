@@ -1,6 +1,7 @@
 #include "format.h"
 #include "base/message.h"
 #include "finding.h"
+#include "protocol/edition.h"
 #include "schema.h"
 
 #include <inttypes.h>
@@ -111,6 +112,9 @@ static bool check_meaning(const struct finding *finding, GError **error)
         return fail(error, "it records no failure");
     if (!finding->target->argv[0])
         return fail(error, "its \"command\" is empty");
+    if (finding->target->edition > LATEST_EDITION)
+        return fail(error, "it has edition %u, which needs a newer jostle",
+                    finding->target->edition);
     if (finding->target->cpus == 0)
         return fail(error, "its \"cpus\" is 0");
     if (finding->schedule->len > MAX_INTERVENTIONS || finding->modules->len > MAX_LOADED_MODULES ||
@@ -126,10 +130,20 @@ static bool check_meaning(const struct finding *finding, GError **error)
     return true;
 }
 
+/* Version 2 told its editions apart by flags. */
+static void migrate_edition(json_t *target)
+{
+    if (json_is_true(json_object_get(target, "hears_actions")))
+        json_object_set_new(target, "edition", json_integer(SINCE_ACTIONS));
+    else if (json_is_true(json_object_get(target, "skips_waiting")))
+        json_object_set_new(target, "edition", json_integer(SINCE_SKIPPED_WAITS));
+}
+
 struct finding *finding_from_json(const char *text, size_t size, GError **error)
 {
     json_auto_t *json = parse(text, size, "jostle-finding", error);
     g_autoptr(finding_t) finding = finding_new();
+    migrate_edition(json_object_get(json, "target"));
     if (!json || !schema_read(finding, finding_fields, json, error) ||
         !schema_check_indexes(finding, error) || !check_meaning(finding, error))
         return NULL;

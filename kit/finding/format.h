@@ -8,7 +8,7 @@
 #define FINDING_FILE "finding.json"
 #define TIMELINE_FILE "timeline.json"
 
-enum { FINDING_VERSION = 2, FINDING_MAX_BYTES = 256 << 20, FINDING_MAX_DEPTH = 32 };
+enum { FINDING_VERSION = 3, FINDING_MAX_BYTES = 256 << 20, FINDING_MAX_DEPTH = 32 };
 
 /* The caller frees the text. */
 char *finding_to_json(const struct finding *finding);

@@ -272,10 +272,9 @@ JOSTLE_API void jostle_script_step(enum jostle_script_step kind, uint32_t frame,
  * adapter to change nothing. Then the functions below do nothing. May be called from `start`. */
 JOSTLE_API bool jostle_actions_wanted(void);
 
-/* JOSTLE_ACTIONS_EDITION in a search. For a finding it is that of the release that saved it, whose
- * schedule needs the built-in adapters to report what they did then. */
-enum { JOSTLE_ACTIONS_EDITION = 1 };
-JOSTLE_API unsigned jostle_actions_edition(void);
+/* False as above, and for a finding that was saved before Node's plain accesses and Java's static
+ * initializers were actions. Only the built-in adapters need it. */
+JOSTLE_API bool jostle_more_actions_wanted(void);
 
 enum jostle_action_kind {
     JOSTLE_LINE, /* nothing but a place at which the thread can be stopped */

@@ -7,6 +7,7 @@
 #define JOSTLE_SHARED_H
 
 #include "details.h"
+#include "edition.h"
 #include "isolation.h"
 #include "picker.h"
 #include "record.h"
@@ -53,14 +54,8 @@ struct settings {
 
     uint32_t leaks; /* LeakSanitizer is to check each program at its exit */
     uint32_t clients;
-    uint32_t waits_in_full;      /* see skips_waiting in struct target */
-    uint32_t has_real_transfers; /* as there */
-    uint32_t hears_actions;      /* as there */
-    uint32_t actions_edition;    /* as there */
-    uint32_t enters_children;    /* as there */
-    uint32_t thins_more;         /* as there */
-    uint32_t watches_go_library; /* as there */
-    uint32_t list_files;         /* add a NOTE_FILE for each file that is opened to be read */
+    uint32_t edition;
+    uint32_t list_files; /* add a NOTE_FILE for each file that is opened to be read */
     uint32_t injector_count;
     uint64_t output_inode; /* of the captured output, or 0 */
     uint64_t random_seed;

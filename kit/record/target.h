@@ -32,26 +32,9 @@ struct target {
     bool own_streams;  /* it gets the command's standard streams, uncaptured. Not stored. */
     GArray *injectors; /* of struct injector_use */
     bool free_mode;
-    bool leaks;   /* memory that is unreachable when a program exits is a failure */
-    bool clients; /* clients from outside will connect, so a listening socket is no deadlock */
-    /* Waiting takes shortcuts, which change the points that a run has. False in 0.1.0's findings.
-     */
-    bool skips_waiting;
-    /* Some blocked transfers are made by stand-ins, and large copies and crowds of new threads take
-     * time. False in earlier findings. */
-    bool has_real_transfers;
-    /* Adapters report their language's actions, which are points, and waits for the clock leap.
-     * False in earlier findings. */
-    bool hears_actions;
-    /* Which actions they report: see jostle_actions_edition. 0 in earlier findings. */
-    uint32_t actions_edition;
-    /* Static and musl children are controlled. In earlier findings they ran freely. */
-    bool enters_children;
-    /* Spins that recur and a lone thread's locks have fewer points, and a hold outlasts a spin that
-     * runs out. False in earlier findings. */
-    bool thins_more;
-    /* Go's maps and unguarded types have points. False in earlier findings. */
-    bool watches_go_library;
+    bool leaks;       /* memory that is unreachable when a program exits is a failure */
+    bool clients;     /* clients from outside will connect, so a listening socket is no deadlock */
+    uint32_t edition; /* see protocol/edition.h */
     enum isolation isolation;
     uint32_t cpus;
     uint64_t timeout;     /* real nanoseconds for one run */

@@ -215,13 +215,7 @@ static bool write_settings(struct launch *launch, GError **error)
     struct settings *settings = &launch->shared->settings;
     settings->user = geteuid();
     settings->cpus = target->cpus;
-    settings->waits_in_full = !target->skips_waiting;
-    settings->has_real_transfers = target->has_real_transfers;
-    settings->hears_actions = target->hears_actions;
-    settings->actions_edition = target->actions_edition;
-    settings->enters_children = target->enters_children;
-    settings->thins_more = target->thins_more;
-    settings->watches_go_library = target->watches_go_library;
+    settings->edition = target->edition;
     settings->clients = target->clients;
     settings->random_seed = target->random_seed;
     /* A run on the command's own streams cannot start again, as one with virtual ids may have to.

@@ -78,7 +78,7 @@ Test(finding_format, refuses_every_truncation)
 
 Test(finding_format, says_what_is_wrong)
 {
-    assert_edit_refused("\"version\": 2", "\"version\": 3", "needs a newer jostle");
+    assert_edit_refused("\"version\": 3", "\"version\": 4", "needs a newer jostle");
     assert_edit_refused("jostle-finding", "something", "\"format\"");
     assert_edit_refused("\"schedule\"", "\"plan\"", "\"schedule\" is missing");
     assert_edit_refused("\"hold\"", "\"teleport\"", "in \"schedule\", \"action\" has a value");
@@ -135,4 +135,18 @@ Test(finding_format, refuses_an_event_of_an_unknown_thread)
     cr_assert_not(timeline_from_json(finding, text, strlen(text), &error));
     assert_contains(error->message, "event 2");
     cr_assert_eq(finding->events->len, 0);
+}
+
+Test(finding_format, earlier_flags_give_the_edition)
+{
+    static const char *const flags[] = {"", "\"skips_waiting\": true,",
+                                        "\"skips_waiting\": true, \"hears_actions\": true,"};
+    for (uint32_t edition = 0; edition < G_N_ELEMENTS(flags); edition++) {
+        g_autoptr(GString) text = sample_text();
+        g_autofree char *start = g_strconcat("\"target\": {", flags[edition], NULL);
+        cr_assert_eq(g_string_replace(text, "\"target\": {", start, 1), 1);
+        g_autoptr(finding_t) finding = reopen(text->str);
+        cr_assert_eq(finding->target->edition, edition);
+    }
+    assert_edit_refused("\"edition\": 0", "\"edition\": 99", "needs a newer jostle");
 }

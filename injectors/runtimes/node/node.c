@@ -98,7 +98,7 @@ void node_enlist(void)
     jostle_watch("uv_check_start", on_environment);
     jostle_watch("uv_run", on_work);
     jostle_watch("uv_spawn", on_work);
-    if (jostle_actions_edition() >= 1)
+    if (jostle_more_actions_wanted())
         memory_enlist();
     pool_enlist();
     jostle_script_attach();

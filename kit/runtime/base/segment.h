@@ -15,6 +15,11 @@ extern HIDDEN struct shared *shared;
 /* This process's index in the run's record. */
 extern HIDDEN uint32_t this_process;
 
+static inline bool edition_has(enum edition change)
+{
+    return shared->settings.edition >= change;
+}
+
 enum part_kind { PART_OF_RUN, PART_TABLE, PART_OF_THREAD, PART_OF_PROCESS, PART_KINDS };
 
 /* The room for all modules' parts in each thread and each process. */

@@ -97,7 +97,7 @@ static enum executable_kind inspect(long number, const long args[6])
         return EXECUTABLE_SETUID;
     const enum executable_kind kind = executable_inspect(at ? (int)args[0] : AT_FDCWD, path);
     /* After chroot the starter is out of sight, and a static program runs without it. */
-    return kind == EXECUTABLE_ENTERED && (!shared->settings.enters_children ||
+    return kind == EXECUTABLE_ENTERED && (!edition_has(SINCE_ENTERED_CHILDREN) ||
                                           KERNEL(SYS_access, shared->settings.starter, X_OK) != 0)
                ? EXECUTABLE_NAMELESS
                : kind;

@@ -83,7 +83,7 @@ uint64_t leap_for_read(struct thread *self, uint32_t rounds)
     const uint32_t bare_rounds = count_bare_rounds(self);
     if (rounds)
         leaper->bare_reads = 0;
-    else if (shared->settings.thins_more)
+    else if (edition_has(SINCE_MORE_THINNING))
         rounds = bare_rounds;
     const bool is_new_round = rounds > 0 && rounds != leaper->rounds;
     leaper->rounds = rounds;

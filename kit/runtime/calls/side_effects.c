@@ -29,7 +29,7 @@ static bool is_unix_socket(long fd)
 
 void side_effects_expect_signals(struct thread *self, long fd, long owner)
 {
-    expected->from_any_file |= !is_unix_socket(fd) || !shared->settings.thins_more;
+    expected->from_any_file |= !is_unix_socket(fd) || !edition_has(SINCE_MORE_THINNING);
     expected->signals = *expects_signals(process_of(self)) = true;
     expected->signals_anywhere |= owner != 0 && process_by_pid(owner) != self->process;
     run_become_concurrent(self); /* the handler may be what ends a spin */

@@ -59,7 +59,7 @@ static long send_one(struct call *call, long pid, long tid, int signal, bool loo
         signals_sent(self, process, (int32_t)tid, signal);
         if (looks)
             wait_look(self, CHANNEL_DESCRIPTORS); /* for signalfd */
-        if (++*signals_so_far > UNHURRIED_SIGNALS && shared->settings.has_real_transfers)
+        if (++*signals_so_far > UNHURRIED_SIGNALS && edition_has(SINCE_REAL_TRANSFERS))
             clock_advance(self, DELIVERY_NANOSECONDS / 2);
         else
             clock_charge(self, DELIVERY_NANOSECONDS);

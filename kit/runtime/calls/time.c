@@ -47,7 +47,7 @@ static uint64_t time_to_skip(struct thread *self)
     const bool spun = schedule_take_spin(self);
     if (self->clock_reads == 1 || (!spun && ++watcher->reads >= MOST_READS_IN_ROUND))
         *watcher = (struct clock_watcher){0};
-    if (!spun || shared->settings.waits_in_full)
+    if (!spun || !edition_has(SINCE_SKIPPED_WAITS))
         return 0;
     *watcher = (struct clock_watcher){.rounds = watcher->rounds + 1};
     if (watcher->rounds < PATIENT_ROUNDS)
@@ -63,7 +63,7 @@ uint64_t time_read(struct thread *self, clockid_t clock)
     clock_advance(self, least(FIRST_TICK + reads / READS_FOR_A_NANOSECOND + time_to_skip(self),
                               LONGEST_TICK));
     /* Findings from before there were actions were made without leaps too. */
-    if (shared->settings.hears_actions)
+    if (edition_has(SINCE_ACTIONS))
         clock_advance(self, leap_for_read(self, watcher_of(self)->rounds));
     /* A loop that does much work between its reads would outlast the run's time limit. */
     if (reads > POLLING_READS)

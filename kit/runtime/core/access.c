@@ -247,7 +247,7 @@ static uint32_t count_spin(struct thread *self, const struct visit *visit, const
     }
     if (spinner_of(self)->repeats > SPIN_REPEATS)
         watch->alert = ALERT_POINTS;
-    const bool recurs = visit->count > RECURRING_POINTS && shared->settings.thins_more;
+    const bool recurs = visit->count > RECURRING_POINTS && edition_has(SINCE_MORE_THINNING);
     const uint32_t skip = thinning_skip(streak, recurs ? RECURRING_ALLOWANCE : SPIN_ALLOWANCE);
     /* The look that ends the wait must not be passed over, or waits would add up to one streak. */
     uint64_t value;

@@ -85,7 +85,7 @@ void clock_keep_up(struct thread *self)
 
 void clock_charge(struct thread *self, uint64_t nanoseconds)
 {
-    if (clock_next_deadline() == TIME_NEVER || shared->settings.waits_in_full)
+    if (clock_next_deadline() == TIME_NEVER || !edition_has(SINCE_SKIPPED_WAITS))
         return;
     if ((state->busy_time += nanoseconds) > UNHURRIED_NANOSECONDS) {
         const uint64_t before = self->cpu_time;

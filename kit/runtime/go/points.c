@@ -195,7 +195,7 @@ static bool passes_over_library(const struct go_frame *frame, uintptr_t pc,
     const enum go_code code = go_code_at(pc);
     if (code != GO_UNGUARDED && code != GO_RUNTIME)
         return false;
-    if (!shared->settings.watches_go_library) {
+    if (!edition_has(SINCE_GO_LIBRARY)) {
         access_pass_over(countdown, MAX_COUNTDOWN);
         return true;
     }
@@ -282,7 +282,7 @@ void points_set_finalizer(const struct go_frame *frame)
 {
     const uint64_t *stack = go_frame_stack(frame);
     struct cursor cursor = {*stack, (uintptr_t)(stack + 1), frame->rbp, false};
-    if (scheduling_is_concurrent() || !shared->settings.watches_go_library)
+    if (scheduling_is_concurrent() || !edition_has(SINCE_GO_LIBRARY))
         return;
     while (go_code_at(cursor.pc - 1) == GO_RUNTIME && unwind_step_safely(&cursor))
         continue;

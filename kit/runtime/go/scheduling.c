@@ -53,7 +53,7 @@ void scheduling_become_concurrent(void)
 static bool runs_finalizers(uintptr_t g)
 {
     const uintptr_t start = GO_FIELD(uintptr_t, g, g_start) - go_bias;
-    return shared->settings.watches_go_library && GO_FIELD(uintptr_t, g, g_pc) != start + go_bias &&
+    return edition_has(SINCE_GO_LIBRARY) && GO_FIELD(uintptr_t, g, g_pc) != start + go_bias &&
            (start == go_program->old_finalizers || start == go_program->finalizers ||
             start == go_program->cleanups);
 }

@@ -26,12 +26,12 @@ static const uint8_t operations[] = {
 
 bool jostle_actions_wanted(void)
 {
-    return shared && shared->settings.hears_actions && mode.schedules;
+    return shared && edition_has(SINCE_ACTIONS) && mode.schedules;
 }
 
-unsigned jostle_actions_edition(void)
+bool jostle_more_actions_wanted(void)
 {
-    return shared ? shared->settings.actions_edition : 0;
+    return jostle_actions_wanted() && edition_has(SINCE_MORE_ACTIONS);
 }
 
 static struct step step_of(const struct jostle_action *action)

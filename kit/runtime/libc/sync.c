@@ -171,7 +171,7 @@ static bool is_lone_runtimes_own(const struct sync_entry *entry, const struct ca
     enum { CALLS_IN_CHARGE = 256, STEPS_IN_CALL = 2 };
     static __thread uint32_t calls;
     const struct thread *thread = this_thread;
-    if (!thread || thread->inside || !mode.schedules || !shared->settings.thins_more ||
+    if (!thread || thread->inside || !mode.schedules || !edition_has(SINCE_MORE_THINNING) ||
         !run_has_begun() || process_of(thread)->threads.length != 1 || entry->flags ||
         (entry->operation != OP_READ_LOCK && entry->operation != OP_WRITE_LOCK &&
          entry->operation != OP_RW_UNLOCK && entry->operation != OP_ONCE) ||

@@ -334,7 +334,7 @@ static long clone_call(struct call *call)
         runtime_mask(self);
     }
     if (kind == BIRTH_THREAD && ++*threads_started > UNHURRIED_THREADS &&
-        shared->settings.has_real_transfers)
+        edition_has(SINCE_REAL_TRANSFERS))
         clock_advance(self, THREAD_NANOSECONDS);
     birth.kind = kind;
     birth.step = call->step;

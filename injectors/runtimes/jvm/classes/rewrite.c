@@ -67,7 +67,7 @@ static void rewrite_code(struct work *work, struct method *head, struct reader o
 {
     const bool initializes = strcmp(head->name, "<clinit>") == 0;
     const bool has_accesses =
-        initializes ? work->subject.rewriting == REWRITE_ALL && jostle_actions_edition() >= 1
+        initializes ? work->subject.rewriting == REWRITE_ALL && jostle_more_actions_wanted()
                     : work->subject.rewriting != REWRITE_WAITS;
     for (int accesses = has_accesses; accesses >= 0; accesses--) {
         struct method method = *head;

@@ -142,7 +142,7 @@ static long mmap_call(struct call *call)
         run_become_concurrent(call->self);
     const long address = call_make(call);
     /* A thread that tries again is waiting for another to free some. */
-    if (address == -ENOMEM && shared->settings.thins_more)
+    if (address == -ENOMEM && edition_has(SINCE_MORE_THINNING))
         spin_look(call->self, (uint64_t)args[1], LOOK_NANOSECONDS);
     if (kernel_failed(address))
         return address;

@@ -151,9 +151,10 @@ void descriptor_changed(struct thread *self, const struct descriptor *descriptor
 void descriptor_was_read(struct thread *self, const struct descriptor *descriptor, size_t bytes)
 {
     enum { LITTLE = 512 };
-    if (shared->totals.processes > 1 && world->watching.length && shared->settings.thins_more &&
-        !side_effects_send_signals() && !world->stand_ins && bytes < LITTLE &&
-        socket_is_tcp(descriptor) && bytes + descriptor_queued(descriptor->fd, FIONREAD) < LITTLE)
+    if (shared->totals.processes > 1 && world->watching.length &&
+        edition_has(SINCE_MORE_THINNING) && !side_effects_send_signals() && !world->stand_ins &&
+        bytes < LITTLE && socket_is_tcp(descriptor) &&
+        bytes + descriptor_queued(descriptor->fd, FIONREAD) < LITTLE)
         spin_progress(self);
     else
         descriptor_changed(self, descriptor);
@@ -163,7 +164,7 @@ void descriptor_charge_copy(struct thread *self, long bytes)
 {
     /* Faster than any machine, so that no timeout fires early. */
     enum { LARGE_COPY = 1 << 16, BYTES_A_NANOSECOND = 32 };
-    if (bytes < LARGE_COPY || !run_has_begun() || !shared->settings.has_real_transfers)
+    if (bytes < LARGE_COPY || !run_has_begun() || !edition_has(SINCE_REAL_TRANSFERS))
         return;
     const uint32_t waiting = world->runnable.length;
     clock_advance(self, (uint64_t)bytes / BYTES_A_NANOSECOND);

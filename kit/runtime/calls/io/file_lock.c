@@ -43,7 +43,7 @@ static bool may_be_held_outside(const struct descriptor *file)
 
 static long await_lock(struct call *call, struct retry *lock)
 {
-    if (call->number == SYS_flock && !shared->settings.has_real_transfers)
+    if (call->number == SYS_flock && !edition_has(SINCE_REAL_TRANSFERS))
         return retry_until_done(call, lock);
     /* The kernel looks for cycles among sleepers, and each try of flock's drops the file's lock. */
     return stand_in_call(call, &lock->wait, call->number, call->args);

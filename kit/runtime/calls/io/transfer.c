@@ -95,7 +95,7 @@ long transfer_note_message(struct transfer *transfer, const struct msghdr *part,
     if (socket_received(socket, part))
         transfer->enough = 0;
     if (!(transfer->flags & MSG_PEEK) || result == 0 || (size_t)result >= transfer->enough ||
-        descriptor_is_ready(socket->fd, transfer->loan || !shared->settings.has_real_transfers
+        descriptor_is_ready(socket->fd, transfer->loan || !edition_has(SINCE_REAL_TRANSFERS)
                                             ? POLLRDHUP | POLLPRI
                                             : POLLRDHUP))
         return result;

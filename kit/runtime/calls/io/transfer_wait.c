@@ -38,7 +38,7 @@ static bool has_rivals(const struct transfer *transfer)
 static void note_rivals(struct thread *self, const struct transfer *transfer)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
-    if (!can_have_rivals(transfer) || has_rivals(transfer) || !shared->settings.has_real_transfers)
+    if (!can_have_rivals(transfer) || has_rivals(transfer) || !edition_has(SINCE_REAL_TRANSFERS))
         return;
     const uint64_t channel = descriptor_channel(descriptor);
     bool found = transfer->flags & MSG_PEEK;
@@ -62,7 +62,7 @@ static bool needs_sleeper(const struct transfer *transfer)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
     const bool signals = side_effects_send_signals();
-    if (!shared->settings.has_real_transfers)
+    if (!edition_has(SINCE_REAL_TRANSFERS))
         return false;
     if (has_rivals(transfer))
         return true;
@@ -207,7 +207,7 @@ static bool is_ready_or_skips_urgent(struct transfer *transfer)
 {
     const struct awaited *awaited = &transfer->awaited;
     const bool skips = !transfer->sending && awaited->descriptor.type == JOSTLE_STREAM_SOCKET &&
-                       shared->settings.has_real_transfers;
+                       edition_has(SINCE_REAL_TRANSFERS);
     if (transfer->has_result)
         return true;
     const short events =

@@ -98,13 +98,13 @@ static long perform(struct call *call, struct retry *retry, bool waits)
     runtime_mask(call->self); /* a pending signal must not fail a call that does not wait */
     long result = retry_once(retry);
     if (waits && result == retry->busy && !call->row->descriptor &&
-        shared->settings.has_real_transfers) {
+        edition_has(SINCE_REAL_TRANSFERS)) {
         /* The kernel serves these strictly in order, across processes, and counts them itself. */
         blocker_of(call->self)->set = 0;
         result =
             stand_in_call(call, &retry->wait,
                           call->number == SYS_semtimedop ? SYS_semop : call->number, call->args);
-    } else if (waits && result == retry->busy && shared->settings.has_real_transfers) {
+    } else if (waits && result == retry->busy && edition_has(SINCE_REAL_TRANSFERS)) {
         /* A POSIX queue passes a message to or from a sleeper directly, with no edge for epoll. */
         const long *args = call->args;
         result = stand_in_call(call, &retry->wait, call->number,

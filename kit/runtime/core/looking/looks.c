@@ -151,7 +151,7 @@ static bool look_everywhere(struct thread *self, uint64_t channel, enum haste ha
 
 static bool is_crowded(void)
 {
-    return world->watching.length > CROWD && !shared->settings.waits_in_full;
+    return world->watching.length > CROWD && edition_has(SINCE_SKIPPED_WAITS);
 }
 
 void wait_look(struct thread *self, uint64_t channel)

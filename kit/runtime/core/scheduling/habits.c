@@ -48,8 +48,8 @@ void habits_count_turn(struct thread *self)
 void habits_note_block(struct thread *self, const struct step *step)
 {
     struct habit *habit = habit_of(self);
-    if (habit->turns >= LEAST_TURNS && shared->settings.thins_more && step->operation != OP_SLEEP &&
-        habit->busy_picks == scheduler->busy_picks &&
+    if (habit->turns >= LEAST_TURNS && edition_has(SINCE_MORE_THINNING) &&
+        step->operation != OP_SLEEP && habit->busy_picks == scheduler->busy_picks &&
         (uint32_t)shared->totals.steps - habit->step <= MOST_STEPS_TO_SLEEP) {
         habit->patience = (uint32_t)least(2 * (uint64_t)habit->turns, MOST_PATIENCE);
         habit->known_sites = habit->sites;

@@ -72,9 +72,9 @@ bool schedule_passes_over_lock(struct thread *self, const struct step *step)
     const uint32_t effects = operation_effects(step->operation);
     const bool is_lone = is_alone_with(self, step->object);
     if ((!is_lone && world->runnable.length + world->held.length) ||
-        !((effects & EFFECT_LOCK) || step->operation == OP_ONCE) || !shared->settings.thins_more ||
-        !mode.schedules || !run_has_begun() || scheduler->stalled || self->role != ROLE_PLAIN ||
-        self->is_quiet || self->shares_storage ||
+        !((effects & EFFECT_LOCK) || step->operation == OP_ONCE) ||
+        !edition_has(SINCE_MORE_THINNING) || !mode.schedules || !run_has_begun() ||
+        scheduler->stalled || self->role != ROLE_PLAIN || self->is_quiet || self->shares_storage ||
         (schedule_has_hidden && schedule_hides(step->site)))
         return false;
     struct unlogged *unlogged = unlogged_of(self);

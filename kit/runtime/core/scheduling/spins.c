@@ -59,7 +59,7 @@ static bool goes_on_spinning(uint32_t rounds)
            scheduler->still_turns <= SHORT_SPIN &&
            scheduler->idle_turns % BRIEF_SPIN_SWITCH_TURNS != 0 && world->runnable.length == 1 &&
            record_of(next)->spinning && !world->held.length && !world->has_carriers &&
-           shared->settings.thins_more;
+           edition_has(SINCE_MORE_THINNING);
 }
 
 bool schedule_count_spin(struct thread *self, uint64_t cost, uint32_t turns)
