@@ -107,6 +107,7 @@ Test(report_stories, findings_of_released_versions_still_open)
 {
     assert_opens_and_replays(source_path("tests/data/finding-v1"));
     assert_opens_and_replays(source_path("tests/data/finding-v2"));
+    assert_opens_and_replays(source_path("tests/data/finding-v3"));
 }
 
 Test(report_stories, load_gate_stalls_before_its_mark_while_the_rival_starts)
