@@ -87,8 +87,10 @@ uint32_t objects_add(struct objects *objects, uint32_t thread, uint32_t operatio
     if (kind == OBJECT_NONE || (value == 0 && kind != OBJECT_DESCRIPTOR))
         return INDEX_NONE;
     size = is_data(operation) && size == 0 ? sizeof(uint32_t) : size;
-    /* A script's queue is the same thing whether a thread adds to it or reads its length. */
-    if (value & OBJECT_IN_SCRIPT && (operation == OP_LOAD || operation == OP_STORE))
+    /* A script's queue is the same thing whether a thread adds to it or reads its length, and a
+     * cell whether or not the access is atomic. */
+    if (value & OBJECT_IN_SCRIPT &&
+        (operation == OP_LOAD || operation == OP_STORE || operation == OP_ATOMIC))
         size = 0;
     void *key = kind == OBJECT_MEMORY
                     ? (void *)hash_mix(hash_mix(hash_mix(0, value), (uintptr_t)block),
@@ -184,8 +186,10 @@ static char *name_from_source(const struct finding *finding, const struct findin
                            : NULL;
     if (!line)
         return NULL;
-    return has_wrapper(finding, event->location) ? source_argument_name(line, event->operation)
-                                                 : source_object_name(line, event->operation);
+    g_autofree char *name = has_wrapper(finding, event->location)
+                                ? source_argument_name(line, event->operation)
+                                : source_object_name(line, event->operation);
+    return name && !source_names_package(frame->file, name) ? g_steal_pointer(&name) : NULL;
 }
 
 /* What each event's own line calls its object. */

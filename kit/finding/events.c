@@ -74,6 +74,23 @@ const struct finding_event *event_end(const struct finding *finding,
     return NULL;
 }
 
+/* A fault can also act on a real wait, but that one ends by being woken. */
+bool event_is_delay(const struct finding *finding, const struct finding_event *event)
+{
+    bool has_fault = false;
+    if (!event_is_wait(event))
+        return false;
+    FINDING_EACH (intervention, fault, finding->schedule)
+        has_fault |= fault->step == event->step && fault->action == ACTION_VALUE &&
+                     fault->at.aspect == ASPECT_INJECTOR;
+    for (guint i = event_index(finding, event) + 1; has_fault && i < finding->events->len; i++) {
+        const struct finding_event *next = FINDING_ITEM(finding->events, event, i);
+        if (next->thread == event->thread)
+            return next->aspect != ASPECT_WOKEN;
+    }
+    return has_fault;
+}
+
 /* The end of a failed try has no object. */
 bool event_fails_to_lock(const struct finding *finding, const struct finding_event *event)
 {

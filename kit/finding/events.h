@@ -46,6 +46,9 @@ const struct finding_event *finding_lock_taking(const struct finding *finding, u
 bool event_takes_lock(const struct finding_event *event);
 bool event_fails_to_lock(const struct finding *finding, const struct finding_event *event);
 
+/* Whether the thread stands still at this event only because a fault delays it. */
+bool event_is_delay(const struct finding *finding, const struct finding_event *event);
+
 /* The end of the call that `event` begins, or NULL. */
 const struct finding_event *event_end(const struct finding *finding,
                                       const struct finding_event *event);

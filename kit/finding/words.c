@@ -1,4 +1,5 @@
 #include "words.h"
+#include "events.h"
 
 #include "base/quote.h"
 
@@ -198,6 +199,7 @@ char *operation_words(const struct finding *finding, uint32_t operation, uint32_
 char *event_words(const struct finding *finding, const struct finding_event *event)
 {
     const char *stage = event->operation == OP_STORE          ? NULL
+                        : event_is_delay(finding, event)      ? "is delayed in"
                         : event_is_wait(event)                ? "blocks in"
                         : event->aspect == ASPECT_AFTER       ? "is done"
                         : event->operation == OP_THREAD_START ? NULL

@@ -2,6 +2,7 @@
 
 #include "../common/lasting.h"
 #include "../common/thinning.h"
+#include "memory.h"
 
 #include <string.h>
 
@@ -51,7 +52,7 @@ struct atomics_state {
 struct cell {
     const void *address; /* NULL if the arguments name none */
     size_t size;
-    uint32_t index;
+    size_t offset; /* in its buffer */
 };
 
 static const struct atomics_state *latest; /* of the thread that called last */
@@ -70,15 +71,16 @@ static struct cell find_cell(napi_env env, const napi_value *arguments)
 {
     static const uint8_t sizes[] = {1, 1, 1, 2, 2, 4, 4, 4, 8, 8, 8}; /* by napi_typedarray_type */
     int type = 0;
-    size_t length = 0;
+    size_t length = 0, start = 0;
     void *data = NULL;
     uint32_t index = 0;
-    if (node_api.napi_get_typedarray_info(env, arguments[0], &type, &length, &data, NULL, NULL) !=
+    if (node_api.napi_get_typedarray_info(env, arguments[0], &type, &length, &data, NULL, &start) !=
             0 ||
         (size_t)type >= sizeof sizes ||
         node_api.napi_get_value_uint32(env, arguments[1], &index) != 0 || index >= length)
         return (struct cell){0};
-    return (struct cell){(const char *)data + (size_t)index * sizes[type], sizes[type], index};
+    const size_t offset = (size_t)index * sizes[type];
+    return (struct cell){(const char *)data + offset, sizes[type], start + offset};
 }
 
 /* Counts the calls in a row that have left their cells as the thread last saw them. */
@@ -115,8 +117,7 @@ static bool report(struct atomics_state *state, size_t number, struct cell cell,
         thinned->passed++;
         return false;
     }
-    char name[sizeof "shared[4294967295]"];
-    jostle_format(name, sizeof name, "shared[%u]", cell.index);
+    const struct cell_name name = memory_cell_name(cell.offset);
     action->object = (uintptr_t)cell.address;
     action->unreported = thinned->passed * CALL_COST;
     thinned->gap = thinning_gap(&thinned->hits, thinned->passed);
@@ -124,7 +125,7 @@ static bool report(struct atomics_state *state, size_t number, struct cell cell,
     const struct call_stack *stack = node_stack();
     if (stack && stack != call_stack_own(stack)) /* Node has a counter of its own in each worker */
         return false;
-    action->name = name;
+    action->name = name.text;
     node_start_searching();
     if (state->looks >= SPIN_LOOKS && action->kind <= JOSTLE_ATOMIC)
         node_act(&(struct jostle_action){.kind = JOSTLE_YIELD}, stack, number);

@@ -75,6 +75,13 @@ static void forget(struct store *store)
     *store = memory.stores[--memory.count];
 }
 
+struct cell_name memory_cell_name(size_t offset)
+{
+    struct cell_name name;
+    jostle_format(name.text, sizeof name.text, "byte %lu of shared memory", offset);
+    return name;
+}
+
 static void on_access(const struct jostle_access *access)
 {
     const struct store *store = store_at(access->address);
@@ -94,8 +101,7 @@ static void on_access(const struct jostle_access *access)
     const size_t offset = (size_t)((const char *)access->address - store->start);
     const uint64_t place =
         store->number % PLACED_STORES * PLACES_IN_STORE + offset / CELL_BYTES % PLACES_IN_STORE;
-    char name[sizeof "byte 18446744073709551615 of shared memory"];
-    jostle_format(name, sizeof name, "byte %lu of shared memory", offset);
+    const struct cell_name name = memory_cell_name(offset);
     if (node_self()->env)
         node_start_searching();
     if (atomics_is_spinning())
@@ -104,7 +110,7 @@ static void on_access(const struct jostle_access *access)
     const struct jostle_action action = {.kind = access->is_atomic ? JOSTLE_ATOMIC : plain,
                                          .place = place,
                                          .object = (uintptr_t)access->address,
-                                         .name = name};
+                                         .name = name.text};
     jostle_act(&action);
 }
 

@@ -6,6 +6,13 @@
 
 #include <jostle.h>
 
+/* What a story calls a cell, however it is reached. An index would depend on the view. */
+struct cell_name {
+    char text[sizeof "byte 18446744073709551615 of shared memory"];
+};
+
+struct cell_name memory_cell_name(size_t offset);
+
 /* From the injector's `start`. */
 void memory_enlist(void);
 

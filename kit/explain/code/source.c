@@ -105,10 +105,11 @@ void source_keep_quoted(struct finding *finding)
 #define PATH START "(" WORD SUFFIX "*+)"
 #define MEMBER START "(" WORD SUFFIX "++)"
 #define ADDRESS_PASSED_TO(words) "(?i:" words ")\\w*\\(\\s*&" PATH "\\s*[,)]"
-#define METHOD(words) PATH "(?:\\.|->)(?i:" words ")\\w*\\("
+/* Go's `atomic` is a package, whose functions take an address. */
+#define METHOD(words) "(?!atomic\\.)" PATH "(?:\\.|->)(?i:" words ")\\w*\\("
 
-#define ATOMIC_OBJECT                  \
-    ADDRESS_PASSED_TO("atomic|__sync") \
+#define ATOMIC_OBJECT                      \
+    ADDRESS_PASSED_TO("atomic\\.?|__sync") \
     "|" METHOD("load|store|fetch_|exchange|compare_exchange|swap|lock|try_lock|compareand")
 
 #define ASSIGNED "\\s*(?:[-+|&^]?=(?!=)|\\+\\+|--)"
@@ -175,6 +176,20 @@ char *source_object_name(const char *line, uint32_t operation)
     return g_regex_match_simple("\\w\\[|(?:^|[(,=!&|]|return)\\s*\\*[\\w(]", rest, G_REGEX_RAW, 0)
                ? NULL
                : g_steal_pointer(&name);
+}
+
+bool source_names_package(const char *file, const char *name)
+{
+    if (!g_str_has_suffix(file, ".go"))
+        return false;
+    g_autofree char *word = g_regex_escape_string(name, (int)strcspn(name, ".["));
+    g_autofree char *pattern = g_strdup_printf("[\"/]%s(?:[/.]v\\d+)?\"|\\b%s\\s+\"", word, word);
+    g_autoptr(GRegex) import = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GPtrArray) lines = source_read_lines(file);
+    for (guint i = 0; i < lines->len && !g_str_has_prefix(lines->pdata[i], "func"); i++)
+        if (g_regex_match(import, lines->pdata[i], 0, NULL))
+            return true;
+    return false;
 }
 
 #define ARGUMENT(words) \

@@ -18,7 +18,11 @@ void source_keep_quoted(struct finding *finding);
  * line leaves no doubt. The caller frees it. */
 char *source_object_name(const char *line, uint32_t operation);
 
-/* The same for a line that calls a wrapper: the one argument whose name suits the operation. */
+/* Whether such a name starts with a package that a Go file imports, as `time.Second` does. */
+bool source_names_package(const char *file, const char *name);
+
+/* As source_object_name, for a line that calls a wrapper: the one argument whose name suits the
+ * operation. */
 char *source_argument_name(const char *line, uint32_t operation);
 
 /* The same for a line of a script that calls `method`: its receiver. */

@@ -153,6 +153,9 @@ void explain_bad_value(struct story *story, uint32_t failed_at)
          event = operation_before(finding, event->thread, event_index(finding, event))) {
         if (event->operation != OP_LOAD && event->operation != OP_ATOMIC)
             continue;
+        /* The deciding pair may be on the lock around the update. */
+        if (!story->has_lost_update && distance < NEAR_READS)
+            story->has_lost_update = explain_lost_update(story, event);
         const struct finding_event *write = write_before(finding, event);
         const unsigned doubt = write ? suspicion(story, event, write, distance) : 0;
         if (doubt && !nearest && distance < NEAR_READS && finding->crash != INDEX_NONE)

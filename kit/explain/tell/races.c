@@ -18,7 +18,8 @@ const char *story_attempt(struct story *story, const struct finding_event *event
     if (effects & EFFECT_LOCK && effects & EFFECT_ACQUIRE)
         return story_format(story, "asks for %s", story_object(story, object));
     return story_keep(story,
-                      operation_words(story->finding, event->operation, object, VERB_PRESENT));
+                      operation_words(story->finding, story_whole_line(story, event)->operation,
+                                      object, VERB_PRESENT));
 }
 
 /* The second side says "it", and adds any other name that its line has for the thing. */
@@ -124,6 +125,9 @@ void explain_races(struct story *story)
             tell_side(story, &race->later);
         }
     }
+    if (races->len)
+        story->has_lost_update =
+            explain_lost_update(story, g_array_index(races, struct race, 0).earlier.event);
 }
 
 struct moment {
@@ -133,12 +137,14 @@ struct moment {
     struct arrival passing;
 };
 
-static void add_moment(GArray *moments, const struct order *order, struct race_side side,
-                       bool decides)
+static void add_moment(const struct story *story, GArray *moments, const struct order *order,
+                       struct race_side side, bool decides)
 {
     for (guint i = 0; i < moments->len; i++) {
         const struct race_side *known = &g_array_index(moments, struct moment, i).side;
-        if (known->event == side.event && known->act == side.act)
+        if (known->event && side.event
+                ? story_whole_line(story, known->event) == story_whole_line(story, side.event)
+                : known->act == side.act)
             return;
     }
     const struct moment moment = {side, decides,
@@ -165,14 +171,16 @@ static GArray *gather_moments(struct story *story, const struct order *order)
     const struct evidence *evidence = story->evidence;
     GArray *moments = g_array_new(false, false, sizeof(struct moment));
     if (evidence->races->len) {
-        add_moment(moments, order, g_array_index(evidence->races, struct race, 0).earlier, true);
-        add_moment(moments, order, g_array_index(evidence->races, struct race, 0).later, true);
+        add_moment(story, moments, order, g_array_index(evidence->races, struct race, 0).earlier,
+                   true);
+        add_moment(story, moments, order, g_array_index(evidence->races, struct race, 0).later,
+                   true);
     }
     for (guint i = story->finding->events->len; i-- > 0 && moments->len < MOST_MOMENTS;) {
         const struct finding_event *event = FINDING_ITEM(story->finding->events, event, i);
         if (event_is_operation(event) && g_hash_table_contains(story->told, event))
             add_moment(
-                moments, order,
+                story, moments, order,
                 (struct race_side){evidence_facts(evidence, story->finding, event)->happening,
                                    event->thread, event->location, event, NULL, false},
                 false);
@@ -180,7 +188,7 @@ static GArray *gather_moments(struct story *story, const struct order *order)
     for (guint i = evidence->script->count; i-- > 0 && moments->len < MOST_MOMENTS;) {
         const struct script_act *act = &evidence->script->acts[i];
         if (g_hash_table_contains(story->told_acts, act))
-            add_moment(moments, order,
+            add_moment(story, moments, order,
                        (struct race_side){act->line, act->thread, script_act_location(act), NULL,
                                           act, false},
                        false);

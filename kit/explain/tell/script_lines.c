@@ -11,6 +11,36 @@ enum {
     TWIN_REACH = 4  /* events from a call to the action that reports it */
 };
 
+static bool have_one_name(const struct finding *finding, uint32_t a, uint32_t b)
+{
+    return a != INDEX_NONE && b != INDEX_NONE &&
+           g_strcmp0(FINDING_ITEM(finding->objects, object, a)->name,
+                     FINDING_ITEM(finding->objects, object, b)->name) == 0;
+}
+
+const struct finding_event *story_whole_line(const struct story *story,
+                                             const struct finding_event *event)
+{
+    const struct finding *finding = story->finding;
+    if (event->operation != OP_MAY_READ || finding_event_at(finding, event->step) != event)
+        return event;
+    const struct finding_frame *line = location_frame(finding, event->location);
+    for (guint i = event_index(finding, event) + 1; i < finding->events->len; i++) {
+        const struct finding_event *next = FINDING_ITEM(finding->events, event, i);
+        if (next->thread != event->thread)
+            break;
+        if (next->operation == OP_LINE && next->aspect == ASPECT_BEFORE)
+            continue;
+        if ((next->operation != OP_MAY_READ && next->operation != OP_MAY_WRITE) ||
+            !frames_share_line(line, location_frame(finding, next->location)))
+            break;
+        if (next->operation == OP_MAY_WRITE && event_is_operation(next) &&
+            have_one_name(finding, event->object, next->object))
+            return next;
+    }
+    return event;
+}
+
 uint64_t story_act_step(const struct script_act *act)
 {
     return act->step ? act->step - 1 : 0;
@@ -266,7 +296,24 @@ static bool tell_late_write(struct story *story, const struct finding_event *rea
     return false;
 }
 
-/* It opens the story, as the interventions may lie far from the variable that they exposed. */
+/* The interventions may lie far from the variable that they exposed, so a story that has no pair to
+ * lead with opens with this. Any other has it in its place. */
+static void tell_change_and_use(struct story *story, const struct finding_event *write,
+                                const struct finding_event *read, const struct script_act *raise)
+{
+    const char *use = story_format(story, "%s %s, and soon %s.", story_thread(story, read->thread),
+                                   story_operation(story, read), story_act(story, raise));
+    if (story->evidence->races->len) {
+        story_tell_operation(story, write);
+        story_tell_event(story, read, use, true);
+        return;
+    }
+    story_tell(story, 0, write->thread, write->location,
+               story_format(story, "In short: %s %s. Later %s", story_thread(story, write->thread),
+                            story_operation(story, write), use))
+        ->is_early = true;
+}
+
 static void tell_bad_variable(struct story *story, const struct script_act *raise)
 {
     const struct finding *finding = story->finding;
@@ -283,12 +330,7 @@ static void tell_bad_variable(struct story *story, const struct script_act *rais
             evidence_concerns(story->evidence, read) || !finding->schedule->len ||
             write->step < FINDING_ITEM(finding->schedule, intervention, 0)->step)
             continue;
-        story_tell(story, 0, write->thread, write->location,
-                   story_format(story, "%s %s. Later %s %s, and soon %s.",
-                                story_thread(story, write->thread), story_operation(story, write),
-                                story_thread(story, read->thread), story_operation(story, read),
-                                story_act(story, raise)))
-            ->is_early = true;
+        tell_change_and_use(story, write, read, raise);
         return;
     }
 }

@@ -118,13 +118,15 @@ const char *story_return(struct story *story, const struct finding_event *event,
 
 const char *story_operation(struct story *story, const struct finding_event *event)
 {
+    event = story_whole_line(story, event);
     const char *returning = story_return(story, event, event->object);
     if (returning)
         return story_format(story, "%s%s", returning, story_at(story, event->location));
     const bool is_last = event->step == STEP_NONE ||
                          event_index(story->finding, event) + 1 == story->finding->events->len;
     if (operation_effects(event->operation) & EFFECT_LOCK && !is_last &&
-        event[1].thread == event->thread && event_is_wait(&event[1]))
+        event[1].thread == event->thread && event_is_wait(&event[1]) &&
+        !event_is_delay(story->finding, &event[1]))
         return story_format(story, "has to wait for %s%s", story_object(story, event->object),
                             story_at(story, event->location));
     if (event_fails_to_lock(story->finding, event))
@@ -155,6 +157,7 @@ struct finding_sentence *story_tell(struct story *story, uint64_t step, uint32_t
 /* A sentence without a text is dropped in the end. */
 void story_absorb(struct story *story, const struct finding_event *event)
 {
+    event = story_whole_line(story, event);
     const guint number = GPOINTER_TO_UINT(g_hash_table_lookup(story->told, event));
     if (number)
         g_clear_pointer(&FINDING_ITEM(story->finding->story, sentence, number - 1)->text, g_free);
@@ -164,6 +167,7 @@ void story_absorb(struct story *story, const struct finding_event *event)
 void story_tell_event(struct story *story, const struct finding_event *event, const char *text,
                       bool overrule)
 {
+    event = story_whole_line(story, event);
     if (!overrule && g_hash_table_contains(story->told, event))
         return;
     story_absorb(story, event);

@@ -22,6 +22,7 @@ struct story {
     GHashTable *receivers;  /* from a script's lock or the like to its name */
     GHashTable *introduced; /* the threads whose names have been given */
     bool has_script_cycle;
+    bool has_lost_update;
     bool has_cause; /* the interventions already say why a thread is left waiting */
 };
 
@@ -95,12 +96,22 @@ void explain_contrast(struct story *story);
 bool explain_freed_memory(struct story *story);
 void explain_bad_value(struct story *story, uint32_t failed_at);
 
+/* lost_update.c: the first update, from the deciding pair or else the first intervention on, of
+ * what `place` accesses that another thread writes over without having read it. False if there is
+ * none. */
+bool explain_lost_update(struct story *story, const struct finding_event *place);
+
 /* time.c. The arguments are indexes of events. `act` is what a thread does after its stall. */
 void explain_jumps(struct story *story, guint start, guint end);
 void explain_last_timeout(struct story *story);
 void explain_stale_check(struct story *story, guint stop, const struct finding_event *act);
 
 /* script_lines.c */
+
+/* A line such as `cache[key] = 1` looks its variable up before it changes it. For such a use this
+ * gives the change, unless anything comes between them; and for any other event, the event. */
+const struct finding_event *story_whole_line(const struct story *story,
+                                             const struct finding_event *event);
 
 /* "runs a line of `evict` at cache.rb:23" */
 const char *story_act(struct story *story, const struct script_act *act);

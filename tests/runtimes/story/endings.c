@@ -55,3 +55,44 @@ Test(endings, an_extensions_own_bookkeeping_is_no_part_of_a_scripts_race)
     assert_lacks(report, "`entries`");
     assert_lacks(report, "at _ctypes");
 }
+
+Test(endings, the_change_that_a_script_trips_over_is_told_in_its_place)
+{
+    write_text("once.py", "import threading\n"
+                          "lock = threading.Lock(); cache = {}; made = []\n"
+                          "def get():\n"
+                          "    with lock:\n"
+                          "        miss = 'k' not in cache\n"
+                          "    if miss:\n"
+                          "        with lock:\n"
+                          "            cache['k'] = 1; made.append(1)\n"
+                          "threads = [threading.Thread(target=get) for _ in range(2)]\n"
+                          "for thread in threads: thread.start()\n"
+                          "for thread in threads: thread.join()\n"
+                          "assert len(made) == 1\n");
+    const char *report =
+        report_of(assert_found("exit", "--runs", "100", "--", "/usr/bin/python3", "-S", "once.py"));
+    const char *change = strstr(report, "changes `made` at once.py:8");
+    cr_assert(change, "%s", report);
+    assert_lacks(change, "once.py:5");
+    assert_lacks(report, "uses `cache` at once.py:8");
+}
+
+Test(endings, a_cell_of_nodes_has_one_name)
+{
+    write_text("mix.js", "const { Worker, workerData } = require('worker_threads');\n"
+                         "if (workerData) {\n"
+                         "  Atomics.add(workerData.subarray(1), 1, 1);\n"
+                         "  workerData[2]++;\n"
+                         "} else {\n"
+                         "  const cells = new Int32Array(new SharedArrayBuffer(16));\n"
+                         "  new Worker(__filename, { workerData: cells });\n"
+                         "  process.exitCode = 1;\n"
+                         "}\n");
+    const char *finding =
+        finding_of(assert_found("exit", "--runs", "1", "--no-shrink", "--", "node", "mix.js"));
+    const char *saved = read_text(formatted("%s/finding.json", finding));
+    const char *name = strstr(saved, "\"byte ");
+    cr_assert(name && g_str_has_prefix(name, "\"byte 8 of shared memory\""), "%s", saved);
+    assert_lacks(name + 1, "\"byte ");
+}
