@@ -59,7 +59,8 @@ static long wake_in_glibc(const struct caller *caller, uintptr_t word)
 }
 
 /* In musl only a wait on a condition masks cancellation. The state lies 16 bytes after the thread's
- * id, which before version 1.2.2 followed an unused word. */
+ * id, which before version 1.2.2 followed an unused word. Before 1.1.20 a flag lies there, which is
+ * never 2, so those versions get no spurious wakeups. */
 static bool masks_cancellation(void)
 {
     enum { ID = 0x30, OLD_ID = 0x38, STATE_AFTER_ID = 16, MASKED = 2 };

@@ -18,6 +18,6 @@ void libc_note_tid_address(const int *address);
 
 /* Where libc keeps the calling thread's kernel id, which is `id`; or NULL. `cleared` is the word
  * that the kernel would clear. */
-int *libc_id_field(int *cleared, int32_t id);
+int *libc_id_field(const int *cleared, int32_t id);
 
 #endif
