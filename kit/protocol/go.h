@@ -49,6 +49,7 @@ enum go_hook {
     GO_HOOK_LEAVING, /* its first argument is the goroutine */
     GO_HOOK_LEFT,
     GO_HOOK_MONITOR,
+    GO_HOOK_SWEPT, /* the collector's sweeper has found nothing more to sweep */
     GO_HOOK_THREAD_STARTS,
     GO_HOOK_THREAD_STARTED,
     GO_HOOK_FATAL,

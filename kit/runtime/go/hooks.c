@@ -21,6 +21,8 @@ enum {
     /* A thread that reads the clock this often with no rest may be polling it: a goroutine, or the
      * runtime with a timer that is always due. */
     READS_FOR_A_TURN = 128,
+    /* The sweeper goes round this often without a rest only when it has nothing to do. */
+    SWEEPS_FOR_A_TURN = 256,
     /* Of Go's wrappers around a system call. */
     MOST_WRAPPERS = 6
 };
@@ -142,6 +144,17 @@ void on_go_native_return(struct go_frame *frame)
     frame->rax = (uint64_t)call.rax;
 }
 
+/* Since any thread last looked for a goroutine to run. */
+static uint32_t sweeps;
+
+/* While another thread is still sweeping a span, Go's sweeper waits for it in a loop that has no
+ * pause, system call or look at the clock. */
+static void note_sweep(struct thread *self)
+{
+    if (++sweeps >= SWEEPS_FOR_A_TURN)
+        schedule_give_way(self, SPIN_NANOSECONDS);
+}
+
 static void serve_scheduler(struct thread *self, struct go_frame *frame, enum go_hook hook)
 {
     const uint64_t first = *go_frame_value(frame, 0);
@@ -152,6 +165,7 @@ static void serve_scheduler(struct thread *self, struct go_frame *frame, enum go
         scheduling_enqueue(self, frame);
         break;
     case GO_HOOK_FIND:
+        sweeps = 0;
         scheduling_find(self, frame);
         break;
     case GO_HOOK_EXECUTE:
@@ -171,6 +185,9 @@ static void serve_scheduler(struct thread *self, struct go_frame *frame, enum go
         break;
     case GO_HOOK_MONITOR:
         settling_note_monitor(self);
+        break;
+    case GO_HOOK_SWEPT:
+        note_sweep(self);
         break;
     default:
         scheduling_left(self, hook == GO_HOOK_LEAVING ? first : 0);

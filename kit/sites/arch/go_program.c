@@ -82,6 +82,7 @@ static const struct row rows[] = {
     {"runtime.stopm", GO_HOOK_LEFT, OP_NONE, NEEDED},
     {"runtime.stoplockedm", GO_HOOK_LEFT, OP_NONE, NEEDED},
     {"runtime.sysmon", GO_HOOK_MONITOR, OP_NONE, NEEDED},
+    {"runtime.freeSomeWbufs", GO_HOOK_SWEPT, OP_NONE, 0},
     {"runtime.newm1", GO_HOOK_THREAD_STARTS, OP_NONE, NEEDED},
     {"runtime.newm1", GO_HOOK_THREAD_STARTED, OP_NONE, NEEDED | RETURNS},
     {"runtime.fatal", GO_HOOK_FATAL, OP_NONE, 0},
