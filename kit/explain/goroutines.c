@@ -19,12 +19,27 @@ static bool is_in_runtime(const struct finding *finding, const GArray *stack, gu
            (frame && frame->file && g_str_has_prefix(frame->file, GO_ROOT "runtime/"));
 }
 
-/* Of the runtime's frames, keeps only those that other code called. */
+/* The two ways in which an allocation comes to wait for the collector. */
+static bool is_collectors(const struct finding *finding, uint32_t location)
+{
+    const struct finding_frame *frame = function_of(finding, location);
+    return frame && (g_strcmp0(frame->function, "runtime.gcAssistAlloc") == 0 ||
+                     g_strcmp0(frame->function, "runtime.gcStart") == 0);
+}
+
+bool goroutine_awaits_collector(const struct finding *finding, const struct finding_thread *thread)
+{
+    return thread->is_goroutine && thread->state != THREAD_ENDED && thread->stack->len &&
+           is_collectors(finding, g_array_index(thread->stack, uint32_t, 0));
+}
+
+/* Of the runtime's frames, keeps only those that other code called, and the collector's. */
 static void trim(const struct finding *finding, GArray *stack)
 {
     guint kept = 0;
     for (guint i = 0; i < stack->len; i++)
-        if (!is_in_runtime(finding, stack, i) || !is_in_runtime(finding, stack, i + 1))
+        if (!is_in_runtime(finding, stack, i) || !is_in_runtime(finding, stack, i + 1) ||
+            is_collectors(finding, g_array_index(stack, uint32_t, i)))
             g_array_index(stack, uint32_t, kept++) = g_array_index(stack, uint32_t, i);
     g_array_set_size(stack, kept);
 }
@@ -90,6 +105,10 @@ void goroutines_describe(struct finding *finding, struct locator *locator,
             }
             trim(finding, thread->stack);
             name(finding, i, first_places[i]);
+            if (goroutine_awaits_collector(finding, thread)) { /* and not in its latest call */
+                thread->operation = OP_OTHER_WAIT;
+                thread->object = thread->holder = INDEX_NONE;
+            }
         } else if (record->role == ROLE_CARRIER && i != finding->culprit) {
             thread->state = THREAD_ENDED;
             g_array_set_size(thread->stack, 0);

@@ -2,11 +2,12 @@
 #include "base/duration.h"
 #include "base/quote.h"
 #include "explain/code/script.h"
+#include "explain/goroutines.h"
 #include "finding/schema.h"
 #include "record/symptom.h"
 #include "story.h"
 
-enum { REACH = 8, MOST_SPINNERS = 3, LONGEST_QUOTE = 200, LONGEST_HELPER = 8 };
+enum { REACH = 8, MOST_SPINNERS = 3, MOST_COLLECTING = 2, LONGEST_QUOTE = 200, LONGEST_HELPER = 8 };
 
 void story_tell_unseen(struct story *story, uint32_t thread)
 {
@@ -124,6 +125,28 @@ static void tell_spinners(struct story *story)
                    story_format(story, "%s %s%s.", story_thread(story, i),
                                 thread->spinning ? "spins" : "keeps running",
                                 story_at(story, location)));
+        told++;
+    }
+}
+
+/* No intervention accounts for such a stop, which may be all that the failure needs. */
+static void tell_waits_for_collector(struct story *story)
+{
+    const struct finding *finding = story->finding;
+    unsigned told = 0;
+    for (uint32_t i = 0; i < finding->threads->len && told < MOST_COLLECTING; i++) {
+        const struct finding_thread *thread = FINDING_ITEM(finding->threads, thread, i);
+        if (i == finding->culprit || !goroutine_awaits_collector(finding, thread))
+            continue;
+        uint64_t step = 0;
+        FINDING_EACH (event, event, finding->events)
+            step = event->thread == i ? event->step : step;
+        const uint32_t location = stack_own_location(finding, thread->stack, INDEX_NONE);
+        story_tell(story, step, i, location,
+                   story_format(story,
+                                "%s allocates memory%s, and Go stops it there for the garbage "
+                                "collector.",
+                                story_thread(story, i), story_at(story, location)));
         told++;
     }
 }
@@ -254,8 +277,10 @@ void explain_ending(struct story *story)
     const uint32_t failed_at = symptom ? tell_symptom(story, symptom) : INDEX_NONE;
     if (!explain_freed_memory(story) && says_why)
         explain_bad_value(story, failed_at);
-    if (says_why)
+    if (says_why) {
         explain_last_timeout(story);
+        tell_waits_for_collector(story);
+    }
     switch (kind) {
     case FAILURE_DEADLOCK:
         explain_deadlock(story);

@@ -25,6 +25,9 @@ Test(go, correct_programs_pass)
     assert_passes("--leaks", "--runs", "8", "--time", "0", "--", program);
     assert_passes("--runs", "100", "--", program, "-test.run=LockedThreads");
     assert_passes("--cpus", "1", "--runs", "2", "--time", "0", "--", program);
+    set_variable("GOGC", "1");
+    assert_passes("--leaks", "--runs", "20", "--time", "0", "--", program,
+                  "-test.run=CollectedMap");
 }
 
 Test(go, runs_restart_in_place_from_a_snapshot)
@@ -79,6 +82,10 @@ Test(go, maps_unguarded_types_and_finalizers_have_points)
         assert_contains(report_of(assert_found("exit", "--runs", "300", "--", program,
                                                formatted("-test.run=%s", bugs[i][0]))),
                         bugs[i][1]);
+    assert_contains(
+        report_of(assert_found("exit", "--runs", "1", "--strategy", "shallow", "--no-inject", "all",
+                               "--", program, "-test.run=CollectedMap")),
+        "Go stops it there for the garbage collector");
 }
 
 Test(go, a_timeout_shows_where_the_goroutine_is)

@@ -67,6 +67,24 @@ func TestCollectorAndGrowingStacks(t *testing.T) {
 	})
 }
 
+// The collector stops the writers inside the map, and goes on doing so after the program's end.
+func TestCollectedMap(t *testing.T) {
+	if os.Getenv("GOGC") == "" {
+		t.Skip()
+	}
+	var lock sync.Mutex
+	pages := map[int][4096]byte{}
+	fill := func(int) {
+		for i := 0; i < 100; i++ {
+			lock.Lock()
+			pages[len(pages)] = [4096]byte{}
+			lock.Unlock()
+		}
+	}
+	together(3, fill)
+	time.AfterFunc(time.Second, func() { together(3, fill) })
+}
+
 func TestLockedThreads(t *testing.T) {
 	ball := make(chan int)
 	together(4, func(i int) {

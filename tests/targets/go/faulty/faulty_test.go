@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"testing"
 	"time"
@@ -68,6 +69,18 @@ var (
 
 func TestMapWrites(t *testing.T) {
 	beside(func() { names["a"] = 1 }, func() { names["b"] = 2 })
+}
+
+// The collector stops one writer in the middle of a write, with no help from jostle.
+func TestCollectedMap(t *testing.T) {
+	debug.SetGCPercent(1)
+	pages := map[int][4096]byte{}
+	fill := func() {
+		for i := 0; i < 2000; i++ {
+			pages[len(pages)] = [4096]byte{}
+		}
+	}
+	beside(fill, fill)
 }
 
 func TestMapReadAndDelete(t *testing.T) {
