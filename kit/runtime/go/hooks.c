@@ -147,8 +147,8 @@ void on_go_native_return(struct go_frame *frame)
 /* Since any thread last looked for a goroutine to run. */
 static uint32_t sweeps;
 
-/* While another thread is still sweeping a span, Go's sweeper waits for it in a loop that has no
- * pause, system call or look at the clock. */
+/* While another thread counts as sweeping, as one does that ends a collection, Go's sweeper waits
+ * for it in a loop that has no pause, system call or look at the clock. */
 static void note_sweep(struct thread *self)
 {
     if (++sweeps >= SWEEPS_FOR_A_TURN)
