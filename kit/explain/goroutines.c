@@ -19,27 +19,13 @@ static bool is_in_runtime(const struct finding *finding, const GArray *stack, gu
            (frame && frame->file && g_str_has_prefix(frame->file, GO_ROOT "runtime/"));
 }
 
-/* The two ways in which an allocation comes to wait for the collector. */
-static bool is_collectors(const struct finding *finding, uint32_t location)
-{
-    const struct finding_frame *frame = function_of(finding, location);
-    return frame && (g_strcmp0(frame->function, "runtime.gcAssistAlloc") == 0 ||
-                     g_strcmp0(frame->function, "runtime.gcStart") == 0);
-}
-
-bool goroutine_awaits_collector(const struct finding *finding, const struct finding_thread *thread)
-{
-    return thread->is_goroutine && thread->state != THREAD_ENDED && thread->stack->len &&
-           is_collectors(finding, g_array_index(thread->stack, uint32_t, 0));
-}
-
 /* Of the runtime's frames, keeps only those that other code called, and the collector's. */
 static void trim(const struct finding *finding, GArray *stack)
 {
     guint kept = 0;
     for (guint i = 0; i < stack->len; i++)
         if (!is_in_runtime(finding, stack, i) || !is_in_runtime(finding, stack, i + 1) ||
-            is_collectors(finding, g_array_index(stack, uint32_t, i)))
+            location_is_collectors(finding, g_array_index(stack, uint32_t, i)))
             g_array_index(stack, uint32_t, kept++) = g_array_index(stack, uint32_t, i);
     g_array_set_size(stack, kept);
 }

@@ -9,7 +9,4 @@
 void goroutines_describe(struct finding *finding, struct locator *locator,
                          const struct run_result *result);
 
-/* Whether Go has stopped it inside an allocation, which is no preemption point. */
-bool goroutine_awaits_collector(const struct finding *finding, const struct finding_thread *thread);
-
 #endif

@@ -34,6 +34,23 @@ bool location_is_own(const struct finding *finding, uint32_t location)
     return frame && frame_is_own(frame);
 }
 
+bool location_is_collectors(const struct finding *finding, uint32_t location)
+{
+    if (location == INDEX_NONE)
+        return false;
+    FINDING_EACH (frame, frame, FINDING_ITEM(finding->locations, location, location)->frames)
+        if (g_strcmp0(frame->function, "runtime.gcAssistAlloc") == 0 ||
+            g_strcmp0(frame->function, "runtime.gcStart") == 0)
+            return true;
+    return false;
+}
+
+bool goroutine_awaits_collector(const struct finding *finding, const struct finding_thread *thread)
+{
+    return thread->is_goroutine && thread->state != THREAD_ENDED && thread->stack->len &&
+           location_is_collectors(finding, g_array_index(thread->stack, uint32_t, 0));
+}
+
 bool location_is_in_script(const struct finding *finding, uint32_t location)
 {
     return location != INDEX_NONE &&

@@ -18,6 +18,12 @@ const struct finding_frame *location_frame(const struct finding *finding, uint32
 
 /* Whether it has a line in the program's own source. */
 bool location_is_own(const struct finding *finding, uint32_t location);
+
+/* In one of the two functions by which an allocation in Go comes to wait for the collector. */
+bool location_is_collectors(const struct finding *finding, uint32_t location);
+
+/* Whether Go has stopped it inside an allocation, which is no preemption point. */
+bool goroutine_awaits_collector(const struct finding *finding, const struct finding_thread *thread);
 bool location_is_in_script(const struct finding *finding, uint32_t location);
 
 /* The innermost such location of a stack, else `otherwise`. */

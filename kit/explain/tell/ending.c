@@ -2,7 +2,6 @@
 #include "base/duration.h"
 #include "base/quote.h"
 #include "explain/code/script.h"
-#include "explain/goroutines.h"
 #include "finding/schema.h"
 #include "record/symptom.h"
 #include "story.h"
