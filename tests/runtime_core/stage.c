@@ -82,6 +82,7 @@ void stage_start(void)
                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     cr_assert(segment != MAP_FAILED && segment_divide(segment));
     mode = controlled_mode;
+    shared->settings.edition = LATEST_EDITION;
     shared->plan.effort_limit = UINT64_MAX;
     shared->control.lender = INDEX_NONE;
     this_thread = thread_new(NULL, process_new(INDEX_NONE));
