@@ -7,7 +7,7 @@ enum { SETTLING_RUNS = 12, PERIOD = 100 };
 static void show_cost(const char *label, const char *interpreter, const char *script, int threads)
 {
     g_autofree char *program =
-        g_strdup_printf("%s source/ci/bench/programs/%s %d", interpreter, script, threads);
+        g_strdup_printf("%s source/ci/bench/scripts/%s %d", interpreter, script, threads);
     const struct measurement early =
         measure_pass("--time 0 --runs %d -- %s", SETTLING_RUNS, program);
     const struct measurement late =
