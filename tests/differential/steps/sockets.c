@@ -89,12 +89,19 @@ static bool await_message(int fd)
     return true;
 }
 
-/* The kernel's own loop, with pauses. Single calls cannot wait or fail after the first message as
- * that does, so then the step gets an error that agrees with nothing. */
+/* After its first message sendmmsg waits as a single call does, except that it never restarts. */
+static int flags_for_later_messages(bool sends)
+{
+    const uint32_t signalling = TOPIC_SIGNAL | TOPIC_LIFE | TOPIC_TIMER | TOPIC_POSIX_QUEUE;
+    return sends && !(program_topics(stage->program) & signalling) ? 0 : MSG_DONTWAIT;
+}
+
+/* The kernel's own loop, with pauses. Where single calls cannot wait or fail after the first
+ * message as that does, the step gets an error that agrees with nothing. */
 static long move_with_pauses(int fd, struct mmsghdr *messages, long wanted, int flags, bool sends)
 {
     bool has_awaited = false;
-    for (long count = 0; count < wanted; count++, flags = MSG_DONTWAIT) {
+    for (long count = 0; count < wanted; count++, flags = flags_for_later_messages(sends)) {
         const long result = sends ? sendmmsg(fd, &messages[count], 1, flags)
                                   : recvmmsg(fd, &messages[count], 1, flags, NULL);
         if (result < 0 && count == 0)
