@@ -73,6 +73,7 @@ void bench_catalog(void);
 void bench_store_buffer(void);
 void bench_runtimes(void);
 void bench_outside(void);
+void bench_shrinking(void);
 
 /* interpreters.c */
 void bench_interpreters(void);

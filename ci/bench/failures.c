@@ -1,159 +1,83 @@
-/* How soon jostle finds known bugs. Each row has medians over seeds, each search from an empty
- * cache. A search that finds nothing counts as endless. */
-#include "bench.h"
+/* How soon jostle finds known bugs, and how far it shrinks them. */
+#include "table.h"
 
+#include <jansson.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define UPLOADS "source/repros/ruby/uploads.rb"
-
-enum { PLAIN_ATTEMPTS = 200 };
-
-/* Sums over a table's rows. */
-struct tally {
-    int rows;
-    int always_found;
-    double log_runs;
-    double log_seconds;
-};
-
-static void print_heading(void)
-{
-    printf("  %-32s %7s %8s %9s %8s  %s\n", "", "found", "runs", "ms", "units", "rerun plainly");
-}
-
-/* Reruns the command for a moment, and says how that went. The caller frees the words. */
-static char *rerun_plainly(const char *command)
-{
-    double spent = 0;
-    int passed = 0;
-    while (passed < PLAIN_ATTEMPTS && spent < 0.3) {
-        const struct measurement run = measure("timeout -s KILL 1 %s", command);
-        if (run.status == 128 + SIGKILL && passed == 0)
-            return g_strdup("takes over a second");
-        if (run.status != 0)
-            return g_strdup_printf("failed in run %d", passed + 1);
-        spent += run.seconds;
-        passed++;
-    }
-    return g_strdup_printf("passed %d runs", passed);
-}
-
-/* Fills in `runs` and `seconds`, and returns how many seeds found the bug. Once more than half have
- * missed, the median is known, and the rest are counted as misses. */
-static int search_seeds(const char *options, const char *command, int seeds, double *runs,
-                        double *seconds)
-{
-    int found = 0;
-    for (int i = 0; i < seeds; i++) {
-        runs[i] = seconds[i] = INFINITY;
-        if (i - found > seeds / 2)
-            continue;
-        empty_cache();
-        const struct measurement search =
-            measure("jostle run --json --no-shrink --jobs 1 --seed %d --time %ds %s -- %s", i + 1,
-                    setting("BENCH_SECONDS", 10), options, command);
-        if (search.status != 0) {
-            runs[i] = search.runs;
-            seconds[i] = search.reported_seconds;
-        }
-        found += search.status == 1;
-    }
-    return found;
-}
-
-/* Returns the median seconds. */
-static double search_row(struct tally *tally, const char *name, const char *options,
-                         const char *command)
-{
-    const int seeds = setting("BENCH_SEEDS", 10);
-    g_autofree double *all_runs = g_new(double, (size_t)seeds);
-    g_autofree double *all_seconds = g_new(double, (size_t)seeds);
-    const int found = search_seeds(options, command, seeds, all_runs, all_seconds);
-    const double runs = median(all_runs, (size_t)seeds);
-    const double seconds = median(all_seconds, (size_t)seeds);
-    g_autofree char *plainly = rerun_plainly(command);
-    printf("  %-32s %4d/%-2d %8.1f %9.1f %8.1f  %s\n", name, found, seeds, runs, seconds * 1e3,
-           seconds / unit_seconds(), plainly);
-    tally->rows++;
-    tally->always_found += found == seeds;
-    tally->log_runs += log(runs);
-    tally->log_seconds += log(seconds);
-    return seconds;
-}
-
-/* An infinite target is none. */
-static void show_tally(const struct tally *tally, double runs_target, double units_target)
-{
-    const double runs = exp(tally->log_runs / tally->rows);
-    const double units = exp(tally->log_seconds / tally->rows) / unit_seconds();
-    show_at_least("found with every seed", tally->always_found, "bugs", tally->rows);
-    show_at_most("runs to failure, geometric mean", runs, "runs", runs_target);
-    show_at_most("time to failure, geometric mean", units, "units", units_target);
-}
+#define FINALIZER "--inject finalizer:hook=fiber_scheduler_block,call=fiber_run_finalizers"
 
 void bench_systems(void)
 {
-    static const char finalizer[] =
-        "--inject finalizer:hook=fiber_scheduler_block,call=fiber_run_finalizers";
-    static const struct {
-        const char *command;
-        const char *options;
-    } systems[] = {
-        {"fiber-pool --variant buggy", finalizer},
-        {"fiber-pool --variant half-fixed", finalizer},
-        {"task-ring --variant buggy", ""},
-        {"load-gate --variant buggy", "--inject stall"},
-        {"load-gate --variant half-fixed", "--inject stall"},
+    static const struct bug systems[] = {
+        {"fiber pool", FINALIZER, "build/repros/fiber-pool --variant buggy"},
+        {"fiber pool, half fixed", FINALIZER, "build/repros/fiber-pool --variant half-fixed"},
+        {"task ring", "", "build/repros/task-ring --variant buggy"},
+        {"load gate", "--inject stall", "build/repros/load-gate --variant buggy"},
+        {"load gate, half fixed", "--inject stall", "build/repros/load-gate --variant half-fixed"},
     };
-    struct tally tally = {0};
-    print_heading();
-    for (size_t i = 0; i < G_N_ELEMENTS(systems); i++) {
-        g_autofree char *command = g_strconcat("build/repros/", systems[i].command, NULL);
-        search_row(&tally, systems[i].command, systems[i].options, command);
-    }
-    show_tally(&tally, INFINITY, INFINITY);
+    struct table *table = table_start();
+    for (size_t i = 0; i < G_N_ELEMENTS(systems); i++)
+        table_add(table, &systems[i]);
+    table_finish(table);
 }
 
-/* The executables in a folder, in order, but for fixed variants. */
-static GStrv list_programs(const char *folder)
+/* A file NAME.run holds `OPTIONS -- COMMAND`. Any other is the command itself. */
+static struct bug read_bug(const char *path, const char *options)
+{
+    char *name = g_path_get_basename(path), *text = NULL;
+    if (!g_str_has_suffix(name, ".run"))
+        return (struct bug){name, options, g_shell_quote(path)};
+    *strrchr(name, '.') = '\0';
+    char *dashes = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, "-- ") : NULL;
+    if (!dashes)
+        g_error("%s should hold OPTIONS -- COMMAND", path);
+    *dashes = '\0';
+    return (struct bug){name, text, dashes + strlen("-- ")};
+}
+
+/* The bugs of a folder, in order, without fixed variants. */
+static GArray *list_bugs(const char *folder, const char *options)
 {
     g_autofree char *quoted = g_shell_quote(folder);
-    g_autofree char *list = g_strdup(
-        measure(
-            "sh -c 'find -L \"$0\" -maxdepth 1 -type f -executable ! -name \"*-fixed\" | sort' %s",
-            quoted)
-            .out);
-    return g_strsplit(g_strchomp(list), "\n", -1);
+    g_autofree char *list =
+        g_strdup(measure("sh -c 'find -L \"$0\" -maxdepth 1 -type f ! -name \"*-fixed\" "
+                         "\\( -executable -o -name \"*.run\" \\) | sort' %s",
+                         quoted)
+                     .out);
+    g_auto(GStrv) paths = g_strsplit(g_strchomp(list), "\n", -1);
+    GArray *bugs = g_array_new(false, false, sizeof(struct bug));
+    for (GStrv path = paths; *path; path++) {
+        const struct bug bug = read_bug(*path, options);
+        g_array_append_val(bugs, bug);
+    }
+    return bugs;
 }
 
-static void search_folder(struct tally *tally, const char *folder, const char *options)
+/* Returns the geometric mean of the seconds. */
+static double search_folder(const char *folder, const char *options)
 {
-    g_auto(GStrv) programs = list_programs(folder);
-    print_heading();
-    for (GStrv program = programs; *program; program++) {
-        g_autofree char *name = g_path_get_basename(*program);
-        g_autofree char *command = g_shell_quote(*program);
-        search_row(tally, name, options, command);
-    }
+    g_autoptr(GArray) bugs = list_bugs(folder, options);
+    struct table *table = table_start();
+    for (guint i = 0; i < bugs->len; i++)
+        table_add(table, &g_array_index(bugs, struct bug, i));
+    return table_finish(table);
 }
 
 void bench_catalog(void)
 {
-    struct tally tally = {0};
-    search_folder(&tally, "build/repros/catalog", "--inject all");
-    show_tally(&tally, INFINITY, INFINITY);
+    search_folder("build/repros/catalog", "--inject all");
 }
 
 void bench_store_buffer(void)
 {
-    struct tally with = {0}, without = {0};
-    search_folder(&with, "build/repros/catalog", "--inject all");
-    search_folder(&without, "build/repros/catalog", "--inject all --no-inject store-buffer");
-    show_at_most("time to failure, with it against without",
-                 exp((with.log_seconds - without.log_seconds) / with.rows), "times", 1.1);
+    const double with = search_folder("build/repros/catalog", "--inject all");
+    const double without =
+        search_folder("build/repros/catalog", "--inject all --no-inject store-buffer");
+    show_at_most("time to failure, with it against without", with / without, "times", 1.1);
 }
 
 /* Runs the Ruby program under GC.stress, and adds its processor time to `seconds`. It has hung, and
@@ -208,9 +132,9 @@ void bench_runtimes(void)
     g_setenv("GEM_HOME", gems, true);
     g_setenv("ASYNC_SCHEDULER_WORKER_POOL", "true", true);
 
-    struct tally tally = {0};
-    print_heading();
-    const double jostled = search_row(&tally, "uploads.rb", "", "ruby " UPLOADS);
+    struct table *table = table_start();
+    const double jostled = table_add(table, &(struct bug){"uploads.rb", "", "ruby " UPLOADS});
+    table_finish(table);
     const double stressed = seconds_to_hang_under_stress();
     show("the same hang with GC.stress, median of 3", stressed * 1e3, "ms");
     show_at_least("jostle is sooner by", stressed / jostled, "times", 10);
@@ -220,58 +144,56 @@ void bench_runtimes(void)
     g_unsetenv("ASYNC_SCHEDULER_WORKER_POOL");
 }
 
-static double peer_seconds(const char *pattern, const char *program)
+static const char *outside_folder(void)
 {
-    const int seeds = setting("BENCH_SEEDS", 10);
-    g_autofree double *seconds = g_new(double, (size_t)seeds);
-    g_autofree char *quoted = g_shell_quote(program);
-    for (int i = 0; i < seeds; i++) {
-        g_autofree char *seed = g_strdup_printf("%d", i + 1);
-        g_autoptr(GString) command = g_string_new(pattern);
-        g_string_replace(command, "{seed}", seed, 0);
-        g_string_replace(command, "{program}", quoted, 0);
-        const struct measurement run =
-            measure("timeout -k 1 %d %s", setting("BENCH_SECONDS", 10), command->str);
-        /* These statuses are timeout's own: the budget ended, or the command could not start. */
-        const bool missed = run.status == 0 || run.status == 124 || run.status == 128 + SIGKILL;
-        seconds[i] = missed ? INFINITY : run.status >= 125 && run.status <= 127 ? NAN : run.seconds;
-    }
-    return median(seconds, (size_t)seeds);
-}
-
-static void bench_peer(const char *peer, const char *folder)
-{
-    g_auto(GStrv) parts = g_strsplit(peer, "=", 2);
-    if (!parts[0] || !parts[1]) {
-        show("a peer that is not NAME=COMMAND", NAN, "");
-        return;
-    }
-    printf("  %s, median time to failure:\n", parts[0]);
-    g_auto(GStrv) programs = list_programs(folder);
-    double log_units = 0;
-    int found = 0;
-    for (GStrv program = programs; *program; program++) {
-        g_autofree char *name = g_path_get_basename(*program);
-        const double units = peer_seconds(parts[1], *program) / unit_seconds();
-        show(name, units, "units");
-        found += isfinite(units) != 0;
-        log_units += isfinite(units) ? log(units) : 0;
-    }
-    g_autofree char *label = g_strdup_printf("geometric mean of the %d that it found", found);
-    show(label, found ? exp(log_units / found) : INFINITY, "units");
+    const char *folder = g_getenv("BENCH_FOLDER");
+    if (!folder)
+        puts("  skipped: BENCH_FOLDER is not set");
+    return folder;
 }
 
 void bench_outside(void)
 {
-    const char *folder = g_getenv("BENCH_FOLDER");
-    if (!folder) {
-        puts("  skipped: BENCH_FOLDER is not set");
+    const char *folder = outside_folder();
+    if (folder)
+        search_folder(folder, "");
+}
+
+/* Those that shrinking leaves, or -1 if this seed does not find the bug. */
+static int interventions_left(const struct bug *bug, int seed)
+{
+    empty_cache();
+    const struct measurement search =
+        measure("jostle run --json --jobs 1 --seed %d --time %ds %s -- %s", seed,
+                setting("BENCH_SECONDS", 10), bug->options, bug->command);
+    json_t *result = json_loads(search.out, 0, NULL);
+    int count = -1;
+    json_unpack(result, "{si}", "interventions", &count);
+    json_decref(result);
+    return count;
+}
+
+void bench_shrinking(void)
+{
+    const char *folder = outside_folder();
+    if (!folder)
         return;
+    g_autoptr(GArray) bugs = list_bugs(folder, "");
+    g_autoptr(GArray) counts = g_array_new(false, false, sizeof(double));
+    double most = 0;
+    for (guint i = 0; i < bugs->len; i++) {
+        const struct bug *bug = &g_array_index(bugs, struct bug, i);
+        g_autoptr(GString) row = g_string_new(NULL);
+        for (int seed = 1; seed <= setting("BENCH_SEEDS", 10); seed++) {
+            const double count = interventions_left(bug, seed);
+            g_string_append_printf(row, count < 0 ? " -" : " %.0f", count);
+            if (count >= 0)
+                g_array_append_val(counts, count);
+            most = MAX(most, count);
+        }
+        printf("  %-36s%s\n", bug->name, row->str);
     }
-    struct tally tally = {0};
-    search_folder(&tally, folder, "");
-    show_tally(&tally, 2.9, 15);
-    g_auto(GStrv) peers = g_strsplit(g_getenv("BENCH_PEERS") ?: "", ";", -1);
-    for (GStrv peer = peers; *peer; peer++)
-        bench_peer(*peer, folder);
+    show_at_most("interventions left, median",
+                 counts->len ? median((double *)(void *)counts->data, counts->len) : NAN, "", 2);
+    show_at_most("the most", most, "", 6);
 }

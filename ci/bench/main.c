@@ -6,9 +6,12 @@
  *   BENCH_MEMORY_RUNS  the length of the long search in `memory` (100000)
  *   BENCH_SETTLED_RUNS how many runs `snapshots` (200) and `servers` (60) time
  *   BENCH_PROGRAM      the one executable that those two measure
- *   BENCH_FOLDER       the absolute path of a folder of executables, each with a bug, for `outside`
- *   BENCH_PEERS        commands to time on them too, as NAME=COMMAND;NAME=COMMAND. {program} and
- *                      {seed} are filled in, and a failing status means that the bug was found
+ *   BENCH_FOLDER       the absolute path of a folder of bugs, for `outside` and `shrinking`. Each
+ * is an executable, or a file NAME.run that holds OPTIONS -- COMMAND BENCH_BASELINE     the
+ * absolute path of another jostle, to take turns with this one on each bug BENCH_PEERS        other
+ * tools to do so, as NAME=COMMAND;NAME=COMMAND. {program}, {name}, {seed} and {seconds}, the budget
+ * that it must keep, are filled in. Status 1 means that the bug was found. It may print {"runs": N,
+ * "seconds": S}
  *
  * A missed target is shown and is no error. The status is 1 if something could not be measured. */
 #include "bench.h"
@@ -42,6 +45,7 @@ static const struct part {
     {"store-buffer", "what that injector costs the catalog's bugs", bench_store_buffer},
     {"runtimes", "finding bugs in Ruby programs", bench_runtimes},
     {"outside", "finding the bugs in BENCH_FOLDER", bench_outside},
+    {"shrinking", "the interventions left of those bugs, for each seed", bench_shrinking},
 };
 
 static bool is_part(const char *name)
