@@ -6,6 +6,7 @@
 #include "collection.h"
 #include "conflict.h"
 #include "ledger.h"
+#include "lock_cycles.h"
 
 enum {
     /* Only a sleep moves the clock this far at once, or a read in a loop that waits for it. */
@@ -24,18 +25,8 @@ struct timeline {
     uint64_t edge;           /* its latest feature of one edge */
 };
 
-/* A lock that was taken with others in hand. */
-struct nesting {
-    struct access access;
-    uint32_t lock;
-};
-
-/* The latest are kept. Each is compared with all the others, so they are few. */
-enum { MAX_NESTINGS = 64 };
-
 struct analyser {
-    uint32_t nesting_count;
-    struct nesting nestings[MAX_NESTINGS];
+    struct nestings nestings;
     struct analysis analysis;
     const struct run_result *result;
     uint64_t first_step;
@@ -98,16 +89,6 @@ static uint32_t stop_for(const struct analyser *analyser, uint32_t position)
 {
     const uint64_t step = step_at(analyser, position);
     return position - (uint32_t)(step - run_stop_for(analyser->result, step));
-}
-
-/* The index in `earlier` of the outermost lock that both hold, or its lock_count. */
-static uint32_t common_lock(const struct access *earlier, const struct access *later)
-{
-    for (uint32_t i = 0; i < earlier->lock_count; i++)
-        for (uint32_t k = 0; k < later->lock_count; k++)
-            if (earlier->locks[i].lock == later->locks[k].lock)
-                return i;
-    return earlier->lock_count;
 }
 
 /* Rust's mutex, like many, is built from atomics and makes no call. It shows as two accesses to
@@ -281,26 +262,15 @@ static void drop_lock(struct analyser *analyser, uint32_t thread, uint64_t addre
     state->lock_count = kept;
 }
 
-static bool has_in_hand(const struct access *access, uint32_t lock)
-{
-    bool holds = false;
-    for (uint32_t i = 0; i < access->lock_count; i++)
-        holds |= access->locks[i].lock == lock;
-    return holds;
-}
-
 /* Two threads that take two locks in opposite orders are as good a lead as there is. The stagger
  * picker finds those by stopping at every second lock, but it cannot stop at a passing action. */
-static void find_cycles(struct analyser *analyser, const struct access *later, uint32_t lock)
+static void collect_cycles(struct analyser *analyser, const struct access *later, uint32_t lock)
 {
     const struct visit *visits = analyser->result->visits;
-    for (uint32_t i = analyser->nesting_count - MIN(analyser->nesting_count, MAX_NESTINGS);
-         i < analyser->nesting_count; i++) {
-        const struct nesting *nesting = &analyser->nestings[i % MAX_NESTINGS];
-        const struct access *earlier = &nesting->access;
-        if (earlier->thread == later->thread || !has_in_hand(earlier, lock) ||
-            !has_in_hand(later, nesting->lock) || common_lock(earlier, later) < earlier->lock_count)
-            continue;
+    const struct access *opposites[MAX_NESTINGS];
+    const uint32_t count = nestings_opposite(&analyser->nestings, later, lock, opposites);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct access *earlier = opposites[i];
         const uint32_t hold = stop_for(analyser, earlier->position);
         collect_conflict(&analyser->collection, visits[earlier->visit].site,
                          visits[later->visit].site, GRADE_BARE,
@@ -309,7 +279,7 @@ static void find_cycles(struct analyser *analyser, const struct access *later, u
                                        .until = later->position,
                                        .timed = hold < analyser->last_idle});
     }
-    analyser->nestings[analyser->nesting_count++ % MAX_NESTINGS] = (struct nesting){*later, lock};
+    nestings_add(&analyser->nestings, later, lock);
 }
 
 /* Called at the end of the call, as only then is the order of owners known. */
@@ -325,7 +295,7 @@ static void take_lock(struct analyser *analyser, const struct event *event, uint
     access.position = state->call;
     touch(analyser, object, &access, event, effects);
     if (access.lock_count && site_is_passing(analyser->result->visits[event->visit].site))
-        find_cycles(analyser, &access, object->number);
+        collect_cycles(analyser, &access, object->number);
     for (uint32_t i = 0; i < state->lock_count; i++)
         if (state->locks[i].lock == object->number)
             return;
@@ -478,7 +448,7 @@ static void read_event(struct analyser *analyser, const struct event *event)
 static void start(struct analyser *analyser, const struct run_result *result)
 {
     analyser->result = result;
-    analyser->nesting_count = 0;
+    nestings_clear(&analyser->nestings);
     analyser->time = analyser->last_idle = 0;
     analyser->first_step = run_first_step(result);
     analyser->analysis = (struct analysis){0};

@@ -25,6 +25,16 @@ struct access {
     struct lock_held atomic;           /* its thread's latest, which may have taken a lock */
 };
 
+/* The index in `earlier` of the outermost lock that both hold, or its lock_count. */
+static inline uint32_t common_lock(const struct access *earlier, const struct access *later)
+{
+    for (uint32_t i = 0; i < earlier->lock_count; i++)
+        for (uint32_t k = 0; k < later->lock_count; k++)
+            if (earlier->locks[i].lock == later->locks[k].lock)
+                return i;
+    return earlier->lock_count;
+}
+
 struct object {
     uint64_t key;
     uint32_t next;
