@@ -5,11 +5,16 @@
 
 #include <fcntl.h>
 #include <glib/gstdio.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { MAX_CACHE_BYTES = 1 << 30 };
+enum {
+    MAX_CACHE_BYTES = 1 << 30,
+    /* Trimming looks at every entry, so it follows a command's first save, and then this much. */
+    BYTES_BETWEEN_TRIMS = 1 << 20
+};
 
 struct entry {
     char *path;
@@ -18,12 +23,15 @@ struct entry {
 };
 
 /* Entries become code in the target, so nobody else may be able to write them. */
-static char *private_folder(void)
+static char *private_folder(bool makes)
 {
     char *folder = g_build_filename(g_get_user_cache_dir(), "jostle", "sites", NULL);
     struct stat status;
-    if (g_mkdir_with_parents(folder, 0700) == 0 && stat(folder, &status) == 0 &&
-        status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH)))
+    const bool exists =
+        stat(folder, &status) == 0 ||
+        (makes && g_mkdir_with_parents(folder, 0700) == 0 && stat(folder, &status) == 0);
+    if (exists && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+        !(status.st_mode & (S_IWGRP | S_IWOTH)))
         return folder;
     g_free(folder);
     return NULL;
@@ -31,9 +39,13 @@ static char *private_folder(void)
 
 static uint64_t key_for_this_build(uint64_t key)
 {
-    struct stat status = {0};
-    stat("/proc/self/exe", &status);
-    return hash_bytes(file_stamp(&status), &key, sizeof key);
+    static gsize build;
+    if (g_once_init_enter(&build)) {
+        struct stat status = {0};
+        stat("/proc/self/exe", &status);
+        g_once_init_leave(&build, file_stamp(&status) | 1);
+    }
+    return hash_bytes(build, &key, sizeof key);
 }
 
 static char *entry_path(const char *folder, uint64_t key)
@@ -43,12 +55,14 @@ static char *entry_path(const char *folder, uint64_t key)
 
 static GBytes *load(uint64_t key, char **found, bool checks)
 {
-    g_autofree char *folder = private_folder();
+    g_autofree char *folder = private_folder(false);
     if (!folder)
         return NULL;
     key = key_for_this_build(key);
     g_autofree char *path = entry_path(folder, key);
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    /* GLib would word an error for a missing file, and load its converters to do so. */
+    g_autoptr(GMappedFile) file =
+        access(path, R_OK) == 0 ? g_mapped_file_new(path, FALSE, NULL) : NULL;
     uint64_t checksum;
     if (!file || g_mapped_file_get_length(file) < sizeof checksum)
         return NULL;
@@ -99,7 +113,7 @@ static void trim(const char *folder)
 
 bool cache_save(uint64_t key, GBytes *bytes)
 {
-    g_autofree char *folder = private_folder();
+    g_autofree char *folder = private_folder(true);
     if (!folder)
         return false;
     key = key_for_this_build(key);
@@ -116,7 +130,10 @@ bool cache_save(uint64_t key, GBytes *bytes)
     const bool is_saved = close(fd) == 0 && is_whole && rename(draft, path) == 0;
     if (!is_saved)
         unlink(draft);
-    trim(folder);
+    static _Atomic size_t saved;
+    const size_t before = atomic_fetch_add(&saved, size);
+    if (!before || before / BYTES_BETWEEN_TRIMS != (before + size) / BYTES_BETWEEN_TRIMS)
+        trim(folder);
     return is_saved;
 }
 

@@ -73,9 +73,10 @@ static void find_symbols(struct calls *calls, const struct image *image,
 static void find_instructions(const struct image *image, GArray *candidates)
 {
     g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    scan_code(image, OPCODE_SYSCALL, addresses);
+    g_autoptr(GArray) readings = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    scan_calls(image, addresses, readings);
     const size_t syscalls = addresses->len;
-    scan_readings(image, addresses);
+    g_array_append_vals(addresses, readings->data, readings->len);
     for (size_t i = 0; i < addresses->len; i++) {
         const struct candidate candidate = {.address = g_array_index(addresses, uint32_t, i),
                                             .kind = i < syscalls ? PROBE_SYSCALL : PROBE_READING};

@@ -1,27 +1,26 @@
-/* Zydis does the decoding. An instruction's bytes up to its first displacement or immediate settle
- * all else about it, and programs use few such openings, so each is decoded once and looked up
- * from then on. No opening is a prefix of another. */
+/* Zydis does the decoding, but for the shapes in shape.h. An instruction's opening settles all else
+ * about it, and programs use few openings, so each is decoded once and looked up from then on. No
+ * opening is a prefix of another. */
 #include "decode.h"
 
 #include "protocol/operation.h"
 #include "protocol/patch.h"
+#include "shape.h"
 
 #include <Zydis/Zydis.h>
 #include <glib.h>
 #include <string.h>
 
-enum { MAX_OPENING = 7, HINT_BITS = 13 };
+enum {
+    MAX_OPENING = 7,
+    HINT_BITS = 11,
+    /* The table of shapes holds only the rarer ones, and so has an eighth of the slots. */
+    FEWER_SHAPE_BITS = 3
+};
 
-struct shape {
+struct known_shape {
     uint64_t opening; /* its bytes, with its length in the top byte; 0 if too long to keep */
-    uint8_t length;
-    uint8_t kind;
-    uint8_t detail;
-    uint8_t flags;
-    uint8_t field;      /* offset of what gives the target */
-    uint8_t field_size; /* 0, 1 or 4 */
-    bool is_distance;
-    bool is_operand;
+    struct shape shape;
 };
 
 struct known_effects {
@@ -35,16 +34,17 @@ struct decoder {
     ZydisDecoder quick;
     ZydisDecoder full;
     uint8_t hints[1 << HINT_BITS]; /* by first bytes, the length of the last such opening */
-    struct shape *shapes;
+    struct common_shapes common;
+    struct known_shape *shapes;
     struct known_effects *effects;
-    unsigned bits; /* both tables have 2^bits slots */
+    unsigned bits; /* `effects` has 2^bits slots. In both tables, an opening has a pair of them */
 };
 
 struct decoder *decoder_new(size_t code_size)
 {
     struct decoder *decoder = g_new0(struct decoder, 1);
-    decoder->bits = CLAMP(g_bit_storage(code_size / 32), 8, 16);
-    decoder->shapes = g_new0(struct shape, 1UL << decoder->bits);
+    decoder->bits = CLAMP(g_bit_storage(code_size / 32), 11, 16);
+    decoder->shapes = g_new0(struct known_shape, 1UL << (decoder->bits - FEWER_SHAPE_BITS));
     ZydisDecoderInit(&decoder->full, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     decoder->quick = decoder->full;
     ZydisDecoderEnableMode(&decoder->quick, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
@@ -58,18 +58,31 @@ void decoder_free(struct decoder *decoder)
     g_free(decoder);
 }
 
-static uint64_t first_word(const uint8_t *bytes, size_t size)
+/* `count` is from 1 to 8. It reads no further. */
+static inline uint64_t first_bytes(const uint8_t *bytes, size_t count)
 {
-    uint64_t word = 0;
-    if (size >= sizeof word)
-        memcpy(&word, bytes, sizeof word);
-    else
-        memcpy(&word, bytes, size);
+    uint32_t low, high;
+    if (count < sizeof low)
+        return bytes[0] | (uint64_t)bytes[count / 2] << count / 2 * 8 |
+               (uint64_t)bytes[count - 1] << (count - 1) * 8;
+    memcpy(&low, bytes, sizeof low);
+    memcpy(&high, bytes + count - sizeof high, sizeof high);
+    return low | (uint64_t)high << (count - sizeof high) * 8;
+}
+
+static inline uint64_t first_word(const uint8_t *bytes, size_t size)
+{
+    uint64_t word;
+    if (size < sizeof word)
+        return size ? first_bytes(bytes, size) : 0;
+    memcpy(&word, bytes, sizeof word);
     return word;
 }
 
 static uint64_t opening_of(uint64_t word, unsigned length)
 {
+    if (length > MAX_OPENING)
+        return 0;
     return (word & ((1ULL << length * 8) - 1)) | (uint64_t)length << 56;
 }
 
@@ -124,26 +137,25 @@ static bool is_movable_call(const ZydisDecodedInstruction *decoded)
            (decoded->raw.rex.W || !(decoded->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE));
 }
 
-static struct shape shape_of(const ZydisDecodedInstruction *decoded, uint64_t word)
+static struct shape shape_of(const ZydisDecodedInstruction *decoded)
 {
     const struct ZydisDecodedInstructionRaw_ *raw = &decoded->raw;
     const unsigned opening = raw->disp.size     ? raw->disp.offset
                              : raw->imm[0].size ? raw->imm[0].offset
                                                 : decoded->length;
-    struct shape shape = {.opening = opening <= MAX_OPENING ? opening_of(word, opening) : 0,
-                          .length = decoded->length,
-                          .kind = (uint8_t)kind_of(decoded)};
-    shape.is_operand =
+    struct shape shape = {
+        .opening = (uint8_t)opening, .length = decoded->length, .kind = (uint8_t)kind_of(decoded)};
+    const bool is_operand =
         raw->disp.size == 32 && raw->modrm.offset > 0 && raw->modrm.mod == 0 && raw->modrm.rm == 5;
-    shape.is_distance = shape.is_operand || raw->imm[0].is_relative;
-    if (!shape.is_operand && (raw->imm[0].is_relative || raw->imm[0].size == 32)) {
+    shape.reach = is_operand ? REACH_OPERAND : raw->imm[0].is_relative ? REACH_CODE : REACH_NONE;
+    if (!is_operand && (raw->imm[0].is_relative || raw->imm[0].size == 32)) {
         shape.field = raw->imm[0].offset;
         shape.field_size = raw->imm[0].size / 8;
     } else if (raw->disp.size == 32) {
         shape.field = raw->disp.offset;
         shape.field_size = 4;
     }
-    shape.detail = shape.kind == KIND_BRANCH ? decoded->opcode & 0xf : raw->modrm.offset;
+    shape.modrm = raw->modrm.offset;
     if (shape.kind == KIND_SHORT_BRANCH || shape.kind == KIND_TRAP || shape.field_size == 2 ||
         decoded->mnemonic == ZYDIS_MNEMONIC_INT3 ||
         (shape.kind == KIND_INDIRECT_CALL && !is_movable_call(decoded)))
@@ -154,8 +166,10 @@ static struct shape shape_of(const ZydisDecodedInstruction *decoded, uint64_t wo
 static const struct shape *recall(const struct decoder *decoder, uint64_t word, unsigned length)
 {
     const uint64_t opening = opening_of(word, length);
-    const struct shape *shape = &decoder->shapes[slot_of(opening, decoder->bits)];
-    return shape->opening == opening ? shape : NULL;
+    const size_t slot = slot_of(opening, decoder->bits - FEWER_SHAPE_BITS);
+    const struct known_shape *known =
+        &decoder->shapes[slot ^ (decoder->shapes[slot].opening != opening)];
+    return known->opening == opening ? &known->shape : NULL;
 }
 
 /* Its length is 0 for no instruction. It holds until the decoder's next use. */
@@ -163,18 +177,19 @@ static const struct shape *learn_shape(struct decoder *decoder, const uint8_t *b
                                        uint64_t word)
 {
     ZydisDecodedInstruction decoded;
-    struct shape shape = {0};
-    if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder->quick, NULL, bytes, size, &decoded)))
-        shape = shape_of(&decoded, word);
-    struct shape *slot = &decoder->shapes[slot_of(shape.opening, decoder->bits)];
-    *slot = shape;
-    return slot;
+    const bool is_valid =
+        ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder->quick, NULL, bytes, size, &decoded));
+    const struct shape shape = is_valid ? shape_of(&decoded) : (struct shape){0};
+    const uint64_t opening = opening_of(word, shape.opening);
+    const size_t slot = slot_of(opening, decoder->bits - FEWER_SHAPE_BITS);
+    decoder->shapes[slot ^ 1] = decoder->shapes[slot];
+    decoder->shapes[slot] = (struct known_shape){opening, shape};
+    return &decoder->shapes[slot].shape;
 }
 
-static inline const struct shape *find_shape(struct decoder *decoder, const uint8_t *bytes,
-                                             size_t size)
+static __attribute__((noinline)) const struct shape *
+find_rare_shape(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t word)
 {
-    const uint64_t word = first_word(bytes, size);
     /* After a REX prefix, it takes a byte more to tell an opening's length. */
     const uint64_t start = word & ((word & 0xf0) == 0x40 ? 0xc7ffff : 0xffff);
     uint8_t *hint = &decoder->hints[slot_of(start, HINT_BITS)];
@@ -187,22 +202,42 @@ static inline const struct shape *find_shape(struct decoder *decoder, const uint
     return known ? known : learn_shape(decoder, bytes, size, word);
 }
 
+static inline bool describe(const struct shape *shape, const uint8_t *bytes, size_t size,
+                            uint32_t address, struct instruction *instruction)
+{
+    if (shape->length == 0 || shape->length > size)
+        return false;
+    /* Shifting there and back keeps the field's bytes, and spreads its sign. */
+    const unsigned spare = 32 - 8U * shape->field_size;
+    const uint32_t field =
+        (uint32_t)(first_word(bytes + shape->field, size - shape->field) << spare);
+    const uint32_t value = (uint32_t)((int64_t)(int32_t)field >> spare);
+    const uint8_t condition = bytes[shape->opening - 1] & 0xf;
+    instruction->address = address;
+    instruction->target = value + (shape->reach != REACH_NONE) * (address + shape->length);
+    instruction->length = shape->length;
+    instruction->opening = shape->opening;
+    instruction->kind = shape->kind;
+    instruction->relative = (uint8_t)((shape->reach == REACH_OPERAND) * shape->field);
+    instruction->detail = (uint8_t)((shape->kind == KIND_BRANCH) * condition + shape->modrm);
+    instruction->flags = shape->flags;
+    return true;
+}
+
 bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t size,
                         uint32_t address, struct instruction *instruction)
 {
-    const struct shape *shape = find_shape(decoder, bytes, size);
-    if (shape->length == 0 || shape->length > size)
-        return false;
-    const uint32_t value = (uint32_t)read_signed(bytes + shape->field, shape->field_size);
-    *instruction =
-        (struct instruction){.address = address,
-                             .target = value + (shape->is_distance ? address + shape->length : 0),
-                             .length = shape->length,
-                             .kind = shape->kind,
-                             .relative = shape->is_operand ? shape->field : 0,
-                             .detail = shape->detail,
-                             .flags = shape->flags};
-    return true;
+    const uint64_t word = first_word(bytes, size);
+    const struct shape *shape = shape_from_table(&decoder->common, word);
+    return describe(shape ? shape : find_rare_shape(decoder, bytes, size, word), bytes, size,
+                    address, instruction);
+}
+
+bool decode_without_table(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                          uint32_t address, struct instruction *instruction)
+{
+    return describe(learn_shape(decoder, bytes, size, first_word(bytes, size)), bytes, size,
+                    address, instruction);
 }
 
 static uint8_t register_number(ZydisRegister name)
@@ -384,10 +419,16 @@ void decode_effects_into(struct effects *effects, struct decoder *decoder, const
 {
     if (!decoder->effects)
         decoder->effects = g_new0(struct known_effects, 1UL << decoder->bits);
-    const uint64_t opening = find_shape(decoder, bytes, instruction->length)->opening;
-    struct known_effects *known = &decoder->effects[slot_of(opening, decoder->bits)];
-    if (!opening || known->opening != opening)
+    const uint64_t opening = opening_of(first_bytes(bytes, MIN(instruction->opening, MAX_OPENING)),
+                                        instruction->opening);
+    const size_t slot = slot_of(opening, decoder->bits);
+    struct known_effects *known =
+        &decoder->effects[slot ^ (decoder->effects[slot].opening != opening)];
+    if (!opening || known->opening != opening) {
+        *known = decoder->effects[slot];
+        known = &decoder->effects[slot];
         *known = learn_effects(decoder, bytes, instruction->length, opening);
+    }
     *effects = known->effects;
     if (known->effects.operand.base == REGISTER_IP)
         effects->operand.displacement = (int32_t)instruction->target;

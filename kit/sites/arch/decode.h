@@ -36,6 +36,7 @@ struct instruction {
     uint32_t address;
     uint32_t target; /* of a branch or a rip-relative operand; else a 32-bit constant; else 0 */
     uint8_t length;
+    uint8_t opening; /* how many of its bytes come before any displacement or immediate */
     uint8_t kind;
     uint8_t relative; /* offset of a rip-relative displacement, or 0 */
     uint8_t detail;   /* a branch's condition; the offset of an indirect call's ModRM byte */
@@ -112,6 +113,10 @@ void decoder_free(struct decoder *decoder);
 /* False if the bytes are no instruction. */
 bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t size,
                         uint32_t address, struct instruction *instruction);
+
+/* The same from Zydis alone, against which the table of shape.h is tested. */
+bool decode_without_table(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                          uint32_t address, struct instruction *instruction);
 
 /* `bytes` are those that `instruction` was decoded from. Thread-local operands count as none. */
 void decode_effects_into(struct effects *effects, struct decoder *decoder, const uint8_t *bytes,

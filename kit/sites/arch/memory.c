@@ -354,7 +354,7 @@ static GArray *wanted_addresses(const struct image *image, const struct memory_o
         g_array_append_val(addresses, address);
     }
     if (!order->is_listed)
-        scan_code(image, OPCODE_PAUSE, addresses);
+        scan_pauses(image, addresses);
     return addresses;
 }
 

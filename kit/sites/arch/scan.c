@@ -4,66 +4,80 @@
 
 #include <emmintrin.h>
 
-static void scan_segment(const struct segment *segment, uint8_t first, uint8_t second,
-                         GArray *addresses)
+enum { VECTOR = sizeof(__m128i), BLOCK = 4 * VECTOR, ESCAPE = 0x0f, MOST_SECONDS = 4 };
+
+/* A byte, and those that may follow it. */
+struct pattern {
+    uint8_t first;
+    uint8_t seconds[MOST_SECONDS];
+    size_t count;
+};
+
+static inline __m128i match_vector(const uint8_t *bytes, struct pattern pattern)
 {
-    const uint8_t *bytes = segment->bytes;
-    const uint32_t size = segment->range.end - segment->range.start;
-    const __m128i firsts = _mm_set1_epi8((char)first);
-    const __m128i seconds = _mm_set1_epi8((char)second);
-    uint32_t offset = 0;
-    for (; offset + sizeof(__m128i) < size; offset += sizeof(__m128i)) {
-        const __m128i here = _mm_loadu_si128((const __m128i *)(bytes + offset));
-        const __m128i next = _mm_loadu_si128((const __m128i *)(bytes + offset + 1));
-        unsigned matches = (unsigned)_mm_movemask_epi8(
-            _mm_and_si128(_mm_cmpeq_epi8(here, firsts), _mm_cmpeq_epi8(next, seconds)));
-        for (; matches; matches &= matches - 1) {
-            const uint32_t at = segment->range.start + offset + (uint32_t)__builtin_ctz(matches);
-            g_array_append_val(addresses, at);
-        }
-    }
-    for (; offset + 1 < size; offset++) {
-        const uint32_t at = segment->range.start + offset;
-        if (bytes[offset] == first && bytes[offset + 1] == second)
-            g_array_append_val(addresses, at);
-    }
+    const __m128i here = _mm_loadu_si128((const __m128i *)bytes);
+    const __m128i next = _mm_loadu_si128((const __m128i *)(bytes + 1));
+    __m128i follows = _mm_setzero_si128();
+#pragma GCC unroll 4
+    for (size_t i = 0; i < pattern.count; i++)
+        follows |= _mm_cmpeq_epi8(next, _mm_set1_epi8((char)pattern.seconds[i]));
+    return _mm_cmpeq_epi8(here, _mm_set1_epi8((char)pattern.first)) & follows;
 }
 
-void scan_code(const struct image *image, enum opcode opcode, GArray *addresses)
+/* A bit for each of the next BLOCK places, of `left` bytes, at which the pattern starts. */
+static inline uint64_t match_block(const uint8_t *bytes, size_t left, struct pattern pattern)
 {
-    for (size_t i = 0; i < image->segment_count; i++)
-        if (image->segments[i].flags & PF_X)
-            scan_segment(&image->segments[i], (uint8_t)(opcode >> 8), (uint8_t)opcode, addresses);
+    uint64_t matches = 0;
+    if (left <= BLOCK) {
+        for (size_t i = 0; i + 1 < left; i++)
+            for (size_t k = 0; k < pattern.count; k++)
+                matches |=
+                    (uint64_t)(bytes[i] == pattern.first && bytes[i + 1] == pattern.seconds[k])
+                    << i;
+        return matches;
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BLOCK; i += VECTOR)
+        matches |= (uint64_t)_mm_movemask_epi8(match_vector(bytes + i, pattern)) << i;
+    return matches;
 }
 
-static void scan_segment_for_readings(const struct segment *segment, GArray *addresses)
+/* Inlined, so that the pattern is constant. */
+static inline __attribute__((always_inline)) void scan(const struct image *image,
+                                                       struct pattern pattern, GArray *addresses)
 {
-    const uint8_t *bytes = segment->bytes;
-    const uint32_t size = segment->range.end - segment->range.start;
-    uint32_t offset = 0;
-    while (offset + 2 < size) {
-        /* Few blocks have 0x0f before any of the three second bytes, so most are passed over. */
-        if (offset + sizeof(__m128i) < size) {
-            const __m128i here = _mm_loadu_si128((const __m128i *)(bytes + offset));
-            const __m128i next = _mm_loadu_si128((const __m128i *)(bytes + offset + 1));
-            const __m128i seconds = _mm_cmpeq_epi8(next, _mm_set1_epi8(0x31)) |
-                                    _mm_cmpeq_epi8(next, _mm_set1_epi8(0x01)) |
-                                    _mm_cmpeq_epi8(next, _mm_set1_epi8((char)0xc7));
-            if (!_mm_movemask_epi8(_mm_cmpeq_epi8(here, _mm_set1_epi8(0x0f)) & seconds)) {
-                offset += sizeof(__m128i);
-                continue;
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const struct segment segment = image->segments[i];
+        const uint32_t size = segment.flags & PF_X ? segment.range.end - segment.range.start : 0;
+        for (uint32_t offset = 0; offset < size; offset += BLOCK) {
+            /* The processor's own fetching ahead stops at the end of each page. */
+            __builtin_prefetch(segment.bytes + MIN(offset + 32 * BLOCK, size));
+            for (uint64_t matches = match_block(segment.bytes + offset, size - offset, pattern);
+                 matches; matches &= matches - 1) {
+                const uint32_t at =
+                    segment.range.start + offset + (uint32_t)__builtin_ctzll(matches);
+                g_array_append_val(addresses, at);
             }
         }
-        const uint32_t at = segment->range.start + offset;
-        if (bytes[offset] == 0x0f && may_be_reading(bytes + offset))
-            g_array_append_val(addresses, at);
-        offset++;
     }
 }
 
-void scan_readings(const struct image *image, GArray *addresses)
+void scan_pauses(const struct image *image, GArray *addresses)
 {
-    for (size_t i = 0; i < image->segment_count; i++)
-        if (image->segments[i].flags & PF_X)
-            scan_segment_for_readings(&image->segments[i], addresses);
+    scan(image, (struct pattern){0xf3, {0x90}, 1}, addresses);
+}
+
+void scan_calls(const struct image *image, GArray *syscalls, GArray *readings)
+{
+    enum { SYSCALL = 0x05, READING_BYTES = 3 };
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    scan(image, (struct pattern){ESCAPE, {SYSCALL, 0x31, 0x01, 0xc7}, 4}, all);
+    for (guint i = 0; i < all->len; i++) {
+        const uint32_t at = g_array_index(all, uint32_t, i);
+        const uint8_t *bytes = image_bytes(image, at, 2);
+        if (bytes[1] == SYSCALL)
+            g_array_append_val(syscalls, at);
+        else if (image_bytes(image, at, READING_BYTES) && may_be_reading(bytes))
+            g_array_append_val(readings, at);
+    }
 }
