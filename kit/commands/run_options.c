@@ -8,6 +8,7 @@
 #include "runner/injectors.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/random.h>
@@ -285,6 +286,17 @@ struct trial_settings run_options_trial(const struct run_options *options)
                                    .shrink_time = options->shrink_time};
 }
 
+/* Even root cannot write everywhere that access() says it can. A file with no name is by far the
+ * quicker proof, where the file system has them. */
+static bool can_write_in(const char *folder)
+{
+    const int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd >= 0)
+        return close(fd) == 0;
+    g_autofree char *probe = g_build_filename(folder, ".jostle-XXXXXX", NULL);
+    return g_mkdtemp(probe) && rmdir(probe) == 0;
+}
+
 bool run_options_check_out(const struct run_options *options, GError **error)
 {
     const char *out = options->out;
@@ -294,9 +306,7 @@ bool run_options_check_out(const struct run_options *options, GError **error)
         path = g_path_get_dirname(child);
     }
     const bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
-    g_autofree char *probe = g_build_filename(path, ".jostle-XXXXXX", NULL);
-    /* Even root cannot write everywhere that access() says it can. */
-    if (*out && is_folder && g_mkdtemp(probe) && rmdir(probe) == 0)
+    if (*out && is_folder && can_write_in(path))
         return true;
     return fail(error, "cannot save findings in '%s' (%s); choose a writable folder with --out",
                 out,

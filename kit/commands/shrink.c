@@ -65,7 +65,7 @@ static bool shrink_finding(struct finding *finding, struct replay *replay, struc
         return true;
     }
     smaller->history.found_interventions = MAX(finding->history.found_interventions, before);
-    if (!finding_update(smaller, finding->folder, error))
+    if (!finding_replace(smaller, finding->folder, error))
         return false;
     finding_print(smaller, stderr);
     return true;

@@ -26,18 +26,29 @@ static uint64_t step_limit_for(const struct finding *known, uint64_t limit)
                : limit;
 }
 
-struct finding *finding_investigate(const struct finding *known, const struct target *target,
-                                    struct runner *runner, const struct run_plan *plan,
-                                    const struct finding_origin *origin, enum depth depth)
+struct run_plan investigation_plan(const struct run_plan *plan)
 {
-    if (target->free_mode || known->failure.kind == FAILURE_TIMEOUT || self_interrupted())
-        return NULL;
-    const uint64_t deadline = trials_deadline(known->real_time);
     struct run_plan detailed = *plan;
     detailed.traced = detailed.detailed = true;
     detailed.log_capacity = MAX_EVENTS;
+    return detailed;
+}
+
+struct finding *finding_investigate(const struct finding *known,
+                                    const struct investigation *investigation)
+{
+    const struct target *target = investigation->target;
+    const struct run_plan *plan = investigation->plan;
+    const struct finding_origin *origin = investigation->origin;
+    struct runner *runner = investigation->runner;
+    if (target->free_mode || known->failure.kind == FAILURE_TIMEOUT || self_interrupted())
+        return NULL;
+    const uint64_t deadline = trials_deadline(known->real_time);
+    struct run_plan detailed = investigation_plan(plan);
     detailed.step_limit = step_limit_for(known, plan->step_limit);
-    const struct run_result *result = trials_run_until(runner, &detailed, deadline);
+    const struct run_result *result = investigation->detailed
+                                          ? investigation->detailed
+                                          : trials_run_until(runner, &detailed, deadline);
     /* The limit is on effort, of which the steps before the spin may have taken far more. */
     while (result && result->failure.kind == FAILURE_LIVELOCK &&
            result->totals.steps < steps_to_show(known) && detailed.step_limit < plan->step_limit) {
@@ -65,9 +76,10 @@ struct finding *finding_investigate(const struct finding *known, const struct ta
     finding->step_limit = known->step_limit;
     /* Watching Ruby's calls makes it free memory at other moments, which a replay will not. */
     finding->digest = known->digest;
-    if (depth == WITH_CONTRAST)
+    if (investigation->depth == WITH_CONTRAST)
         contrast_find(finding, evidence, result,
-                      trials_begin(runner, &failing, &known->failure, deadline));
+                      trials_begin(investigation->warm ? investigation->warm : runner, &failing,
+                                   &known->failure, deadline));
     finding_tell(finding, evidence, target, origin);
     return finding;
 }

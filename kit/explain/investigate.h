@@ -11,10 +11,23 @@ enum depth {
     WITH_CONTRAST
 };
 
-/* A finding that is `known` with a fuller story. `plan` is the one that replays it. NULL if the
- * detailed run does not fail in the same way, or is interrupted. */
-struct finding *finding_investigate(const struct finding *known, const struct target *target,
-                                    struct runner *runner, const struct run_plan *plan,
-                                    const struct finding_origin *origin, enum depth depth);
+struct investigation {
+    const struct target *target;
+    const struct run_plan *plan; /* the one that replays the finding */
+    const struct finding_origin *origin;
+    enum depth depth;
+    struct runner *runner;
+    /* If not NULL, that runner's latest result: a run of investigation_plan, which saves one. */
+    const struct run_result *detailed;
+    struct runner *warm; /* if not NULL, a runner that is quicker for the other runs */
+};
+
+/* The same run, with the details recorded. */
+struct run_plan investigation_plan(const struct run_plan *plan);
+
+/* A finding that is `known` with a fuller story. NULL if the detailed run does not fail in the same
+ * way, or is interrupted. */
+struct finding *finding_investigate(const struct finding *known,
+                                    const struct investigation *investigation);
 
 #endif

@@ -172,6 +172,34 @@ static void add_variables(secrets_t *secrets, char *const *environment, const ch
     }
 }
 
+enum secret_set { SET_RESTORABLE, SET_CERTAIN, SET_WITH_DOUBTFUL };
+
+/* One finding asks a dozen times or more, so each set is made once and kept for good. */
+static secrets_t *secrets_of(char *const *environment, const char *const *keep,
+                             enum secret_set kind)
+{
+    static GMutex lock;
+    static GHashTable *sets;
+    g_autoptr(GString) words = g_string_append_c(g_string_new(NULL), (char)kind);
+    for (char *const *entry = environment; entry && *entry; entry++)
+        g_string_append_len(g_string_append_c(words, 'e'), *entry, (gssize)strlen(*entry) + 1);
+    for (const char *const *name = keep; name && *name; name++)
+        g_string_append_len(g_string_append_c(words, 'k'), *name, (gssize)strlen(*name) + 1);
+    g_autoptr(GBytes) key = g_string_free_to_bytes(g_steal_pointer(&words));
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    if (!sets)
+        sets = g_hash_table_new(g_bytes_hash, g_bytes_equal);
+    secrets_t *secrets = g_hash_table_lookup(sets, key);
+    if (secrets)
+        return secrets;
+    secrets = secrets_new(kind == SET_RESTORABLE);
+    add_variables(secrets, environment, keep, secrets_add);
+    if (kind == SET_WITH_DOUBTFUL)
+        add_variables(secrets, environment, keep, secrets_add_doubtful);
+    g_hash_table_insert(sets, g_steal_pointer(&key), secrets);
+    return secrets;
+}
+
 static bool holds_secret(const secrets_t *secrets, const char *value)
 {
     g_autoptr(GString) text = g_string_new(value);
@@ -182,8 +210,7 @@ static bool holds_secret(const secrets_t *secrets, const char *value)
 void environment_record(struct finding *finding, char *const *environment, const char *const *keep,
                         const char *const *needed)
 {
-    g_autoptr(secrets_t) secrets = secrets_new(true);
-    add_variables(secrets, environment, keep, secrets_add);
+    secrets_t *secrets = secrets_of(environment, keep, SET_RESTORABLE);
     for (; environment && *environment; environment++) {
         const char *value;
         char *name = split_entry(*environment, &value);
@@ -221,17 +248,14 @@ static void redact(GString *text, void *secrets)
 
 void environment_redact(GString *text, char *const *environment, const char *const *keep)
 {
-    g_autoptr(secrets_t) secrets = secrets_new(false);
-    add_variables(secrets, environment, keep, secrets_add);
-    add_variables(secrets, environment, keep, secrets_add_doubtful);
+    secrets_t *secrets = secrets_of(environment, keep, SET_WITH_DOUBTFUL);
     redact(text, secrets);
 }
 
 void environment_redact_explanation(struct finding *finding, char *const *environment,
                                     const char *const *keep)
 {
-    g_autoptr(secrets_t) secrets = secrets_new(false);
-    add_variables(secrets, environment, keep, secrets_add);
+    secrets_t *secrets = secrets_of(environment, keep, SET_CERTAIN);
     FINDING_EACH (sentence, sentence, finding->story)
         edit_word(&sentence->text, redact, secrets);
     FINDING_EACH (moment, moment, finding->contrast.moments) {
@@ -317,8 +341,7 @@ GStrv environment_with_typed(const struct target *target)
 
 void environment_mask(struct target *target, char *const *environment, const char *const *keep)
 {
-    g_autoptr(secrets_t) secrets = secrets_new(true);
-    add_variables(secrets, environment, keep, secrets_add);
+    secrets_t *secrets = secrets_of(environment, keep, SET_RESTORABLE);
     edit_target(target, mask_variables, secrets);
     g_autoptr(GPtrArray) passwords = g_ptr_array_new_with_free_func(g_free);
     edit_words(target, mask_typed_passwords, &(struct typed){.passwords = passwords, .keep = keep});
@@ -327,8 +350,7 @@ void environment_mask(struct target *target, char *const *environment, const cha
 void environment_mask_paths(struct finding *finding, char *const *environment,
                             const char *const *keep)
 {
-    g_autoptr(secrets_t) secrets = secrets_new(true);
-    add_variables(secrets, environment, keep, secrets_add);
+    secrets_t *secrets = secrets_of(environment, keep, SET_RESTORABLE);
     edit_word(&finding->target->directory, mask_variables, secrets);
     FINDING_EACH (module, module, finding->modules)
         edit_word(&module->path, mask_variables, secrets);

@@ -12,8 +12,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(finding_t, finding_free)
 /* Saves it atomically as a new folder in `directory`, and returns that folder's path. */
 char *finding_save(struct finding *finding, const char *directory, GError **error);
 
-/* Atomically replaces the finding that this command saved in, or loaded from, `folder`. */
+/* Atomically replaces the finding that this command saved in `folder`. */
 bool finding_update(struct finding *finding, const char *folder, GError **error);
+
+/* The same for one that it loaded from there, which a power cut must not lose. */
+bool finding_replace(struct finding *finding, const char *folder, GError **error);
 
 /* `path` is a finding's folder, its JSON file, or a bundle. */
 struct finding *finding_load(const char *path, GError **error);

@@ -1,6 +1,7 @@
 /* Findings on disk. Files are written in a hidden staging folder and renamed into place. The
  * writer holds a lock on that folder, so a later writer can tell when one has been abandoned. */
 #include "base/message.h"
+#include "base/self.h"
 #include "bundle_read.h"
 #include "finding.h"
 #include "format.h"
@@ -14,7 +15,13 @@
 
 #define STAGE_PREFIX ".jostle-partial-"
 
-enum { NAME_ATTEMPTS = 64, STAGE_ATTEMPTS = 8 };
+enum {
+    NAME_ATTEMPTS = 64,
+    STAGE_ATTEMPTS = 8,
+    /* What took less than this to find is as quickly found again after a power cut, and waiting for
+     * the disk would be much of the command's time. */
+    WORTH_SYNCING_NANOSECONDS = 1000 * 1000 * 1000
+};
 
 /* In the order in which they are moved into place. */
 static const char *const files[] = {TIMELINE_FILE, FINDING_FILE};
@@ -81,7 +88,7 @@ static bool stage_open(struct stage *stage, const char *directory)
     return false;
 }
 
-static bool stage_write(const struct stage *stage, const char *name, const char *text)
+static bool stage_write(const struct stage *stage, const char *name, const char *text, bool syncs)
 {
     if (strlen(text) > FINDING_MAX_BYTES) {
         errno = EFBIG;
@@ -91,15 +98,18 @@ static bool stage_write(const struct stage *stage, const char *name, const char 
     FILE *file = fopen(path, "wxe");
     if (!file)
         return false;
-    const bool written = fputs(text, file) >= 0 && fflush(file) == 0 && fsync(fileno(file)) == 0;
+    const bool written =
+        fputs(text, file) >= 0 && fflush(file) == 0 && (!syncs || fsync(fileno(file)) == 0);
     return fclose(file) == 0 && written;
 }
 
-static bool stage_fill(const struct stage *stage, const struct finding *finding)
+static bool stage_fill(const struct stage *stage, const struct finding *finding, bool is_new)
 {
+    const bool syncs = !is_new || self_elapsed() > WORTH_SYNCING_NANOSECONDS;
     g_autofree char *timeline = timeline_to_json(finding);
     g_autofree char *text = finding_to_json(finding);
-    return stage_write(stage, TIMELINE_FILE, timeline) && stage_write(stage, FINDING_FILE, text);
+    return stage_write(stage, TIMELINE_FILE, timeline, syncs) &&
+           stage_write(stage, FINDING_FILE, text, syncs);
 }
 
 static bool stage_abandon(struct stage *stage, const char *directory, GError **error)
@@ -146,7 +156,7 @@ char *finding_save(struct finding *finding, const char *directory, GError **erro
     struct stage stage = {.fd = -1};
     char *folder = NULL;
     if (g_mkdir_with_parents(directory, 0777) == 0 && stage_open(&stage, directory) &&
-        stage_fill(&stage, finding))
+        stage_fill(&stage, finding, true))
         folder = publish(&stage, finding, directory);
     if (!folder) {
         stage_abandon(&stage, directory, error);
@@ -157,10 +167,10 @@ char *finding_save(struct finding *finding, const char *directory, GError **erro
     return folder;
 }
 
-bool finding_update(struct finding *finding, const char *folder, GError **error)
+static bool rewrite(struct finding *finding, const char *folder, bool is_new, GError **error)
 {
     struct stage stage = {.fd = -1};
-    if (!stage_open(&stage, folder) || !stage_fill(&stage, finding))
+    if (!stage_open(&stage, folder) || !stage_fill(&stage, finding, is_new))
         return stage_abandon(&stage, folder, error);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autofree char *path = g_build_filename(folder, files[i], NULL);
@@ -171,6 +181,16 @@ bool finding_update(struct finding *finding, const char *folder, GError **error)
     stage_close(&stage);
     set_paths(finding, folder, folder);
     return true;
+}
+
+bool finding_update(struct finding *finding, const char *folder, GError **error)
+{
+    return rewrite(finding, folder, true, error);
+}
+
+bool finding_replace(struct finding *finding, const char *folder, GError **error)
+{
+    return rewrite(finding, folder, false, error);
 }
 
 static GBytes *read_file(const char *path, GError **error)

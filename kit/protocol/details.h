@@ -79,7 +79,7 @@ static inline uint32_t script_step_slot(uint64_t number)
     return (uint32_t)(number < half ? number : half + number % half);
 }
 
-/* Zeroed before each detailed run. */
+/* The counts are zeroed before each detailed run, and the runtime clears the slots that it uses. */
 struct detail_tables {
     uint32_t paths;
     uint32_t text_bytes;

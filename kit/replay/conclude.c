@@ -4,7 +4,7 @@
 #include "base/scratch.h"
 #include "base/self.h"
 #include "blame.h"
-#include "explain/investigate.h"
+#include "confirm.h"
 #include "finding/environment.h"
 #include "needs.h"
 #include "reports/report.h"
@@ -12,25 +12,13 @@
 
 #include <inttypes.h>
 #include <sched.h>
-#include <signal.h>
 #include <unistd.h>
 
-#define SECOND UINT64_C(1000000000)
-
 enum {
-    /* For a failure that the first replay does not repeat: enough to give a rough rate, */
-    MAX_REPLAYS = 10,
-    /* as long as they take no more than a sixth of the usual budget. */
-    REPLAY_SECONDS = 10,
     /* For each question about a failure with no intervention, so that none holds up the report. */
     BLAME_SECONDS = 5,
     /* About as many fresh runs as a fuller story and the needed variables take. */
     EXTRA_REPLAYS = 5,
-    /* Forked runs that must all fail, where no fresh one does, for forking to be the cause. */
-    FORKED_REPLAYS = 2,
-    /* If a replay takes longer than this, shrinking will take seconds, so the failure is shown
-     * first. */
-    SLOW_REPLAY_NANOSECONDS = 100 * 1000 * 1000,
     /* While shrinking, a run may take this many times as long as the failing one. */
     PATIENCE_FACTOR = 10,
     /* A shrunk livelock must go on for this many times as long as it takes to reach its limit. */
@@ -39,109 +27,6 @@ enum {
      */
     LAST_REPLAY_NANOSECONDS = 400 * 1000 * 1000
 };
-
-struct inquiry {
-    const struct conclusion_settings *settings;
-    struct runner *runner;
-    struct runner
-        *loaded; /* the job's own, if it has a suite loaded that would be slow to load again */
-    struct failure failure;
-    struct run_plan plan;
-    struct finding_origin origin;
-    uint64_t replay_time; /* of the latest */
-    uint64_t deadline;    /* for shrinking, by self_elapsed */
-    int interruption;     /* a signal that is set aside for one more replay */
-};
-
-static uint64_t within_step(const struct inquiry *inquiry, uint64_t time)
-{
-    const uint64_t limit = inquiry->settings->step_time;
-    return limit ? MIN(limit, time) : time;
-}
-
-static struct run_plan plan_for(const struct inquiry *inquiry, const GArray *schedule)
-{
-    struct run_plan plan = inquiry->plan;
-    plan.interventions = (const struct intervention *)schedule->data;
-    plan.count = schedule->len;
-    return plan;
-}
-
-static const struct run_result *replay(const struct inquiry *inquiry, const GArray *schedule,
-                                       bool traced)
-{
-    struct run_plan plan = plan_for(inquiry, schedule);
-    plan.fresh = true;
-    plan.traced = traced;
-    plan.log_capacity = traced ? MAX_EVENTS : 0;
-    return runner_run(inquiry->runner, &plan, NULL);
-}
-
-static struct finding *describe(const struct inquiry *inquiry, struct runner *runner,
-                                const struct run_result *result)
-{
-    const struct run_result focused = run_focus(result, &inquiry->failure);
-    struct finding *finding =
-        finding_from_run(inquiry->settings->target, runner, &focused, &inquiry->origin);
-    if (!inquiry->failure.coarse_cause)
-        finding->failure = inquiry->failure;
-    return finding;
-}
-
-/* A cause only groups failures. If the same schedule ends in the same way but is worded otherwise,
- * then the wording varies by itself, and the failure goes by its coarse cause from here on. */
-static void allow_for_wording(struct inquiry *inquiry, const struct run_result *result)
-{
-    struct failure *failure = &inquiry->failure;
-    if (!failure_matches(failure, result) && result->failure.kind == failure->kind &&
-        result->failure.coarse_cause == failure->coarse_cause)
-        *failure = (struct failure){failure->kind, failure->code, .cause = failure->coarse_cause};
-}
-
-/* Replays the schedule once, or if that does not repeat the failure, up to `most` times to give a
- * rate. NULL if none does. */
-static struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, unsigned most)
-{
-    struct finding *finding = NULL;
-    struct finding_origin *origin = &inquiry->origin;
-    origin->replays = origin->reproduced = 0;
-    const uint64_t end = self_elapsed() + within_step(inquiry, REPLAY_SECONDS * SECOND);
-    do {
-        const struct run_result *result = replay(inquiry, schedule, !finding);
-        if (inquiry->interruption) /* so that explaining it makes no more runs */
-            raise(inquiry->interruption);
-        if (!result)
-            break;
-        if (most > 1 && !finding)
-            allow_for_wording(inquiry, result);
-        const bool same = failure_matches(&inquiry->failure, result);
-        origin->replays++;
-        inquiry->replay_time = result->real_time;
-        origin->reproduced += same;
-        if (same && !finding)
-            finding = describe(inquiry, inquiry->runner, result);
-    } while (origin->reproduced < origin->replays && origin->replays < most &&
-             self_elapsed() < end);
-    if (finding) {
-        finding->history.replays = origin->replays;
-        finding->history.reproduced = origin->reproduced;
-    }
-    return finding;
-}
-
-/* For a failure that no fresh process repeats: whether every forked one does. A fork has another
- * thread id than its start-up saw, and shares the state of open files with the runs before it. */
-static bool comes_of_forking(const struct inquiry *inquiry, const GArray *schedule,
-                             const struct failed_run *failed)
-{
-    const struct run_plan plan = plan_for(inquiry, schedule);
-    bool always = failed->result->forked && inquiry->origin.replays > 0;
-    for (int i = 0; always && i < FORKED_REPLAYS; i++) {
-        const struct run_result *result = runner_run(failed->runner, &plan, NULL);
-        always = failure_matches(&inquiry->failure, result);
-    }
-    return always;
-}
 
 /* The shrinker sees only that a run passes its step limit in the same loop. */
 static bool still_never_ends(const struct inquiry *inquiry, const GArray *schedule)
@@ -170,16 +55,21 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
         .budget = budget,
         /* A candidate may hang where the failing run did not. */
         .patience = MAX(SECOND, PATIENCE_FACTOR * inquiry->replay_time) + budget / 4};
-    g_autoptr(GArray) shorter = shrink_schedule(inquiry->loaded ? inquiry->loaded : inquiry->runner,
-                                                &settings, schedule, &runs);
+    struct runner *runner = inquiry->loaded ? inquiry->loaded
+                            : inquiry->warm ? inquiry->warm
+                                            : inquiry->runner;
+    if (runner == inquiry->runner)
+        inquiry->detailed = NULL;
+    g_autoptr(GArray) shorter = shrink_schedule(runner, &settings, schedule, &runs);
     if (shorter->len == schedule->len &&
         memcmp(shorter->data, schedule->data, schedule->len * sizeof(struct intervention)) == 0)
         return NULL;
     if (livelock && !still_never_ends(inquiry, shorter))
         return NULL;
-    runner_set_patience(inquiry->runner, settings.patience);
-    if ((inquiry->interruption = self_interrupted()))
-        runner_set_patience(inquiry->runner, LAST_REPLAY_NANOSECONDS);
+    inquiry->interruption = self_interrupted();
+    inquiry->patience = inquiry->interruption ? LAST_REPLAY_NANOSECONDS : settings.patience;
+    runner_set_patience(inquiry->runner, inquiry->patience);
+    inquiry->wants_details = inquiry->suits_details && !inquiry->interruption;
     self_resume();
     struct finding *finding = confirm(inquiry, shorter, 1);
     if (finding)
@@ -194,9 +84,10 @@ static void investigate(struct inquiry *inquiry, const GArray *schedule,
 {
     const uint64_t started = self_elapsed();
     const struct run_plan plan = plan_for(inquiry, schedule);
-    struct finding *fuller =
-        finding_investigate(*better ? *better : saved, inquiry->settings->target, inquiry->runner,
-                            &plan, &inquiry->origin, depth);
+    struct finding *fuller = finding_investigate(
+        *better ? *better : saved,
+        &(struct investigation){inquiry->settings->target, &plan, &inquiry->origin, depth,
+                                inquiry->runner, inquiry->detailed, inquiry->warm});
     inquiry->deadline += self_elapsed() - started;
     if (fuller) {
         finding_free(*better);
@@ -225,12 +116,17 @@ static void show(const struct inquiry *inquiry, const struct finding *finding)
     finding_print(finding, stderr);
 }
 
-/* Shrinks a saved finding and learns what it needs. Leaves in `finding` what is on disk. */
+static bool will_shrink(const struct inquiry *inquiry, const GArray *schedule)
+{
+    return schedule->len > 0 && inquiry->settings->shrink_time;
+}
+
+/* Shrinks a finding and learns what it needs. If it has been saved, in `folder`, this leaves in
+ * `finding` what is on disk. */
 static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **finding,
                    const char *folder)
 {
-    const bool announce =
-        schedule->len > 0 && inquiry->settings->shrink_time && !inquiry->settings->quiet;
+    const bool announce = will_shrink(inquiry, schedule) && !inquiry->settings->quiet;
     if (announce && inquiry->replay_time > SLOW_REPLAY_NANOSECONDS) {
         fputc('\n', stderr);
         finding_print_story(*finding, stderr);
@@ -246,7 +142,7 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
     struct finding *best = better ? better : *finding;
     const bool changed = (has_time && mark_needs(inquiry, schedule, best)) || better;
     g_autoptr(GError) problem = NULL;
-    if (changed && !finding_update(best, folder, &problem)) {
+    if (changed && folder && !finding_update(best, folder, &problem)) {
         say("%s", problem->message);
     } else if (better) {
         finding_free(*finding);
@@ -309,26 +205,35 @@ static struct finding *inquire(struct inquiry *inquiry, const struct failed_run 
      * shrinking: with no intervention if that is enough, and else with them all. */
     const bool timeout = inquiry->failure.kind == FAILURE_TIMEOUT;
     g_autoptr(GArray) none = g_array_new(false, false, sizeof(struct intervention));
+    /* Shrinking is likely to leave another schedule to explain. */
+    inquiry->wants_details = inquiry->suits_details && !will_shrink(inquiry, schedule) &&
+                             (inquiry->warm || !schedule->len);
     g_autoptr(finding_t) finding = timeout && schedule->len ? confirm(inquiry, none, 1) : NULL;
     if (!finding)
         finding = confirm(inquiry, schedule, MAX_REPLAYS);
     const bool repeatable = finding && inquiry->origin.reproduced == inquiry->origin.replays;
     /* The job's own runner has kept the run. */
     if (!finding)
-        finding = describe(inquiry, failed->runner, failed->result);
-    if (!inquiry->origin.reproduced && !timeout && comes_of_forking(inquiry, schedule, failed)) {
+        finding = confirm_describe(inquiry, failed->runner, failed->result);
+    if (!inquiry->origin.reproduced && !timeout &&
+        confirm_comes_of_forking(inquiry, schedule, failed)) {
         g_set_error_literal(error, JOSTLE_ERROR, ERROR_NEEDS_FRESH_RUNS,
                             "only a run that jostle forks fails like that, so it is not the "
                             "target's fault; from here on every run starts afresh");
         return NULL;
     }
     finding->doubt = find_doubt(inquiry, own_crash);
+    const bool refines = repeatable && !timeout && !finding->doubt;
+    /* Unless refining is sure to be brief, the finding must be safe first. */
+    const bool is_brief = refines && inquiry->detailed;
+    if (is_brief)
+        refine(inquiry, schedule, &finding, NULL);
     if (!save(settings, finding, error)) {
         show(inquiry, finding);
         return NULL;
     }
     g_autofree char *folder = g_strdup(finding->folder);
-    if (repeatable && !timeout && !finding->doubt)
+    if (refines && !is_brief)
         refine(inquiry, schedule, &finding, folder);
     if (repeatable && !finding->doubt && !finding->schedule->len &&
         !check_blame(inquiry, finding, error))
@@ -336,6 +241,16 @@ static struct finding *inquire(struct inquiry *inquiry, const struct failed_run 
     if (!finding->doubt || !settings->has_evidence)
         show(inquiry, finding);
     return g_steal_pointer(&finding);
+}
+
+/* The job's warm process saves starting another for shrinking and explaining. */
+static bool may_borrow_runner(const struct failed_run *failed,
+                              const struct conclusion_settings *settings)
+{
+    const struct run_result *result = failed->result;
+    return settings->ends_search && runner_target(failed->runner) == settings->target &&
+           !target_has_driver(settings->target) && result->forked && !result->resumed &&
+           !result->isolated && !runner_prefix(failed->runner);
 }
 
 struct finding *conclude(const struct failed_run *failed,
@@ -351,6 +266,8 @@ struct finding *conclude(const struct failed_run *failed,
         .runner = runner_new(settings->target, failed->job, error),
         .loaded =
             target_has_driver(settings->target) && settings->step_time ? failed->runner : NULL,
+        .warm = may_borrow_runner(failed, settings) ? failed->runner : NULL,
+        .suits_details = confirm_suits_details(settings->target, result),
         .failure = result->failure,
         .plan = {.arming = result->arming,
                  .step_limit = result->step_limit,
@@ -369,6 +286,8 @@ struct finding *conclude(const struct failed_run *failed,
     const bool pinned = sched_getaffinity(0, sizeof cores, &cores) == 0;
     struct finding *finding = inquire(&inquiry, failed, schedule, error);
     runner_free(inquiry.runner);
+    if (inquiry.warm)
+        runner_set_patience(inquiry.warm, 0);
     if (pinned)
         sched_setaffinity(0, sizeof cores, &cores);
     return finding;

@@ -16,6 +16,7 @@ struct conclusion_settings {
     unsigned jobs;        /* that shrinking may use; 0 is 1 */
     uint64_t step_time; /* if not 0, a closer limit on each step: replays, shrinking, plain runs */
     bool quiet;         /* save the finding, but print nothing */
+    bool ends_search;   /* so the job's runner may be put to other use */
     bool has_evidence;  /* a failure that is in doubt has been saved, and another need not be */
 };
 

@@ -166,8 +166,10 @@ static struct finding *describe_run(const struct finding *saved, const struct re
     struct finding *finding = finding_from_run(replay->target, runner, &focused, &origin);
     finding->history = saved->history;
     struct finding *fuller =
-        plan ? finding_investigate(finding, replay->target, runner, plan, &origin, WITH_CONTRAST)
-             : NULL;
+        plan
+            ? finding_investigate(finding, &(struct investigation){replay->target, plan, &origin,
+                                                                   WITH_CONTRAST, .runner = runner})
+            : NULL;
     if (fuller)
         finding_free(finding);
     return fuller ? fuller : finding;

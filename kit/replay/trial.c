@@ -56,6 +56,7 @@ static bool on_failure(const struct failed_run *failed, void *data, GError **err
             trial->step_time ? MIN(trial->step_time, settings->shrink_time) : settings->shrink_time,
         .step_time = trial->step_time,
         .quiet = settings->quiet,
+        .ends_search = !settings->hunt.keep_going && !trial->step_time,
         .has_evidence = trial->evidence};
     struct failed_run counted = *failed;
     counted.runs += trial->regression_runs;

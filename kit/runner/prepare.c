@@ -69,7 +69,7 @@ void prepare_run(const struct launch *launch, const struct run_plan *plan, bool 
         .picker = plan->picker,
     };
     if (shared->plan.detailed)
-        memset(&shared->details.tables, 0, sizeof shared->details.tables);
+        memset(&shared->details.tables, 0, offsetof(struct detail_tables, path_slots));
     /* The other pickers order a queue of threads, which free mode does not have. */
     if (launch->target->free_mode && plan->picker.kind != PICKER_CHANCE)
         shared->plan.picker.kind = PICKER_NONE;

@@ -27,7 +27,7 @@ static void launch_free(void *data)
 
 static bool is_in_work_folder(const char *word)
 {
-    return g_regex_match_simple(WORK_FOLDER, word, G_REGEX_RAW, 0);
+    return strstr(word, "/go-build") && g_regex_match_simple(WORK_FOLDER, word, G_REGEX_RAW, 0);
 }
 
 /* A finding needs its program, so the latest build of each package is kept; one with the race

@@ -6,12 +6,17 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { MAX_NESTING = 64 };
+enum {
+    MAX_NESTING = 64,
+    /* Sorting a module's symbols takes as long as reading through them this many times. */
+    UNSORTED_LOOKUPS = 32
+};
 
 struct image {
     Dwfl *session;
     Dwfl_Module *module;
-    GArray *symbols;       /* of struct span */
+    GArray *symbols; /* of struct span; sorted after UNSORTED_LOOKUPS */
+    unsigned lookups;
     GArray *units;         /* the same; NULL until needed */
     GHashTable *functions; /* for each unit that has been read, an array of spans */
     GArray *variables;     /* of struct span; NULL until needed */
@@ -95,7 +100,6 @@ static GArray *read_symbols(Dwfl_Module *module)
         span.end = span.start + symbol.st_size;
         g_array_append_val(symbols, span);
     }
-    g_array_sort(symbols, compare_spans);
     return symbols;
 }
 
@@ -135,9 +139,21 @@ struct image *image_open(const char *path)
     return image;
 }
 
-const struct span *image_symbol(const struct image *image, uint64_t address)
+const struct span *image_symbol(struct image *image, uint64_t address)
 {
-    return spans_find(image->symbols, address);
+    if (image->lookups == UNSORTED_LOOKUPS)
+        g_array_sort(image->symbols, compare_spans);
+    image->lookups += image->lookups <= UNSORTED_LOOKUPS;
+    if (image->lookups > UNSORTED_LOOKUPS)
+        return spans_find(image->symbols, address);
+    const struct span *last = NULL;
+    for (guint i = 0; i < image->symbols->len; i++) {
+        const struct span *span = &g_array_index(image->symbols, struct span, i);
+        if (span->start <= address &&
+            (!last || (span->start >= last->start && compare_spans(span, last) >= 0)))
+            last = span;
+    }
+    return last && address < last->end ? last : NULL;
 }
 
 const void *image_bytes(const struct image *image, uint64_t address, size_t *size)

@@ -19,7 +19,7 @@ struct image;
 /* NULL if `path` is not a readable ELF file. */
 struct image *image_open(const char *path);
 
-const struct span *image_symbol(const struct image *image, uint64_t address);
+const struct span *image_symbol(struct image *image, uint64_t address);
 
 /* The file's bytes from `address` to the end of its section, or NULL. */
 const void *image_bytes(const struct image *image, uint64_t address, size_t *size);

@@ -39,26 +39,54 @@ static __thread struct {
     uint32_t name; /* of the object of its latest action */
 } script;
 
+/* How many of the slots are in use for that many paths. Each page of them costs a run a fault. */
+static size_t path_slot_count(uint32_t paths)
+{
+    enum { FEW_PATHS = 1 << 9, SOME_PATHS = 1 << 13 };
+    return 2UL * (paths < FEW_PATHS ? FEW_PATHS : paths < SOME_PATHS ? SOME_PATHS : MAX_CALL_PATHS);
+}
+
+/* The slot that has the path or is free for it; NULL if there is none. */
+static uint32_t *find_path_slot(const struct call_path *wanted)
+{
+    struct details *details = &shared->details;
+    const size_t mask = path_slot_count(details->tables.paths) - 1;
+    const uint64_t hash = hash_mix(
+        hash_mix(hash_mix(0, wanted->frame), (uint64_t)wanted->caller << 32 | wanted->line),
+        (uint64_t)wanted->file << 32 | wanted->function);
+    for (uint64_t probe = 0; probe < MOST_PROBES; probe++) {
+        uint32_t *slot = &details->tables.path_slots[(hash + probe) & mask];
+        if (!*slot || memcmp(&details->paths[*slot % MAX_CALL_PATHS], wanted, sizeof *wanted) == 0)
+            return slot;
+    }
+    return NULL;
+}
+
+static void refill_path_slots(void)
+{
+    struct detail_tables *tables = &shared->details.tables;
+    memset(tables->path_slots, 0, path_slot_count(tables->paths) * sizeof tables->path_slots[0]);
+    for (uint32_t index = 1; index <= tables->paths % MAX_CALL_PATHS; index++) {
+        uint32_t *slot = find_path_slot(&shared->details.paths[index]);
+        if (slot)
+            *slot = index;
+    }
+}
+
 static uint32_t intern_path(struct call_path wanted)
 {
     struct details *details = &shared->details;
-    const uint64_t hash =
-        hash_mix(hash_mix(hash_mix(0, wanted.frame), (uint64_t)wanted.caller << 32 | wanted.line),
-                 (uint64_t)wanted.file << 32 | wanted.function);
-    for (uint64_t probe = 0; probe < MOST_PROBES; probe++) {
-        uint32_t *slot =
-            &details->tables.path_slots[(hash + probe) % COUNT_OF(details->tables.path_slots)];
-        if (!*slot) {
-            const uint32_t index = details->tables.paths + 1;
-            if (index >= MAX_CALL_PATHS)
-                break;
-            details->paths[index] = wanted;
-            return *slot = details->tables.paths = index;
-        }
-        if (memcmp(&details->paths[*slot % MAX_CALL_PATHS], &wanted, sizeof wanted) == 0)
-            return *slot;
-    }
-    return NO_PATH;
+    if (details->tables.paths == 0)
+        refill_path_slots();
+    uint32_t *slot = find_path_slot(&wanted);
+    const uint32_t index = details->tables.paths + 1;
+    if (!slot || *slot || index >= MAX_CALL_PATHS)
+        return slot ? *slot : NO_PATH;
+    details->paths[index] = wanted;
+    *slot = details->tables.paths = index;
+    if (path_slot_count(index) != path_slot_count(index - 1))
+        refill_path_slots();
+    return index;
 }
 
 static uint32_t intern_text(const char *text)
@@ -69,6 +97,8 @@ static uint32_t intern_text(const char *text)
     for (; text[length]; length++)
         hash = hash * 31 + (unsigned char)text[length];
     hash = hash_mix(0, hash);
+    if (details->tables.text_bytes == 0)
+        memset(details->tables.text_slots, 0, sizeof details->tables.text_slots);
     for (uint64_t probe = 0; probe < MOST_PROBES; probe++) {
         uint32_t *slot =
             &details->tables.text_slots[(hash + probe) % COUNT_OF(details->tables.text_slots)];
