@@ -20,7 +20,9 @@ enum edition {
     SINCE_GO_LIBRARY = 3,   /* Go's maps and unguarded types have points */
     SINCE_MORE_ACTIONS = 3, /* so have Node's plain accesses and Java's static initializers */
 
-    LATEST_EDITION = 3
+    SINCE_PORTABLE_SPINS = 4, /* what counts as a spin does not depend on how jostle was compiled */
+
+    LATEST_EDITION = 4
 };
 
 #endif
