@@ -68,10 +68,8 @@ static struct python_position locate(PyObject *frame)
     PyObject *code = python.PyFrame_GetCode(frame), *previous = latest.object;
     if (code != previous) {
         const char *path = text_attribute(code, file_attribute);
-        latest.library = previous && path == latest.path ? latest.library : library_script(path);
         if (!previous || path != latest.path)
-            latest.is_spared = driver_spares(latest.library);
-        latest.path = path;
+            python_describe_file(&latest, path);
         latest.name = text_attribute(code, name_attribute);
         latest.object = code;
     }
@@ -265,10 +263,9 @@ static void choose_collection(const struct python_code *code,
     const char *library = code->library;
     if (library && library[0] == '<')
         return;
-    const bool by_line =
-        !library || strcmp(library, "threading.py") == 0 || strcmp(library, "queue.py") == 0;
+    const bool by_line = !library || code->takes_locks;
     const uint64_t site =
-        interpreter_site(position->path, (uint64_t)(by_line ? position->line : 0) << 8 | event);
+        interpreter_site_in(code->file_key, (uint64_t)(by_line ? position->line : 0) << 8 | event);
     if (!interpreter_choose(ROLE_FINALIZER, site, 2))
         return;
     note_injection("collects garbage and runs its finalizers");

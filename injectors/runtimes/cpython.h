@@ -97,8 +97,15 @@ struct python_code {
     const char *path;
     const char *name;
     const char *library; /* see library_script */
+    uint64_t file_key;   /* see interpreter_file_key */
     bool is_spared;      /* see driver_spares */
+    bool is_machinery;   /* it keeps its own affairs in order, so it counts as part of the line that
+                            called it */
+    bool takes_locks;    /* for the application */
 };
+
+/* Fills in all that follows from `path`, which it keeps. */
+void python_describe_file(struct python_code *code, const char *path);
 
 void python_trace_instructions(PyObject *frame, bool on);
 

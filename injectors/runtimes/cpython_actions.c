@@ -59,15 +59,6 @@ static bool is_named(const char *name, const char *names)
     return word_is_among((struct word){name, strlen(name)}, names);
 }
 
-/* It keeps its own affairs in order, so it counts as part of the line that called it. */
-static bool is_machinery(const char *library)
-{
-    return library &&
-           (library[0] == '<' ||
-            is_named(library, " threading.py queue.py weakref.py _weakrefset.py contextlib.py "
-                              "concurrent/futures/_base.py concurrent/futures/thread.py "));
-}
-
 static uint64_t hash_callers(void)
 {
     uint64_t hash = 0;
@@ -131,7 +122,7 @@ static void start_frame(PyObject *object, const struct python_code *code)
 {
     /* Starting a thread takes a handshake, whose order means nothing to the script. */
     const bool shakes_hands =
-        is_machinery(code->library) &&
+        code->is_machinery &&
         (frame_at(1)->shakes_hands || is_named(code->name, " start _bootstrap_inner ")) &&
         strcmp(code->name, "run") != 0;
     *frame_at(0) = (struct frame){
@@ -139,7 +130,7 @@ static void start_frame(PyObject *object, const struct python_code *code)
         .shakes_hands = shakes_hands,
         .instruction = instruction_of(object),
         .is_spared = code->is_spared,
-        .signals = is_machinery(code->library) &&
+        .signals = code->is_machinery &&
                    is_named(code->name, " wait notify _wait_for_tstate_lock _set_tstate_lock ")};
 }
 
@@ -149,7 +140,7 @@ static bool enter_line(const struct python_code *code, int number)
     struct frame *frame = frame_at(0);
     frame->number = number;
     frame->steps = false;
-    frame->line = is_machinery(code->library) || code->is_spared
+    frame->line = code->is_machinery || code->is_spared
                       ? NULL
                       : source_line_at(LANGUAGE_PYTHON, code->path, number, NULL);
     if (!frame->line)

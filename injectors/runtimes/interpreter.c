@@ -127,14 +127,15 @@ uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives
     return injectors[role] ? jostle_choose_at(injectors[role], site, alternatives) : 0;
 }
 
+uint64_t interpreter_file_key(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    return word_hash((struct word){name, strlen(name)});
+}
+
 uint64_t interpreter_site(const char *path, uint64_t position)
 {
-    const uint64_t prime = 0x100000001b3;
-    const char *slash = strrchr(path, '/');
-    uint64_t hash = 0;
-    for (const char *letter = slash ? slash + 1 : path; *letter; letter++)
-        hash = (hash ^ (unsigned char)*letter) * prime;
-    return (hash ^ position) * prime;
+    return interpreter_site_in(interpreter_file_key(path), position);
 }
 
 uint64_t interpreter_switch_site(const char *path, bool in_library, int line)

@@ -38,6 +38,14 @@ uint32_t interpreter_choose(enum role role, uint64_t site, uint32_t alternatives
 /* A site for a position in a script, the same wherever the script is installed. */
 uint64_t interpreter_site(const char *path, uint64_t position);
 
+/* Its two halves, for a caller that keeps the first. */
+uint64_t interpreter_file_key(const char *path);
+
+static inline uint64_t interpreter_site_in(uint64_t file_key, uint64_t position)
+{
+    return (file_key ^ position) * 0x100000001b3;
+}
+
 /* The site at which a thread switch is chosen. Each line of the application has its own, and each
  * library file has one, so that a large framework does not draw the search away. */
 uint64_t interpreter_switch_site(const char *path, bool in_library, int line);

@@ -32,9 +32,8 @@ uint64_t word_hash(struct word word)
 
 bool word_is_among(struct word word, const char *words)
 {
-    for (const char *at = words; word.length && (at = strchr(at, ' ')); at++)
-        if (at[1] == word.text[0] && strncmp(at + 1, word.text, word.length) == 0 &&
-            at[1 + word.length] == ' ')
+    for (const char *at = words; word.length && *at && (at = strchr(at + 1, word.text[0]));)
+        if (at[-1] == ' ' && strncmp(at, word.text, word.length) == 0 && at[word.length] == ' ')
             return true;
     return false;
 }
@@ -46,7 +45,9 @@ bool method_changes(struct word name)
 
 static bool is_among(char letter, const char *letters)
 {
-    return letter && strchr(letters, letter);
+    while (*letters && *letters != letter)
+        letters++;
+    return *letters;
 }
 
 static bool is_in_name(char letter)
