@@ -102,6 +102,7 @@ struct snapshot_state {
     uint32_t at_beginning; /* or else where the run begins */
     uint32_t visit;        /* the index of that choice, which is still open; or INDEX_NONE */
     uint32_t keeps_log;    /* a run that resumes is to have the events before the snapshot too */
+    uint32_t could_rewind; /* the latest copy's run could be undone, so the next saves its memory */
     char obstacle[160];    /* why there is no snapshot, or why a copy had to stop; a clause */
     struct sockaddr_un keeper;
     uint32_t keeper_size;

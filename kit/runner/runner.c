@@ -172,7 +172,7 @@ static void start_run(struct runner *runner, const struct run_plan *plan, bool f
         prepare_snapshot(launch, plan, resumes);
     control->one_core = runner->pinned && !launch->host;
     control->guards = runner->confinement.guards;
-    control->reuse = (stay_warm || resumes) && !runner_is_isolating(runner) &&
+    control->reuse = (resumes || (stay_warm && !runner_is_isolating(runner))) &&
                      runner->runs >= runner->reuse_from;
     runner->reused = runner->resting && !fresh;
     if (resumes) /* a copy that rests is the keeper's to start */

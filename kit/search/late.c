@@ -165,7 +165,7 @@ void late_note_whole_run(struct late_search *late, unsigned index, const struct 
     }
     if (result->first_choice)
         job->first_choice = result->first_choice;
-    job->is_long = !result->in_place && result->failure.kind == FAILURE_NONE &&
+    job->is_long = (!result->in_place || result->resumed) && result->failure.kind == FAILURE_NONE &&
                    most_work_from(totals, job->first_choice) >= LEAST_START_UP;
     if (job->has_snapshot)
         job->credit = MIN(job->credit, 0) + share_of(late, job);

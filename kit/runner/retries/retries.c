@@ -147,7 +147,9 @@ static const struct run_result *run_with_safe_owners(struct runner *runner,
 /* A target whose runs cannot be undone is asked ever more rarely. */
 static void note_reuse(struct runner *runner)
 {
-    if (runner->launch->shared->control.reuse && !runner->resting && !runner->reused)
+    const struct shared *shared = runner->launch->shared;
+    if (shared->control.reuse && !runner->resting && !runner->reused &&
+        !(runner->start == START_RESUMED && shared->snapshot.could_rewind))
         runner->reuse_from = runner->runs + runner->runs / 4;
 }
 

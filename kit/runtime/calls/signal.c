@@ -182,14 +182,15 @@ static long sigtimedwait_call(struct call *call)
 }
 
 SYSCALLS(signal_calls) = {
-    SYSCALL(rt_sigaction, sigaction_call, OP_NONE, CALL_SHAREABLE | CALL_IN_FREE_MODE),
+    SYSCALL(rt_sigaction, sigaction_call, OP_NONE, CALL_SHAREABLE | CALL_IN_FREE_MODE,
+            UNDO(SETTINGS)),
     SHAREABLE(rt_sigprocmask, UNDO(NOTHING)),
     SHAREABLE(sigaltstack, UNDO(IN_COPY)),
     SYSCALL(kill, kill_call, OP_SIGNAL_SEND, CALL_POINTS, .process = ARG(0), .signal = ARG(1)),
     SYSCALL(rt_sigqueueinfo, kill_call, OP_SIGNAL_SEND, CALL_POINTS, .process = ARG(0),
             .signal = ARG(1)),
     SYSCALL(tgkill, tgkill_call, OP_SIGNAL_SEND, CALL_POINTS, .process = ARG(0), .thread = ARG(1),
-            .signal = ARG(2), UNDO(IN_COPY)),
+            .signal = ARG(2), UNDO(SETTINGS) /* a one-shot handler goes */),
     SYSCALL(rt_tgsigqueueinfo, tgkill_call, OP_SIGNAL_SEND, CALL_POINTS, .process = ARG(0),
             .thread = ARG(1), .signal = ARG(2)),
     SYSCALL(tkill, tkill_call, OP_SIGNAL_SEND, CALL_POINTS, .thread = ARG(0), .signal = ARG(1)),

@@ -53,12 +53,14 @@ enum call_flags {
 /* What it takes to run again in the same process after the call; see reuse/reuse.h. */
 enum undo {
     UNDO_NEVER,
-    UNDO_NOTHING,   /* it leaves nothing behind in the kernel */
-    UNDO_IF_OWN,    /* nor does this, on a descriptor that the run made or a standard stream */
-    UNDO_IN_COPY,   /* nor this in a copy of a snapshot, which renews its threads and files */
-    UNDO_CLOSE,     /* close the descriptors that it made */
-    UNDO_UNMAP,     /* unmap what it mapped */
+    UNDO_NOTHING,  /* it leaves nothing behind in the kernel */
+    UNDO_IF_OWN,   /* nor does this, on a descriptor that the run made or a standard stream */
+    UNDO_IN_COPY,  /* nor this in a copy of a snapshot, which renews its threads and files */
+    UNDO_SETTINGS, /* such a copy puts back its signal handlers, its working folder and its umask */
+    UNDO_CLOSE,    /* close the descriptors that it made */
+    UNDO_UNMAP,    /* unmap what it mapped */
     UNDO_IF_MAPPED, /* nothing, if the run mapped the range in its first two arguments */
+    UNDO_REMAP,     /* both of those, for the new range and the old */
     UNDO_BREAK      /* put the program break back */
 };
 

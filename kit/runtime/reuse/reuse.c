@@ -19,15 +19,16 @@ static bool begin_first_run(void)
     return false;
 }
 
-static bool make_store(void)
+static bool make_store(size_t most_pages)
 {
-    const long address =
-        KERNEL(SYS_mmap, STORE_ADDRESS, sizeof *store, PROT_READ | PROT_WRITE,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    const long address = KERNEL(
+        SYS_mmap, STORE_ADDRESS, sizeof *store + most_pages * PAGE_BYTES, PROT_READ | PROT_WRITE,
+        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
     if (address != STORE_ADDRESS)
         return false;
     store = (struct store *)address;
     store->program_break = (uintptr_t)KERNEL(SYS_brk, 0);
+    store->most_pages = most_pages;
     store->only_stacks = true;
     float_control_save(&store->float_control);
     return true;
@@ -35,13 +36,13 @@ static bool make_store(void)
 
 bool reuse_start(void)
 {
-    return make_store() &&
+    return make_store(FEW_PAGES) &&
            on_other_stack(begin_first_run, store_stack_top(), &store->resume, &store->resume);
 }
 
-void reuse_start_copy(void)
+void reuse_start_copy(bool saves_much)
 {
-    if (!make_store())
+    if (!make_store(saves_much ? MANY_PAGES : FEW_PAGES))
         return;
     store->is_copy = true;
     begin_first_run();

@@ -15,8 +15,9 @@
 bool reuse_start(void);
 
 /* For a copy of a snapshot, whose descriptors and threads are snapshot/rewind.c's to see to: saves
- * its memory; on the store's stack, undoes its run, unless that fails; and says that it is over. */
-void reuse_start_copy(void);
+ * its memory; on the store's stack, undoes its run, unless that fails; and says that it is over.
+ * A large one saves nothing without `saves_much`, and its run is only watched. */
+void reuse_start_copy(bool saves_much);
 bool reuse_put_back(void);
 void reuse_tell_runner(void);
 

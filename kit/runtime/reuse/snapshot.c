@@ -22,11 +22,10 @@
  */
 enum { MAX_WRITABLE_BYTES = 256 << 20, MAX_WRITABLE_BYTES_IN_COPY = 1 << 30 };
 
-static bool save_page(uintptr_t page)
+static bool list_page(uintptr_t page)
 {
-    if (store->saved_count == MAX_SAVED_PAGES)
+    if (store->saved_count == (store->is_copy ? MANY_PAGES : FEW_PAGES))
         return false;
-    memcpy(store->saved[store->saved_count], (const void *)page, PAGE_BYTES);
     store->saved_pages[store->saved_count++] = page;
     return true;
 }
@@ -77,9 +76,9 @@ static bool is_swapped(uintptr_t page, uint64_t entry)
     return (entry & PAGE_SWAPPED) && is_readable((const void *)page);
 }
 
-static bool save_if_resident(uintptr_t page, uint64_t entry)
+static bool list_if_resident(uintptr_t page, uint64_t entry)
 {
-    return (!(entry & PAGE_PRESENT) && !is_swapped(page, entry)) || save_page(page);
+    return (!(entry & PAGE_PRESENT) && !is_swapped(page, entry)) || list_page(page);
 }
 
 /* A file's pages are read in, so that only those of anonymous memory can be absent. */
@@ -94,7 +93,9 @@ static bool add_region(const struct mapping *mapping, void *data)
     if (store->region_count == MAX_REGIONS ||
         *writable > (store->is_copy ? MAX_WRITABLE_BYTES_IN_COPY : MAX_WRITABLE_BYTES))
         return false;
-    store->regions[store->region_count++] = (struct range){mapping->start, mapping->end};
+    store->regions[store->region_count++] =
+        (struct region){{mapping->start, mapping->end},
+                        !mapping->of_file && mapping->protection == (PROT_READ | PROT_WRITE)};
     for (uintptr_t page = mapping->start; mapping->of_file && page < mapping->end;
          page += PAGE_BYTES)
         if (KERNEL(SYS_madvise, page, PAGE_BYTES, MADV_POPULATE_READ) != 0)
@@ -107,17 +108,33 @@ static bool each_writable_page(bool (*visit)(uintptr_t, uint64_t))
     const long pagemap = KERNEL(SYS_open, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
     bool complete = true;
     for (size_t i = 0; complete && i < store->region_count; i++)
-        complete = each_page(pagemap, store->regions[i], visit);
+        complete = each_page(pagemap, store->regions[i].range, visit);
     KERNEL(SYS_close, pagemap);
     return complete;
 }
 
 bool snapshot_take(void)
 {
-    return mappings_each(add_region, &(size_t){0}) && each_writable_page(save_if_resident);
+    if (!mappings_each(add_region, &(size_t){0}) || !each_writable_page(list_if_resident))
+        return false;
+    if (store->saved_count > store->most_pages)
+        store->saved_count = 0;
+    KERNEL(SYS_madvise, store->saved, store->saved_count * PAGE_BYTES, MADV_POPULATE_WRITE);
+    for (size_t i = 0; i < store->saved_count; i++)
+        memcpy(store->saved[i], (const void *)store->saved_pages[i], PAGE_BYTES);
+    return true;
 }
 
-static const void *find_original(uintptr_t page)
+bool snapshot_is_plain(struct range range)
+{
+    for (size_t i = 0; i < store->region_count; i++)
+        if (range_holds(store->regions[i].range, range))
+            return store->regions[i].is_plain;
+    return false;
+}
+
+/* The index of the first saved page from this one on. */
+static size_t find_saved(uintptr_t page)
 {
     size_t low = 0, high = store->saved_count;
     while (low < high) {
@@ -127,14 +144,28 @@ static const void *find_original(uintptr_t page)
         else
             high = middle;
     }
-    return low < store->saved_count && store->saved_pages[low] == page ? store->saved[low] : NULL;
+    return low;
+}
+
+static const void *find_original(uintptr_t page)
+{
+    const size_t index = find_saved(page);
+    return index < store->saved_count && store->saved_pages[index] == page ? store->saved[index]
+                                                                           : NULL;
+}
+
+void snapshot_refill(struct range range)
+{
+    for (size_t i = find_saved(range.start);
+         i < store->saved_count && store->saved_pages[i] < range.end; i++)
+        memcpy((void *)store->saved_pages[i], store->saved[i], PAGE_BYTES);
 }
 
 static bool list_if_written(uintptr_t page, uint64_t entry)
 {
     if (!is_swapped(page, entry) && (entry & (PAGE_EXCLUSIVE | PAGE_OF_FILE)) != PAGE_EXCLUSIVE)
         return true;
-    if (store->dirty_count == MAX_DIRTY_PAGES)
+    if (store->dirty_count == store->most_pages)
         return false;
     store->dirty[store->dirty_count].page = (void *)page;
     store->dirty[store->dirty_count++].original = find_original(page);

@@ -9,9 +9,11 @@
 enum {
     PAGE_BYTES = 4096,
     MAX_REGIONS = 256,
-    /* Past these, copying pages back would cost more than a fork. */
-    MAX_SAVED_PAGES = 4096,
-    MAX_DIRTY_PAGES = 2048,
+    /* So many are saved in the mere hope that the run can be undone. */
+    FEW_PAGES = 4096,
+    /* And so many by a copy of a snapshot, once the last run has shown that it can be. */
+    MANY_PAGES = 65536,
+    MAX_HOLES = 256,
     MAX_KEPT_THREADS = 2048,
     MAX_NEW_MAPPINGS = 256
 };
@@ -34,21 +36,32 @@ struct kept_stack {
     size_t guard;
 };
 
+struct hole {
+    struct range range;
+    bool is_unmapped; /* or else only emptied */
+};
+
 struct store {
     bool spoiled;
-    bool is_copy;     /* of a snapshot; see snapshot/rewind.c */
-    bool is_resting;  /* such a copy's run is over */
-    uintptr_t resume; /* the stack pointer at which each run starts */
+    bool is_copy;          /* of a snapshot; see snapshot/rewind.c */
+    bool is_resting;       /* such a copy's run is over */
+    bool has_new_settings; /* see UNDO_SETTINGS */
+    uintptr_t resume;      /* the stack pointer at which each run starts */
     uintptr_t program_break;
     struct float_control float_control;
 
     /* snapshot.c */
     uint64_t faults;
     size_t region_count;
-    size_t saved_count;
+    size_t most_pages;  /* that `saved` has room for */
+    size_t saved_count; /* 0 if the process has more, so that its run only shows whether it could be
+                           undone */
     size_t dirty_count;
 
     size_t thread_count;
+
+    /* holes.c */
+    size_t hole_count;
 
     /* undo.c */
     bool break_moved;
@@ -64,16 +77,20 @@ struct store {
     struct range mappings[MAX_NEW_MAPPINGS];
     struct kept_stack stacks[MAX_KEPT_THREADS];
     struct kept_thread threads[MAX_KEPT_THREADS]; /* each sleeps on the gate with its index */
-    struct range regions[MAX_REGIONS];
-    struct {
-        void *page;
-        const void *original; /* NULL for zeroes */
-    } dirty[MAX_DIRTY_PAGES];
-    uintptr_t saved_pages[MAX_SAVED_PAGES];
+    struct hole holes[MAX_HOLES];
+    struct region {
+        struct range range;
+        bool is_plain; /* as mmap makes anonymous memory */
+    } regions[MAX_REGIONS];
     unsigned char lookups[1 << 16]; /* every LOOKUP_CACHE, while the pages are put back */
     uint64_t page_entries[1 << 13];
     _Alignas(16) unsigned char own_stack[1 << 14];
-    _Alignas(PAGE_BYTES) unsigned char saved[MAX_SAVED_PAGES][PAGE_BYTES];
+    struct {
+        void *page;
+        const void *original; /* NULL for zeroes */
+    } dirty[MANY_PAGES];
+    uintptr_t saved_pages[MANY_PAGES];
+    _Alignas(PAGE_BYTES) unsigned char saved[][PAGE_BYTES];
 };
 
 /* NULL unless this process may be used again. */
@@ -92,6 +109,16 @@ static inline void *store_stack_top(void)
 /* snapshot.c. Both run on the store's stack, and are false if the process is too large. */
 bool snapshot_take(void);
 bool snapshot_restore(void);
+
+/* Also: whether the range lay within plain anonymous memory; and, for one that is now all zeroes,
+ * puts back what it held. */
+bool snapshot_is_plain(struct range range);
+void snapshot_refill(struct range range);
+
+/* holes.c: notes that the run is giving back older memory, unless that cannot be undone; and undoes
+ * it, once the run's own mappings have gone. */
+bool holes_add(struct range range, bool is_unmapped);
+bool holes_fill(void);
 
 /* pool.c: ends the kept threads that this run has not taken. */
 void pool_dismiss(void);

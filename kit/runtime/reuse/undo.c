@@ -185,6 +185,26 @@ static bool change_stack(const struct call *call, struct kept_stack *stack, stru
     return false;
 }
 
+static bool is_new(struct range range)
+{
+    for (size_t i = 0; i < store->mapping_count; i++)
+        if (range_holds(store->mappings[i], range))
+            return true;
+    return false;
+}
+
+/* For older memory. False if the call does something else to it, or cannot be undone. */
+static bool note_giving_back(const struct call *call, struct range range)
+{
+    if (call->number == SYS_madvise)
+        return (call->args[2] == MADV_DONTNEED || call->args[2] == MADV_FREE) &&
+               holes_add(range, false);
+    if (call->number == SYS_mprotect || !holes_add(range, true))
+        return false;
+    drop_spare_stacks();
+    return true;
+}
+
 static bool change_memory(const struct call *call, long *result)
 {
     const struct range range = range_of(call->args[0], call->args[1]);
@@ -192,9 +212,8 @@ static bool change_memory(const struct call *call, long *result)
     *result = 0;
     if (stack)
         return change_stack(call, stack, range);
-    for (size_t i = 0; i < store->mapping_count; i++)
-        if (range_holds(store->mappings[i], range))
-            return false;
+    if (is_new(range))
+        return false;
     if (is_trimming(call) &&
         (store->is_copy ||
          range.end - store->first_stack.start < store->first_stack.end - store->first_stack.start))
@@ -204,8 +223,28 @@ static bool change_memory(const struct call *call, long *result)
         store->first_stack_freed = store->stack_freed = true;
         return store->only_stacks;
     }
-    reuse_spoil();
+    if (!note_giving_back(call, range))
+        reuse_spoil();
     return false;
+}
+
+/* As realloc does with a large block. */
+static bool remap_memory(struct call *call, long *result)
+{
+    const struct range range = range_of(call->args[0], call->args[1]);
+    struct kept_stack *stack = find_stack(range);
+    if (stack)
+        change_stack(call, stack, range);
+    drop_spare_stacks();
+    if (call->args[3] & ~(long)MREMAP_MAYMOVE ||
+        !(is_new(range) || note_giving_back(call, range))) {
+        reuse_spoil();
+        return false;
+    }
+    *result = call_make(call);
+    if (!kernel_failed(*result))
+        note_mapping(range_of(*result, call->args[2]));
+    return true;
 }
 
 static bool is_own(long fd)
@@ -233,10 +272,12 @@ static bool acts_on_own(const struct call *call)
            (row->sink && (fd == STDOUT_FILENO || fd == STDERR_FILENO));
 }
 
-static bool keeps_old_heap(const struct call *call)
+static bool note_break(const struct call *call)
 {
+    const uintptr_t wanted = (uintptr_t)call->args[0];
     store->break_moved = true;
-    return !call->args[0] || (uintptr_t)call->args[0] >= store->program_break;
+    return !wanted || wanted >= store->program_break ||
+           holes_add((struct range){wanted & -(uintptr_t)PAGE_BYTES, store->program_break}, false);
 }
 
 bool reuse_call(struct call *call, long *result)
@@ -252,6 +293,8 @@ bool reuse_call(struct call *call, long *result)
         return map_memory(call, result);
     case UNDO_IF_MAPPED:
         return change_memory(call, result);
+    case UNDO_REMAP:
+        return remap_memory(call, result);
     case UNDO_CLOSE:
         if (store->is_copy)
             return false;
@@ -264,8 +307,11 @@ bool reuse_call(struct call *call, long *result)
     case UNDO_IN_COPY:
         harmless = store->is_copy;
         break;
+    case UNDO_SETTINGS:
+        harmless = store->has_new_settings = store->is_copy;
+        break;
     case UNDO_BREAK:
-        harmless = keeps_old_heap(call);
+        harmless = note_break(call);
         break;
     case UNDO_NEVER:
         break;
@@ -282,9 +328,7 @@ static bool remake_first_stack(void)
                                 PROT_READ | PROT_WRITE, THREAD_STACK_FLAGS | MAP_FIXED, -1, 0);
     if (kernel_failed(address) || KERNEL(SYS_mprotect, stack.start, PAGE_BYTES, PROT_NONE) != 0)
         return false;
-    for (size_t i = 0; i < store->saved_count; i++)
-        if (store->saved_pages[i] - stack.start < stack.end - stack.start)
-            memcpy((void *)store->saved_pages[i], store->saved[i], PAGE_BYTES);
+    snapshot_refill(stack);
     return true;
 }
 
@@ -301,5 +345,5 @@ bool undo_run(void)
     store->mapping_count = store->stacks_used = store->descriptors = 0;
     store->break_moved = store->stack_freed = store->first_stack_freed = false;
     store->only_stacks = true;
-    return true;
+    return holes_fill();
 }

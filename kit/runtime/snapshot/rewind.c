@@ -35,11 +35,31 @@ static uint32_t *gate_of(const struct thread *thread)
     return &shared->threads[thread - all_threads].gate;
 }
 
+static void save_settings(void)
+{
+    TEMPLATE->umask = KERNEL(SYS_umask, 0);
+    KERNEL(SYS_umask, TEMPLATE->umask);
+    for (int i = 0; i < LAST_SIGNAL; i++)
+        KERNEL(SYS_rt_sigaction, i + 1, NULL, &TEMPLATE->handlers[i], sizeof(uint64_t));
+}
+
+static void put_back_settings(void)
+{
+    store->has_new_settings = false;
+    KERNEL(SYS_umask, TEMPLATE->umask);
+    for (int i = 0; i < LAST_SIGNAL; i++)
+        KERNEL(SYS_rt_sigaction, i + 1, &TEMPLATE->handlers[i], NULL, sizeof(uint64_t));
+}
+
 void rewind_start(void)
 {
-    if (shared->control.reuse && shared->snapshot.process_count == 1 && !TEMPLATE->shared_count &&
-        this_process == 0)
-        reuse_start_copy();
+    struct snapshot_state *snapshot = &shared->snapshot;
+    if (!shared->control.reuse || snapshot->process_count != 1 || TEMPLATE->saved_end ||
+        this_process != 0)
+        return;
+    save_settings();
+    reuse_start_copy(snapshot->could_rewind);
+    snapshot->could_rewind = false;
 }
 
 /* Called with all signals blocked. */
@@ -126,8 +146,11 @@ static bool rewind_process(void)
     if (!reuse_put_back() || !await_keeper())
         KERNEL(SYS_exit_group, 0);
     descriptors_place();
-    template_renew_files();
+    template_renew_files(store->has_new_settings);
+    if (store->has_new_settings)
+        put_back_settings();
     TEMPLATE->process->copy = (int32_t)KERNEL(SYS_getpid);
+    template_check(memory_renew());
     template_check(descriptors_renew());
     store->is_resting = false;
     for (size_t i = 0; i < TEMPLATE->thread_count; i++) {
@@ -151,6 +174,9 @@ void rewind_finish(struct thread *self)
         return;
     runtime_mask(self);
     check_for_signals();
+    shared->snapshot.could_rewind = store_is_live();
+    if (!store->saved_count)
+        return;
     store->is_resting = true;
     const uint64_t effort = shared->totals.effort;
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE) {

@@ -158,10 +158,10 @@ static long fork_copy(void)
     return copy;
 }
 
-void template_renew_files(void)
+void template_renew_files(bool may_have_moved)
 {
     KERNEL(SYS_close, TEMPLATE->channel);
-    if (shared->snapshot.file_count && KERNEL(SYS_chdir, TEMPLATE->folder) != 0)
+    if ((may_have_moved || shared->snapshot.file_count) && KERNEL(SYS_chdir, TEMPLATE->folder) != 0)
         template_fail("its working folder cannot be entered again");
 }
 
@@ -169,7 +169,7 @@ static void renew_process(const struct frozen_thread *first)
 {
     if (this_process == 0)
         KERNEL(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-    template_renew_files();
+    template_renew_files(false);
     template_check(renew_timers());
     template_check(memory_renew());
     template_check(family_renew());

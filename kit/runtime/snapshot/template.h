@@ -5,7 +5,9 @@
 #define JOSTLE_TEMPLATE_H
 
 #include "protocol/arch/kernel.h"
+#include "runtime/arch/faults.h"
 #include "runtime/arch/frozen_thread.h"
+#include "runtime/core/signals.h"
 #include "runtime/core/state.h"
 #include "runtime/reuse/store.h"
 
@@ -72,6 +74,10 @@ struct template
     } unforked[MAX_UNFORKED];
     struct shared_mapping shared[MAX_SHARED_MAPPINGS];
 
+    /* rewind.c */
+    long umask;
+    struct kernel_action handlers[LAST_SIGNAL];
+
     /* family.c */
     bool leads_session;
     bool leads_group;
@@ -93,7 +99,7 @@ void template_serve(struct frozen_thread *first);
 /* serve.c: template_fail, unless `obstacle` is NULL; in a copy, lets go of the channel and enters
  * the working folder; and makes the calling thread that frozen thread again. */
 void template_check(const char *obstacle);
-void template_renew_files(void);
+void template_renew_files(bool may_have_moved);
 void template_go_on(void *frozen);
 
 /* serve.c: starts a kernel thread on the frozen one's small stack, and returns its id. */

@@ -187,7 +187,10 @@ static bool dispatch(struct syscall_frame *frame)
     }
     struct thread *self = runtime_enter();
     if (!self) {
-        reuse_spoil();
+        /* An injector may ask the kernel a question. */
+        if (!this_thread || row->undo != UNDO_NOTHING || row->can_undo ||
+            clone_is_native(frame->rax))
+            reuse_spoil();
         if (shared && frame->rax == SYS_futex)
             futex_note_unseen_call(frame->args);
         if (clone_is_native(frame->rax))

@@ -37,6 +37,12 @@ Test(resumed, a_copy_that_runs_again_in_place_gets_everything_back)
                     "restarted in place");
 }
 
+Test(resumed, so_does_a_large_one_that_changes_its_files_settings_and_older_memory)
+{
+    assert_contains(assert_resumes(SEARCH("--runs", "30", "--", settled(), "large"))->err,
+                    "restarted in place");
+}
+
 Test(resumed, sockets_come_back)
 {
     require_namespaces();

@@ -322,6 +322,38 @@ static void check_echo(void)
     CHECK(close(fds[3]) == 0 && open("/dev/null", O_RDONLY) == fds[3]);
 }
 
+/* All that a large copy can undo, and so run again in place. */
+enum { MEGABYTE = 1 << 20, LARGE = 20 * MEGABYTE };
+static char *heap;
+
+static void start_large(void)
+{
+    memory = mmap(NULL, LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(memory, 1, LARGE);
+    CHECK(mkdir("made", 0700) == 0);
+    fds[0] = make_file("made/log", "one");
+    umask(077);
+    signal(SIGUSR1, note_signal);
+    free(malloc(1));
+    heap = memset(sbrk(4L * PAGE), 1, 4UL * PAGE);
+}
+
+static void check_large(void)
+{
+    char *const unmapped = memory + MEGABYTE, *const emptied = unmapped + MEGABYTE;
+    char *const moved = emptied + MEGABYTE;
+    CHECK(memory[0]++ == 1 && unmapped[PAGE] == 1 && emptied[PAGE] == 1 && moved[PAGE] == 1);
+    CHECK(munmap(unmapped, MEGABYTE) == 0 && write(fds[0], unmapped, 1) < 0);
+    CHECK(madvise(emptied, MEGABYTE, MADV_DONTNEED) == 0 && emptied[PAGE] == 0);
+    char *grown = mremap(moved, MEGABYTE, 2UL * MEGABYTE, MREMAP_MAYMOVE);
+    CHECK(grown[0]++ == 1 && grown[MEGABYTE]++ == 0);
+    CHECK(heap[3L * PAGE] == 1 && brk(heap) == 0);
+    CHECK(umask(0) == 077 && signal(SIGUSR1, SIG_IGN) == note_signal);
+    CHECK(chdir("made") == 0 && file_holds("log", "one") && rename("log", "old") == 0);
+    put(fds[0], " two");
+    CHECK(mkdir("new", 0700) == 0 && dup2(STDOUT_FILENO, fds[0]) == fds[0]);
+}
+
 static const struct kind {
     const char *name;
     void (*start)(void);
@@ -330,7 +362,8 @@ static const struct kind {
     {"echo", start_echo, check_echo},          {"threads", start_threads, check_threads},
     {"events", start_events, check_events},    {"files", start_files, check_files},
     {"sockets", start_sockets, check_sockets}, {"processes", start_processes, check_processes},
-    {"inotify", start_inotify, check_inotify}, {"seals", start_seals, check_seals}};
+    {"inotify", start_inotify, check_inotify}, {"seals", start_seals, check_seals},
+    {"large", start_large, check_large}};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int count;

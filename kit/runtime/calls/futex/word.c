@@ -235,7 +235,7 @@ SYSCALLS(mapping_calls) = {
     SYSCALL(mmap, mmap_call, OP_NONE, CALL_SHAREABLE, UNDO(UNMAP), FAILS("mmap", ENOMEM)),
     SYSCALL(munmap, munmap_call, OP_NONE, CALL_SHAREABLE, UNDO(IF_MAPPED)),
     SYSCALL(msync, msync_call, OP_NONE, 0),
-    SYSCALL(mremap, mremap_call, OP_NONE, CALL_SHAREABLE),
+    SYSCALL(mremap, mremap_call, OP_NONE, CALL_SHAREABLE, UNDO(REMAP)),
     SYSCALL(shmat, shmat_call, OP_NONE, 0),
     SYSCALL(shmdt, shmdt_call, OP_NONE, 0),
     SYSCALL(memfd_create, memfd_create_call, OP_NONE, CALL_MAKES_DESCRIPTOR),

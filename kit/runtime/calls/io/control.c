@@ -159,6 +159,11 @@ static bool is_not_held(const struct call *call)
     return !held_includes((int)call->args[0]);
 }
 
+static bool replaces_none_held(const struct call *call)
+{
+    return !held_includes((int)call->args[1]);
+}
+
 static bool concerns_flags(const struct call *call)
 {
     return call->args[1] >= F_GETFD && call->args[1] <= F_SETFL;
@@ -166,16 +171,19 @@ static bool concerns_flags(const struct call *call)
 
 static bool asks_if_terminal(const struct call *call)
 {
-    return (uint32_t)call->args[1] == TCGETS;
+    return (uint32_t)call->args[1] == TCGETS || (uint32_t)call->args[1] == TIOCGWINSZ;
 }
 
 SYSCALLS(control_calls) = {
     SYSCALL(close, close_call, OP_CLOSE, CALL_POINTS | CALL_SHAREABLE, ON(0), UNDO(IF_OWN),
             .can_undo = is_not_held),
     SYSCALL(close_range, close_range_call, OP_CLOSE, CALL_POINTS),
-    SYSCALL(dup, duplicate_call, OP_NONE, CALL_MAKES_DESCRIPTOR, FAILS("dup", EMFILE)),
-    SYSCALL(dup2, duplicate_call, OP_CLOSE, CALL_POINTS | CALL_MAKES_DESCRIPTOR, ON(0)),
-    SYSCALL(dup3, duplicate_call, OP_CLOSE, CALL_POINTS | CALL_MAKES_DESCRIPTOR, ON(0)),
+    SYSCALL(dup, duplicate_call, OP_NONE, CALL_MAKES_DESCRIPTOR, FAILS("dup", EMFILE),
+            UNDO(IN_COPY)),
+    SYSCALL(dup2, duplicate_call, OP_CLOSE, CALL_POINTS | CALL_MAKES_DESCRIPTOR, ON(0),
+            UNDO(IN_COPY), .can_undo = replaces_none_held),
+    SYSCALL(dup3, duplicate_call, OP_CLOSE, CALL_POINTS | CALL_MAKES_DESCRIPTOR, ON(0),
+            UNDO(IN_COPY), .can_undo = replaces_none_held),
     SYSCALL(pidfd_getfd, take_descriptor_call, OP_NONE, CALL_MAKES_DESCRIPTOR),
 
     SYSCALL(fcntl, fcntl_call, OP_NONE, CALL_SHAREABLE | CALL_WAITS, ON(0), UNDO(IF_OWN),

@@ -88,5 +88,5 @@ static long flock_call(struct call *call)
 }
 
 SYSCALLS(file_lock_calls) = {
-    SYSCALL(flock, flock_call, OP_FILE_LOCK, CALL_WAITS, ON(0)),
+    SYSCALL(flock, flock_call, OP_FILE_LOCK, CALL_WAITS, ON(0), UNDO(IN_COPY)),
 };

@@ -202,13 +202,13 @@ static long set_times_call(struct call *call)
     SYSCALL(name, handler, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS, ##__VA_ARGS__)
 
 SYSCALLS(file_time_calls) = {
-    LOOKS(stat, stat_call),
-    LOOKS(lstat, stat_call),
+    LOOKS(stat, stat_call, UNDO(NOTHING)),
+    LOOKS(lstat, stat_call, UNDO(NOTHING)),
     LOOKS(newfstatat, stat_call, UNDO(NOTHING)),
-    LOOKS(statx, statx_call),
+    LOOKS(statx, statx_call, UNDO(NOTHING)),
     SYSCALL(fstat, stat_call, OP_NONE, CALL_SHAREABLE, UNDO(NOTHING)),
-    SYSCALL(utimensat, set_times_call, OP_FILE_CHANGE, CALL_POINTS),
-    SYSCALL(futimesat, set_times_call, OP_FILE_CHANGE, 0),
-    SYSCALL(utimes, set_times_call, OP_FILE_CHANGE, 0),
-    SYSCALL(utime, set_times_call, OP_FILE_CHANGE, 0),
+    SYSCALL(utimensat, set_times_call, OP_FILE_CHANGE, CALL_POINTS, UNDO(IN_COPY)),
+    SYSCALL(futimesat, set_times_call, OP_FILE_CHANGE, 0, UNDO(IN_COPY)),
+    SYSCALL(utimes, set_times_call, OP_FILE_CHANGE, 0, UNDO(IN_COPY)),
+    SYSCALL(utime, set_times_call, OP_FILE_CHANGE, 0, UNDO(IN_COPY)),
 };

@@ -174,8 +174,8 @@ static long readlink_call(struct call *call)
 #define LOOKS(name) SYSCALL(name, NULL, OP_FILE_LOOK, CALL_SHAREABLE | CALL_POINTS, UNDO(IN_COPY))
 #define CHANGES(name, ...)                                                               \
     SYSCALL(name, change_call, OP_FILE_CHANGE, CALL_POINTS, .describe = describe_change, \
-            ##__VA_ARGS__)
-#define SETS(name) SYSCALL(name, change_call, OP_FILE_CHANGE, 0)
+            UNDO(IN_COPY), ##__VA_ARGS__)
+#define SETS(name) SYSCALL(name, change_call, OP_FILE_CHANGE, 0, UNDO(IN_COPY))
 #define ON_STORAGE (CALL_POINTS | CALL_NEEDS_STORAGE)
 
 SYSCALLS(file_calls) = {
@@ -184,10 +184,10 @@ SYSCALLS(file_calls) = {
     SYSCALL(openat, open_call, OP_FILE_CHANGE, CALL_SHAREABLE | OPENS, FAILS("open", EMFILE),
             UNDO(IN_COPY)),
     SYSCALL(openat2, open_call, OP_FILE_CHANGE, CALL_WAITS | CALL_MAKES_DESCRIPTOR,
-            FAILS("open", EMFILE)),
-    SYSCALL(creat, open_call, OP_FILE_CHANGE, OPENS, FAILS("open", EMFILE)),
-    SYSCALL(readlink, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE),
-    SYSCALL(readlinkat, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE),
+            FAILS("open", EMFILE), UNDO(IN_COPY)),
+    SYSCALL(creat, open_call, OP_FILE_CHANGE, OPENS, FAILS("open", EMFILE), UNDO(IN_COPY)),
+    SYSCALL(readlink, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE, UNDO(IN_COPY)),
+    SYSCALL(readlinkat, readlink_call, OP_FILE_LOOK, CALL_SHAREABLE, UNDO(IN_COPY)),
     LOOKS(access),
     LOOKS(faccessat),
     LOOKS(faccessat2),
@@ -225,22 +225,27 @@ SYSCALLS(file_calls) = {
     SETS(fremovexattr),
     SETS(removexattrat),
 
-    SYSCALL(ftruncate, change_call, OP_FILE_CHANGE, ON_STORAGE, WRITES(0), FAILS("truncate", EIO)),
-    SYSCALL(fallocate, change_call, OP_FILE_CHANGE, CALL_POINTS, WRITES(0)),
-    SYSCALL(copy_file_range, change_call, OP_WRITE, CALL_POINTS, READS(0), .sink = ARG(2)),
-    SYSCALL(pwrite64, change_call, OP_WRITE, ON_STORAGE, WRITES(0), FAILS("write", ENOSPC)),
-    SYSCALL(pwritev, change_call, OP_WRITE, ON_STORAGE, WRITES(0), FAILS("write", ENOSPC)),
+    SYSCALL(ftruncate, change_call, OP_FILE_CHANGE, ON_STORAGE, WRITES(0), FAILS("truncate", EIO),
+            UNDO(IN_COPY)),
+    SYSCALL(fallocate, change_call, OP_FILE_CHANGE, CALL_POINTS, WRITES(0), UNDO(IN_COPY)),
+    SYSCALL(copy_file_range, change_call, OP_WRITE, CALL_POINTS, READS(0), .sink = ARG(2),
+            UNDO(IN_COPY)),
+    SYSCALL(pwrite64, change_call, OP_WRITE, ON_STORAGE, WRITES(0), FAILS("write", ENOSPC),
+            UNDO(IN_COPY)),
+    SYSCALL(pwritev, change_call, OP_WRITE, ON_STORAGE, WRITES(0), FAILS("write", ENOSPC),
+            UNDO(IN_COPY)),
     SYSCALL(pread64, read_at_call, OP_READ, ON_STORAGE | CALL_SHAREABLE, READS(0),
-            FAILS("read", EIO)),
+            FAILS("read", EIO), UNDO(IN_COPY)),
     SYSCALL(preadv, read_at_call, OP_READ, ON_STORAGE | CALL_SHAREABLE, READS(0),
-            FAILS("read", EIO)),
-    SHAREABLE(lseek),
-    SYSCALL(fsync, NULL, OP_NONE, CALL_NEEDS_STORAGE, ON(0), FAILS("fsync", EIO)),
-    SYSCALL(fdatasync, NULL, OP_NONE, CALL_NEEDS_STORAGE, ON(0), FAILS("fsync", EIO)),
-    SHAREABLE(statfs),
-    SHAREABLE(fstatfs),
-    SHAREABLE(getdents64),
-    SHAREABLE(getcwd),
-    SHAREABLE(chdir),
-    SHAREABLE(fadvise64),
+            FAILS("read", EIO), UNDO(IN_COPY)),
+    SHAREABLE(lseek, UNDO(IN_COPY)),
+    SYSCALL(fsync, NULL, OP_NONE, CALL_NEEDS_STORAGE, ON(0), FAILS("fsync", EIO), UNDO(IN_COPY)),
+    SYSCALL(fdatasync, NULL, OP_NONE, CALL_NEEDS_STORAGE, ON(0), FAILS("fsync", EIO),
+            UNDO(IN_COPY)),
+    SHAREABLE(statfs, UNDO(NOTHING)),
+    SHAREABLE(fstatfs, UNDO(NOTHING)),
+    SHAREABLE(getdents64, UNDO(IN_COPY)),
+    SHAREABLE(getcwd, UNDO(NOTHING)),
+    SHAREABLE(chdir, UNDO(SETTINGS)),
+    SHAREABLE(fadvise64, UNDO(IN_COPY)),
 };

@@ -273,8 +273,8 @@ SYSCALLS(read_write_calls) = {
             FAILS("write", ENOSPC)),
     SYSCALL(recvfrom, address_call, OP_READ, MOVES, READS(0), STREAMS),
     SYSCALL(sendto, address_call, OP_WRITE, MOVES, WRITES(0), .address = ARG(4), STREAMS),
-    SYSCALL(recvmsg, message_call, OP_READ, MOVES, READS(0)),
-    SYSCALL(sendmsg, message_call, OP_WRITE, MOVES, WRITES(0), .message = ARG(1)),
+    SYSCALL(recvmsg, message_call, OP_READ, MOVES, READS(0), UNDO(IN_COPY)),
+    SYSCALL(sendmsg, message_call, OP_WRITE, MOVES, WRITES(0), .message = ARG(1), UNDO(IN_COPY)),
     SYSCALL(recvmmsg, messages_call, OP_READ, MOVES, READS(0)),
     SYSCALL(sendmmsg, messages_call, OP_WRITE, MOVES, WRITES(0), .message = ARG(1)),
 };

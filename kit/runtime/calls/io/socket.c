@@ -351,16 +351,18 @@ static long socketpair_call(struct call *call)
 }
 
 SYSCALLS(socket_calls) = {
-    SYSCALL(socket, NULL, OP_NONE, CALL_MAKES_DESCRIPTOR, FAILS("socket", EMFILE)),
+    SYSCALL(socket, NULL, OP_NONE, CALL_MAKES_DESCRIPTOR, FAILS("socket", EMFILE), UNDO(IN_COPY)),
     SYSCALL(socketpair, socketpair_call, OP_NONE, 0, .pair = ARG(3), UNDO(CLOSE),
             FAILS("socket", EMFILE)),
-    SYSCALL(setsockopt, setsockopt_call, OP_NONE, 0),
-    SYSCALL(bind, bind_call, OP_CONNECT, CALL_POINTS | CALL_BINDS, ON(0), .address = ARG(1)),
-    SYSCALL(listen, listen_call, OP_CONNECT, CALL_POINTS, ON(0)),
-    SYSCALL(connect, connect_call, OP_CONNECT, CALL_POINTS | CALL_WAITS, ON(0), .address = ARG(1)),
+    SYSCALL(setsockopt, setsockopt_call, OP_NONE, 0, UNDO(IN_COPY)),
+    SYSCALL(bind, bind_call, OP_CONNECT, CALL_POINTS | CALL_BINDS, ON(0), .address = ARG(1),
+            UNDO(IN_COPY)),
+    SYSCALL(listen, listen_call, OP_CONNECT, CALL_POINTS, ON(0), UNDO(IN_COPY)),
+    SYSCALL(connect, connect_call, OP_CONNECT, CALL_POINTS | CALL_WAITS, ON(0), .address = ARG(1),
+            UNDO(IN_COPY)),
     SYSCALL(accept, accept_call, OP_ACCEPT, CALL_POINTS | CALL_WAITS | CALL_MAKES_DESCRIPTOR, ON(0),
-            FAILS("accept", EMFILE)),
+            FAILS("accept", EMFILE), UNDO(IN_COPY)),
     SYSCALL(accept4, accept_call, OP_ACCEPT, CALL_POINTS | CALL_WAITS | CALL_MAKES_DESCRIPTOR,
-            ON(0), FAILS("accept", EMFILE)),
+            ON(0), FAILS("accept", EMFILE), UNDO(IN_COPY)),
     SYSCALL(shutdown, descriptor_changing_call, OP_CLOSE, CALL_POINTS, ON(0), UNDO(IF_OWN)),
 };
