@@ -300,6 +300,18 @@ static void add_output(const struct builder *builder, struct runner *runner)
     }
 }
 
+struct finding_history finding_history_of(const struct finding_origin *origin)
+{
+    return (struct finding_history){.seed = origin->seed,
+                                    .runs = origin->runs,
+                                    .seconds = origin->seconds,
+                                    .found_interventions = origin->found_interventions,
+                                    .replays = origin->replays,
+                                    .reproduced = origin->reproduced,
+                                    .times_seen = origin->times_seen,
+                                    .runs_seen = origin->runs_seen};
+}
+
 static void add_facts(const struct builder *builder)
 {
     struct finding *finding = builder->finding;
@@ -307,14 +319,7 @@ static void add_facts(const struct builder *builder)
     const struct run_result *result = builder->result;
     finding->written_by = g_strdup("jostle " JOSTLE_VERSION);
     finding->failure = result->failure;
-    finding->history = (struct finding_history){.seed = origin->seed,
-                                                .runs = origin->runs,
-                                                .seconds = origin->seconds,
-                                                .found_interventions = origin->found_interventions,
-                                                .replays = origin->replays,
-                                                .reproduced = origin->reproduced,
-                                                .times_seen = origin->times_seen,
-                                                .runs_seen = origin->runs_seen};
+    finding->history = finding_history_of(origin);
     target_free(finding->target);
     finding->target = schema_copy_target(builder->target);
     environment_mask(finding->target, builder->target->environment, origin->keep_env);

@@ -32,4 +32,6 @@ struct finding *finding_gather(const struct target *target, struct runner *runne
 void finding_tell(struct finding *finding, struct evidence *evidence, const struct target *target,
                   const struct finding_origin *origin);
 
+struct finding_history finding_history_of(const struct finding_origin *origin);
+
 #endif

@@ -34,21 +34,47 @@ struct run_plan investigation_plan(const struct run_plan *plan)
     return detailed;
 }
 
+/* `step_limit` is the one that the run had. */
+static struct finding *explain_run(const struct run_result *result, const struct finding *known,
+                                   uint64_t step_limit, uint64_t deadline,
+                                   const struct investigation *investigation)
+{
+    /* The contrast names interventions by their place in the finding, which has those that fired.
+     */
+    g_autoptr(GArray) schedule = run_schedule(result);
+    struct run_plan failing = *investigation->plan;
+    failing.interventions = (const void *)schedule->data;
+    failing.count = schedule->len;
+    failing.step_limit = step_limit;
+    struct evidence *evidence;
+    const struct run_result focused = run_focus(result, &known->failure);
+    struct finding *finding = finding_gather(investigation->target, investigation->runner, &focused,
+                                             investigation->origin, &evidence);
+    finding->failure = known->failure;
+    finding->history = known->history;
+    finding->step_limit = known->step_limit;
+    /* Watching Ruby's calls makes it free memory at other moments, which a replay will not. */
+    finding->digest = known->digest;
+    struct runner *runner = investigation->warm ? investigation->warm : investigation->runner;
+    if (investigation->depth == WITH_CONTRAST && !self_interrupted())
+        contrast_find(finding, evidence, result,
+                      trials_begin(runner, &failing, &known->failure, deadline));
+    finding_tell(finding, evidence, investigation->target, investigation->origin);
+    return finding;
+}
+
 struct finding *finding_investigate(const struct finding *known,
                                     const struct investigation *investigation)
 {
     const struct target *target = investigation->target;
     const struct run_plan *plan = investigation->plan;
-    const struct finding_origin *origin = investigation->origin;
     struct runner *runner = investigation->runner;
     if (target->free_mode || known->failure.kind == FAILURE_TIMEOUT || self_interrupted())
         return NULL;
     const uint64_t deadline = trials_deadline(known->real_time);
     struct run_plan detailed = investigation_plan(plan);
     detailed.step_limit = step_limit_for(known, plan->step_limit);
-    const struct run_result *result = investigation->detailed
-                                          ? investigation->detailed
-                                          : trials_run_until(runner, &detailed, deadline);
+    const struct run_result *result = trials_run_until(runner, &detailed, deadline);
     /* The limit is on effort, of which the steps before the spin may have taken far more. */
     while (result && result->failure.kind == FAILURE_LIVELOCK &&
            result->totals.steps < steps_to_show(known) && detailed.step_limit < plan->step_limit) {
@@ -61,25 +87,17 @@ struct finding *finding_investigate(const struct finding *known,
                              : result && result->failure.kind == FAILURE_LIVELOCK;
     if (!result || !is_same || result->totals.fired != known->schedule->len)
         return NULL;
-    /* The contrast names interventions by their place in the finding, which has those that fired.
-     */
-    g_autoptr(GArray) schedule = run_schedule(result);
-    struct run_plan failing = *plan;
-    failing.interventions = (const void *)schedule->data;
-    failing.count = schedule->len;
-    failing.step_limit = detailed.step_limit;
-    struct evidence *evidence;
-    const struct run_result focused = run_focus(result, &known->failure);
-    struct finding *finding = finding_gather(target, runner, &focused, origin, &evidence);
-    finding->failure = known->failure;
-    finding->history = known->history;
-    finding->step_limit = known->step_limit;
-    /* Watching Ruby's calls makes it free memory at other moments, which a replay will not. */
-    finding->digest = known->digest;
-    if (investigation->depth == WITH_CONTRAST)
-        contrast_find(finding, evidence, result,
-                      trials_begin(investigation->warm ? investigation->warm : runner, &failing,
-                                   &known->failure, deadline));
-    finding_tell(finding, evidence, target, origin);
-    return finding;
+    return explain_run(result, known, detailed.step_limit, deadline, investigation);
+}
+
+struct finding *finding_from_details(const struct run_result *result, const struct failure *failure,
+                                     const struct investigation *investigation)
+{
+    const struct finding known = {
+        .failure = failure->coarse_cause ? run_focus(result, failure).failure : *failure,
+        .history = finding_history_of(investigation->origin),
+        .step_limit = result->step_limit,
+        .digest = result->totals.digest};
+    return explain_run(result, &known, investigation->plan->step_limit,
+                       trials_deadline(result->real_time), investigation);
 }

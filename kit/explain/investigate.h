@@ -17,8 +17,6 @@ struct investigation {
     const struct finding_origin *origin;
     enum depth depth;
     struct runner *runner;
-    /* If not NULL, that runner's latest result: a run of investigation_plan, which saves one. */
-    const struct run_result *detailed;
     struct runner *warm; /* if not NULL, a runner that is quicker for the other runs */
 };
 
@@ -29,5 +27,9 @@ struct run_plan investigation_plan(const struct run_plan *plan);
  * way, or is interrupted. */
 struct finding *finding_investigate(const struct finding *known,
                                     const struct investigation *investigation);
+
+/* The same from such a run, which is the runner's latest, and failed with `failure`. */
+struct finding *finding_from_details(const struct run_result *result, const struct failure *failure,
+                                     const struct investigation *investigation);
 
 #endif

@@ -41,14 +41,14 @@ static inline bool is_system_source(const char *file)
 {
     static const char *const parts[] = {"/usr/include/", "/usr/lib/",     "/rustc/",
                                         "/rust/deps/",   "/include/c++/", "/libsanitizer/",
-                                        "/compiler-rt/", GO_ROOT};
+                                        "/compiler-rt/"};
+    /* Stories ask this of every frame of every event, so the path is read once. */
+    bool is_system = g_str_has_prefix(file, GO_ROOT);
+    for (const char *at = file; !is_system && (at = strchr(at, '/')); at++)
+        for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+            is_system |= at[1] == parts[i][1] && strncmp(at, parts[i], strlen(parts[i])) == 0;
     /* A race in a script is told where it is, in a library too. */
-    if (g_str_has_suffix(file, ".py") || g_str_has_suffix(file, ".rb"))
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        if (strstr(file, parts[i]))
-            return true;
-    return false;
+    return is_system && !g_str_has_suffix(file, ".py") && !g_str_has_suffix(file, ".rb");
 }
 
 /* A code address. It has no frames where the module has no symbols. */

@@ -17,8 +17,6 @@
 enum {
     /* For each question about a failure with no intervention, so that none holds up the report. */
     BLAME_SECONDS = 5,
-    /* About as many fresh runs as a fuller story and the needed variables take. */
-    EXTRA_REPLAYS = 5,
     /* While shrinking, a run may take this many times as long as the failing one. */
     PATIENCE_FACTOR = 10,
     /* A shrunk livelock must go on for this many times as long as it takes to reach its limit. */
@@ -58,8 +56,6 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
     struct runner *runner = inquiry->loaded ? inquiry->loaded
                             : inquiry->warm ? inquiry->warm
                                             : inquiry->runner;
-    if (runner == inquiry->runner)
-        inquiry->detailed = NULL;
     g_autoptr(GArray) shorter = shrink_schedule(runner, &settings, schedule, &runs);
     if (shorter->len == schedule->len &&
         memcmp(shorter->data, schedule->data, schedule->len * sizeof(struct intervention)) == 0)
@@ -80,14 +76,15 @@ static struct finding *shrink(struct inquiry *inquiry, GArray *schedule)
 /* Makes `*better`, which is NULL or takes the place of `saved`, one with a fuller story. That has a
  * budget of its own. */
 static void investigate(struct inquiry *inquiry, const GArray *schedule,
-                        const struct finding *saved, struct finding **better, enum depth depth)
+                        const struct finding *saved, struct finding **better)
 {
+    const struct finding *known = *better ? *better : saved;
+    if (known == inquiry->explained)
+        return;
     const uint64_t started = self_elapsed();
     const struct run_plan plan = plan_for(inquiry, schedule);
-    struct finding *fuller = finding_investigate(
-        *better ? *better : saved,
-        &(struct investigation){inquiry->settings->target, &plan, &inquiry->origin, depth,
-                                inquiry->runner, inquiry->detailed, inquiry->warm});
+    const struct investigation investigation = confirm_investigation(inquiry, &plan);
+    struct finding *fuller = finding_investigate(known, &investigation);
     inquiry->deadline += self_elapsed() - started;
     if (fuller) {
         finding_free(*better);
@@ -136,9 +133,8 @@ static void refine(struct inquiry *inquiry, GArray *schedule, struct finding **f
         say("saved it in %s; shrinking (Ctrl-C keeps the best so far)", folder);
     inquiry->deadline = self_elapsed() + MIN(inquiry->settings->shrink_time, INT64_MAX);
     g_autoptr(finding_t) better = schedule->len ? shrink(inquiry, schedule) : NULL;
-    const uint64_t extras = EXTRA_REPLAYS * inquiry->replay_time;
-    const bool has_time = within_step(inquiry, extras) == extras;
-    investigate(inquiry, schedule, *finding, &better, has_time ? WITH_CONTRAST : DETAILS_ONLY);
+    const bool has_time = confirm_has_time_for_extras(inquiry);
+    investigate(inquiry, schedule, *finding, &better);
     struct finding *best = better ? better : *finding;
     const bool changed = (has_time && mark_needs(inquiry, schedule, best)) || better;
     g_autoptr(GError) problem = NULL;
@@ -206,8 +202,7 @@ static struct finding *inquire(struct inquiry *inquiry, const struct failed_run 
     const bool timeout = inquiry->failure.kind == FAILURE_TIMEOUT;
     g_autoptr(GArray) none = g_array_new(false, false, sizeof(struct intervention));
     /* Shrinking is likely to leave another schedule to explain. */
-    inquiry->wants_details = inquiry->suits_details && !will_shrink(inquiry, schedule) &&
-                             (inquiry->warm || !schedule->len);
+    inquiry->wants_details = inquiry->suits_details && !will_shrink(inquiry, schedule);
     g_autoptr(finding_t) finding = timeout && schedule->len ? confirm(inquiry, none, 1) : NULL;
     if (!finding)
         finding = confirm(inquiry, schedule, MAX_REPLAYS);
@@ -225,7 +220,7 @@ static struct finding *inquire(struct inquiry *inquiry, const struct failed_run 
     finding->doubt = find_doubt(inquiry, own_crash);
     const bool refines = repeatable && !timeout && !finding->doubt;
     /* Unless refining is sure to be brief, the finding must be safe first. */
-    const bool is_brief = refines && inquiry->detailed;
+    const bool is_brief = refines && finding == inquiry->explained;
     if (is_brief)
         refine(inquiry, schedule, &finding, NULL);
     if (!save(settings, finding, error)) {

@@ -9,6 +9,8 @@ enum {
     REPLAY_SECONDS = 10,
     /* Replays that must repeat a failure which one with details did not. */
     REPLAYS_AFTER_MISS = 3,
+    /* About as many fresh runs as a fuller story and the needed variables take. */
+    EXTRA_REPLAYS = 5,
     /* Forked runs that must all fail, where no fresh one does, for forking to be the cause. */
     FORKED_REPLAYS = 2
 };
@@ -23,19 +25,44 @@ static const struct run_result *replay(const struct inquiry *inquiry, const GArr
     return runner_run(inquiry->runner, &plan, NULL);
 }
 
+bool confirm_has_time_for_extras(const struct inquiry *inquiry)
+{
+    const uint64_t extras = EXTRA_REPLAYS * inquiry->replay_time;
+    return within_step(inquiry, extras) == extras;
+}
+
+struct investigation confirm_investigation(const struct inquiry *inquiry,
+                                           const struct run_plan *plan)
+{
+    return (struct investigation){.target = inquiry->settings->target,
+                                  .plan = plan,
+                                  .origin = &inquiry->origin,
+                                  .depth = confirm_has_time_for_extras(inquiry) ? WITH_CONTRAST
+                                                                                : DETAILS_ONLY,
+                                  .runner = inquiry->runner,
+                                  .warm = inquiry->warm};
+}
+
 /* One fresh run can serve both to confirm and to explain, as details change nothing in a native
  * program. A script runs a little differently for them. NULL unless it has served. */
-static const struct run_result *replay_in_detail(struct inquiry *inquiry, const GArray *schedule)
+static struct finding *confirm_in_detail(struct inquiry *inquiry, const GArray *schedule)
 {
-    struct run_plan plan = plan_for(inquiry, schedule);
-    plan = investigation_plan(&plan);
-    plan.fresh = true;
+    const struct run_plan plan = plan_for(inquiry, schedule);
+    struct run_plan detailed = investigation_plan(&plan);
+    detailed.fresh = true;
     runner_set_patience(inquiry->runner, SECOND);
-    const struct run_result *result = runner_run(inquiry->runner, &plan, NULL);
+    const struct run_result *result = runner_run(inquiry->runner, &detailed, NULL);
     runner_set_patience(inquiry->runner, inquiry->patience);
-    return failure_matches(&inquiry->failure, result) && !result->details->tables.script_steps
-               ? result
-               : NULL;
+    if (!failure_matches(&inquiry->failure, result) || result->details->tables.script_steps)
+        return NULL;
+    inquiry->origin.replays = inquiry->origin.reproduced = 1;
+    inquiry->replay_time = result->real_time;
+    const uint64_t started = self_elapsed();
+    const struct investigation investigation = confirm_investigation(inquiry, &plan);
+    struct finding *finding = finding_from_details(result, &inquiry->failure, &investigation);
+    inquiry->deadline += self_elapsed() - started; /* explaining has a budget of its own */
+    inquiry->explained = finding;
+    return finding;
 }
 
 bool confirm_suits_details(const struct target *target, const struct run_result *result)
@@ -45,14 +72,13 @@ bool confirm_suits_details(const struct target *target, const struct run_result 
         has_script |= site_is_in_script(result->visits[i].site);
     return !has_script && !target->free_mode && !failure_is_hang(result->failure.kind) &&
            result->real_time < SLOW_REPLAY_NANOSECONDS && !result->totals.real_waits &&
-           !result->totals.unscheduled;
+           !result->totals.unscheduled && !result->totals.own_crash;
 }
 
 struct finding *confirm_describe(const struct inquiry *inquiry, struct runner *runner,
                                  const struct run_result *result)
 {
-    struct run_result focused = run_focus(result, &inquiry->failure);
-    focused.details = NULL; /* they are read once, by the investigation */
+    const struct run_result focused = run_focus(result, &inquiry->failure);
     struct finding *finding =
         finding_from_run(inquiry->settings->target, runner, &focused, &inquiry->origin);
     if (!inquiry->failure.coarse_cause)
@@ -72,15 +98,15 @@ static void allow_for_wording(struct inquiry *inquiry, const struct run_result *
 
 struct finding *confirm(struct inquiry *inquiry, const GArray *schedule, unsigned most)
 {
-    struct finding *finding = NULL;
+    struct finding *finding = inquiry->wants_details ? confirm_in_detail(inquiry, schedule) : NULL;
+    if (finding)
+        return finding;
     struct finding_origin *origin = &inquiry->origin;
     origin->replays = origin->reproduced = 0;
     const uint64_t end = self_elapsed() + within_step(inquiry, REPLAY_SECONDS * SECOND);
-    inquiry->detailed = inquiry->wants_details ? replay_in_detail(inquiry, schedule) : NULL;
-    const unsigned least = inquiry->wants_details && !inquiry->detailed ? REPLAYS_AFTER_MISS : 1;
+    const unsigned least = inquiry->wants_details ? REPLAYS_AFTER_MISS : 1;
     do {
-        const struct run_result *result =
-            inquiry->detailed ? inquiry->detailed : replay(inquiry, schedule, !finding);
+        const struct run_result *result = replay(inquiry, schedule, !finding);
         if (inquiry->interruption) /* so that explaining it makes no more runs */
             raise(inquiry->interruption);
         if (!result)

@@ -23,8 +23,8 @@ struct inquiry {
         *loaded; /* the job's own, if it has a suite loaded that would be slow to load again */
     struct runner *warm; /* the same, if it can fork runs and the search has done with it */
     bool suits_details;
-    bool wants_details;                /* of the next replay that confirms */
-    const struct run_result *detailed; /* the runner's latest, if it confirmed with details */
+    bool wants_details;              /* of the next replay that confirms */
+    const struct finding *explained; /* the one that such a replay gave, with its whole story */
     struct failure failure;
     struct run_plan plan;
     struct finding_origin origin;
@@ -47,6 +47,13 @@ static inline struct run_plan plan_for(const struct inquiry *inquiry, const GArr
     plan.count = schedule->len;
     return plan;
 }
+
+/* Whether there is time for a fuller story and for finding the needed variables. */
+bool confirm_has_time_for_extras(const struct inquiry *inquiry);
+
+/* `plan` must outlive the result. */
+struct investigation confirm_investigation(const struct inquiry *inquiry,
+                                           const struct run_plan *plan);
 
 /* Whether a replay with details is likely to confirm this failing run, and to hold nothing up. */
 bool confirm_suits_details(const struct target *target, const struct run_result *result);

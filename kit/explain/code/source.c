@@ -148,10 +148,25 @@ static const char *pattern_for(uint32_t operation)
     return "(?|" ATOMIC_OBJECT "|" MEMBER "|^\\s*return\\s+(" WORD ");$)";
 }
 
+/* Compiling a pattern takes a hundred times as long as matching a line, so each is kept. */
+static const GRegex *compiled(const char *pattern)
+{
+    static GMutex lock;
+    static GHashTable *regexes;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    if (!regexes)
+        regexes = g_hash_table_new(g_str_hash, g_str_equal);
+    GRegex *regex = g_hash_table_lookup(regexes, pattern);
+    if (!regex)
+        g_hash_table_insert(regexes, g_strdup(pattern),
+                            regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL));
+    return regex;
+}
+
 /* What the one group of `pattern` matches in the line, unless it matches different things. */
 static char *only_match(const char *line, const char *pattern)
 {
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    const GRegex *regex = compiled(pattern);
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *name = NULL;
     for (g_regex_match(regex, line, 0, &match); g_match_info_matches(match);
@@ -173,7 +188,7 @@ char *source_object_name(const char *line, uint32_t operation)
         return g_steal_pointer(&name);
     g_auto(GStrv) pieces = g_strsplit(line, name, -1);
     g_autofree char *rest = g_strjoinv("x", pieces);
-    return g_regex_match_simple("\\w\\[|(?:^|[(,=!&|]|return)\\s*\\*[\\w(]", rest, G_REGEX_RAW, 0)
+    return g_regex_match(compiled("\\w\\[|(?:^|[(,=!&|]|return)\\s*\\*[\\w(]"), rest, 0, NULL)
                ? NULL
                : g_steal_pointer(&name);
 }

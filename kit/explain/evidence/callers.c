@@ -36,6 +36,8 @@ struct callers *callers_new(struct finding *finding, struct locator *locator,
         .texts = g_string_new(NULL),
         .stacks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .frame_functions = g_hash_table_new(NULL, NULL),
+        .made = g_hash_table_new(NULL, NULL),
         .noted = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .files = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .lockers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -55,6 +57,8 @@ void callers_free(struct callers *callers)
     g_string_free(callers->texts, true);
     g_hash_table_unref(callers->stacks);
     g_hash_table_unref(callers->functions);
+    g_hash_table_unref(callers->frame_functions);
+    g_hash_table_unref(callers->made);
     g_hash_table_unref(callers->noted);
     g_hash_table_unref(callers->files);
     g_hash_table_unref(callers->lockers);
@@ -136,15 +140,27 @@ static guint next_own(const GArray *frames, guint index)
     return MIN(index, frames->len);
 }
 
+/* The same for all copies of one location's frame, as they borrow its texts. */
+static uint64_t frame_key(const struct finding_frame *frame)
+{
+    return hash_mix(hash_mix(hash_mix(0, (uintptr_t)frame->file), (uintptr_t)frame->function),
+                    (uint64_t)frame->function_line << 32 | frame->line);
+}
+
 static struct function *function_of(const struct callers *callers,
                                     const struct finding_frame *frame)
 {
+    struct function *function =
+        g_hash_table_lookup(callers->frame_functions, (void *)frame_key(frame));
+    if (function)
+        return function;
     g_autofree char *key = g_strdup_printf("%s:%u:%s", frame->file, frame->function_line,
                                            frame->function ? frame->function : "");
-    struct function *function = g_hash_table_lookup(callers->functions, key);
+    function = g_hash_table_lookup(callers->functions, key);
     if (!function)
         g_hash_table_insert(callers->functions, g_steal_pointer(&key),
                             function = g_new0(struct function, 1));
+    g_hash_table_insert(callers->frame_functions, (void *)frame_key(frame), function);
     return function;
 }
 
@@ -265,6 +281,24 @@ static bool only_passes_on(const struct callers *callers, const struct finding_f
            operation != OP_FREE && function_of(callers, frame)->calls.objects.seen == SEEN_SEVERAL;
 }
 
+/* Many stacks differ only beyond the frames that are shown, and share one location. */
+static uint32_t location_with(struct callers *callers, uint32_t site, const GArray *frames,
+                              guint count)
+{
+    uint64_t key = hash_mix(1, site);
+    for (guint i = 0; i < count; i++) {
+        const struct finding_frame *frame = FINDING_ITEM(frames, frame, i);
+        key =
+            hash_mix(hash_mix(key, frame_key(frame)), (uint64_t)frame->wrapper << 1 | frame->cited);
+    }
+    uint32_t location = GPOINTER_TO_UINT(g_hash_table_lookup(callers->made, (void *)key)) - 1;
+    if (location == INDEX_NONE) {
+        location = callers_add_location(callers->finding, site, frames, count);
+        g_hash_table_insert(callers->made, (void *)key, GUINT_TO_POINTER(location + 1));
+    }
+    return location;
+}
+
 uint32_t callers_locate_stack(struct callers *callers, uint32_t site, const GArray *stack,
                               uint32_t operation)
 {
@@ -290,7 +324,7 @@ uint32_t callers_locate_stack(struct callers *callers, uint32_t site, const GArr
     }
     if (first == frames->len || (shown == first && location_is_own(callers->finding, site)))
         return site;
-    return callers_add_location(callers->finding, site, frames, shown + 1);
+    return location_with(callers, site, frames, shown + 1);
 }
 
 uint32_t callers_locate(struct callers *callers, uint32_t site, uint32_t path, uint32_t operation)

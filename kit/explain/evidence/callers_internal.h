@@ -26,12 +26,14 @@ struct callers {
     struct locator *locator;
     GArray *paths; /* of struct call_path */
     GString *texts;
-    GHashTable *stacks;    /* from a path to its array */
-    GHashTable *functions; /* from a file, line and name to a struct function */
-    GHashTable *noted;     /* from a path and an operation to the variety of their objects */
-    GHashTable *files;     /* from the text of a script's file to its whole path */
-    GHashTable *lockers;   /* from a script's line that takes locks to the variety of its callers */
-    GHashTable *located;   /* from a site, a path and an operation to a location plus 1 */
+    GHashTable *stacks;          /* from a path to its array */
+    GHashTable *functions;       /* from a file, line and name to a struct function */
+    GHashTable *frame_functions; /* the same, by frame_key */
+    GHashTable *made;            /* the index plus 1 of each location that was made from a stack */
+    GHashTable *noted;           /* from a path and an operation to the variety of their objects */
+    GHashTable *files;           /* from the text of a script's file to its whole path */
+    GHashTable *lockers; /* from a script's line that takes locks to the variety of its callers */
+    GHashTable *located; /* from a site, a path and an operation to a location plus 1 */
 };
 
 /* A new location at the address of `site`, with copies of the first `count` frames. */
