@@ -25,11 +25,11 @@ RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
 
 # A preemption point passes through a dozen of these small modules, so they are optimised as one.
 RUNTIME_LTO ?= -flto=auto -O3
-$(patsubst %,$(BUILD)/obj/runtime/kit/runtime/%.c.o,arch/residue modules/modules modules/unwind \
-	$(addprefix core/,access choice clock injection looking/crowd looking/looks modes/controlled state turn visits wait) \
+HOT_MODULES := arch/residue modules/modules modules/unwind \
+	$(addprefix core/,access changes choice clock injection looking/crowd looking/looks modes/controlled state turn visits wait) \
 	$(addprefix core/scheduling/,actions habits hidden holds hot_locks picker_view points queue spins) \
-	$(addprefix calls/,futex/futex futex/word ids/translate table) libc/sync start/dispatch): \
-	RUNTIME_CFLAGS += $(RUNTIME_LTO)
+	$(addprefix calls/,futex/futex futex/word ids/translate table) libc/sync start/dispatch
+$(HOT_MODULES:%=$(BUILD)/obj/runtime/kit/runtime/%.c.o): RUNTIME_CFLAGS += $(RUNTIME_LTO)
 
 $(BUILD)/obj/driver/%.o: %.c
 	@mkdir -p $(@D)
@@ -44,11 +44,13 @@ $(BUILD)/bin/jostle: $(DRIVER_OBJECTS)
 	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(DRIVER_LIBS) -o $@
 
 # Sorting keeps the small variables apart from the large tables, so a start touches fewer pages.
+link_runtime = $(CC) -shared $(CFLAGS) $(RUNTIME_LTO) $(LDFLAGS) \
+	-Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic -fdata-sections -Wl,--sort-section=alignment \
+	-Wl,--version-script=kit/runtime/exports.map $(filter %.o,$^) -o $@
+
 $(BUILD)/lib/libjostle.so: $(RUNTIME_OBJECTS) kit/runtime/exports.map
 	@mkdir -p $(@D)
-	$(CC) -shared $(CFLAGS) $(RUNTIME_LTO) $(LDFLAGS) -Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic \
-		-fdata-sections -Wl,--sort-section=alignment \
-		-Wl,--version-script=kit/runtime/exports.map $(RUNTIME_OBJECTS) -o $@
+	$(link_runtime)
 
 -include kit/on_demand.mk
 

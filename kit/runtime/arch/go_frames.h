@@ -37,6 +37,15 @@ void on_go_hook(struct go_frame *frame);
 extern char *go_hook_stacks;
 extern volatile uint8_t go_hook_stack_is_busy[GO_HOOK_STACKS];
 
+/* As struct access_frame wants them. */
+static inline void go_frame_save_registers(const struct go_frame *frame,
+                                           uint64_t registers[SAVED_REGISTERS])
+{
+    __builtin_memcpy(registers, frame, SAVED_REGISTERS * sizeof *registers);
+    registers[0] = registers[SAVED_FLAGS];
+    registers[SAVED_FLAGS] = frame->flags;
+}
+
 static inline const struct go_note *go_frame_note(const struct go_frame *frame)
 {
     return (const struct go_note *)(frame->spill->resume + JUMP_SIZE);

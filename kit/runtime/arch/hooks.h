@@ -33,7 +33,7 @@ struct syscall_frame {
 bool on_syscall(struct syscall_frame *frame);
 void on_native_return(struct syscall_frame *frame);
 
-enum { SAVED_REGISTERS = 16, MAX_COUNTDOWN = INT32_MAX };
+enum { SAVED_REGISTERS = 16, SAVED_FLAGS = 13, MAX_COUNTDOWN = INT32_MAX };
 
 /* One for each site, zeroed at first. */
 struct countdown {
@@ -53,7 +53,7 @@ struct access_frame {
     uint8_t size;
     uint8_t allowance;         /* see thinning.h */
     struct caller caller;      /* pc is the instruction's first byte */
-    const uint64_t *registers; /* SAVED_REGISTERS words: the flags, and all but sp and bp */
+    const uint64_t *registers; /* SAVED_REGISTERS words, with the flags at SAVED_FLAGS */
 };
 
 void on_access(const struct access_frame *frame);

@@ -1,6 +1,7 @@
 /* Carries out rdtsc, rdtscp, rdrand, rdseed and rdpid with the values that on_reading gives. */
 #include "hooks.h"
 #include "protocol/patch.h"
+#include "residue.h"
 
 enum { RAX, RCX, RDX };
 enum { CARRY_FLAG = 1, ARITHMETIC_FLAGS = 0x8d5 };
@@ -42,6 +43,7 @@ static uint64_t value_of(enum reading what)
 
 void perform_reading(struct reading_frame *frame)
 {
+    residue_note((uintptr_t)(frame + 1));
     const struct reading_note note = frame->note;
     uint64_t *registers = frame->registers;
     if (note.instruction == INSTRUCTION_RDRAND) {

@@ -88,8 +88,10 @@ long call_as_libc(long number, long a, long b, long c, const struct caller *call
 {
     struct syscall_frame frame = {.rax = number, .args = {a, b, c}, .caller = *caller};
     on_syscall(&frame);
-    if (!kernel_failed(frame.rax))
-        return frame.rax;
-    errno = (int)-frame.rax;
-    return -1;
+    if (kernel_failed(frame.rax)) {
+        errno = (int)-frame.rax;
+        frame.rax = -1;
+    }
+    runtime_return(caller);
+    return frame.rax;
 }

@@ -1,6 +1,7 @@
 #include "vdso.h"
 
 #include "runtime/arch/cpu.h"
+#include "runtime/core/turn.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/modules.h"
 #include "runtime/modules/unwind.h"
@@ -10,6 +11,7 @@ static long call_as_kernel(long number, long a, long b, long c, const struct cal
 {
     struct syscall_frame frame = {.rax = number, .args = {a, b, c}, .caller = *caller};
     on_syscall(&frame);
+    runtime_return(caller);
     return frame.rax;
 }
 

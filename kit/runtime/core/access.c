@@ -1,5 +1,6 @@
 #include "access.h"
 
+#include "changes.h"
 #include "injection.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/thinning.h"
@@ -35,7 +36,7 @@ enum {
     /* Or, where a thread has spun again and again, once it has given way a few times. */
     RECURRING_POINTS = 1024,
     RECURRING_ALLOWANCE = 5,
-    /* A wait that counts its rounds changes a register or two, and the flags. */
+    /* A wait that counts its rounds changes no more registers than this. */
     COUNTING_CHANGES = 3,
     PAUSE_NANOSECONDS = 30,
     LOOKS_PER_TURN = 4,
@@ -43,9 +44,7 @@ enum {
     PAUSE_ALLOWANCE = 12,
     /* More than HotSpot spins for a lock before it goes to sleep. */
     OWN_PAUSES = 1 << 14,
-    WATCHED_SITES = 128,
-    NEAR_STACK = 128,
-    PAGE = 4096
+    WATCHED_SITES = 128
 };
 
 static struct {
@@ -62,12 +61,13 @@ static struct {
 static struct watch {
     uint64_t place; /* a hash of the visit and the address */
     uint64_t value;
-    uint64_t whole; /* a hash of the registers and the stack */
-    uint64_t residue_mark;
-    uint8_t registers[SAVED_REGISTERS];
     uint64_t streak; /* hits since the value last changed */
     uint32_t alert;  /* for how many more points it is thinned only a little */
+    bool has_glance;
 } watches[WATCHED_SITES];
+
+/* Apart from its watch, which most points clear. */
+static struct glance glances[WATCHED_SITES];
 
 struct spinner {
     uint32_t repeats;   /* looks in a row that found nothing new */
@@ -172,36 +172,13 @@ static bool read_safely(uintptr_t address, size_t size, uint64_t *value)
     return KERNEL(SYS_process_vm_readv, KERNEL(SYS_gettid), &to, 1, &from, 1, 0) == (long)size;
 }
 
-static uint8_t digest(uint64_t word)
-{
-    return (uint8_t)(word * 0x9e3779b97f4a7c15U >> 56);
-}
-
-/* Unoptimised code keeps its loop counters near the top of the stack. */
-static uint64_t hash_stack(const struct caller *caller, uintptr_t residue)
-{
-    const uintptr_t end = least(caller->sp + NEAR_STACK, (caller->sp | (PAGE - 1)) - 7);
-    uint64_t hash = caller->bp;
-    for (uintptr_t at = caller->sp - NEAR_STACK; at <= end; at += sizeof(uint64_t))
-        hash = (hash << 7 | hash >> 57) + (at < residue ? 0 : peek(at, sizeof(uint64_t)));
-    return hash;
-}
-
-/* How many registers have changed since this was last asked of `watch`. If none has, the stack
- * counts as one. */
 static unsigned count_changes(struct watch *watch, const struct access_frame *frame)
 {
-    uint64_t whole = hash_stack(&frame->caller, residue_top_since(&watch->residue_mark));
-    unsigned changes = 0;
-    for (size_t i = 0; i < SAVED_REGISTERS; i++) {
-        const uint8_t now = digest(frame->registers[i]);
-        changes += now != watch->registers[i];
-        watch->registers[i] = now;
-        whole = (whole << 7 | whole >> 57) + frame->registers[i];
-    }
-    changes += changes == 0 && whole != watch->whole;
-    watch->whole = whole;
-    return changes;
+    struct glance *glance = &glances[watch - watches];
+    if (!watch->has_glance)
+        *glance = (struct glance){0};
+    watch->has_glance = true;
+    return changes_since(glance, frame);
 }
 
 static struct watch *watch_of(const struct visit *visit)
@@ -414,6 +391,7 @@ void access_perform(struct thread *self, const struct access_frame *frame, struc
 
 void on_access(const struct access_frame *frame)
 {
+    residue_note(frame->caller.sp - RED_ZONE);
     const bool has_loaded = single_end(frame);
     if (frame->after && !(this_thread && access_awaits_end(this_thread, frame->caller.pc)))
         return;

@@ -190,7 +190,10 @@ struct thread *runtime_enter(void)
         (self->shares_storage && KERNEL(SYS_gettid) != record_of(self)->tid))
         return NULL;
     self->inside = true;
-    residue_note((uintptr_t)__builtin_dwarf_cfa());
+    if (edition_has(SINCE_PORTABLE_SPINS))
+        RESIDUE_NOTE_FRAME(); /* for an adapter, which cannot say where the target's part ends */
+    else
+        residue_note_roughly((uintptr_t)__builtin_dwarf_cfa());
     if (!mark_inside(self->index + 1))
         mode.rejoin(self);
     return self;

@@ -6,6 +6,8 @@
 #define JOSTLE_TURN_H
 
 #include "mode.h"
+#include "runtime/arch/hooks.h"
+#include "runtime/arch/residue.h"
 #include "runtime/base/real_futex.h"
 
 /* Enters the runtime with the turn. NULL for a thread that jostle does not control, or that is
@@ -14,6 +16,14 @@ struct thread *runtime_enter(void);
 
 /* Goes back to the target's code. Signal handlers run in here, and may never return. */
 void runtime_leave(struct thread *self);
+
+/* The last act of a wrapper that has more to do after runtime_leave. For any thread. */
+static inline void runtime_return(const struct caller *caller)
+{
+    residue_note(caller->sp);
+    if (shared && edition_has(SINCE_PORTABLE_SPINS))
+        residue_clear_registers();
+}
 
 /* Makes a system call as the target would, outside the runtime. If it blocks after all, the keeper
  * passes the turn on. */

@@ -247,7 +247,7 @@ void points_access(struct thread *self, struct go_frame *frame)
                               .size = note->access.size,
                               .allowance = note->access.allowance,
                               .caller = {pc, (uintptr_t)go_frame_stack(frame), frame->rbp}};
-    memcpy(point.registers, frame, sizeof point.registers);
+    go_frame_save_registers(frame, point.registers);
     if (!is_after) {
         begin_call(self, &point.step);
         injection_access(self, &point.step, true);

@@ -1,5 +1,6 @@
 #include "allocation.h"
 
+#include "runtime/arch/residue.h"
 #include "runtime/core/details.h"
 #include "runtime/modules/exports.h"
 #include "runtime/modules/libc_functions.h"
@@ -42,8 +43,9 @@ void allocation_ends(const void *block)
         details_of_heap(block, 0);
 }
 
-/* Declares `next`, the function that the wrapper stands before. */
+/* Begins a wrapper, and declares `next`, the function that it stands before. */
 #define FIND_NEXT(name)                   \
+    RESIDUE_NOTE_FRAME();                 \
     static __typeof__(wrap_##name) *next; \
     if (!next)                            \
     next = (__typeof__(next))libc_next(#name)

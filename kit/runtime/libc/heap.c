@@ -1,6 +1,7 @@
 #include "heap.h"
 
 #include "allocation.h"
+#include "runtime/arch/residue.h"
 #include "runtime/base/text.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/scheduler.h"
@@ -102,6 +103,7 @@ static __attribute__((noinline)) void watch_free(void *block, uintptr_t caller)
 
 void wrap_free(void *block)
 {
+    RESIDUE_NOTE_FRAME();
     if (!next_free)
         next_free = (void (*)(void *))libc_next("free");
     if (block && heap.watching && (heap.poisoning || frees < FREES_IN_FULL)) {

@@ -2,6 +2,7 @@
 
 #include "protocol/arch/kernel.h"
 #include "runtime/arch/cpu.h"
+#include "runtime/arch/residue.h"
 #include "runtime/base/text.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/clock.h"
@@ -330,6 +331,7 @@ const struct jostle_symbol *jostle_replace(const char *name, void *replacement)
 
 void on_function(uint32_t request, const struct function_frame *frame)
 {
+    residue_note(frame->caller.sp);
     struct thread *self = this_thread;
     if (!self || self->inside || !requests[request].entered)
         return;

@@ -1,4 +1,5 @@
 /* What the helpers for tests in jostle.h call. */
+#include "runtime/arch/residue.h"
 #include "runtime/base/text.h"
 #include "runtime/core/choice.h"
 #include "runtime/core/ending.h"
@@ -10,6 +11,7 @@
 
 void jostle_hook_point(const char *name)
 {
+    RESIDUE_NOTE_FRAME();
     struct thread *self = runtime_enter();
     if (!self)
         return;
@@ -21,6 +23,7 @@ void jostle_hook_point(const char *name)
 
 uint32_t jostle_hook_choice(uint32_t alternatives)
 {
+    RESIDUE_NOTE_FRAME();
     struct thread *self = runtime_enter();
     if (!self)
         return 0;
@@ -34,6 +37,7 @@ uint32_t jostle_hook_choice(uint32_t alternatives)
 
 void jostle_hook_goal(const char *name, bool reached)
 {
+    RESIDUE_NOTE_FRAME();
     struct thread *self = runtime_enter();
     if (!self)
         return;
@@ -43,6 +47,7 @@ void jostle_hook_goal(const char *name, bool reached)
 
 void jostle_hook_start(void)
 {
+    RESIDUE_NOTE_FRAME();
     struct thread *self = runtime_enter();
     if (!self)
         return;

@@ -1,6 +1,7 @@
 #include "sync.h"
 
 #include "early_locks.h"
+#include "runtime/arch/residue.h"
 #include "runtime/base/renewed.h"
 #include "runtime/calls/futex/futex.h"
 #include "runtime/core/access.h"
@@ -188,6 +189,7 @@ static bool is_lone_runtimes_own(const struct sync_entry *entry, const struct ca
 static __attribute__((noinline)) int
 sync_call(long a, long b, long c, long d, struct sync_entry *entry, const struct caller *caller)
 {
+    residue_note(caller->sp);
     if (!entry->next)
         entry->next = (sync_function *)libc_next(entry->name);
     if (schedule_has_hidden && is_lone_runtimes_own(entry, caller))

@@ -5,6 +5,7 @@
 #include "cycle.h"
 
 #include "protocol/arch/kernel.h"
+#include "protocol/patch.h"
 #include "runtime/arch/residue.h"
 #include "runtime/base/mappings.h"
 #include "runtime/core/ending.h"
@@ -28,7 +29,6 @@ enum {
     PAGES_AT_ONCE = 256,
     /* Below a running thread's stack pointer, what the runtime and its own calls may write on. */
     SCRATCH_BYTES = 64 << 10,
-    RED_ZONE = 128,
     /* The runtime's own thread-local state changes, and lies this near to `this_thread`. */
     STORAGE_BYTES = 1024,
     /* Running threads of one process. */
@@ -54,8 +54,8 @@ static __thread struct {
     uint32_t comparisons;
     uintptr_t pc;
     uint64_t digest;
+    uint64_t red_zone; /* a digest */
     uint64_t residue_mark;
-    bool with_red_zone; /* which it has not let the runtime write on */
 } noted;
 
 /* This process's. */
@@ -78,22 +78,34 @@ static uint64_t digest_words(uint64_t digest, uintptr_t start, uintptr_t end)
     return digest;
 }
 
-/* A function that calls no other may keep its counters below the stack pointer. */
-static uint64_t digest_thread(const struct caller *caller, const uint64_t *registers, size_t count,
-                              bool with_red_zone)
+static uint64_t digest_thread(const struct caller *caller, const uint64_t *registers, size_t count)
 {
     uint64_t digest = digest_words(hash_mix(caller->sp, caller->bp), (uintptr_t)registers,
                                    (uintptr_t)(registers + count));
     const uintptr_t storage = (uintptr_t)&this_thread - STORAGE_BYTES;
     const uintptr_t end =
         least(caller->sp + MOST_STACK_BYTES, storage > caller->sp ? storage : UINTPTR_MAX);
-    for (uintptr_t at = caller->sp - (with_red_zone ? RED_ZONE : 0);
-         at < end && is_readable((void *)at);) {
+    for (uintptr_t at = caller->sp; at < end && is_readable((void *)at);) {
         const uintptr_t next = least(end, (at | (PAGE - 1)) + 1);
         digest = digest_words(digest, at, next);
         at = next;
     }
     return digest;
+}
+
+static uint64_t digest_red_zone(const struct caller *caller)
+{
+    const uintptr_t start = caller->sp - RED_ZONE;
+    return is_readable((void *)start) ? digest_words(0, start, caller->sp) : 0;
+}
+
+/* A function that calls no other may keep its counters below the stack pointer. If the runtime has
+ * written there since they were noted, this is no such function, or another call of it. */
+static bool has_counted_in_red_zone(const struct caller *caller)
+{
+    uint64_t mark = noted.residue_mark;
+    return residue_top_since(&mark) + RED_ZONE <= caller->sp &&
+           digest_red_zone(caller) != noted.red_zone;
 }
 
 static void note_stack(uintptr_t sp)
@@ -209,19 +221,20 @@ void cycle_look(struct thread *self, const struct caller *caller, const uint64_t
         return;
     if (notes) {
         const bool is_first = !noted.residue_mark;
-        noted.with_red_zone = residue_top_since(&noted.residue_mark) + RED_ZONE <= caller->sp;
+        residue_top_since(&noted.residue_mark);
+        noted.red_zone = digest_red_zone(caller);
         if (is_first) {
             note_stack(caller->sp);
             return;
         }
     }
-    const uint64_t digest = digest_thread(caller, registers, count, noted.with_red_zone);
+    const uint64_t digest = digest_thread(caller, registers, count);
     if (notes) {
         note_state(self, caller->pc, digest);
         return;
     }
     noted.comparisons++;
-    if (digest != noted.digest)
+    if (digest != noted.digest || has_counted_in_red_zone(caller))
         return;
     *thread_repeated(self) = window->number;
     memory.comparisons += owes_memory;

@@ -1,6 +1,8 @@
 /* Where every system call of the target arrives. It goes through the guard, its preemption points
  * and the injectors to its handler, each as the call's row says. */
 #include "clone.h"
+#include "protocol/patch.h"
+#include "runtime/arch/residue.h"
 #include "runtime/base/text.h"
 #include "runtime/calls/futex/futex.h"
 #include "runtime/calls/guard/guard.h"
@@ -235,5 +237,6 @@ static bool dispatch_with_ids(struct syscall_frame *frame)
 
 bool on_syscall(struct syscall_frame *frame)
 {
+    residue_note(frame->caller.sp - RED_ZONE);
     return modules_entered ? entry_syscall(frame, dispatch_with_ids) : dispatch_with_ids(frame);
 }
