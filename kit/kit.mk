@@ -26,7 +26,7 @@ RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/obj/runtime/%.o)
 # A preemption point passes through a dozen of these small modules, so they are optimised as one.
 RUNTIME_LTO ?= -flto=auto -O3
 HOT_MODULES := arch/residue modules/modules modules/unwind \
-	$(addprefix core/,access changes choice clock injection looking/crowd looking/looks modes/controlled state turn visits wait) \
+	$(addprefix core/,access choice clock injection looking/crowd looking/looks modes/controlled spinning/changes state turn visits wait) \
 	$(addprefix core/scheduling/,actions habits hidden holds hot_locks picker_view points queue spins) \
 	$(addprefix calls/,futex/futex futex/word ids/translate table) libc/sync start/dispatch
 $(HOT_MODULES:%=$(BUILD)/obj/runtime/kit/runtime/%.c.o): RUNTIME_CFLAGS += $(RUNTIME_LTO)

@@ -1,6 +1,5 @@
 #include "access.h"
 
-#include "changes.h"
 #include "injection.h"
 #include "protocol/arch/kernel.h"
 #include "protocol/thinning.h"
@@ -10,6 +9,7 @@
 #include "runtime/glibc/rseq.h"
 #include "runtime/modules/modules.h"
 #include "scheduler.h"
+#include "spinning/changes.h"
 #include "store_buffer.h"
 #include "turn.h"
 #include "watched.h"
