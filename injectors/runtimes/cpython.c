@@ -299,6 +299,15 @@ static void renew_thread_id(void)
     python.Py_DecRef(module);
 }
 
+/* Once every other thread has been joined, nothing that this one does can change places with what
+ * they did. The application's own lines are still followed, for the story. */
+static bool may_conflict(const struct python_code *code, bool threaded)
+{
+    return had_threads &&
+           (threaded || !code->library || code->is_machinery ||
+            python_joined_threads() + 1 != newest_thread || !jostle_less_tracing_wanted());
+}
+
 static int on_trace(PyObject *unused, PyObject *frame, int what, PyObject *argument)
 {
     (void)unused;
@@ -334,10 +343,10 @@ static int on_trace(PyObject *unused, PyObject *frame, int what, PyObject *argum
     /* Other threads may run in between, and so change `latest`. */
     const struct python_code code = latest;
     set_profiling(had_threads || python.PyEval_SetTraceAllThreads);
-    const bool may_hide_check =
-        !actions_are_on() ||
-        (had_threads && python_follow_actions(frame, &code, position.line, event)) ||
-        script_profiles;
+    const bool may_hide_check = !actions_are_on() ||
+                                (may_conflict(&code, threaded) &&
+                                 python_follow_actions(frame, &code, position.line, event)) ||
+                                script_profiles;
     if (!application_runs || code.is_spared || event == PYTHON_EXCEPTION)
         return 0;
     if (event != PYTHON_RETURN)

@@ -104,7 +104,7 @@ struct python_code {
     bool takes_locks;    /* for the application */
 };
 
-/* Fills in all that follows from `path`, which it keeps. */
+/* cpython_actions.c: fills in all that follows from `path`, which it keeps. */
 void python_describe_file(struct python_code *code, const char *path);
 
 void python_trace_instructions(PyObject *frame, bool on);
@@ -160,6 +160,9 @@ uint32_t python_copied_frame(void);
 
 /* Once Python is initialised. */
 void python_start_actions(void);
+
+/* How many threads have ended and then been joined. */
+uint64_t python_joined_threads(void);
 
 /* For an event of the trace function. True for a line that may have a check which is no point. */
 bool python_follow_actions(PyObject *frame, const struct python_code *code, int line,

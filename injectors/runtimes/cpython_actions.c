@@ -3,11 +3,14 @@
  * lock, it does so between any two lines too. */
 #include "actions.h"
 #include "cpython.h"
+#include "script_file.h"
+#include "test_driver.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum { KEPT_FRAMES = 64, CALLER_FRAMES = 6, INSTRUCTION_IN_3_10 = 24, OWNER_IN_METHOD = 1 };
+enum { MOST_UNJOINED = 128 };
 enum { LONGEST_THREAD_NAME = 15 }; /* see jostle_name_thread */
 
 struct frame {
@@ -57,6 +60,29 @@ void python_start_actions(void)
 static bool is_named(const char *name, const char *names)
 {
     return word_is_among((struct word){name, strlen(name)}, names);
+}
+
+void python_describe_file(struct python_code *code, const char *path)
+{
+    enum { ORDINARY = 1, MACHINERY, LOCKING_MACHINERY };
+    struct script_file *file = script_file_at(path);
+    const char *library = script_file_library(file, path);
+    if (!file->marks && library && is_named(library, " threading.py queue.py "))
+        file->marks = LOCKING_MACHINERY;
+    else if (!file->marks)
+        file->marks =
+            library &&
+                    (library[0] == '<' ||
+                     is_named(library, " weakref.py _weakrefset.py contextlib.py "
+                                       "concurrent/futures/_base.py concurrent/futures/thread.py "))
+                ? MACHINERY
+                : ORDINARY;
+    code->path = path;
+    code->library = library;
+    code->file_key = file->key;
+    code->is_spared = driver_spares(library);
+    code->is_machinery = file->marks != ORDINARY;
+    code->takes_locks = file->marks == LOCKING_MACHINERY;
 }
 
 static uint64_t hash_callers(void)
@@ -201,6 +227,27 @@ static void tell_name(PyObject *thread)
     python.Py_DecRef(object);
 }
 
+/* The threads that have ended, and that nobody has joined yet. One that finds no room is never
+ * known to be joined. */
+static const PyObject *unjoined[MOST_UNJOINED];
+static uint64_t joined_count;
+
+static bool replace_unjoined(const PyObject *old, const PyObject *new)
+{
+    for (size_t i = 0; i < MOST_UNJOINED; i++) {
+        if (unjoined[i] == old) {
+            unjoined[i] = new;
+            return true;
+        }
+    }
+    return false;
+}
+
+uint64_t python_joined_threads(void)
+{
+    return joined_count;
+}
+
 /* A thread's name lasts from its end, so that a join that times out joins nothing. */
 static void follow_threads(PyObject *frame, const struct python_code *code)
 {
@@ -210,9 +257,13 @@ static void follow_threads(PyObject *frame, const struct python_code *code)
         PyObject *thread = python_self(frame, code->object);
         actions_name_thread((uintptr_t)thread);
         tell_name(thread);
+        replace_unjoined(thread, NULL); /* an earlier one may have had its address */
+        replace_unjoined(NULL, thread);
     } else if (strcmp(code->name, "join") == 0) {
-        report_call(JOSTLE_JOIN, python_self(frame, code->object));
+        const PyObject *thread = python_self(frame, code->object);
+        report_call(JOSTLE_JOIN, thread);
         actions_end_call(true);
+        joined_count += thread && replace_unjoined(thread, NULL);
     }
 }
 

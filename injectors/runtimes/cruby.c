@@ -4,6 +4,7 @@
 
 #include "actions.h"
 #include "computing.h"
+#include "script_file.h"
 #include "test_driver.h"
 
 #include <jostle_tests.h>
@@ -37,7 +38,7 @@ static __thread bool is_hooked;
 
 /* The script that ran last. */
 static struct {
-    char path[1024];
+    uint64_t file_key;
     bool in_library;
     bool is_spared;
 } latest;
@@ -149,7 +150,7 @@ static enum finalization choose_finalization(uint32_t event)
         return latest.in_library || !application_runs ? FINALIZE_NOTHING
                                                       : interpreter_choose(ROLE_FINALIZER, 0, 2);
     const uint64_t site =
-        interpreter_site(latest.path, (uint64_t)ruby.rb_sourceline() << 16 | event);
+        interpreter_site_in(latest.file_key, (uint64_t)ruby.rb_sourceline() << 16 | event);
     const bool offloads = operation_wait->address && ruby.rb_fiber_scheduler_current() != ruby.nil;
     return interpreter_choose(ROLE_FINALIZER, site, offloads ? 3 : 2);
 }
@@ -170,11 +171,10 @@ static void choose_request(uint32_t event)
     const char *path = ruby.rb_sourcefile();
     if (!path)
         return;
-    if (strcmp(path, latest.path) != 0) {
-        jostle_format(latest.path, sizeof latest.path, "%s", path);
-        latest.in_library = library_script(path) != NULL;
-        latest.is_spared = driver_spares(library_script(path));
-    }
+    const struct script_file *file = script_file_at(path);
+    latest.file_key = file->key;
+    latest.in_library = file->library_offset >= 0;
+    latest.is_spared = driver_spares(script_file_library(file, path));
     if (latest.is_spared)
         return;
     application_runs =
@@ -237,6 +237,8 @@ static void on_trace(VALUE unused, const struct ruby_trace *trace)
         ruby_follow_tests(trace);
     if (trace->event == RUBY_LINE && actions_are_on() && !is_in_job())
         ruby_count_line(trace);
+    else if (trace->event == RUBY_CALL && actions_are_on() && !is_in_job())
+        ruby_count_call(trace);
     if (of_method && actions_are_on())
         ruby_keep_ractor(trace);
     had_threads = had_threads || !ruby.rb_thread_alone();

@@ -134,6 +134,7 @@ void ruby_start_driver(void);
 
 /* cruby_computing.c, for a run that has actions: at each line, and at any sign of other work. */
 void ruby_count_line(const struct ruby_trace *trace);
+void ruby_count_call(const struct ruby_trace *trace);
 void ruby_end_computing(void);
 
 /* cruby_inspect.c. None of these allocates or runs Ruby code, so a traced run may call them and

@@ -20,7 +20,7 @@ enum {
     STATUS_MASK = 0x3,
     STATUS_ASLEEP = 0x1,
     FAIL_IF_INTERRUPTED = 0x1,
-    KNOWN_METHODS = 512,
+    KNOWN_METHODS = 1021, /* a prime, as most ids are multiples of 16 apart */
     /* Enough to tell apart the callers of a gem's own `synchronize`. */
     CALLER_FRAMES = 6
 };
@@ -239,7 +239,7 @@ static struct method method_of(VALUE owner, ID id)
 static const struct method *find_method(VALUE owner, ID id)
 {
     static struct method known[KNOWN_METHODS];
-    struct method *method = &known[(owner / sizeof owner * 31 + id / 16) % KNOWN_METHODS];
+    struct method *method = &known[(owner * 31 + id) % KNOWN_METHODS];
     if (method->owner != owner || method->id != id)
         *method = method_of(owner, id);
     return method;

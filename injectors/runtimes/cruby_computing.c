@@ -29,6 +29,23 @@ static VALUE fit(VALUE code)
     return ruby.rb_funcallv(hot.fitter, ruby.rb_intern("call"), 1, &code);
 }
 
+/* While another thread is stopped inside the hook, CRuby only marks that as deleted, and goes on
+ * making its events. Releases up to 3.2 export the set of those. */
+static void end_unheard_events(void)
+{
+    uint32_t *events = jostle_exported("ruby_vm_event_flags");
+    if (!events || !(*events & RUBY_LINE))
+        return;
+    const VALUE error = ruby.rb_errinfo();
+    int failed = 0;
+    const VALUE listener =
+        ruby.rb_eval_string_protect("TracePoint.stat.each_value.find { |on, _| on > 0 }", &failed);
+    if (failed)
+        ruby.rb_set_errinfo(error);
+    else if (listener == ruby.nil)
+        *events = 0;
+}
+
 /* Thread#raise and Thread#kill wait, as a job's errors are discarded. */
 static void fit_all(void)
 {
@@ -36,6 +53,8 @@ static void fit_all(void)
     const VALUE error = ruby.rb_errinfo();
     int failed = 0;
     ruby_context->masked_interrupts = UINT32_MAX;
+    if (has_stopped && jostle_less_tracing_wanted())
+        end_unheard_events();
     if (!hot.fitter)
         ruby.rb_gc_register_mark_object(hot.fitter =
                                             ruby.rb_eval_string_protect(fitter_source, &failed));
@@ -78,6 +97,12 @@ static void note_code(const void *code)
         return;
     hot.codes[hot.count++] = code;
     ruby.rb_gc_register_mark_object(hot.wrapped[index] = ruby.rb_iseqw_new(code));
+}
+
+void ruby_count_call(const struct ruby_trace *trace)
+{
+    if (hot.lines_left && jostle_less_tracing_wanted()) /* a built-in method has no lines */
+        note_code(((const void *const *)trace->frame)[FRAME_CODE]);
 }
 
 void ruby_count_line(const struct ruby_trace *trace)

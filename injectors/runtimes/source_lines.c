@@ -10,6 +10,7 @@ enum {
     LARGEST_FILE = 2 << 20,
     FILE_SLOTS = 1 << 12,
     LINE_SLOTS = 1 << 16,
+    RECENT_FILES = 61,
     MOST_PROBES = 32,
     MOST_MENTIONS = 12
 };
@@ -56,9 +57,10 @@ static void read_source(struct source_file *file, const char *path)
 
 static const struct source_file *file_named(const char *path, const char *(*locate)(void))
 {
-    static const struct source_file *latest;
-    if (latest && strcmp(latest->path, path) == 0)
-        return latest;
+    static const struct source_file *recent[RECENT_FILES];
+    const struct source_file **latest = &recent[(uintptr_t)path % RECENT_FILES];
+    if (*latest && strcmp((*latest)->path, path) == 0)
+        return *latest;
     const size_t size = strlen(path) + 1;
     const uint64_t hash = word_hash((struct word){path, size});
     for (unsigned probe = 0; probe < MOST_PROBES; probe++) {
@@ -69,7 +71,7 @@ static const struct source_file *file_named(const char *path, const char *(*loca
                 read_source(*slot, locate ? locate() : path);
         }
         if (!*slot || strcmp((*slot)->path, path) == 0)
-            return latest = *slot;
+            return *latest = *slot;
     }
     return NULL;
 }

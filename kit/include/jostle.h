@@ -276,6 +276,9 @@ JOSTLE_API bool jostle_actions_wanted(void);
  * initializers were actions. Only the built-in adapters need it. */
 JOSTLE_API bool jostle_more_actions_wanted(void);
 
+/* Likewise, for one that was saved when scripts were also followed where nothing can conflict. */
+JOSTLE_API bool jostle_less_tracing_wanted(void);
+
 enum jostle_action_kind {
     JOSTLE_LINE, /* nothing but a place at which the thread can be stopped */
     JOSTLE_READ, /* of a variable, or of a collection */

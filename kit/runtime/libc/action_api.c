@@ -29,6 +29,11 @@ bool jostle_actions_wanted(void)
     return shared && edition_has(SINCE_ACTIONS) && mode.schedules;
 }
 
+bool jostle_less_tracing_wanted(void)
+{
+    return jostle_actions_wanted() && edition_has(SINCE_LESS_TRACING);
+}
+
 bool jostle_more_actions_wanted(void)
 {
     return jostle_actions_wanted() && edition_has(SINCE_MORE_ACTIONS);
