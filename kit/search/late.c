@@ -4,6 +4,7 @@
 #include "base/quote.h"
 #include "late/rebase.h"
 #include "late/start_up.h"
+#include "plans/shortcut.h"
 #include "sites/sites.h"
 
 #include <inttypes.h>
@@ -16,12 +17,13 @@ enum {
     FEWEST_WHOLE_RUNS = 2,
     /* After a start-up that was too short, or had no snapshot, it waits this many times as long. */
     RETRY_FACTOR = 8,
+    /* A look at a whole run's log is not free either, so the gaps grow by this fraction. */
+    LOOK_SPACING = 8,
     /* Costs are in steps. A start-up is worth skipping if it has this many, and a third of the run.
      */
     LEAST_START_UP = 30000,
     START_UP_FRACTION = 3,
     PROCESS_COST = 15000,
-    MOST_STEP_COST = 10,
     /* Resuming costs a fork, which grows with the start-up. */
     RESUME_COST = 4000,
     RESUME_FRACTION = 16,
@@ -29,7 +31,7 @@ enum {
      * have stopped finding new orders. */
     LATE_SHARE = 3,
     /* A start-up in which no threads meet has no races, and only its faults need whole runs. */
-    LONE_SHARE = 8,
+    LONE_SHARE = 24,
     /* Where something stands in the way, it goes back to the start-up of the start-up. */
     MOST_TRIES = 3
 };
@@ -39,10 +41,12 @@ struct late_job {
     struct rebaser *rebaser;
     struct arming *arming; /* of its latest whole run */
     bool has_snapshot;
-    bool is_long;          /* that run was long enough to have a start-up */
+    bool had_snapshot;
+    bool is_long;          /* that run seemed to have a start-up */
     uint64_t first_choice; /* a step, plus 1; 0 if none has been seen with this arming */
     uint64_t whole_runs;
-    uint64_t effort; /* of those */
+    uint64_t effort;      /* of those */
+    uint64_t most_effort; /* of any one */
     uint64_t next_try;
     struct start_up start_up;
     int64_t credit; /* the work that late runs may do before the next whole one */
@@ -123,11 +127,36 @@ void late_cancel(struct late_search *late, unsigned job)
         runner_cancel(late->jobs[job].runner);
 }
 
-/* A bound that takes no look at the log. */
-static uint64_t most_work_from(const struct run_totals *totals, uint64_t step)
+static bool is_worth_skipping(struct start_up start_up)
 {
-    return MIN(totals->effort, (totals->steps - MIN(step, totals->steps)) * MOST_STEP_COST) +
-           (uint64_t)(totals->processes - 1) * PROCESS_COST;
+    return start_up.work >= MAX(LEAST_START_UP, start_up.whole_work / START_UP_FRACTION);
+}
+
+static bool took_shortcut(const struct run_result *result)
+{
+    for (uint32_t i = 0; i < result->totals.fired; i++)
+        if (site_is_shortcut(result->fired[i].intervention.at.site))
+            return true;
+    return false;
+}
+
+/* Only the undisturbed run can tell, but that would cost a whole start-up. */
+static bool may_have_start_up(struct late_job *job, const struct run_result *result)
+{
+    const struct run_totals *totals = &result->totals;
+    if ((result->in_place && !result->resumed) || result->failure.kind != FAILURE_NONE ||
+        !job->first_choice || job->whole_runs < job->next_try ||
+        totals->effort + (uint64_t)(totals->processes - 1) * PROCESS_COST < LEAST_START_UP)
+        return false;
+    if (job->had_snapshot || run_first_step(result) >= job->first_choice)
+        return true;
+    struct start_up start_up = start_up_find(result, job->first_choice - 1);
+    if (took_shortcut(result))
+        start_up.whole_work = MAX(start_up.whole_work, job->most_effort);
+    if (is_worth_skipping(start_up))
+        return true;
+    job->next_try = job->whole_runs + job->whole_runs / LOOK_SPACING;
+    return false;
 }
 
 /* The work that late runs get for each whole one. The less they skip, the less they are worth
@@ -156,6 +185,7 @@ void late_note_whole_run(struct late_search *late, unsigned index, const struct 
     const struct run_totals *totals = &result->totals;
     job->whole_runs++;
     job->effort += totals->effort;
+    job->most_effort = MAX(job->most_effort, totals->effort);
     if (job->next_try == WHOLE_RUNS_FIRST && job->effort >= MUCH_EFFORT)
         job->next_try = FEWEST_WHOLE_RUNS;
     if (result->arming != job->arming) {
@@ -165,15 +195,9 @@ void late_note_whole_run(struct late_search *late, unsigned index, const struct 
     }
     if (result->first_choice)
         job->first_choice = result->first_choice;
-    job->is_long = (!result->in_place || result->resumed) && result->failure.kind == FAILURE_NONE &&
-                   most_work_from(totals, job->first_choice) >= LEAST_START_UP;
+    job->is_long = may_have_start_up(job, result);
     if (job->has_snapshot)
         job->credit = MIN(job->credit, 0) + share_of(late, job);
-}
-
-static bool is_worth_skipping(struct start_up start_up)
-{
-    return start_up.work >= MAX(LEAST_START_UP, start_up.whole_work / START_UP_FRACTION);
 }
 
 /* What comes before the first choice is the same in every run, and the runners skip it anyway. */
@@ -270,6 +294,7 @@ struct runner *late_run(struct late_search *late, unsigned index, const struct r
             return job->runner;
         if (!job->has_snapshot)
             give_up_for_now(late, job);
+        job->had_snapshot = job->has_snapshot;
         job->credit = job->has_snapshot ? share_of(late, job) : 0;
     }
     if (job->credit <= 0)

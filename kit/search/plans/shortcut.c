@@ -5,6 +5,8 @@
 enum {
     /* Enough for the first reversals, which find most races. */
     FIRST_FULL_RUNS = 8,
+    /* But only as many as take a second or two between them. */
+    FIRST_EFFORT = 1000000,
     /* A full run costs up to twenty of the others, so these add a fifth. */
     FULL_RUN_PERIOD = 100
 };
@@ -23,10 +25,13 @@ void shortcut_learn(struct shortcut *shortcut, const struct run_result *result)
     for (uint32_t i = 0; !shortcut->site && i < result->totals.visits; i++)
         if (site_is_shortcut(result->visits[i].site))
             shortcut->site = result->visits[i].site;
+    if (shortcut->site && shortcut->plans < FIRST_FULL_RUNS)
+        shortcut->first_effort += result->totals.effort;
 }
 
 bool shortcut_is_due(struct shortcut *shortcut)
 {
-    return shortcut->site && !shortcut->is_harmful && ++shortcut->plans > FIRST_FULL_RUNS &&
+    return shortcut->site && !shortcut->is_harmful &&
+           (++shortcut->plans > FIRST_FULL_RUNS || shortcut->first_effort > FIRST_EFFORT) &&
            shortcut->plans % FULL_RUN_PERIOD != 0;
 }

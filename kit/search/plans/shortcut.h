@@ -8,8 +8,9 @@
 
 /* Starts zeroed. */
 struct shortcut {
-    site_key site;  /* 0 until a run has offered it */
-    uint64_t plans; /* since then */
+    site_key site;         /* 0 until a run has offered it */
+    uint64_t plans;        /* since then */
+    uint64_t first_effort; /* of the first few runs that offered it */
     bool is_harmful;
 };
 
