@@ -48,9 +48,8 @@ bool explain_freed_memory(struct story *story)
     tell_life(story, block);
     if (use && evidence_facts(story->evidence, finding, use)->block == block)
         story_tell_event(story, use,
-                         story_format(story, "%s %s%s%s, in the freed block: a use after free.",
+                         story_format(story, "%s %s%s, in the freed block: a use after free.",
                                       story_thread(story, use->thread),
-                                      use->aspect == ASPECT_WOKEN ? "wakes, and " : "",
                                       story_attempt(story, use, use->object),
                                       story_at(story, use->location)),
                          true);
