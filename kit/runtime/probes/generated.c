@@ -15,7 +15,8 @@
 
 #include <sys/mman.h>
 
-/* A JIT compiler keeps its code in a few large regions. Further ones are not watched. */
+/* A JIT compiler keeps its code in a few large regions. With more than can be watched, each thread
+ * is taken to run some. */
 enum { MOST_REGIONS = 512 };
 
 static struct {
@@ -40,16 +41,30 @@ static struct {
 /* Index plus 1 of the process in which this thread was seen. */
 static __thread uint32_t seen_in;
 
+/* A compiler may make the same pages executable again for each function. */
+static void add_others_range(uintptr_t start, uintptr_t end)
+{
+    for (size_t i = 0; i < others.count; i++) {
+        if (start <= others.ranges[i].end && end >= others.ranges[i].start) {
+            others.ranges[i].start = least(start, others.ranges[i].start);
+            others.ranges[i].end = end > others.ranges[i].end ? end : others.ranges[i].end;
+            return;
+        }
+    }
+    if (others.count < MOST_REGIONS) {
+        others.ranges[others.count].start = start;
+        others.ranges[others.count++].end = end;
+    }
+}
+
 /* An adapter's runtime is the module whose functions it hooks. */
 void generated_note_code(const struct caller *caller, uintptr_t start, size_t size)
 {
     const bool is_adapted =
         details_follows_script() && modules_is_hooked(site_module(unwind_site(caller)));
     shared->control.made_code |= is_adapted ? CODE_OF_ADAPTED_RUNTIME : CODE_OF_OTHERS;
-    if (is_adapted || !shared->plan.finds_generated_code || others.count == MOST_REGIONS)
-        return;
-    others.ranges[others.count].start = start;
-    others.ranges[others.count++].end = start + size;
+    if (!is_adapted && shared->plan.finds_generated_code)
+        add_others_range(start, start + size);
 }
 
 /* The kernel lists generated code and the trampolines next to it as one mapping. */
@@ -73,7 +88,8 @@ static bool add_region(const struct mapping *mapping, void *unused)
         module_at(mapping->start) && mapping->of_file && !(mapping->protection & PROT_WRITE);
     if (!(mapping->protection & PROT_EXEC) || loaded || mapping->of_kernel)
         return true;
-    if (!details_follows_script() || shared->plan.finds_generated_code & CODE_OF_ADAPTED_RUNTIME)
+    if (!details_follows_script() || shared->plan.finds_generated_code & CODE_OF_ADAPTED_RUNTIME ||
+        others.count == MOST_REGIONS)
         add_part(mapping, mapping->start, mapping->end);
     else
         for (size_t i = 0; i < others.count; i++)
@@ -137,6 +153,10 @@ static void hide(void)
         code.count = 0;
         code.listed = true;
         mappings_each(add_region, NULL);
+    }
+    if (code.count == MOST_REGIONS) {
+        count_thread();
+        return;
     }
     code.hidden = true;
     KERNEL(SYS_rt_sigaction, SIGSEGV, &catcher, &code.handler, sizeof(uint64_t));

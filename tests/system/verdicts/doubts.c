@@ -29,6 +29,8 @@ Test(doubts, a_static_child_without_threads_is_polled_for)
 Test(doubts, several_threads_run_generated_code)
 {
     require_doubt(SEARCH("--runs", "5", ENDING("generated_code_in_two_threads")), "generated code");
+    require_doubt(SEARCH("--runs", "5", ENDING("generated_code_in_two_threads_among_much_other")),
+                  "generated code");
     assert_passes("--runs", "5", ENDING("generated_code_in_one_thread"));
 }
 

@@ -187,6 +187,18 @@ CASE(generated_code_in_two_threads)
     join(other);
 }
 
+CASE(generated_code_in_two_threads_among_much_other)
+{
+    generate();
+    for (int i = 0; i < 600; i++) {
+        char *pages = mmap(NULL, 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        CHECK(mprotect(pages, 4096, PROT_READ | PROT_EXEC) == 0);
+    }
+    const pthread_t other = start_thread(call_generated, NULL);
+    call_generated(NULL);
+    join(other);
+}
+
 CASE(generated_code_in_one_thread)
 {
     generate();
