@@ -57,6 +57,6 @@ static void on_event(struct jostle_event *event)
                         : strcmp(event->operation, "thread start") == 0 ? "starts %u ms late"
                                                                         : "wakes %u ms late",
                         late);
-        jostle_stall(late * MILLISECOND);
+        jostle_stall_about(late);
     }
 }

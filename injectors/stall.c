@@ -38,7 +38,7 @@ static void offer(struct jostle_event *event)
     if (time) {
         *spent += time;
         jostle_describe("stalls for %u ms", time);
-        jostle_stall(time * MILLISECOND);
+        jostle_stall_about(time);
     }
 }
 

@@ -6,12 +6,13 @@
  *   BENCH_MEMORY_RUNS  the length of the long search in `memory` (100000)
  *   BENCH_SETTLED_RUNS how many runs `snapshots` (200) and `servers` (60) time
  *   BENCH_PROGRAM      the one executable that those two measure
- *   BENCH_FOLDER       the absolute path of a folder of bugs, for `outside` and `shrinking`. Each
- * is an executable, or a file NAME.run that holds OPTIONS -- COMMAND BENCH_BASELINE     the
- * absolute path of another jostle, to take turns with this one on each bug BENCH_PEERS        other
- * tools to do so, as NAME=COMMAND;NAME=COMMAND. {program}, {name}, {seed} and {seconds}, the budget
- * that it must keep, are filled in. Status 1 means that the bug was found. It may print {"runs": N,
- * "seconds": S}
+ *   BENCH_FOLDER       the absolute path of a folder of bugs, for `outside` and `shrinking`
+ *   BENCH_BASELINE     the absolute path of another jostle, to take turns with on each bug
+ *   BENCH_PEERS        other tools to take turns with, as NAME=COMMAND;NAME=COMMAND
+ *
+ * A bug is an executable, or a file NAME.run that holds OPTIONS -- COMMAND. In a peer's command,
+ * {program}, {name}, {seed} and {seconds}, the budget that it must keep, are filled in. Its status
+ * is 1 if it found the bug, and it may print {"runs": N, "seconds": S}.
  *
  * A missed target is shown and is no error. The status is 1 if something could not be measured. */
 #include "bench.h"

@@ -150,7 +150,7 @@ static void print_result(const struct table *table, const char *name, const stru
  * counted as misses. */
 double table_add(struct table *table, const struct bug *bug)
 {
-    g_autofree struct series *all = g_new0(struct series, table->tools->len);
+    struct series *all = g_new0(struct series, table->tools->len);
     for (guint i = 0; i < table->tools->len; i++)
         for (int k = 0; k < FIGURE_COUNT; k++)
             all[i].figures[k] = g_new(double, (size_t)table->seeds);
@@ -173,6 +173,7 @@ double table_add(struct table *table, const struct bug *bug)
         g_autofree char *remark = i ? g_strdup("") : rerun_plainly(bug->command);
         print_result(table, name, &result, remark);
     }
+    g_free(all);
     const struct tool *own = tool_at(table, 0);
     return result_at(own, own->results->len - 1)->figures[SECONDS];
 }

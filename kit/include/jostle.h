@@ -173,6 +173,10 @@ JOSTLE_API void *jostle_run_state(const struct jostle_injector *injector);
 /* Stops this thread while the others run and `nanoseconds` of virtual time pass. */
 JOSTLE_API void jostle_stall(uint64_t nanoseconds);
 
+/* The same, but if a deadline falls in the last of the milliseconds, this ends just then. So the
+ * thread can race with whatever that deadline starts. */
+JOSTLE_API void jostle_stall_about(uint32_t milliseconds);
+
 /* Times out this process's timed waits on condition variables that lie in `size` bytes at `start`,
  * with no time passing. Only for waits whose owner cannot tell, such as a runtime's time slice. */
 JOSTLE_API void jostle_time_out(const void *start, size_t size);

@@ -22,6 +22,7 @@ enum edition {
 
     SINCE_PORTABLE_SPINS = 4, /* what counts as a spin does not depend on how jostle was compiled */
     SINCE_LESS_TRACING = 4,   /* scripts are followed less where no choice will be made */
+    SINCE_TIED_STALLS = 4,    /* a stall or a delay can end together with a deadline */
 
     LATEST_EDITION = 4
 };

@@ -229,6 +229,7 @@ struct run_totals {
     uint32_t own_crash;       /* a process died in jostle's own code */
     int32_t output_error;     /* the keeper's errno, if it could not keep all of the output */
     uint32_t could_fire;      /* a bit for each injector that is off but had a chance */
+    uint32_t timed_choices;   /* of a size, while a deadline was within that many milliseconds */
     uint32_t crash_digest;    /* of the innermost few frames outside libc of the fatal signal */
     site_key crash_site;      /* the first of those frames, or SITE_NONE */
 };

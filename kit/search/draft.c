@@ -24,7 +24,7 @@ enum {
      * sites that are twice as busy are let in after each so many plans. */
     PLANS_PER_HEAT = 4,
     /* With this many conflicts, a run that changes many orders is worth as much as one reversal. */
-    MANY_CONFLICTS = 48,
+    MANY_CONFLICTS = 34,
     /* A bug that such runs have not met by this plan is deep, and needs the aimed ones. */
     BROAD_PLANS = 256
 };
@@ -33,8 +33,8 @@ enum {
 unsigned share_by_conflicts(const struct knowledge *knowledge)
 {
     const uint32_t pairs = knowledge->conflicts * knowledge->conflicts;
-    const uint32_t share = SHARE_LARGE * pairs / (MANY_CONFLICTS * MANY_CONFLICTS);
-    return knowledge->plans < BROAD_PLANS ? MIN(share, 2 * SHARE_LARGE) : 0;
+    const uint32_t share = 2 * SHARE_LARGE * pairs / (MANY_CONFLICTS * MANY_CONFLICTS);
+    return knowledge->plans < BROAD_PLANS ? MIN(share, 8 * SHARE_LARGE) : 0;
 }
 
 bool draft_has(const struct draft *draft, guint count, const struct place *place)

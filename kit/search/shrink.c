@@ -13,6 +13,8 @@ enum {
     READABLE = 2,
     SEARCH_RUNS = 100,
     MAX_SEARCH_RUNS = 1000,
+    /* With just that many, one may still do. If so, the first few reversals mostly show it. */
+    BRIEF_SEARCH_RUNS = 16,
     /* Up to this length, every stretch and every pair is tried, which takes the square in runs. */
     SHORT = 12,
     /* Beyond this length, searching again is likely to be quicker than deleting. */
@@ -336,7 +338,10 @@ static void reduce_rival(struct shrinker *shrinker, struct failing *found)
 
 static guint search_budget(const struct shrinker *shrinker)
 {
-    return MIN((MAX(length_of(shrinker), READABLE) - READABLE) * SEARCH_RUNS, MAX_SEARCH_RUNS);
+    const guint length = length_of(shrinker);
+    if (length <= READABLE)
+        return length > 1 ? BRIEF_SEARCH_RUNS : 0;
+    return MIN((length - READABLE) * SEARCH_RUNS, MAX_SEARCH_RUNS);
 }
 
 /* No deletion turns a roundabout way to the failure into a direct one. So this looks for the
@@ -390,7 +395,7 @@ GArray *shrink_schedule(struct runner *runner, const struct attempt_settings *se
         const bool is_long = length_of(&shrinker) > LONG;
         if (!is_long)
             polish(&shrinker);
-        if (length_of(&shrinker) > READABLE)
+        if (search_budget(&shrinker) > 0)
             search_again(&shrinker);
         if (length_of(&shrinker) > LONG)
             cut_down(&shrinker);

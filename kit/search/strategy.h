@@ -14,6 +14,7 @@ struct knowledge {
     uint64_t random;
     uint64_t plans;       /* made so far */
     uint32_t being_swept; /* a bit for each injector whose choices the sweep has not finished */
+    uint32_t sweeping;    /* the same, whether it has or not */
     uint32_t aimed;       /* the same, for those that do nothing where they are put at random */
     uint32_t delaying;    /* the same, for those whose values are milliseconds of delay */
     uint32_t named;       /* the same, for those that the user asked for by name */
@@ -39,7 +40,7 @@ struct lesson {
 
 /* Shares of the search's effort: enough to keep a strategy alive, the usual, enough to have most
  * of the runs, and enough to have nearly all. Only their ratios matter. */
-enum { SHARE_SMALL = 1, SHARE_EVEN = 4, SHARE_LARGE = 32, SHARE_URGENT = 256 };
+enum { SHARE_SMALL = 1, SHARE_EVEN = 4, SHARE_LARGE = 32, SHARE_URGENT = 1024 };
 
 /* Most bugs are shallow, so strategies for deep ones hold back for this many plans. */
 enum { SHALLOW_PLANS = 64 };
@@ -89,7 +90,9 @@ static inline bool coin(struct knowledge *knowledge)
 }
 
 /* An early share for the strategies that change many orders in each run. It grows with the number
- * of conflicts, as trying them one at a time gets slower. */
+ * of conflicts, as trying them one at a time gets slower. Those that do not aim at the conflicts
+ * take only a fraction of it. */
+enum { BROAD_FRACTION = 32 };
 unsigned share_by_conflicts(const struct knowledge *knowledge);
 
 /* Whether one of the first `count` interventions is at `place`. */
@@ -127,9 +130,6 @@ enum { FAULTS_FEW_PERCENT = 33, FAULTS_HALF_PERCENT = 50, FAULTS_MOST_PERCENT = 
 
 /* Adds faults of each group with a chance of `percent`. */
 void draft_random_faults(struct draft *draft, struct knowledge *knowledge, uint32_t percent);
-
-/* Up to this many values are kinds of fault; more are sizes. */
-enum { FEW_VALUES = 8 };
 
 /* With more sizes than this, a random draw seldom gives a large one at the right place. */
 enum { MANY_SIZES = 1000 };

@@ -16,6 +16,20 @@ Test(search_strategies, reversal_holds_like_threads_as_one)
     assert_found("signal", "--strategy", "reverse", "--no-shrink", "--runs", "40", SHAPE("crowd"));
 }
 
+Test(search_strategies, lingering_opens_several_windows_in_one_run)
+{
+#define LINGER "--strategy", "shallow", "--strategy", "linger", "--no-shrink", "--runs", "60", "--"
+    assert_found("signal", LINGER, built_path("repros/catalog/freelist_aba"));
+    assert_passes(LINGER, built_path("repros/catalog/freelist_aba-fixed"));
+}
+
+Test(search_strategies, the_first_run_already_has_faults)
+{
+#define FIRST_RUN "--inject", "all", "--no-shrink", "--runs", "1", "--"
+    assert_found("signal", FIRST_RUN, built_path("repros/catalog/sem_wait_eintr_taken_as_done"));
+    assert_passes(FIRST_RUN, built_path("repros/catalog/sem_wait_eintr_taken_as_done-fixed"));
+}
+
 Test(search_strategies, branching_reaches_a_bug_of_many_steps)
 {
     assert_found("signal", "--strategy", "sample", "--strategy", "branch", "--no-shrink", "--runs",

@@ -30,6 +30,7 @@ void choice_start_again(void)
 {
     *choices = (struct choices){0};
     visits_start_again();
+    shared->totals.timed_choices = 0;
     shared->totals.steps = shared->totals.digest = shared->totals.effort = 0;
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
         thread->last_step = thread->woken_by = 0;
@@ -146,6 +147,9 @@ uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, ui
     if (self->action.occurrence && site_is_in_script(site))
         visit->count = self->action.occurrence;
     visit->contested += world->runnable.length > 0;
+    shared->totals.timed_choices += alternatives > FEW_VALUES &&
+                                    visit->count <= FAULTED_OCCURRENCES &&
+                                    time_until(clock_next_deadline()) < alternatives * MILLISECOND;
     if (alternatives > visit->alternatives)
         visit->alternatives = alternatives;
     struct fired choice;

@@ -221,19 +221,36 @@ static void stall_in(struct thread *self, void *wait)
     schedule_stall_ends();
 }
 
-void jostle_stall(uint64_t nanoseconds)
+static void stall(const struct entry entry, const struct caller *caller, uint64_t nanoseconds)
 {
-    const struct entry entry = api_enter();
     /* About to block, a thread has already checked what it waits for, and must not miss a change.
      */
     if (entry.self && injection_current(entry.self)->kind != JOSTLE_WAIT) {
-        struct wait wait = {.step = current_step(entry.self, &CALLER()),
+        struct wait wait = {.step = current_step(entry.self, caller),
                             .deadline = clock_deadline(CLOCK_MONOTONIC, false, nanoseconds),
                             .interruption = INTERRUPT_NEVER};
         const struct thread_record before = *record_of(entry.self);
         wait.step.object = before.object;
         schedule_aside(entry.self, stall_in, &wait);
     }
+}
+
+void jostle_stall(uint64_t nanoseconds)
+{
+    const struct entry entry = api_enter();
+    stall(entry, &CALLER(), nanoseconds);
+    api_leave(entry);
+}
+
+void jostle_stall_about(uint32_t milliseconds)
+{
+    const struct entry entry = api_enter();
+    uint64_t nanoseconds = milliseconds * MILLISECOND;
+    if (entry.self && edition_has(SINCE_TIED_STALLS)) {
+        const uint64_t tied = time_until(deadlines_last_by(now() + nanoseconds));
+        nanoseconds = tied + MILLISECOND > nanoseconds ? tied : nanoseconds;
+    }
+    stall(entry, &CALLER(), nanoseconds);
     api_leave(entry);
 }
 

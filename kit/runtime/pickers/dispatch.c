@@ -3,9 +3,11 @@
 
 static const struct picker *picker_of(const struct picker_settings *settings)
 {
-    if (settings->kind == PICKER_CHANCE)
-        return &chance_picker;
-    return settings->kind == PICKER_STAGGER ? &stagger_picker : &sample_picker;
+    static const struct picker *const pickers[] = {[PICKER_STAGGER] = &stagger_picker,
+                                                   [PICKER_SAMPLE] = &sample_picker,
+                                                   [PICKER_CHANCE] = &chance_picker,
+                                                   [PICKER_LINGER] = &linger_picker};
+    return pickers[settings->kind];
 }
 
 void picker_start(const struct picker_settings *settings)
@@ -24,6 +26,6 @@ bool picker_choose(const struct picker_settings *settings, const struct visit *v
     if (visit->alternatives == 0 || settings->kind == PICKER_CHANCE)
         return picker_of(settings)->choose(settings, visit, choice);
     choice->action = ACTION_VALUE;
-    choice->value = 1;
-    return site_aspect(visit->site) == ASPECT_HEAP && settings->poisons;
+    choice->value = picker_choose_fault(settings, visit);
+    return choice->value != 0;
 }

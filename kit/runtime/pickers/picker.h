@@ -25,6 +25,9 @@ uint32_t picker_next_runnable(uint32_t thread);
 /* How many events the run has logged. */
 uint64_t picker_step(void);
 
+/* The milliseconds, rounded up, to the last deadline within `most` of them. 0 if there is none. */
+uint32_t picker_time_to_deadline(uint32_t most);
+
 /* Makes `choice` a switch to a thread in the queue, and spares the runtime a search for its id. */
 void picker_switch_to(uint32_t thread, struct intervention *choice);
 

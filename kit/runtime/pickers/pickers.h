@@ -15,6 +15,10 @@ struct picker {
 extern const struct picker stagger_picker;
 extern const struct picker sample_picker;
 extern const struct picker chance_picker;
+extern const struct picker linger_picker;
+
+/* The value of a value choice; 0 leaves it alone. */
+uint32_t picker_choose_fault(const struct picker_settings *settings, const struct visit *visit);
 
 /* A switch at a private access does nothing that one at the next shared access would not. */
 static inline bool picker_is_quiet(const struct picker_settings *settings,

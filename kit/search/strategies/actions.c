@@ -17,7 +17,7 @@ enum {
     MOST_TRIES = 2,
     /* It has over half of the runs for this many plans, in which it finds most of what it will. */
     EAGER_PLANS = 128,
-    EAGER_SHARE = 6 * SHARE_LARGE,
+    EAGER_SHARE = 10 * SHARE_LARGE,
     /* The later operation is looked for among this many steps. Failing that, its thread is taken to
      * have had at least this many events to go. */
     FARTHEST_STEPS = 512,
@@ -84,7 +84,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     if (actions->open == 0)
         return 0;
     /* It keeps ahead of the strategies that a runtime's own conflicts give a larger share. */
-    return actions->plans < EAGER_PLANS ? EAGER_SHARE + 4 * share_by_conflicts(knowledge)
+    return actions->plans < EAGER_PLANS ? EAGER_SHARE + 2 * share_by_conflicts(knowledge)
                                         : SHARE_LARGE;
 }
 
@@ -144,11 +144,7 @@ struct source {
 static void read_source(struct source *source)
 {
     const struct run_result *result = source->result;
-    bool is_delayed = false;
-    for (uint32_t i = 0; i < result->totals.fired; i++)
-        is_delayed |= group_is_among(site_aspect(result->fired[i].intervention.at.site),
-                                     source->knowledge->delaying);
-    source->doubt = (is_delayed ? DELAYED_DOUBT : 1) *
+    source->doubt = (delays_happened(source->knowledge, result) ? DELAYED_DOUBT : 1) *
                     (DEPTH_DAMPING + g_bit_storage(result->totals.fired + 1));
     for (uint32_t i = 0; i < result->totals.visits; i++)
         if (site_is_action(result->visits[i].site) &&

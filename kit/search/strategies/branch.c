@@ -60,7 +60,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     const bool pays = branch->runs - branch->last_gain <= PATIENCE + branch->runs / 2;
     const unsigned later = pays ? SHARE_LARGE / 2 : SHARE_EVEN / 2;
     return MAX(knowledge->plans < SHALLOW_PLANS ? SHARE_SMALL : later,
-               pays ? share_by_conflicts(knowledge) : 0);
+               pays ? share_by_conflicts(knowledge) / BROAD_FRACTION : 0);
 }
 
 static uint64_t staleness(const struct branch *branch, const struct cell *cell)

@@ -69,3 +69,11 @@ void draft_delay(struct draft *draft, struct knowledge *knowledge, const struct 
 {
     draft_delay_as(draft, knowledge, meeting, meeting->lapse && coin(knowledge));
 }
+
+bool delays_happened(const struct knowledge *knowledge, const struct run_result *result)
+{
+    for (uint32_t i = 0; i < result->totals.fired; i++)
+        if (group_is_among(site_aspect(result->fired[i].intervention.at.site), knowledge->delaying))
+            return true;
+    return false;
+}

@@ -19,4 +19,7 @@ void draft_delay(struct draft *draft, struct knowledge *knowledge, const struct 
 void draft_delay_as(struct draft *draft, struct knowledge *knowledge, const struct meeting *meeting,
                     bool is_longest);
 
+/* Whether a run had any. */
+bool delays_happened(const struct knowledge *knowledge, const struct run_result *result);
+
 #endif

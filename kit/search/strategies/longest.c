@@ -48,7 +48,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     const struct longest *longest = state;
     if (longest->is_named && longest->next < MIN(EAGER_PLANS, NAMED_ROUNDS * longest->trials->len))
-        return 2 * SHARE_LARGE;
+        return 8 * SHARE_LARGE;
     if (longest->trials && longest->trials->len > 0)
         return longest->next < MIN(EAGER_PLANS, EAGER_ROUNDS * longest->trials->len)
                    ? SHARE_LARGE / 2

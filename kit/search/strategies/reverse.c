@@ -15,6 +15,9 @@ enum {
     RIVALS = 64,
     /* A prime above MAX_PAIRS, so that stepping by it meets no pair twice. */
     STRIDE = 7919,
+    /* With few conflicts, it has a large share for this many plans, and so tries each several ways.
+     */
+    EAGER_PLANS = 24,
     /* A pair's first tries start from the simplest run that showed it, for a short schedule. */
     SIMPLE_TRIES = 2,
     /* Locks in opposite orders go before all else for those tries, but for at most this many. */
@@ -103,7 +106,9 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
         return 0;
     if (find_urgent(reverse) < reverse->count)
         return SHARE_URGENT;
-    return reverse->untried > 0 && reverse->plans < reverse->count ? SHARE_LARGE : 2 * SHARE_EVEN;
+    const bool is_eager =
+        reverse->plans < EAGER_PLANS || (reverse->untried > 0 && reverse->plans < reverse->count);
+    return is_eager ? 2 * SHARE_LARGE : SHARE_LARGE / 2;
 }
 
 static uint64_t key_of(site_key earlier, site_key later)

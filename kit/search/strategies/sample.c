@@ -10,7 +10,7 @@ enum { UNRESTRICTED_ODDS = 8 };
 static unsigned share(const void *state, const struct knowledge *knowledge)
 {
     (void)state;
-    return MAX(SHARE_EVEN, share_by_conflicts(knowledge));
+    return MAX(SHARE_EVEN, share_by_conflicts(knowledge) / BROAD_FRACTION);
 }
 
 static void plan(void *state, struct knowledge *knowledge, struct draft *draft)

@@ -14,6 +14,9 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     (void)state;
     draft_picker(draft, knowledge, PICKER_STAGGER);
+    /* Later runs know where faults can go, and plan them. */
+    if (knowledge->plans == 0)
+        draft->picker.faults = ~(knowledge->aimed | knowledge->sweeping | knowledge->delaying);
     draft_random_holds(draft, knowledge, 1);
     draft_random_faults(draft, knowledge, FAULTS_HALF_PERCENT);
 }

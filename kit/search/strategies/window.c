@@ -75,7 +75,7 @@ static unsigned group_share(const struct windows *windows, const struct knowledg
         return 0;
     const uint64_t pairs = (uint64_t)windows->count * profile_size(knowledge->profile, group);
     if (group_is_among(group, windows->sweep_injectors))
-        return windows->plans < EAGER_ROUNDS * pairs ? 2 * SHARE_LARGE : SHARE_EVEN;
+        return windows->plans < EAGER_ROUNDS * pairs ? 8 * SHARE_LARGE : SHARE_EVEN;
     if (knowledge->plans < SHALLOW_PLANS)
         return 0;
     return profile_alternatives(knowledge->profile, group) > MANY_SIZES ? SHARE_EVEN : SHARE_SMALL;
@@ -115,16 +115,31 @@ static struct window *choose_window(struct windows *windows, struct knowledge *k
     return best;
 }
 
+/* One of another thread than `held`, or NULL. Each thread is as likely as the next, since one that
+ * does little beside the others has few faults, and as much to do with their windows. */
+static const struct known_fault *draw_fault(const struct windows *windows,
+                                            struct knowledge *knowledge, unsigned group,
+                                            uint32_t held)
+{
+    const uint64_t salt = random_next(&knowledge->random);
+    const struct known_fault *chosen = NULL;
+    uint64_t least = UINT64_MAX;
+    for (uint32_t i = 0; i < windows->fault_count; i++) {
+        const struct place at = windows->faults[i].fault.at;
+        const uint64_t lot =
+            hash_mix(salt, at.thread) << 32 | random_next(&knowledge->random) >> 32;
+        if (site_aspect(at.site) == group && at.thread != held && lot < least) {
+            chosen = &windows->faults[i];
+            least = lot;
+        }
+    }
+    return chosen;
+}
+
 static void add_fault(const struct windows *windows, struct draft *draft,
                       struct knowledge *knowledge, unsigned group, struct place window)
 {
-    const struct known_fault *chosen = NULL;
-    for (uint32_t i = 0, fitting = 0; i < windows->fault_count; i++) {
-        const struct place at = windows->faults[i].fault.at;
-        if (site_aspect(at.site) == group && at.thread != window.thread &&
-            one_in(knowledge, ++fitting))
-            chosen = &windows->faults[i];
-    }
+    const struct known_fault *chosen = draw_fault(windows, knowledge, group, window.thread);
     draft_hold(draft, window, WINDOW_RANK);
     if (chosen) {
         draft_add(draft, &chosen->fault);
@@ -178,13 +193,24 @@ static void offer(struct windows *windows, const struct meeting *meeting, struct
     }
 }
 
+/* The last point before `step` that is not a load or a store, since the focus may disarm those. */
+static struct place lasting_point_before(const struct run_result *result, uint64_t step)
+{
+    for (; step > run_first_step(result) + 1 && step <= result->totals.steps; step--) {
+        const struct event *event = run_event(result, step - 1);
+        if (!event || !operation_is_plain(result->visits[event->visit].operation))
+            break;
+    }
+    return run_place_before(result, step);
+}
+
 /* Each occurrence that runs have had is as likely as any other to be the one that is kept. */
 static void note_fault(struct windows *windows, struct knowledge *knowledge,
                        const struct run_result *result, const struct fired *fired)
 {
     const struct place at = fired->intervention.at;
-    const struct place before = run_place_before(result, fired->step);
-    if (site_aspect(at.site) < ASPECT_INJECTOR || before.thread != at.thread)
+    const struct place before = lasting_point_before(result, fired->step);
+    if (before.thread != at.thread)
         return;
     struct known_fault *known = windows->faults, *end = known + windows->fault_count;
     while (known < end && (known->fault.at.site != at.site || known->fault.at.thread != at.thread))
@@ -196,18 +222,33 @@ static void note_fault(struct windows *windows, struct knowledge *knowledge,
         *known = (struct known_fault){fired->intervention, before, known->times};
 }
 
+/* A fault that comes before any conflict has no window to land in. What follows a swept fault is an
+ * error path, whose windows would crowd out those of the usual one. */
 static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
 {
+    struct windows *windows = state;
+    const struct run_result *result = lesson->result;
+    const struct analysis *analysis = lesson->analysis;
     bool has_faults = false;
     for (unsigned group = ASPECT_INJECTOR; group < GROUP_COUNT; group++)
         has_faults |= profile_size(knowledge->profile, group) > 0;
-    struct history *history = has_faults ? history_new(lesson->result) : NULL;
-    for (uint32_t i = 0; history && i < lesson->result->totals.fired; i++)
-        note_fault(state, knowledge, lesson->result, &lesson->result->fired[i]);
-    for (uint32_t i = 0; history && i < lesson->analysis->conflict_count; i++) {
-        const struct conflict *conflict = &lesson->analysis->conflicts[i];
-        offer(state, &conflict->first, history, lesson->result->totals.fired);
-        offer(state, &conflict->last, history, lesson->result->totals.fired);
+    struct history *history = has_faults ? history_new(result) : NULL;
+    if (!history)
+        return;
+    uint64_t first_conflict = UINT64_MAX;
+    for (uint32_t i = 0; i < analysis->conflict_count; i++)
+        first_conflict = MIN(first_conflict, analysis->conflicts[i].first.step);
+    bool has_error = false;
+    for (const struct fired *fired = result->fired; fired < result->fired + result->totals.fired;
+         fired++) {
+        const unsigned group = site_aspect(fired->intervention.at.site);
+        has_error |= group_is_among(group, windows->sweep_injectors);
+        if (group >= ASPECT_INJECTOR && fired->step >= first_conflict)
+            note_fault(windows, knowledge, result, fired);
+    }
+    for (uint32_t i = 0; !has_error && i < analysis->conflict_count; i++) {
+        offer(windows, &analysis->conflicts[i].first, history, result->totals.fired);
+        offer(windows, &analysis->conflicts[i].last, history, result->totals.fired);
     }
     history_unref(history);
 }

@@ -45,6 +45,15 @@ Test(search_depth, a_delay_reverses_a_conflict_across_a_sleep)
     assert_passes("--runs", "40", SLEEPER, "fixed");
 }
 
+Test(search_depth, a_stall_that_ends_at_a_deadline_races_with_the_timeout)
+{
+#define TIED "--inject", "stall", "--strategy", "stagger", "--strategy", "deadline", "--runs", "20"
+    const char *program = built_path("repros/catalog/idle_timeout_strands_job");
+    assert_replays(finding_of(assert_found("deadlock", TIED, "--", program)), 3);
+    assert_passes(TIED, "--", formatted("%s-fixed", program));
+    assert_passes("--inject", "stall", "--strategy", "stagger", "--runs", "20", "--", program);
+}
+
 static long parker_prints(const char *mode)
 {
     const struct outcome *outcome = JOSTLE("once", "--seed", "1", "--no-inject", "all", "--",

@@ -12,6 +12,16 @@ uint64_t deadlines_first(bool idle)
     return first;
 }
 
+uint64_t deadlines_last_by(uint64_t limit)
+{
+    const uint64_t timer = timers_first_deadline(true);
+    uint64_t last = timer <= limit ? timer : 0;
+    LIST_FOR_EACH (thread, &world->timed, LINK_TIMED)
+        if (thread->deadline > last && thread->deadline <= limit)
+            last = thread->deadline;
+    return last;
+}
+
 void deadlines_expire(struct thread *self)
 {
     wait_catch_up(self);

@@ -11,4 +11,7 @@ void deadlines_expire(struct thread *self);
  */
 uint64_t deadlines_first(bool idle);
 
+/* The last deadline up to `limit`, or 0. Of the timers, only the first counts. */
+uint64_t deadlines_last_by(uint64_t limit);
+
 #endif

@@ -1,6 +1,8 @@
 /* What a picker sees of the scheduler. */
 #include "internal.h"
 
+#include "runtime/core/clock.h"
+#include "runtime/core/modes/deadlines.h"
 #include "runtime/pickers/picker.h"
 
 static RUN_TABLE(unsigned char, picker_bytes, PICKER_MEMORY_BYTES);
@@ -35,4 +37,11 @@ uint32_t picker_next_runnable(uint32_t thread)
 uint64_t picker_step(void)
 {
     return shared->totals.steps;
+}
+
+uint32_t picker_time_to_deadline(uint32_t most)
+{
+    const uint64_t limit = now() + most * MILLISECOND;
+    const uint64_t time = clock_next_deadline() <= limit ? time_until(deadlines_last_by(limit)) : 0;
+    return (uint32_t)((time + MILLISECOND - 1) / MILLISECOND);
 }
