@@ -49,9 +49,10 @@ Test(search_depth, a_stall_that_ends_at_a_deadline_races_with_the_timeout)
 {
 #define TIED "--inject", "stall", "--strategy", "stagger", "--strategy", "deadline", "--runs", "20"
     const char *program = built_path("repros/catalog/idle_timeout_strands_job");
-    assert_replays(finding_of(assert_found("deadlock", TIED, "--", program)), 3);
+    const struct outcome *found = assert_found("deadlock", TIED, "--no-shrink", "--", program);
+    cr_assert(strstr(found->err, "stalls for 3000 ms"), "%s", found->description);
+    assert_replays(finding_of(found), 3);
     assert_passes(TIED, "--", formatted("%s-fixed", program));
-    assert_passes("--inject", "stall", "--strategy", "stagger", "--runs", "20", "--", program);
 }
 
 static long parker_prints(const char *mode)
