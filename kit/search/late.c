@@ -19,10 +19,9 @@ enum {
     RETRY_FACTOR = 8,
     /* A look at a whole run's log is not free either, so the gaps grow by this fraction. */
     LOOK_SPACING = 8,
-    /* Costs are in steps. A start-up is worth skipping if it has this many, and a third of the run.
-     */
+    /* Costs are in steps. A start-up is worth skipping with this many, and a fifth of the run. */
     LEAST_START_UP = 30000,
-    START_UP_FRACTION = 3,
+    START_UP_FRACTION = 5,
     PROCESS_COST = 15000,
     /* Resuming costs a fork, which grows with the start-up. */
     RESUME_COST = 4000,
@@ -160,18 +159,21 @@ static bool may_have_start_up(struct late_job *job, const struct run_result *res
 }
 
 /* The work that late runs get for each whole one. The less they skip, the less they are worth
- * what the start-up loses by them. */
+ * what the start-up loses by them. The geometric mean of the time to a bug is least when whole runs
+ * get the start-up's share of the bugs over its share of the work. */
 static int64_t share_of(struct late_search *late, const struct late_job *job)
 {
     struct search_summary summary = {.still_finding = true};
     struct search *search = __atomic_load_n(&late->search, __ATOMIC_ACQUIRE);
     if (search)
         search_summarize(search, &summary);
-    const double whole = (double)job->start_up.whole_work, skipped = (double)job->start_up.work;
+    const double whole = (double)job->start_up.whole_work,
+                 skipped = (double)job->start_up.work / whole;
     if (!job->start_up.has_meetings)
         return (int64_t)(whole * LONE_SHARE);
     const double most = summary.still_finding ? LATE_SHARE : 1.0 / LATE_SHARE;
-    return (int64_t)(whole * MIN(most, skipped / (whole - skipped + 1)));
+    const double for_whole_runs = MIN(1 - skipped, job->start_up.risk / skipped);
+    return (int64_t)(whole * (1 / MAX(for_whole_runs, 1 / (1 + most)) - 1));
 }
 
 void late_note_whole_run(struct late_search *late, unsigned index, const struct runner *runner,

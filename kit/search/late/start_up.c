@@ -33,8 +33,8 @@ struct change {
 };
 
 /* Threads meet where one starts another, wakes it or connects to it, or changes a file that another
- * changes later. A parent that only waits for its child has met nobody. Gives the earlier step of
- * the two, or UINT64_MAX. */
+ * changes later. A parent that only waits for its child has met nobody, nor has that child by its
+ * sockets. Gives the earlier step of the two, or UINT64_MAX. */
 static uint64_t meeting_at(const struct run_result *result, uint64_t step, struct change *changes)
 {
     const struct event *event = run_event(result, step);
@@ -45,8 +45,8 @@ static uint64_t meeting_at(const struct run_result *result, uint64_t step, struc
         return event->extent - 1;
     if (aspect != ASPECT_BEFORE)
         return UINT64_MAX;
-    if (visit->operation == OP_THREAD_CREATE || visit->operation == OP_CONNECT ||
-        (visit->operation == OP_FORK && visit->contested))
+    if (visit->operation == OP_THREAD_CREATE ||
+        ((visit->operation == OP_FORK || visit->operation == OP_CONNECT) && visit->contested))
         return step;
     if (visit->operation != OP_FILE_CHANGE || !visit->contested)
         return UINT64_MAX;
@@ -126,12 +126,13 @@ struct start_up start_up_find(const struct run_result *result, uint64_t first)
     for (uint64_t step = logged; step < steps; work += work_at(result, step++)) {
         if (!marks[step - logged])
             continue;
-        const double lead = (double)work / (double)best.whole_work -
-                            MEETING_WEIGHT * (double)met++ / (double)meetings;
+        const double risk = MEETING_WEIGHT * (double)met++ / (double)meetings;
+        const double lead = (double)work / (double)best.whole_work - risk;
         if (lead > best_lead) {
             best_lead = lead;
             best.end = step;
             best.work = work;
+            best.risk = risk;
             best.has_meetings = met > 1 || first_thread < step;
         }
     }

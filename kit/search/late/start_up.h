@@ -8,6 +8,7 @@ struct start_up {
     uint64_t end;  /* a step */
     uint64_t work; /* before it, in steps' worth */
     uint64_t whole_work;
+    double risk; /* that a bug needs a choice in it, going by its share of the meetings */
     bool has_meetings;
 };
 
