@@ -94,6 +94,10 @@ void patch_forget(void *state);
 /* Writes over code, whatever its protection. */
 bool patch_write(void *code, const void *bytes, size_t size);
 
+/* Several of those are quicker between these two, while the process holds a descriptor. */
+void patch_begin_writes(void);
+void patch_end_writes(void);
+
 /* For an address inside a trampoline, the instruction that it stands for; else `pc` itself. */
 uintptr_t patch_original_pc(uintptr_t pc);
 

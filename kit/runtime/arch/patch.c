@@ -338,15 +338,29 @@ void patch_forget(void *state)
 
 /* The process's memory file ignores protection, and reaches the vDSO, which mprotect may not
  * split. Some sandboxes have no such file. */
+static long memory_file = -1;
+
+void patch_begin_writes(void)
+{
+    memory_file = KERNEL(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDWR | O_CLOEXEC);
+}
+
+void patch_end_writes(void)
+{
+    KERNEL(SYS_close, memory_file);
+    memory_file = -1;
+}
+
 bool patch_write(void *code, const void *bytes, size_t size)
 {
-    const long fd = KERNEL(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDWR | O_CLOEXEC);
-    if (fd >= 0) {
-        const long written = KERNEL(SYS_pwrite64, fd, bytes, size, code);
-        KERNEL(SYS_close, fd);
-        if (written == (long)size)
-            return true;
-    }
+    const bool is_single = memory_file < 0;
+    if (is_single)
+        patch_begin_writes();
+    const long written = KERNEL(SYS_pwrite64, memory_file, bytes, size, code);
+    if (is_single)
+        patch_end_writes();
+    if (written == (long)size)
+        return true;
     const uintptr_t start = (uintptr_t)code;
     if (!protect(start, start + size, PROT_READ | PROT_WRITE | PROT_EXEC))
         return false;

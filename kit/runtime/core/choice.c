@@ -4,11 +4,14 @@
 #include "clock.h"
 #include "details.h"
 #include "guests.h"
+#include "protocol/arch/kernel.h"
 #include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/base/upcalls.h"
 #include "runtime/pickers/picker.h"
 #include "stacks.h"
+
+#include <sys/mman.h>
 
 struct choices {
     bool paused;
@@ -161,13 +164,34 @@ uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, ui
     return choice.intervention.value;
 }
 
+enum {
+    LOG_PAGE = 4096,
+    PAGE_EVENTS = LOG_PAGE / sizeof(struct event),
+    EVENTS_AHEAD = 16 * PAGE_EVENTS
+};
+
+/* Each process has to fault in the log's pages. One that fills them takes several at a time. */
+static __attribute__((noinline)) void map_log_ahead(uint64_t slot, uint64_t capacity)
+{
+    static uint64_t previous, first_mapped;
+    if (slot == previous + PAGE_EVENTS && slot - first_mapped >= EVENTS_AHEAD) {
+        first_mapped = slot;
+        KERNEL(SYS_madvise, (uintptr_t)&shared->events[slot] & -(uintptr_t)LOG_PAGE,
+               least(EVENTS_AHEAD, capacity - slot) * sizeof(struct event), MADV_POPULATE_WRITE);
+    }
+    previous = slot;
+}
+
 void event_log(struct thread *self, const struct visit *visit, uint64_t object, uint64_t extent)
 {
     struct run_totals *totals = &shared->totals;
     const uint32_t capacity = shared->plan.log_capacity;
     if (capacity) {
-        shared->events[totals->steps & (capacity - 1)] = (struct event){
-            object, extent, totals->time, (uint32_t)(visit - shared->visits), visit->count};
+        const uint64_t slot = totals->steps & (capacity - 1);
+        if (slot % PAGE_EVENTS == 0)
+            map_log_ahead(slot, capacity);
+        shared->events[slot] = (struct event){object, extent, totals->time,
+                                              (uint32_t)(visit - shared->visits), visit->count};
         if (shared->plan.detailed)
             details_of_event(visit, object, extent);
     }

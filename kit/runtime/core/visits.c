@@ -12,11 +12,13 @@ struct visits {
     uint32_t slot_count;
     uint32_t slots_used;
     uint32_t spare; /* the chain of those that may be used again */
+    bool has_forgotten;
 };
 
 struct visitor {
     uint32_t latest;
     uint32_t count;
+    uint32_t found; /* by its latest lookup */
     bool is_kept;
 };
 
@@ -65,6 +67,7 @@ static void forget(struct thread *thread)
         earlier[at - 1] = visits->spare;
         visits->spare = at;
     }
+    visits->has_forgotten = true;
     list_insert(&world->forgotten, LINK_LIVE, thread, NULL);
 }
 
@@ -135,10 +138,18 @@ static __attribute__((noinline)) uint32_t add_visit(struct thread *self, site_ke
     return *slot_for(self->index, site) = visitor->latest = entry;
 }
 
+/* Sites mostly come in the order in which they first came. Trying that spares a large program two
+ * cache misses in the hash table. */
 struct visit *visit_find(struct thread *self, site_key site, uint32_t operation)
 {
+    uint32_t *found = &visitor_of(self)->found;
+    const struct visit *next = &shared->visits[*found];
+    if (*found < shared->totals.visits && next->site == site && next->thread == self->index &&
+        !visits->has_forgotten)
+        return &shared->visits[(*found)++];
     const uint32_t known = visits->slot_count ? *slot_for(self->index, site) : 0;
-    return &shared->visits[(known ? known : add_visit(self, site, operation)) - 1];
+    *found = known ? known : add_visit(self, site, operation);
+    return &shared->visits[*found - 1];
 }
 
 struct visit *visit_count(struct thread *self, site_key site, uint32_t operation)

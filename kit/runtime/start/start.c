@@ -202,8 +202,10 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
     if (modules_entered) {
         entry_load(self);
     } else if (mode.schedules) {
+        patch_begin_writes();
         vdso_start();
         rseq_start(machine_cpu(self));
+        patch_end_writes();
     }
     sanitizer_start();
     if (index == FIRST_PROGRAM && shared->control.warm_point == WARM_AT_LOAD)
