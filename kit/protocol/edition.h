@@ -21,6 +21,7 @@ enum edition {
     SINCE_MORE_ACTIONS = 3, /* so have Node's plain accesses and Java's static initializers */
 
     SINCE_PORTABLE_SPINS = 4, /* what counts as a spin does not depend on how jostle was compiled */
+    SINCE_FEWER_LOOKS = 4,    /* a change is not shown at once to waits that it cannot concern */
     SINCE_LESS_TRACING = 4,   /* scripts are followed less where no choice will be made */
     SINCE_TIED_STALLS = 4,    /* a stall or a delay can end together with a deadline */
 

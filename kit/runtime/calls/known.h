@@ -37,8 +37,9 @@ struct known {
     uint64_t inode;
     uint64_t times[FILE_TIMES]; /* see io/file_times.h */
     uint64_t channel;           /* of either end of a pair of stream sockets; else 0 */
-    uint32_t facts;
-    uint32_t next; /* known.c's own */
+    uint16_t facts;
+    uint8_t connection; /* of a TCP socket or its client's port: 1 to 64, and used again; else 0 */
+    uint32_t next;      /* known.c's own */
 };
 
 /* NULL if nothing is known of it. */
@@ -55,7 +56,7 @@ static inline bool known_has(uint64_t device, uint64_t inode, enum fact fact)
 
 static inline void known_note(uint64_t device, uint64_t inode, enum fact fact)
 {
-    known_add(device, inode)->facts |= fact;
+    known_add(device, inode)->facts |= (uint16_t)fact;
 }
 
 #endif

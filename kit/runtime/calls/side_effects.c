@@ -15,6 +15,7 @@ struct expected {
     bool signals_anywhere; /* and not only in the processes that asked */
     bool from_any_file;    /* and not only from Unix sockets */
     bool file_events;
+    long quietly_closed; /* plus 1: what the call in progress has closed, if that raised nothing */
 };
 
 static RUN_STATE(struct expected, expected);
@@ -40,24 +41,37 @@ bool side_effects_send_signals(void)
     return expected->signals;
 }
 
+static bool can_raise(long fd)
+{
+    return expected->from_any_file || is_unix_socket(fd);
+}
+
+bool side_effects_can_signal(long fd)
+{
+    return expected->signals && (can_raise(fd) || !edition_has(SINCE_FEWER_LOOKS));
+}
+
 long side_effects_make(struct call *call)
 {
     const long *args = call->args;
     if (!expected->signals)
         return call_make(call);
     runtime_mask(call->self);
+    if (call->number == SYS_close && !can_raise(args[0]))
+        expected->quietly_closed = args[0] + 1;
     return kernel_call(call->number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
 /* A descriptor that has been closed may have been anything. */
 static bool may_have_raised(long fd)
 {
-    return expected->from_any_file || is_unix_socket(fd) || KERNEL(SYS_fcntl, fd, F_GETFD) < 0;
+    return can_raise(fd) || KERNEL(SYS_fcntl, fd, F_GETFD) < 0;
 }
 
 void side_effects_route_signals(struct thread *self, long fd)
 {
-    if (!expected->signals || !may_have_raised(fd))
+    if (!expected->signals || (fd >= 0 && expected->quietly_closed == fd + 1) ||
+        !may_have_raised(fd))
         return;
     bool any = false;
     LIST_FOR_EACH (thread, &world->live, LINK_LIVE)
@@ -88,8 +102,9 @@ void side_effects_look(const struct call *call)
         !(row->descriptor || may_wake(path_call(call->number)->paths[0].use) ||
           row->operation == OP_CLOSE))
         return;
-    if (expected->signals && may_reach_owned_file(call))
+    if (expected->signals && !expected->quietly_closed && may_reach_owned_file(call))
         side_effects_route_signals(call->self, -1);
+    expected->quietly_closed = 0;
     if (expected->file_events)
         wait_look(call->self, CHANNEL_DESCRIPTORS);
 }

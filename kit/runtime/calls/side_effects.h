@@ -12,6 +12,9 @@ void side_effects_expect_signals(struct thread *self, long fd, long owner);
 
 bool side_effects_send_signals(void);
 
+/* The same, for the sake of a file of this descriptor's kind. */
+bool side_effects_can_signal(long fd);
+
 /* Makes a call that cannot block. A signal that it raises stays pending, to go to the thread that
  * Linux would choose. */
 long side_effects_make(struct call *call);

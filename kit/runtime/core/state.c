@@ -59,6 +59,7 @@ uint32_t process_new(uint32_t parent)
     if (parent != INDEX_NONE) {
         const struct process *model = &all_processes[parent];
         process->concurrent = model->concurrent;
+        process->connections = model->connections;
         process->handled = model->handled;
         process->ignored = model->ignored;
         process->restarting = model->restarting;

@@ -124,7 +124,8 @@ struct process {
     uint64_t handled;
     uint64_t ignored;
     uint64_t restarting;
-    uint64_t birth; /* virtual time */
+    uint64_t connections; /* see wait_look_at_holders */
+    uint64_t birth;       /* virtual time */
     uint64_t cpu_time;
     uint64_t system_time;   /* the part of `cpu_time` that went on system calls */
     uint32_t parent_thread; /* index of the thread whose child it is */
@@ -151,6 +152,7 @@ enum { FUTEX_BUCKETS = 32 };
 
 /* Threads move between the queues only by thread_move. */
 struct world {
+    uint64_t accepted_connections; /* any other may also concern its listener */
     struct list runnable;
     struct list held;
     struct list suspended;   /* could run, but their process is stopped */

@@ -64,6 +64,10 @@ void wait_disturb(struct thread *thread, const struct thread *waker);
 /* Something has changed on `channel`: wakes the threads, in any process, that are now ready. */
 void wait_look(struct thread *self, uint64_t channel);
 
+/* The same for a change to a TCP connection, which has one of these bits. It puts off the processes
+ * whose `connections` lack it; see wait_look_deadline. So a wrong guess only makes one slow. */
+void wait_look_at_holders(struct thread *self, uint64_t connection);
+
 /* Has a thread of another process run wait_look_here, if one can. */
 void wait_look_in(struct thread *self, uint32_t process);
 

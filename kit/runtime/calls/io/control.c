@@ -44,12 +44,21 @@ static long duplicate_call(struct call *call)
         held_closing((unsigned)to, (unsigned)to);
         held_make_way(to);
     }
+    /* Another thread's wait may also notice that the number has a new meaning. */
+    const struct process *process = process_of(call->self);
+    const bool only_closes = closes && world->watching.length && process->threads.length == 1 &&
+                             !process->shares_memory && edition_has(SINCE_FEWER_LOOKS);
+    const struct descriptor old = only_closes ? descriptor_inspect(to) : (struct descriptor){0};
     const long result = side_effects_make(call);
     if (result < 0 || result == from)
         return result;
     timer_descriptors_close((unsigned)result, (unsigned)result);
     timer_descriptors_arrived((int)result);
-    if (closes)
+    if (only_closes && old.type == JOSTLE_FILE)
+        wait_look(call->self, CHANNEL_FILE_LOCKS);
+    else if (only_closes && old.type != JOSTLE_NO_DESCRIPTOR)
+        descriptor_look(call->self, &old);
+    else if (closes && !only_closes)
         wait_look(call->self, CHANNEL_ALL);
     return result;
 }
@@ -85,7 +94,7 @@ static void note_counted(long fd)
 /* Blocked transfers get their stand-ins while those can raise no signal by going to sleep. */
 static void prepare_for_signals(struct thread *self, long fd)
 {
-    if (side_effects_send_signals())
+    if (side_effects_can_signal(fd))
         return;
     side_effects_expect_signals(self, fd, 0);
     wait_look(self, CHANNEL_ALL);

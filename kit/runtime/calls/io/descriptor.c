@@ -128,21 +128,41 @@ long descriptor_without_blocking(int fd, long number, const long args[6])
     return result;
 }
 
+static const struct known *known_stream(const struct descriptor *descriptor)
+{
+    return descriptor->type == JOSTLE_STREAM_SOCKET
+               ? known_find(descriptor->device, descriptor->inode)
+               : NULL;
+}
+
+uint64_t descriptor_connection(const struct descriptor *descriptor)
+{
+    const struct known *known = known_stream(descriptor);
+    return known && known->connection ? UINT64_C(1) << (known->connection - 1) : 0;
+}
+
 uint64_t descriptor_channel(const struct descriptor *descriptor)
 {
-    const struct known *known = descriptor->type == JOSTLE_STREAM_SOCKET
-                                    ? known_find(descriptor->device, descriptor->inode)
-                                    : NULL;
+    const struct known *known = known_stream(descriptor);
     const uint64_t own = descriptor->type == JOSTLE_PIPE ? descriptor->inode
                          : known                         ? known->channel
                                                          : 0;
     return own > CHANNEL_OUTSIDE ? own : CHANNEL_DESCRIPTORS;
 }
 
+void descriptor_look(struct thread *self, const struct descriptor *descriptor)
+{
+    const uint64_t connection = descriptor_connection(descriptor) & world->accepted_connections;
+    if (connection)
+        wait_look_at_holders(self, connection);
+    else
+        wait_look(self, descriptor_channel(descriptor));
+}
+
 void descriptor_changed(struct thread *self, const struct descriptor *descriptor)
 {
     spin_progress(self);
-    wait_look(self, descriptor_channel(descriptor));
+    descriptor_look(self, descriptor);
     side_effects_route_signals(self, descriptor->fd);
 }
 

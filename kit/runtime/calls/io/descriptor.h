@@ -63,6 +63,12 @@ uint64_t descriptor_channel(const struct descriptor *descriptor);
 /* Data or room has appeared: wakes whoever waits for it. */
 void descriptor_changed(struct thread *self, const struct descriptor *descriptor);
 
+/* Only the part of that which wakes the waits that it has ended. */
+void descriptor_look(struct thread *self, const struct descriptor *descriptor);
+
+/* Its bit for wait_look_at_holders, or 0. */
+uint64_t descriptor_connection(const struct descriptor *descriptor);
+
 /* The same, after a read of that many bytes. */
 void descriptor_was_read(struct thread *self, const struct descriptor *descriptor, size_t bytes);
 

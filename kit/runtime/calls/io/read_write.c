@@ -41,7 +41,7 @@ static void note_pipe_write(const struct descriptor *pipe, size_t size)
     if (size > PIPE_BUF && !descriptor_queued(pipe->fd, FIONREAD))
         descriptor_note(pipe, FACT_LARGE_WRITES);
     else if (size <= PIPE_BUF && descriptor_has(pipe, FACT_LARGE_WRITES))
-        known_add(pipe->device, pipe->inode)->facts &= ~(uint32_t)FACT_LARGE_WRITES;
+        known_add(pipe->device, pipe->inode)->facts &= (uint16_t)~FACT_LARGE_WRITES;
 }
 
 /* What describe_transfer needs to know later. */

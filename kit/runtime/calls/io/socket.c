@@ -21,6 +21,8 @@
 /* Whether any member has set SO_RCVLOWAT. */
 static RUN_STATE(bool, any_low_water);
 
+static RUN_STATE(uint32_t, connection_count);
+
 static size_t name_length(size_t size)
 {
     const size_t start = offsetof(struct sockaddr_un, sun_path);
@@ -54,8 +56,9 @@ static bool is_member_name(const union socket_address *address, size_t size)
     return known_has(status.st_dev, status.st_ino, FACT_MADE);
 }
 
-/* `ports` is DEVICE_PORT for one that others can reach it at, or DEVICE_CLIENT_PORT. */
-static void note_own_address(int fd, uint64_t ports)
+/* `ports` is DEVICE_PORT for one that others can reach it at, or DEVICE_CLIENT_PORT. Gives what is
+ * known of its port, if it has one. */
+static struct known *note_own_address(int fd, uint64_t ports)
 {
     union socket_address own = {0};
     socklen_t size = sizeof own;
@@ -63,9 +66,19 @@ static void note_own_address(int fd, uint64_t ports)
     if (address_is_internet(&own) && own.v4.sin_port) {
         known_note(ports, own.v4.sin_port, FACT_MADE);
         world->port_count += ports == DEVICE_PORT;
-    } else if (own.any.sa_family == AF_UNIX && name_length(size) && !own.local.sun_path[0]) {
-        known_note(DEVICE_SOCKET_NAME, abstract_name(&own, size), FACT_MADE);
+        return known_find(ports, own.v4.sin_port);
     }
+    if (own.any.sa_family == AF_UNIX && name_length(size) && !own.local.sun_path[0])
+        known_note(DEVICE_SOCKET_NAME, abstract_name(&own, size), FACT_MADE);
+    return NULL;
+}
+
+/* This process has an end of the connection that comes from that port. Gives its bit. */
+static uint64_t hold_connection(const struct descriptor *end, const struct known *client_port)
+{
+    known_add(end->device, end->inode)->connection = client_port->connection;
+    all_processes[this_process].connections |= descriptor_connection(end);
+    return descriptor_connection(end);
 }
 
 static void note_peer(const struct descriptor *socket, const union socket_address *peer,
@@ -81,8 +94,13 @@ static void note_peer(const struct descriptor *socket, const union socket_addres
         outside_mark(socket);
     else if (address_is_internet(peer))
         tcp_delays_connected(socket, peer->v4.sin_port);
-    note_own_address(socket->fd,
-                     socket->type == JOSTLE_MESSAGE_SOCKET ? DEVICE_PORT : DEVICE_CLIENT_PORT);
+    const bool is_stream = socket->type != JOSTLE_MESSAGE_SOCKET;
+    struct known *port = note_own_address(socket->fd, is_stream ? DEVICE_CLIENT_PORT : DEVICE_PORT);
+    if (port && is_stream && !outside && !descriptor_connection(socket) &&
+        edition_has(SINCE_FEWER_LOOKS)) {
+        port->connection = (uint8_t)(1 + (*connection_count)++ % 64);
+        world->accepted_connections &= ~hold_connection(socket, port);
+    }
 }
 
 /* As CMSG_NXTHDR, which is a function of libc's. */
@@ -155,6 +173,8 @@ bool socket_received(const struct descriptor *socket, const struct msghdr *messa
         edit_times(control);
         for (size_t i = 0; i < descriptor_count(control); i++) {
             const int fd = ((const int *)CMSG_DATA(control))[i];
+            const struct descriptor arrival = descriptor_inspect(fd);
+            all_processes[this_process].connections |= descriptor_connection(&arrival);
             timer_descriptors_arrived(fd);
             if (outside_can_wake(socket))
                 note_shared(fd);
@@ -300,19 +320,27 @@ static long connect_call(struct call *call)
     return result;
 }
 
-static bool has_outside_client(int fd)
+static bool has_outside_process(int fd)
 {
+    struct ucred client = {0};
+    socklen_t size = sizeof client;
+    return KERNEL(SYS_getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &client, &size) == 0 &&
+           outside_is_process(client.pid);
+}
+
+static void note_client(int fd)
+{
+    const struct descriptor end = descriptor_inspect(fd);
     union socket_address peer = {0};
     socklen_t size = sizeof peer;
     KERNEL(SYS_getpeername, fd, &peer, &size);
-    if (address_is_internet(&peer))
-        return !known_has(DEVICE_CLIENT_PORT, peer.v4.sin_port, FACT_MADE) &&
-               !world->unscheduled.length;
-    struct ucred client = {0};
-    size = sizeof client;
-    return peer.any.sa_family == AF_UNIX &&
-           KERNEL(SYS_getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &client, &size) == 0 &&
-           outside_is_process(client.pid);
+    const bool has_port = address_is_internet(&peer);
+    if (has_port && known_has(DEVICE_CLIENT_PORT, peer.v4.sin_port, FACT_MADE))
+        world->accepted_connections |=
+            hold_connection(&end, known_find(DEVICE_CLIENT_PORT, peer.v4.sin_port));
+    else if (has_port ? !world->unscheduled.length
+                      : peer.any.sa_family == AF_UNIX && has_outside_process(fd))
+        outside_mark(&end);
 }
 
 static long accept_call(struct call *call)
@@ -329,10 +357,8 @@ static long accept_call(struct call *call)
     result = held_has_moved(listener.held)
                  ? KERNEL(SYS_accept4, listener.descriptor.fd, args[1], args[2], flags)
                  : call_make(call);
-    if (result >= 0 && has_outside_client((int)result)) {
-        const struct descriptor connection = descriptor_inspect(result);
-        outside_mark(&connection);
-    }
+    if (result >= 0)
+        note_client((int)result);
     wait_look(call->self, CHANNEL_DESCRIPTORS); /* the backlog has room */
     return result;
 }

@@ -61,7 +61,7 @@ static void note_rivals(struct thread *self, const struct transfer *transfer)
 static bool needs_sleeper(const struct transfer *transfer)
 {
     const struct descriptor *descriptor = &transfer->awaited.descriptor;
-    const bool signals = side_effects_send_signals();
+    const bool signals = side_effects_can_signal(descriptor->fd);
     if (!edition_has(SINCE_REAL_TRANSFERS))
         return false;
     if (has_rivals(transfer))

@@ -16,7 +16,9 @@ enum {
     CROWD = 32,
     /* A look is put off for this long for each watching thread, so that catching up costs about as
      * much as the work that was done meanwhile. */
-    PUT_OFF_NANOSECONDS = MICROSECOND
+    PUT_OFF_NANOSECONDS = MICROSECOND,
+    /* The same for all the processes that do not seem to hold a connection. */
+    NON_HOLDERS_NANOSECONDS = 100 * MICROSECOND
 };
 
 /* Whom a look passes over, in a crowd. */
@@ -81,6 +83,14 @@ void wait_look_here(struct thread *self)
     }
 }
 
+static void put_off(uint64_t nanoseconds)
+{
+    if (look->due)
+        return;
+    look->due = now() + nanoseconds;
+    clock_note_deadline(look->due);
+}
+
 /* `in_vain` is the operation of a thread on this very channel that has been found not ready. */
 static bool passes_over(const struct thread *thread, uint64_t channel, enum haste haste,
                         uint32_t in_vain)
@@ -92,10 +102,7 @@ static bool passes_over(const struct thread *thread, uint64_t channel, enum hast
     if (haste != HASTE_UNLIKELY || !crowd_may_be_slow(thread) ||
         (has_own_channel && thread->key == channel && operation != in_vain))
         return false;
-    if (!look->due) {
-        look->due = now() + (uint64_t)world->watching.length * PUT_OFF_NANOSECONDS;
-        clock_note_deadline(look->due);
-    }
+    put_off((uint64_t)world->watching.length * PUT_OFF_NANOSECONDS);
     return true;
 }
 
@@ -109,8 +116,17 @@ static struct thread *first_to_consider(uint64_t channel, enum haste haste, uint
     return crowd_skip(channel, look->due && in_vain == OP_READ, !look->due);
 }
 
+static bool lacks(const struct process *process, uint64_t connection)
+{
+    if (!connection || (process->connections & connection))
+        return false;
+    put_off(NON_HOLDERS_NANOSECONDS);
+    return true;
+}
+
 /* A parked thread in a process that has not yet looked, and that the change may concern. */
-static struct thread *next_to_look(uint64_t channel, enum haste haste, uint32_t in_vain)
+static struct thread *next_to_look(uint64_t channel, uint64_t connection, enum haste haste,
+                                   uint32_t in_vain)
 {
     const enum link_kind kind = channel == CHANNEL_OUTSIDE ? LINK_LIVE : LINK_QUEUE;
     for (struct thread *thread = first_to_consider(channel, haste, in_vain); thread;
@@ -118,14 +134,15 @@ static struct thread *next_to_look(uint64_t channel, enum haste haste, uint32_t 
         const struct process *process = process_of(thread);
         if (concerns(thread, channel) && *latest_look_of(process) != look->number &&
             !process->stopped && record_of(thread)->state == THREAD_BLOCKED &&
-            !passes_over(thread, channel, haste, in_vain))
+            !passes_over(thread, channel, haste, in_vain) && !lacks(process, connection))
             return thread;
     }
     return NULL;
 }
 
-/* False if it stopped early. */
-static bool look_everywhere(struct thread *self, uint64_t channel, enum haste haste)
+/* False if it stopped early. `connection` may be 0. */
+static bool look_everywhere(struct thread *self, uint64_t channel, uint64_t connection,
+                            enum haste haste)
 {
     if (!world->watching.length && channel != CHANNEL_OUTSIDE)
         return true;
@@ -137,7 +154,7 @@ static bool look_everywhere(struct thread *self, uint64_t channel, enum haste ha
     if (shared->totals.processes == 1)
         return true;
     uint32_t in_vain = OP_NONE;
-    for (struct thread *other; (other = next_to_look(channel, haste, in_vain));) {
+    for (struct thread *other; (other = next_to_look(channel, connection, haste, in_vain));) {
         if (haste == HASTE_REST && world->runnable.length)
             return false;
         look->channel = channel;
@@ -156,8 +173,16 @@ static bool is_crowded(void)
 
 void wait_look(struct thread *self, uint64_t channel)
 {
-    look_everywhere(self, channel,
+    look_everywhere(self, channel, 0,
                     is_crowded() && channel != CHANNEL_OUTSIDE ? HASTE_UNLIKELY : HASTE_NONE);
+}
+
+void wait_look_at_holders(struct thread *self, uint64_t connection)
+{
+    if (is_crowded())
+        wait_look(self, CHANNEL_DESCRIPTORS);
+    else
+        look_everywhere(self, CHANNEL_DESCRIPTORS, connection, HASTE_NONE);
 }
 
 uint64_t wait_look_deadline(void)
@@ -170,14 +195,14 @@ void wait_catch_up(struct thread *self)
     if (!look->due)
         return;
     look->due = 0;
-    look_everywhere(self, CHANNEL_ALL, HASTE_NONE);
+    look_everywhere(self, CHANNEL_ALL, 0, HASTE_NONE);
 }
 
 void wait_look_for_work(struct thread *self)
 {
     const uint64_t due = look->due;
     look->due = 0;
-    if (!look_everywhere(self, CHANNEL_ALL,
+    if (!look_everywhere(self, CHANNEL_ALL, 0,
                          !is_crowded() ? HASTE_NONE
                          : due         ? HASTE_REST
                                        : HASTE_ANNOUNCED))
