@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "base/self.h"
+#include "sites/cache.h"
 
 #include <fcntl.h>
 #include <jansson.h>
@@ -112,6 +113,7 @@ int command_main(int argc, char **argv)
         fill_closed_streams();
         self_start();
         status = running->run(argc - 1, argv + 1, &error);
+        cache_flush();
     } else {
         fail(&error, "there is no command '%s'; 'jostle --help' lists them", name);
     }

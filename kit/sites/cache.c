@@ -22,6 +22,14 @@ struct entry {
     off_t size;
 };
 
+struct unsaved {
+    uint64_t key;
+    GBytes *bytes;
+};
+
+static GMutex unsaved_lock;
+static GSList *unsaved;
+
 /* Entries become code in the target, so nobody else may be able to write them. */
 static char *private_folder(bool makes)
 {
@@ -135,6 +143,23 @@ bool cache_save(uint64_t key, GBytes *bytes)
     if (!before || before / BYTES_BETWEEN_TRIMS != (before + size) / BYTES_BETWEEN_TRIMS)
         trim(folder);
     return is_saved;
+}
+
+void cache_save_later(uint64_t key, GBytes *bytes)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unsaved_lock);
+    const struct unsaved entry = {key, g_bytes_ref(bytes)};
+    unsaved = g_slist_prepend(unsaved, g_memdup2(&entry, sizeof entry));
+}
+
+void cache_flush(void)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unsaved_lock);
+    for (; unsaved; unsaved = g_slist_delete_link(unsaved, unsaved)) {
+        g_autofree struct unsaved *entry = unsaved->data;
+        cache_save(entry->key, entry->bytes);
+        g_bytes_unref(entry->bytes);
+    }
 }
 
 GBytes *cache_save_and_load(uint64_t key, GBytes *bytes, char **path)

@@ -17,4 +17,9 @@ bool cache_save(uint64_t key, GBytes *bytes);
 /* Both, without reading the bytes again to check them. */
 GBytes *cache_save_and_load(uint64_t key, GBytes *bytes, char **path);
 
+/* For an entry that only a later command will load, so that no run need wait for the disk. It is
+ * saved by cache_flush. */
+void cache_save_later(uint64_t key, GBytes *bytes);
+void cache_flush(void);
+
 #endif

@@ -62,5 +62,5 @@ void calls_load_or_build(struct calls *calls, const struct image *image,
     }
     calls_build(calls, image, order);
     entry = pack(calls);
-    cache_save(key, entry);
+    cache_save_later(key, entry);
 }

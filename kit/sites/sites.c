@@ -60,7 +60,8 @@ static bool is_worth_caching(const struct image *image)
 }
 
 /* A build makes the same bytes again in a new file, but what is installed stays as it is, and so
- * need not be read to be known. */
+ * need not be read to be known. Its build ID counts too, as an image may give all files one time.
+ */
 static uint64_t cache_key(struct binary *binary, uint64_t key)
 {
     const char *path = module_get(binary->module)->path;
@@ -68,7 +69,9 @@ static uint64_t cache_key(struct binary *binary, uint64_t key)
                               g_str_has_prefix(path, "/usr/bin/") ||
                               g_str_has_prefix(path, "/lib/") || g_str_has_prefix(path, "/lib64/");
     if (!binary->content_hash)
-        binary->content_hash = is_installed ? binary->stamp : image_content_hash(&binary->image, 0);
+        binary->content_hash =
+            is_installed ? hash_bytes(binary->stamp, binary->identity, strlen(binary->identity))
+                         : image_content_hash(&binary->image, 0);
     return hash_bytes(binary->content_hash, &key, sizeof key);
 }
 

@@ -188,6 +188,7 @@ Test(sites_modules, cached_calls_make_the_same_patch)
     const struct image *libc = &open_binary(library("libc.so.6", "getpid"))->image;
     struct calls built, loaded;
     calls_load_or_build(&built, libc, &(struct calls_order){0}, 1);
+    cache_flush();
     /* Another image under the same key shows that nothing is decoded again. */
     calls_load_or_build(&loaded, &open_binary(path_of(g_free))->image, &(struct calls_order){0}, 1);
     g_autoptr(GBytes) expected = assemble_patch(libc, &built, NULL, (struct address_range){0});

@@ -147,16 +147,15 @@ static struct shape shape_of(const ZydisDecodedInstruction *decoded)
         .opening = (uint8_t)opening, .length = decoded->length, .kind = (uint8_t)kind_of(decoded)};
     const bool is_operand =
         raw->disp.size == 32 && raw->modrm.offset > 0 && raw->modrm.mod == 0 && raw->modrm.rm == 5;
-    shape.reach = is_operand ? REACH_OPERAND : raw->imm[0].is_relative ? REACH_CODE : REACH_NONE;
-    if (!is_operand && (raw->imm[0].is_relative || raw->imm[0].size == 32)) {
-        shape.field = raw->imm[0].offset;
-        shape.field_size = raw->imm[0].size / 8;
-    } else if (raw->disp.size == 32) {
-        shape.field = raw->disp.offset;
-        shape.field_size = 4;
-    }
-    shape.modrm = raw->modrm.offset;
-    if (shape.kind == KIND_SHORT_BRANCH || shape.kind == KIND_TRAP || shape.field_size == 2 ||
+    const enum reach reach = is_operand                ? REACH_OPERAND
+                             : raw->imm[0].is_relative ? REACH_CODE
+                                                       : REACH_NONE;
+    if (!is_operand && (raw->imm[0].is_relative || raw->imm[0].size == 32))
+        shape_set_field(&shape, raw->imm[0].offset, raw->imm[0].size / 8, reach);
+    else
+        shape_set_field(&shape, raw->disp.offset, raw->disp.size == 32 ? 4 : 0, reach);
+    shape.detail = raw->modrm.offset;
+    if (shape.kind == KIND_SHORT_BRANCH || shape.kind == KIND_TRAP || shape.spare_bits == 16 ||
         decoded->mnemonic == ZYDIS_MNEMONIC_INT3 ||
         (shape.kind == KIND_INDIRECT_CALL && !is_movable_call(decoded)))
         shape.flags = IS_FIXED;
@@ -208,29 +207,38 @@ static inline bool describe(const struct shape *shape, const uint8_t *bytes, siz
     if (shape->length == 0 || shape->length > size)
         return false;
     /* Shifting there and back keeps the field's bytes, and spreads its sign. */
-    const unsigned spare = 32 - 8U * shape->field_size;
     const uint32_t field =
-        (uint32_t)(first_word(bytes + shape->field, size - shape->field) << spare);
-    const uint32_t value = (uint32_t)((int64_t)(int32_t)field >> spare);
-    const uint8_t condition = bytes[shape->opening - 1] & 0xf;
-    instruction->address = address;
-    instruction->target = value + (shape->reach != REACH_NONE) * (address + shape->length);
-    instruction->length = shape->length;
-    instruction->opening = shape->opening;
-    instruction->kind = shape->kind;
-    instruction->relative = (uint8_t)((shape->reach == REACH_OPERAND) * shape->field);
-    instruction->detail = (uint8_t)((shape->kind == KIND_BRANCH) * condition + shape->modrm);
-    instruction->flags = shape->flags;
+        (uint32_t)(first_word(bytes + shape->field, size - shape->field) << shape->spare_bits);
+    const uint32_t value = (uint32_t)((int64_t)(int32_t)field >> shape->spare_bits);
+    const uint8_t condition = bytes[shape->opening - 1] & shape->condition_mask;
+    *instruction =
+        (struct instruction){.address = address,
+                             .target = value + (shape->distance_mask & (address + shape->length)),
+                             .length = shape->length,
+                             .opening = shape->opening,
+                             .kind = shape->kind,
+                             .relative = shape->relative,
+                             .detail = shape->detail + condition,
+                             .flags = shape->flags};
     return true;
 }
 
-bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t size,
-                        uint32_t address, struct instruction *instruction)
+size_t decode_instructions(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                           uint32_t address, struct instruction *instructions, size_t most)
 {
-    const uint64_t word = first_word(bytes, size);
-    const struct shape *shape = shape_from_table(&decoder->common, word);
-    return describe(shape ? shape : find_rare_shape(decoder, bytes, size, word), bytes, size,
-                    address, instruction);
+    size_t count = 0;
+    for (; count < most && size > 0; count++) {
+        const uint64_t word = first_word(bytes, size);
+        const struct shape *shape = shape_from_table(&decoder->common, word);
+        shape = shape ? shape : find_rare_shape(decoder, bytes, size, word);
+        const uint8_t length = shape->length;
+        if (!describe(shape, bytes, size, address, &instructions[count]))
+            break;
+        bytes += length;
+        address += length;
+        size -= length;
+    }
+    return count;
 }
 
 bool decode_without_table(struct decoder *decoder, const uint8_t *bytes, size_t size,

@@ -110,9 +110,16 @@ struct decoder;
 struct decoder *decoder_new(size_t code_size);
 void decoder_free(struct decoder *decoder);
 
+/* Decodes up to `most` in a row, until the bytes end or are no instruction. Returns how many. */
+size_t decode_instructions(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                           uint32_t address, struct instruction *instructions, size_t most);
+
 /* False if the bytes are no instruction. */
-bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t size,
-                        uint32_t address, struct instruction *instruction);
+static inline bool decode_instruction(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                                      uint32_t address, struct instruction *instruction)
+{
+    return decode_instructions(decoder, bytes, size, address, instruction, 1);
+}
 
 /* The same from Zydis alone, against which the table of shape.h is tested. */
 bool decode_without_table(struct decoder *decoder, const uint8_t *bytes, size_t size,

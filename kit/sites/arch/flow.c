@@ -77,6 +77,44 @@ const uint8_t *flow_decode_at(struct flow *flow, uint32_t address, struct instru
     return decode_instruction(flow->decoder, bytes, size, address, instruction) ? bytes : NULL;
 }
 
+/* Where the next instruction goes. */
+static struct instruction *make_room(struct listing *listing)
+{
+    if (listing->count == listing->capacity) {
+        listing->capacity = MAX(256, listing->capacity * 2);
+        listing->instructions =
+            g_renew(struct instruction, listing->instructions, listing->capacity);
+    }
+    return &listing->instructions[listing->count];
+}
+
+static uint32_t listing_end(const struct listing *listing)
+{
+    return listing->count ? instruction_end(&listing->instructions[listing->count - 1])
+                          : listing->function.range.start;
+}
+
+static bool runs_on(const struct listing *listing)
+{
+    const struct instruction *last =
+        listing->count ? &listing->instructions[listing->count - 1] : NULL;
+    return last && falls_through(last) && !is_call(last) && last->kind != KIND_PADDING;
+}
+
+/* Adds the padding. Hand-written code may also run on past its unwind entry: glibc's clone does. */
+static void decode_beyond(struct flow *flow, struct listing *listing)
+{
+    const struct function *function = &listing->function;
+    for (uint32_t address; (address = listing_end(listing)) < function->limit; listing->count++) {
+        struct instruction *next = make_room(listing);
+        if (!decode_instruction(flow->decoder, listing->bytes + (address - function->range.start),
+                                function->limit - address, address, next) ||
+            (!runs_on(listing) &&
+             (next->kind != KIND_PADDING || address - function->range.end >= MAX_PADDING)))
+            return;
+    }
+}
+
 bool flow_decode(struct flow *flow, const struct function *function, struct listing *listing)
 {
     const struct address_range range = function->range;
@@ -84,27 +122,21 @@ bool flow_decode(struct flow *flow, const struct function *function, struct list
     listing->bytes = image_bytes(flow->image, range.start, function->limit - range.start);
     listing->count = 0;
     listing->has_indirect_jump = false;
-    /* Hand-written code may run on past its unwind entry: glibc's clone does. */
-    bool runs_on = false;
-    for (uint32_t address = range.start; listing->bytes && address < function->limit;) {
-        if (listing->count == listing->capacity) {
-            listing->capacity = MAX(256, listing->capacity * 2);
-            listing->instructions =
-                g_renew(struct instruction, listing->instructions, listing->capacity);
-        }
-        struct instruction *next = &listing->instructions[listing->count];
-        const bool is_inside = address < range.end;
-        if (!decode_instruction(flow->decoder, listing->bytes + (address - range.start),
-                                (is_inside ? range.end : function->limit) - address, address, next))
-            return !is_inside;
-        if (!is_inside && !runs_on &&
-            (next->kind != KIND_PADDING || address - range.end >= MAX_PADDING))
-            break;
-        runs_on = falls_through(next) && !is_call(next) && next->kind != KIND_PADDING;
-        listing->has_indirect_jump |= next->kind == KIND_INDIRECT_JUMP && !next->relative;
-        listing->count++;
-        address += next->length;
+    if (!listing->bytes)
+        return false;
+    for (uint32_t address; (address = listing_end(listing)) < range.end;) {
+        struct instruction *next = make_room(listing);
+        const size_t count = decode_instructions(
+            flow->decoder, listing->bytes + (address - range.start), range.end - address, address,
+            next, listing->capacity - listing->count);
+        if (count == 0)
+            return false;
+        listing->count += count;
     }
+    decode_beyond(flow, listing);
+    for (size_t i = 0; i < listing->count; i++)
+        listing->has_indirect_jump |= listing->instructions[i].kind == KIND_INDIRECT_JUMP &&
+                                      !listing->instructions[i].relative;
     return listing->count > 0;
 }
 
