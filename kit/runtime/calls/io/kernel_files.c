@@ -19,9 +19,27 @@ static RUN_STATE(bool, any_copy);
 
 static char real[1 << 16];
 
+/* What an editor has put out that is not yet in the copy, and where it belongs. */
+static struct {
+    size_t offset;
+    size_t length;
+    char text[2048];
+} pending;
+
+static void flush(int fd)
+{
+    KERNEL(SYS_pwrite64, fd, pending.text, pending.length, pending.offset);
+    pending.offset += pending.length;
+    pending.length = 0;
+}
+
 static void put(int fd, const char *start, const char *end)
 {
-    KERNEL(SYS_write, fd, start, end - start);
+    for (; start < end; start++) {
+        if (pending.length == sizeof pending.text)
+            flush(fd);
+        pending.text[pending.length++] = *start;
+    }
 }
 
 static __attribute__((format(printf, 2, 3))) void print(int fd, const char *format, ...)
@@ -234,13 +252,14 @@ static void read_name(int fd, char name[MAX_PATH])
     name[length < 0 ? 0 : length] = '\0';
 }
 
-static void fill(int fd, const char *path)
+/* `old_size` is that of the copy so far. */
+static void fill(int fd, const char *path, size_t old_size)
 {
-    const long offset = KERNEL(SYS_lseek, fd, 0, SEEK_CUR);
-    KERNEL(SYS_ftruncate, fd, 0);
-    KERNEL(SYS_lseek, fd, 0, SEEK_SET);
+    pending.offset = pending.length = 0;
     find_editor(path)(fd, path);
-    KERNEL(SYS_lseek, fd, offset, SEEK_SET);
+    flush(fd);
+    if (pending.offset < old_size)
+        KERNEL(SYS_ftruncate, fd, pending.offset);
 }
 
 void kernel_file_opened(const char *path, int fd, long flags)
@@ -256,7 +275,7 @@ void kernel_file_opened(const char *path, int fd, long flags)
     const struct descriptor copy = descriptor_inspect(fd);
     descriptor_note(&copy, FACT_EDITED);
     *any_copy = true;
-    fill(fd, name);
+    fill(fd, name, 0);
 }
 
 void kernel_file_refresh(const struct descriptor *file)
@@ -270,7 +289,7 @@ void kernel_file_refresh(const struct descriptor *file)
             *at = '\0';
     const char *path = text_after(name, "/memfd:");
     if (path && find_editor(path))
-        fill(file->fd, path);
+        fill(file->fd, path, SIZE_MAX);
 }
 
 void kernel_file_reading(const struct descriptor *file)
