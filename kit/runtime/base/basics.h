@@ -16,6 +16,14 @@
 #define MILLISECOND 1000000UL
 #define SECOND 1000000000UL
 
+/* For the next entry of a log in the shared memory. A read of a page that is not mapped yet has the
+ * kernel map its neighbours too, where a write would cost a fault for each. */
+static inline void *about_to_write(void *entry)
+{
+    (void)*(const volatile char *)entry;
+    return entry;
+}
+
 static inline uint64_t least(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

@@ -128,7 +128,7 @@ static uint32_t own_path(size_t most_frames)
     site_key frames[PATH_FRAMES];
     size_t depth = 0;
     struct cursor cursor = unwind_here();
-    for (uintptr_t known = 0; depth < most_frames && unwind_step_along(&cursor, &known);) {
+    while (depth < most_frames && unwind_step_along(&cursor)) {
         const struct module *module = module_at(cursor.pc);
         if (!module_is_plumbing(module, cursor.pc))
             frames[depth++] = site_with_aspect(module_site(module, cursor.pc), cursor.exact);
@@ -144,7 +144,8 @@ static bool read_value(uint64_t address, uint64_t size, uint64_t *value)
 {
     const uint64_t word = address & ~(sizeof *value - 1);
     *value = 0;
-    if (size == 0 || address + size > word + sizeof *value || !is_readable((const void *)word))
+    if (size == 0 || address + size > word + sizeof *value ||
+        !is_still_readable((const void *)word))
         return false;
     *value =
         *(const volatile uint64_t *)word >> (address - word) * 8 & UINT64_MAX >> (64 - size * 8);
@@ -164,7 +165,7 @@ void details_of_event(const struct visit *visit, uint64_t object, uint64_t exten
         read_value(unfinished.address, unfinished.size, &previous->after))
         previous->flags |= HAS_VALUE_AFTER;
     unfinished.next_step = 0;
-    struct event_detail *detail = detail_at(step);
+    struct event_detail *detail = about_to_write(detail_at(step));
     *detail = (struct event_detail){.path = script.path};
     if (site_is_action(visit->site)) {
         detail->name = script.name;

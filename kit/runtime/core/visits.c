@@ -127,7 +127,8 @@ static __attribute__((noinline)) uint32_t add_visit(struct thread *self, site_ke
     if (2 * ++visits->slots_used > visits->slot_count)
         rebuild_slots();
     struct visitor *visitor = visitor_of(self);
-    shared->visits[entry - 1] = (struct visit){
+    struct visit *visit = about_to_write(&shared->visits[entry - 1]);
+    *visit = (struct visit){
         .site = site,
         .thread = self->index,
         .planned = choice_is_planned_at(site),

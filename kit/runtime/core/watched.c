@@ -4,6 +4,7 @@
 #include "runtime/arch/faults.h"
 #include "runtime/arch/stepping.h"
 #include "runtime/base/basics.h"
+#include "runtime/modules/readable.h"
 
 #include <errno.h>
 #include <jostle.h>
@@ -50,6 +51,7 @@ bool watched_holds(uintptr_t address)
 
 static bool set_open(uintptr_t start, size_t size, bool is_open)
 {
+    readable_forget();
     return KERNEL(SYS_mprotect, start, size, is_open ? PROT_READ | PROT_WRITE : PROT_NONE) == 0;
 }
 

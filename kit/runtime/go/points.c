@@ -177,9 +177,8 @@ static uint32_t longer_pass(const struct countdown *countdown)
 static bool is_for_own_code(const struct go_frame *frame, uintptr_t pc)
 {
     struct cursor cursor = {pc, (uintptr_t)go_frame_stack(frame), frame->rbp, true};
-    uintptr_t known = cursor.sp | (NIL_BYTES - 1);
-    for (int depth = 0; depth < MOST_LIBRARY_FRAMES && unwind_step_along(&cursor, &known);
-         depth++) {
+    readable_note((const void *)cursor.sp);
+    for (int depth = 0; depth < MOST_LIBRARY_FRAMES && unwind_step_along(&cursor); depth++) {
         const enum go_code code = go_code_at(cursor.pc - 1);
         if (code == GO_OWN || code == GO_INNER)
             return code == GO_OWN;

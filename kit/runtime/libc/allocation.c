@@ -12,17 +12,20 @@ bool allocation_is_libcs(void)
 {
     if (modules_entered) /* only libc's own are wrapped there */
         return libc_find("malloc", NULL) && libc_find("free", NULL);
-    return exports_find("malloc", false, NULL) == (void *)wrap_malloc &&
-           exports_find("malloc", true, NULL) == exports_find_in_libc("malloc", NULL) &&
-           exports_find("free", true, NULL) == exports_find_in_libc("free", NULL);
+    static enum { UNKNOWN, YES, NO } answer;
+    if (answer == UNKNOWN)
+        answer =
+            exports_find("malloc", false, NULL) == (void *)wrap_malloc &&
+                    exports_find("malloc", true, NULL) == exports_find_in_libc("malloc", NULL) &&
+                    exports_find("free", true, NULL) == exports_find_in_libc("free", NULL)
+                ? YES
+                : NO;
+    return answer == YES;
 }
 
 static __attribute__((noinline)) bool may_record(void)
 {
-    static enum { UNKNOWN, YES, NO } answer;
-    if (answer == UNKNOWN)
-        answer = allocation_is_libcs() ? YES : NO;
-    return answer == YES && shared->plan.traced;
+    return shared->plan.traced && allocation_is_libcs();
 }
 
 static inline bool records(void)

@@ -37,12 +37,18 @@ static __thread uint32_t frees;
 
 EXPORTED void wrap_free(void *block) __asm__("free");
 
+void heap_prepare(void)
+{
+    if (!heap.usable_size && allocation_is_libcs())
+        heap.usable_size = (size_t(*)(void *))libc_find("malloc_usable_size", NULL);
+}
+
 void heap_choose(struct thread *self, site_key site)
 {
     if (heap.chosen)
         return;
     heap.chosen = true;
-    heap.usable_size = (size_t(*)(void *))libc_find("malloc_usable_size", NULL);
+    heap_prepare();
     heap.watching = allocation_is_libcs();
     if (modules_entered && libc_kind != LIBC_NONE && !(heap.watching && heap.usable_size))
         note_once(NOTE_SUMMARY, 0,

@@ -6,6 +6,9 @@
 
 #include "runtime/core/state.h"
 
+/* Does the looking up that heap_choose would, so that forked runs need not each do it. */
+void heap_prepare(void);
+
 /* The program is starting a thread at `site`. For the thread that has the turn. */
 void heap_choose(struct thread *self, site_key site);
 

@@ -5,15 +5,15 @@
 #define JOSTLE_UNWIND_H
 
 #include "protocol/place.h"
+#include "readable.h"
 #include "runtime/arch/frames.h"
 
 /* Moves to the caller's frame; false at the end. Checks each address that it reads, as the bottom
  * of a hand-made fiber's stack may hold anything. */
 bool unwind_step_safely(struct cursor *cursor);
 
-/* The same, but quicker over a whole stack: `known` starts as 0, and remembers the page that was
- * last found readable. */
-bool unwind_step_along(struct cursor *cursor, uintptr_t *known);
+/* The same, but quicker over a whole stack, as it goes by is_still_readable. */
+bool unwind_step_along(struct cursor *cursor);
 
 /* The site of a call: the first frame, from `caller` outwards, that is not plumbing; or `caller`
  * itself if all are. */
@@ -24,8 +24,5 @@ bool unwind_is_from_library(const struct caller *caller);
 
 /* Code has been unmapped. */
 void unwind_forget(void);
-
-/* Whether the eight bytes at `address` can be read. */
-bool is_readable(const void *address);
 
 #endif

@@ -147,12 +147,25 @@ static bool shows_real_id(const struct clone_request *request, enum birth_kind k
     return (uintptr_t)id - (uintptr_t)descriptor >= DESCRIPTOR_BYTES;
 }
 
-/* Threads that run the same function are alike, wherever they were created. */
-static site_key start_site(const struct clone_request *request, site_key creation)
+/* Says where in a thread's descriptor libc keeps its start routine, or is NULL. */
+static const uint32_t *start_routine_field(void)
 {
     static const uint32_t *field;
     if (!field && !modules_entered)
         field = exports_find_in_libc("_thread_db_pthread_start_routine", NULL);
+    return field;
+}
+
+void clone_prepare(void)
+{
+    start_routine_field();
+    heap_prepare();
+}
+
+/* Threads that run the same function are alike, wherever they were created. */
+static site_key start_site(const struct clone_request *request, site_key creation)
+{
+    const uint32_t *field = start_routine_field();
     const uintptr_t start =
         field ? *(const uintptr_t *)(request->storage + field[2]) : sync_take_start_routine();
     const struct module *module = module_at(start);

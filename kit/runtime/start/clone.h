@@ -5,6 +5,9 @@
 #include "runtime/arch/hooks.h"
 #include "runtime/core/state.h"
 
+/* Looks up what a new thread will need, so that forked runs need not each do it. */
+void clone_prepare(void);
+
 /* Whether the call must run on the caller's own stack, even for a thread that is not controlled. */
 bool clone_is_native(long number);
 

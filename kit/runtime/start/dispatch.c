@@ -174,8 +174,6 @@ static bool dispatch(struct syscall_frame *frame)
 {
     const struct syscall_row *row = syscall_row(frame->rax);
     const struct module *module = module_at(frame->caller.pc);
-    if (frame->rax != SYS_futex)
-        futex_note_other_call();
     if (module && module->role == MODULE_LOADER && frame->rax != SYS_exit_group) {
         frame->rax = loader_call(frame);
         return true;
@@ -238,5 +236,13 @@ static bool dispatch_with_ids(struct syscall_frame *frame)
 bool on_syscall(struct syscall_frame *frame)
 {
     residue_note(frame->caller.sp - RED_ZONE);
-    return modules_entered ? entry_syscall(frame, dispatch_with_ids) : dispatch_with_ids(frame);
+    /* Other threads may run both before the call takes effect and after. */
+    const bool may_unmap = frame->rax != SYS_futex;
+    if (may_unmap)
+        readable_forget();
+    const bool is_done =
+        modules_entered ? entry_syscall(frame, dispatch_with_ids) : dispatch_with_ids(frame);
+    if (may_unmap)
+        readable_forget();
+    return is_done;
 }

@@ -1,6 +1,7 @@
 /* Connects the lower parts of the runtime to the higher ones. */
 #include "runtime/base/upcalls.h"
 
+#include "clone.h"
 #include "runtime/calls/futex/futex.h"
 #include "runtime/calls/futex/owners.h"
 #include "runtime/calls/io/backlog.h"
@@ -23,6 +24,7 @@
 
 static void begin_run(struct thread *self)
 {
+    clone_prepare();
     snapshot_at_beginning(self);
     warm_beginning(self);
     criterion_run_begins();

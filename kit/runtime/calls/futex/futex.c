@@ -25,9 +25,6 @@ enum { MAX_WAITER_CHOICES = 8, EXPECTED_LOOK_NANOSECONDS = 200 };
  * sanitizer started, or a signal handler that interrupted the runtime. Any task may set one. */
 static RUN_STATE(uint32_t, unseen_calls);
 
-/* A word that was readable, and is until the process makes some other call; or 0. */
-static long readable_word;
-
 /* A call, in whichever form it was made. */
 struct request {
     struct call *call;
@@ -259,21 +256,13 @@ static long wake_with_operation(const struct request *request, const struct fute
     return first < 0 || more < 0 ? -EINVAL : real + first + more;
 }
 
-void futex_note_other_call(void)
-{
-    readable_word = 0;
-}
-
 /* Threads that hand work back and forth wait on one word again and again. */
 static bool can_read(const struct request *request, long address)
 {
-    if (address && address == readable_word)
-        return true;
-    if (is_wild((const void *)address))
-        return false;
     /* Another process could shorten the file behind a shared word. */
-    readable_word = request->word.is_shared ? 0 : address;
-    return true;
+    return request->word.is_shared
+               ? !is_wild((const void *)address)
+               : is_still_readable((const void *)((uintptr_t)address & -sizeof(uint64_t)));
 }
 
 /* libc's own words are sound, so only the target's cost a system call. */

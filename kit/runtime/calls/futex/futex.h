@@ -15,8 +15,4 @@ void futex_wake_all(struct thread *self, const void *word);
  * task of the target may call it. */
 void futex_note_unseen_call(const long args[6]);
 
-/* The process is making a call other than futex, which may change its mappings. Any task may call
- * it. */
-void futex_note_other_call(void);
-
 #endif
