@@ -144,13 +144,17 @@ static const struct run_result *run_with_safe_owners(struct runner *runner,
     return run_with_safe_ids(runner, plan, error);
 }
 
-/* A target whose runs cannot be undone is asked ever more rarely. */
-static void note_reuse(struct runner *runner)
+/* A target whose runs cannot be undone is asked ever more rarely. A run that fails in place is made
+ * twice, so that is not tried while many fail, as in shrinking. */
+static void note_reuse(struct runner *runner, const struct run_result *result)
 {
+    enum { PASSES_BEFORE_REUSE = 8 };
     const struct shared *shared = runner->launch->shared;
     if (shared->control.reuse && !runner->resting && !runner->reused &&
         !(runner->start == START_RESUMED && shared->snapshot.could_rewind))
         runner->reuse_from = runner->runs + runner->runs / 4;
+    if (result->failure.kind != FAILURE_NONE)
+        runner->reuse_from = MAX(runner->reuse_from, runner->runs + PASSES_BEFORE_REUSE);
 }
 
 static const struct run_result *run_as_usual(struct runner *runner, const struct run_plan *plan,
@@ -159,7 +163,7 @@ static const struct run_result *run_as_usual(struct runner *runner, const struct
     const struct run_result *result = run_with_safe_owners(runner, plan, error);
     if (!result)
         return NULL;
-    note_reuse(runner);
+    note_reuse(runner, result);
     if (!runner->reused || result->failure.kind == FAILURE_NONE)
         return result;
     /* Only a new process is believed. */
@@ -182,7 +186,7 @@ static const struct run_result *run_from(void *data, const struct run_plan *plan
         return run_as_usual(runner, plan, error);
     const struct run_result *result = runner_run_confined(runner, plan, error);
     if (result)
-        note_reuse(runner);
+        note_reuse(runner, result);
     return result;
 }
 
