@@ -95,8 +95,8 @@ struct entry {
 struct secrets {
     bool restorable;
     GPtrArray *telltales;
-    GHashTable *index;     /* from the first bytes at a place to an array of struct entry */
-    bool starts[256][256]; /* the first two, which rule out most places at less cost */
+    GHashTable *index;    /* from the first bytes at a place to an array of struct entry */
+    bool starts[1 << 12]; /* by a hash of the first two, which rules out most places at less cost */
 };
 
 enum pattern {
@@ -159,6 +159,11 @@ static void *key_at(const char *text)
     return GUINT_TO_POINTER(key);
 }
 
+static size_t start_of(const char *text)
+{
+    return (size_t)(uint8_t)text[0] << 4 ^ (uint8_t)text[1];
+}
+
 static void add_entry(secrets_t *secrets, const struct telltale *telltale, size_t offset)
 {
     const char *text = telltale->text + offset;
@@ -170,7 +175,7 @@ static void add_entry(secrets_t *secrets, const struct telltale *telltale, size_
     const struct entry entry = {telltale, offset};
     if (offset == 0 || entries->len < MOST_PIECES_WITH_ONE_KEY)
         g_array_append_val(entries, entry);
-    secrets->starts[(uint8_t)text[0]][(uint8_t)text[1]] = true;
+    secrets->starts[start_of(text)] = true;
 }
 
 /* Copies `wanted`, whose text need not end at its length. */
@@ -300,10 +305,9 @@ void secrets_add_doubtful(secrets_t *secrets, const char *name, const char *valu
 static struct secret_match match_at(const secrets_t *secrets, const char *text, size_t size)
 {
     struct secret_match best = {0};
-    const GArray *entries =
-        size >= SHORTEST_SECRET && secrets->starts[(uint8_t)text[0]][(uint8_t)text[1]]
-            ? g_hash_table_lookup(secrets->index, key_at(text))
-            : NULL;
+    const GArray *entries = size >= SHORTEST_SECRET && secrets->starts[start_of(text)]
+                                ? g_hash_table_lookup(secrets->index, key_at(text))
+                                : NULL;
     for (guint i = 0; entries && i < entries->len; i++) {
         const struct entry *entry = &g_array_index(entries, struct entry, i);
         const struct telltale *telltale = entry->telltale;

@@ -43,7 +43,8 @@ struct analyser {
 
 struct analyser *analyser_new(void)
 {
-    struct analyser *analyser = g_new0(struct analyser, 1);
+    struct analyser *analyser = g_new(struct analyser, 1); /* `start` clears what a run uses */
+    analyser->listener = NULL;
     analyser->threads = g_array_new(FALSE, TRUE, sizeof(struct timeline));
     analyser->lineage = lineage_new();
     analyser->ledger = ledger_new();

@@ -16,7 +16,9 @@ struct ledger {
 
 struct ledger *ledger_new(void)
 {
-    return g_new0(struct ledger, 1);
+    struct ledger *ledger = g_new(struct ledger, 1);
+    memset(ledger, 0, offsetof(struct ledger, pool));
+    return ledger;
 }
 
 void ledger_free(struct ledger *ledger)
