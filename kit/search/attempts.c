@@ -156,14 +156,18 @@ static void share_prefix(struct attempter *attempter)
     enum {
         /* One costs about two runs, and is no quicker to resume than a short run is to fork. */
         RUNS_BEFORE_SNAPSHOT = 4,
-        LEAST_RUN_NANOSECONDS = 5 * 1000 * 1000
+        LEAST_RUN_NANOSECONDS = 5 * 1000 * 1000,
+        /* The next failure may be many runs away, so with runs this slow the first one has to do.
+         */
+        SLOW_RUN_NANOSECONDS = 40 * 1000 * 1000
     };
     const struct run_result *failing = attempter->failing;
-    if (++attempter->runs <= RUNS_BEFORE_SNAPSHOT || !failing || !failing->totals.fired ||
-        failing->real_time < LEAST_RUN_NANOSECONDS || attempter->attempts->settings.base->fresh ||
-        runner_snapshot_obstacle(attempter->runner))
-        return;
     const struct prefix *prefix = runner_prefix(attempter->runner);
+    const bool is_due = ++attempter->runs > RUNS_BEFORE_SNAPSHOT;
+    if (!failing || !failing->totals.fired || failing->real_time < LEAST_RUN_NANOSECONDS ||
+        !(is_due || (!prefix && failing->real_time >= SLOW_RUN_NANOSECONDS)) ||
+        attempter->attempts->settings.base->fresh || runner_snapshot_obstacle(attempter->runner))
+        return;
     const uint64_t old = prefix ? prefix->steps : 0, step = failing->fired[0].step;
     if (step > old && step - old > failing->totals.steps - step) {
         attempter->runs = 0;

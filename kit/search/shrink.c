@@ -114,6 +114,18 @@ static void delete_tail(struct shrinker *shrinker)
     }
 }
 
+/* What comes first is often a long way from the failure. Tries without a half, then a quarter. */
+static void delete_head(struct shrinker *shrinker)
+{
+    for (guint parts = 2; parts <= 4 && length_of(shrinker) > SHORT;) {
+        const guint size = length_of(shrinker) / parts;
+        if (!try_move(shrinker,
+                      (struct move){.make = make_without_chunk, .size = size, .end = size}, 1,
+                      NULL))
+            parts *= 2;
+    }
+}
+
 /* Delta debugging (Zeller and Hildebrandt, 2002), from the end for the same reason. */
 static bool delete_chunks(struct shrinker *shrinker)
 {
@@ -280,10 +292,11 @@ static void cut_down(struct shrinker *shrinker)
     if (length_of(shrinker) > SHORT)
         try_move(shrinker, (struct move){.make = make_merged, .size = length_of(shrinker)},
                  MERGER_COUNT, NULL);
-    do
+    do {
         if (length_of(shrinker) > SHORT)
             delete_tail(shrinker);
-    while (length_of(shrinker) > SHORT && retrace_best(shrinker));
+        delete_head(shrinker);
+    } while (length_of(shrinker) > SHORT && retrace_best(shrinker));
 }
 
 static void polish(struct shrinker *shrinker)
