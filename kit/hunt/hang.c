@@ -14,6 +14,8 @@ enum {
     /* A run is suspected of a livelock at this many times the effort of the longest that passed.
      * Schedules of one program seldom differ so much, and a suspicion only costs a longer run. */
     LIMIT_FACTOR = 20,
+    /* The same for a run that has taken a second, as all that it does until then is done again. */
+    SLOW_LIMIT_FACTOR = 4,
     /* Until a run has passed. It takes about a second to reach. */
     FIRST_LIMIT = LIMIT_FACTOR * LEAST_LIMIT,
     /* A program that does nothing but hand over between threads is about this much slower under
@@ -34,9 +36,9 @@ static uint64_t unusual_effort(const struct hang_judge *judge)
 
 void hang_set_limits(const struct hang_judge *judge, struct run_plan *plan)
 {
-    plan->slow_step_limit = unusual_effort(judge);
-    plan->step_limit =
-        plan->slow_step_limit ? MAX(LEAST_LIMIT, plan->slow_step_limit) : FIRST_LIMIT;
+    const uint64_t longest = longest_pass(judge);
+    plan->slow_step_limit = longest ? MAX(LEAST_SLOW_LIMIT, SLOW_LIMIT_FACTOR * longest) : 0;
+    plan->step_limit = longest ? MAX(LEAST_LIMIT, unusual_effort(judge)) : FIRST_LIMIT;
     plan->slowdown = __atomic_load_n(&judge->slowdown, __ATOMIC_RELAXED);
 }
 
