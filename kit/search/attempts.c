@@ -9,6 +9,9 @@
 /* Most shrinking is over before another job could have started its target. */
 enum { ALONE_NANOSECONDS = 50 * 1000 * 1000 };
 
+/* For a run in flight when the budget ends, as cutting one off costs its runner a fresh start. */
+enum { GRACE_NANOSECONDS = 250 * 1000 * 1000 };
+
 struct attempter {
     struct attempts *attempts;
     struct runner *runner;
@@ -50,7 +53,6 @@ struct attempts *attempts_new(struct runner *runner, const struct attempt_settin
     attempts->attempters = g_new0(struct attempter, MAX(settings->jobs, 1));
     attempts->attempters[attempts->started++] =
         (struct attempter){.attempts = attempts, .runner = runner};
-    runner_set_patience(runner, settings->patience);
     g_mutex_init(&attempts->lock);
     g_cond_init(&attempts->changed);
     return attempts;
@@ -64,6 +66,7 @@ uint64_t attempts_free(struct attempts *attempts)
     g_mutex_unlock(&attempts->lock);
     for (unsigned i = 1; i < attempts->started; i++)
         pthread_join(attempts->attempters[i].thread, NULL);
+    runner_set_patience(attempts->attempters[0].runner, attempts->settings.patience);
     const uint64_t runs = attempts->runs;
     g_cond_clear(&attempts->changed);
     g_mutex_clear(&attempts->lock);
@@ -109,7 +112,6 @@ static void *help(void *data)
     attempter->runner = runner_new(attempts->settings.target, job % attempts->settings.jobs, NULL);
     if (!attempter->runner)
         return NULL;
-    runner_set_patience(attempter->runner, attempts->settings.patience);
     g_mutex_lock(&attempts->lock);
     while (!attempts->closing)
         if (!make_next(attempter))
@@ -175,6 +177,19 @@ static void share_prefix(struct attempter *attempter)
     }
 }
 
+/* The first run is made whatever the budget. */
+static void keep_to_budget(const struct attempter *attempter)
+{
+    const struct attempts *attempts = attempter->attempts;
+    const uint64_t budget = MIN(attempts->settings.budget, INT64_MAX);
+    const uint64_t left =
+        budget - MIN(budget, self_elapsed() - attempts->start) + GRACE_NANOSECONDS;
+    const uint64_t patience = attempts->settings.patience;
+    const bool is_first = !__atomic_load_n(&attempts->runs, __ATOMIC_RELAXED);
+    runner_set_patience(attempter->runner,
+                        is_first || (patience && patience < left) ? patience : left);
+}
+
 const struct run_result *attempter_run(struct attempter *attempter, const struct run_plan *plan)
 {
     struct attempts *attempts = attempter->attempts;
@@ -188,6 +203,7 @@ const struct run_result *attempter_run(struct attempter *attempter, const struct
                                    .fresh = attempts->settings.base->fresh,
                                    .is_provisional = true,
                                    .log_capacity = MAX(plan->log_capacity, ANALYSIS_LOG_CAPACITY)};
+    keep_to_budget(attempter);
     share_prefix(attempter);
     const struct run_result *result = runner_run(attempter->runner, &whole, NULL);
     attempter->failing = failure_matches(attempts->settings.failure, result) ? result : NULL;
