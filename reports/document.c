@@ -203,6 +203,12 @@ static char *thread_listing(const struct writer *writer, const struct finding_th
         !location_is_own(writer->finding, thread->location))
         return g_strdup("");
     GString *text = g_string_new(NULL);
+    for (guint i = 0; i < MIN(thread->backtraces->len, writer->limits->stacks); i++)
+        append_lines(writer, text, g_array_index(thread->backtraces, char *, i),
+                     writer->limits->frames, false);
+    if (thread->backtraces->len > writer->limits->stacks)
+        g_string_append_printf(text, "[%u more backtraces]\n",
+                               thread->backtraces->len - writer->limits->stacks);
     const bool is_script = thread->backtraces->len && writer->detail == DOCUMENT_BRIEF;
     g_autofree char *stack =
         is_script ? g_strdup("") : document_stack(writer->finding, thread->stack, writer->detail);
@@ -216,12 +222,6 @@ static char *thread_listing(const struct writer *writer, const struct finding_th
                                      : location_words(writer->finding, thread->started_at);
     if (statement)
         g_string_append_printf(text, "started by the go statement at %s\n", statement);
-    for (guint i = 0; i < MIN(thread->backtraces->len, writer->limits->stacks); i++)
-        append_lines(writer, text, g_array_index(thread->backtraces, char *, i),
-                     writer->limits->frames, false);
-    if (thread->backtraces->len > writer->limits->stacks)
-        g_string_append_printf(text, "[%u more backtraces]\n",
-                               thread->backtraces->len - writer->limits->stacks);
     return g_string_free(text, false);
 }
 
