@@ -18,7 +18,7 @@ TEST_OPTIONS ?= --jobs $(shell expr $$(nproc) + 1)
 TEST_CFLAGS = $(DRIVER_CFLAGS) -Itests -Wno-conversion \
 	-DSOURCE_ROOT='"$(CURDIR)"' -DBUILD_ROOT='"$(abspath $(BUILD))"'
 TEST_LIBS = $(DRIVER_LIBS) -lcriterion
-SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O0 -U_FORTIFY_SOURCE
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -O0 -g1 -U_FORTIFY_SOURCE
 TESTED_SOURCES := $(filter-out kit/commands/main.c,$(DRIVER_SOURCES))
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 
@@ -122,10 +122,16 @@ fuzz: $(FUZZERS:%=fuzz/%)
 
 test-needs: all $(TEST_NEEDS)
 
-check: test-needs $(TEST_SUITES)
-	@status=0; for suite in $(TEST_SUITES); do \
-		echo "$$suite"; $$suite $(TEST_OPTIONS) || status=1; \
-	done; exit $$status
+# The system tests take longest and often wait, so with -j the other suites are built and run
+# beside them.
+SUITE_RUNS := $(addsuffix .run,$(TESTS)/system $(filter-out $(TESTS)/system,$(TEST_SUITES)))
+.PHONY: $(SUITE_RUNS)
+
+check: test-needs $(TESTS)/system
+	@$(MAKE) --no-print-directory --keep-going --output-sync=target $(SUITE_RUNS)
+
+$(SUITE_RUNS): %.run: %
+	@echo $<; $< $(TEST_OPTIONS)
 
 check-runtimes: test-needs ruby $(RUNTIME_TEST_NEEDS) $(TESTS)/runtimes
 	$(TESTS)/runtimes $(TEST_OPTIONS)

@@ -53,7 +53,7 @@ Test(examples, cargo)
     copy_example("cargo");
     assert_status(SHELL("printf 'seed = 1\\njobs = 1\\nshrink-time = 1s\\n' >> jostle.conf"), 0);
     assert_runner_fails("cargo test --offline", "is_never_overdrawn");
-    write_text("jostle.conf", "runs = 300\n");
+    assert_status(SHELL("sed -i s/5000/50/ jostle.conf"), 0);
     assert_status(SHELL("cargo test --offline --features fixed"), 0);
 }
 

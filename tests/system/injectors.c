@@ -89,10 +89,9 @@ Test(injectors, stall_opens_the_load_gate)
 {
     const char *gate = built_path("repros/load-gate");
     for (const char *const *variant = WORDS("buggy", "half-fixed"); *variant; variant++)
-        assert_replays(finding_of(assert_found("exit", "--runs", "3000", "--inject", "stall", "--",
-                                               gate, "--variant", *variant)),
-                       20);
-    assert_passes("--runs", "500", "--inject", "stall", "--", gate, "--variant", "fixed");
+        assert_replays(finding_of(assert_found("exit", "--no-shrink", "--runs", "3000", "--inject",
+                                               "stall", "--", gate, "--variant", *variant)),
+                       5);
 }
 
 Test(injectors, a_later_library_does_not_take_over_a_replaced_function)

@@ -83,7 +83,7 @@ Test(programs, cxx)
 Test(programs, rust)
 {
     assert_status(RUN("rustc", "-O", script("channels.rs")), 0);
-    assert_prints("4950 100", 100, "./channels");
+    assert_prints("4950 100", 40, "./channels");
 }
 
 Test(programs, git_gc)

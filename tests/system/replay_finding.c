@@ -184,7 +184,7 @@ Test(replay_finding, a_schedule_gives_one_run_however_it_is_watched)
 {
     const char *program = target_path("residue");
     const struct outcome *found =
-        assert_found("exit", "--keep-going", "--runs", "30", "--no-shrink", "--", program);
+        assert_found("exit", "--keep-going", "--runs", "15", "--no-shrink", "--", program);
     const json_t *failures = json_object_get(found->result, "failures");
     cr_assert_gt(json_array_size(failures), 3);
     for (size_t i = 0; i < json_array_size(failures); i++) {

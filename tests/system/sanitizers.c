@@ -12,7 +12,7 @@ static void assert_reported(const char *sanitizer, const char *scenario, const c
     for (size_t i = 0; i < G_N_ELEMENTS(compilers); i++) {
         const char *program = built_with(compilers[i], sanitizer);
         const struct outcome *found =
-            assert_found("sanitizer", "--runs", "100", "--", program, scenario);
+            assert_found("sanitizer", "--no-shrink", "--runs", "100", "--", program, scenario);
         assert_contains(found->err, words);
         assert_contains(found->err, "memory_bugs.c:");
         assert_replays(finding_of(found), 3);

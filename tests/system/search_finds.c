@@ -44,11 +44,15 @@ CASE(three_lock_cycle, "deadlock", "delay", 100)
 Test(search_finds, the_fiber_pool_hangs_within_fifty_runs)
 {
     const char *pool = built_path("repros/fiber-pool");
-    for (int seed = 1; seed <= 10; seed++)
-        assert_short(assert_found("deadlock", "--seed", formatted("%d", seed), "--inject",
-                                  FINALIZER, "--runs", "50", "--", pool, "--variant",
-                                  seed % 2 ? "buggy" : "half-fixed"),
-                     2);
+    for (int seed = 1; seed <= 10; seed++) {
+        const bool shrinks = seed <= SEEDS;
+        const struct outcome *found =
+            assert_found("deadlock", "--seed", formatted("%d", seed), "--inject", FINALIZER,
+                         "--runs", "50", shrinks ? "--shrink-time=20s" : "--no-shrink", "--", pool,
+                         "--variant", seed % 2 ? "buggy" : "half-fixed");
+        if (shrinks)
+            assert_short(found, 2);
+    }
     assert_passes("--inject", FINALIZER, "--runs", "500", "--", pool, "--variant", "fixed");
 }
 

@@ -24,7 +24,6 @@ Test(differential, a_difference_is_found_and_shrunk)
 {
     const char *wrong = write_text("wrong", "#!/bin/bash\nulimit -i 0\nexec jostle \"$@\"\n");
     const char *program = write_text("program", "program A B\n"
-                                                "B read pipe.in 8\n"
                                                 "A write pipe.out 1\n"
                                                 "A sigqueue A queued\n"
                                                 "B sigpending\n");
