@@ -203,8 +203,11 @@ static bool follow_line(PyObject *object, const struct python_code *code, int nu
     script_has_source |= !code->library && frame->line->text;
     const bool is_unknown = !frame->line->text && !(script_has_source && code->path[0] == '<');
     const bool may_assign = traits.assigns || is_unknown;
+    /* A line that only tests or calls may still lie between two that share something. Schedules
+     * from when more was traced have no choice there. */
+    const bool is_between = traits.calls_type && jostle_less_tracing_wanted();
     if (!python.is_free_threaded)
-        return (code->library ? traits.assigns_shared : may_assign) &&
+        return (code->library ? traits.assigns_shared : may_assign || is_between) &&
                (traits.calls_type || python.version <= 310 || is_unknown);
     frame->steps = may_assign && !code->library;
     if (frame->steps)

@@ -112,3 +112,20 @@ Test(python, a_script_that_traces_itself_is_told)
                "import sys, threading; sys.settrace(None); threading.Thread().start()");
     cr_assert_str_eq(result_string(threaded, "verdict"), "inconclusive");
 }
+
+/* No event shows the call of a type, and that line assigns nothing. */
+Test(python, threads_switch_after_a_test_that_calls_a_type)
+{
+    assert_found("exit", "--runs", "100", "--no-shrink", "--", PYTHON,
+                 write_text("seats.py", "import threading\n"
+                                        "sold = 0\n"
+                                        "def book():\n"
+                                        "    global sold\n"
+                                        "    if float(sold) < 1:\n"
+                                        "        sold += 1\n"
+                                        "other = threading.Thread(target=book)\n"
+                                        "other.start()\n"
+                                        "book()\n"
+                                        "other.join()\n"
+                                        "assert sold == 1\n"));
+}
