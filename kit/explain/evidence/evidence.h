@@ -33,6 +33,9 @@ struct unwatched_write {
     const struct finding_event *read; /* NULL if there is none */
     struct finding_event write;
     uint64_t step; /* the failing run's last before it */
+    /* Where the read is no point either, `read` points to this. */
+    struct finding_event unlogged_read;
+    uint64_t read_step;
 };
 
 struct evidence {

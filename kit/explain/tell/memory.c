@@ -130,13 +130,14 @@ static void tell_origin(struct story *story, const struct finding_event *read)
         story_tell_operation(story, read);
         return;
     }
-    story_tell_event(story, read,
-                     story_format(story, "%s %s%s: the value that %s wrote%s.",
-                                  story_thread(story, read->thread), story_operation(story, read),
-                                  story_value(story, read, read->detail.before),
-                                  story_thread(story, write->thread),
-                                  story_at(story, write->location)),
-                     true);
+    const char *text = story_format(
+        story, "%s %s%s: the value that %s wrote%s.", story_thread(story, read->thread),
+        story_operation(story, read), story_value(story, read, read->detail.before),
+        story_thread(story, write->thread), story_at(story, write->location));
+    if (read == &unwatched->unlogged_read)
+        story_tell(story, unwatched->read_step, read->thread, read->location, text);
+    else
+        story_tell_event(story, read, text, true);
 }
 
 /* What a crash trips over may be only a consequence of the race, so it may be a second read. */

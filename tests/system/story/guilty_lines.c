@@ -214,3 +214,14 @@ Test(guilty_lines, a_script_that_is_too_early_is_shown_the_write_that_follows)
                     formatted("Only later T2 (restock) runs a line that changes `items` at %s",
                               marked(STOCK, "restock")));
 }
+
+Test(guilty_lines, a_crash_is_followed_back_through_accesses_that_were_not_armed)
+{
+    const char *source = "tests/targets/story/cancelled.c";
+    const struct outcome *found = assert_found("signal", "--inject", "fail:call=fsync", "--runs",
+                                               "500", "--", target_path("story/cancelled"));
+    assert_contains(found->err, formatted("at %s, and gets 0: the value that T2 wrote at %s.",
+                                          marked(source, "use"), marked(source, "cancel")));
+    cr_assert_lt(strstr(found->err, "fsync fail"), strstr(found->err, "T2 writes"), "%s",
+                 found->err);
+}
