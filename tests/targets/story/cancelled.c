@@ -15,7 +15,7 @@ static volatile int table[1 << 16];
 static APART void fill_table(void)
 {
     for (int i = 0; i < 1 << 10; i++) {
-        SIX(SIX(SIX(SIX(table[i]++;))))
+        SIX(SIX(SIX(SIX(table[i] = i;))))
     }
 }
 
