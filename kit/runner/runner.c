@@ -231,10 +231,11 @@ static bool finish_run(struct runner *runner, const struct keeper_report *report
 {
     const struct launch *launch = runner->launch;
     const struct control *control = &launch->shared->control;
-    const bool lasts = !report->warm_lost && runner->armed_early == (bool)control->arm_early;
-    runner->warm = lasts && runner->start == START_AS_USUAL;
+    /* A warm process can still be armed once a run has shown the need, but a snapshot cannot. */
+    runner->warm = !report->warm_lost && runner->start == START_AS_USUAL;
     runner->frozen =
-        lasts && runner->start != START_AS_USUAL &&
+        !report->warm_lost && runner->armed_early == (bool)control->arm_early &&
+        runner->start != START_AS_USUAL &&
         (control->snapshot == SNAPSHOT_READY || control->snapshot == SNAPSHOT_RESUMED) &&
         launch->shared->totals.ending != ENDING_ISOLATE;
     if (control->warm_point == WARM_AT_LOAD)

@@ -94,6 +94,10 @@ void warm_serve(struct thread *self)
         while (__atomic_load_n(&control->go, __ATOMIC_ACQUIRE) == go)
             futex_sleep(&control->go, go, 0);
         restore(self);
+        if (control->arm_early && !armed_before_fork) {
+            warm_arm_early();
+            save(self);
+        }
     }
     KERNEL(SYS_set_robust_list, robust, robust_size);
     if (id != self->clear_tid)
