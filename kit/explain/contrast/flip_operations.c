@@ -143,8 +143,7 @@ void flip_operations(struct contrast *contrast)
 {
     struct evidence *evidence = contrast->evidence;
     GArray *suspects = suspects_ranked(contrast->suspects);
-    struct suspect *lead = NULL;
-    contrast->trials.quick = true;
+    struct suspect *lead = NULL; /* the best so far, if its run had no details */
     unsigned most_cost = UINT_MAX;
     unsigned best = UINT_MAX;
     unsigned least_collateral = suspects->len;
@@ -153,6 +152,8 @@ void flip_operations(struct contrast *contrast)
          evidence->races->len < MOST_RACES && trials_may_go_on(&contrast->trials);
          i++) {
         struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
+        /* The first is mostly the one to tell, for which the story needs the details. */
+        contrast->trials.quick = i > 0;
         g_autoptr(order_t) order =
             is_proven(contrast, &suspect->race) ? NULL : flip_or_outwait(contrast, suspect);
         if (!order)
@@ -172,7 +173,7 @@ void flip_operations(struct contrast *contrast)
             best = cost;
             order_free(evidence->passing);
             evidence->passing = g_steal_pointer(&order);
-            lead = suspect;
+            lead = contrast->trials.quick ? suspect : NULL;
         }
     }
     /* Once more, for the values that the passing run reads. */

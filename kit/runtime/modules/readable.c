@@ -1,20 +1,25 @@
 #include "readable.h"
 
 #include "protocol/arch/kernel.h"
+#include "runtime/base/basics.h"
 
 #include <errno.h>
-#include <stdint.h>
-#include <string.h>
 
 /* Enough for a few threads' stacks and the data that they share. */
 enum { KNOWN_PAGES = 16, PAGE_BYTES = 4096 };
 
-/* Each is named by its last byte, so that none is 0. */
-static uintptr_t known_pages[KNOWN_PAGES];
+/* Each is named by its last byte. When there is no more room, the oldest goes. */
+static struct {
+    size_t added;
+    uintptr_t pages[KNOWN_PAGES];
+} known;
 
-static uintptr_t *slot_for(uintptr_t page)
+static bool is_known(uintptr_t page)
 {
-    return &known_pages[(page >> 12 ^ page >> 23) % KNOWN_PAGES];
+    for (size_t i = 0, count = least(known.added, KNOWN_PAGES); i < count; i++)
+        if (known.pages[i] == page)
+            return true;
+    return false;
 }
 
 bool is_readable(const void *address)
@@ -26,7 +31,7 @@ bool is_readable(const void *address)
 bool is_still_readable(const void *address)
 {
     const uintptr_t page = (uintptr_t)address | (PAGE_BYTES - 1);
-    if (*slot_for(page) == page && page - (uintptr_t)address >= sizeof(uint64_t) - 1)
+    if (is_known(page) && page - (uintptr_t)address >= sizeof(uint64_t) - 1)
         return true;
     if (!is_readable(address))
         return false;
@@ -37,10 +42,16 @@ bool is_still_readable(const void *address)
 void readable_note(const void *address)
 {
     const uintptr_t page = (uintptr_t)address | (PAGE_BYTES - 1);
-    *slot_for(page) = page;
+    if (is_known(page))
+        return;
+    size_t added = known.added;
+    known.pages[added % KNOWN_PAGES] = page;
+    /* A plain store could undo another task's forgetting. */
+    __atomic_compare_exchange_n(&known.added, &added, added + 1, false, __ATOMIC_RELEASE,
+                                __ATOMIC_RELAXED);
 }
 
 void readable_forget(void)
 {
-    memset(known_pages, 0, sizeof known_pages);
+    known.added = 0;
 }
