@@ -1,6 +1,11 @@
 #include "cpython.h"
 
-enum { GENERATIONS = 3 };
+enum {
+    GENERATIONS = 3,
+    /* Much of a short run is the full collections at its exit, so this holds for any size of heap.
+     */
+    FULL_COLLECTION_PERCENT = 25
+};
 
 /* The gc module's functions. */
 static PyObject *enable, *disable, *is_enabled, *collect, *get_threshold, *set_threshold;
@@ -101,6 +106,8 @@ void collector_run(void)
     const bool enabled = pause_collector();
     get_thresholds(thresholds);
     resume_collector(enabled);
-    if (enabled && thresholds[0] > 0)
-        collect_traced();
+    if (!enabled || thresholds[0] <= 0)
+        return;
+    jostle_surcharge(FULL_COLLECTION_PERCENT);
+    collect_traced();
 }

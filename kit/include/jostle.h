@@ -177,6 +177,10 @@ JOSTLE_API void jostle_stall(uint64_t nanoseconds);
  * thread can race with whatever that deadline starts. */
 JOSTLE_API void jostle_stall_about(uint32_t milliseconds);
 
+/* What the injector has just done makes the run take about this many percent longer. The search
+ * shares out its time by that. The run itself is not changed. */
+JOSTLE_API void jostle_surcharge(uint32_t percent);
+
 /* Times out this process's timed waits on condition variables that lie in `size` bytes at `start`,
  * with no time passing. Only for waits whose owner cannot tell, such as a runtime's time slice. */
 JOSTLE_API void jostle_time_out(const void *start, size_t size);

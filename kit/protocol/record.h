@@ -207,10 +207,11 @@ enum ending {
 };
 
 struct run_totals {
-    uint64_t steps;  /* events logged; event N is events[N % log_capacity], so the last remain */
-    uint64_t digest; /* of every event's thread, aspect and address; free of module ids */
-    uint64_t time;   /* virtual nanoseconds */
-    uint64_t effort; /* steps, with switches and system calls counted at their cost in steps */
+    uint64_t steps;     /* events logged; event N is events[N % log_capacity], so the last remain */
+    uint64_t digest;    /* of every event's thread, aspect and address; free of module ids */
+    uint64_t time;      /* virtual nanoseconds */
+    uint64_t effort;    /* steps, with switches and system calls counted at their cost in steps */
+    uint64_t surcharge; /* see jostle_surcharge */
     uint32_t threads;
     uint32_t processes;
     uint32_t visits;

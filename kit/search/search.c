@@ -16,6 +16,7 @@ enum {
     /* Starting a run, and a change of thread, take about as long as this many events. */
     RUN_COST = 4000,
     SWITCH_COST = 40,
+    MOST_SURCHARGE = 100, /* percent */
     /* A strategy's cost is averaged over about this many runs, so one long run does not stop it. */
     COST_MEMORY = 16,
     /* A log keeps the end of a run. Where that is not all, one run in this many keeps more, which
@@ -252,6 +253,12 @@ void search_plan(struct search *search, unsigned job, struct run_plan *plan)
     plan->log_capacity = long_log ? MAX_EVENTS : ANALYSIS_LOG_CAPACITY;
 }
 
+/* Every plan that built on this run would pay for its faults again, though they led nowhere. */
+static bool is_dead_weight(const struct lesson *lesson)
+{
+    return lesson->result->totals.surcharge > MOST_SURCHARGE && !lesson->reached_more;
+}
+
 void search_learn(struct search *search, unsigned job_index, const struct run_result *result)
 {
     struct job *job = &search->jobs[job_index];
@@ -272,12 +279,14 @@ void search_learn(struct search *search, unsigned job_index, const struct run_re
     for (unsigned i = 0; i < search->member_count; i++) {
         struct member *member = &search->members[i];
         lesson.own = member == job->author;
-        if (member->strategy->learn)
+        if (member->strategy->learn && (lesson.own || !is_dead_weight(&lesson)))
             member->strategy->learn(member->state, &search->knowledge, &lesson);
     }
     if (job->author) {
+        const struct run_totals *totals = &result->totals;
         const double cost =
-            RUN_COST + (double)result->totals.steps + SWITCH_COST * (double)result->totals.fired;
+            (RUN_COST + (double)totals->steps) * (1 + (double)totals->surcharge / 100) +
+            SWITCH_COST * (double)totals->fired;
         job->author->cost += (cost - job->author->cost) / COST_MEMORY;
     }
     g_mutex_unlock(&search->lock);

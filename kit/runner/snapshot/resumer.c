@@ -7,6 +7,9 @@ enum {
     /* Taking and checking a snapshot costs about two runs, which a short search would not earn
      * back. The first few runs also count the injectors' chances, from their very start. */
     COLD_RUNS = 4,
+    /* Where most of a run comes before its first choice, and at least this much, the first run from
+     * the snapshot earns it back. */
+    PLAIN_LEAD_IN_NANOSECONDS = 10 * 1000 * 1000,
     /* Resuming takes about this much longer than a fork, so what comes before a forked run's first
      * choice must take more; and at least this fraction of the run. */
     LEAST_LEAD_IN_NANOSECONDS = 200 * 1000,
@@ -272,6 +275,13 @@ static bool has_long_lead_in(struct resumer *resumer, const struct run_result *r
            resumer->lead_in > MAX(LEAST_LEAD_IN_NANOSECONDS, resumer->quickest / LEAD_IN_FRACTION);
 }
 
+static bool is_mostly_lead_in(const struct resumer *resumer, const struct run_result *result)
+{
+    return result->first_choice && result->executions == 1 && result->totals.effort > MUCH_EFFORT &&
+           resumer->host.shared->control.first_choice >
+               MAX(PLAIN_LEAD_IN_NANOSECONDS, result->real_time / 2);
+}
+
 static const struct run_result *run_cold(struct resumer *resumer, const struct run_plan *plan,
                                          GError **error)
 {
@@ -281,6 +291,9 @@ static const struct run_result *run_cold(struct resumer *resumer, const struct r
         return NULL;
     resumer->is_forked = resumer->host.is_warm(resumer->host.runner);
     resumer->cold_runs++;
+    if ((was_warm || !resumer->is_forked) && resumer->patience == COLD_RUNS &&
+        is_mostly_lead_in(resumer, result))
+        resumer->cold_runs = MAX(resumer->cold_runs, COLD_RUNS);
     if (has_long_lead_in(resumer, result, was_warm) || resumer->step || !resumer->is_forked)
         note_reference(resumer, result);
     else

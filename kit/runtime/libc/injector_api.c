@@ -149,6 +149,12 @@ static void note(enum note_kind kind, const char *text, size_t length)
     api_leave(entry);
 }
 
+void jostle_surcharge(uint32_t percent)
+{
+    if (shared)
+        shared->totals.surcharge += percent;
+}
+
 void jostle_describe(const char *format, ...)
 {
     if (!jostle_traced())
