@@ -207,6 +207,8 @@ static bool find_sweeps(struct run_options *options, GError **error)
         options->hunt.search.sweep_injectors |= (uint32_t)injector->sweeps << i;
         options->hunt.search.buffering_injectors |= (uint32_t)g_str_equal(use->name, "store-buffer")
                                                     << i;
+        options->hunt.search.has_all_injectors |=
+            injector->tier == JOSTLE_WITH_ALL && !use->by_name;
         options->hunt.search.named_injectors |= (uint32_t)use->by_name << i;
     }
     return true;

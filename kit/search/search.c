@@ -129,7 +129,9 @@ struct search *search_new(const struct search_settings *settings, GError **error
     search->shard = settings->shard;
     search->shards = MAX(settings->shards, 1);
     search->knowledge.profile = profile_new();
-    search->knowledge.sweeping = settings->sweep_injectors;
+    search->knowledge.opening =
+        (settings->has_all_injectors ? UINT32_MAX : settings->named_injectors) &
+        ~(settings->sweep_injectors | settings->buffering_injectors | settings->delaying_injectors);
     search->knowledge.aimed = settings->buffering_injectors;
     search->knowledge.delaying = settings->delaying_injectors;
     search->knowledge.named = settings->named_injectors;

@@ -15,6 +15,7 @@ struct search_settings {
     uint32_t buffering_injectors;  /* the same, for `store-buffer`, which only one strategy aims */
     uint32_t delaying_injectors;   /* the same, for those whose values are milliseconds of delay */
     uint32_t named_injectors;      /* the same, for those that the user asked for by name */
+    bool has_all_injectors;        /* the user asked for `all` */
     const GArray *near;            /* a schedule to search around first, or NULL; copied */
 };
 

@@ -14,7 +14,7 @@ struct knowledge {
     uint64_t random;
     uint64_t plans;       /* made so far */
     uint32_t being_swept; /* a bit for each injector whose choices the sweep has not finished */
-    uint32_t sweeping;    /* the same, whether it has or not */
+    uint32_t opening;     /* the same, for those whose faults the first run has */
     uint32_t aimed;       /* the same, for those that do nothing where they are put at random */
     uint32_t delaying;    /* the same, for those whose values are milliseconds of delay */
     uint32_t named;       /* the same, for those that the user asked for by name */

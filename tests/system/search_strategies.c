@@ -30,6 +30,13 @@ Test(search_strategies, the_first_run_already_has_faults)
     assert_passes(FIRST_RUN, built_path("repros/catalog/sem_wait_eintr_taken_as_done-fixed"));
 }
 
+Test(search_strategies, no_spurious_wakeup_hides_a_lost_one_in_the_first_run)
+{
+    for (int seed = 1; seed <= 4; seed++)
+        assert_found("deadlock", "--seed", formatted("%d", seed), "--no-shrink", "--runs", "1",
+                     SHAPE("missed"));
+}
+
 Test(search_strategies, branching_reaches_a_bug_of_many_steps)
 {
     assert_found("signal", "--strategy", "sample", "--strategy", "branch", "--no-shrink", "--runs",

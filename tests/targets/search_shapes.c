@@ -128,6 +128,24 @@ static void choose_sizes(void)
     }
 }
 
+/* missed: the signal comes before the wait, which has no loop and so ends with a spurious wakeup.
+ */
+static pthread_cond_t ready = PTHREAD_COND_INITIALIZER;
+
+static void *wait_once(void *unused)
+{
+    pthread_mutex_lock(&second_lock);
+    pthread_cond_wait(&ready, &second_lock);
+    pthread_mutex_unlock(&second_lock);
+    return unused;
+}
+
+static void miss_signal(void)
+{
+    pthread_cond_signal(&ready);
+    run_threads(set_flag, 1, wait_once);
+}
+
 int main(int argc, char **argv)
 {
     require(argc > 1);
@@ -140,6 +158,8 @@ int main(int argc, char **argv)
         run_threads(take_forwards, 2, take_backwards);
     else if (strcmp(argv[1], "poll") == 0)
         run_threads(set_flag, 1, count_until_set);
+    else if (strcmp(argv[1], "missed") == 0)
+        miss_signal();
     else
         choose_sizes();
     return 0;

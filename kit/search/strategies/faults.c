@@ -54,10 +54,11 @@ static unsigned next_group(const struct knowledge *knowledge, unsigned previous)
 
 /* Whether some fault comes in kinds, not sizes. A fault with a size is mostly a delay, and holds do
  * part of its job. Nothing else tries these, so they get more of the early runs. */
-static bool has_kinds(const struct knowledge *knowledge)
+static bool has_kinds(const struct knowledge *knowledge, bool only_named)
 {
     for (unsigned group = ASPECT_TARGET; group < GROUP_COUNT; group++)
         if (group_has_faults(knowledge, group) &&
+            (!only_named || group_is_among(group, knowledge->named)) &&
             profile_alternatives(knowledge->profile, group) <= FEW_VALUES)
             return true;
     return false;
@@ -71,7 +72,10 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
         sites += group_has_faults(knowledge, group) ? profile_size(knowledge->profile, group) : 0;
     if (sites == 0)
         return 0;
-    const bool eager = faults->plans < SHALLOW_PLANS && has_kinds(knowledge);
+    /* A user who names a fault suspects it. */
+    if (faults->plans < SHALLOW_PLANS && has_kinds(knowledge, true))
+        return 6 * SHARE_LARGE;
+    const bool eager = faults->plans < SHALLOW_PLANS && has_kinds(knowledge, false);
     return CLAMP(sites, eager ? SHARE_LARGE * 3 / 4 : SHARE_EVEN, SHARE_LARGE);
 }
 

@@ -165,11 +165,12 @@ static struct pair *choose_pair(struct reverse *reverse, struct knowledge *knowl
 }
 
 /* A thread that has read may act on it at any later moment, so at first it waits for all that the
- * others have left. A write may have to land in a narrow gap instead. */
+ * others have left. A write may have to land in a narrow gap instead. The hold outranks those of
+ * the history, so that it is not the first to end when all are held. */
 static struct intervention make_hold(struct reverse *reverse, const struct pair *pair,
                                      const struct meeting *meeting, struct knowledge *knowledge)
 {
-    struct intervention hold = {meeting->hold, meeting->after, ACTION_HOLD, 0};
+    struct intervention hold = {meeting->hold, meeting->after, ACTION_HOLD, RANK_PATIENT - 1};
     if ((pair->tries == 1 && pair->example.reads) || coin(knowledge))
         hold.until = NOWHERE;
     /* Where one thread's loop ends before the other starts, they only ever meet at its last turn.

@@ -14,9 +14,10 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
 {
     (void)state;
     draft_picker(draft, knowledge, PICKER_STAGGER);
-    /* Later runs know where faults can go, and plan them. */
+    /* Later runs know where faults can go, and plan them. This one has only those that the user
+     * asked for, since a spurious wakeup would hide a lost one. */
     if (knowledge->plans == 0)
-        draft->picker.faults = ~(knowledge->aimed | knowledge->sweeping | knowledge->delaying);
+        draft->picker.faults = knowledge->opening;
     draft_random_holds(draft, knowledge, 1);
     draft_random_faults(draft, knowledge, FAULTS_HALF_PERCENT);
 }
