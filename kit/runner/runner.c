@@ -209,7 +209,9 @@ static const struct keeper_report *await_run(struct runner *runner, GError **err
         const struct keeper_report *report = keeper_report(runner->keeper);
         if (report)
             return report;
-        if ((runner->patience && self_elapsed() - start > runner->patience) || self_is_overdue()) {
+        const uint64_t waited = runner->patience ? self_elapsed() - start : 0;
+        const uint64_t patience = runner->patience ? runner->patience : UINT64_MAX;
+        if (waited > patience || self_is_overdue()) {
             g_set_error_literal(error, JOSTLE_ERROR, ERROR_INTERRUPTED, "the run took too long");
             return NULL;
         }
@@ -217,7 +219,7 @@ static const struct keeper_report *await_run(struct runner *runner, GError **err
             return NULL;
         confinement_tell_owner(runner->launch);
         if (syscall(SYS_futex, &shared->control.attention, FUTEX_WAIT, attention,
-                    &(struct timespec){0, POLL_NANOSECONDS}) != 0 &&
+                    &(struct timespec){0, (long)MIN(patience - waited, POLL_NANOSECONDS)}) != 0 &&
             !keeper_is_alive(runner->keeper)) {
             fail(error,
                  "the process that watches the target was killed; if the target did that, stop "
