@@ -147,3 +147,11 @@ Test(report_stories, says_which_check_failed)
                                           "nothing", "--", "sh", "-c", script)),
                     "The `--check` command fails");
 }
+
+/* The run that records values must not look at a page that it once could read. */
+Test(report_stories, a_use_of_unmapped_memory_is_told_in_full)
+{
+    const char *story =
+        story_of(assert_found("signal", "--runs", "200", "--", target_path("story/unmapped")));
+    assert_contains(story, "The run fails when T2 (reader) reads ");
+}
