@@ -188,8 +188,9 @@ void python_prepare_variables(void);
 
 struct line_traits {
     bool assigns;
-    bool assigns_shared; /* to something other than a local variable */
-    bool calls_type;     /* one written in C, such as int, which gives no event */
+    bool assigns_shared;  /* to something other than a local variable */
+    bool calls_type;      /* one written in C, such as int, which gives no event */
+    bool may_call_unseen; /* that, or any other object that is not known to give one */
 };
 
 struct source_line;

@@ -205,9 +205,11 @@ static bool follow_line(PyObject *object, const struct python_code *code, int nu
     const bool may_assign = traits.assigns || is_unknown;
     /* A line that only tests or calls may still lie between two that share something. Schedules
      * from when more was traced have no choice there. */
-    const bool is_between = traits.calls_type && jostle_less_tracing_wanted();
+    if (!python.is_free_threaded && !code->library && traits.may_call_unseen &&
+        jostle_less_tracing_wanted())
+        return true;
     if (!python.is_free_threaded)
-        return (code->library ? traits.assigns_shared : may_assign || is_between) &&
+        return (code->library ? traits.assigns_shared : may_assign) &&
                (traits.calls_type || python.version <= 310 || is_unknown);
     frame->steps = may_assign && !code->library;
     if (frame->steps)

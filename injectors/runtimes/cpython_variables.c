@@ -154,16 +154,23 @@ static void follow_mention(PyObject *frame, const struct mention *mention, struc
             (struct word){root.text, root.length + 1 + member.length});
 }
 
-static bool is_built_in_type(PyObject *frame, const struct mention *mention, PyObject *value)
+/* NULL if it is not known, as a member is not. */
+static PyObject *callee_of(PyObject *frame, const struct mention *mention, PyObject *value)
 {
     if (mention->member.length)
-        return false;
-    value = value
-                ? value
-                : python.PyDict_GetItem(borrow(python.PyObject_GetAttr(frame, builtins_attribute)),
-                                        (PyObject *)mention->symbol);
-    return value && flags_of(value) & FLAG_TYPE &&
-           !(python.PyType_GetFlags(value) & FLAG_HEAP_TYPE);
+        return NULL;
+    return value ? value
+                 : python.PyDict_GetItem(borrow(python.PyObject_GetAttr(frame, builtins_attribute)),
+                                         (PyObject *)mention->symbol);
+}
+
+static void note_callee(struct line_traits *traits, PyObject *callee)
+{
+    traits->calls_type |= callee && flags_of(callee) & FLAG_TYPE &&
+                          !(python.PyType_GetFlags(callee) & FLAG_HEAP_TYPE);
+    const char *kind = callee ? python_type_name(python_type_of(callee)) : "";
+    traits->may_call_unseen |=
+        strcmp(kind, "function") != 0 && strcmp(kind, "builtin_function_or_method") != 0;
 }
 
 struct line_traits python_follow_variables(PyObject *frame, PyObject *code,
@@ -176,8 +183,8 @@ struct line_traits python_follow_variables(PyObject *frame, PyObject *code,
             continue;
         const struct variable variable = find_variable(frame, code, (PyObject *)mention->symbol);
         follow_mention(frame, mention, variable);
-        traits.calls_type |=
-            mention->use & USE_CALL && is_built_in_type(frame, mention, variable.value);
+        if (mention->use & USE_CALL)
+            note_callee(&traits, callee_of(frame, mention, variable.value));
         traits.assigns |= mention->use & (USE_ASSIGN | USE_STORE | USE_CHANGE);
         traits.assigns_shared |= mention->use & USE_STORE;
         traits.assigns_shared |=

@@ -113,19 +113,32 @@ Test(python, a_script_that_traces_itself_is_told)
     cr_assert_str_eq(result_string(threaded, "verdict"), "inconclusive");
 }
 
-/* No event shows the call of a type, and that line assigns nothing. */
+static void assert_oversold(const char *condition)
+{
+    g_autofree char *script = g_strdup_printf("import functools, operator, threading\n"
+                                              "sold = 0\n"
+                                              "is_free = functools.partial(operator.gt, 1)\n"
+                                              "def book():\n"
+                                              "    global sold\n"
+                                              "    if %s:\n"
+                                              "        sold += 1\n"
+                                              "other = threading.Thread(target=book)\n"
+                                              "other.start()\n"
+                                              "book()\n"
+                                              "other.join()\n"
+                                              "assert sold == 1\n",
+                                              condition);
+    assert_found("exit", "--runs", "500", "--no-shrink", "--", PYTHON,
+                 write_text("seats.py", script));
+}
+
+/* No event shows these calls, and their line assigns nothing. */
 Test(python, threads_switch_after_a_test_that_calls_a_type)
 {
-    assert_found("exit", "--runs", "100", "--no-shrink", "--", PYTHON,
-                 write_text("seats.py", "import threading\n"
-                                        "sold = 0\n"
-                                        "def book():\n"
-                                        "    global sold\n"
-                                        "    if float(sold) < 1:\n"
-                                        "        sold += 1\n"
-                                        "other = threading.Thread(target=book)\n"
-                                        "other.start()\n"
-                                        "book()\n"
-                                        "other.join()\n"
-                                        "assert sold == 1\n"));
+    assert_oversold("float(sold) < 1");
+}
+
+Test(python, threads_switch_after_a_test_that_calls_an_object_written_in_c)
+{
+    assert_oversold("is_free(sold)");
 }
