@@ -1,8 +1,23 @@
-/* Makes, frees and reads the structs that schema.c describes. */
-#include "codec.h"
+/* Makes, frees, writes and reads the structs that schema.c describes. */
 #include "base/message.h"
+#include "schema.h"
 
 #include <inttypes.h>
+
+/* The largest integer that every JSON tool keeps exact. */
+#define LARGEST_EXACT ((UINT64_C(1) << 53) - 1)
+
+#define EACH_FIELD(field, fields) for (const struct field *field = (fields); field->key; field++)
+
+static void *member(const void *data, const struct field *field)
+{
+    return (char *)data + field->offset;
+}
+
+static void *element_at(const GArray *list, const struct field *field, guint index)
+{
+    return list->data + index * field->element->size;
+}
 
 static void init_value(void *value, const struct field *field)
 {
@@ -67,6 +82,105 @@ void schema_clear(void *data, const struct field *fields)
 {
     EACH_FIELD (field, fields)
         clear_value(member(data, field), field);
+}
+
+static json_t *write_bytes(const char *data, size_t size)
+{
+    if (size == 0)
+        return json_string("");
+    if (g_utf8_validate_len(data, size, NULL))
+        return json_stringn_nocheck(data, size);
+    g_autofree char *encoded = g_base64_encode((const guchar *)data, size);
+    return json_pack("{ss}", "base64", encoded);
+}
+
+static json_t *write_words(char *const *words)
+{
+    json_t *array = json_array();
+    for (; *words; words++)
+        json_array_append_new(array, write_bytes(*words, strlen(*words)));
+    return array;
+}
+
+static json_t *write_addresses(const GArray *addresses)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < addresses->len; i++) {
+        char number[24];
+        snprintf(number, sizeof number, i ? " %" PRIx64 : "%" PRIx64,
+                 g_array_index(addresses, uint64_t, i));
+        g_string_append(text, number);
+    }
+    return json_stringn_nocheck(text->str, text->len);
+}
+
+static json_t *write_value(const void *value, const struct field *field);
+
+static json_t *write_list(const GArray *list, const struct field *field)
+{
+    json_t *array = json_array();
+    for (guint i = 0; i < list->len; i++)
+        json_array_append_new(array, write_value(element_at(list, field, i), field->element));
+    return array;
+}
+
+/* NULL for a value that is left out. */
+static json_t *write_value(const void *value, const struct field *field)
+{
+    switch (field->type) {
+    case FIELD_TEXT: {
+        const char *text = *(char *const *)value;
+        return text ? write_bytes(text, strlen(text)) : NULL;
+    }
+    case FIELD_BYTES: {
+        GBytes *bytes = *(GBytes *const *)value;
+        return bytes ? write_bytes(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)) : NULL;
+    }
+    case FIELD_WORDS:
+        return *(const GStrv *)value ? write_words(*(const GStrv *)value) : NULL;
+    case FIELD_BOOL:
+        return *(const bool *)value ? json_true() : NULL;
+    case FIELD_INT:
+        return json_integer(*(const int *)value);
+    case FIELD_INDEX:
+        return *(const uint32_t *)value == INDEX_NONE ? NULL
+                                                      : json_integer(*(const uint32_t *)value);
+    case FIELD_U32:
+        return json_integer(*(const uint32_t *)value);
+    case FIELD_U64: {
+        const uint64_t number = *(const uint64_t *)value;
+        return number > LARGEST_EXACT ? json_sprintf("%" PRIu64, number)
+                                      : json_integer((json_int_t)number);
+    }
+    case FIELD_HEX:
+        return json_sprintf("0x%" PRIx64, *(const uint64_t *)value);
+    case FIELD_REAL:
+        return json_real(*(const double *)value);
+    case FIELD_NAME:
+        return json_string(field->name(*(const uint32_t *)value));
+    case FIELD_ADDRESSES:
+        return (*(GArray *const *)value)->len ? write_addresses(*(GArray *const *)value) : NULL;
+    case FIELD_STRUCT:
+        return field->absent && field->absent(value) ? NULL : schema_write(value, field->members);
+    case FIELD_BORROWED:
+        return schema_write(*(void *const *)value, field->members);
+    case FIELD_LIST: {
+        const GArray *list = *(GArray *const *)value;
+        return list->len || field->required ? write_list(list, field) : NULL;
+    }
+    }
+    return NULL;
+}
+
+json_t *schema_write(const void *data, const struct field *fields)
+{
+    json_t *object = json_object();
+    EACH_FIELD (field, fields) {
+        json_t *value = write_value(member(data, field), field);
+        if (value)
+            json_object_set_new_nocheck(object, field->key, value);
+    }
+    return object;
 }
 
 /* A new buffer with a terminator after its `*size` bytes, or NULL. */
@@ -254,9 +368,7 @@ bool schema_check_indexes(const struct finding *finding, GError **error)
 struct target *schema_copy_target(const struct target *target)
 {
     struct target *copy = target_new();
-    g_autoptr(GString) text = g_string_new("{");
-    schema_write(text, target, finding_target_fields);
-    json_auto_t *json = json_loadb(text->str, text->len, 0, NULL);
+    json_auto_t *json = schema_write(target, finding_target_fields);
     schema_read(copy, finding_target_fields, json, NULL);
     g_strfreev(copy->environment);
     copy->environment = g_new0(char *, 1);

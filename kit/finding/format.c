@@ -82,10 +82,10 @@ static json_t *parse(const char *text, size_t size, const char *format, GError *
 
 char *finding_to_json(const struct finding *finding)
 {
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "{\n \"format\": \"jostle-finding\",\n \"version\": %d", FINDING_VERSION);
-    schema_write(text, finding, finding_fields);
-    return g_string_free(g_string_append_c(text, '\n'), false);
+    json_auto_t *json = json_pack("{sssi}", "format", "jostle-finding", "version", FINDING_VERSION);
+    json_object_update_new(json, schema_write(finding, finding_fields));
+    g_autofree char *text = json_dumps(json, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
+    return g_strconcat(text, "\n", NULL);
 }
 
 static bool has_injector(const struct target *target, const char *name)

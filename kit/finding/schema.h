@@ -55,8 +55,7 @@ void schema_init(void *data, const struct field *fields);
 void schema_clear(void *data, const struct field *fields);
 void *schema_append(GArray *list, const struct field *fields);
 
-/* Appends the members of a JSON object that `out` has opened, and closes it. */
-void schema_write(GString *out, const void *data, const struct field *fields);
+json_t *schema_write(const void *data, const struct field *fields);
 
 /* Reads over an initialised struct: a missing key keeps its value, and an unknown key is ignored.
  * The error names the key at fault, as part of a sentence. */
