@@ -136,10 +136,9 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
     add_buffering(gaps, draft, occasion, RANK_PATIENT);
     if (holds_write)
         draft_add(draft, &(struct intervention){occasion->write, occasion->load, ACTION_HOLD, 0});
-    history_replay(gap->history,
-                   holds_write ? MIN(occasion->write_step, occasion->store_step)
-                               : occasion->store_step,
-                   draft);
+    const uint64_t first_step =
+        holds_write ? MIN(occasion->write_step, occasion->store_step) : occasion->store_step;
+    history_replay(gap->history, first_step, draft);
     if (!is_plain && coin(knowledge)) {
         const struct gap *other = &gaps->all[random_below(&knowledge->random, gaps->count)];
         add_buffering(gaps, draft, &other->first,
@@ -150,7 +149,7 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
         draft_random_holds(draft, knowledge, THIRD_THREAD_HOLDS);
     } else if (!is_plain && coin(knowledge)) {
         draft_picker(draft, knowledge, PICKER_SAMPLE);
-        draft->picker.first_step = occasion->store_step;
+        draft->picker.first_step = first_step;
     }
 }
 
