@@ -13,7 +13,9 @@ static const uint64_t HOUR = UINT64_C(3600) * 1000 * 1000 * 1000;
 /* For a plain run of `first` that has lasted `age`. */
 static bool times_out(pid_t first, uint64_t age, uint64_t timeout)
 {
-    g_autofree struct shared *shared = g_new0(struct shared, 1);
+    struct shared *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    cr_assert_neq(shared, MAP_FAILED);
     shared->control.magic = SHARED_MAGIC;
     shared->plan.uncontrolled = true;
     const struct launch launch = {.target = &(struct target){.timeout = timeout},
@@ -24,6 +26,7 @@ static bool times_out(pid_t first, uint64_t age, uint64_t timeout)
         .first = first, .start = self_elapsed(), .age = age, .own_age = age};
     watchdog_tick(&watchdog, &launch);
     close(launch.output);
+    munmap(shared, sizeof *shared);
     return watchdog.timed_out;
 }
 
