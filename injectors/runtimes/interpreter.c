@@ -151,14 +151,14 @@ bool interpreter_slice_is_over(void)
 
 void interpreter_end_slice(void)
 {
-    jostle_stall(SLICE_NANOSECONDS);
+    jostle_end_slice(SLICE_NANOSECONDS);
 }
 
 bool interpreter_count_line(void)
 {
     if (!interpreter_slice_is_over())
         return false;
-    interpreter_end_slice();
+    jostle_stall(SLICE_NANOSECONDS);
     return true;
 }
 

@@ -173,8 +173,12 @@ JOSTLE_API void *jostle_run_state(const struct jostle_injector *injector);
 /* Stops this thread while the others run and `nanoseconds` of virtual time pass. */
 JOSTLE_API void jostle_stall(uint64_t nanoseconds);
 
-/* The same, but if a deadline falls in the last of the milliseconds, this ends just then. So the
- * thread can race with whatever that deadline starts. */
+/* For an adapter whose thread has computed for that long. Others get a turn, but the thread stays
+ * ready to run, so a hold can wait for it. Only if jostle_actions_wanted. */
+JOSTLE_API void jostle_end_slice(uint64_t nanoseconds);
+
+/* Like jostle_stall, but if a deadline falls in the last of the milliseconds, this ends just then.
+ * So the thread can race with whatever that deadline starts. */
 JOSTLE_API void jostle_stall_about(uint32_t milliseconds);
 
 /* What the injector has just done makes the run take about this many percent longer. The search

@@ -24,6 +24,7 @@ enum edition {
     SINCE_FEWER_LOOKS = 4,    /* a change is not shown at once to waits that it cannot concern */
     SINCE_LESS_TRACING = 4,   /* scripts are followed less where no choice will be made */
     SINCE_TIED_STALLS = 4,    /* a stall or a delay can end together with a deadline */
+    SINCE_PATIENT_HOLDS = 4,  /* a hold outlasts the end of another thread's time slice */
 
     LATEST_EDITION = 4
 };

@@ -1,5 +1,5 @@
 /* A strategy proposes plans. Each is one file in strategies/, and is declared with STRATEGY.
- * search.c calls it with the search's lock held, shares the runs out, and drops plans that were
+ * planner.c calls it with the planner's lock held, shares the runs out, and drops plans that were
  * tried or are another shard's. */
 #ifndef JOSTLE_STRATEGY_H
 #define JOSTLE_STRATEGY_H

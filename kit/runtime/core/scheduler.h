@@ -30,6 +30,9 @@ void schedule_aside(struct thread *self, void (*stop)(struct thread *self, void 
                     void *context);
 void schedule_yield_aside(struct thread *self, uint64_t cost);
 
+/* See jostle_end_slice. False, with nothing done, if no other thread is ready or held. */
+bool schedule_end_slice(struct thread *self, uint64_t nanoseconds);
+
 /* See jostle_hide_module. */
 void schedule_hide_module(uint32_t module);
 void schedule_show_module(uint32_t module);

@@ -248,6 +248,15 @@ void jostle_stall(uint64_t nanoseconds)
     api_leave(entry);
 }
 
+void jostle_end_slice(uint64_t nanoseconds)
+{
+    const struct entry entry = api_enter();
+    if (!entry.self || !edition_has(SINCE_PATIENT_HOLDS) ||
+        !schedule_end_slice(entry.self, nanoseconds))
+        stall(entry, &CALLER(), nanoseconds);
+    api_leave(entry);
+}
+
 void jostle_stall_about(uint32_t milliseconds)
 {
     const struct entry entry = api_enter();

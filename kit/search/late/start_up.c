@@ -8,7 +8,7 @@ enum { LOCK_WORK = 2, CALL_WORK = 20, FORK_WORK = 3000, EXEC_WORK = 12000 };
 enum { STEP_NANOSECONDS = 2, LONGEST_WORK = 20000 };
 
 enum {
-    CHANGE_SLOTS = 256,
+    USE_SLOTS = 256,
     /* Leaving out a share of the meetings must save this many times that share of the work. So at
      * least half of them always come after the start-up. */
     MEETING_WEIGHT = 2
@@ -25,17 +25,34 @@ static uint64_t work_of(const struct visit *visit)
                                          : CALL_WORK;
 }
 
-/* The latest change to each file, by a hash of its name. */
-struct change {
+/* The latest use of each file or variable, by a hash of its name. */
+struct use {
     uint64_t name;
     uint64_t step;
     uint32_t thread;
+    bool changes;
 };
 
-/* Threads meet where one starts another, wakes it or connects to it, or changes a file that another
- * changes later. A parent that only waits for its child has met nobody, nor has that child by its
- * sockets. Gives the earlier step of the two, or UINT64_MAX. */
-static uint64_t meeting_at(const struct run_result *result, uint64_t step, struct change *changes)
+/* The step of another thread's use that conflicts with this one, or UINT64_MAX. With `joins`, a
+ * thread's uses in a row count as one, since a race can fall between any two of them. */
+static uint64_t note_use(struct use *uses, struct use use, bool joins)
+{
+    struct use *slot = &uses[hash_mix(0, use.name) % USE_SLOTS];
+    const struct use last = *slot;
+    const bool is_same = last.name == use.name;
+    if (is_same && last.thread == use.thread && joins)
+        slot->changes |= use.changes;
+    else
+        *slot = use;
+    return is_same && last.thread != use.thread && (last.changes || use.changes) ? last.step
+                                                                                 : UINT64_MAX;
+}
+
+/* Threads meet where one starts another, wakes it or connects to it, changes a file that another
+ * changes later, or shares a variable of a script with it. A parent that only waits for its child
+ * has met nobody, nor has that child by its sockets. Gives the earlier step of the two, or
+ * UINT64_MAX. */
+static uint64_t meeting_at(const struct run_result *result, uint64_t step, struct use *uses)
 {
     const struct event *event = run_event(result, step);
     const struct visit *visit = event ? &result->visits[event->visit] : NULL;
@@ -48,21 +65,22 @@ static uint64_t meeting_at(const struct run_result *result, uint64_t step, struc
     if (visit->operation == OP_THREAD_CREATE ||
         ((visit->operation == OP_FORK || visit->operation == OP_CONNECT) && visit->contested))
         return step;
-    if (visit->operation != OP_FILE_CHANGE || !visit->contested)
+    if (visit->operation == OP_FILE_CHANGE && visit->contested)
+        return note_use(uses, (struct use){event->object, step, visit->thread, true}, false);
+    const uint32_t effects = operation_effects(visit->operation);
+    if (!site_is_action(visit->site) || !(effects & EFFECT_INSTRUCTION) || !event->object)
         return UINT64_MAX;
-    struct change *slot = &changes[hash_mix(0, event->object) % CHANGE_SLOTS];
-    const struct change last = *slot;
-    *slot = (struct change){event->object, step, visit->thread};
-    return last.name == event->object && last.thread != visit->thread ? last.step : UINT64_MAX;
+    return note_use(uses, (struct use){event->object, step, visit->thread, effects & EFFECT_WRITE},
+                    true);
 }
 
 /* Marks are counted from `first`. Returns how many there are. */
 static uint64_t mark_meetings(const struct run_result *result, uint64_t first, bool *marks)
 {
-    struct change changes[CHANGE_SLOTS] = {0};
+    struct use uses[USE_SLOTS] = {0};
     uint64_t count = 0;
     for (uint64_t step = first; step < result->totals.steps; step++) {
-        const uint64_t meeting = meeting_at(result, step, changes);
+        const uint64_t meeting = meeting_at(result, step, uses);
         if (meeting >= first && meeting <= step) {
             count += !marks[meeting - first];
             marks[meeting - first] = true;

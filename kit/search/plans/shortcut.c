@@ -4,11 +4,14 @@
 
 enum {
     /* Enough for the first reversals, which find most races. */
-    FIRST_FULL_RUNS = 8,
+    FIRST_FULL_RUNS = 10,
     /* But only as many as take a second or two between them. */
     FIRST_EFFORT = 1000000,
-    /* A full run costs up to twenty of the others, so these add a fifth. */
-    FULL_RUN_PERIOD = 100
+    /* After those, quick runs get this many times the work of full ones. It is the other way round
+     * if they miss something that looks like a race. */
+    QUICK_SHARE = 4,
+    /* Lines that are followed take up to this many times as long. */
+    SLOWDOWN = 20
 };
 
 /* See jostle_choose_at. */
@@ -18,20 +21,45 @@ bool site_is_shortcut(site_key site)
            site_address(site) == site_address(hash_mix(hash_mix(0, JOSTLE_SHORTCUT_SITE), 0));
 }
 
-void shortcut_learn(struct shortcut *shortcut, const struct run_result *result)
+static bool hides_race(const struct shortcut *shortcut, const struct analysis *analysis)
 {
-    /* What looked like a computation was waiting for another thread. */
-    shortcut->is_harmful |= shortcut->site && result->totals.runaways;
+    for (uint32_t i = 0; i < analysis->conflict_count; i++) {
+        const struct conflict *conflict = &analysis->conflicts[i];
+        if ((conflict->grade == GRADE_BARE || conflict->closes_cycle) &&
+            site_is_action(conflict->earlier) && !site_set_has(&shortcut->seen, conflict->earlier))
+            return true;
+    }
+    return false;
+}
+
+void shortcut_learn_full(struct shortcut *shortcut, const struct run_result *result,
+                         const struct analysis *analysis)
+{
     for (uint32_t i = 0; !shortcut->site && i < result->totals.visits; i++)
         if (site_is_shortcut(result->visits[i].site))
             shortcut->site = result->visits[i].site;
-    if (shortcut->site && shortcut->plans < FIRST_FULL_RUNS)
-        shortcut->first_effort += result->totals.effort;
+    if (!shortcut->site)
+        return;
+    const int64_t effort = (int64_t)result->totals.effort;
+    shortcut->full_runs++;
+    shortcut->full_effort += result->totals.effort;
+    if (shortcut->full_runs >= FIRST_FULL_RUNS || shortcut->full_effort > FIRST_EFFORT)
+        shortcut->credit +=
+            hides_race(shortcut, analysis) ? effort / QUICK_SHARE : effort * QUICK_SHARE;
 }
 
-bool shortcut_is_due(struct shortcut *shortcut)
+void shortcut_learn_quick(struct shortcut *shortcut, const struct run_result *result)
 {
-    return shortcut->site && !shortcut->is_harmful &&
-           (++shortcut->plans > FIRST_FULL_RUNS || shortcut->first_effort > FIRST_EFFORT) &&
-           shortcut->plans % FULL_RUN_PERIOD != 0;
+    /* What looked like a computation was waiting for another thread. */
+    shortcut->is_harmful |= result->totals.runaways > 0;
+    shortcut->credit -=
+        (int64_t)(result->totals.effort + shortcut->full_effort / shortcut->full_runs / SLOWDOWN);
+    for (uint32_t i = 0; i < result->totals.visits; i++)
+        if (site_is_action(result->visits[i].site))
+            site_set_add(&shortcut->seen, result->visits[i].site);
+}
+
+site_key shortcut_next(const struct shortcut *shortcut)
+{
+    return shortcut->credit > 0 && !shortcut->is_harmful ? shortcut->site : 0;
 }

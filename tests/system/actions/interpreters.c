@@ -59,6 +59,39 @@ Test(interpreters, a_race_after_a_long_computation_is_found)
                                       "assert count == 2\n"));
 }
 
+/* Nothing between the computation and the race makes a thread be followed again. */
+Test(interpreters, a_race_after_each_thread_has_computed_is_found)
+{
+    const char *ruby = write_text("locks.rb", "a, b = Mutex.new, Mutex.new\n"
+                                              "[[a, b], [b, a]].map do |first, second|\n"
+                                              "  Thread.new do\n"
+                                              "    sum = 0\n"
+                                              "    50_000.times { |i| sum += i }\n"
+                                              "    first.synchronize do\n"
+                                              "      second.synchronize { sum }\n"
+                                              "    end\n"
+                                              "  end\n"
+                                              "end.each(&:join)\n");
+    const char *python =
+        write_text("count.py", "import threading\n"
+                               "count = 0\n"
+                               "def more(count):\n"
+                               "    return count + 1\n"
+                               "def add():\n"
+                               "    global count\n"
+                               "    for i in range(100000):\n"
+                               "        i *= i\n"
+                               "    count = more(count)\n"
+                               "threads = [threading.Thread(target=add) for _ in range(2)]\n"
+                               "for thread in threads: thread.start()\n"
+                               "for thread in threads: thread.join()\n"
+                               "assert count == 2\n");
+    for (const char *const *seed = WORDS("1", "2", "3"); *seed; seed++) {
+        assert_found("deadlock", "--seed", *seed, "--runs", "300", "--no-shrink", "--", RUBY, ruby);
+        assert_found("exit", "--seed", *seed, "--runs", "300", "--no-shrink", "--", PYTHON, python);
+    }
+}
+
 Test(interpreters, a_deadlock_that_ruby_raises_names_the_last_wait)
 {
     const char *script = write_text("stuck.rb", "jobs = Queue.new\n"

@@ -1,7 +1,9 @@
 /* The points of an adapter's actions, where the thread's runtime may first give up its lock. */
 #include "internal.h"
 
+#include "runtime/base/upcalls.h"
 #include "runtime/core/choice.h"
+#include "runtime/core/clock.h"
 #include "runtime/core/injection.h"
 #include "runtime/core/turn.h"
 
@@ -49,6 +51,21 @@ static void spin_once(struct thread *self, void *cost)
 void schedule_yield_aside(struct thread *self, uint64_t cost)
 {
     schedule_aside(self, spin_once, &cost);
+}
+
+bool schedule_end_slice(struct thread *self, uint64_t nanoseconds)
+{
+    /* A hold so lasts for ten slices, in case the thread is polling for the held one. */
+    enum { SLICE_WORK = 20000 };
+    if (!world->runnable.length && !world->held.length)
+        return false;
+    if (world->held.length)
+        scheduler->extra_work += SLICE_WORK;
+    else
+        clock_advance(self, nanoseconds / (1 + world->runnable.length));
+    upcalls.all_spinning(self);
+    schedule_go_last(self);
+    return true;
 }
 
 struct action_stop {
