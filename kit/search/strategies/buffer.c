@@ -41,6 +41,7 @@ struct occasion {
     struct place store;
     struct place load;
     struct place write; /* the latest by another thread to what was loaded, if there was one */
+    struct place read;  /* the latest of that value by a third thread, likewise */
     uint64_t store_step;
     uint64_t write_step;
 };
@@ -145,7 +146,9 @@ static void plan(void *state, struct knowledge *knowledge, struct draft *draft)
                       RANK_PATIENT + random_below(&knowledge->random, 2));
     }
     /* A third thread must see the held write, and so has to wait for it too. */
-    if (!is_plain && holds_write && coin(knowledge)) {
+    if (!is_plain && holds_write && occasion->read.site != SITE_NONE && coin(knowledge)) {
+        draft_hold(draft, occasion->read, 0);
+    } else if (!is_plain && holds_write && coin(knowledge)) {
         draft_random_holds(draft, knowledge, THIRD_THREAD_HOLDS);
     } else if (!is_plain && coin(knowledge)) {
         draft_picker(draft, knowledge, PICKER_SAMPLE);
@@ -172,6 +175,7 @@ struct word {
     struct marks first_writes;
     struct marks last_touches;
     struct marks writes_so_far;
+    struct marks loads_so_far;
 };
 
 struct recent_stores {
@@ -261,6 +265,8 @@ static void pair_with_stores(struct reading *reading, const struct recent_stores
     const uint32_t thread = result->visits[load->visit].thread;
     const struct mark write = mark_of_other(&loaded->first_writes, thread);
     const struct mark before = mark_of_other(&loaded->writes_so_far, thread);
+    const struct mark read = mark_of_other(&loaded->loads_so_far, thread);
+    const bool saw_write = read.step > before.step && read.thread != before.thread;
     for (uint32_t i = 0; write.step && i < MIN(recent->stores, RECENT_STORES); i++) {
         const struct event *store = run_event(result, recent->steps[i]);
         const struct word *stored = word_at(reading, store);
@@ -270,6 +276,7 @@ static void pair_with_stores(struct reading *reading, const struct recent_stores
             continue;
         note_gap(reading, &(struct occasion){run_place(result, store), run_place(result, load),
                                              run_place_before(result, before.step),
+                                             run_place_before(result, saw_write ? read.step : 0),
                                              recent->steps[i], before.step - 1});
     }
 }
@@ -292,8 +299,9 @@ static void find_gaps(struct reading *reading)
             recent->stores = 0;
         if (word && visit->operation == OP_LOAD)
             pair_with_stores(reading, recent, event, word);
-        else if (word)
-            mark_latest(&word->writes_so_far, (struct mark){step + 1, visit->thread});
+        if (word)
+            mark_latest(visit->operation == OP_LOAD ? &word->loads_so_far : &word->writes_so_far,
+                        (struct mark){step + 1, visit->thread});
         if (word && visit->operation == OP_STORE) {
             recent->ages[recent->stores % RECENT_STORES] = recent->events;
             recent->steps[recent->stores++ % RECENT_STORES] = step;

@@ -194,7 +194,7 @@ Test(litmus, standard_shapes_show_every_allowed_outcome_and_no_other)
     };
     build(programs, G_N_ELEMENTS(programs));
     for (size_t i = 0; i < G_N_ELEMENTS(programs); i++)
-        assert_passes("--runs", "1000", "--", "./litmus", formatted("%zu", i),
+        assert_passes("--runs", "200", "--", "./litmus", formatted("%zu", i),
                       allowed_outcomes(programs[i]), "all");
 }
 
