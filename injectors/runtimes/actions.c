@@ -328,7 +328,9 @@ bool actions_check(void)
     own()->yields = own()->slice_is_over = false;
     own()->unreported = own()->touch_count = 0;
     const bool stopped = jostle_act(&action);
-    if (slice_is_over)
+    if (slice_is_over && jostle_had_runaway())
+        interpreter_end_slice();
+    else if (slice_is_over)
         runtime->step_aside(interpreter_end_slice);
     return stopped;
 }

@@ -177,6 +177,10 @@ JOSTLE_API void jostle_stall(uint64_t nanoseconds);
  * ready to run, so a hold can wait for it. Only if jostle_actions_wanted. */
 JOSTLE_API void jostle_end_slice(uint64_t nanoseconds);
 
+/* Whether a thread of this run has gone on for long with no point. Given its runtime's lock, it
+ * would keep that for a whole time slice of the runtime's own, so the others need as long. */
+JOSTLE_API bool jostle_had_runaway(void);
+
 /* Like jostle_stall, but if a deadline falls in the last of the milliseconds, this ends just then.
  * So the thread can race with whatever that deadline starts. */
 JOSTLE_API void jostle_stall_about(uint32_t milliseconds);

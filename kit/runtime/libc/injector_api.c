@@ -257,6 +257,11 @@ void jostle_end_slice(uint64_t nanoseconds)
     api_leave(entry);
 }
 
+bool jostle_had_runaway(void)
+{
+    return shared && shared->totals.runaways;
+}
+
 void jostle_stall_about(uint32_t milliseconds)
 {
     const struct entry entry = api_enter();

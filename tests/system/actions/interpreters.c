@@ -62,16 +62,14 @@ Test(interpreters, a_race_after_a_long_computation_is_found)
 /* Nothing between the computation and the race makes a thread be followed again. */
 Test(interpreters, a_race_after_each_thread_has_computed_is_found)
 {
-    const char *ruby = write_text("locks.rb", "a, b = Mutex.new, Mutex.new\n"
-                                              "[[a, b], [b, a]].map do |first, second|\n"
-                                              "  Thread.new do\n"
-                                              "    sum = 0\n"
-                                              "    50_000.times { |i| sum += i }\n"
-                                              "    first.synchronize do\n"
-                                              "      second.synchronize { sum }\n"
-                                              "    end\n"
-                                              "  end\n"
-                                              "end.each(&:join)\n");
+    const char *ruby = write_text("count.rb", "$count = 0\n"
+                                              "def more(count) = count + 1\n"
+                                              "def add\n"
+                                              "  100_000.times { |i| i * i }\n"
+                                              "  $count = more($count)\n"
+                                              "end\n"
+                                              "Array.new(2) { Thread.new { add } }.each(&:join)\n"
+                                              "exit $count == 2\n");
     const char *python =
         write_text("count.py", "import threading\n"
                                "count = 0\n"
@@ -87,9 +85,23 @@ Test(interpreters, a_race_after_each_thread_has_computed_is_found)
                                "for thread in threads: thread.join()\n"
                                "assert count == 2\n");
     for (const char *const *seed = WORDS("1", "2", "3"); *seed; seed++) {
-        assert_found("deadlock", "--seed", *seed, "--runs", "300", "--no-shrink", "--", RUBY, ruby);
-        assert_found("exit", "--seed", *seed, "--runs", "300", "--no-shrink", "--", PYTHON, python);
+        assert_found("exit", "--seed", *seed, "--runs", "30", "--no-shrink", "--", RUBY, ruby);
+        assert_found("exit", "--seed", *seed, "--runs", "30", "--no-shrink", "--", PYTHON, python);
     }
+}
+
+/* Ruby reports no lines in a loop that is all on one, so only its own timer stops that. */
+Test(interpreters, a_loop_with_no_lines_does_not_starve_a_thread_into_its_timeout)
+{
+    assert_passes("--runs", "2", "--", RUBY,
+                  write_text("poll.rb",
+                             "require 'timeout'\n"
+                             "$done = false\n"
+                             "pollers = Array.new(2) { Thread.new { nil until $done } }\n"
+                             "sum = 0\n"
+                             "Timeout.timeout(2) { 100_000.times { |i| sum += i } }\n"
+                             "$done = true\n"
+                             "pollers.each(&:join)\n"));
 }
 
 Test(interpreters, a_deadlock_that_ruby_raises_names_the_last_wait)

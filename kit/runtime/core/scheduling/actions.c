@@ -97,7 +97,8 @@ void schedule_action(struct thread *self, const struct step *step, enum aspect a
         visit->contested += contested && choice_is_searching();
         struct fired choice;
         const bool is_chosen = contested && choose(visit, &choice);
-        if (is_chosen || (contested && scheduler->must_switch))
+        /* See jostle_had_runaway. */
+        if (is_chosen || (contested && scheduler->must_switch && !shared->totals.runaways))
             schedule_aside(
                 self, stop_at_action,
                 &(struct action_stop){*record_of(self), is_chosen ? &choice : NULL, fired});
