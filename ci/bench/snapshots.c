@@ -99,7 +99,7 @@ static double member(const struct measurement *measurement, const char *key, cha
 /* The target changes files, so each of its runs after the first few starts from a snapshot. */
 static double count_replays(void)
 {
-    enum { SEEDS = 10, RUNS_BEFORE_SNAPSHOTS = 16 };
+    enum { SEEDS = 100, RUNS_BEFORE_SNAPSHOTS = 16 };
     measure("sh -c 'mkdir old; printf real | tee old/changed >old/removed'");
     for (int seed = 1; seed <= SEEDS; seed++) {
         const struct measurement found =
