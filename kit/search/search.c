@@ -66,7 +66,8 @@ void search_learn(struct search *search, unsigned job, const struct run_result *
 {
     const bool was_full = !search->is_quick[job];
     search->is_quick[job] = false;
-    const struct analysis *analysis = planner_learn(was_full ? search->full : search->quick, job, result);
+    const struct analysis *analysis =
+        planner_learn(was_full ? search->full : search->quick, job, result);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&search->lock);
     if (was_full)
         shortcut_learn_full(&search->shortcut, result, analysis);
