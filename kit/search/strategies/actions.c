@@ -31,6 +31,9 @@ enum {
      * and if its run has used up some of the time for delays. */
     SYNCHRONISING_DOUBT = 2,
     DELAYED_DOUBT = 2,
+    /* A lead with no conflict behind it goes last, and is offered only while there are few. */
+    BLIND_DOUBT = 256,
+    BLIND_LEADS = 4,
     /* Added to the bits in the length of a lead's schedule, to soften that factor. */
     DEPTH_DAMPING = 4,
     /* A lead's staleness starts at the first of these. The others are added by each try of its own,
@@ -239,6 +242,26 @@ static void offer_cycle(const struct source *source, const struct conflict *conf
     }
 }
 
+/* A pool may give all its jobs to one thread, and then they show no conflict. If that thread is
+ * held in one, another takes the next. */
+static void offer_changes(struct source *source)
+{
+    const struct run_result *result = source->result;
+    for (uint32_t i = 0; i < result->totals.visits && source->actions->count < BLIND_LEADS; i++) {
+        const struct visit *visit = &result->visits[i];
+        if (!site_is_action(visit->site) || site_is_passing(visit->site) || !visit->contested ||
+            site_aspect(visit->site) != ASPECT_BEFORE ||
+            !(operation_effects(visit->operation) & EFFECT_WRITE))
+            continue;
+        if (!source->history)
+            read_source(source);
+        const struct place place = {visit->site, result->threads[visit->thread].id, 1};
+        offer(source, (struct lead){.key = visit->site,
+                                    .meeting = {.hold = place, .after = NOWHERE},
+                                    .doubt = BLIND_DOUBT});
+    }
+}
+
 static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
 {
     struct source source = {.actions = state, .knowledge = knowledge, .result = lesson->result};
@@ -255,6 +278,8 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
         offer_meeting(&source, conflict, &conflict->first, pair);
         offer_meeting(&source, conflict, &conflict->last, pair);
     }
+    if (!source.history)
+        offer_changes(&source);
     history_unref(source.history);
 }
 
