@@ -96,14 +96,15 @@ static double member(const struct measurement *measurement, const char *key, cha
     return number;
 }
 
-/* The target changes files, so each of its runs after the first few starts from a snapshot. */
+/* The target changes files, so each of its runs after the first few starts from a snapshot. With
+ * all its strategies, the search would end before that. */
 static double count_replays(void)
 {
-    enum { SEEDS = 100, RUNS_BEFORE_SNAPSHOTS = 16 };
+    enum { SEEDS = 10, RUNS_BEFORE_SNAPSHOTS = 16 };
     measure("sh -c 'mkdir old; printf real | tee old/changed >old/removed'");
     for (int seed = 1; seed <= SEEDS; seed++) {
         const struct measurement found =
-            measure("jostle run --json --jobs 1 --seed %d --runs 1000 -- "
+            measure("jostle run --json --jobs 1 --seed %d --runs 1000 --strategy reverse -- "
                     "build/tests/targets/snapshots/settled files late-race",
                     seed);
         g_autofree char *finding = NULL;

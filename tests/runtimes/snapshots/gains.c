@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 /* The target changes files, so each run after the first few starts from a snapshot. */
+/* With all its strategies, the search would find it before it takes a snapshot. */
 Test(snapshot_gains, a_race_after_the_start_up_is_found_and_replays)
 {
     enum { SEEDS = 12, RUNS_BEFORE_SNAPSHOTS = 16 };
@@ -10,8 +11,8 @@ Test(snapshot_gains, a_race_after_the_start_up_is_found_and_replays)
     write_text("old/removed", "real");
     for (int seed = 1; seed <= SEEDS; seed++) {
         const struct outcome *outcome =
-            SEARCH("--runs", "200", "--seed", formatted("%d", seed), "--no-shrink", "--",
-                   target_path("snapshots/settled"), "files", "late-race");
+            SEARCH("--runs", "200", "--seed", formatted("%d", seed), "--strategy", "reverse",
+                   "--no-shrink", "--", target_path("snapshots/settled"), "files", "late-race");
         if (outcome->status != 0 && result_integer(outcome, "runs") > RUNS_BEFORE_SNAPSHOTS) {
             assert_replays(finding_of(require_failure(outcome, "exit")), 10);
             return;
