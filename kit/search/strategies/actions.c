@@ -142,6 +142,7 @@ struct source {
     uint64_t reach; /* of the history */
     uint32_t doubt;
     struct site_set variables; /* the sites that read or write one */
+    struct site_set wakeups;   /* those that signal a condition */
 };
 
 static void read_source(struct source *source)
@@ -149,10 +150,13 @@ static void read_source(struct source *source)
     const struct run_result *result = source->result;
     source->doubt = (delays_happened(source->knowledge, result) ? DELAYED_DOUBT : 1) *
                     (DEPTH_DAMPING + g_bit_storage(result->totals.fired + 1));
-    for (uint32_t i = 0; i < result->totals.visits; i++)
-        if (site_is_action(result->visits[i].site) &&
-            operation_effects(result->visits[i].operation) & EFFECT_INSTRUCTION)
-            site_set_add(&source->variables, result->visits[i].site);
+    for (uint32_t i = 0; i < result->totals.visits; i++) {
+        const struct visit *visit = &result->visits[i];
+        if (site_is_action(visit->site) && operation_effects(visit->operation) & EFFECT_INSTRUCTION)
+            site_set_add(&source->variables, visit->site);
+        else if (site_is_action(visit->site) && visit->operation == OP_COND_SIGNAL)
+            site_set_add(&source->wakeups, visit->site);
+    }
     source->history = history_new_start(result, &source->reach);
 }
 
@@ -206,12 +210,19 @@ static void offer_meeting(const struct source *source, const struct conflict *co
     site_key from = SITE_NONE;
     const uint32_t events = measure_approach(source->result, meeting, &from);
     const bool is_variable = site_set_has(&source->variables, conflict->later);
+    /* With no lock around a wait, its wakeup is lost if it comes first. */
+    const bool may_be_lost = conflict->grade == GRADE_RACE &&
+                             meeting->hold.site == conflict->earlier &&
+                             site_set_has(&source->wakeups, conflict->later) &&
+                             !site_set_has(&source->wakeups, conflict->earlier);
+    const uint32_t doubt = may_be_lost
+                               ? doubts[GRADE_BARE]
+                               : doubts[conflict->grade] * (is_variable ? 1U : SYNCHRONISING_DOUBT);
     offer(source, (struct lead){.key = hash_mix(hash_mix(pair, from), hash_hold(meeting)),
                                 .pair = pair,
                                 .meeting = *meeting,
                                 .waits_for_all = !is_variable,
-                                .doubt = doubts[conflict->grade] * (1 + g_bit_storage(events)) *
-                                         (is_variable ? 1 : SYNCHRONISING_DOUBT)});
+                                .doubt = doubt * (1 + g_bit_storage(events))});
 }
 
 /* Each of the first turns at which the earlier thread takes its second lock. */
