@@ -6,7 +6,8 @@
 
 /* The first edition with each change. That of 0.1.0 is 0. */
 enum edition {
-    SINCE_SKIPPED_WAITS = 1, /* waiting takes shortcuts */
+    SINCE_SKIPPED_WAITS = 1,  /* waiting takes shortcuts */
+    SINCE_VIRTUAL_CYCLES = 1, /* rdtsc reads the virtual clock */
 
     /* Some blocked transfers are made by stand-ins, and large copies and crowds of new threads take
      * time. */

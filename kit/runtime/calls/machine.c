@@ -1,5 +1,6 @@
 #include "machine.h"
 
+#include "runtime/arch/cpu.h"
 #include "runtime/base/text.h"
 #include "runtime/core/begin.h"
 #include "runtime/core/choice.h"
@@ -61,6 +62,19 @@ uint32_t machine_cpu(const struct thread *thread)
     return cpu;
 }
 
+/* Schedules from before SINCE_VIRTUAL_CYCLES need the real counter, as it ran with no hook on it:
+ * two reads in a row were close together. */
+static uint64_t read_unhooked_cycles(void)
+{
+    enum { READ_CYCLES = 30, MOST_HOOK_CYCLES = 2000 };
+    static uint64_t last_step, last_ticks, value;
+    const uint64_t ticks = cpu_ticks(), passed = ticks - last_ticks;
+    value += shared->totals.steps == last_step && passed < MOST_HOOK_CYCLES ? READ_CYCLES : passed;
+    last_step = shared->totals.steps;
+    last_ticks = ticks;
+    return value;
+}
+
 bool on_reading(enum reading what, uint64_t *value)
 {
     /* Like the clocks, the counter starts high and runs at a usual rate. */
@@ -72,6 +86,8 @@ bool on_reading(enum reading what, uint64_t *value)
         machine_random(self, value, sizeof *value);
     else if (what == READING_PROCESSOR)
         *value = machine_cpu(self);
+    else if (!edition_has(SINCE_VIRTUAL_CYCLES))
+        *value = read_unhooked_cycles();
     else
         *value = time_read(self, CLOCK_MONOTONIC) * CYCLES_PER_NANOSECOND;
     if (mode.schedules)
