@@ -207,3 +207,24 @@ Test(replay_finding, an_interrupted_replay_gives_what_it_has_seen)
     require_failure(outcome, "exit");
     cr_assert_eq(result_integer(outcome, "reproduced"), result_integer(outcome, "runs"));
 }
+
+/* A short wait on the counter went round at least once, so its pauses are in such schedules. */
+Test(replay_finding, one_of_the_first_edition_sees_two_reads_of_the_cycle_counter_close_together)
+{
+    write_text("cycles.c", "#include <stdio.h>\n"
+                           "#include <x86intrin.h>\n"
+                           "int main(void) {\n"
+                           "    int close = 0;\n"
+                           "    for (int i = 0; i < 100; i++) {\n"
+                           "        const unsigned long long end = __rdtsc() + 100;\n"
+                           "        close += __rdtsc() < end;\n"
+                           "    }\n"
+                           "    fputs(close ? \"close together\" : \"far apart\", stderr);\n"
+                           "    __builtin_trap();\n"
+                           "}\n");
+    assert_status(SHELL("cc -O1 cycles.c -o cycles"), 0);
+    const char *finding = finding_of(assert_found("signal", "--no-shrink", "--", "./cycles"));
+    edit_finding(finding, "s/\"edition\": [0-9]*/\"edition\": 0/");
+    const struct outcome *outcome = JOSTLE("replay", finding);
+    assert_contains(formatted("%s%s", outcome->out, outcome->err), "close together");
+}
