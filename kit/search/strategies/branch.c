@@ -58,7 +58,7 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
     if (branch->used_count == 0)
         return 0;
     const bool pays = branch->runs - branch->last_gain <= PATIENCE + branch->runs / 2;
-    const unsigned later = pays ? SHARE_LARGE / 2 : SHARE_EVEN / 2;
+    const unsigned later = pays ? SHARE_LARGE / 4 : SHARE_EVEN / 2;
     return MAX(knowledge->plans < SHALLOW_PLANS ? SHARE_SMALL : later,
                pays ? share_by_conflicts(knowledge) / BROAD_FRACTION : 0);
 }

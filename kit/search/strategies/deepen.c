@@ -69,7 +69,9 @@ static unsigned share(const void *state, const struct knowledge *knowledge)
         return 0;
     if (knowledge->plans < FIRST_PLANS)
         return SHARE_SMALL;
-    return knowledge->plans < SHALLOW_PLANS ? SHARE_LARGE : 2 * SHARE_LARGE;
+    if (knowledge->plans < SHALLOW_PLANS)
+        return SHARE_LARGE;
+    return knowledge->plans < 2 * SHALLOW_PLANS ? 2 * SHARE_LARGE : 4 * SHARE_LARGE;
 }
 
 static struct goal *choose_goal(struct deepen *deepen, struct knowledge *knowledge)
