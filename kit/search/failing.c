@@ -9,7 +9,9 @@ enum {
     RACED_OWN_STEPS = 4,
     RACED_OTHER_STEPS = 1024,
     /* A switch says less about why it matters than a hold does, with or without an end. */
-    SWITCH_COMPLEXITY = 2
+    SWITCH_COMPLEXITY = 2,
+    /* A place in a language's runtime says less than any in its script. */
+    NATIVE_COMPLEXITY = 4
 };
 
 /* What makes one schedule harder to read than another of the same length. */
@@ -18,6 +20,7 @@ static uint64_t complexity(const GArray *schedule)
     uint64_t total = 0;
     for (guint i = 0; i < schedule->len; i++) {
         const struct intervention *intervention = schedule_entry(schedule, i);
+        total += site_is_in_script(intervention->at.site) ? 0 : NATIVE_COMPLEXITY;
         if (intervention->action == ACTION_SWITCH)
             total += SWITCH_COMPLEXITY;
         else
@@ -99,6 +102,9 @@ struct failing *failing_new(const struct run_result *result, const struct failur
     failing->contexts = g_new(struct context, schedule->len);
     failing->schedule = g_steal_pointer(&schedule);
     read_contexts(failing->contexts, result);
+    failing->has_actions = false;
+    for (uint32_t i = 0; i < result->totals.visits; i++)
+        failing->has_actions |= site_is_action(result->visits[i].site);
     failing->last_thread = result->totals.culprit < result->totals.threads
                                ? result->threads[result->totals.culprit].id
                                : run_place_before(result, result->totals.steps).thread;

@@ -18,6 +18,7 @@ struct failing {
     GArray *schedule;         /* of struct intervention */
     struct context *contexts; /* one for each */
     uint32_t last_thread;     /* id of the thread that ran last */
+    bool has_actions;         /* its run had a language's own */
 };
 
 /* NULL unless `result`, which may be NULL, shows `failure` with a simpler schedule than `rival`,

@@ -349,11 +349,20 @@ static void reduce_rival(struct shrinker *shrinker, struct failing *found)
         failing_free(rival.best);
 }
 
+/* A stop inside a language's runtime may only shift a later switch to the line that matters. */
+static bool stops_in_runtime(const struct failing *failing)
+{
+    const struct intervention *only =
+        failing->schedule->len == 1 ? schedule_entry(failing->schedule, 0) : NULL;
+    return only && failing->has_actions && only->action != ACTION_VALUE &&
+           !site_is_in_script(only->at.site);
+}
+
 static guint search_budget(const struct shrinker *shrinker)
 {
     const guint length = length_of(shrinker);
     if (length <= READABLE)
-        return length > 1 ? BRIEF_SEARCH_RUNS : 0;
+        return length > 1 || stops_in_runtime(shrinker->best) ? BRIEF_SEARCH_RUNS : 0;
     return MIN((length - READABLE) * SEARCH_RUNS, MAX_SEARCH_RUNS);
 }
 
@@ -362,8 +371,8 @@ static guint search_budget(const struct shrinker *shrinker)
  * which counts as half of SEARCH_RUNS. */
 static void search_again(struct shrinker *shrinker)
 {
-    static const char *const strategies[] = {"shallow", "reverse", "deepen", "faults",
-                                             "window",  "sample",  NULL};
+    static const char *const strategies[] = {"shallow", "actions", "reverse", "deepen",
+                                             "faults",  "window",  "sample",  NULL};
     const struct search_settings settings = {
         .jobs = shrinker->settings->jobs,
         .strategies = strategies,
