@@ -15,7 +15,7 @@ Test(go, repros_are_found_and_their_fixes_pass)
         assert_passes("--leaks", "--runs", "60", "--", program,
                       formatted("-test.run=%sFixed", bugs[i][0]));
     }
-    assert_contains(assert_passes("--runs", "60", "--", program, "-test.run=Lookup$")->err,
+    assert_contains(assert_passes("--runs", "300", "--", program, "-test.run=Lookup$")->err,
                     "goroutines were still blocked");
 }
 
