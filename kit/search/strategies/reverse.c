@@ -33,8 +33,8 @@ enum {
     /* One site in a lock function serves all its callers, so this many of its first occurrences
      * count as sites of their own. */
     DISTINCT_TURNS = 3,
-    /* It grows by this if another run has had the opposite order and no harm came of it. One run
-     * shows both orders where two threads each read and then write. */
+    /* It grows by this if some run has had the opposite order and no harm came of it. One that
+     * synchronisation fixed does not count: it is the other half of two atomic updates in a row. */
     SEEN_STALENESS = 1,
     /* A pair of a language's own actions is in the program, and most others beside it are in its
      * runtime, which is better tested. So the others are this much staler. */
@@ -52,7 +52,6 @@ struct pair {
     struct history *history; /* of the run that gave the example */
     uint32_t depth;          /* how many interventions that run had */
     uint32_t tries;
-    uint64_t first_run; /* that showed it */
 };
 
 struct reverse {
@@ -60,7 +59,6 @@ struct reverse {
     uint32_t urgent_plans;
     GHashTable *by_key; /* uint64_t * -> struct pair * */
     uint64_t plans;
-    uint64_t runs;
     uint32_t count;
     uint32_t untried;                   /* not counting GRADE_ORDERED */
     uint32_t site_tries[SITE_COUNTERS]; /* by a hash of the site held */
@@ -137,7 +135,7 @@ static uint64_t staleness(struct reverse *reverse, const struct pair *pair)
                                       [GRADE_ORDERED] = 12};
     const uint64_t opposite = key_of(pair->example.later, pair->example.earlier);
     const struct pair *reversed = g_hash_table_lookup(reverse->by_key, &opposite);
-    const bool seen_reversed = reversed && reversed->first_run != pair->first_run;
+    const bool seen_reversed = reversed && reversed->example.grade != GRADE_ORDERED;
     const bool is_in_script =
         site_is_action(pair->example.earlier) && site_is_action(pair->example.later);
     return (is_in_script ? 1U : NATIVE_STALENESS_FACTOR) *
@@ -243,7 +241,7 @@ static void offer(struct reverse *reverse, struct knowledge *knowledge,
         reverse->untried -= is_untried(pair);
         history_unref(pair->history);
     } else if ((pair = make_room(reverse, knowledge, conflict))) {
-        *pair = (struct pair){.key = key, .first_run = reverse->runs};
+        *pair = (struct pair){.key = key};
         g_hash_table_add(reverse->by_key, pair);
     } else {
         return;
@@ -257,8 +255,6 @@ static void offer(struct reverse *reverse, struct knowledge *knowledge,
 
 static void learn(void *state, struct knowledge *knowledge, const struct lesson *lesson)
 {
-    struct reverse *reverse = state;
-    reverse->runs++;
     uint64_t reach;
     struct history *history = history_new_start(lesson->result, &reach);
     for (uint32_t i = 0; i < lesson->analysis->conflict_count; i++) {
@@ -266,7 +262,7 @@ static void learn(void *state, struct knowledge *knowledge, const struct lesson 
         if (conflict.grade == GRADE_TIMED && !delay_is_possible(knowledge, conflict.first.lapse))
             conflict.grade = GRADE_ORDERED;
         if (meeting_can_be_reversed(knowledge, &conflict.first))
-            offer(reverse, knowledge, &conflict, history, lesson->result->totals.fired);
+            offer(state, knowledge, &conflict, history, lesson->result->totals.fired);
     }
     history_unref(history);
 }
