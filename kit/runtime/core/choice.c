@@ -152,7 +152,7 @@ uint32_t choose_value(struct thread *self, site_key site, uint32_t operation, ui
     visit->contested += world->runnable.length > 0;
     shared->totals.timed_choices += alternatives > FEW_VALUES &&
                                     visit->count <= FAULTED_OCCURRENCES &&
-                                    time_until(clock_next_deadline()) < alternatives * MILLISECOND;
+                                    picker_time_to_deadline(alternatives - 1) > 0;
     if (alternatives > visit->alternatives)
         visit->alternatives = alternatives;
     struct fired choice;
