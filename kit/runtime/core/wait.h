@@ -78,6 +78,11 @@ void wait_look_in(struct thread *self, uint32_t process);
 uint64_t wait_look_deadline(void);
 void wait_catch_up(struct thread *self);
 
+/* In a crowd, a change on `channel` is shown at once to the last thread that said it polls there.
+ */
+bool wait_wants_pollers(void);
+void wait_note_poller(const struct thread *thread, uint64_t channel);
+
 /* No thread can run: looks until one can, or until all that may have become ready have been seen.
  */
 void wait_look_for_work(struct thread *self);

@@ -114,6 +114,16 @@ static bool end_stand_in(struct wait *wait, bool signalled)
     return result > 0;
 }
 
+static bool note_channel(int fd, short events)
+{
+    (void)events;
+    const struct descriptor descriptor = descriptor_inspect(fd);
+    const uint64_t channel = descriptor_channel(&descriptor);
+    if (channel != CHANNEL_DESCRIPTORS)
+        wait_note_poller(this_thread, channel);
+    return channel != CHANNEL_DESCRIPTORS;
+}
+
 static long wait_for(struct call *call, struct polling *polling, uint64_t timeout, long mask)
 {
     struct thread *self = call->self;
@@ -143,6 +153,8 @@ static long wait_for(struct call *call, struct polling *polling, uint64_t timeou
         polling->held =
             held_take(&(struct call){.row = call->row, .args = polling->args}, polling->includes);
         ask_if_outside(polling);
+        if (wait_wants_pollers() && call->row->operation == OP_POLL)
+            polling->any(polling, note_channel);
         polling->stand_in_if_needed(polling);
         result = wait_block(self, &polling->wait) == WAIT_INTERRUPTED ? -EINTR : polling->result;
         if (result != 0)

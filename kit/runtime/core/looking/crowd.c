@@ -7,7 +7,9 @@ enum {
     SLOT_POLLERS,
     FIRST_CHANNEL_SLOT,
     CHANNEL_HASHES = 1 << 14,
-    SLOTS = FIRST_CHANNEL_SLOT + 2 * CHANNEL_HASHES,
+    /* A thread that is known to poll a channel is counted in one of these as well. */
+    FIRST_POLLED_SLOT = FIRST_CHANNEL_SLOT + 2 * CHANNEL_HASHES,
+    SLOTS = FIRST_POLLED_SLOT + CHANNEL_HASHES,
     /* With more than this to find, the first is likely to be near the front. */
     FEW = 8
 };
@@ -16,10 +18,21 @@ enum {
 static RUN_STATE(bool, is_counting);
 static RUN_TABLE(uint32_t, counts, SLOTS);
 THREAD_STATE(uint32_t, slot_of);
+THREAD_STATE(uint64_t, polled_by); /* a channel, or 0 */
 
 static uint32_t channel_slot(uint64_t channel, bool reads)
 {
     return FIRST_CHANNEL_SLOT + 2 * (uint32_t)(hash_mix(0, channel) % CHANNEL_HASHES) + reads;
+}
+
+static uint32_t *count_of_pollers(uint64_t channel)
+{
+    return &counts[FIRST_POLLED_SLOT + hash_mix(0, channel) % CHANNEL_HASHES];
+}
+
+void wait_note_poller(const struct thread *thread, uint64_t channel)
+{
+    *polled_by(thread) = channel;
 }
 
 void wait_join_crowd(const struct thread *thread)
@@ -31,12 +44,18 @@ void wait_join_crowd(const struct thread *thread)
                        : crowd_may_be_slow(thread)        ? SLOT_POLLERS
                                                           : SLOT_PROMPT;
     counts[*slot_of(thread)]++;
+    if (*polled_by(thread))
+        ++*count_of_pollers(*polled_by(thread));
 }
 
 void wait_leave_crowd(const struct thread *thread)
 {
+    const uint64_t polled = *polled_by(thread);
+    *polled_by(thread) = 0;
     if (!*is_counting)
         return;
+    if (polled && *slot_of(thread) != SLOT_NONE)
+        --*count_of_pollers(polled);
     counts[*slot_of(thread)]--;
     *slot_of(thread) = SLOT_NONE;
 }
@@ -47,6 +66,16 @@ static void start_counting(void)
     memset(counts, 0, SLOTS * sizeof *counts);
     LIST_FOR_EACH (thread, &world->watching, LINK_QUEUE)
         wait_join_crowd(thread);
+}
+
+struct thread *crowd_poller(uint64_t channel)
+{
+    if (*is_counting && *count_of_pollers(channel) == 0)
+        return NULL;
+    struct thread *thread = list_entry(world->watching.last);
+    while (thread && *polled_by(thread) != channel)
+        thread = list_entry(thread->links[LINK_QUEUE].previous);
+    return thread;
 }
 
 /* Those that are sought have mostly begun to wait last. */

@@ -20,4 +20,7 @@ static inline bool crowd_may_be_slow(const struct thread *thread)
  * may come before it; with `keeps_pollers`, none that waits for any descriptor does. */
 struct thread *crowd_skip(uint64_t channel, bool skips_readers, bool keeps_pollers);
 
+/* The last watching thread that polls `channel`, by wait_note_poller, or NULL. */
+struct thread *crowd_poller(uint64_t channel);
+
 #endif

@@ -171,10 +171,28 @@ static bool is_crowded(void)
     return world->watching.length > CROWD && edition_has(SINCE_SKIPPED_WAITS);
 }
 
+bool wait_wants_pollers(void)
+{
+    return is_crowded() && edition_has(SINCE_FEWER_LOOKS);
+}
+
+static void look_at_poller(struct thread *self, uint64_t channel)
+{
+    struct thread *poller = crowd_poller(channel);
+    if (!poller || record_of(poller)->state != THREAD_BLOCKED || process_of(poller)->stopped ||
+        *latest_look_of(process_of(poller)) == look->number)
+        return;
+    look->channel = channel;
+    if (!turn_lend(self, poller, TURN_TO_LOOK))
+        lifetime_settle(self, poller, true);
+}
+
 void wait_look(struct thread *self, uint64_t channel)
 {
     look_everywhere(self, channel, 0,
                     is_crowded() && channel != CHANNEL_OUTSIDE ? HASTE_UNLIKELY : HASTE_NONE);
+    if (channel > CHANNEL_OUTSIDE && wait_wants_pollers())
+        look_at_poller(self, channel);
 }
 
 void wait_look_at_holders(struct thread *self, uint64_t connection)
